@@ -1,0 +1,77 @@
+//! A compiled Identity, and the Agents.
+
+use http::HeaderName;
+use url::Url;
+
+use super::{Headers, Network};
+use crate::projection::Query;
+use crate::template::Text;
+
+/// Capabilities and data scopes: what a role gives, or what a tool asks for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Grants {
+    pub(crate) capabilities: Vec<String>,
+    pub(crate) data_scopes: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Identity {
+    pub(crate) issuers: Vec<Issuer>,
+    pub(crate) profile: Option<ProfileLookup>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Issuer {
+    /// `None` where the manifest waives it.
+    pub(crate) issuer: Option<String>,
+    /// Any one will do. `None` where the manifest waives it.
+    pub(crate) audience: Option<Vec<String>>,
+    pub(crate) verification: Verification,
+    pub(crate) network: Network,
+    pub(crate) claims: Claims,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verification {
+    /// HS256.
+    Secret(Text),
+    /// PEM.
+    PublicKey(Text),
+    Jwks(Url),
+    Userinfo { url: Url, header: HeaderName, prefix: String },
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Claims {
+    pub(crate) tenant: Claim,
+    pub(crate) user: Claim,
+    pub(crate) roles: Claim,
+    pub(crate) capabilities: Claim,
+    pub(crate) data_scopes: Claim,
+    pub(crate) profile: Vec<(String, Claim)>,
+}
+
+/// A single value comes from the first path that has one; a list, from all of them.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Claim {
+    Paths(Vec<Query>),
+    Literal(Vec<String>),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct ProfileLookup {
+    pub(crate) url: Text,
+    pub(crate) headers: Headers,
+    pub(crate) network: Network,
+    pub(crate) fields: Vec<(String, Query)>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Agent {
+    pub(crate) name: String,
+    /// Tool names; `*` stands for any run of characters.
+    pub(crate) tools: Vec<String>,
+    pub(crate) capabilities: Vec<String>,
+    /// `None` where it has none, or where callers are not verified.
+    pub(crate) key: Option<Text>,
+}

@@ -1,0 +1,65 @@
+//! Documents compiled, once, into an immutable snapshot.
+
+mod identity;
+mod tool;
+mod upstream;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use identity::{Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification};
+pub(crate) use tool::{McpTarget, RestTarget, Target, Tool};
+pub(crate) use upstream::{
+    Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, Rate, RateLimit, SessionMode,
+    SessionPolicy, Transport, Upstream,
+};
+
+/// Where a document begins.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Origin {
+    pub(crate) file: PathBuf,
+    pub(crate) line: usize,
+}
+
+/// Something that a manifest declares and the catalog does not offer.
+#[derive(Clone, Debug)]
+pub(crate) struct Withheld {
+    pub(crate) name: String,
+    pub(crate) is_upstream: bool,
+    pub(crate) reason: WithheldReason,
+    pub(crate) origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum WithheldReason {
+    /// It says `enabled: false`.
+    Disabled,
+    /// Its upstream, named here, does.
+    UpstreamDisabled(String),
+    /// It, or its upstream, is sensitive. Holds the name that `--allow-sensitive` needs.
+    NotAllowed(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalog {
+    /// A short digest of the files that it was compiled from.
+    pub(crate) revision: String,
+    pub(crate) upstreams: BTreeMap<String, Arc<Upstream>>,
+    /// Sorted by name.
+    pub(crate) tools: Vec<Arc<Tool>>,
+    /// Each tool under its name and under its provider name.
+    by_name: HashMap<String, Arc<Tool>>,
+    pub(crate) withheld: Vec<Withheld>,
+    /// What each role adds to a caller.
+    pub(crate) roles: HashMap<String, Grants>,
+    pub(crate) agents: HashMap<String, Arc<Agent>>,
+    /// Compiled only where callers are to be verified, since it needs secrets.
+    pub(crate) identity: Option<Arc<Identity>>,
+}
+
+impl Catalog {
+    pub(crate) fn tool(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.by_name.get(name)
+    }
+}

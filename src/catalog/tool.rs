@@ -1,0 +1,66 @@
+//! A compiled Tool.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderName, Method};
+
+use super::{Grants, Headers, Origin, RateLimit, Upstream};
+use crate::arguments::Parameters;
+use crate::projection::Projector;
+use crate::template::{Template, Text};
+
+#[derive(Debug)]
+pub(crate) struct Tool {
+    pub(crate) name: String,
+    /// The name with `.` turned into `_`.
+    pub(crate) provider_name: String,
+    pub(crate) title: Option<String>,
+    pub(crate) description: String,
+    pub(crate) read_only: bool,
+    pub(crate) requires: Grants,
+    pub(crate) parameters: Parameters,
+    pub(crate) upstream: Arc<Upstream>,
+    pub(crate) target: Target,
+    /// The top-level arguments that `target` mentions, and the names of the values that it sets.
+    /// No argument passes under one of these names.
+    pub(crate) reserved: Vec<String>,
+    /// `target.scope`, else the upstream's.
+    pub(crate) scope: Option<Arc<str>>,
+    /// Its own, else the upstream's.
+    pub(crate) timeout: Duration,
+    /// Its own only; the upstream's is counted across all of that upstream's tools.
+    pub(crate) rate_limit: RateLimit,
+    pub(crate) projector: Projector,
+    /// `result.errors: show`.
+    pub(crate) shows_errors: bool,
+    /// Whether it, or its upstream, refers to a profile value.
+    pub(crate) needs_profile: bool,
+    pub(crate) origin: Origin,
+    /// Of its document and lock entry, to tell a changed tool from one that was only compiled again.
+    pub(crate) digest: u64,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Target {
+    Mcp(McpTarget),
+    Rest(RestTarget),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct McpTarget {
+    pub(crate) tool: String,
+    pub(crate) arguments: Vec<(String, Template)>,
+    /// The `Mcp-Param-*` headers and the argument that each mirrors, where the lock file knows them.
+    pub(crate) mirrored: Option<Vec<(HeaderName, Vec<String>)>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct RestTarget {
+    pub(crate) method: Method,
+    /// Empty, or begins with `/`; holds no `?` or `#`.
+    pub(crate) path: Text,
+    pub(crate) query: Vec<(String, Template)>,
+    pub(crate) headers: Headers,
+    pub(crate) body: Option<Template>,
+}

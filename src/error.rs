@@ -1,0 +1,163 @@
+//! The one error that a call can end in, and the one place that maps it to the wire.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Duration;
+
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
+
+/// Why a call failed. The names are stable: programs may match on them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// No caller, one that cannot be verified, or a wrong agent key.
+    Unauthenticated,
+    /// A capability, data scope or trusted value is missing.
+    Forbidden,
+    /// The tool is not declared, disabled, not allowed, or not one of the agent's.
+    UnknownTool,
+    /// The arguments or the request are malformed.
+    InvalidArguments,
+    /// The request is over 1 MiB, or nested deeper than 64.
+    RequestTooLarge,
+    /// A rate limit, ours or the upstream's, is used up.
+    RateLimited,
+    /// The upstream or its token service refuses this user.
+    UpstreamDenied,
+    /// The upstream rejected a fresh token, or the token service gave none.
+    UpstreamAuthFailed,
+    /// The upstream, or a token, profile or key service, is unreachable or overloaded.
+    UpstreamUnavailable,
+    /// The deadline passed.
+    UpstreamTimeout,
+    /// The tool reported a failure.
+    UpstreamError,
+    /// A write may or may not have happened.
+    OutcomeUnknown,
+    /// The answer does not fit the protocol or the projection.
+    UnexpectedResult,
+    /// The answer is over `maxResponseBytes`, or its projection over `result.maxBytes`.
+    ResultTooLarge,
+    /// A fault in toolgate itself.
+    Internal,
+}
+
+impl ErrorCode {
+    const fn row(self) -> (&'static str, u16) {
+        match self {
+            Self::Unauthenticated => ("unauthenticated", 401),
+            Self::Forbidden => ("forbidden", 403),
+            Self::UnknownTool => ("unknown_tool", 404),
+            Self::InvalidArguments => ("invalid_arguments", 400),
+            Self::RequestTooLarge => ("request_too_large", 413),
+            Self::RateLimited => ("rate_limited", 429),
+            Self::UpstreamDenied => ("upstream_denied", 403),
+            Self::UpstreamAuthFailed => ("upstream_auth_failed", 502),
+            Self::UpstreamUnavailable => ("upstream_unavailable", 503),
+            Self::UpstreamTimeout => ("upstream_timeout", 504),
+            Self::UpstreamError => ("upstream_error", 502),
+            Self::OutcomeUnknown => ("outcome_unknown", 502),
+            Self::UnexpectedResult => ("unexpected_result", 502),
+            Self::ResultTooLarge => ("result_too_large", 502),
+            Self::Internal => ("internal", 500),
+        }
+    }
+
+    /// The code as it is written on the wire, such as `unknown_tool`.
+    pub const fn as_str(self) -> &'static str {
+        self.row().0
+    }
+
+    /// The HTTP status that goes with the code.
+    pub const fn http_status(self) -> u16 {
+        self.row().1
+    }
+
+    /// Whether the same call may succeed later.
+    pub const fn is_retryable(self) -> bool {
+        matches!(self, Self::RateLimited | Self::UpstreamUnavailable | Self::UpstreamTimeout)
+    }
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// A failed call. Its message is fit to show to a model: it holds no token, header, URL or profile
+/// value, and upstream text only where the tool says `result.errors: show`.
+///
+/// It serializes as `{"code": …, "message": …, "retryable": …}`.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct Error {
+    code: ErrorCode,
+    message: Cow<'static, str>,
+    logged: Option<Cow<'static, str>>,
+    retry_after: Option<Duration>,
+}
+
+impl Error {
+    /// An error to return from a profile store or a token source. The caller sees `message`.
+    pub fn new(code: ErrorCode, message: impl Into<Cow<'static, str>>) -> Self {
+        Self { code, message: message.into(), logged: None, retry_after: None }
+    }
+
+    /// Why the call failed.
+    pub fn code(&self) -> ErrorCode {
+        self.code
+    }
+
+    /// What went wrong, for the caller.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Whether the same call may succeed later.
+    pub fn is_retryable(&self) -> bool {
+        self.code.is_retryable()
+    }
+
+    /// How long to wait before trying again, where that is known.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// The body that every interface sends: `{"error": {…}}`.
+    pub fn to_json(&self) -> String {
+        #[derive(Serialize)]
+        struct Body<'a> {
+            error: &'a Error,
+        }
+        serde_json::to_string(&Body { error: self }).expect("strings and booleans always serialize")
+    }
+
+    /// Sets what logs and the audit say in place of the message: more, where an operator needs the
+    /// step and the status; less, where the message quotes the caller's or the upstream's text.
+    pub(crate) fn logged_as(mut self, text: impl Into<Cow<'static, str>>) -> Self {
+        self.logged = Some(text.into());
+        self
+    }
+
+    pub(crate) fn for_log(&self) -> &str {
+        self.logged.as_deref().unwrap_or(&self.message)
+    }
+
+    pub(crate) fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.retry_after = Some(wait);
+        self
+    }
+}
+
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Error", 3)?;
+        object.serialize_field("code", &self.code)?;
+        object.serialize_field("message", &self.message)?;
+        object.serialize_field("retryable", &self.is_retryable())?;
+        object.end()
+    }
+}

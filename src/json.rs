@@ -1,0 +1,184 @@
+//! A JSON value that keeps what `serde_json::Value` loses: the order of members, and every digit of
+//! a number. Arguments, schemas and manifests are held in it; results stay bytes.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use jiter::{Jiter, JiterError, Peek};
+use serde::ser::Error as _;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Json {
+    #[default]
+    Null,
+    Bool(bool),
+    /// The number as it was written, in JSON's syntax.
+    Number(String),
+    String(String),
+    List(Vec<Json>),
+    Object(Vec<(String, Json)>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ParseError {
+    /// Says what was expected and where, and quotes none of the input.
+    #[error("{0}")]
+    Syntax(#[from] JiterError),
+    #[error("nested deeper than {0}")]
+    TooDeep(usize),
+}
+
+impl Json {
+    /// Parses one JSON text. A member that is written twice is kept twice.
+    pub(crate) fn parse(text: &[u8], max_depth: usize) -> Result<Self, ParseError> {
+        let mut reader = Jiter::new(text);
+        let first = reader.peek()?;
+        let value = Self::read(&mut reader, first, 0, max_depth)?;
+        reader.finish()?;
+        Ok(value)
+    }
+
+    fn read(reader: &mut Jiter, peek: Peek, depth: usize, max: usize) -> Result<Self, ParseError> {
+        Ok(match peek {
+            Peek::Array | Peek::Object if depth == max => return Err(ParseError::TooDeep(max)),
+            Peek::Null => reader.known_null().map(|()| Self::Null)?,
+            Peek::True | Peek::False => Self::Bool(reader.known_bool(peek)?),
+            Peek::String => Self::String(reader.known_str()?.to_owned()),
+            Peek::Array => {
+                let mut items = Vec::new();
+                let mut next = reader.known_array()?;
+                while let Some(peek) = next {
+                    items.push(Self::read(reader, peek, depth + 1, max)?);
+                    next = reader.array_step()?;
+                }
+                Self::List(items)
+            }
+            Peek::Object => {
+                let mut members = Vec::new();
+                let mut next = reader.known_object()?.map(str::to_owned);
+                while let Some(key) = next {
+                    let peek = reader.peek()?;
+                    members.push((key, Self::read(reader, peek, depth + 1, max)?));
+                    next = reader.next_key()?.map(str::to_owned);
+                }
+                Self::Object(members)
+            }
+            _ => Self::Number(String::from_utf8_lossy(reader.known_number_bytes(peek)?).into_owned()),
+        })
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Self> {
+        self.members().iter().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    /// The value at the end of a chain of member names.
+    pub(crate) fn at(&self, path: &[impl AsRef<str>]) -> Option<&Self> {
+        path.iter().try_fold(self, |value, name| value.get(name.as_ref()))
+    }
+
+    /// An object's members; none for anything else.
+    pub(crate) fn members(&self) -> &[(String, Self)] {
+        match self {
+            Self::Object(members) => members,
+            _ => &[],
+        }
+    }
+
+    /// A list's items; none for anything else.
+    pub(crate) fn items(&self) -> &[Self] {
+        match self {
+            Self::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// How the value reads inside a longer string: a string bare, anything else as JSON.
+    pub(crate) fn to_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::String(text) | Self::Number(text) => Cow::Borrowed(text),
+            other => Cow::Owned(other.to_string()),
+        }
+    }
+
+    /// For libraries that need a `Value`. A number too large for an `f64` becomes the largest one.
+    pub(crate) fn to_value(&self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(value) => Value::Bool(*value),
+            Self::Number(digits) => digits.parse().map(Value::Number).unwrap_or_else(|_| {
+                Value::from(if digits.starts_with('-') { f64::MIN } else { f64::MAX })
+            }),
+            Self::String(text) => Value::String(text.clone()),
+            Self::List(items) => items.iter().map(Self::to_value).collect(),
+            Self::Object(members) => {
+                members.iter().map(|(key, value)| (key.clone(), value.to_value())).collect()
+            }
+        }
+    }
+
+    /// Appends the compact JSON text.
+    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+        serde_json::to_writer(out, self).expect("a Json holds only valid numbers");
+    }
+}
+
+/// Appends `text` as a JSON string.
+pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
+    serde_json::to_writer(out, text).expect("a string always serializes");
+}
+
+impl From<&Value> for Json {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(*value),
+            Value::Number(number) => Self::Number(number.to_string()),
+            Value::String(text) => Self::String(text.clone()),
+            Value::Array(items) => Self::List(items.iter().map(Self::from).collect()),
+            Value::Object(members) => {
+                Self::Object(members.iter().map(|(key, value)| (key.clone(), value.into())).collect())
+            }
+        }
+    }
+}
+
+impl From<&str> for Json {
+    fn from(text: &str) -> Self {
+        Self::String(text.to_owned())
+    }
+}
+
+/// For `serde_json` only: numbers go out as raw values, which other formats do not know.
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_unit(),
+            Self::Bool(value) => serializer.serialize_bool(*value),
+            Self::Number(digits) => {
+                serde_json::from_str::<&RawValue>(digits).map_err(S::Error::custom)?.serialize(serializer)
+            }
+            Self::String(text) => serializer.serialize_str(text),
+            Self::List(items) => serializer.collect_seq(items),
+            Self::Object(members) => serializer.collect_map(members.iter().map(|(k, v)| (k, v))),
+        }
+    }
+}
+
+/// Compact JSON; `{:#}` indents it.
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text =
+            if f.alternate() { serde_json::to_string_pretty(self) } else { serde_json::to_string(self) };
+        f.write_str(&text.map_err(|_| fmt::Error)?)
+    }
+}

@@ -1,0 +1,15 @@
+//! A declarative connector engine for AI agents.
+
+mod arguments;
+mod caller;
+mod catalog;
+mod error;
+mod json;
+mod mcp;
+mod projection;
+mod secret;
+mod template;
+
+pub use caller::{Caller, Profile};
+pub use error::{Error, ErrorCode};
+pub use secret::Secret;

@@ -1,0 +1,1 @@
+//! Cutting a result down to the fields that a manifest names.

@@ -1,0 +1,218 @@
+//! Manifest values with references in them, ready to be filled in for one call.
+//!
+//! The loader settles variables and `vars` when it compiles a manifest. What is left here varies by
+//! call or rotates. A value is put in once and never read again as a reference.
+
+mod syntax;
+
+use std::borrow::Cow;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::caller::{Caller, Profile};
+use crate::error::{Error, ErrorCode};
+use crate::json::Json;
+use crate::secret::SecretSource;
+
+pub(crate) use syntax::{Piece, Reference, SyntaxError, Trusted, parse};
+
+/// All but RFC 3986's unreserved characters.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// What references are filled in from.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Scope<'a> {
+    pub(crate) caller: Option<&'a Caller>,
+    pub(crate) profile: Option<&'a Profile>,
+    pub(crate) auth_scope: Option<&'a str>,
+    pub(crate) args: Option<&'a Json>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Part {
+    Literal(String),
+    Secret(SecretSource),
+    /// `${args.a.b}`, as its chain of names.
+    Argument(Vec<String>),
+    Trusted { value: Trusted, optional: bool },
+}
+
+/// One scalar of a manifest.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Text {
+    pub(crate) parts: Vec<Part>,
+}
+
+/// Any value of a manifest.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Template {
+    Constant(Json),
+    Text(Text),
+    List(Vec<Template>),
+    Object(Vec<(String, Template)>),
+}
+
+/// Where a text goes, which decides what a reference in it may hold.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Anywhere,
+    Environment,
+    Url,
+}
+
+impl Part {
+    /// `None` where the key that holds the reference is to be left out.
+    fn value<'a>(&'a self, scope: &Scope<'a>) -> Result<Option<Cow<'a, Json>>, Error> {
+        Ok(match self {
+            Self::Literal(text) => Some(Cow::Owned(text.as_str().into())),
+            Self::Secret(source) => Some(Cow::Owned(source.current().expose().into())),
+            Self::Argument(path) => scope.args.and_then(|args| args.at(path)).map(Cow::Borrowed),
+            Self::Trusted { value, optional } => match value.read(scope) {
+                None if !optional => return Err(self.refusal("is not set")),
+                found => found.map(Cow::Owned),
+            },
+        })
+    }
+
+    fn refusal(&self, problem: &str) -> Error {
+        match self {
+            Self::Argument(path) => Error::new(
+                ErrorCode::InvalidArguments,
+                format!("the argument `{}` {problem}", path.join(".")),
+            ),
+            Self::Trusted { value, .. } => Error::new(
+                ErrorCode::Forbidden,
+                format!("this tool needs `{value}`, which {problem} for this caller"),
+            ),
+            Self::Literal(_) | Self::Secret(_) => {
+                Error::new(ErrorCode::Internal, format!("a value in the manifest {problem}"))
+            }
+        }
+    }
+}
+
+impl Trusted {
+    fn read(&self, scope: &Scope) -> Option<Json> {
+        let text = match self {
+            Self::Tenant => scope.caller?.tenant(),
+            Self::User => scope.caller?.user(),
+            Self::Profile(name) => scope.profile?.get(name)?,
+            Self::AuthScope => scope.auth_scope?,
+            Self::Roles => {
+                let roles: Vec<_> = scope.caller?.roles().iter().map(|r| r.as_str().into()).collect();
+                return (!roles.is_empty()).then_some(Json::List(roles));
+            }
+        };
+        (!text.is_empty()).then(|| text.into())
+    }
+}
+
+impl Text {
+    pub(crate) fn literal(text: impl Into<String>) -> Self {
+        Self { parts: vec![Part::Literal(text.into())] }
+    }
+
+    /// The text, or `None` where an absent argument or optional value leaves its key out. A list of
+    /// scalars reads `a,b`.
+    pub(crate) fn render(&self, scope: &Scope) -> Result<Option<String>, Error> {
+        self.render_for(Place::Anywhere, scope)
+    }
+
+    /// For a child's environment, where a value often ends up in a file's path.
+    pub(crate) fn render_env(&self, scope: &Scope) -> Result<Option<String>, Error> {
+        self.render_for(Place::Environment, scope)
+    }
+
+    /// For a URL or its path: each reference is percent-encoded, and none may be absent.
+    pub(crate) fn render_url(&self, scope: &Scope) -> Result<String, Error> {
+        self.render_for(Place::Url, scope).map(Option::unwrap_or_default)
+    }
+
+    fn render_for(&self, place: Place, scope: &Scope) -> Result<Option<String>, Error> {
+        let mut out = String::new();
+        let mut complete = true;
+        for part in &self.parts {
+            if let Part::Literal(text) = part {
+                out.push_str(text);
+                continue;
+            }
+            let value = match part.value(scope)? {
+                Some(value) if *value != Json::Null => value,
+                _ if place == Place::Url => return Err(part.refusal("is not set")),
+                // Go on, so that a missing trusted value further along still refuses the call.
+                _ => {
+                    complete = false;
+                    continue;
+                }
+            };
+            let text = inline(&value);
+            if place != Place::Anywhere && matches!(&*text, "" | "." | "..") {
+                return Err(part.refusal("must not be empty, `.` or `..`"));
+            }
+            match (place, part) {
+                (Place::Url, _) => out.extend(utf8_percent_encode(&text, RESERVED)),
+                (Place::Environment, Part::Trusted { .. }) if climbs(&text) => {
+                    return Err(part.refusal("must not hold a `.` or `..` path segment"));
+                }
+                _ => out.push_str(&text),
+            }
+        }
+        Ok(complete.then_some(out))
+    }
+}
+
+fn climbs(text: &str) -> bool {
+    text.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
+}
+
+fn inline(value: &Json) -> Cow<'_, str> {
+    let nested = |item: &Json| matches!(item, Json::List(_) | Json::Object(_));
+    match value {
+        Json::List(items) if !items.iter().any(nested) => {
+            Cow::Owned(items.iter().map(Json::to_text).collect::<Vec<_>>().join(","))
+        }
+        other => other.to_text(),
+    }
+}
+
+impl Template {
+    /// The value, or `None` where its key is to be left out. A scalar that is one reference keeps
+    /// that value's type.
+    pub(crate) fn render(&self, scope: &Scope) -> Result<Option<Json>, Error> {
+        Ok(match self {
+            Self::Constant(value) => Some(value.clone()),
+            Self::Text(text) => match text.parts.as_slice() {
+                [only] => only.value(scope)?.map(Cow::into_owned),
+                _ => text.render(scope)?.map(Json::String),
+            },
+            Self::List(items) => Some(Json::List(
+                items.iter().filter_map(|item| item.render(scope).transpose()).collect::<Result<_, _>>()?,
+            )),
+            Self::Object(members) => Some(Json::Object(render_members(members, scope)?)),
+        })
+    }
+
+    /// Every part of every scalar, at any depth.
+    pub(crate) fn parts(&self) -> Vec<&Part> {
+        match self {
+            Self::Constant(_) => Vec::new(),
+            Self::Text(text) => text.parts.iter().collect(),
+            Self::List(items) => items.iter().flat_map(Self::parts).collect(),
+            Self::Object(members) => members.iter().flat_map(|(_, value)| value.parts()).collect(),
+        }
+    }
+}
+
+/// Fills in a map's values, leaving out the keys whose value is absent.
+pub(crate) fn render_members(
+    members: &[(String, Template)],
+    scope: &Scope,
+) -> Result<Vec<(String, Json)>, Error> {
+    let mut rendered = Vec::with_capacity(members.len());
+    for (key, template) in members {
+        if let Some(value) = template.render(scope)? {
+            rendered.push((key.clone(), value));
+        }
+    }
+    Ok(rendered)
+}
