@@ -12,4 +12,5 @@ mod template;
 
 pub use caller::{Caller, Profile};
 pub use error::{Error, ErrorCode};
+pub use projection::Projected;
 pub use secret::Secret;

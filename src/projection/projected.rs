@@ -1,0 +1,53 @@
+//! The only form in which an upstream's data may leave the engine.
+
+use std::fmt;
+
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+/// A tool's result, cut down to what its manifest names: compact, valid JSON text.
+///
+/// Only the projector can make one. `Debug` shows its size and none of its content.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Projected(String);
+
+impl Projected {
+    pub(super) fn new(json: String) -> Self {
+        Self(json)
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The JSON text, without a copy.
+    pub fn into_string(self) -> String {
+        self.0
+    }
+
+    /// Reads the result into a type of yours.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, serde_json::Error> {
+        serde_json::from_str(&self.0)
+    }
+}
+
+impl fmt::Display for Projected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Projected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Projected({} bytes)", self.0.len())
+    }
+}
+
+/// With `serde_json`, writes the text as it is, so that numbers keep their digits.
+impl Serialize for Projected {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.parse::<&RawValue>().map_err(S::Error::custom)?.serialize(serializer)
+    }
+}
