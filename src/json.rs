@@ -41,6 +41,13 @@ impl Json {
         Ok(value)
     }
 
+    /// Parses the value that `text` begins with, whatever follows it.
+    pub(crate) fn parse_prefix(text: &[u8], max_depth: usize) -> Result<Self, ParseError> {
+        let mut reader = Jiter::new(text);
+        let first = reader.peek()?;
+        Self::read(&mut reader, first, 0, max_depth)
+    }
+
     fn read(reader: &mut Jiter, peek: Peek, depth: usize, max: usize) -> Result<Self, ParseError> {
         Ok(match peek {
             Peek::Array | Peek::Object if depth == max => return Err(ParseError::TooDeep(max)),
@@ -66,7 +73,9 @@ impl Json {
                 }
                 Self::Object(members)
             }
-            _ => Self::Number(String::from_utf8_lossy(reader.known_number_bytes(peek)?).into_owned()),
+            _ => {
+                Self::Number(String::from_utf8_lossy(reader.known_number_bytes(peek)?).into_owned())
+            }
         })
     }
 
@@ -145,9 +154,9 @@ impl From<&Value> for Json {
             Value::Number(number) => Self::Number(number.to_string()),
             Value::String(text) => Self::String(text.clone()),
             Value::Array(items) => Self::List(items.iter().map(Self::from).collect()),
-            Value::Object(members) => {
-                Self::Object(members.iter().map(|(key, value)| (key.clone(), value.into())).collect())
-            }
+            Value::Object(members) => Self::Object(
+                members.iter().map(|(key, value)| (key.clone(), value.into())).collect(),
+            ),
         }
     }
 }
@@ -164,9 +173,9 @@ impl Serialize for Json {
         match self {
             Self::Null => serializer.serialize_unit(),
             Self::Bool(value) => serializer.serialize_bool(*value),
-            Self::Number(digits) => {
-                serde_json::from_str::<&RawValue>(digits).map_err(S::Error::custom)?.serialize(serializer)
-            }
+            Self::Number(digits) => serde_json::from_str::<&RawValue>(digits)
+                .map_err(S::Error::custom)?
+                .serialize(serializer),
             Self::String(text) => serializer.serialize_str(text),
             Self::List(items) => serializer.collect_seq(items),
             Self::Object(members) => serializer.collect_map(members.iter().map(|(k, v)| (k, v))),
@@ -177,8 +186,11 @@ impl Serialize for Json {
 /// Compact JSON; `{:#}` indents it.
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text =
-            if f.alternate() { serde_json::to_string_pretty(self) } else { serde_json::to_string(self) };
+        let text = if f.alternate() {
+            serde_json::to_string_pretty(self)
+        } else {
+            serde_json::to_string(self)
+        };
         f.write_str(&text.map_err(|_| fmt::Error)?)
     }
 }

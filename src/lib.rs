@@ -4,6 +4,7 @@ mod arguments;
 mod caller;
 mod catalog;
 mod error;
+mod http;
 mod json;
 mod mcp;
 mod projection;

@@ -29,8 +29,11 @@ impl Secret {
 
     /// Compares in a time that does not depend on where the two differ.
     pub(crate) fn matches(&self, other: &str) -> bool {
-        aws_lc_rs::constant_time::verify_slices_are_equal(self.expose().as_bytes(), other.as_bytes())
-            .is_ok()
+        aws_lc_rs::constant_time::verify_slices_are_equal(
+            self.expose().as_bytes(),
+            other.as_bytes(),
+        )
+        .is_ok()
     }
 }
 

@@ -38,7 +38,11 @@ pub(crate) enum Verification {
     /// PEM.
     PublicKey(Text),
     Jwks(Url),
-    Userinfo { url: Url, header: HeaderName, prefix: String },
+    Userinfo {
+        url: Url,
+        header: HeaderName,
+        prefix: String,
+    },
 }
 
 #[derive(Debug, PartialEq)]

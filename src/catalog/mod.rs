@@ -8,11 +8,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use identity::{Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification};
+pub(crate) use identity::{
+    Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification,
+};
 pub(crate) use tool::{McpTarget, RestTarget, Target, Tool};
 pub(crate) use upstream::{
-    Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, Rate, RateLimit, SessionMode,
-    SessionPolicy, Transport, Upstream,
+    Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, Rate, RateLimit,
+    SessionMode, SessionPolicy, Transport, Upstream,
 };
 
 /// Where a document begins.

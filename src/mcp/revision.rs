@@ -1,5 +1,7 @@
 //! The protocol revisions that toolgate speaks.
 
+use crate::json::Json;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Revision {
     V2024_11_05,
@@ -11,8 +13,13 @@ pub(crate) enum Revision {
 
 impl Revision {
     /// Oldest first.
-    pub(crate) const ALL: [Self; 5] =
-        [Self::V2024_11_05, Self::V2025_03_26, Self::V2025_06_18, Self::V2025_11_25, Self::V2026_07_28];
+    pub(crate) const ALL: [Self; 5] = [
+        Self::V2024_11_05,
+        Self::V2025_03_26,
+        Self::V2025_06_18,
+        Self::V2025_11_25,
+        Self::V2026_07_28,
+    ];
     pub(crate) const LATEST: Self = Self::V2026_07_28;
     /// The last one that opens with `initialize`.
     pub(crate) const LATEST_WITH_HANDSHAKE: Self = Self::V2025_11_25;
@@ -29,6 +36,12 @@ impl Revision {
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|revision| revision.as_str() == text)
+    }
+
+    /// Those that we speak, of a server's list of revisions.
+    pub(crate) fn known(list: Option<&Json>) -> Vec<Self> {
+        let names = list.map_or(&[][..], Json::items);
+        names.iter().filter_map(|name| Self::parse(name.as_str()?)).collect()
     }
 
     /// Whether each request stands alone, with no handshake and no session.

@@ -34,7 +34,10 @@ pub(crate) enum Part {
     Secret(SecretSource),
     /// `${args.a.b}`, as its chain of names.
     Argument(Vec<String>),
-    Trusted { value: Trusted, optional: bool },
+    Trusted {
+        value: Trusted,
+        optional: bool,
+    },
 }
 
 /// One scalar of a manifest.
@@ -99,7 +102,8 @@ impl Trusted {
             Self::Profile(name) => scope.profile?.get(name)?,
             Self::AuthScope => scope.auth_scope?,
             Self::Roles => {
-                let roles: Vec<_> = scope.caller?.roles().iter().map(|r| r.as_str().into()).collect();
+                let roles: Vec<_> =
+                    scope.caller?.roles().iter().map(|r| r.as_str().into()).collect();
                 return (!roles.is_empty()).then_some(Json::List(roles));
             }
         };
@@ -186,7 +190,10 @@ impl Template {
                 _ => text.render(scope)?.map(Json::String),
             },
             Self::List(items) => Some(Json::List(
-                items.iter().filter_map(|item| item.render(scope).transpose()).collect::<Result<_, _>>()?,
+                items
+                    .iter()
+                    .filter_map(|item| item.render(scope).transpose())
+                    .collect::<Result<_, _>>()?,
             )),
             Self::Object(members) => Some(Json::Object(render_members(members, scope)?)),
         })

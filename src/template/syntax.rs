@@ -69,8 +69,13 @@ pub(crate) fn parse(mut text: &str) -> Result<Vec<Piece>, SyntaxError> {
 }
 
 fn reference(inside: &str) -> Option<Reference> {
-    if let Some((name, default)) = inside.split_once(":-").filter(|(name, _)| is_variable(name.trim())) {
-        return Some(Reference::Environment { name: name.trim().into(), default: Some(default.into()) });
+    if let Some((name, default)) =
+        inside.split_once(":-").filter(|(name, _)| is_variable(name.trim()))
+    {
+        return Some(Reference::Environment {
+            name: name.trim().into(),
+            default: Some(default.into()),
+        });
     }
     let inside = inside.trim();
     if let Some(name) = inside.strip_prefix("secret:").map(str::trim) {

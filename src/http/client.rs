@@ -1,0 +1,131 @@
+//! Connection pools, one for each distinct way of reaching the network.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use reqwest::redirect::{Action, Attempt, Policy};
+use reqwest::{Certificate, Identity, Proxy, Request, Response, StatusCode};
+
+use super::Failure;
+use crate::catalog::Network;
+use crate::secret::Secret;
+use crate::template::{Scope, Text};
+
+/// Under the 5 s after which Node and uvicorn close an idle connection, so that a request never
+/// races that close.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const MAX_REDIRECTS: usize = 5;
+
+#[derive(Default)]
+pub(crate) struct Clients {
+    shared: Mutex<Vec<Weak<Client>>>,
+}
+
+impl Clients {
+    /// `tls` says whether any URL that it will be given is `https`. Loading the system's roots takes
+    /// longer than a call, so a client for plain HTTP goes without.
+    pub(crate) fn client(&self, network: &Network, tls: bool) -> Arc<Client> {
+        let tls = tls || network.proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
+        let mut shared = self.shared.lock();
+        shared.retain(|client| client.strong_count() > 0);
+        let same = |client: &Arc<Client>| client.tls == tls && client.network == *network;
+        shared.iter().filter_map(Weak::upgrade).find(same).unwrap_or_else(|| {
+            let client =
+                Arc::new(Client { network: network.clone(), tls, built: Mutex::new(None) });
+            shared.push(Arc::downgrade(&client));
+            client
+        })
+    }
+}
+
+pub(crate) struct Client {
+    network: Network,
+    tls: bool,
+    /// Built on first use, and again when a certificate's file has rotated.
+    built: Mutex<Option<(Pems, reqwest::Client)>>,
+}
+
+/// The CA, the client's certificate and its key, as they read now.
+struct Pems([Option<Secret>; 3]);
+
+impl Client {
+    pub(crate) async fn send(&self, request: Request) -> Result<Response, Failure> {
+        Ok(self.current()?.execute(request).await?)
+    }
+
+    fn current(&self) -> Result<reqwest::Client, Failure> {
+        let pems = Pems::of(&self.network);
+        let mut built = self.built.lock();
+        if let Some((_, client)) = built.as_ref().filter(|(old, _)| old.same_as(&pems)) {
+            return Ok(client.clone());
+        }
+        let client = match (self.build(&pems), built.take()) {
+            (Ok(client), _) => client,
+            // A certificate and its key are two files, and do not match between the two writes.
+            (Err(_), Some((_, previous))) => {
+                tracing::warn!(
+                    "the rotated TLS files are not usable; the previous ones stay in use"
+                );
+                previous
+            }
+            (Err(error), None) => {
+                return Err(Failure::Connect(format!("check `tls`: {}", super::root_cause(error))));
+            }
+        };
+        *built = Some((pems, client.clone()));
+        Ok(client)
+    }
+
+    fn build(&self, Pems([ca, cert, key]): &Pems) -> reqwest::Result<reqwest::Client> {
+        let mut builder = reqwest::Client::builder()
+            .tls_backend_rustls()
+            .user_agent(concat!("toolgate/", env!("CARGO_PKG_VERSION")))
+            .no_proxy()
+            .referer(false)
+            .redirect(Policy::custom(same_origin_only))
+            .retry(reqwest::retry::never())
+            .pool_idle_timeout(IDLE_TIMEOUT);
+        if let Some(proxy) = &self.network.proxy {
+            builder = builder.proxy(Proxy::all(proxy.clone())?);
+        }
+        if !self.tls {
+            builder = builder.tls_certs_only([]);
+        } else if let Some(ca) = ca {
+            builder =
+                builder.tls_certs_merge(Certificate::from_pem_bundle(ca.expose().as_bytes())?);
+        }
+        if let (Some(cert), Some(key)) = (cert, key) {
+            let both = Secret::new(format!("{}\n{}\n", cert.expose(), key.expose()));
+            builder = builder.identity(Identity::from_pem(both.expose().as_bytes())?);
+        }
+        builder.build()
+    }
+}
+
+/// Any other redirect comes back as the 3xx that it is.
+fn same_origin_only(attempt: Attempt) -> Action {
+    let keeps_method =
+        matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+    let previous = attempt.previous();
+    let same_origin =
+        previous.first().is_some_and(|first| first.origin() == attempt.url().origin());
+    if keeps_method && same_origin && previous.len() <= MAX_REDIRECTS {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
+}
+
+impl Pems {
+    fn of(network: &Network) -> Self {
+        let (cert, key) = network.client_identity.as_ref().map(|(cert, key)| (cert, key)).unzip();
+        let read = |text: Option<&Text>| text?.render(&Scope::default()).ok()?.map(Secret::new);
+        Self([network.ca.as_ref(), cert, key].map(read))
+    }
+
+    fn same_as(&self, other: &Self) -> bool {
+        let mut pairs = self.0.iter().zip(&other.0);
+        pairs.all(|(a, b)| a.as_ref().map(Secret::expose) == b.as_ref().map(Secret::expose))
+    }
+}

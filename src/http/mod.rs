@@ -1,0 +1,80 @@
+//! The one HTTP client behind upstreams, token services, key sets and profile lookups.
+//!
+//! reqwest's defaults do not suit a process that holds other people's tokens: it honours proxy
+//! variables, carries headers across origins, prints URLs in errors and reads without bound. Those
+//! are all settled here. Deadlines belong to whoever awaits a request.
+
+mod body;
+mod budget;
+mod client;
+mod events;
+
+use std::error::Error as _;
+
+use http::{HeaderMap, HeaderValue};
+
+use crate::catalog::Headers;
+use crate::error::{Error, ErrorCode};
+use crate::template::{Part, Scope};
+
+pub(crate) use body::{Buffered, read_head, read_limited, read_metered};
+pub(crate) use budget::{Budget, Meter};
+pub(crate) use client::{Client, Clients};
+pub(crate) use events::{Events, is_event_stream};
+
+/// Why no whole answer came. The text is for the operator's log and holds no URL.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    /// The request never left.
+    #[error("cannot connect: {0}")]
+    Connect(String),
+    /// The request may have arrived.
+    #[error("the connection broke: {0}")]
+    Broken(String),
+    #[error("the answer is over {0} bytes")]
+    TooLarge(usize),
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        if error.is_connect() || error.is_builder() {
+            Self::Connect(root_cause(error))
+        } else {
+            Self::Broken(root_cause(error))
+        }
+    }
+}
+
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let deepest = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    deepest.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+/// Fills in a manifest's headers, leaving out those whose value is absent.
+pub(crate) fn render_headers(headers: &Headers, scope: &Scope) -> Result<HeaderMap, Error> {
+    // Room for what a transport adds, so that the map never grows.
+    let mut map = HeaderMap::with_capacity(headers.len() + 10);
+    for (name, text) in headers {
+        let Some(value) = text.render(scope)? else { continue };
+        let value = sensitive_value(value).ok_or_else(|| {
+            let by_model = text.parts.iter().any(|part| matches!(part, Part::Argument(_)));
+            let (code, what) = if by_model {
+                (ErrorCode::InvalidArguments, "an argument")
+            } else {
+                (ErrorCode::Forbidden, "a value that this tool needs")
+            };
+            Error::new(code, format!("{what} holds a line break or another control character"))
+                .logged_as(format!("the header `{name}` would hold a control character"))
+        })?;
+        map.insert(name.clone(), value);
+    }
+    Ok(map)
+}
+
+/// A header value that `Debug` does not show. `None` where the text could break out of its line.
+pub(crate) fn sensitive_value(text: String) -> Option<HeaderValue> {
+    let mut value = HeaderValue::try_from(text).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}

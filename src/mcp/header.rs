@@ -1,0 +1,54 @@
+//! The HTTP headers of Streamable HTTP, and how parts of a request are mirrored into them.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use http::{HeaderName, HeaderValue};
+
+use crate::json::Json;
+
+pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+pub(crate) const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+pub(crate) const NAME: HeaderName = HeaderName::from_static("mcp-name");
+pub(crate) const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+
+const OPEN: &str = "=?base64?";
+const CLOSE: &str = "?=";
+
+/// A name or an argument as a header's value: as it is where that is safe, else in Base64.
+pub(crate) fn encode(text: &str) -> HeaderValue {
+    let plain = text.bytes().all(|byte| (0x20..0x7f).contains(&byte))
+        && text.trim() == text
+        && !(text.starts_with(OPEN) && text.ends_with(CLOSE));
+    let value = if plain {
+        HeaderValue::from_str(text)
+    } else {
+        HeaderValue::try_from(format!("{OPEN}{}{CLOSE}", STANDARD.encode(text)))
+    };
+    value.expect("both forms are printable ASCII")
+}
+
+/// The `Mcp-Param-*` headers that a tool's input schema asks for, each with its argument's path.
+pub(crate) fn mirrored(input_schema: &Json) -> Vec<(HeaderName, Vec<String>)> {
+    let mut found = Vec::new();
+    let mut open = vec![(input_schema, Vec::new())];
+    while let Some((schema, path)) = open.pop() {
+        for (name, property) in schema.get("properties").map_or(&[][..], Json::members) {
+            let path = [path.as_slice(), std::slice::from_ref(name)].concat();
+            let suffix =
+                property.get("x-mcp-header").and_then(Json::as_str).filter(|s| !s.is_empty());
+            if let Some(Ok(header)) = suffix.map(|s| HeaderName::try_from(format!("mcp-param-{s}")))
+            {
+                found.push((header, path.clone()));
+            }
+            open.push((property, path));
+        }
+    }
+    found
+}
+
+/// The header value that mirrors an argument. Only strings, numbers and booleans have one.
+pub(crate) fn mirror(argument: &Json) -> Option<HeaderValue> {
+    matches!(argument, Json::String(_) | Json::Number(_) | Json::Bool(_))
+        .then(|| encode(&argument.to_text()))
+}

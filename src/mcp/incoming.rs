@@ -1,0 +1,200 @@
+//! Telling what a server has sent, without reading a result that the projector is about to read.
+
+use jiter::Jiter;
+
+use super::{Revision, code};
+use crate::json::Json;
+
+const MAX_DEPTH: usize = 128;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Incoming {
+    /// `start` is where the result's value begins. Nothing from there on has been checked.
+    Result {
+        id: Option<u64>,
+        start: usize,
+    },
+    Error {
+        id: Option<u64>,
+        error: RpcError,
+    },
+    Request {
+        id: Json,
+        method: String,
+    },
+    Notification,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RpcError {
+    pub(crate) code: i64,
+    /// The upstream's own text: unprojected data.
+    pub(crate) message: String,
+    /// The revisions that an unsupported-version error offers, as far as we know them.
+    pub(crate) supported: Vec<Revision>,
+}
+
+impl RpcError {
+    /// Whether only a server of the stateless era would have sent it.
+    pub(crate) fn is_stateless_era(&self) -> bool {
+        [code::HEADER_MISMATCH, code::MISSING_CLIENT_CAPABILITY, code::UNSUPPORTED_VERSION]
+            .contains(&self.code)
+    }
+
+    fn of(error: &Json) -> Self {
+        Self {
+            code: error.get("code").and_then(|code| code.to_text().parse().ok()).unwrap_or(0),
+            message: error.get("message").unwrap_or(error).to_text().into_owned(),
+            supported: Revision::known(error.at(&["data", "supported"])),
+        }
+    }
+}
+
+impl Incoming {
+    /// `None` for anything that is not a JSON-RPC message.
+    pub(crate) fn read(message: &[u8]) -> Option<Self> {
+        let mut reader = Jiter::new(message);
+        let (mut id, mut method, mut error, mut result) = (None, None, None, None);
+        let mut key = reader.next_object().ok()?.map(Member::of);
+        while let Some(member) = key {
+            let peek = reader.peek().ok()?;
+            let start = reader.current_index();
+            if member == Member::Result && message[start] != b'n' {
+                if let Some(id) = id.as_ref().map(number).or_else(|| trailing_id(message).map(Some))
+                {
+                    return Some(Self::Result { id, start });
+                }
+                result = Some(start);
+            }
+            reader.known_skip(peek).ok()?;
+            let value = || Json::parse(reader.slice_to_current(start), MAX_DEPTH).ok();
+            match member {
+                Member::Id => id = value(),
+                Member::Method => method = value(),
+                Member::Error => error = value().filter(|error| *error != Json::Null),
+                Member::Result => result = Some(start),
+                Member::Other => {}
+            }
+            key = reader.next_key().ok()?.map(Member::of);
+        }
+        Some(match (method, id, error, result) {
+            (Some(Json::String(method)), Some(id), ..) => Self::Request { id, method },
+            (Some(_), ..) => Self::Notification,
+            (None, id, Some(error), _) => {
+                Self::Error { id: id.as_ref().and_then(number), error: RpcError::of(&error) }
+            }
+            (None, id, None, start) => {
+                Self::Result { id: id.as_ref().and_then(number), start: start? }
+            }
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Member {
+    Id,
+    Method,
+    Error,
+    Result,
+    Other,
+}
+
+impl Member {
+    fn of(name: &str) -> Self {
+        match name {
+            "id" => Self::Id,
+            "method" => Self::Method,
+            "error" => Self::Error,
+            "result" => Self::Result,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Our ids are integers. Some servers echo them as strings, or as `1.0`.
+fn number(id: &Json) -> Option<u64> {
+    let text = id.to_text();
+    text.strip_suffix(".0").unwrap_or(&text).parse().ok()
+}
+
+/// The TypeScript SDK writes the id after the result. A text that ends `,"id":7}` has it at the top
+/// level, since that brace is the last, so the result need not be skipped to find it.
+fn trailing_id(message: &[u8]) -> Option<u64> {
+    let body = message.trim_ascii_end().strip_suffix(b"}")?;
+    let digits = body.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let (before, digits) = body.split_at(body.len() - digits);
+    before.ends_with(br#","id":"#).then(|| str::from_utf8(digits).ok()?.parse().ok())?
+}
+
+/// What an `input_required` result asks of us.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Continuation {
+    /// Send the same call again with this `requestState`.
+    State(String),
+    /// It wants input, which a tool call here cannot give.
+    Input,
+}
+
+/// `None` for any other result. One that spells its type with escapes is left to the projector,
+/// which refuses it.
+pub(crate) fn continuation(result: &[u8]) -> Option<Continuation> {
+    memchr::memmem::find(result, b"input_required")?;
+    let mut reader = Jiter::new(result);
+    let mut is_type = reader.next_object().ok()?? == "resultType";
+    while !is_type {
+        reader.next_skip().ok()?;
+        is_type = reader.next_key().ok()?? == "resultType";
+    }
+    if reader.next_str().ok()? != "input_required" {
+        return None;
+    }
+    let result = Json::parse_prefix(result, MAX_DEPTH).ok()?;
+    let asks = result.get("inputRequests").is_some_and(|requests| !requests.members().is_empty());
+    Some(match result.get("requestState").and_then(Json::as_str) {
+        Some(state) if !asks => Continuation::State(state.to_owned()),
+        _ => Continuation::Input,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Continuation, Incoming, continuation};
+
+    fn result_id(message: &str) -> Option<u64> {
+        match Incoming::read(message.as_bytes()) {
+            Some(Incoming::Result { id, start }) => {
+                assert!(message[start..].starts_with(r#"{"a""#), "{message}");
+                id
+            }
+            other => panic!("{message} read as {other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_results_id_is_found_wherever_it_stands() {
+        for message in [
+            r#"{"jsonrpc":"2.0","id":7,"result":{"a":1,"id":9}}"#,
+            r#"{"result":{"a":1,"id":9},"jsonrpc":"2.0","id":7}"#,
+            r#"{"result": {"a":1,"id":9}, "id": "7", "jsonrpc": "2.0"}"#,
+            r#"{"error":null,"id":7.0,"result":{"a":1}}"#,
+        ] {
+            assert_eq!(result_id(message), Some(7), "{message}");
+        }
+        assert_eq!(result_id(r#"{"result":{"a":1,"id":9}}"#), None);
+    }
+
+    #[test]
+    fn an_error_beside_a_null_result_is_an_error() {
+        let read = Incoming::read(br#"{"id":1,"result":null,"error":{"code":-1,"message":"x"}}"#);
+        assert!(matches!(read, Some(Incoming::Error { id: Some(1), .. })));
+    }
+
+    #[test]
+    fn data_that_mentions_input_required_is_no_continuation() {
+        assert_eq!(continuation(br#"{"structuredContent":{"resultType":"input_required"}}"#), None);
+        assert_eq!(
+            continuation(br#"{"requestState":"s","resultType":"input_required"},"id":1}"#),
+            Some(Continuation::State("s".into()))
+        );
+    }
+}
