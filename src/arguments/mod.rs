@@ -1,7 +1,36 @@
 //! A tool's `parameters`: what a model may send, checked before anything leaves the engine.
+//!
+//! A schema of any dialect is read into a graph of 2020-12 subschemas. A call's arguments are mended
+//! along that graph, judged by `jsonschema`, and searched for names that nobody declared. The value
+//! that is judged is the value that is sent.
+
+mod branches;
+mod decimal;
+mod describe;
+mod dialect;
+mod exact;
+mod export;
+mod faults;
+mod graph;
+mod instance;
+mod mend;
+mod places;
+mod read;
+mod render;
+mod review;
+#[cfg(test)]
+mod tests;
+mod types;
+mod validator;
+mod vocabulary;
 
 use crate::error::{Error, ErrorCode};
-use crate::json::Json;
+use crate::json::{Json, ParseError};
+use graph::{Graph, ROOT};
+use types::Types;
+
+const MAX_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 64;
 
 /// Who a schema is shown to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,49 +48,157 @@ pub(crate) struct SchemaProblem {
     pub(crate) fix: Option<String>,
 }
 
+impl SchemaProblem {
+    fn new(path: &[String], below: &[&str], message: impl Into<String>) -> Self {
+        let path = path
+            .iter()
+            .map(String::as_str)
+            .chain(below.iter().copied())
+            .map(str::to_owned)
+            .collect();
+        Self { path, message: message.into(), fix: None }
+    }
+
+    fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
+    /// Suggests the known name that `written` most resembles, or else `fix`.
+    fn suggest<'a>(
+        self,
+        written: &str,
+        known: impl IntoIterator<Item = &'a str>,
+        fix: &str,
+    ) -> Self {
+        match describe::nearest(written, known) {
+            Some(name) => self.fix(format!("did you mean `{name}`?")),
+            None => self.fix(fix),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Parameters {
     schema: Json,
+    graph: Graph,
     names: Vec<String>,
     required: Vec<String>,
 }
 
 impl Parameters {
+    /// With no schema, the tool takes no arguments.
     pub(crate) fn compile(schema: Option<&Json>) -> Result<Self, Vec<SchemaProblem>> {
         let schema =
             schema.cloned().unwrap_or_else(|| Json::Object(vec![("type".into(), "object".into())]));
-        let listed = |key| schema.get(key).unwrap_or(&Json::Null);
-        let names = listed("properties").members().iter().map(|(name, _)| name.clone()).collect();
-        let required =
-            listed("required").items().iter().map(|name| name.to_text().into_owned()).collect();
-        Ok(Self { schema, names, required })
+        let (graph, mut problems) = read::graph(&schema)?;
+        if !graph[ROOT].types.overlaps(Types::OBJECT) {
+            let problem = SchemaProblem::new(&[], &[], "`parameters` must describe an object");
+            problems
+                .push(problem.fix("write `type: object`, and each argument under `properties`"));
+        }
+        problems.extend(places::undeclared_requirements(&graph));
+        match graph.prepare() {
+            Ok(()) => problems.extend(invalid_defaults(&graph)),
+            Err(found) => problems.extend(found),
+        }
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        let names = graph.names(&graph.possible(&[ROOT])).into_iter().map(str::to_owned).collect();
+        let required = graph.required(ROOT).into_iter().map(str::to_owned).collect();
+        Ok(Self { schema, graph, names, required })
     }
 
+    /// The top-level arguments, over all parts and alternatives, in the order written.
     pub(crate) fn names(&self) -> &[String] {
         &self.names
     }
 
+    /// The top-level arguments that every alternative requires.
     pub(crate) fn required(&self) -> &[String] {
         &self.required
     }
 
+    /// Whether checked arguments can hold a value at this chain of names.
     pub(crate) fn declares(&self, path: &[String]) -> bool {
-        path.first().is_none_or(|name| self.names.contains(name))
+        let graph = &self.graph;
+        let mut schemas = vec![ROOT];
+        for (depth, name) in path.iter().enumerate() {
+            if !graph.types(&schemas).overlaps(Types::OBJECT) {
+                return false;
+            }
+            let parts = graph.possible(&schemas);
+            schemas = graph.member(&parts, name);
+            schemas.retain(|&id| !graph[id].is_false());
+            if schemas.is_empty() {
+                return depth > 0 && !graph.closes(&parts);
+            }
+        }
+        true
     }
 
+    /// Whether top-level arguments other than `names` can pass.
     pub(crate) fn is_open(&self) -> bool {
-        false
+        self.graph.possible(&[ROOT]).iter().any(|&id| self.graph.admits_others(id))
     }
 
+    /// The schema as it was written.
     pub(crate) fn schema(&self) -> &Json {
         &self.schema
     }
 
-    pub(crate) fn check(&self, _raw: &[u8]) -> Result<Json, Error> {
-        Err(Error::new(ErrorCode::Internal, "arguments cannot be checked yet"))
+    /// Turns the JSON text of a call's arguments into what may be sent.
+    pub(crate) fn check(&self, raw: &[u8]) -> Result<Json, Error> {
+        let mut arguments = parse(raw)?;
+        faults::duplicates(&arguments)?;
+        mend::mend(&self.graph, ROOT, &mut arguments, raw.len());
+        review::review(&self.graph, ROOT, &arguments)?;
+        Ok(arguments)
     }
 
-    pub(crate) fn exported(&self, _format: Format) -> Json {
-        self.schema.clone()
+    /// The copy of the schema that clients see. What is enforced does not depend on it.
+    pub(crate) fn exported(&self, format: Format) -> Json {
+        match format {
+            Format::Mcp => export::for_mcp(&self.graph, &self.schema),
+            Format::OpenAi | Format::Anthropic => export::for_providers(&self.graph),
+        }
     }
+}
+
+fn parse(raw: &[u8]) -> Result<Json, Error> {
+    if raw.len() > MAX_BYTES {
+        return Err(Error::new(ErrorCode::RequestTooLarge, "the arguments are over 1 MiB"));
+    }
+    let parsed =
+        if raw.trim_ascii().is_empty() { Ok(Json::Null) } else { Json::parse(raw, MAX_DEPTH) };
+    match parsed {
+        Ok(Json::Null) => Ok(Json::Object(Vec::new())),
+        Ok(object @ Json::Object(_)) => Ok(object),
+        Ok(_) => {
+            Err(Error::new(ErrorCode::InvalidArguments, "the arguments must be a JSON object"))
+        }
+        Err(cause @ ParseError::TooDeep(_)) => {
+            Err(Error::new(ErrorCode::RequestTooLarge, format!("the arguments are {cause}")))
+        }
+        Err(cause) => Err(Error::new(
+            ErrorCode::InvalidArguments,
+            format!("the arguments are not valid JSON: {cause}"),
+        )),
+    }
+}
+
+fn invalid_defaults(graph: &Graph) -> impl Iterator<Item = SchemaProblem> {
+    graph.ids().filter_map(|id| {
+        let mut value = graph[id].get("default")?.clone();
+        // A default object may leave out members that have defaults of their own.
+        if matches!(value, Json::Object(_) | Json::List(_)) {
+            mend::mend(graph, id, &mut value, 0);
+        }
+        let faults = review::review(graph, id, &value).err()?;
+        let message = format!("this default does not fit its own schema: {}", faults.about("it"));
+        Some(
+            SchemaProblem::new(&graph[id].path, &["default"], message)
+                .fix("correct the default, or remove it"),
+        )
+    })
 }

@@ -1,0 +1,139 @@
+//! What differs between the dialects of JSON Schema, so that the rest sees only 2020-12.
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{Draft, ValidationError};
+
+use super::graph::Node;
+use super::types::Types;
+use super::{SchemaProblem, vocabulary};
+use crate::json::Json;
+
+pub(super) fn of(schema: &Json) -> Result<Draft, SchemaProblem> {
+    if !matches!(schema, Json::Object(_)) {
+        let problem =
+            SchemaProblem::new(&[], &[], "`parameters` must be a JSON Schema, written as a map");
+        return Err(problem.fix("write `type: object`, and each argument under `properties`"));
+    }
+    let Some(address) = schema.get("$schema").map(Json::to_text) else {
+        return Ok(Draft::Draft202012);
+    };
+    let name =
+        address.trim_end_matches('#').trim_start_matches("https://").trim_start_matches("http://");
+    match name.strip_prefix("json-schema.org/") {
+        Some("draft-04/schema") => Ok(Draft::Draft4),
+        Some("draft-06/schema") => Ok(Draft::Draft6),
+        Some("draft-07/schema") => Ok(Draft::Draft7),
+        Some("draft/2019-09/schema") => Ok(Draft::Draft201909),
+        Some("draft/2020-12/schema" | "schema") => Ok(Draft::Draft202012),
+        _ => Err(SchemaProblem::new(
+            &[],
+            &["$schema"],
+            format!("`{address}` is not a known dialect"),
+        )
+        .fix("name draft-04, draft-06, draft-07, 2019-09 or 2020-12, or remove `$schema`")),
+    }
+}
+
+/// The names in a JSON Pointer.
+pub(super) fn steps(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
+}
+
+/// Where the schema, which is written at `path`, breaks its dialect's meta-schema.
+pub(super) fn malformed(schema: &Json, draft: Draft, path: &[String]) -> Vec<SchemaProblem> {
+    let meta = match draft {
+        Draft::Draft4 => jsonschema::draft4::meta::validator(),
+        Draft::Draft6 => jsonschema::draft6::meta::validator(),
+        Draft::Draft7 => jsonschema::draft7::meta::validator(),
+        Draft::Draft201909 => jsonschema::draft201909::meta::validator(),
+        _ => jsonschema::draft202012::meta::validator(),
+    };
+    let value = schema.to_value();
+    let mut problems = Vec::new();
+    if !meta.is_valid(&value) {
+        meta.iter_errors(&value).for_each(|error| explain(&error, path, &mut problems));
+    }
+    problems
+}
+
+fn explain(error: &ValidationError, base: &[String], problems: &mut Vec<SchemaProblem>) {
+    // Older dialects say "a schema, or a list of them"; the deeper complaint is the real one.
+    if let ValidationErrorKind::AnyOf { context } = error.kind() {
+        let depth = error.instance_path().as_str().len();
+        let mut deeper = context
+            .iter()
+            .flatten()
+            .filter(|e| e.instance_path().as_str().len() > depth)
+            .peekable();
+        if deeper.peek().is_some() {
+            return deeper.for_each(|inner| explain(inner, base, problems));
+        }
+    }
+    let path: Vec<_> = base.iter().cloned().chain(steps(error.instance_path().as_str())).collect();
+    if problems.iter().any(|problem| problem.path == path) {
+        return;
+    }
+    let value = error.instance();
+    let problem = |message: String| SchemaProblem::new(&path, &[], message);
+    let general =
+        problem(format!("this is not valid JSON Schema: {}", error.masked_with("the value")));
+    let found = match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [.., "properties", _] if !value.is_object() => problem("an argument needs a schema".into())
+            .fix("write a map, such as `{type: string}`"),
+        [.., "type"] | [.., "type", _] if value.is_string() || value.is_null() => {
+            let names = Types::NAMED.map(|(_, name, _)| name);
+            let fix = "use string, integer, number, boolean, array, object or \"null\", which needs its quotes";
+            problem(format!("{value} is not a type")).suggest(
+                value.as_str().unwrap_or_default(),
+                names,
+                fix,
+            )
+        }
+        [.., "required"] if value.is_boolean() => {
+            general.fix("list the name beside `properties`, as in `required: [NAME]`")
+        }
+        [.., "items"] if value.is_array() => {
+            general.fix("2020-12 lists a tuple's schemas under `prefixItems`")
+        }
+        _ => general,
+    };
+    problems.push(found);
+}
+
+/// Rewrites a node's keywords as 2020-12 would have them.
+pub(super) fn modernize(node: &mut Node, written: &Json, draft: Draft) {
+    if draft <= Draft::Draft7 && written.get("$ref").is_some() {
+        // These dialects ignore whatever stands beside a `$ref`.
+        node.children.clear();
+        node.keywords.retain(|(keyword, _)| !vocabulary::is_assertion(keyword));
+        return;
+    }
+    let is_tuple = matches!(written.get("items"), Some(Json::List(_)));
+    node.children.retain_mut(|(keyword, children)| {
+        match *keyword {
+            "items" if is_tuple => *keyword = "prefixItems",
+            "additionalItems" if is_tuple => *keyword = "items",
+            "additionalItems" => return false,
+            _ => {}
+        }
+        !children.is_empty() || *keyword == "properties"
+    });
+    let exclusive = |keyword| written.get(keyword) == Some(&Json::Bool(true));
+    let mut dependent = Vec::new();
+    node.keywords.retain_mut(|(keyword, value)| {
+        match *keyword {
+            "minimum" if exclusive("exclusiveMinimum") => *keyword = "exclusiveMinimum",
+            "maximum" if exclusive("exclusiveMaximum") => *keyword = "exclusiveMaximum",
+            "exclusiveMinimum" | "exclusiveMaximum" => return !matches!(value, Json::Bool(_)),
+            "dependencies" | "dependentRequired" => {
+                dependent.extend_from_slice(value.members());
+                return false;
+            }
+            _ => {}
+        }
+        true
+    });
+    if !dependent.is_empty() {
+        node.keywords.push(("dependentRequired", Json::Object(dependent)));
+    }
+}

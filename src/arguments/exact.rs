@@ -1,0 +1,117 @@
+//! The keywords that compare numbers, applied to the digits that are sent.
+//!
+//! `jsonschema` compares as `f64` unless `serde_json` is built with a feature that would leak into
+//! the embedder's build. So the enforced copy of a schema carries these keywords as JSON text under
+//! one custom keyword.
+
+use std::cmp::Ordering;
+use std::collections::HashSet;
+
+use jsonschema::{Keyword, ValidationError};
+
+use super::decimal::Decimal;
+use super::instance::Tree;
+use super::vocabulary;
+use crate::json::Json;
+
+pub(super) const KEYWORD: &str = "x-exact";
+
+/// Whether this module applies the keyword, rather than the library.
+pub(super) fn applies(keyword: &str, value: &Json) -> bool {
+    match keyword {
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" => true,
+        "const" | "enum" => holds_number(value),
+        "format" => value.as_str().and_then(vocabulary::integer_range).is_some(),
+        _ => false,
+    }
+}
+
+fn holds_number(value: &Json) -> bool {
+    matches!(value, Json::Number(_))
+        || value.items().iter().any(holds_number)
+        || value.members().iter().any(|(_, member)| holds_number(member))
+}
+
+/// A value in a form where JSON Schema's equality is Rust's.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Canonical {
+    Null,
+    Bool(bool),
+    Number(Decimal<'static>),
+    String(String),
+    List(Vec<Canonical>),
+    Object(std::collections::BTreeMap<String, Canonical>),
+}
+
+impl From<&Json> for Canonical {
+    fn from(value: &Json) -> Self {
+        match value {
+            Json::Null => Self::Null,
+            Json::Bool(value) => Self::Bool(*value),
+            Json::Number(text) => Self::Number(Decimal::new(text).into_owned()),
+            Json::String(text) => Self::String(text.clone()),
+            Json::List(items) => Self::List(items.iter().map(Self::from).collect()),
+            Json::Object(members) => {
+                Self::Object(members.iter().map(|(k, v)| (k.clone(), v.into())).collect())
+            }
+        }
+    }
+}
+
+enum Rule {
+    /// The number must compare to the limit as the function asks.
+    Bound(Decimal<'static>, fn(Ordering) -> bool),
+    MultipleOf(Decimal<'static>),
+    OneOf(HashSet<Canonical>),
+}
+
+pub(super) struct Rules(Vec<Rule>);
+
+impl Rules {
+    pub(super) fn new(keywords: &Json) -> Self {
+        let number = |text: &str| Decimal::new(text).into_owned();
+        let mut rules = Vec::new();
+        for (keyword, value) in keywords.members() {
+            let bound = |test| Rule::Bound(number(&value.to_text()), test);
+            match keyword.as_str() {
+                "minimum" => rules.push(bound(Ordering::is_ge)),
+                "maximum" => rules.push(bound(Ordering::is_le)),
+                "exclusiveMinimum" => rules.push(bound(Ordering::is_gt)),
+                "exclusiveMaximum" => rules.push(bound(Ordering::is_lt)),
+                "multipleOf" => rules.push(Rule::MultipleOf(number(&value.to_text()))),
+                "const" => rules.push(Rule::OneOf(HashSet::from([value.into()]))),
+                "enum" => {
+                    rules.push(Rule::OneOf(value.items().iter().map(Canonical::from).collect()))
+                }
+                _ => {
+                    if let Some((least, most)) = value.as_str().and_then(vocabulary::integer_range)
+                    {
+                        rules.push(Rule::Bound(number(&least.to_string()), Ordering::is_ge));
+                        rules.push(Rule::Bound(number(&most.to_string()), Ordering::is_le));
+                    }
+                }
+            }
+        }
+        Self(rules)
+    }
+}
+
+impl<'i> Keyword<'i, Tree> for Rules {
+    fn validate(&self, value: &'i Json) -> Result<(), ValidationError<'i>> {
+        if self.is_valid(value) {
+            Ok(())
+        } else {
+            Err(ValidationError::custom("not an allowed value"))
+        }
+    }
+
+    fn is_valid(&self, value: &'i Json) -> bool {
+        let number = if let Json::Number(text) = value { Some(Decimal::new(text)) } else { None };
+        self.0.iter().all(|rule| match (rule, &number) {
+            (Rule::OneOf(options), _) => options.contains(&value.into()),
+            (Rule::Bound(limit, test), Some(number)) => test(number.compare(limit)),
+            (Rule::MultipleOf(divisor), Some(number)) => number.is_multiple_of(divisor),
+            (_, None) => true,
+        })
+    }
+}

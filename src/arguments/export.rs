@@ -1,0 +1,208 @@
+//! The copies of a schema that clients see. They show objects as closed, since the engine closes them.
+
+use std::collections::HashMap;
+
+use jsonschema::Draft;
+
+use super::describe;
+use super::graph::{Graph, Id, ROOT};
+use super::places::{Place, places};
+use super::render::{Members, Renderer};
+use super::types::Types;
+use crate::json::Json;
+
+/// The schema as written, with what closing it implies.
+pub(super) fn for_mcp(graph: &Graph, written: &Json) -> Json {
+    let mut schema = written.clone();
+    let closers = closers(graph, graph.draft);
+    for (&id, keyword) in &closers {
+        if let Some(Json::Object(members)) = at(&mut schema, &graph[id].path) {
+            ensure(members, keyword, Json::Bool(false));
+        }
+    }
+    let Json::Object(members) = &mut schema else { return schema };
+    members.retain(|(keyword, value)| keyword != "type" || value.as_str().is_some());
+    if members.iter().all(|(keyword, _)| keyword != "type") {
+        members.insert(0, ("type".into(), "object".into()));
+    }
+    let parts = graph.possible(&[ROOT]);
+    let still_open =
+        !closers.contains_key(&ROOT) && is_closable(graph, &parts) && !says_closed(graph, ROOT);
+    if let Json::Object(properties) = ensure(members, "properties", empty()) {
+        // MCP wants an object for each property.
+        properties.iter_mut().for_each(|(_, schema)| as_object(schema));
+        // Older dialects can close an object only over the names that it lists itself.
+        for name in graph.names(&parts).into_iter().filter(|_| still_open) {
+            ensure(properties, name, empty());
+        }
+    }
+    if still_open {
+        ensure(members, "additionalProperties", Json::Bool(false));
+    }
+    schema
+}
+
+/// A 2020-12 schema whose root is a plain object. OpenAI and Anthropic both refuse a whole request
+/// over `anyOf`, `oneOf` or `allOf` at one tool's root.
+pub(super) fn for_providers(graph: &Graph) -> Json {
+    let closers = closers(graph, Draft::Draft202012);
+    let mut renderer = Renderer::new(graph, |id, members: &mut Members| {
+        if let Some(keyword) = closers.get(&id) {
+            ensure(members, keyword, Json::Bool(false));
+        }
+        appease(graph, id, members);
+    });
+    let (certain, possible) = (graph.certain(&[ROOT]), graph.possible(&[ROOT]));
+    let mut properties = Vec::new();
+    for name in graph.names(&possible) {
+        let always = certain.iter().any(|&part| graph[part].property(name).is_some());
+        let (parts, keyword) = if always { (&certain, "allOf") } else { (&possible, "anyOf") };
+        let schemas = parts
+            .iter()
+            .filter_map(|&part| graph[part].property(name))
+            .filter(|&id| !graph[id].is_false());
+        properties.push((name.to_owned(), combine(keyword, schemas.map(|id| renderer.schema(id)))));
+    }
+    let mut root: Members = vec![("type".into(), "object".into())];
+    root.extend(summary(graph, &certain).map(|text| ("description".into(), Json::String(text))));
+    root.push(("properties".into(), Json::Object(properties)));
+    let required: Vec<_> = graph.required(ROOT).into_iter().map(Json::from).collect();
+    if !required.is_empty() {
+        root.push(("required".into(), Json::List(required)));
+    }
+    let others =
+        match (graph[ROOT].only("additionalProperties"), graph[ROOT].only("patternProperties")) {
+            (Some(schema), None) => renderer.schema(schema),
+            _ => Json::Bool(possible.iter().any(|&part| graph.admits_others(part))),
+        };
+    root.push(("additionalProperties".into(), others));
+    renderer.finish(Json::Object(root))
+}
+
+/// The root's description, followed in words by the alternatives that merging loses.
+fn summary(graph: &Graph, parts: &[Id]) -> Option<String> {
+    let written = parts.iter().find_map(|&part| graph[part].get("description")?.as_str());
+    let clauses = parts.iter().flat_map(|&part| describe::alternatives(graph, &graph[part]));
+    let rules =
+        clauses.map(|clause| format!("The arguments must be {}.", describe::shorten(&clause, 800)));
+    let sentences: Vec<_> = written.map(str::to_owned).into_iter().chain(rules).collect();
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+fn combine(keyword: &str, schemas: impl Iterator<Item = Json>) -> Json {
+    let mut distinct = Vec::new();
+    for mut schema in schemas {
+        as_object(&mut schema);
+        if !distinct.contains(&schema) {
+            distinct.push(schema);
+        }
+    }
+    match distinct.len() {
+        0 | 1 => distinct.pop().unwrap_or_else(empty),
+        _ => Json::Object(vec![(keyword.into(), Json::List(distinct))]),
+    }
+}
+
+/// Works round what providers refuse in a valid schema: an array with no `items`, an object with no
+/// `properties`, and a pattern with Unicode classes.
+fn appease(graph: &Graph, id: Id, members: &mut Members) {
+    let types = graph[id].get("type").map_or(Types::NONE, Types::written);
+    if types.overlaps(Types::LIST) {
+        let items = ensure(members, "items", empty());
+        let ends = *items == Json::Bool(false);
+        if items.members().is_empty() {
+            *items = empty();
+        }
+        if ends {
+            ensure(
+                members,
+                "maxItems",
+                Json::Number(graph[id].named("prefixItems").len().to_string()),
+            );
+        }
+    }
+    if types.overlaps(Types::OBJECT)
+        && let Json::Object(properties) = ensure(members, "properties", empty())
+    {
+        properties.iter_mut().for_each(|(_, schema)| as_object(schema));
+    }
+    let has_classes = |pattern: &str| pattern.contains("\\p{") || pattern.contains("\\P{");
+    members.retain(|(keyword, value)| {
+        keyword != "pattern" || !value.as_str().is_some_and(has_classes)
+    });
+}
+
+/// The keyword that shows each subschema as closed, where one is right at every place that uses it.
+fn closers(graph: &Graph, draft: Draft) -> HashMap<Id, &'static str> {
+    let mut chosen = HashMap::new();
+    for Place { schemas, parts } in places(graph) {
+        let names = graph.names(&parts);
+        let closable = is_closable(graph, &parts);
+        let lists_all = |id: Id| {
+            (id == ROOT || graph[id].describes_object())
+                && names.iter().all(|n| graph[id].property(n).is_some())
+        };
+        let by_a_part = parts.iter().any(|&id| id != ROOT && lists_all(id)) && schemas != [ROOT];
+        for &id in &parts {
+            let keyword = if !closable || says_closed(graph, id) {
+                None
+            } else if lists_all(id) {
+                Some("additionalProperties")
+            } else {
+                (schemas == [id] && !by_a_part && draft >= Draft::Draft201909)
+                    .then_some("unevaluatedProperties")
+            };
+            chosen
+                .entry(id)
+                .and_modify(|known| *known = keyword.filter(|_| *known == keyword))
+                .or_insert(keyword);
+        }
+    }
+    chosen.into_iter().filter_map(|(id, keyword)| Some((id, keyword?))).collect()
+}
+
+fn is_closable(graph: &Graph, parts: &[Id]) -> bool {
+    graph.closes(parts)
+        && parts.iter().all(|&part| !graph.admits_others(part))
+        // An alternative that takes any value takes any object.
+        && parts.iter().flat_map(|&part| graph[part].under("anyOf")).all(|branch| {
+            let node = &graph[branch];
+            node.types != Types::ANY || node.composite || node.describes_object() || node.get("required").is_some()
+        })
+}
+
+fn says_closed(graph: &Graph, id: Id) -> bool {
+    graph[id].only("additionalProperties").or(graph[id].only("unevaluatedProperties")).is_some()
+}
+
+fn empty() -> Json {
+    Json::Object(Vec::new())
+}
+
+/// Writes `true` and `false` as the objects that mean the same.
+fn as_object(schema: &mut Json) {
+    match schema {
+        Json::Bool(true) => *schema = empty(),
+        Json::Bool(false) => *schema = Json::Object(vec![("not".into(), empty())]),
+        _ => {}
+    }
+}
+
+/// The member of that name, added with `value` if there is none.
+fn ensure<'a>(members: &'a mut Members, name: &str, value: Json) -> &'a mut Json {
+    let at = members.iter().position(|(key, _)| key == name).unwrap_or_else(|| {
+        members.push((name.to_owned(), value));
+        members.len() - 1
+    });
+    &mut members[at].1
+}
+
+fn at<'a>(root: &'a mut Json, path: &[String]) -> Option<&'a mut Json> {
+    path.iter().try_fold(root, |value, step| match value {
+        Json::Object(members) => {
+            members.iter_mut().find(|(key, _)| key == step).map(|(_, member)| member)
+        }
+        Json::List(items) => items.get_mut(step.parse::<usize>().ok()?),
+        _ => None,
+    })
+}

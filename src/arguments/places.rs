@@ -1,0 +1,61 @@
+//! Every place in the arguments that a schema describes, for questions asked with no value at hand.
+
+use std::collections::HashSet;
+
+use super::SchemaProblem;
+use super::graph::{Graph, Id, ROOT};
+
+/// Recursive schemas can combine in very many ways. What is found here only informs, so it may stop.
+const MAX_PLACES: usize = 10_000;
+
+pub(super) struct Place {
+    /// The schemas that lead here.
+    pub(super) schemas: Vec<Id>,
+    /// Those, and all that they may pull in.
+    pub(super) parts: Vec<Id>,
+}
+
+pub(super) fn places(graph: &Graph) -> Vec<Place> {
+    let mut seen = HashSet::new();
+    let mut waiting = vec![vec![ROOT]];
+    let mut places = Vec::new();
+    while let Some(mut schemas) = waiting.pop().filter(|_| places.len() < MAX_PLACES) {
+        schemas.retain(|&id| graph[id].verdict.is_none());
+        if schemas.is_empty() || !seen.insert(schemas.clone()) {
+            continue;
+        }
+        let parts = graph.possible(&schemas);
+        let under =
+            |keyword: &'static str| parts.iter().flat_map(move |&part| graph[part].under(keyword));
+        waiting.extend(graph.names(&parts).into_iter().map(|name| graph.member(&parts, name)));
+        waiting.push(under("additionalProperties").chain(under("patternProperties")).collect());
+        waiting.extend((0..=under("prefixItems").count()).map(|index| graph.item(&parts, index)));
+        places.push(Place { schemas, parts });
+    }
+    places
+}
+
+/// A name that is required but not declared could never be sent, since its object is closed.
+pub(super) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaProblem> {
+    let mut problems = Vec::new();
+    if graph.ids().all(|id| graph[id].get("required").is_none()) {
+        return problems;
+    }
+    for Place { parts, .. } in places(graph).iter().filter(|place| graph.closes(&place.parts)) {
+        for node in parts.iter().map(|&part| &graph[part]) {
+            for (index, name) in node.requires().enumerate() {
+                if graph.member(parts, name).iter().all(|&id| graph[id].is_false()) {
+                    let message =
+                        format!("`{name}` is required but not declared, so it could never be sent");
+                    let problem =
+                        SchemaProblem::new(&node.path, &["required", &index.to_string()], message)
+                            .suggest(name, graph.names(parts), "declare it under `properties`");
+                    if !problems.contains(&problem) {
+                        problems.push(problem);
+                    }
+                }
+            }
+        }
+    }
+    problems
+}

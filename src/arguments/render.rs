@@ -1,0 +1,72 @@
+//! From a [`Graph`] back to one self-contained 2020-12 document.
+
+use super::graph::{Graph, Id};
+use crate::json::Json;
+
+pub(super) type Members = Vec<(String, Json)>;
+
+pub(super) struct Renderer<'a, F> {
+    graph: &'a Graph,
+    /// Edits each subschema once it is written.
+    adjust: F,
+    /// The targets of references, and their names under `$defs`.
+    targets: Vec<(Id, String)>,
+}
+
+impl<'a, F: Fn(Id, &mut Members)> Renderer<'a, F> {
+    pub(super) fn new(graph: &'a Graph, adjust: F) -> Self {
+        Self { graph, adjust, targets: Vec::new() }
+    }
+
+    pub(super) fn schema(&mut self, id: Id) -> Json {
+        let node = &self.graph[id];
+        if let Some(verdict) = node.verdict {
+            return Json::Bool(verdict);
+        }
+        let mut members: Members =
+            node.keywords.iter().map(|(k, value)| ((*k).to_owned(), value.clone())).collect();
+        for (keyword, children) in &node.children {
+            let value = match *keyword {
+                "$ref" => Json::String(format!("#/$defs/{}", self.name(children[0].1))),
+                "allOf" | "anyOf" | "oneOf" | "prefixItems" => {
+                    Json::List(children.iter().map(|(_, child)| self.schema(*child)).collect())
+                }
+                "properties" | "patternProperties" | "dependentSchemas" => Json::Object(
+                    children
+                        .iter()
+                        .map(|(name, child)| (name.clone(), self.schema(*child)))
+                        .collect(),
+                ),
+                _ => self.schema(children[0].1),
+            };
+            members.push(((*keyword).to_owned(), value));
+        }
+        (self.adjust)(id, &mut members);
+        Json::Object(members)
+    }
+
+    /// Adds to `root` the definitions that the schemas written so far refer to.
+    pub(super) fn finish(mut self, mut root: Json) -> Json {
+        let mut definitions = Vec::new();
+        while let Some((id, name)) = self.targets.get(definitions.len()).cloned() {
+            definitions.push((name, self.schema(id)));
+        }
+        if let (Json::Object(members), false) = (&mut root, definitions.is_empty()) {
+            members.push(("$defs".into(), Json::Object(definitions)));
+        }
+        root
+    }
+
+    fn name(&mut self, id: Id) -> String {
+        if let Some((_, name)) = self.targets.iter().find(|(target, _)| *target == id) {
+            return name.clone();
+        }
+        let written = self.graph[id].path.last().map_or("arguments", String::as_str);
+        let mut name = written.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        if name.is_empty() || self.targets.iter().any(|(_, taken)| *taken == name) {
+            name = format!("{name}-{id}");
+        }
+        self.targets.push((id, name.clone()));
+        name
+    }
+}

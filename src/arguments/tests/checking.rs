@@ -1,0 +1,242 @@
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use serde_json::json;
+
+use super::{DRAFT7, ErrorCode, Parameters, compile, one, refusal, search, sent};
+
+#[test]
+fn no_schema_takes_no_arguments() {
+    let none = Parameters::compile(None).unwrap();
+    for empty in ["", " ", "null", "{}"] {
+        assert_eq!(sent(&none, empty), "{}");
+    }
+    for wrong in [r#"{"a":1}"#, r#"{"a":null}"#, "[]", "{", "1", r#"{"a":NaN}"#] {
+        refusal(&none, wrong);
+    }
+}
+
+#[test]
+fn size_and_nesting_are_limited() {
+    let any = one("true");
+    let nested = |depth: usize| format!(r#"{{"a":{}{}}}"#, "[".repeat(depth), "]".repeat(depth));
+    assert_eq!(sent(&any, &nested(63)), nested(63));
+    for large in [nested(64), format!(r#"{{"a":"{}"}}"#, "x".repeat(1 << 20))] {
+        assert_eq!(any.check(large.as_bytes()).unwrap_err().code(), ErrorCode::RequestTooLarge);
+    }
+}
+
+#[test]
+fn a_name_given_twice_is_refused() {
+    assert_eq!(
+        refusal(&one("true"), r#"{"a":[{"b":1,"\u0062":2}]}"#),
+        "`a[0].b` is given more than once"
+    );
+}
+
+#[test]
+fn each_fault_is_listed_with_no_value_and_nothing_typed_is_logged() {
+    let error = search().check(br#"{"keywrod":"s3cret","page":0,"since":"s3cret"}"#).unwrap_err();
+    assert_eq!(
+        error.message(),
+        "`keyword` is required, and must be a string, at most 5 characters long; \
+         `keywrod` is not a known argument (did you mean `keyword`?); `page` must be an integer, at least 1; \
+         `since` must be a string, in date format (YYYY-MM-DD)"
+    );
+    assert!(!error.for_log().contains("keywrod"));
+}
+
+#[test]
+fn a_flood_of_faults_gives_a_short_message() {
+    let lists = one(r#"{"additionalProperties":{"items":{"type":"string"}}}"#);
+    let flood = format!(r#"{{"a":{{"{}":[{}1]}}}}"#, "k".repeat(400_000), "1,".repeat(100_000));
+    let message = refusal(&lists, &flood);
+    assert!(message.len() < 4096 && message.ends_with("and more"), "{message}");
+}
+
+#[test]
+fn only_what_fails_is_mended_and_only_without_loss() {
+    let search = search();
+    let mended = sent(&search, r#"{"keyword":"50","page":"50","exact":"true","since":null}"#);
+    assert_eq!(mended, r#"{"keyword":"50","page":50,"exact":true}"#);
+    for (page, expected) in [("50.0", "50"), ("5e1", "50"), ("null", "1"), (r#""50.0""#, "50")] {
+        let arguments = |page| format!(r#"{{"keyword":"k","page":{page}}}"#);
+        assert_eq!(sent(&search, &arguments(page)), arguments(expected));
+    }
+    for page in ["50.5", r#""007""#, r#""5 ""#, r#""""#, "true", "1.00000000000000000001", r#""0""#]
+    {
+        assert!(
+            refusal(&search, &format!(r#"{{"keyword":"k","page":{page}}}"#)).starts_with("`page`")
+        );
+    }
+    refusal(&search, r#"{"keyword":null}"#);
+    refusal(&search, r#"{"keyword":5}"#);
+    for (schema, given, expected) in [
+        (r#"{"type":["string","integer"]}"#, r#""50""#, r#""50""#),
+        (r#"{"type":["string","null"],"default":"d"}"#, "null", "null"),
+        (r#"{"type":"number"}"#, "50.0", "50.0"),
+        (r#"{"anyOf":[{"const":"all"},{"type":"integer"}]}"#, r#""50""#, "50"),
+        (r#"{"items":{"enum":[1,2]}}"#, r#"["1",2.0]"#, "[1,2]"),
+        (
+            r#"{"anyOf":[{"items":{"type":"boolean"}},{"items":{"type":"integer"}}]}"#,
+            r#"["1"]"#,
+            "[1]",
+        ),
+        (
+            r#"{"anyOf":[{"type":"null"},{"type":"object","properties":{"n":{"default":2}}}]}"#,
+            "{}",
+            r#"{"n":2}"#,
+        ),
+    ] {
+        assert_eq!(
+            sent(&one(schema), &format!(r#"{{"a":{given}}}"#)),
+            format!(r#"{{"a":{expected}}}"#)
+        );
+    }
+}
+
+#[test]
+fn numbers_are_judged_and_sent_digit_for_digit() {
+    let long = "1234567890".repeat(400);
+    for (schema, good, bad) in [
+        (r#"{"type":"integer"}"#, long.as_str(), "12345678901234567890123.5"),
+        (r#"{"maximum":100}"#, "99.99999999999999999999", "100.00000000000000000001"),
+        (r#"{"exclusiveMinimum":0}"#, "1e-999", "-0.0"),
+        (r#"{"maximum":99999999999999999998}"#, "99999999999999999998", "99999999999999999999"),
+        (
+            r#"{"enum":[12345678901234567890123]}"#,
+            "12345678901234567890123",
+            "12345678901234567890124",
+        ),
+        (r#"{"multipleOf":0.01}"#, "19.99", "19.991"),
+        (r#"{"multipleOf":2}"#, "1e99999999999999999999", "123456789012345678901"),
+        (r#"{"format":"int32"}"#, "-2147483648", "2147483648"),
+        (r#"{"uniqueItems":true}"#, "[123456789012345678901,123456789012345678902]", "[1,1.0]"),
+    ] {
+        let good = format!(r#"{{"a":{good}}}"#);
+        assert_eq!(sent(&one(schema), &good), good);
+        refusal(&one(schema), &format!(r#"{{"a":{bad}}}"#));
+    }
+}
+
+#[test]
+fn decimals_agree_with_integer_arithmetic() {
+    use crate::arguments::decimal::Decimal;
+    let config =
+        Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
+    let result = TestRunner::new(config).run(
+        &(-3000i64..3000, 1i64..60, -3000i64..3000),
+        |(a, divisor, b)| {
+            let (left, right) = (format!("{a}e-2"), format!("{:.2}", b as f64 / 100.0));
+            assert_eq!(Decimal::new(&left).compare(&Decimal::new(&right)), a.cmp(&b));
+            assert_eq!(
+                Decimal::new(&right).is_multiple_of(&Decimal::new(&format!("{divisor}E-2"))),
+                b % divisor == 0
+            );
+            Ok(())
+        },
+    );
+    result.unwrap();
+}
+
+#[test]
+fn objects_are_closed_once_over_all_their_parts_in_every_dialect() {
+    for dialect in [
+        DRAFT7,
+        "http://json-schema.org/draft-04/schema#",
+        "https://json-schema.org/draft/2020-12/schema",
+    ] {
+        let parameters = compile(json!({
+            "$schema": dialect,
+            "definitions": {"base": {"properties": {"f": {"properties": {"x": {}}}, "n": {"default": 3}}}},
+            "allOf": [
+                {"$ref": "#/definitions/base"},
+                {"properties": {"f": {"properties": {"y": {}}}, "rows": {"items": {"type": "object"}}}},
+            ],
+        }));
+        assert_eq!(
+            sent(&parameters, r#"{"f":{"x":1,"y":2},"rows":[{}]}"#),
+            r#"{"f":{"x":1,"y":2},"rows":[{}],"n":3}"#
+        );
+        for (arguments, place) in [
+            (r#"{"z":1}"#, "z"),
+            (r#"{"f":{"z":1}}"#, "f.z"),
+            (r#"{"rows":[{"z":1}]}"#, "rows[0].z"),
+        ] {
+            assert!(
+                refusal(&parameters, arguments).starts_with(&format!("`{place}` is not a known"))
+            );
+        }
+    }
+}
+
+#[test]
+fn an_object_that_says_otherwise_is_open() {
+    for open in [
+        r#"{"additionalProperties":true}"#,
+        r#"{"patternProperties":{"^z":{}}}"#,
+        r#"{"type":"object","const":{"z":{"y":1}}}"#,
+    ] {
+        assert_eq!(sent(&one(open), r#"{"a":{"z":{"y":1}}}"#), r#"{"a":{"z":{"y":1}}}"#);
+    }
+    refusal(&one(r#"{"patternProperties":{"^z":{}}}"#), r#"{"a":{"y":1}}"#);
+}
+
+#[test]
+fn an_alternative_that_does_not_apply_lets_nothing_in() {
+    let either = compile(json!({"anyOf": [
+        {"properties": {"id": {"type": "integer"}}, "required": ["id"]},
+        {"properties": {"name": {"type": "string"}}, "required": ["name"]},
+    ]}));
+    assert_eq!(sent(&either, r#"{"id":null,"name":"n"}"#), r#"{"name":"n"}"#);
+    assert_eq!(sent(&either, r#"{"id":"7","name":"n"}"#), r#"{"id":7,"name":"n"}"#);
+    assert!(refusal(&either, r#"{"id":{"x":1},"name":"n"}"#).starts_with("`id`"));
+    assert_eq!(refusal(&either, r#"{"id":"x"}"#), "`id` must be an integer");
+    assert_eq!(
+        refusal(&either, "{}"),
+        "the arguments must be either (with `id` (an integer)) or (with `name` (a string))"
+    );
+}
+
+#[test]
+fn conditions_see_mended_values() {
+    let parameters = compile(json!({
+        "properties": {"all": {"type": "boolean"}},
+        "if": {"properties": {"all": {"const": true}}, "required": ["all"]},
+        "then": {"properties": {"limit": {"type": "integer", "default": 9}}},
+    }));
+    assert_eq!(sent(&parameters, r#"{"all":"true"}"#), r#"{"all":true,"limit":9}"#);
+    refusal(&parameters, r#"{"all":false,"limit":1}"#);
+}
+
+#[test]
+fn older_dialects_keep_their_meaning() {
+    let parameters =
+        compile(json!({"$schema": DRAFT7, "dependencies": {"pair": ["id"]}, "properties": {
+            "pair": {"items": [{"type": "integer"}, {"type": "string"}], "additionalItems": false},
+            "id": {"type": "string", "format": "uuid"},
+        }}));
+    let id = "123e4567-e89b-12d3-a456-426614174000";
+    sent(&parameters, &format!(r#"{{"pair":[1,"a"],"id":"{id}"}}"#));
+    let message = refusal(&parameters, r#"{"pair":[1,2,3]}"#);
+    for expected in
+        ["`id` is required with `pair`", "`pair[1]` must be a string", "`pair[2]` is not allowed"]
+    {
+        assert!(message.contains(expected), "{message}");
+    }
+    let draft4 = compile(json!({"$schema": "http://json-schema.org/draft-04/schema#",
+        "properties": {"a": {"minimum": 1, "exclusiveMinimum": true}}}));
+    assert_eq!(refusal(&draft4, r#"{"a":1}"#), "`a` must be greater than 1");
+}
+
+#[test]
+fn recursive_schemas_end_at_any_depth() {
+    let next = |other: &str| json!({"type": "object", "properties": {"a": {"$ref": "#"}, other: {"type": "integer"}}});
+    for keyword in ["anyOf", "allOf", "oneOf"] {
+        let parameters = compile(json!({keyword: [next("x"), next("y")]}));
+        let nested = |leaf: &str| format!("{}{leaf}{}", r#"{"a":"#.repeat(63), "}".repeat(63));
+        refusal(&parameters, &nested("5"));
+        assert_eq!(parameters.check(nested("{}").as_bytes()).is_ok(), keyword != "oneOf");
+    }
+    let endless = compile(json!({"properties": {"a": {"$ref": "#", "default": {}}}}));
+    assert_eq!(sent(&endless, "{}"), r#"{"a":{}}"#);
+    refusal(&one(r#"{"pattern":"^(a+)+$"}"#), &format!(r#"{{"a":"{}!"}}"#, "a".repeat(10_000)));
+}

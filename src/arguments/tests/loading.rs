@@ -1,0 +1,108 @@
+use serde_json::json;
+
+use super::{DRAFT7, Format, compile, problems, refusal, search, sent};
+
+#[test]
+fn what_would_check_nothing_is_a_problem_with_a_place_and_a_fix() {
+    for (schema, path, fix) in [
+        (json!({"maxLenght": 5}), "maxLenght", "`maxLength`"),
+        (json!({"format": "datetime"}), "format", "`date-time`"),
+        (json!({"type": "strng"}), "type", "`string`"),
+        (json!({"nullable": true}), "nullable", "null"),
+        (json!({"required": true}), "required", "beside `properties`"),
+        (json!({"pattern": "(a)\\1"}), "pattern", "back-references"),
+        (json!({"type": "integer", "default": "1"}), "default", "default"),
+        (json!({"type": "object", "default": {"x": 1}}), "default", "default"),
+        (json!({"$ref": "#/$defs/gone"}), "$ref", "$defs"),
+        (json!({"$ref": "other.json"}), "$ref", "never read"),
+        (json!({"$ref": "https://schemas.invalid/a.json"}), "$ref", "never read"),
+        (json!({"properties": {"name": {}}, "required": ["nmae"]}), "required/0", "`name`"),
+    ] {
+        let found = problems(json!({"properties": {"a": schema}}));
+        assert_eq!(found.len(), 1, "{found:?}");
+        assert_eq!(found[0].path.join("/"), format!("properties/a/{path}"));
+        assert!(found[0].fix.as_ref().unwrap().contains(fix), "{found:?}");
+    }
+    for unusable in [
+        json!({"type": "string"}),
+        json!({"allOf": [{"$ref": "#"}]}),
+        json!({"$schema": "https://schemas.invalid/mine"}),
+        json!({"$schema": DRAFT7, "unevaluatedProperties": false}),
+        json!([]),
+    ] {
+        assert_eq!(problems(unusable).len(), 1);
+    }
+}
+
+#[test]
+fn references_resolve_by_pointer_anchor_and_id() {
+    let parameters = compile(json!({
+        "$id": "https://schemas.invalid/tool",
+        "x-shared": {"a b/c": {"type": "integer"}},
+        "$defs": {"b": {"$anchor": "bee", "type": "integer"}, "c": {"$id": "sea", "type": "integer"}},
+        "properties": {"a": {"$ref": "#/x-shared/a%20b~1c"}, "b": {"$ref": "#bee"}, "c": {"$ref": "sea"}},
+    }));
+    assert_eq!(sent(&parameters, r#"{"a":"1","b":"2","c":"3"}"#), r#"{"a":1,"b":2,"c":3}"#);
+    assert_eq!(refusal(&parameters, r#"{"c":"x"}"#), "`c` must be an integer");
+}
+
+#[test]
+fn names_cover_all_parts() {
+    let parameters = compile(json!({
+        "properties": {"f": {"properties": {"x": {"type": "string"}}}, "map": {"additionalProperties": true}},
+        "oneOf": [{"properties": {"k": {}}, "required": ["k", "f"]}, {"required": ["f"]}],
+    }));
+    assert_eq!(parameters.names(), ["f", "map", "k"]);
+    assert_eq!(parameters.required(), ["f"]);
+    assert!(!parameters.is_open());
+    let declares =
+        |path: &str| parameters.declares(&path.split('.').map(str::to_owned).collect::<Vec<_>>());
+    assert_eq!(
+        ["f.x", "map.y.z", "k", "f.y", "f.x.y", "z"].map(declares),
+        [true, true, true, false, false, false]
+    );
+}
+
+#[test]
+fn mcp_gets_the_schema_as_written_and_closed() {
+    let search = search();
+    let mut expected = search.schema().to_value();
+    expected["additionalProperties"] = false.into();
+    assert_eq!(search.exported(Format::Mcp).to_value(), expected);
+    assert_eq!(search.exported(Format::OpenAi).to_value(), expected);
+}
+
+#[test]
+fn exported_copies_accept_what_the_engine_accepts_and_refuse_unknown_names() {
+    for dialect in [DRAFT7, "https://json-schema.org/draft/2020-12/schema"] {
+        let parameters = compile(json!({
+            "$schema": dialect,
+            "definitions": {"tag": {"type": "object", "properties": {"name": {"type": "string"}}}},
+            "allOf": [{"properties": {"tags": {"type": "array", "items": {"$ref": "#/definitions/tag"}}}}],
+            "anyOf": [
+                {"properties": {"id": {"type": "integer"}}, "required": ["id"]},
+                {"properties": {"any": {"type": "array", "x-note": 1}}, "required": ["any"]},
+            ],
+        }));
+        for format in [Format::Mcp, Format::OpenAi, Format::Anthropic] {
+            let shown = parameters.exported(format).to_value();
+            assert_eq!(shown["type"], "object");
+            assert_eq!(
+                shown.get("anyOf").or(shown.get("$schema")).is_some(),
+                format == Format::Mcp
+            );
+            assert!(
+                jsonschema::is_valid(&shown, &json!({"id": 1, "tags": [{"name": "a"}]})),
+                "{shown}"
+            );
+            assert!(!jsonschema::is_valid(&shown, &json!({"id": 1, "other": 1})), "{shown}");
+            assert!(
+                !jsonschema::is_valid(&shown, &json!({"id": 1, "tags": [{"other": 1}]})),
+                "{shown}"
+            );
+        }
+        let shown = parameters.exported(Format::OpenAi).to_value();
+        assert_eq!(shown["properties"]["any"], json!({"type": "array", "items": {}}));
+        refusal(&parameters, "{}");
+    }
+}

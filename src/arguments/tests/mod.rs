@@ -1,0 +1,48 @@
+use serde_json::{Value, json};
+
+use super::{Format, Parameters, SchemaProblem};
+use crate::error::ErrorCode;
+use crate::json::Json;
+
+const DRAFT7: &str = "http://json-schema.org/draft-07/schema#";
+
+fn parse(text: &str) -> Json {
+    Json::parse(text.as_bytes(), 128).unwrap()
+}
+
+fn compile(schema: Value) -> Parameters {
+    Parameters::compile(Some(&(&schema).into())).unwrap()
+}
+
+/// Parameters with the one argument `a`.
+fn one(schema: &str) -> Parameters {
+    Parameters::compile(Some(&parse(&format!(r#"{{"properties":{{"a":{schema}}}}}"#)))).unwrap()
+}
+
+fn problems(schema: Value) -> Vec<SchemaProblem> {
+    Parameters::compile(Some(&(&schema).into())).unwrap_err()
+}
+
+#[track_caller]
+fn sent(parameters: &Parameters, arguments: &str) -> String {
+    parameters.check(arguments.as_bytes()).unwrap().to_string()
+}
+
+#[track_caller]
+fn refusal(parameters: &Parameters, arguments: &str) -> String {
+    let error = parameters.check(arguments.as_bytes()).unwrap_err();
+    assert_eq!(error.code(), ErrorCode::InvalidArguments);
+    error.message().to_owned()
+}
+
+fn search() -> Parameters {
+    compile(json!({"type": "object", "required": ["keyword"], "properties": {
+        "keyword": {"type": "string", "maxLength": 5},
+        "page": {"type": "integer", "minimum": 1, "default": 1},
+        "exact": {"type": "boolean"},
+        "since": {"type": "string", "format": "date"},
+    }}))
+}
+
+mod checking;
+mod loading;

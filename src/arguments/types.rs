@@ -1,0 +1,81 @@
+//! Sets of JSON types: a cheap first answer to "could this value fit that schema?".
+
+use std::ops::{BitAnd, BitOr};
+
+use super::decimal::Decimal;
+use crate::json::Json;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Types(u8);
+
+impl Types {
+    pub(super) const NONE: Self = Self(0);
+    pub(super) const NULL: Self = Self(1);
+    pub(super) const BOOLEAN: Self = Self(2);
+    pub(super) const INTEGER: Self = Self(4);
+    /// Numbers that are not whole.
+    pub(super) const FRACTION: Self = Self(8);
+    pub(super) const NUMBER: Self = Self(4 | 8);
+    pub(super) const STRING: Self = Self(16);
+    pub(super) const LIST: Self = Self(32);
+    pub(super) const OBJECT: Self = Self(64);
+    pub(super) const ANY: Self = Self(127);
+
+    /// Each type's name in a schema, and in a sentence.
+    pub(super) const NAMED: [(Self, &str, &str); 7] = [
+        (Self::STRING, "string", "a string"),
+        (Self::NUMBER, "number", "a number"),
+        (Self::INTEGER, "integer", "an integer"),
+        (Self::BOOLEAN, "boolean", "a boolean"),
+        (Self::LIST, "array", "an array"),
+        (Self::OBJECT, "object", "an object"),
+        (Self::NULL, "null", "null"),
+    ];
+
+    /// What the value of a `type` keyword allows.
+    pub(super) fn written(keyword: &Json) -> Self {
+        let names =
+            if let Json::List(names) = keyword { names } else { std::slice::from_ref(keyword) };
+        let named = |name: &str| names.iter().any(|written| written.as_str() == Some(name));
+        Self::NAMED
+            .iter()
+            .filter(|(_, name, _)| named(name))
+            .fold(Self::NONE, |all, (one, ..)| all | *one)
+    }
+
+    pub(super) fn of(value: &Json) -> Self {
+        match value {
+            Json::Null => Self::NULL,
+            Json::Bool(_) => Self::BOOLEAN,
+            Json::Number(text) if Decimal::is_whole(text) => Self::INTEGER,
+            Json::Number(_) => Self::FRACTION,
+            Json::String(_) => Self::STRING,
+            Json::List(_) => Self::LIST,
+            Json::Object(_) => Self::OBJECT,
+        }
+    }
+
+    pub(super) fn overlaps(self, other: Self) -> bool {
+        self & other != Self::NONE
+    }
+
+    pub(super) fn allows(self, value: &Json) -> bool {
+        self.overlaps(Self::of(value))
+    }
+}
+
+impl BitAnd for Types {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl BitOr for Types {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
