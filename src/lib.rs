@@ -5,6 +5,8 @@ mod caller;
 mod catalog;
 mod error;
 mod http;
+#[doc(hidden)]
+pub mod internals;
 mod json;
 mod mcp;
 mod projection;

@@ -6,6 +6,9 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::fault::Fault;
+use super::string::utf8;
+
 /// A tool's result, cut down to what its manifest names: compact, valid JSON text.
 ///
 /// Only the projector can make one. `Debug` shows its size and none of its content.
@@ -13,8 +16,13 @@ use serde_json::value::RawValue;
 pub struct Projected(String);
 
 impl Projected {
-    pub(super) fn new(json: String) -> Self {
-        Self(json)
+    pub(super) fn new(json: Vec<u8>) -> Result<Self, Fault> {
+        // The vector check and a copy beat the standard check, above all on Chinese text, and give
+        // back the buffer's spare room. A very large result is not held twice for that.
+        if json.len() <= 2 << 20 {
+            return Ok(Self(utf8(&json)?.to_owned()));
+        }
+        String::from_utf8(json).map(Self).map_err(|_| Fault::NotUtf8)
     }
 
     /// The JSON text.

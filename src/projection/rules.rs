@@ -36,6 +36,16 @@ pub(crate) enum Selection {
     Fields(Vec<Field>),
 }
 
+impl Selection {
+    /// None for `projection: text`.
+    pub(crate) fn fields(&self) -> &[Field] {
+        match self {
+            Self::Text => &[],
+            Self::Fields(fields) => fields,
+        }
+    }
+}
+
 /// Which part of an MCP result is projected.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -1,4 +1,18 @@
 //! RFC 9535 JSONPath: its syntax, and which nodes a path selects.
+//!
+//! Paths decide what leaves the engine, so they are held to more than JSONPath libraries offer: a
+//! typo is refused rather than read as a name, a 19-digit id is a legal literal and compares
+//! exactly, and a filter runs on bytes with no tree. The compliance suite keeps this honest.
+
+mod compare;
+mod filter;
+mod parse;
+mod pattern;
+mod select;
+
+pub(super) use compare::Scalar;
+pub(crate) use filter::Filter;
+pub(super) use select::{Evaluator, Parsed, Tree};
 
 use crate::json::Json;
 
@@ -15,6 +29,8 @@ pub(crate) struct PathProblem {
 pub(crate) struct Query {
     text: Box<str>,
     steps: Vec<Step>,
+    /// Whether there is a `..` anywhere, filters included.
+    descends: bool,
 }
 
 /// One segment of a path. It has several selectors where it is a union, such as `['id','name']`.
@@ -34,24 +50,15 @@ pub(crate) enum Selector {
     Filter(Filter),
 }
 
-/// Two filters are equal when they differ only in spacing and quoting.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Filter(Box<str>);
-
-impl Filter {
-    /// The expression as it was written, without its `?`.
-    pub(crate) fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
 impl Query {
     pub(crate) fn parse(text: &str) -> Result<Self, PathProblem> {
-        Ok(Self { text: text.into(), steps: Vec::new() })
+        parse::query(text)
     }
 
-    pub(crate) fn select<'a>(&self, _root: &'a Json) -> Vec<&'a Json> {
-        Vec::new()
+    pub(crate) fn select<'a>(&self, root: &'a Json) -> Vec<&'a Json> {
+        let mut nodes = Vec::new();
+        Evaluator::new(Parsed, root).select(&self.steps, root, &mut |node| nodes.push(node));
+        nodes
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -60,5 +67,54 @@ impl Query {
 
     pub(crate) fn steps(&self) -> &[Step] {
         &self.steps
+    }
+
+    pub(super) fn descends(&self) -> bool {
+        self.descends
+    }
+}
+
+impl Step {
+    /// The member names among its selectors.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.selectors.iter().filter_map(|selector| match selector {
+            Selector::Name(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn is_names_only(&self) -> bool {
+        self.names().count() == self.selectors.len()
+    }
+}
+
+impl Selector {
+    /// Whether an index or a slice counts from the end, so that the list's length must be known.
+    pub(super) fn counts_backwards(&self) -> bool {
+        match *self {
+            Self::Index(index) => index < 0,
+            Self::Slice { start, end, step } => {
+                step < 0 || start.unwrap_or(0) < 0 || end.unwrap_or(0) < 0
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether an index or a slice takes item `index` of a list of `length`.
+    pub(super) fn takes(&self, index: i64, length: i64) -> bool {
+        let from_start = |position: i64| if position < 0 { position + length } else { position };
+        match *self {
+            Self::Index(wanted) => from_start(wanted) == index,
+            Self::Slice { start, end, step: step @ 1.. } => {
+                let first = start.map_or(0, from_start).max(0);
+                (first..end.map_or(length, from_start)).contains(&index)
+                    && (index - first) % step == 0
+            }
+            Self::Slice { start, end, step: step @ ..0 } => {
+                let first = start.map_or(length, from_start).min(length - 1);
+                index <= first && index > end.map_or(-1, from_start) && (first - index) % step == 0
+            }
+            _ => false,
+        }
     }
 }

@@ -1,0 +1,92 @@
+//! Which leaves of an answer a projection keeps, masks and drops, for the author of a manifest.
+
+use std::collections::HashSet;
+
+use super::path::Query;
+use super::plan::Node;
+use super::scan::{End, Scanner};
+use super::source::Read;
+use super::walk::{Trace, Walk};
+
+const MAX_PATHS: usize = 200;
+const MAX_NAME_BYTES: usize = 64;
+
+/// The leaves of an answer, as paths such as `$.items[*].idCard`, by what became of them. A path is
+/// in two lists where a filter or a slice takes some items and not others. A list that is cut short
+/// ends in `…`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Report {
+    pub(crate) kept: Vec<String>,
+    pub(crate) masked: Vec<String>,
+    pub(crate) dropped: Vec<String>,
+}
+
+/// The real walk decides, so a report cannot disagree with a result.
+pub(super) fn report(plan: &Node, json: Scanner<'_>, at: usize) -> Read<Report> {
+    let mut walk = Walk::new(json, at, usize::MAX);
+    walk.trace = Some(Trace::new());
+    let end = walk.run(plan, at)?;
+    let trace = walk.trace.unwrap_or_default();
+    let mut leaves = Leaves { json, trace, path: "$".into(), lists: Default::default() };
+    leaves.visit(at)?;
+    let [kept, masked, dropped] = leaves.lists.map(|(paths, _)| paths);
+    Ok((end, Report { kept, masked, dropped }))
+}
+
+struct Leaves<'a> {
+    json: Scanner<'a>,
+    trace: Trace,
+    path: String,
+    lists: [(Vec<String>, HashSet<String>); 3],
+}
+
+impl Leaves<'_> {
+    fn visit(&mut self, at: usize) -> End {
+        let json = self.json;
+        match json.byte(at) {
+            b'[' if !json.is_empty(at) => json.items(at, |item| self.descend("[*]", item)),
+            b'{' if !json.is_empty(at) => {
+                json.members(at, |key, value| self.descend(&step(&key.decoded()?), value))
+            }
+            _ => {
+                let passed = self.trace.binary_search_by_key(&at, |(leaf, _)| *leaf);
+                let (paths, seen) =
+                    &mut self.lists[passed.map_or(2, |index| usize::from(self.trace[index].1))];
+                if paths.len() <= MAX_PATHS && !seen.contains(&self.path) {
+                    seen.insert(self.path.clone());
+                    paths.push(if paths.len() == MAX_PATHS {
+                        "…".into()
+                    } else {
+                        self.path.clone()
+                    });
+                }
+                json.skip(at, 0)
+            }
+        }
+    }
+
+    fn descend(&mut self, step: &str, at: usize) -> End {
+        let length = self.path.len();
+        self.path.push_str(step);
+        let end = self.visit(at);
+        self.path.truncate(length);
+        end
+    }
+}
+
+/// The step to a member: `.*` where its key reads like data, such as an id, a date or an address.
+fn step(key: &[u8]) -> String {
+    let name = String::from_utf8_lossy(key);
+    let in_name = |c: char| c.is_alphanumeric() || "_-$. ".contains(c);
+    let is_name = key.len() <= MAX_NAME_BYTES
+        && name.strip_prefix('@').unwrap_or(&name).chars().all(in_name)
+        && !name.starts_with(char::is_numeric)
+        && name.matches(char::is_numeric).count() < 4;
+    if !is_name {
+        ".*".into()
+    } else if Query::parse(&format!("$.{name}")).is_ok_and(|path| path.steps().len() == 1) {
+        format!(".{name}")
+    } else {
+        format!("['{name}']")
+    }
+}

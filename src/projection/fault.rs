@@ -1,0 +1,101 @@
+//! Every way in which an answer can fail to fit, and its message. A fault has no room for text, so
+//! no message can hold an upstream's data.
+
+use super::Projector;
+use super::scan::MAX_DEPTH;
+use crate::error::{Error, ErrorCode};
+
+/// The index of a field in its projection.
+pub(super) type FieldIndex = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Object,
+    List,
+    Scalar,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fault {
+    Syntax,
+    NotUtf8,
+    TooDeep,
+    Duplicate,
+    NotAToolResult,
+    Incomplete,
+    NoStructuredContent,
+    NoJsonBlock,
+    SeveralJsonBlocks,
+    NoText,
+    TooLarge,
+    NothingSelected,
+    Unreviewed(FieldIndex, Kind),
+    UnreviewedKeys(FieldIndex),
+    WrongKind(FieldIndex, Kind),
+    MissingList(FieldIndex),
+    HollowList(FieldIndex),
+}
+
+const SEE_EXPLAIN: &str = "`toolgate call --explain` lists the paths that the result has";
+
+impl Fault {
+    /// `projector` is needed only for the faults that a projection causes.
+    pub(super) fn to_error(self, projector: Option<&Projector>) -> Error {
+        let paths = projector.map_or(&[][..], |projector| &projector.paths);
+        let path = |field: FieldIndex| paths.get(field as usize).map_or("$", |path| path.as_str());
+        let message = match self {
+            Self::Syntax => "the upstream's answer is not valid JSON; a tool that answers in prose needs `projection: text`".into(),
+            Self::NotUtf8 => "the upstream's answer is not UTF-8".into(),
+            Self::TooDeep => format!("the result is nested deeper than {MAX_DEPTH}"),
+            Self::Duplicate => "the result is ambiguous: an object has the same key twice, with different values".into(),
+            Self::NotAToolResult => "the upstream's answer is not a well-formed MCP tool result".into(),
+            Self::Incomplete => "the upstream's answer has a `resultType` other than `complete`".into(),
+            Self::NoStructuredContent => "the result has no `structuredContent`; leave out `result.source` to read its text".into(),
+            Self::NoJsonBlock => "the result has no text block that is JSON; a tool that answers in prose needs `projection: text`".into(),
+            Self::SeveralJsonBlocks => "several text blocks of the result are JSON; `result.source: blocks` reads them as a list".into(),
+            Self::NoText => "`projection: text` needs a text block, and the result has none; name its fields with paths instead".into(),
+            Self::TooLarge => {
+                let limit = projector.map_or(0, |projector| projector.rules.max_bytes);
+                let message = format!("the result is over {limit} bytes (`result.maxBytes`); ask for less, with a narrower query or a smaller page");
+                return Error::new(ErrorCode::ResultTooLarge, message);
+            }
+            Self::NothingSelected => {
+                let quoted: Vec<_> = paths.iter().take(5).map(|path| format!("`{}`", path.as_str())).collect();
+                let more = if paths.len() > quoted.len() { " or the other paths" } else { "" };
+                format!(
+                    "nothing in the result matches {}{more}; correct the paths ({SEE_EXPLAIN}), or declare `result.success` if this upstream reports errors in its results",
+                    quoted.join(", ")
+                )
+            }
+            Self::Unreviewed(field, kind) => {
+                let (what, step) = match kind {
+                    Kind::List => ("a list of objects or lists", "[*]['id','name']"),
+                    _ => ("an object", "['id','name']"),
+                };
+                let path = path(field);
+                format!("`{path}` selects {what}; name the members to keep, as in `{path}{step}`, or say `subtree: true` to pass all that is in it")
+            }
+            Self::UnreviewedKeys(field) => format!(
+                "`{}` applies `*` or a filter to an object, whose keys may be data; name its members, or say `anyKey: true`",
+                path(field)
+            ),
+            Self::WrongKind(field, kind) => {
+                let (what, fix) = match kind {
+                    Kind::Object => ("an object where it expects a list", "name its members"),
+                    Kind::List => ("a list where it expects an object", "step into the list with `[*]`"),
+                    Kind::Scalar => ("a string, number or boolean where it expects an object or a list", "correct it, or add a path that ends at that value"),
+                };
+                format!("`{}` meets {what}; {fix} ({SEE_EXPLAIN})", path(field))
+            }
+            Self::MissingList(field) => format!(
+                "the list that `{}` steps into is missing; correct the path ({SEE_EXPLAIN}), or say `optional: true`",
+                path(field)
+            ),
+            Self::HollowList(field) => format!(
+                "no item has any of the members that `{}` names; correct the path ({SEE_EXPLAIN}), or say `optional: true`",
+                path(field)
+            ),
+        };
+        Error::new(ErrorCode::UnexpectedResult, message)
+    }
+}

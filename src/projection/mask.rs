@@ -1,0 +1,54 @@
+//! What each mask leaves of a value.
+
+use std::iter::repeat_n;
+
+use super::rules::Mask;
+use crate::json::write_string;
+
+impl Mask {
+    /// The mask for a value that two paths reach. Either of two different ones would show something
+    /// that the other hides.
+    pub(super) fn stricter(left: Option<Self>, right: Option<Self>) -> Option<Self> {
+        match (left, right) {
+            (Some(left), Some(right)) if left != right => Some(Self::Redact),
+            _ => left.or(right),
+        }
+    }
+
+    /// Appends the masked form of `text` as a JSON string.
+    pub(super) fn write(self, text: &str, out: &mut Vec<u8>) {
+        let (before, stars, after) = match self {
+            Self::Last4 => match (text.chars().count(), text.char_indices().nth_back(3)) {
+                (length @ 8.., Some((last_four, _))) => ("", length - 4, &text[last_four..]),
+                (length, _) => ("", length, ""),
+            },
+            Self::Email => {
+                address(text).map_or(("", 3, ""), |(initial, domain)| (initial, 3, domain))
+            }
+            Self::Redact => ("", 3, ""),
+        };
+        // `before` is a character of an address, so it needs no escape.
+        out.push(b'"');
+        out.extend_from_slice(before.as_bytes());
+        out.extend(repeat_n(b'*', stars - 1));
+        // The last star takes the place of the quote that opens `after`.
+        let last_star = out.len();
+        write_string(out, after);
+        out[last_star] = b'*';
+    }
+}
+
+/// The first character and the `@domain` of a text that is one address and nothing more. The domain
+/// is shown, so it is read strictly: a note or a phone number after it must not pass as a part.
+fn address(text: &str) -> Option<(&str, &str)> {
+    let (local, domain) = text.split_once('@')?;
+    let in_local = |c: char| c.is_alphanumeric() || ".!#$%&'*+-/=?^_`{|}~".contains(c);
+    let is_label =
+        |label: &str| !label.is_empty() && label.chars().all(|c| c.is_alphanumeric() || c == '-');
+    let (_, top) = domain.rsplit_once('.')?;
+    let is_top = top.starts_with("xn--")
+        || top.chars().all(|c| c.is_alphabetic() && c.is_ascii() == top.is_ascii());
+    let initial = local.chars().next()?.len_utf8();
+    (local.chars().all(in_local) && domain.split('.').all(is_label) && is_top)
+        .then(|| (&text[..initial], &text[local.len()..]))
+}

@@ -1,0 +1,147 @@
+//! The projected text as it grows: compact, within its limit, and with no key twice in an object.
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+
+use super::fault::Fault;
+use super::plan::Treatment;
+use super::scan::{End, Scanner};
+use super::string::{Quoted, utf8};
+use crate::json::write_string;
+
+/// Up to this many members, an object is searched for a key; beyond it, keys are hashed.
+const MAX_SEARCHED: usize = 32;
+
+pub(super) struct Output {
+    pub(super) text: Vec<u8>,
+    limit: usize,
+    /// The members written so far of each object that is still open, the outermost first.
+    members: Vec<Member>,
+    scratch: Vec<u8>,
+}
+
+/// Offsets in the output.
+#[derive(Clone, Copy)]
+pub(super) struct Member {
+    key: usize,
+    value: usize,
+    end: usize,
+}
+
+pub(super) struct OpenObject {
+    first: usize,
+    /// One bit for each bucket that a key fell in: a key in a new one is no duplicate.
+    buckets: u64,
+    hashed: Option<Box<HashMap<u64, Member>>>,
+}
+
+impl Output {
+    pub(super) fn new(expected: usize, limit: usize) -> Self {
+        Self {
+            text: Vec::with_capacity(expected.min(limit)),
+            limit,
+            members: Vec::new(),
+            scratch: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn check_size(&self) -> Result<(), Fault> {
+        if self.text.len() > self.limit { Err(Fault::TooLarge) } else { Ok(()) }
+    }
+
+    /// Copies a string, number, boolean or null.
+    #[inline(always)]
+    pub(super) fn scalar(&mut self, json: Scanner<'_>, at: usize, how: Treatment) -> End {
+        let first = json.byte(at);
+        if first == b'"' {
+            let (string, end) = json.string(at)?;
+            match how.mask {
+                Some(mask) if end > at + 2 => {
+                    mask.write(utf8(string.decoded_in(&mut self.scratch)?)?, &mut self.text)
+                }
+                _ => string.write(&mut self.text, &mut self.scratch)?,
+            }
+            return Ok(end);
+        }
+        let end = json.skip(at, 0)?;
+        let written = &json.0[at..end];
+        match how.mask {
+            Some(mask) if first != b'n' => mask.write(utf8(written)?, &mut self.text),
+            _ if how.as_string && !first.is_ascii_alphabetic() => {
+                write_string(&mut self.text, utf8(written)?)
+            }
+            _ => self.text.extend_from_slice(written),
+        }
+        Ok(end)
+    }
+
+    #[inline(always)]
+    pub(super) fn open_object(&mut self) -> OpenObject {
+        self.text.push(b'{');
+        OpenObject { first: self.members.len(), buckets: 0, hashed: None }
+    }
+
+    #[inline(always)]
+    pub(super) fn start_member(&mut self, key: Quoted<'_>) -> Result<Member, Fault> {
+        let start = self.text.len();
+        key.write(&mut self.text, &mut self.scratch)?;
+        self.text.push(b':');
+        Ok(Member { key: start, value: self.text.len(), end: 0 })
+    }
+
+    /// A member that repeats an earlier one is taken back; one that contradicts it is a fault.
+    #[inline(always)]
+    pub(super) fn end_member(
+        &mut self,
+        object: &mut OpenObject,
+        mut member: Member,
+        bucket: usize,
+    ) -> Result<(), Fault> {
+        member.end = self.text.len();
+        if object.buckets & (1 << bucket) != 0
+            && let Some(earlier) = self.earlier(object, member)
+        {
+            if self.text[earlier.value..earlier.end] != self.text[member.value..] {
+                return Err(Fault::Duplicate);
+            }
+            self.text.truncate(member.key);
+            return Ok(());
+        }
+        object.buckets |= 1 << bucket;
+        self.members.push(member);
+        self.end_item()
+    }
+
+    fn earlier(&mut self, object: &mut OpenObject, member: Member) -> Option<Member> {
+        let key = |member: &Member| &self.text[member.key..member.value];
+        let same = |earlier: &&Member| key(earlier) == key(&member);
+        if object.hashed.is_none() && self.members.len() - object.first <= MAX_SEARCHED {
+            return self.members[object.first..].iter().find(same).copied();
+        }
+        let hashed = object.hashed.get_or_insert_default();
+        for earlier in self.members.drain(object.first..) {
+            hashed.insert(hashed.hasher().hash_one(key(&earlier)), earlier);
+        }
+        hashed.get(&hashed.hasher().hash_one(key(&member))).filter(same).copied()
+    }
+
+    #[inline(always)]
+    pub(super) fn end_item(&mut self) -> Result<(), Fault> {
+        self.text.push(b',');
+        self.check_size()
+    }
+
+    #[inline(always)]
+    pub(super) fn close_object(&mut self, object: &OpenObject) {
+        self.members.truncate(object.first);
+        self.close(b'}');
+    }
+
+    /// The bracket takes the place of the last comma.
+    #[inline(always)]
+    pub(super) fn close(&mut self, bracket: u8) {
+        self.text.pop_if(|last| *last == b',');
+        self.text.push(bracket);
+    }
+}

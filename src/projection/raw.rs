@@ -1,0 +1,143 @@
+//! Unparsed JSON as a tree that filters and conditions can read. A node is an offset.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use super::fault::Fault;
+use super::path::{Scalar, Tree};
+use super::scan::{End, MAX_DEPTH, Scanner};
+use super::string::Quoted;
+use crate::json::Json;
+
+/// An object with more members is read again rather than listed, to keep memory flat.
+const MAX_LISTED: usize = 256;
+
+/// The members of one object, noted while it was read, so that a lookup need not read it again.
+#[derive(Default)]
+pub(super) struct Listing<'a> {
+    object: Option<usize>,
+    members: Vec<(Quoted<'a>, usize, usize)>,
+}
+
+impl<'a> Listing<'a> {
+    pub(super) fn start(&mut self) {
+        self.object = None;
+        self.members.clear();
+    }
+
+    #[inline(always)]
+    pub(super) fn note(&mut self, key: Quoted<'a>, value: usize, end: usize) {
+        if self.members.len() < MAX_LISTED {
+            self.members.push((key, value, end));
+        }
+    }
+
+    pub(super) fn finish(&mut self, object: usize) {
+        self.object = (self.members.len() < MAX_LISTED).then_some(object);
+    }
+}
+
+pub(super) struct Raw<'a> {
+    json: Scanner<'a>,
+    pub(super) listing: Listing<'a>,
+    /// A tree's methods cannot fail, so a fault waits here until the evaluation is over.
+    fault: Cell<Option<Fault>>,
+}
+
+impl<'a> Raw<'a> {
+    pub(super) fn new(json: Scanner<'a>) -> Self {
+        Self { json, listing: Listing::default(), fault: Cell::new(None) }
+    }
+
+    /// Passes over a value that a filter is about to test.
+    pub(super) fn prepare(&mut self, at: usize, depth: usize) -> End {
+        let json = self.json;
+        if json.byte(at) != b'{' || depth >= MAX_DEPTH {
+            return json.skip(at, depth);
+        }
+        self.listing.start();
+        let end = json.members(at, |key, value| {
+            let end = json.skip(value, depth + 1)?;
+            self.listing.note(key, value, end);
+            Ok(end)
+        })?;
+        self.listing.finish(at);
+        Ok(end)
+    }
+
+    /// Fails if an evaluation since the last check met a fault.
+    pub(super) fn check(&self) -> Result<(), Fault> {
+        self.fault.take().map_or(Ok(()), Err)
+    }
+
+    fn or_note<T>(&self, result: Result<T, Fault>) -> Option<T> {
+        result.map_err(|fault| self.fault.set(Some(fault))).ok()
+    }
+
+    fn find(&self, object: usize, name: &str) -> Result<Option<usize>, Fault> {
+        let Self { json, listing, .. } = self;
+        let mut found: Option<(usize, usize)> = None;
+        let mut consider = |key: Quoted<'_>, value: usize, end: usize| {
+            if key.is(name) {
+                let (first, first_end) = *found.get_or_insert((value, end));
+                // Parsers disagree on which duplicate counts, so neither may decide a filter.
+                if first != value && json.0[first..first_end] != json.0[value..end] {
+                    return Err(Fault::Duplicate);
+                }
+            }
+            Ok(end)
+        };
+        if listing.object == Some(object) {
+            for &(key, value, end) in &listing.members {
+                consider(key, value, end)?;
+            }
+        } else if json.byte(object) == b'{' {
+            json.members(object, |key, value| consider(key, value, json.skip(value, 0)?))?;
+        }
+        Ok(found.map(|(value, _)| value))
+    }
+
+    /// The value at `at` as a tree, and where it ends.
+    pub(super) fn parse(json: Scanner<'_>, at: usize) -> Result<(usize, Json), Fault> {
+        let end = json.skip(at, 0)?;
+        let value = Json::parse(&json.respelled(at, end, usize::MAX)?, MAX_DEPTH);
+        Ok((end, value.map_err(|_| Fault::Syntax)?))
+    }
+}
+
+impl<'a> Tree<'a> for Raw<'a> {
+    type Node = usize;
+
+    fn scalar(&self, at: usize) -> Option<Scalar<'a>> {
+        let json = self.json;
+        self.or_note(match json.byte(at) {
+            b'[' | b'{' => return None,
+            b'n' => Ok(Scalar::Null),
+            first @ (b't' | b'f') => Ok(Scalar::Bool(first == b't')),
+            b'"' => json.string(at).and_then(|(text, _)| text.decoded()).map(Scalar::String),
+            _ => json.skip(at, 0).map(|end| Scalar::Number(Cow::Borrowed(&json.0[at..end]))),
+        })
+    }
+
+    fn is_list(&self, at: usize) -> bool {
+        self.json.byte(at) == b'['
+    }
+
+    fn member(&self, at: usize, name: &str) -> Option<usize> {
+        self.or_note(self.find(at, name))?
+    }
+
+    fn children(&self, at: usize, visit: &mut dyn FnMut(usize)) {
+        let json = self.json;
+        let mut read = |child| json.skip(child, 0).inspect(|_| visit(child));
+        self.or_note(match json.byte(at) {
+            b'[' => json.items(at, read),
+            b'{' => json.members(at, |_, value| read(value)),
+            _ => return,
+        });
+    }
+
+    fn to_json(&self, at: usize) -> Json {
+        self.or_note(Self::parse(self.json, at)).map(|(_, value)| value).unwrap_or_default()
+    }
+}

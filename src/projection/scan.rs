@@ -1,0 +1,189 @@
+//! Moving over JSON text by offsets, checking it and building nothing.
+//!
+//! A general parser decodes what it passes and cannot go back. The projector passes over most of a
+//! reply, must look at an item before it copies it, and must not fail on half a surrogate pair or an
+//! enormous number in a field that it drops.
+
+use super::fault::Fault;
+use super::string::{self, Quoted};
+
+pub(super) const MAX_DEPTH: usize = 128;
+
+/// The offset just past what was read.
+pub(super) type End = Result<usize, Fault>;
+
+/// Every `at` is the offset of a value's first byte.
+#[derive(Clone, Copy)]
+pub(super) struct Scanner<'a>(pub(super) &'a [u8]);
+
+impl<'a> Scanner<'a> {
+    /// Zero past the end, which no rule of the grammar accepts.
+    #[inline(always)]
+    pub(super) fn byte(self, at: usize) -> u8 {
+        self.0.get(at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub(super) fn past_spaces(self, mut at: usize) -> usize {
+        while self.byte(at) <= b' ' && matches!(self.byte(at), b' ' | b'\n' | b'\r' | b'\t') {
+            at += 1;
+        }
+        at
+    }
+
+    /// Whether the value is `null`, `""`, `[]` or `{}`.
+    #[inline]
+    pub(super) fn is_empty(self, at: usize) -> bool {
+        match self.byte(at) {
+            b'n' => true,
+            b'"' => self.byte(at + 1) == b'"',
+            b'[' | b'{' => matches!(self.byte(self.past_spaces(at + 1)), b']' | b'}'),
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_container(self, at: usize) -> bool {
+        matches!(self.byte(at), b'[' | b'{')
+    }
+
+    #[inline(always)]
+    pub(super) fn string(self, at: usize) -> Result<(Quoted<'a>, usize), Fault> {
+        string::read(self.0, at)
+    }
+
+    /// Passes over a value that lies inside `depth` objects and lists.
+    #[inline(always)]
+    pub(super) fn skip(self, at: usize, depth: usize) -> End {
+        match self.byte(at) {
+            b'"' => Ok(self.string(at)?.1),
+            b'[' | b'{' => self.skip_container(at, depth),
+            b't' => self.word(at, b"true"),
+            b'f' => self.word(at, b"false"),
+            b'n' => self.word(at, b"null"),
+            _ => self.number(at),
+        }
+    }
+
+    fn skip_container(self, at: usize, depth: usize) -> End {
+        if depth >= MAX_DEPTH {
+            Err(Fault::TooDeep)
+        } else if self.byte(at) == b'[' {
+            self.items(
+                at,
+                #[inline(always)]
+                |item| self.skip(item, depth + 1),
+            )
+        } else {
+            self.members(
+                at,
+                #[inline(always)]
+                |_, value| self.skip(value, depth + 1),
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn word<const N: usize>(self, at: usize, word: &[u8; N]) -> End {
+        if self.0[at..].first_chunk() == Some(word) { Ok(at + N) } else { Err(Fault::Syntax) }
+    }
+
+    #[inline(always)]
+    fn number(self, mut at: usize) -> End {
+        at += usize::from(self.byte(at) == b'-');
+        at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
+        if self.byte(at) == b'.' {
+            at = self.digits(at + 1)?;
+        }
+        if matches!(self.byte(at), b'e' | b'E') {
+            at = self.digits(at + 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-')))?;
+        }
+        Ok(at)
+    }
+
+    #[inline(always)]
+    fn digits(self, start: usize) -> End {
+        let mut at = start;
+        while self.byte(at).is_ascii_digit() {
+            at += 1;
+        }
+        if at == start { Err(Fault::Syntax) } else { Ok(at) }
+    }
+
+    /// Hands each item of a list to `read`, which says where the item ends.
+    #[inline(always)]
+    pub(super) fn items(self, at: usize, read: impl FnMut(usize) -> End) -> End {
+        self.sequence(at, b']', read)
+    }
+
+    /// Hands each key and value of an object to `read`, which says where the value ends.
+    #[inline(always)]
+    pub(super) fn members(self, at: usize, mut read: impl FnMut(Quoted<'a>, usize) -> End) -> End {
+        self.sequence(
+            at,
+            b'}',
+            #[inline(always)]
+            |at| {
+                let (key, value) = self.key(at)?;
+                read(key, value)
+            },
+        )
+    }
+
+    /// A member's key, and where its value starts.
+    #[inline(always)]
+    pub(super) fn key(self, at: usize) -> Result<(Quoted<'a>, usize), Fault> {
+        if self.byte(at) != b'"' {
+            return Err(Fault::Syntax);
+        }
+        let (key, mut colon) = self.string(at)?;
+        if self.byte(colon) != b':' {
+            colon = self.past_spaces(colon);
+            if self.byte(colon) != b':' {
+                return Err(Fault::Syntax);
+            }
+        }
+        Ok((key, self.past_spaces(colon + 1)))
+    }
+
+    #[inline(always)]
+    fn sequence(self, open: usize, close: u8, mut read: impl FnMut(usize) -> End) -> End {
+        let mut at = self.past_spaces(open + 1);
+        if self.byte(at) == close {
+            return Ok(at + 1);
+        }
+        loop {
+            at = read(at)?;
+            if self.byte(at) != b',' {
+                at = self.past_spaces(at);
+                match self.byte(at) {
+                    b',' => {}
+                    byte if byte == close => return Ok(at + 1),
+                    _ => return Err(Fault::Syntax),
+                }
+            }
+            at = self.past_spaces(at + 1);
+        }
+    }
+
+    /// A checked value with its strings in their plainest spelling, cut soon after `limit` bytes.
+    pub(super) fn respelled(
+        self,
+        mut at: usize,
+        end: usize,
+        limit: usize,
+    ) -> Result<Vec<u8>, Fault> {
+        let mut out = Vec::new();
+        while at < end && out.len() < limit {
+            if self.byte(at) == b'"' {
+                let (text, after) = self.string(at)?;
+                text.write(&mut out, &mut Vec::new())?;
+                at = after;
+            } else {
+                out.push(self.byte(at));
+                at += 1;
+            }
+        }
+        Ok(out)
+    }
+}

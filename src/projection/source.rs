@@ -1,0 +1,153 @@
+//! Finding the value that paths apply to, in whichever way the upstream has wrapped it.
+
+use super::Answer;
+use super::fault::Fault;
+use super::path::Query;
+use super::reply::{BOM, Reply, ToolResult};
+use super::rules::Source;
+use super::scan::Scanner;
+use super::string::{self, Quoted, utf8};
+
+/// Where a value ends, and what was made of it. An error means that it is not fit JSON.
+pub(super) type Read<T> = Result<(usize, T), Fault>;
+
+/// Hands the source value to `read`, which must check all of it. Candidates are tried rather than
+/// checked first, so the usual answer is read once.
+pub(super) struct Finder<'f, T> {
+    pub(super) source: Source,
+    /// A member that one of these names is not unwrapped.
+    pub(super) paths: &'f [Query],
+    pub(super) read: &'f dyn Fn(Scanner<'_>, usize) -> Read<T>,
+}
+
+impl<T> Finder<'_, T> {
+    /// The answer's parts, and what `read` made of its value. An error means that it has no parts.
+    pub(super) fn find<'a>(
+        &self,
+        answer: Answer<'a>,
+    ) -> Result<(Reply<'a>, Result<T, Fault>), Fault> {
+        let bytes = match answer {
+            Answer::Mcp(bytes) => bytes,
+            Answer::Rest(body) => {
+                let body = body.strip_prefix(BOM).unwrap_or(body);
+                return Ok((
+                    Reply::Body(body),
+                    self.document(if answer.is_blank() { b"null" } else { body }),
+                ));
+            }
+        };
+        let wants_structured = matches!(self.source, Source::Auto | Source::Structured);
+        let mut structured = None;
+        let result = ToolResult::read(bytes, |json, at| {
+            if !wants_structured {
+                return json.skip(at, 0);
+            }
+            let (end, made) = self.unwrapped(json, at, 0)?;
+            structured = Some(made);
+            Ok(end)
+        })?;
+        // Some SDKs write `null` for a member that is not there; then the text says something else.
+        let is_absent = matches!(result.structured, Some(b"null"))
+            && !result.texts.iter().all(|text| text.is("null"));
+        let made = match (structured.filter(|_| !is_absent), self.source) {
+            (Some(made), _) => Ok(made),
+            (None, Source::Structured) => Err(Fault::NoStructuredContent),
+            (None, Source::Blocks) => self.blocks(&result),
+            (None, Source::Auto | Source::Text) => self.only_block(&result),
+        };
+        Ok((Reply::Tool(result), made))
+    }
+
+    fn only_block(&self, result: &ToolResult<'_>) -> Result<T, Fault> {
+        let mut found = None;
+        for text in &result.texts {
+            match self.document(&text.decoded().map_err(|_| Fault::NotAToolResult)?) {
+                Err(Fault::Syntax) => {}
+                _ if found.is_some() => return Err(Fault::SeveralJsonBlocks),
+                made => found = Some(made?),
+            }
+        }
+        found.ok_or(Fault::NoJsonBlock)
+    }
+
+    fn blocks(&self, result: &ToolResult<'_>) -> Result<T, Fault> {
+        let copy =
+            |json: Scanner<'_>, at| json.skip(at, 0).map(|end| (end, json.0[at..end].to_vec()));
+        let mut list = vec![b'['];
+        for text in &result.texts {
+            let text = text.decoded().map_err(|_| Fault::NotAToolResult)?;
+            let finder = Finder { source: Source::Blocks, paths: self.paths, read: &copy };
+            match whole(&text, |json, at| finder.unwrapped(json, at, 1)) {
+                Err(Fault::Syntax) => {}
+                block => list.extend(block?.into_iter().chain([b','])),
+            }
+        }
+        // Prose alone is no empty list: it is more likely to say what went wrong.
+        if list.pop_if(|last| *last == b',').is_none() && !result.has_no_blocks() {
+            return Err(Fault::NoJsonBlock);
+        }
+        list.push(b']');
+        whole(&list, self.read)
+    }
+
+    fn document(&self, text: &[u8]) -> Result<T, Fault> {
+        whole(text, |json, at| self.unwrapped(json, at, 0))
+    }
+
+    /// Reads the JSON that a string holds, or else the value as it is. `step` is the one that paths
+    /// apply to this value.
+    fn unwrapped(&self, json: Scanner<'_>, at: usize, step: usize) -> Read<T> {
+        if let Some((string, end)) = self.wrapped(json, at, step) {
+            match whole(&string.decoded()?, |json, at| self.checked(json, at)) {
+                Err(Fault::Syntax) => {}
+                made => return Ok((end, made?)),
+            }
+        }
+        self.checked(json, at)
+    }
+
+    fn checked(&self, json: Scanner<'_>, at: usize) -> Read<T> {
+        let (end, made) = (self.read)(json, at)?;
+        utf8(&json.0[at..end])?;
+        Ok((end, made))
+    }
+
+    /// A string that may hold an object or a list, bare or as an object's only member, and the end
+    /// of the value that it is in.
+    fn wrapped<'a>(
+        &self,
+        json: Scanner<'a>,
+        at: usize,
+        step: usize,
+    ) -> Option<(Quoted<'a>, usize)> {
+        if json.byte(at) != b'{' {
+            return encoded_container(json, at);
+        }
+        let (key, value) = json.key(json.past_spaces(at + 1)).ok()?;
+        let (string, end) = encoded_container(json, value)?;
+        let close = json.past_spaces(end);
+        let mut steps = self.paths.iter().filter_map(|path| path.steps().get(step));
+        (json.byte(close) == b'}' && !steps.any(|step| step.names().any(|name| key.is(name))))
+            .then_some((string, close + 1))
+    }
+}
+
+fn encoded_container(json: Scanner<'_>, at: usize) -> Option<(Quoted<'_>, usize)> {
+    let mut rest = json.0.get(at..)?.strip_prefix(b"\"")?;
+    loop {
+        rest = match rest {
+            [b' ', rest @ ..] | [b'\\', b'n' | b'r' | b't', rest @ ..] => rest,
+            [b'{' | b'[', ..] | [b'\\', b'u', b'0', b'0', b'5' | b'7', b'b' | b'B', ..] => {
+                return string::pass_over(json.0, at).ok();
+            }
+            _ => return None,
+        };
+    }
+}
+
+/// Reads a text that must be one JSON value and nothing else.
+fn whole<T>(text: &[u8], read: impl FnOnce(Scanner<'_>, usize) -> Read<T>) -> Result<T, Fault> {
+    let json = Scanner(text.strip_prefix(BOM).unwrap_or(text));
+    let (end, made) = read(json, json.past_spaces(0))?;
+    if json.past_spaces(end) == json.0.len() { Ok(made) } else { Err(Fault::Syntax) }
+}

@@ -1,0 +1,128 @@
+//! The projector's guarantees. A projection is written here as in a manifest, in YAML.
+
+mod compliance;
+mod properties;
+mod rules;
+mod sources;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Answer, Field, Mask, Projector, Rejection, ResultRules, Selection};
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Entry {
+    Path(String),
+    Map(Options),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Options {
+    path: String,
+    mask: Option<Mask>,
+    r#as: Option<String>,
+    subtree: bool,
+    any_key: bool,
+    optional: bool,
+}
+
+fn compile(projection: &str, rules: ResultRules) -> Projector {
+    let field = |entry| match entry {
+        Entry::Path(path) => Field { path, ..Field::default() },
+        Entry::Map(Options { path, mask, r#as, subtree, any_key, optional }) => {
+            Field { path, mask, as_string: r#as.is_some(), subtree, any_key, optional }
+        }
+    };
+    let selection = match projection {
+        "text" => Selection::Text,
+        _ => Selection::Fields(
+            serde_yaml::from_str::<Vec<Entry>>(projection)
+                .unwrap()
+                .into_iter()
+                .map(field)
+                .collect(),
+        ),
+    };
+    Projector::compile(selection, rules).unwrap()
+}
+
+/// The result, or how the call failed.
+fn outcome(projector: &Projector, answer: Answer<'_>) -> String {
+    match projector.project(answer) {
+        Ok(projected) => projected.into_string(),
+        Err(Rejection::Unfit(error)) => error.to_string(),
+        Err(Rejection::Failed { text }) => format!("failed: {text}"),
+        Err(refusal) => format!("{refusal:?}"),
+    }
+}
+
+fn project(projection: &str, body: &str) -> String {
+    outcome(&compile(projection, ResultRules::default()), Answer::Rest(body.as_bytes()))
+}
+
+fn text_block(text: &str) -> String {
+    format!(r#"{{"type":"text","text":{}}}"#, Value::from(text))
+}
+
+/// Messages must not quote data, which is spelled `SECRET` wherever a test has it.
+#[track_caller]
+fn assert_unfit(outcome: &str, says: &str) {
+    assert!(outcome.starts_with("unexpected_result: ") && outcome.contains(says), "{outcome}");
+    assert!(!outcome.contains("SECRET"), "{outcome}");
+}
+
+#[test]
+fn the_worked_cases_hold_for_every_source() {
+    let cases: Vec<Value> =
+        serde_json::from_str(include_str!("../../../tests/fixtures/projection.json")).unwrap();
+    for case in &cases {
+        let projector = compile(&case["projection"].to_string(), ResultRules::default());
+        let upstream = case["upstream"].as_str().unwrap();
+        let structured = format!(r#"{{"content":[],"structuredContent":{upstream}}}"#);
+        let text = format!(r#"{{"content":[{}]}}"#, text_block(upstream));
+        for answer in [
+            Answer::Rest(upstream.as_bytes()),
+            Answer::Mcp(structured.as_bytes()),
+            Answer::Mcp(text.as_bytes()),
+        ] {
+            let outcome = outcome(&projector, answer);
+            match case["error"].as_str() {
+                Some(code) => assert!(outcome.starts_with(code), "{}: {outcome}", case["name"]),
+                None => assert_eq!(case["output"], outcome, "{}", case["name"]),
+            }
+        }
+    }
+}
+
+/// An example is three fenced blocks: a projection, an answer, and what the caller gets.
+#[test]
+fn the_manual_is_right() {
+    let manual = include_str!("../../../docs/projection.md").replace('\r', "");
+    let blocks: Vec<_> = manual
+        .split("```")
+        .skip(1)
+        .step_by(2)
+        .map(|block| block.split_once('\n').unwrap().1.trim())
+        .collect();
+    assert!(!blocks.is_empty());
+    for example in blocks.chunks(3) {
+        let [manifest, answer, expected] = example else {
+            panic!("an incomplete example: {example:?}")
+        };
+        let manifest: Value = serde_yaml::from_str(manifest).unwrap();
+        let condition = |name: &str| {
+            let condition = manifest["result"].get(name)?;
+            Some(sources::condition(condition["path"].as_str()?, &condition["equals"].to_string()))
+        };
+        let rules = ResultRules {
+            success: condition("success"),
+            unauthorized: condition("unauthorized"),
+            ..ResultRules::default()
+        };
+        let projection = manifest["projection"].to_string();
+        let projector = compile(projection.trim_matches('"'), rules);
+        assert_eq!(outcome(&projector, Answer::Rest(answer.as_bytes())), *expected);
+    }
+}

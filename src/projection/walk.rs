@@ -1,0 +1,305 @@
+//! The one pass over a result that copies what is selected and holds it to the rules.
+
+use std::ops::Range;
+
+use super::fault::{Fault, FieldIndex, Kind};
+use super::output::Output;
+use super::path::{Evaluator, Selector};
+use super::plan::{Cover, Node, Treatment, bucket};
+use super::raw::{Listing, Raw};
+use super::scan::{End, MAX_DEPTH, Scanner};
+
+/// Where a value sits in its parent.
+#[derive(Clone, Copy)]
+enum Place<'k> {
+    Member(&'k [u8]),
+    Item { index: i64, length: i64 },
+}
+
+/// For `explain`: the offset of each leaf that passed, in order, and whether it was masked.
+pub(super) type Trace = Vec<(usize, bool)>;
+
+pub(super) struct Walk<'a> {
+    json: Scanner<'a>,
+    pub(super) out: Output,
+    pub(super) evaluator: Evaluator<'a, 'a, Raw<'a>>,
+    /// The nodes of the plan that reach each open value, the outermost first. Those of the value at
+    /// hand, nearly always one, are at the end.
+    reached: Vec<&'a Node>,
+    /// Where given, the root's members are noted in it, which spares conditions a second pass.
+    pub(super) root_members: Option<Listing<'a>>,
+    /// A path selected a value or reached its main list.
+    pub(super) answered: bool,
+    /// A path was cut short by an empty value.
+    pub(super) met_empty: bool,
+    /// Where given, the walk goes on past a broken rule, and its output means nothing.
+    pub(super) trace: Option<Trace>,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(json: Scanner<'a>, root: usize, limit: usize) -> Self {
+        Self {
+            json,
+            out: Output::new(json.0.len() - root, limit),
+            evaluator: Evaluator::new(Raw::new(json), root),
+            reached: Vec::with_capacity(8),
+            root_members: None,
+            answered: false,
+            met_empty: false,
+            trace: None,
+        }
+    }
+
+    pub(super) fn run(&mut self, plan: &'a Node, root: usize) -> End {
+        self.reached.push(plan);
+        let end = self.value(root, 0, Treatment::default(), 0)?;
+        self.out.check_size()?;
+        Ok(end)
+    }
+
+    /// Projects a value that `self.reached[first..]` lead to, and takes those off the stack.
+    #[inline(always)]
+    fn value(&mut self, at: usize, first: usize, mut how: Treatment, depth: usize) -> End {
+        let (mut selected, mut continues) = (None, false);
+        for node in &self.reached[first..] {
+            how = how.and(node.treatment);
+            selected = selected.or(node.selected);
+            continues |= !node.children.is_empty();
+        }
+        self.answered |= selected.is_some();
+        let end = if continues || self.trace.is_some() || self.json.is_container(at) {
+            match self.checked(at, first..self.reached.len(), how, selected, depth) {
+                Err(_) if self.trace.is_some() => self.json.skip(at, depth),
+                end => end,
+            }
+        } else {
+            self.out.scalar(self.json, at, how)
+        };
+        self.reached.truncate(first);
+        end
+    }
+
+    /// Any value but a scalar at which all its paths end.
+    fn checked(
+        &mut self,
+        at: usize,
+        nodes: Range<usize>,
+        mut how: Treatment,
+        selected: Option<FieldIndex>,
+        depth: usize,
+    ) -> End {
+        let json = self.json;
+        let kind = match json.byte(at) {
+            b'{' => Kind::Object,
+            b'[' => Kind::List,
+            _ => Kind::Scalar,
+        };
+        if kind != Kind::Scalar && depth >= MAX_DEPTH {
+            return Err(Fault::TooDeep);
+        }
+        if json.is_empty(at) {
+            return self.empty(at, nodes, kind);
+        }
+        if kind == Kind::List && selected.is_some() && is_flat(json, at) {
+            how.cover = Cover::FlatList;
+        }
+        let reached = &self.reached[nodes.clone()];
+        if selected.is_some() || !reached.iter().all(|node| node.suits(kind)) {
+            check_kind(reached, kind, how.cover, selected)?;
+        }
+        match kind {
+            Kind::Object => self.object(at, nodes, how, depth),
+            Kind::List => self.list(at, nodes, how, depth),
+            Kind::Scalar => {
+                if let Some(trace) = &mut self.trace {
+                    trace.push((at, how.mask.is_some()));
+                }
+                self.out.scalar(json, at, how)
+            }
+        }
+    }
+
+    fn empty(&mut self, at: usize, nodes: Range<usize>, kind: Kind) -> End {
+        for node in &self.reached[nodes] {
+            self.met_empty |= !node.children.is_empty();
+            // `null` is not a list: an error envelope has one where its data would be.
+            let fits = kind == Kind::List || (node.needs_list.is_none() && node.suits(kind));
+            self.answered |= node.is_main_list && fits;
+        }
+        if let Some(trace) = &mut self.trace {
+            trace.push((at, false));
+        }
+        match kind {
+            Kind::Object => self.out.text.extend_from_slice(b"{}"),
+            Kind::List => self.out.text.extend_from_slice(b"[]"),
+            Kind::Scalar => return self.out.scalar(self.json, at, Treatment::default()),
+        }
+        self.json.skip(at, 0)
+    }
+
+    fn object(&mut self, at: usize, nodes: Range<usize>, how: Treatment, depth: usize) -> End {
+        let (json, mut picks, mut missing) = (self.json, false, Vec::new());
+        for node in &self.reached[nodes.clone()] {
+            if let Some(field) = node.needs_list {
+                return Err(Fault::UnreviewedKeys(field));
+            }
+            self.answered |= node.is_main_list && node.suits(Kind::Object);
+            picks |= !node.picked.is_empty();
+            if !node.required.is_empty() {
+                missing.extend(&node.required);
+            }
+        }
+        let mut listing = if depth == 0 { self.root_members.take() } else { None };
+        let (mut object, mut scratch) = (self.out.open_object(), Vec::new());
+        let end = json.members(
+            at,
+            #[inline(always)]
+            |key, value| {
+                let name = key.decoded_in(&mut scratch)?;
+                let bucket = bucket(name);
+                for index in nodes.clone() {
+                    self.reached[index].follow(name, bucket, &mut self.reached);
+                }
+                let tested = if picks {
+                    self.pick(nodes.clone(), Place::Member(name), value, depth + 1)?
+                } else {
+                    None
+                };
+                let end = if self.reached.len() > nodes.end || how.cover != Cover::None {
+                    if !missing.is_empty() {
+                        missing.retain(|(required, _)| required.as_bytes() != name);
+                    }
+                    let member = self.out.start_member(key)?;
+                    let end = self.value(value, nodes.end, how, depth + 1)?;
+                    self.out.end_member(&mut object, member, bucket)?;
+                    end
+                } else if let Some(end) = tested {
+                    end
+                } else {
+                    json.skip(value, depth + 1)?
+                };
+                if let Some(listing) = &mut listing {
+                    listing.note(key, value, end);
+                }
+                Ok(end)
+            },
+        )?;
+        self.out.close_object(&object);
+        if let Some(mut listing) = listing {
+            listing.finish(at);
+            self.evaluator.tree.listing = listing;
+        }
+        missing.first().map_or(Ok(end), |(_, field)| Err(Fault::MissingList(*field)))
+    }
+
+    fn list(&mut self, at: usize, nodes: Range<usize>, how: Treatment, depth: usize) -> End {
+        let (json, reached) = (self.json, &self.reached[nodes.clone()]);
+        self.answered |= reached.iter().any(|node| node.is_main_list);
+        let needs_items = reached.iter().find_map(|node| node.needs_items);
+        let mut selectors =
+            reached.iter().flat_map(|node| &node.children).flat_map(|child| &child.selectors);
+        let length = if selectors.any(Selector::counts_backwards) {
+            self.evaluator.count_children(at) as i64
+        } else {
+            i64::MAX
+        };
+        let (mut index, mut kept, mut hollow) = (0, 0_usize, 0);
+        self.out.text.push(b'[');
+        let end = json.items(at, |item| {
+            let tested =
+                self.pick(nodes.clone(), Place::Item { index, length }, item, depth + 1)?;
+            index += 1;
+            if self.reached.len() == nodes.end && how.cover == Cover::None {
+                return tested.map_or_else(|| json.skip(item, depth + 1), Ok);
+            }
+            let start = self.out.text.len();
+            let end = self.value(item, nodes.end, how, depth + 1)?;
+            kept += 1;
+            hollow += usize::from(
+                self.out.text.len() == start + 2 && !json.is_empty(item) && json.byte(item) == b'{',
+            );
+            self.out.end_item()?;
+            Ok(end)
+        })?;
+        self.out.close(b']');
+        match needs_items {
+            Some(field) if kept > 0 && hollow == kept => Err(Fault::HollowList(field)),
+            _ => Ok(end),
+        }
+    }
+
+    /// Adds the nodes that reach a value by more than a name. Gives the value's end if a filter had
+    /// to read it.
+    #[inline]
+    fn pick(
+        &mut self,
+        nodes: Range<usize>,
+        place: Place<'_>,
+        at: usize,
+        depth: usize,
+    ) -> Result<Option<usize>, Fault> {
+        let mut end = None;
+        for index in nodes {
+            let node = self.reached[index];
+            for child in node.picked.iter().map(|&child| &node.children[child]) {
+                for selector in &child.selectors {
+                    let takes = match (selector, place) {
+                        (Selector::Wildcard, _) => true,
+                        (Selector::Filter(filter), _) => {
+                            if end.is_none() {
+                                end = Some(self.evaluator.tree.prepare(at, depth)?);
+                            }
+                            let passes = self.evaluator.passes(filter, at);
+                            self.evaluator.tree.check()?;
+                            passes
+                        }
+                        (Selector::Name(name), Place::Member(key)) => name.as_bytes() == key,
+                        (_, Place::Item { index, length }) => selector.takes(index, length),
+                        (_, Place::Member(_)) => false,
+                    };
+                    if takes {
+                        self.reached.push(child);
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(end)
+    }
+}
+
+/// Whether a list holds only scalars and empty values.
+fn is_flat(json: Scanner<'_>, at: usize) -> bool {
+    let is_leaf = |item| !json.is_container(item) || json.is_empty(item);
+    json.items(at, |item| if is_leaf(item) { json.skip(item, 0) } else { Err(Fault::TooDeep) })
+        .is_ok()
+}
+
+/// Whether a value that is not empty may pass, where it is selected or some step does not suit it.
+fn check_kind(
+    reached: &[&Node],
+    kind: Kind,
+    cover: Cover,
+    selected: Option<FieldIndex>,
+) -> Result<(), Fault> {
+    let steps = |fit: bool| {
+        reached
+            .iter()
+            .flat_map(|node| &node.children)
+            .filter(move |child| child.enters(kind) == fit)
+    };
+    let masks = |fit: bool| steps(fit).find_map(|child| child.masking);
+    let fault = match (cover, selected) {
+        (Cover::FlatList, _) => None,
+        (_, Some(_)) if kind == Kind::Scalar => None,
+        // A subtree passes in any shape, but a mask that has lost its way in it would hide nothing.
+        (Cover::Subtree, _) => masks(false)
+            .filter(|_| masks(true).is_none())
+            .map(|field| Fault::WrongKind(field, kind)),
+        (Cover::None, Some(field)) => {
+            steps(true).next().is_none().then_some(Fault::Unreviewed(field, kind))
+        }
+        (Cover::None, None) => steps(false).next().map(|child| Fault::WrongKind(child.field, kind)),
+    };
+    fault.map_or(Ok(()), Err)
+}
