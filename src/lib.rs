@@ -3,11 +3,15 @@
 mod arguments;
 mod caller;
 mod catalog;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod error;
 mod http;
 #[doc(hidden)]
 pub mod internals;
 mod json;
+mod manifest;
 mod mcp;
 mod projection;
 mod secret;
@@ -15,5 +19,6 @@ mod template;
 
 pub use caller::{Caller, Profile};
 pub use error::{Error, ErrorCode};
+pub use manifest::{Diagnostic, LoadError, Severity};
 pub use projection::Projected;
 pub use secret::Secret;

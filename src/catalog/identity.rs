@@ -79,3 +79,22 @@ pub(crate) struct Agent {
     /// `None` where it has none, or where callers are not verified.
     pub(crate) key: Option<Text>,
 }
+
+impl Agent {
+    /// Whether a tool, by its declared name, is one of this agent's.
+    pub(crate) fn binds(&self, tool: &str) -> bool {
+        self.tools.iter().any(|pattern| matches(pattern, tool))
+    }
+}
+
+/// Whether `name` fits a pattern in which `*` stands for any run of characters.
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
+    between
+        .and_then(|name| {
+            middle.split('*').try_fold(name, |name, part| Some(name.split_once(part)?.1))
+        })
+        .is_some()
+}

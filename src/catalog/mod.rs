@@ -1,6 +1,11 @@
 //! Documents compiled, once, into an immutable snapshot.
 
+mod assemble;
+mod compile;
 mod identity;
+mod loader;
+mod options;
+mod revoke;
 mod tool;
 mod upstream;
 
@@ -11,17 +16,38 @@ use std::sync::Arc;
 pub(crate) use identity::{
     Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification,
 };
+pub(crate) use loader::{Loaded, Loader};
+pub(crate) use options::{Environment, LoadOptions};
 pub(crate) use tool::{McpTarget, RestTarget, Target, Tool};
 pub(crate) use upstream::{
-    Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, Rate, RateLimit,
-    SessionMode, SessionPolicy, Transport, Upstream,
+    Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, RateLimit, SessionPolicy,
+    Transport, Upstream,
 };
+
+pub(crate) use crate::manifest::{Code, Folder, Rate, SessionMode};
+use crate::manifest::{Diagnostic, Document, File};
 
 /// Where a document begins.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Origin {
     pub(crate) file: PathBuf,
     pub(crate) line: usize,
+}
+
+impl Origin {
+    pub(crate) fn of(file: &File, document: &Document) -> Self {
+        Self { file: file.source.path.clone(), line: document.root.span.line as usize }
+    }
+
+    /// A problem with the document as a whole.
+    pub(crate) fn diagnostic(
+        &self,
+        code: Code,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Diagnostic {
+        Diagnostic::new(code, &self.file, self.line, message, fix)
+    }
 }
 
 /// Something that a manifest declares and the catalog does not offer.
@@ -48,6 +74,8 @@ pub(crate) struct Catalog {
     /// A short digest of the files that it was compiled from.
     pub(crate) revision: String,
     pub(crate) upstreams: BTreeMap<String, Arc<Upstream>>,
+    /// Of every declared upstream. Kept apart, since one that only moved is still the same upstream.
+    pub(crate) upstream_origins: BTreeMap<String, Origin>,
     /// Sorted by name.
     pub(crate) tools: Vec<Arc<Tool>>,
     /// Each tool under its name and under its provider name.
@@ -63,5 +91,14 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub(crate) fn tool(&self, name: &str) -> Option<&Arc<Tool>> {
         self.by_name.get(name)
+    }
+
+    fn offer(&mut self, mut tools: Vec<Arc<Tool>>) {
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        let names = |tool: &Arc<Tool>| {
+            [&tool.name, &tool.provider_name].map(|name| (name.clone(), Arc::clone(tool)))
+        };
+        self.by_name = tools.iter().flat_map(names).collect();
+        self.tools = tools;
     }
 }

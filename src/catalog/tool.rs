@@ -64,3 +64,10 @@ pub(crate) struct RestTarget {
     pub(crate) headers: Headers,
     pub(crate) body: Option<Template>,
 }
+
+impl Tool {
+    /// Model providers refuse dots in a name.
+    pub(crate) fn provider_name(name: &str) -> String {
+        name.replace('.', "_")
+    }
+}

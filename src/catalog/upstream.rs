@@ -1,12 +1,12 @@
 //! A compiled Upstream. Two that are equal share their tokens and sessions across a reload.
 
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use http::HeaderName;
 use url::Url;
 
+use crate::manifest::{Rate, SessionMode};
 use crate::mcp::Revision;
 use crate::projection::Query;
 use crate::template::{Template, Text};
@@ -111,22 +111,8 @@ pub(crate) struct SessionPolicy {
     pub(crate) max_sessions: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum SessionMode {
-    User,
-    Conversation,
-    Call,
-    Shared,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct RateLimit {
     pub(crate) per_user: Option<Rate>,
     pub(crate) per_tenant: Option<Rate>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Rate {
-    pub(crate) calls: NonZeroU32,
-    pub(crate) period: Duration,
 }

@@ -1,0 +1,153 @@
+//! Compiles an upstream's `auth`.
+
+use std::time::Duration;
+
+use url::Url;
+
+use super::Compiler;
+use super::reference::Place;
+use super::value::current;
+use crate::catalog::{Auth, Code, Credential, Ensure, Expiry, OAuth};
+use crate::manifest::{AuthDoc, AuthType, Choice, ClientAuth, TransportKind, Waivable};
+use crate::template::Trusted;
+
+const TTL: Duration = Duration::from_mins(5);
+const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
+
+fn applies(key: &str, kind: AuthType) -> bool {
+    let is_oauth = matches!(kind, AuthType::TokenExchange | AuthType::ClientCredentials);
+    match key {
+        "token" => kind == AuthType::Bearer,
+        "url" | "headers" | "ttl" => is_oauth || kind == AuthType::Ensure,
+        "body" | "tokenPath" | "expiresInPath" | "expiresAtPath" => kind == AuthType::Ensure,
+        "clientId" | "clientSecret" | "clientAuth" | "audience" | "resource" => is_oauth,
+        "subjectTokenType" => kind == AuthType::TokenExchange,
+        _ => true,
+    }
+}
+
+impl Compiler<'_> {
+    /// `base` is the upstream's URL, unless that has an error.
+    pub(super) fn auth(
+        &mut self,
+        doc: &AuthDoc,
+        transport: Option<TransportKind>,
+        base: Option<&Url>,
+    ) -> Option<Auth> {
+        let kind = *doc.kind.get()?;
+        let whose = &format!("`type: {}`", kind.word());
+        self.forbid(
+            Code::MisplacedKey,
+            doc,
+            |key| !applies(key, kind),
+            whose,
+            "remove it, or change `type`",
+        );
+        let (header, prefix) = self.carrier(&doc.header, &doc.prefix);
+        let scope = self.optional_string(&doc.scope);
+        let fallback = Url::parse("https://unset.invalid/").ok()?;
+        let base = base.unwrap_or(&fallback);
+        let credential = match kind {
+            AuthType::Ensure => Credential::Ensure(self.ensure(doc, whose, base)?),
+            AuthType::TokenExchange => {
+                let subject_token_type = self
+                    .string(&doc.subject_token_type, Place::Fixed)
+                    .unwrap_or_else(|| ACCESS_TOKEN.into());
+                Credential::TokenExchange {
+                    client: self.oauth(doc, whose, base)?,
+                    subject_token_type,
+                }
+            }
+            AuthType::ClientCredentials => {
+                Credential::ClientCredentials(self.oauth(doc, whose, base)?)
+            }
+            AuthType::Bearer => {
+                self.require(&doc.token, "token", whose, "${secret:NAME}");
+                let token = self.credential("token", &doc.token, Place::Credential)?;
+                self.header_value(&current(&token), doc.token.span)?;
+                Credential::Bearer(token)
+            }
+            AuthType::Forward if transport.is_some_and(|kind| kind != TransportKind::Rest) => {
+                let message = "`forward` is only for `transport: rest`: MCP forbids passing the caller's token on";
+                return self.fail(
+                    Code::InvalidValue,
+                    doc.kind.span,
+                    message,
+                    "use `token-exchange` or `ensure`",
+                );
+            }
+            AuthType::Forward => Credential::Forward,
+        };
+        Some(Auth { credential, scope, header, prefix })
+    }
+
+    fn ensure(&mut self, doc: &AuthDoc, whose: &str, base: &Url) -> Option<Ensure> {
+        self.require(&doc.url, "url", whose, "/open/token/ensure");
+        self.require(&doc.token_path, "tokenPath", whose, "$.data.token");
+        let url = self.url(&doc.url, Some(base));
+        let headers = self.headers(&doc.headers, Place::Request, &[]);
+        let body = doc.body.get().and_then(|body| self.template(body, Place::Request));
+        let names_user = self
+            .trusted
+            .iter()
+            .any(|used| matches!(used.value, Trusted::User | Trusted::Profile(_)));
+        if !names_user && self.is_sound() {
+            let message = "this token request does not say who the user is, so every call will be `forbidden`";
+            let fix = "put `${caller.user}` or a `${profile.NAME}` in its `body` or `headers`";
+            self.report.add(Code::AnonymousEnsure, doc.kind.span, message, fix);
+        }
+        let token = self.query(&doc.token_path);
+        let expiry = match (self.query(&doc.expires_in_path), self.query(&doc.expires_at_path)) {
+            (Some(_), Some(_)) => {
+                let message = "`expiresInPath` and `expiresAtPath` cannot both be set";
+                self.fail(
+                    Code::MisplacedKey,
+                    doc.expires_at_path.key,
+                    message,
+                    "keep one of the two",
+                )
+            }
+            (lifetime, moment) => lifetime.map(Expiry::In).or(moment.map(Expiry::At)),
+        };
+        let ttl = self.setting(&doc.ttl).unwrap_or(TTL);
+        Some(Ensure { url: url?, headers, body, token: token?, expiry, ttl })
+    }
+
+    fn oauth(&mut self, doc: &AuthDoc, whose: &str, base: &Url) -> Option<OAuth> {
+        self.require(&doc.url, "url", whose, "https://login.example.com/oauth/token");
+        self.require(&doc.client_id, "clientId", whose, "toolgate");
+        if doc.kind.get() == Some(&AuthType::ClientCredentials)
+            && self.document.root.get("tls").is_none()
+        {
+            self.require(&doc.client_secret, "clientSecret", whose, "${secret:NAME}");
+        }
+        let url = self.url(&doc.url, Some(base));
+        let headers = self.headers(&doc.headers, Place::Request, &[]);
+        let client_id = self.text(&doc.client_id, Place::Credential);
+        let client_secret = self.credential("clientSecret", &doc.client_secret, Place::Credential);
+        let secret_in_form = self.setting(&doc.client_auth) == Some(ClientAuth::Post);
+        let audience = self.optional_string(&doc.audience);
+        let resource = match doc.resource.get() {
+            None => Some(canonical(base)),
+            Some(Waivable::Waived) => None,
+            Some(Waivable::Given(texts)) => self.only(texts, &doc.resource, "resource"),
+        };
+        let ttl = self.setting(&doc.ttl).unwrap_or(TTL);
+        Some(OAuth {
+            url: url?,
+            headers,
+            client_id: client_id?,
+            client_secret,
+            secret_in_form,
+            audience,
+            resource,
+            ttl,
+        })
+    }
+}
+
+/// A resource is compared as text, and `Url` adds a slash to a bare host that its author did not write.
+fn canonical(url: &Url) -> String {
+    let host = url.origin().ascii_serialization();
+    if url.path() == "/" { host } else { host + url.path() }
+}

@@ -1,0 +1,84 @@
+//! Compiles the Identity and the Agents: who may call, and with which rights.
+
+use std::collections::HashMap;
+
+use super::Compiler;
+use super::reference::{Item, Place};
+use super::value::{current, join};
+use crate::catalog::{Agent, Code, Grants, Identity, ProfileLookup};
+use crate::manifest::{AgentDoc, IdentityDoc, ProfileDoc};
+use crate::template::Trusted;
+
+impl Compiler<'_> {
+    /// Roles hold no reference, so that they mean the same with and without the Identity's variables.
+    pub(in crate::catalog) fn roles(&mut self, doc: &IdentityDoc) -> HashMap<String, Grants> {
+        let roles = doc.roles.iter().filter_map(|(name, role)| Some((name.clone(), role.get()?)));
+        let grants = roles.map(|(name, role)| {
+            let capabilities = self.strings(&role.capabilities, Place::Verbatim);
+            (
+                name,
+                Grants {
+                    capabilities,
+                    data_scopes: self.strings(&role.data_scopes, Place::Verbatim),
+                },
+            )
+        });
+        grants.collect()
+    }
+
+    pub(in crate::catalog) fn identity(&mut self, doc: &IdentityDoc) -> Option<Identity> {
+        let issuers = doc.issuers.iter().filter_map(|issuer| self.issuer(issuer)).collect();
+        let profile = doc.profile.get().and_then(|profile| self.profile(profile));
+        self.is_sound().then_some(Identity { issuers, profile })
+    }
+
+    fn profile(&mut self, doc: &ProfileDoc) -> Option<ProfileLookup> {
+        let url = doc.url.get().and_then(|written| {
+            self.expect_no_password(written, doc.url.span)?;
+            let items = self.expand(written, doc.url.span, Place::Lookup)?;
+            let is_stand_in =
+                items.iter().any(|item| matches!(item, Item::Value(known) if known.is_stand_in));
+            let url = join(items);
+            if !is_stand_in {
+                self.parse_url(&current(&url), doc.url.span, None)?;
+            }
+            Some(url)
+        });
+        let headers = self.headers(&doc.headers, Place::Lookup, &[]);
+        let network = self.network(&doc.tls, &doc.proxy);
+        let fields = doc
+            .fields
+            .iter()
+            .filter_map(|(name, path)| Some((name.clone(), self.query(path)?)))
+            .collect();
+        if self.is_sound() && !self.trusted.iter().any(|used| used.value == Trusted::User) {
+            let message =
+                "this lookup does not name the user, so every caller would get the same profile";
+            return self.fail(
+                Code::InvalidValue,
+                doc.url.span,
+                message,
+                "put `${caller.user}` in its `url` or `headers`",
+            );
+        }
+        Some(ProfileLookup { url: url?, headers, network, fields })
+    }
+
+    pub(in crate::catalog) fn agent(&mut self, doc: &AgentDoc) -> Option<Agent> {
+        let name = self.name(&doc.name);
+        let tools = self.strings(&doc.tools, Place::Verbatim);
+        let capabilities = self.strings(&doc.capabilities, Place::Verbatim);
+        if !capabilities.is_empty() && !doc.key.is_set {
+            let message =
+                "`capabilities` needs a `key`, or any caller could claim them by naming this agent";
+            self.report.add(
+                Code::MissingKey,
+                doc.capabilities.key,
+                message,
+                "add `key: ${secret:NAME}`",
+            );
+        }
+        let key = self.credential("key", &doc.key, Place::Credential);
+        self.is_sound().then_some(Agent { name: name?, tools, capabilities, key })
+    }
+}

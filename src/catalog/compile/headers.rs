@@ -1,0 +1,121 @@
+//! Header names and values, checked at load so that no call fails on them.
+
+use std::collections::HashSet;
+
+use http::header::AUTHORIZATION;
+use http::{HeaderName, HeaderValue};
+
+use super::Compiler;
+use super::reference::Place;
+use super::value::current;
+use crate::catalog::{Code, Headers};
+use crate::manifest::{Field, Map, Span, is_credential_header};
+use crate::template::{self, Piece, Reference};
+
+/// These frame a message or belong to a session, so a manifest's value could only break them.
+const OURS: &[&str] = &[
+    "connection",
+    "content-length",
+    "last-event-id",
+    "mcp-method",
+    "mcp-name",
+    "mcp-protocol-version",
+    "mcp-session-id",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+];
+
+impl Compiler<'_> {
+    /// `taken` has the names that the upstream sets from a secret or the caller, which nothing replaces.
+    pub(super) fn headers(
+        &mut self,
+        map: &Field<Map<String>>,
+        place: Place,
+        taken: &[HeaderName],
+    ) -> Headers {
+        let mut seen = HashSet::new();
+        let header = |(written, field): &(String, Field<String>)| {
+            let name = self.header_name(written, field.key)?;
+            if !seen.insert(name.clone()) {
+                let message = format!("the header `{written}` is set twice: case does not count");
+                return self.fail(Code::DuplicateKey, field.key, message, "keep one of the two");
+            }
+            if taken.contains(&name) {
+                let message = format!(
+                    "the upstream already sets `{written}` from a credential or the caller"
+                );
+                return self.fail(Code::InvalidHeader, field.key, message, "remove it here");
+            }
+            let text = if holds_credential(written, field.get()?) {
+                self.credential(written, field, place)?
+            } else {
+                self.text(field, place)?
+            };
+            self.header_value(&current(&text), field.span)?;
+            Some((name, text))
+        };
+        map.iter().filter_map(header).collect()
+    }
+
+    fn header_name(&mut self, name: &str, span: Span) -> Option<HeaderName> {
+        match HeaderName::try_from(name) {
+            Ok(name) if OURS.contains(&name.as_str()) => self.fail(
+                Code::InvalidHeader,
+                span,
+                format!("toolgate sets `{name}` itself"),
+                "remove it",
+            ),
+            Ok(name) => Some(name),
+            Err(_) => {
+                let fix = "use ASCII letters, digits and `-`, with no space or colon";
+                self.fail(Code::InvalidHeader, span, "this is not a valid header name", fix)
+            }
+        }
+    }
+
+    pub(super) fn header_value(&mut self, value: &str, span: Span) -> Option<()> {
+        HeaderValue::from_str(value).ok().map(drop).or_else(|| {
+            let message = "a header's value cannot hold a line break or a control character";
+            self.fail(
+                Code::InvalidHeader,
+                span,
+                message,
+                "keep it, and what it refers to, on one line",
+            )
+        })
+    }
+
+    /// The header that carries a token, and what goes before the token.
+    pub(super) fn carrier(
+        &mut self,
+        header: &Field<String>,
+        prefix: &Field<String>,
+    ) -> (HeaderName, String) {
+        let written = header.get().and_then(|name| self.known(name, header.span, Place::Fixed));
+        let name = written
+            .filter(|name| !name.is_stand_in)
+            .and_then(|name| self.header_name(&name.value, header.span));
+        let name = name.unwrap_or(AUTHORIZATION);
+        let mut before =
+            match prefix.get().and_then(|text| self.known(text, prefix.span, Place::Fixed)) {
+                Some(known) => known.value,
+                None if name == AUTHORIZATION => "Bearer".to_owned(),
+                None => String::new(),
+            };
+        self.header_value(&before, prefix.span);
+        // YAML drops the space after an unquoted `Bearer`; `token=` wants none.
+        if before.ends_with(|c: char| c.is_ascii_alphanumeric()) {
+            before.push(' ');
+        }
+        (name, before)
+    }
+}
+
+/// `X-User-Key: ${caller.user}` is an id, whatever it is called. In `Authorization` even that is a login.
+fn holds_credential(name: &str, value: &str) -> bool {
+    let pieces = template::parse(value).unwrap_or_default();
+    let is_id = matches!(pieces.as_slice(), [Piece::Reference(Reference::Trusted { .. })]);
+    let is_login = ["authorization", "cookie"].iter().any(|login| name.eq_ignore_ascii_case(login));
+    is_login || is_credential_header(name) && !is_id
+}

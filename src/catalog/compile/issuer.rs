@@ -1,0 +1,184 @@
+//! Compiles one issuer of the Identity: how its tokens are verified and read.
+
+use jsonwebtoken::DecodingKey;
+
+use super::Compiler;
+use super::reference::Place;
+use super::value::current;
+use crate::catalog::{Claim, Claims, Code, Issuer, Verification};
+use crate::manifest::{ClaimsDoc, Field, IssuerDoc, List, Mapping, Span, Texts, Waivable};
+use crate::projection::Query;
+
+const METHODS: [&str; 4] = ["secret", "publicKey", "jwksUrl", "userinfo"];
+/// RFC 7518, section 3.2: a key at least as long as the hash.
+const MIN_SECRET_BYTES: usize = 32;
+
+impl Compiler<'_> {
+    pub(super) fn issuer(&mut self, field: &Field<IssuerDoc>) -> Option<Issuer> {
+        let doc = field.get()?;
+        // An opaque token has neither to compare.
+        if !doc.userinfo.is_set {
+            self.require(
+                &doc.issuer,
+                "issuer",
+                "an issuer of JWTs",
+                "https://login.example.com` or `issuer: false",
+            );
+            self.require(
+                &doc.audience,
+                "audience",
+                "an issuer of JWTs",
+                "toolgate` or `audience: false",
+            );
+        }
+        let issuer = match doc.issuer.get() {
+            Some(Waivable::Given(texts)) => self.only(texts, &doc.issuer, "issuer"),
+            _ => None,
+        };
+        let audience = match doc.audience.get() {
+            Some(Waivable::Given(texts)) if texts.is_empty() => self.fail(
+                Code::InvalidValue,
+                doc.audience.span,
+                "`audience` is empty",
+                "name one, or say `false`",
+            ),
+            Some(Waivable::Given(texts)) => {
+                Some(texts.iter().filter_map(|text| self.string(text, Place::Fixed)).collect())
+            }
+            _ => None,
+        };
+        let verification = self.verification(doc, field.span);
+        let network = self.network(&doc.tls, &doc.proxy);
+        let claims = self.claims(doc.claims.get());
+        Some(Issuer { issuer, audience, verification: verification?, network, claims })
+    }
+
+    pub(super) fn only(
+        &mut self,
+        texts: &List<String>,
+        field: &Field<Waivable>,
+        key: &str,
+    ) -> Option<String> {
+        match texts.as_slice() {
+            [only] => self.string(only, Place::Fixed),
+            _ => self.fail(
+                Code::WrongType,
+                field.span,
+                format!("`{key}` must be one text, or false"),
+                "keep one",
+            ),
+        }
+    }
+
+    fn verification(&mut self, doc: &IssuerDoc, span: Span) -> Option<Verification> {
+        if !(doc.secret.is_set
+            || doc.public_key.is_set
+            || doc.jwks_url.is_set
+            || doc.userinfo.is_set)
+        {
+            let fix = format!("add one of `{}`", METHODS.join("`, `"));
+            return self.fail(
+                Code::MissingKey,
+                span,
+                "this issuer has no way to verify a token",
+                fix,
+            );
+        }
+        for (key, span) in
+            doc.written().into_iter().filter(|(key, _)| METHODS.contains(key)).skip(1)
+        {
+            let message = format!("`{key}` is a second way to verify this issuer's tokens");
+            self.report.add(
+                Code::MisplacedKey,
+                span,
+                message,
+                "give each its own entry in `issuers`",
+            );
+        }
+        if let Some(userinfo) = doc.userinfo.get() {
+            let (header, prefix) = self.carrier(&userinfo.header, &userinfo.prefix);
+            return Some(Verification::Userinfo {
+                url: self.url(&userinfo.url, None)?,
+                header,
+                prefix,
+            });
+        }
+        if let Some(secret) = self.credential("secret", &doc.secret, Place::Credential) {
+            if !self.environment.is_offline() && current(&secret).len() < MIN_SECRET_BYTES {
+                let message = format!(
+                    "an HS256 secret shorter than {MIN_SECRET_BYTES} bytes can be guessed from one token"
+                );
+                self.report.add(
+                    Code::WeakSecret,
+                    doc.secret.span,
+                    message,
+                    "make one with `openssl rand -hex 32`",
+                );
+            }
+            return Some(Verification::Secret(secret));
+        }
+        if let Some(pem) = self.public_pem(&doc.public_key) {
+            let readers =
+                [DecodingKey::from_rsa_pem, DecodingKey::from_ec_pem, DecodingKey::from_ed_pem];
+            let is_key = |pem: &str| {
+                !pem.contains("PRIVATE KEY")
+                    && readers.iter().any(|read| read(pem.as_bytes()).is_ok())
+            };
+            return self
+                .expect_pem(pem, doc.public_key.span, "an RSA, EC or Ed25519 public key", is_key)
+                .map(Verification::PublicKey);
+        }
+        self.url(&doc.jwks_url, None).map(Verification::Jwks)
+    }
+
+    fn claims(&mut self, doc: Option<&ClaimsDoc>) -> Claims {
+        let mut claim = |pick: fn(&ClaimsDoc) -> &Field<Texts>, path, is_list| {
+            doc.and_then(|doc| self.claim(pick(doc), is_list)).unwrap_or_else(|| default(path))
+        };
+        Claims {
+            tenant: claim(|doc| &doc.tenant, "$.tenant", false),
+            user: claim(|doc| &doc.user, "$.sub", false),
+            roles: claim(|doc| &doc.roles, "$.roles", true),
+            capabilities: claim(|doc| &doc.capabilities, "$.capabilities", true),
+            data_scopes: claim(|doc| &doc.data_scopes, "$.data_scopes", true),
+            profile: match doc.and_then(|doc| doc.profile.get()) {
+                Some(map) => map
+                    .iter()
+                    .filter_map(|(name, field)| Some((name.clone(), self.claim(field, false)?)))
+                    .collect(),
+                None => vec![
+                    ("mobile".into(), default("$.phone_number")),
+                    ("email".into(), default("$.email")),
+                ],
+            },
+        }
+    }
+
+    fn claim(&mut self, field: &Field<Texts>, is_list: bool) -> Option<Claim> {
+        let Texts(texts) = field.get()?;
+        let is_path = |text: &Field<String>| {
+            text.get().is_some_and(|text| text.starts_with('$') && !text.starts_with("${"))
+        };
+        if !texts.is_empty() && texts.iter().all(is_path) {
+            return Some(Claim::Paths(texts.iter().filter_map(|text| self.query(text)).collect()));
+        }
+        if texts.iter().any(is_path) || !is_list && texts.len() != 1 {
+            let message = "a claim is either paths or a literal, and only roles, capabilities and data scopes are lists";
+            return self.fail(Code::InvalidValue, field.span, message, "begin each path with `$.`");
+        }
+        let literals = texts.iter().filter_map(|text| self.string(text, Place::Fixed));
+        Some(Claim::Literal(match is_list {
+            true => literals
+                .collect::<Vec<_>>()
+                .join(" ")
+                .split_whitespace()
+                .map(str::to_owned)
+                .collect(),
+            false => literals.collect(),
+        }))
+    }
+}
+
+fn default(path: &str) -> Claim {
+    Claim::Paths(vec![Query::parse(path).expect("a default claim is a valid path")])
+}

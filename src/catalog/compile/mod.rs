@@ -1,0 +1,159 @@
+//! Turns one typed document into its compiled form.
+//!
+//! A step that fails reports why and gives `None` or a harmless default, so that the steps after it
+//! still run and one pass finds every problem. Nothing is kept of a document that had an error.
+
+mod auth;
+mod callers;
+mod headers;
+mod issuer;
+mod network;
+mod projection;
+mod reference;
+mod target;
+mod test;
+mod tool;
+mod upstream;
+mod value;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub(super) use tool::CompiledTool;
+pub(super) use upstream::CompiledUpstream;
+
+use super::{Code, Environment, Origin};
+use crate::json::Json;
+use crate::manifest::{Diagnostic, Document, Field, File, Mapping, Report, Span};
+use crate::template::Trusted;
+
+const MAX_NAME: usize = 64;
+
+pub(super) struct Compiler<'a> {
+    file: &'a File,
+    document: &'a Document,
+    report: Report<'a>,
+    environment: &'a Environment,
+    vars: Vars<'a>,
+    /// Each `${args.…}` that has been expanded so far.
+    arguments: Vec<(Vec<String>, Span)>,
+    /// Each trusted value that has been referred to so far.
+    trusted: Vec<Use>,
+}
+
+/// What `${vars.…}` reads from.
+#[derive(Clone, Copy)]
+enum Vars<'a> {
+    Nowhere,
+    /// The upstream is missing or broken, which has been reported.
+    Unknown,
+    Of(&'a BTreeMap<String, Var>),
+}
+
+/// A var that could not be compiled is `None`.
+type Var = Option<Known<Json>>;
+
+/// A value that is settled at load.
+#[derive(Clone, Debug, PartialEq)]
+struct Known<T> {
+    value: T,
+    /// Whether a variable in it was not read, so that its form cannot be judged.
+    is_stand_in: bool,
+}
+
+struct Use {
+    value: Trusted,
+    optional: bool,
+    span: Span,
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn new(
+        file: &'a File,
+        document: &'a Document,
+        environment: &'a Environment,
+    ) -> Self {
+        let (report, vars) = (Report::new(&file.source), Vars::Nowhere);
+        Self {
+            file,
+            document,
+            report,
+            environment,
+            vars,
+            arguments: Vec::new(),
+            trusted: Vec::new(),
+        }
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        Origin::of(self.file, self.document)
+    }
+
+    pub(super) fn finish(self) -> Vec<Diagnostic> {
+        self.report.diagnostics
+    }
+
+    fn is_sound(&self) -> bool {
+        self.document.is_sound && !self.report.has_errors()
+    }
+
+    fn fail<T>(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Option<T> {
+        self.report.add(code, span, message, fix);
+        None
+    }
+
+    /// For a key that only some forms of a map need.
+    fn require<T>(&mut self, field: &Field<T>, key: &str, whose: &str, example: &str) {
+        if !field.is_set {
+            let fix = format!("add it, as in `{key}: {example}`");
+            self.report.add(Code::MissingKey, field.span, format!("{whose} needs `{key}`"), fix);
+        }
+    }
+
+    /// For keys that this form of a map has no use for.
+    fn forbid(
+        &mut self,
+        code: Code,
+        doc: &impl Mapping,
+        keys: impl Fn(&str) -> bool,
+        whose: &str,
+        fix: &str,
+    ) {
+        for (key, span) in doc.written().into_iter().filter(|(key, _)| keys(key)) {
+            self.report.add(code, span, format!("`{key}` does not apply to {whose}"), fix);
+        }
+    }
+
+    /// Names end up in URLs, headers, file names and providers' tool lists.
+    fn name(&mut self, field: &Field<String>) -> Option<String> {
+        let name = field.get()?;
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.');
+        if name.is_empty() || name.starts_with('.') || !name.chars().all(is_plain) {
+            let fix = "use ASCII letters, digits, `_`, `-` and `.`, and do not begin with `.`";
+            return self.fail(
+                Code::InvalidName,
+                field.span,
+                format!("`{name}` is not a valid name"),
+                fix,
+            );
+        }
+        if name.len() > MAX_NAME {
+            let message =
+                format!("this name has {} characters; the limit is {MAX_NAME}", name.len());
+            return self.fail(Code::InvalidName, field.span, message, "shorten it");
+        }
+        Some(name.clone())
+    }
+
+    /// Links are left unresolved, so that the path still leads to a file after it is rotated.
+    fn beside_manifest(&self, path: &str) -> PathBuf {
+        let path = self.file.source.path.parent().unwrap_or(Path::new("")).join(path);
+        std::path::absolute(&path).unwrap_or(path)
+    }
+}

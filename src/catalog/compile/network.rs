@@ -1,0 +1,133 @@
+//! Where an HTTP peer is, and how it is reached.
+
+use url::Url;
+
+use super::Compiler;
+use super::reference::Place;
+use super::value::current;
+use crate::catalog::{Code, Network};
+use crate::manifest::{Field, Span, TlsDoc, is_credential_field};
+use crate::template::Text;
+
+const PEM_BEGINS: &str = "-----BEGIN ";
+
+impl Compiler<'_> {
+    /// An http or https URL, absolute or resolved against `base`.
+    pub(super) fn url(&mut self, field: &Field<String>, base: Option<&Url>) -> Option<Url> {
+        let written = field.get()?;
+        self.expect_no_password(written, field.span)?;
+        let known = self.known(written, field.span, Place::Address)?;
+        // The scheme can be judged even where the rest is not known.
+        let has_scheme = |scheme| {
+            written
+                .split_once("://")
+                .is_none_or(|(before, _)| before.contains('$') || before == scheme)
+        };
+        if known.is_stand_in && (has_scheme("http") || has_scheme("https")) {
+            return stand_in(&known.value);
+        }
+        self.parse_url(&known.value, field.span, base)
+    }
+
+    pub(super) fn parse_url(&mut self, text: &str, span: Span, base: Option<&Url>) -> Option<Url> {
+        let problem = match Url::options().base_url(base).parse(text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => return Some(url),
+            Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+                "it must begin with http:// or https://".to_owned()
+            }
+            Err(error) => error.to_string(),
+        };
+        let fix = "write it like `https://crm.example.com/mcp`, here or in the variable that it refers to";
+        self.fail(Code::InvalidUrl, span, format!("this is not a usable URL: {problem}"), fix)
+    }
+
+    pub(super) fn expect_no_password(&mut self, written: &str, span: Span) -> Option<()> {
+        let authority = written.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+        let password =
+            authority.and_then(|authority| Some(authority.rsplit_once('@')?.0.split_once(':')?.1));
+        let pairs = written.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
+        let in_query = pairs.filter(|(name, _)| is_credential_field(name)).map(|(_, value)| value);
+        if password
+            .into_iter()
+            .chain(in_query)
+            .all(|value| value.is_empty() || value.contains("${"))
+        {
+            return Some(());
+        }
+        let fix = "put `${secret:NAME}` in its place, or send it with `auth`; rotate a value that was committed";
+        self.fail(Code::LiteralCredential, span, "this URL holds a credential", fix)
+    }
+
+    pub(super) fn network(&mut self, tls: &Field<TlsDoc>, proxy: &Field<String>) -> Network {
+        // `${HTTPS_PROXY:-}` means a proxy only where there is one.
+        let is_blank = proxy.get().is_some_and(|text| {
+            let reported = self.report.diagnostics.len();
+            let known = self.known(text, proxy.span, Place::Address);
+            self.report.diagnostics.truncate(reported);
+            known.is_some_and(|known| known.value.is_empty())
+        });
+        let proxy = if is_blank { None } else { self.url(proxy, None) };
+        let Some(tls) = tls.get() else { return Network { proxy, ..Network::default() } };
+        if tls.cert.is_set || tls.key.is_set {
+            self.require(&tls.cert, "cert", "a client `key`", "certs/client.pem");
+            self.require(&tls.key, "key", "a client `cert`", "${file:certs/client.key}");
+        }
+        let [ca, cert] = [&tls.ca, &tls.cert].map(|field| {
+            let text = self.public_pem(field)?;
+            self.expect_pem(text, field.span, "a certificate", |pem| {
+                pem.contains("-----BEGIN CERTIFICATE-----")
+            })
+        });
+        let key = self.credential("key", &tls.key, Place::Credential).and_then(|text| {
+            let is_key = |pem: &str| pem.contains("PRIVATE KEY-----") && !pem.contains("ENCRYPTED");
+            self.expect_pem(text, tls.key.span, "an unencrypted private key", is_key)
+        });
+        Network { ca, client_identity: cert.zip(key), proxy }
+    }
+
+    /// What is no secret may be PEM text, from anywhere, or a plain path.
+    pub(super) fn public_pem(&mut self, field: &Field<String>) -> Option<Text> {
+        let written = field.get()?;
+        if written.contains("PRIVATE KEY-----") {
+            let message = "this holds a private key, where only a public one belongs";
+            return self.fail(
+                Code::LiteralCredential,
+                field.key,
+                message,
+                "remove it, and rotate it if it was committed",
+            );
+        }
+        let text = self.text(field, Place::Credential)?;
+        let value = current(&text);
+        if value.contains(PEM_BEGINS)
+            || written.contains("${file:")
+            || written.contains("${secret:")
+        {
+            return Some(text);
+        }
+        Some(Text { parts: vec![self.secret_file(&value, written, field.span)?] })
+    }
+
+    pub(super) fn expect_pem(
+        &mut self,
+        text: Text,
+        span: Span,
+        what: &str,
+        fits: impl Fn(&str) -> bool,
+    ) -> Option<Text> {
+        let value = current(&text);
+        let is_stand_in = self.environment.is_offline() && !value.contains(PEM_BEGINS);
+        if is_stand_in || fits(&value) {
+            return Some(text);
+        }
+        let fix = "give the whole text, from its -----BEGIN line to its -----END line, with its line breaks";
+        self.fail(Code::InvalidPem, span, format!("this is not {what} in PEM form"), fix)
+    }
+}
+
+/// A URL that leads nowhere, and that changes when the manifest's text does.
+fn stand_in(text: &str) -> Option<Url> {
+    let words: Vec<_> =
+        text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    Url::parse(&format!("https://unset-{}.invalid/", words.join("-"))).ok()
+}

@@ -1,0 +1,230 @@
+//! Expands one scalar: which references may stand where, and what each becomes.
+
+use super::{Compiler, Known, Use, Vars};
+use crate::catalog::Code;
+use crate::json::Json;
+use crate::manifest::{Body, Span, did_you_mean};
+use crate::secret::{Secret, SecretSource};
+use crate::template::{self, Part, Piece, Reference, SyntaxError, Trusted};
+
+/// What a value is for, which decides the references that it may hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    /// None.
+    Verbatim,
+    /// Variables and vars: it is settled at load.
+    Fixed,
+    /// Those, and a secret from the environment.
+    Address,
+    /// Those, and a secret file, which may rotate.
+    Credential,
+    /// Those, and the caller: a request for their profile.
+    Lookup,
+    /// Those, and every trusted value.
+    Request,
+    /// Vars, trusted values and arguments.
+    Target,
+}
+
+pub(super) enum Item {
+    /// What a variable or a var stands for.
+    Value(Known<Json>),
+    Part(Part),
+}
+
+const FORMS: [&str; 4] = ["caller.tenant", "caller.user", "caller.roles", "auth.scope"];
+
+impl Compiler<'_> {
+    pub(super) fn expand(&mut self, text: &str, span: Span, place: Place) -> Option<Vec<Item>> {
+        let pieces = match template::parse(text) {
+            Ok(pieces) => pieces,
+            Err(error) => {
+                let (message, fix) = explain(&error);
+                return self.fail(Code::InvalidReference, span, message, fix);
+            }
+        };
+        let item = |piece| match piece {
+            Piece::Literal(text) => Some(Item::Part(Part::Literal(text))),
+            Piece::Reference(reference) => match self.objection(&reference, place) {
+                Some((message, fix)) => self.fail(Code::MisplacedReference, span, message, fix),
+                None => self.resolve(reference, span),
+            },
+        };
+        // Collected first, so that one bad reference does not hide the next.
+        pieces.into_iter().map(item).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    fn objection(&self, reference: &Reference, place: Place) -> Option<(String, &'static str)> {
+        use Place::{Address, Credential, Fixed, Lookup, Request, Target, Verbatim};
+        let in_tool = matches!(self.document.body, Body::Tool(_));
+        let (problem, fix) = match (reference, place) {
+            (_, Verbatim) => {
+                ("is not expanded here", "write the value itself, or `$${` for a literal `${`")
+            }
+            (Reference::Environment { .. }, _) if in_tool => (
+                "is a variable, which a Tool cannot read",
+                "put it in the upstream's `vars` and write `${vars.NAME}`; an argument is `${args.NAME}`",
+            ),
+            (Reference::Secret(_) | Reference::File(_), _) if in_tool => (
+                "is a secret, which a Tool cannot read",
+                "send it from the upstream's `auth` or `headers`",
+            ),
+            (Reference::Secret(_) | Reference::File(_), Fixed) => (
+                "is a secret, and this value is not kept secret",
+                "send a secret from `auth`, `headers` or `env`; for a plain value write `${NAME}`",
+            ),
+            (Reference::File(_), Address) => {
+                ("may rotate, and a URL cannot", "use `${secret:NAME}`, or a header")
+            }
+            (Reference::Var(_), _) if matches!(self.vars, Vars::Nowhere) => {
+                ("has no value here", "use `${NAME}` to read a variable")
+            }
+            (Reference::Argument(_), _) if place != Target => (
+                "comes from a model, and has no place here",
+                "an argument can stand in the `arguments`, `path`, `query`, `headers` or `body` of a Tool's `target`",
+            ),
+            (Reference::Trusted { .. }, Fixed | Address | Credential) => (
+                "varies by call, and this value is settled at load",
+                "send it in `headers` or `env`, or from a Tool's `target`",
+            ),
+            (
+                Reference::Trusted { value: Trusted::Profile(_) | Trusted::AuthScope, .. },
+                Lookup,
+            ) => (
+                "is not known yet when a profile is looked up",
+                "use `${caller.tenant}` and `${caller.user}`",
+            ),
+            (_, Fixed | Address | Credential | Lookup | Request | Target) => return None,
+        };
+        Some((format!("`${{{}}}` {problem}", spelling(reference)), fix))
+    }
+
+    fn resolve(&mut self, reference: Reference, span: Span) -> Option<Item> {
+        let stand_in =
+            self.environment.is_offline().then(|| format!("${{{}}}", spelling(&reference)));
+        let secret =
+            |value| Some(Item::Part(Part::Secret(SecretSource::Fixed(Secret::new(value)))));
+        let string = |value, is_stand_in| {
+            Some(Item::Value(Known { value: Json::String(value), is_stand_in }))
+        };
+        match reference {
+            Reference::Environment { name, default } => {
+                match (self.environment.variable(&name).or(default), stand_in) {
+                    (Some(value), _) => string(value, false),
+                    (None, Some(stand_in)) => string(stand_in, true),
+                    (None, None) => {
+                        let fix = format!("set it, or give it a default: `${{{name}:-value}}`");
+                        self.fail(
+                            Code::UnsetVariable,
+                            span,
+                            format!("the variable `{name}` is unset or empty"),
+                            fix,
+                        )
+                    }
+                }
+            }
+            Reference::Secret(name) => {
+                match stand_in.or_else(|| self.environment.variable(&name)) {
+                    Some(value) => secret(value),
+                    None => {
+                        let fix = format!("set {name} in toolgate's environment");
+                        self.fail(
+                            Code::UnsetVariable,
+                            span,
+                            format!("the secret `{name}` is unset or empty"),
+                            fix,
+                        )
+                    }
+                }
+            }
+            Reference::File(path) => self.secret_file(&path, &path, span).map(Item::Part),
+            Reference::Var(name) => self.var(&name, span).map(Item::Value),
+            Reference::Argument(path) => {
+                self.arguments.push((path.clone(), span));
+                Some(Item::Part(Part::Argument(path)))
+            }
+            Reference::Trusted { value, optional } => {
+                self.trusted.push(Use { value: value.clone(), optional, span });
+                Some(Item::Part(Part::Trusted { value, optional }))
+            }
+        }
+    }
+
+    /// `written` is how the manifest spells `path`, which may have come from a variable.
+    pub(super) fn secret_file(&mut self, path: &str, written: &str, span: Span) -> Option<Part> {
+        if self.environment.is_offline() {
+            return Some(Part::Secret(SecretSource::Fixed(Secret::new(format!(
+                "${{file:{path}}}"
+            )))));
+        }
+        let path = self.beside_manifest(path);
+        // A pipe or a device would be read for ever.
+        let source = match path.metadata() {
+            Ok(found) if !found.is_file() => Err(std::io::Error::other("it is not a regular file")),
+            _ => SecretSource::file(path),
+        };
+        match source {
+            Ok(source) => Some(Part::Secret(source)),
+            Err(error) => {
+                let fix = "check the path; a relative one starts at this manifest's folder";
+                self.fail(
+                    Code::Unreadable,
+                    span,
+                    format!("the file `{written}` cannot be read: {error}"),
+                    fix,
+                )
+            }
+        }
+    }
+
+    fn var(&mut self, name: &str, span: Span) -> Option<Known<Json>> {
+        let Vars::Of(vars) = self.vars else { return None };
+        if let Some(var) = vars.get(name) {
+            return var.clone();
+        }
+        let fix = did_you_mean(name, vars.keys().map(String::as_str))
+            .unwrap_or_else(|| "add it to the upstream's `vars`".into());
+        self.fail(Code::UnknownVar, span, format!("the upstream has no var `{name}`"), fix)
+    }
+}
+
+/// Leaves out a default, which may be a credential.
+fn spelling(reference: &Reference) -> String {
+    match reference {
+        Reference::Environment { name, .. } => name.clone(),
+        Reference::Secret(name) => format!("secret:{name}"),
+        Reference::File(path) => format!("file:{path}"),
+        Reference::Var(name) => format!("vars.{name}"),
+        Reference::Argument(path) => format!("args.{}", path.join(".")),
+        Reference::Trusted { value, .. } => value.to_string(),
+    }
+}
+
+fn explain(error: &SyntaxError) -> (String, String) {
+    let SyntaxError::Unknown(inside) = error else {
+        return (
+            error.to_string(),
+            "close each reference with `}`; a literal `${` is written `$${`".into(),
+        );
+    };
+    if let Some((name, _)) = inside.split_once(":-") {
+        let message = format!("`${{{name}}}` cannot have a default");
+        return (
+            message,
+            "only a variable can; an argument's default belongs in `parameters`".into(),
+        );
+    }
+    let is_name = |c: char| c.is_alphanumeric() || matches!(c, '.' | '_');
+    let (head, rest) = inside.split_at(inside.find(|c| !is_name(c)).unwrap_or(inside.len()));
+    let (first, name) = head.split_once('.').unwrap_or((head, "NAME"));
+    let forms = [format!("args.{name}"), format!("vars.{name}"), format!("profile.{name}")];
+    let fix = match first {
+        "env" => "write `${NAME}` for a variable".into(),
+        "secret" | "secrets" => "write `${secret:NAME}`, where NAME is the variable that holds it".into(),
+        _ if rest.starts_with(':') => "a default is written `${NAME:-value}`".into(),
+        _ => did_you_mean(head, FORMS.into_iter().chain(forms.iter().map(String::as_str))).unwrap_or_else(|| {
+            format!("write `${{NAME}}`, or one of `secret:NAME`, `file:PATH`, `vars.NAME`, `args.NAME`, `profile.NAME`, `{}` in the braces", FORMS.join("`, `"))
+        }),
+    };
+    (format!("`${{{head}{}}}` is not a reference", if rest.is_empty() { "" } else { "…" }), fix)
+}

@@ -1,0 +1,241 @@
+//! Compiles a Tool's `target`, and checks that each argument has exactly one place to go.
+
+use std::collections::{BTreeSet, HashSet};
+
+use http::Method;
+
+use super::reference::{Item, Place};
+use super::value::{current, join};
+use super::{CompiledUpstream, Compiler};
+use crate::arguments::Parameters;
+use crate::catalog::{Code, McpTarget, RestTarget, Target};
+use crate::manifest::{
+    Choice, Field, MethodDoc, Span, TargetDoc, ToolDoc, TransportKind, Value, did_you_mean,
+};
+use crate::template::{Part, Scope, Text};
+
+impl Compiler<'_> {
+    /// Gives the target, and the names under which no argument passes.
+    pub(super) fn target(
+        &mut self,
+        doc: &TargetDoc,
+        tool: &ToolDoc,
+        upstream: Option<&CompiledUpstream>,
+        parameters: Option<&Parameters>,
+    ) -> Option<(Target, Vec<String>)> {
+        let transport = upstream.and_then(|upstream| upstream.transport);
+        let is_rest = transport.map_or(doc.path.is_set, |kind| kind == TransportKind::Rest);
+        if transport.is_some() {
+            self.expect_keys(doc, is_rest);
+        }
+        let reported = self.report.diagnostics.len();
+        let target = if is_rest {
+            self.rest(doc, tool, upstream).map(Target::Rest)
+        } else {
+            let (tool, arguments) =
+                (self.string(&doc.tool, Place::Fixed), self.members(&doc.arguments, Place::Target));
+            tool.map(|tool| Target::Mcp(McpTarget { tool, arguments, mirrored: None }))
+        };
+        // A value that failed may have been the one that mentions an argument.
+        let is_whole = self.report.diagnostics.len() == reported && transport.is_some();
+
+        let parameters = parameters?;
+        let mentioned = self.mentioned(parameters);
+        let set = set_names(doc);
+        if is_whole {
+            let passing: Vec<_> =
+                parameters.names().iter().filter(|name| !mentioned.contains(*name)).collect();
+            self.expect_no_collision(&set, &passing);
+            self.expect_room(doc, &passing, parameters.is_open());
+        }
+        let reserved: BTreeSet<_> =
+            mentioned.into_iter().chain(set.iter().map(|(name, _)| (*name).to_owned())).collect();
+        Some((target?, reserved.into_iter().collect()))
+    }
+
+    fn expect_keys(&mut self, doc: &TargetDoc, is_rest: bool) {
+        let (is_for_mcp, is_for_rest) = (
+            |key: &str| matches!(key, "tool" | "arguments"),
+            |key: &str| matches!(key, "method" | "path" | "query" | "headers" | "body"),
+        );
+        if is_rest {
+            let whose = "a tool of a REST upstream";
+            self.forbid(
+                Code::MisplacedKey,
+                doc,
+                is_for_mcp,
+                whose,
+                "use `path`, `query` and `body`",
+            );
+            if !doc.tool.is_set {
+                self.require(&doc.path, "path", whose, "/customers/${args.id}");
+            }
+        } else {
+            let whose = "a tool of an MCP upstream";
+            let fix = "use `tool` and `arguments`, or give the upstream `transport: rest`";
+            self.forbid(Code::MisplacedKey, doc, is_for_rest, whose, fix);
+            if !doc.path.is_set {
+                self.require(&doc.tool, "tool", whose, "customer.list");
+            }
+        }
+    }
+
+    fn rest(
+        &mut self,
+        doc: &TargetDoc,
+        tool: &ToolDoc,
+        upstream: Option<&CompiledUpstream>,
+    ) -> Option<RestTarget> {
+        let method = doc.method.get().copied().unwrap_or(MethodDoc::Get);
+        let word = method.word();
+        if tool.read_only.get() == Some(&true)
+            && matches!(method, MethodDoc::Put | MethodDoc::Patch | MethodDoc::Delete)
+        {
+            let message =
+                format!("a {word} request changes data, so this tool cannot be `readOnly: true`");
+            self.report.add(
+                Code::NotReadOnly,
+                tool.read_only.span,
+                message,
+                "say `readOnly: false`",
+            );
+        }
+        if !doc.method.is_broken() && matches!(method, MethodDoc::Get | MethodDoc::Head) {
+            let fix = "use `query`, or say `method: POST`";
+            self.forbid(
+                Code::MisplacedKey,
+                doc,
+                |key| key == "body",
+                &format!("a {word} request"),
+                fix,
+            );
+        }
+        let path = self.path(&doc.path);
+        let query = self.members(&doc.query, Place::Target);
+        let headers = self.headers(
+            &doc.headers,
+            Place::Target,
+            upstream.map_or(&[], |upstream| &upstream.guarded_headers),
+        );
+        let body = doc.body.get().filter(|body| !matches!(body.value, Value::Null));
+        let body = body.and_then(|body| self.template(body, Place::Target));
+        Some(RestTarget {
+            method: Method::from_bytes(word.as_bytes()).ok()?,
+            path: path?,
+            query,
+            headers,
+            body,
+        })
+    }
+
+    fn path(&mut self, field: &Field<String>) -> Option<Text> {
+        let mut items = self.expand(field.get()?, field.span, Place::Target)?;
+        for item in &mut items {
+            if let Item::Value(var) = item {
+                // A var is one segment, by the same rule as an argument.
+                let alone = Text { parts: vec![Part::Argument(Vec::new())] };
+                let Ok(segment) =
+                    alone.render_url(&Scope { args: Some(&var.value), ..Scope::default() })
+                else {
+                    let message = "a var in a path must not be empty, `.` or `..`";
+                    return self.fail(
+                        Code::InvalidUrl,
+                        field.span,
+                        message,
+                        "give it another value",
+                    );
+                };
+                *item = Item::Part(Part::Literal(segment));
+            }
+        }
+        if field.get().is_some_and(|path| !path.is_empty() && !path.starts_with('/')) {
+            items.insert(0, Item::Part(Part::Literal("/".into())));
+        }
+        let path = join(items);
+        let shape = current(&path).to_ascii_lowercase().replace("%2e", ".");
+        let (message, fix) = if shape.contains("://") {
+            (
+                "`path` is appended to the upstream's url, so it cannot be a URL",
+                "keep only the part after the upstream's url",
+            )
+        } else if shape.contains(['?', '#']) {
+            ("`path` cannot hold `?` or `#`", "move the parameters to `query`")
+        } else if shape.contains(['{', '}']) {
+            (
+                "`{…}` in a path is not filled in",
+                "write `${args.NAME}`; a literal brace is %7B or %7D",
+            )
+        } else if shape.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
+            || shape.contains(char::is_control)
+        {
+            (
+                "`path` cannot hold a `.` or `..` segment, or a line break",
+                "shorten the upstream's url instead",
+            )
+        } else {
+            return Some(path);
+        };
+        self.fail(Code::InvalidUrl, field.span, message, fix)
+    }
+
+    /// The top-level arguments that the target refers to.
+    fn mentioned(&mut self, parameters: &Parameters) -> HashSet<String> {
+        let mut mentioned = HashSet::new();
+        for (path, span) in std::mem::take(&mut self.arguments) {
+            if !parameters.declares(&path) {
+                let written = path.join(".");
+                let fix = did_you_mean(&written, parameters.names().iter().map(String::as_str))
+                    .unwrap_or_else(|| "declare it under `parameters.properties`".into());
+                self.report.add(
+                    Code::UnknownArgument,
+                    span,
+                    format!("`parameters` has no argument `{written}`"),
+                    fix,
+                );
+            }
+            mentioned.extend(path.into_iter().next());
+        }
+        mentioned
+    }
+
+    fn expect_no_collision(&mut self, set: &[(&str, Span)], passing: &[&String]) {
+        let passing: HashSet<&str> = passing.iter().map(|name| name.as_str()).collect();
+        for (name, span) in set.iter().filter(|(name, _)| passing.contains(name)) {
+            let message =
+                format!("`target` sets `{name}`, and the parameter `{name}` would collide with it");
+            let fix = format!("remove the parameter, or send it with `${{args.{name}}}`");
+            self.report.add(Code::ArgumentCollision, *span, message, fix);
+        }
+    }
+
+    /// Arguments that are not mentioned join the body, which only an object can take.
+    fn expect_room(&mut self, doc: &TargetDoc, passing: &[&String], is_open: bool) {
+        if doc.body.get().is_none_or(|body| matches!(body.value, Value::Map(_) | Value::Null)) {
+            return;
+        }
+        let (what, fix) = match passing.first() {
+            Some(name) => (
+                format!("the argument `{name}`"),
+                format!("mention `${{args.{name}}}` in `target`, or remove the parameter"),
+            ),
+            None if is_open => (
+                "an undeclared argument".into(),
+                "remove `additionalProperties` from `parameters`".into(),
+            ),
+            None => return,
+        };
+        let message = format!("{what} has nowhere to go, since `body` is not a map");
+        self.report.add(Code::UnplacedArgument, doc.body.key, message, fix);
+    }
+}
+
+/// Many servers read the query and the body as one set of names, so both count.
+fn set_names(doc: &TargetDoc) -> Vec<(&str, Span)> {
+    let named = doc
+        .arguments
+        .iter()
+        .chain(doc.query.iter())
+        .map(|(name, field)| (name.as_str(), field.key));
+    let in_body = doc.body.get().into_iter().flat_map(|body| body.entries());
+    named.chain(in_body.map(|entry| (&*entry.name, entry.key))).collect()
+}

@@ -1,0 +1,56 @@
+//! Checks a Test. It is not part of a catalog: its typed document is what runs.
+
+use super::Compiler;
+use crate::catalog::Code;
+use crate::manifest::{Field, TestDoc};
+
+impl Compiler<'_> {
+    pub(in crate::catalog) fn test(&mut self, doc: &TestDoc) {
+        if doc.cases.get().is_some_and(Vec::is_empty) {
+            self.report.add(Code::InvalidValue, doc.cases.span, "`cases` is empty", "add a case");
+        }
+        for case in doc.cases.iter().filter_map(Field::get) {
+            if case
+                .expect
+                .get()
+                .is_some_and(|e| !(e.sent.is_set || e.result.is_set || e.error.is_set))
+            {
+                let message = "this case expects nothing, so it could never fail";
+                self.report.add(
+                    Code::MissingKey,
+                    case.expect.span,
+                    message,
+                    "add `result`, `error` or `sent`",
+                );
+            }
+            if let Some(expect) = case.expect.get().filter(|e| e.result.is_set && e.error.is_set) {
+                let message = "a call gives a `result` or an `error`, never both";
+                self.report.add(
+                    Code::MisplacedKey,
+                    expect.error.key,
+                    message,
+                    "keep one of the two",
+                );
+            }
+            let Some(answer) = case.upstream.get() else { continue };
+            if answer.result.is_set && answer.file.is_set {
+                let message = "the answer comes from `result` or from `file`, not both";
+                self.report.add(
+                    Code::MisplacedKey,
+                    answer.file.key,
+                    message,
+                    "keep one of the two",
+                );
+            }
+            if answer.status.get().is_some_and(|status| !(200..600).contains(&status.get())) {
+                let message = "`status` must be an HTTP status";
+                self.report.add(
+                    Code::InvalidValue,
+                    answer.status.span,
+                    message,
+                    "use one from 200 to 599",
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Compiles a Tool against its upstream.
+
+use std::sync::Arc;
+
+use super::reference::Place;
+use super::{CompiledUpstream, Compiler, Vars};
+use crate::arguments::Parameters;
+use crate::catalog::{Code, Grants, Tool};
+use crate::manifest::{Field, List, Severity, ToolDoc, Value, did_you_mean};
+
+pub(in crate::catalog) struct CompiledTool {
+    /// `None` where it, or its upstream, has an error.
+    pub(in crate::catalog) tool: Option<Arc<Tool>>,
+    pub(in crate::catalog) enabled: bool,
+}
+
+impl<'a> Compiler<'a> {
+    /// Without an upstream, all that does not depend on one is still checked.
+    pub(in crate::catalog) fn tool(
+        &mut self,
+        doc: &ToolDoc,
+        upstream: Option<&'a CompiledUpstream>,
+    ) -> CompiledTool {
+        self.vars =
+            upstream.and_then(|upstream| upstream.vars.as_ref()).map_or(Vars::Unknown, Vars::Of);
+        let enabled = self.setting(&doc.enabled) != Some(false);
+        let tool = self.build(doc, upstream).map(Arc::new);
+        let accepted = self.accepted(&doc.accept);
+        self.report
+            .diagnostics
+            .retain(|diagnostic| !accepted.iter().any(|code| code.as_str() == diagnostic.code()));
+        CompiledTool { tool, enabled }
+    }
+
+    fn build(&mut self, doc: &ToolDoc, through: Option<&CompiledUpstream>) -> Option<Tool> {
+        let name = self.name(&doc.name);
+        let description = doc.description.get().map(|text| text.trim().to_owned());
+        if description.as_deref() == Some("") {
+            let fix = "tell the model what the tool does and when to use it";
+            self.report.add(Code::InvalidValue, doc.description.key, "`description` is empty", fix);
+        }
+        let requires = doc.requires.get().map(|requires| Grants {
+            capabilities: self.needs(&requires.capabilities, "capabilities"),
+            data_scopes: self.needs(&requires.data_scopes, "dataScopes"),
+        });
+        let parameters = self.parameters(doc);
+        let target = doc
+            .target
+            .get()
+            .and_then(|target| self.target(target, doc, through, parameters.as_ref()));
+        let scope = doc.target.get().and_then(|target| self.optional_string(&target.scope));
+        let timeout = self.setting(&doc.timeout);
+        let rate_limit = self.rate_limit(&doc.rate_limit);
+        let inherited = through.map(|upstream| upstream.result.clone()).unwrap_or_default();
+        let (rules, shows_errors) = self.result(
+            &doc.result,
+            inherited,
+            through.is_some_and(|upstream| upstream.shows_errors),
+        );
+        let projector = self.projector(&doc.projection, rules);
+
+        let through = through?;
+        let upstream = through.upstream.clone().filter(|_| self.is_sound())?;
+        let scope = scope.or_else(|| upstream.auth.as_ref()?.scope.clone());
+        if scope.is_none() && (through.needs_scope || self.needs_scope()) {
+            let message =
+                "`${auth.scope}` has no value for this tool, so every call will be `forbidden`";
+            let fix = "set `target.scope`, or the upstream's `auth.scope`";
+            self.report.add(Code::MissingScope, doc.target.key, message, fix);
+        }
+        let (name, (target, reserved)) = (name?, target?);
+        Some(Tool {
+            provider_name: Tool::provider_name(&name),
+            name,
+            title: doc.title.get().cloned(),
+            description: description?,
+            read_only: *doc.read_only.get()?,
+            requires: requires?,
+            parameters: parameters?,
+            target,
+            reserved,
+            scope: scope.map(Arc::from),
+            timeout: timeout.unwrap_or(upstream.timeout),
+            upstream,
+            rate_limit,
+            projector: projector?,
+            shows_errors,
+            needs_profile: through.needs_profile || self.needs_profile(),
+            origin: self.origin(),
+            digest: self.document.root.digest(),
+        })
+    }
+
+    fn needs(&mut self, list: &Field<List<String>>, key: &str) -> Vec<String> {
+        if list.get().is_some_and(Vec::is_empty) {
+            let message = format!("`{key}` is empty, and no tool is open to every caller");
+            self.report.add(Code::InvalidValue, list.span, message, "name at least one");
+        }
+        self.strings(list, Place::Fixed)
+    }
+
+    fn parameters(&mut self, doc: &ToolDoc) -> Option<Parameters> {
+        if doc.parameters.is_broken() {
+            return None;
+        }
+        let node = doc.parameters.get().filter(|node| !matches!(node.value, Value::Null));
+        let problems = match Parameters::compile(node.map(|node| node.to_json()).as_ref()) {
+            Ok(parameters) => return Some(parameters),
+            Err(problems) => problems,
+        };
+        for problem in problems {
+            let span = self
+                .document
+                .root
+                .span_at(&[&["parameters".to_owned()][..], &problem.path].concat());
+            let fix = problem.fix.unwrap_or_else(|| "correct the JSON Schema".into());
+            self.report.add(Code::InvalidSchema, span, problem.message, fix);
+        }
+        None
+    }
+
+    /// The warnings that an `accept` list names.
+    pub(super) fn accepted(&mut self, list: &Field<List<String>>) -> Vec<Code> {
+        let warnings =
+            || Code::ALL.iter().copied().filter(|code| code.severity() == Severity::Warning);
+        let code = |item: &Field<String>| {
+            let name = item.get()?;
+            warnings().find(|code| code.as_str() == name).or_else(|| {
+                let fix = did_you_mean(name, warnings().map(Code::as_str)).unwrap_or_else(|| {
+                    "only a warning can be accepted; an error must be mended".into()
+                });
+                self.fail(
+                    Code::InvalidValue,
+                    item.span,
+                    format!("`{name}` is not the code of a warning"),
+                    fix,
+                )
+            })
+        };
+        list.iter().filter_map(code).collect()
+    }
+}

@@ -1,0 +1,284 @@
+//! Compiles an Upstream, and keeps what its tools need to know even when that fails.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderName;
+
+use super::reference::Place;
+use super::value::{constant, current};
+use super::{Compiler, Known, Var, Vars};
+use crate::catalog::{Code, Command, Environment, SessionMode, SessionPolicy, Transport, Upstream};
+use crate::manifest::{AuthType, Choice, Field, TransportKind, UpstreamDoc};
+use crate::projection::ResultRules;
+use crate::template::{Part, Trusted};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_mins(5);
+const MAX_SESSIONS: usize = 100_000;
+const MAX_CHILDREN: usize = 16;
+const MAX_CONCURRENCY: usize = 256;
+const MAX_RESPONSE_BYTES: usize = 32 << 20;
+
+#[derive(PartialEq)]
+pub(in crate::catalog) struct CompiledUpstream {
+    /// `None` where it has an error.
+    pub(in crate::catalog) upstream: Option<Arc<Upstream>>,
+    pub(in crate::catalog) enabled: bool,
+    /// `None` where it cannot be told.
+    pub(super) transport: Option<TransportKind>,
+    /// `None` where the map itself is broken.
+    pub(super) vars: Option<BTreeMap<String, Var>>,
+    pub(super) result: ResultRules,
+    pub(super) shows_errors: bool,
+    pub(super) needs_profile: bool,
+    pub(super) needs_scope: bool,
+    /// The headers that carry a credential or the caller, which no tool may replace.
+    pub(super) guarded_headers: Vec<HeaderName>,
+}
+
+impl Compiler<'_> {
+    pub(in crate::catalog) fn upstream(&mut self, doc: &UpstreamDoc) -> CompiledUpstream {
+        let enabled = self.setting(&doc.enabled);
+        // What is off is still checked, but needs no variable. Nor does what may be off.
+        if enabled == Some(false) || enabled.is_none() && doc.enabled.is_set {
+            self.environment = &Environment::Offline;
+        }
+        let vars = (!doc.vars.is_broken()).then(|| self.vars(doc));
+        let mut inner = Compiler::new(self.file, self.document, self.environment);
+        inner.vars = vars.as_ref().map_or(Vars::Unknown, Vars::Of);
+        inner.report.diagnostics = std::mem::take(&mut self.report.diagnostics);
+        let compiled = inner.upstream_with_vars(doc);
+        self.report.diagnostics = inner.finish();
+        CompiledUpstream { enabled: enabled != Some(false), vars, ..compiled }
+    }
+
+    fn vars(&mut self, doc: &UpstreamDoc) -> BTreeMap<String, Var> {
+        let mut values: BTreeMap<_, _> =
+            self.members(&doc.vars, Place::Fixed).into_iter().collect();
+        let var = |(name, _): &(String, _)| {
+            let value = values.remove(name).as_ref().and_then(constant);
+            let is_offline = self.environment.is_offline();
+            (
+                name.clone(),
+                value.map(|value| Known {
+                    is_stand_in: is_offline && value.to_text().contains("${"),
+                    value,
+                }),
+            )
+        };
+        doc.vars.iter().map(var).collect()
+    }
+
+    fn upstream_with_vars(&mut self, doc: &UpstreamDoc) -> CompiledUpstream {
+        let name = self.name(&doc.name);
+        let kind = self.transport_kind(doc);
+        let transport = kind.and_then(|kind| self.transport(kind, doc));
+        let base = match &transport {
+            Some(Transport::StreamableHttp(url) | Transport::Sse(url) | Transport::Rest(url)) => {
+                Some(url)
+            }
+            _ => None,
+        };
+        let auth = doc
+            .auth
+            .get()
+            .filter(|_| kind != Some(TransportKind::Stdio))
+            .and_then(|auth| self.auth(auth, kind, base));
+        let mut guarded_headers: Vec<_> = auth.iter().map(|auth| auth.header.clone()).collect();
+        let headers = self.headers(&doc.headers, Place::Request, &guarded_headers);
+        let varying =
+            headers.iter().filter(|(_, text)| !matches!(text.parts.as_slice(), [Part::Literal(_)]));
+        guarded_headers.extend(varying.map(|(name, _)| name.clone()));
+
+        let timeout = self.setting(&doc.timeout).unwrap_or(TIMEOUT);
+        let network = self.network(&doc.tls, &doc.proxy);
+        let protocol = self.setting(&doc.protocol).flatten();
+        if kind == Some(TransportKind::Sse)
+            && protocol.is_some_and(|revision| revision.is_stateless())
+        {
+            let message = "this revision has no HTTP+SSE transport";
+            self.report.add(
+                Code::InvalidValue,
+                doc.protocol.span,
+                message,
+                "use `transport: streamable-http`",
+            );
+        }
+        let session = self.session(doc, kind);
+        let rate_limit = self.rate_limit(&doc.rate_limit);
+        let max_concurrency = count(self.setting(&doc.max_concurrency), MAX_CONCURRENCY);
+        let max_response_bytes =
+            self.setting(&doc.max_response_bytes).map_or(MAX_RESPONSE_BYTES, |bytes| bytes.0);
+        let (result, shows_errors) = self.result(&doc.result, ResultRules::default(), false);
+
+        let upstream =
+            name.zip(transport).filter(|_| self.is_sound()).map(|(name, transport)| Upstream {
+                name,
+                transport,
+                timeout,
+                headers,
+                auth,
+                network,
+                protocol,
+                session,
+                rate_limit,
+                max_concurrency,
+                max_response_bytes,
+            });
+        CompiledUpstream {
+            upstream: upstream.map(Arc::new),
+            enabled: true,
+            transport: kind,
+            vars: None,
+            result,
+            shows_errors,
+            needs_profile: self.needs_profile(),
+            needs_scope: self.needs_scope(),
+            guarded_headers,
+        }
+    }
+
+    /// It decides which keys a tool may have, so it must be known offline.
+    fn transport_kind(&mut self, doc: &UpstreamDoc) -> Option<TransportKind> {
+        if !doc.transport.is_set {
+            if doc.command.is_set && !doc.url.is_set {
+                let message = "an upstream with a `command` must name its transport";
+                return self.fail(
+                    Code::MissingKey,
+                    doc.command.key,
+                    message,
+                    "add `transport: stdio`",
+                );
+            }
+            return Some(TransportKind::StreamableHttp);
+        }
+        let reported = self.report.diagnostics.len();
+        let kind = self.setting(&doc.transport);
+        if kind.is_none()
+            && doc.transport.get().is_some()
+            && self.report.diagnostics.len() == reported
+        {
+            let message =
+                "a variable for `transport` needs a default, so that tools can be checked offline";
+            return self.fail(
+                Code::InvalidValue,
+                doc.transport.span,
+                message,
+                "write `${NAME:-streamable-http}`",
+            );
+        }
+        kind
+    }
+
+    fn transport(&mut self, kind: TransportKind, doc: &UpstreamDoc) -> Option<Transport> {
+        let whose = &format!("`transport: {}`", kind.word());
+        let at = match kind {
+            TransportKind::StreamableHttp => Transport::StreamableHttp,
+            TransportKind::Sse => Transport::Sse,
+            TransportKind::Rest => {
+                let is_for_mcp = |key: &str| {
+                    matches!(key, "protocol" | "session" | "idleTimeout" | "maxSessions")
+                };
+                self.forbid(Code::UnusedKey, doc, is_for_mcp, whose, "remove it");
+                Transport::Rest
+            }
+            TransportKind::Stdio => {
+                let is_for_http =
+                    |key: &str| matches!(key, "url" | "headers" | "auth" | "tls" | "proxy");
+                self.forbid(
+                    Code::MisplacedKey,
+                    doc,
+                    is_for_http,
+                    whose,
+                    "remove it; a child gets its settings through `env`",
+                );
+                self.require(&doc.command, "command", whose, "[uvx, mcp-server-time]");
+                return Some(Transport::Stdio(self.command(doc)));
+            }
+        };
+        let is_for_stdio = |key: &str| matches!(key, "command" | "env" | "cwd");
+        self.forbid(
+            Code::MisplacedKey,
+            doc,
+            is_for_stdio,
+            whose,
+            "remove it, or say `transport: stdio`",
+        );
+        self.require(&doc.url, "url", whose, "https://crm.example.com/mcp");
+        self.url(&doc.url, None).map(at)
+    }
+
+    fn command(&mut self, doc: &UpstreamDoc) -> Command {
+        let argv: Vec<_> =
+            doc.command.iter().filter_map(|word| self.text(word, Place::Credential)).collect();
+        let program = doc.command.iter().next().and_then(Field::get);
+        if doc.command.get().is_some_and(Vec::is_empty)
+            || program.is_some_and(|program| program.trim().is_empty())
+        {
+            let fix = "name the program, then its arguments";
+            self.report.add(Code::InvalidValue, doc.command.span, "`command` has no program", fix);
+        }
+        let variable = |(name, field): &(String, Field<String>)| {
+            self.screen(name, field.get()?, field.span, Place::Request)?;
+            let text = self.text(field, Place::Request)?;
+            if name.is_empty() || name.contains(['=', '\0']) || current(&text).contains('\0') {
+                let message = "this cannot be a variable of a child";
+                return self.fail(
+                    Code::InvalidValue,
+                    field.key,
+                    message,
+                    "write `NAME: value`, with no `=` in the name",
+                );
+            }
+            Some((name.clone(), text))
+        };
+        let env = doc.env.iter().filter_map(variable).collect();
+        let cwd = self.string(&doc.cwd, Place::Fixed).map(|path| self.beside_manifest(&path));
+        Command { argv, env, cwd }
+    }
+
+    fn session(&mut self, doc: &UpstreamDoc, kind: Option<TransportKind>) -> SessionPolicy {
+        let mode = self.setting(&doc.session).unwrap_or(SessionMode::User);
+        if mode == SessionMode::Shared && kind != Some(TransportKind::Rest) {
+            let per_user =
+                |kind: &&AuthType| !matches!(kind, AuthType::Bearer | AuthType::ClientCredentials);
+            let token = doc.auth.get().and_then(|auth| auth.kind.get()).filter(per_user);
+            let value = self.trusted.iter().find(|used| used.value != Trusted::AuthScope);
+            let varying = (token.map(|kind| format!("the token of `type: {}`", kind.word())))
+                .or_else(|| {
+                    value.map(|used| format!("`${{{}}}` on line {}", used.value, used.span.line))
+                });
+            if let Some(varying) = varying {
+                let message =
+                    format!("a shared session would mix up callers: {varying} varies by caller");
+                self.report.add(
+                    Code::SharedSession,
+                    doc.session.span,
+                    message,
+                    "use `session: user`",
+                );
+            }
+        }
+        let most = if kind == Some(TransportKind::Stdio) { MAX_CHILDREN } else { MAX_SESSIONS };
+        SessionPolicy {
+            mode,
+            idle_timeout: self.setting(&doc.idle_timeout).unwrap_or(IDLE_TIMEOUT),
+            max_sessions: count(self.setting(&doc.max_sessions), most),
+        }
+    }
+
+    pub(super) fn needs_profile(&self) -> bool {
+        self.trusted.iter().any(|used| matches!(used.value, Trusted::Profile(_)))
+    }
+
+    pub(super) fn needs_scope(&self) -> bool {
+        self.trusted.iter().any(|used| used.value == Trusted::AuthScope && !used.optional)
+    }
+}
+
+fn count(setting: Option<NonZeroU32>, default: usize) -> usize {
+    setting.map_or(default, |count| count.get() as usize)
+}

@@ -1,0 +1,224 @@
+//! Expanded scalars as the types that the catalog holds.
+
+use super::reference::{Item, Place};
+use super::{Compiler, Known};
+use crate::catalog::{Code, RateLimit};
+use crate::json::Json;
+use crate::manifest::{
+    Field, List, Map, Node, Quantity, RateLimitDoc, Setting, Span, Value, is_credential_field,
+};
+use crate::projection::Query;
+use crate::template::{self, Part, Piece, Reference, Scope, Template, Text};
+
+impl Compiler<'_> {
+    pub(super) fn text(&mut self, field: &Field<String>, place: Place) -> Option<Text> {
+        self.expand(field.get()?, field.span, place).map(join)
+    }
+
+    /// For a place whose references are all settled at load.
+    pub(super) fn known(&mut self, text: &str, span: Span, place: Place) -> Option<Known<String>> {
+        let items = self.expand(text, span, place)?;
+        let is_stand_in = items.iter().any(|item| match item {
+            Item::Value(known) => known.is_stand_in,
+            Item::Part(part) => matches!(part, Part::Secret(_)) && self.environment.is_offline(),
+        });
+        Some(Known { value: current(&join(items)), is_stand_in })
+    }
+
+    /// A text that is settled at load and is not blank.
+    pub(super) fn string(&mut self, field: &Field<String>, place: Place) -> Option<String> {
+        let value = self.known(field.get()?, field.span, place)?.value;
+        if value.trim().is_empty() {
+            return self.fail(
+                Code::InvalidValue,
+                field.span,
+                "this value is empty",
+                "give it one, or remove it",
+            );
+        }
+        Some(value)
+    }
+
+    /// As `string`, but an empty one counts as left out: `${SCOPE:-}` makes a key optional.
+    pub(super) fn optional_string(&mut self, field: &Field<String>) -> Option<String> {
+        let value = self.known(field.get()?, field.span, Place::Fixed)?.value;
+        (!value.is_empty()).then_some(value)
+    }
+
+    pub(super) fn strings(&mut self, list: &Field<List<String>>, place: Place) -> Vec<String> {
+        list.iter().filter_map(|item| self.string(item, place)).collect()
+    }
+
+    /// `None` where it is absent, wrong, or not known offline.
+    pub(super) fn setting<T: Quantity>(&mut self, field: &Field<Setting<T>>) -> Option<T> {
+        let Setting { name, text, .. } = field.get()?;
+        let known =
+            self.known(text, field.span, Place::Fixed).filter(|known| !known.is_stand_in)?;
+        T::parse(known.value.trim()).or_else(|| {
+            let when = if known.value == *text { "" } else { ", once it is expanded," };
+            self.fail(
+                Code::InvalidValue,
+                field.span,
+                format!("`{name}`{when} must be {}", T::EXPECTED),
+                T::fix(text),
+            )
+        })
+    }
+
+    pub(super) fn rate_limit(&mut self, field: &Field<RateLimitDoc>) -> RateLimit {
+        field.get().map_or_else(RateLimit::default, |doc| RateLimit {
+            per_user: self.setting(&doc.per_user),
+            per_tenant: self.setting(&doc.per_tenant),
+        })
+    }
+
+    pub(super) fn query(&mut self, field: &Field<String>) -> Option<Query> {
+        let path = self.known(field.get()?, field.span, Place::Verbatim)?.value;
+        match Query::parse(&path) {
+            Ok(query) => Some(query),
+            Err(problem) => self.fail(
+                Code::InvalidPath,
+                field.span,
+                problem.message,
+                problem.fix.unwrap_or_else(|| PATH_FIX.into()),
+            ),
+        }
+    }
+
+    /// A value where a credential belongs, which must come from a secret.
+    pub(super) fn credential(
+        &mut self,
+        name: &str,
+        field: &Field<String>,
+        place: Place,
+    ) -> Option<Text> {
+        self.expect_secret(name, field.get()?, field.span, place)?;
+        self.text(field, place)
+    }
+
+    fn expect_secret(&mut self, name: &str, text: &str, span: Span, place: Place) -> Option<()> {
+        // One that does not parse is reported when it is expanded.
+        let Ok(pieces) = template::parse(text) else { return Some(()) };
+        let mut fix =
+            "write `${secret:NAME}` or `${file:PATH}`, and rotate a value that was committed"
+                .to_owned();
+        for piece in &pieces {
+            match piece {
+                Piece::Reference(Reference::Secret(_) | Reference::File(_)) => return Some(()),
+                Piece::Reference(Reference::Environment { name, .. }) => {
+                    fix = format!("write `${{secret:{name}}}`")
+                }
+                _ => {}
+            }
+        }
+        if place == Place::Target {
+            fix = "a Tool holds no credential: send it from the upstream's `auth` or `headers`"
+                .into();
+        }
+        let message = format!("`{name}` is a credential, so it must come from a secret");
+        self.fail(Code::LiteralCredential, span, message, fix)
+    }
+
+    /// For a member that is only guessed, from its name, to hold a credential.
+    pub(super) fn screen(
+        &mut self,
+        name: &str,
+        text: &str,
+        span: Span,
+        place: Place,
+    ) -> Option<()> {
+        let is_setting = text.is_empty() || bool::parse(text).is_some();
+        let is_per_call = ["${args.", "${caller.", "${profile.", "${auth."]
+            .iter()
+            .any(|form| text.contains(form));
+        // In a target, a var is plain data under a name that the upstream chose.
+        let is_var = place == Place::Target && text.contains("${");
+        if is_credential_field(name) && !(is_setting || is_per_call || is_var) {
+            return self.expect_secret(name, text, span, place);
+        }
+        Some(())
+    }
+
+    pub(super) fn members(
+        &mut self,
+        map: &Field<Map<Node>>,
+        place: Place,
+    ) -> Vec<(String, Template)> {
+        map.iter()
+            .filter_map(|(name, field)| self.member(name, field.key, field.get()?, place))
+            .collect()
+    }
+
+    fn member(
+        &mut self,
+        name: &str,
+        key: Span,
+        node: &Node,
+        place: Place,
+    ) -> Option<(String, Template)> {
+        let name = self.known(name, key, Place::Verbatim)?.value;
+        if let Some(text) = node.text() {
+            self.screen(&name, text, node.span, place)?;
+        }
+        Some((name, self.template(node, place)?))
+    }
+
+    pub(super) fn template(&mut self, node: &Node, place: Place) -> Option<Template> {
+        Some(match &node.value {
+            Value::Scalar { text, .. } if text.contains("${") => {
+                let items = self.expand(text, node.span, place)?;
+                if let [Item::Value(known)] = items.as_slice() {
+                    return Some(Template::Constant(known.value.clone()));
+                }
+                let text = join(items);
+                match text.parts.as_slice() {
+                    [Part::Literal(literal)] => Template::Constant(literal.as_str().into()),
+                    _ => Template::Text(text),
+                }
+            }
+            Value::Null | Value::Scalar { .. } => Template::Constant(node.to_json()),
+            Value::List(items) => {
+                Template::List(items.iter().filter_map(|item| self.template(item, place)).collect())
+            }
+            Value::Map(entries) => Template::Object(
+                entries
+                    .iter()
+                    .filter_map(|e| self.member(&e.name, e.key, &e.node, place))
+                    .collect(),
+            ),
+        })
+    }
+}
+
+pub(super) const PATH_FIX: &str = "write a JSONPath, such as `$.data.items[*].id`";
+
+/// Settled values become literal text.
+pub(super) fn join(items: Vec<Item>) -> Text {
+    let mut parts = Vec::with_capacity(items.len());
+    for item in items {
+        let part = match item {
+            Item::Value(known) => Part::Literal(known.value.to_text().into_owned()),
+            Item::Part(part) => part,
+        };
+        match (parts.last_mut(), part) {
+            (Some(Part::Literal(before)), Part::Literal(text)) => before.push_str(&text),
+            (_, part) => parts.push(part),
+        }
+    }
+    Text { parts }
+}
+
+/// How it reads now, with an `x` for each part that only a call can fill in.
+pub(super) fn current(text: &Text) -> String {
+    let read = |part: &Part| match part {
+        Part::Literal(text) => text.clone(),
+        Part::Secret(source) => source.current().expose().to_owned(),
+        Part::Argument(_) | Part::Trusted { .. } => "x".to_owned(),
+    };
+    text.parts.iter().map(read).collect()
+}
+
+/// The value of a template that holds nothing from a call.
+pub(super) fn constant(template: &Template) -> Option<Json> {
+    template.render(&Scope::default()).ok()?
+}

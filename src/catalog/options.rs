@@ -1,0 +1,43 @@
+//! What a load depends on besides the folder.
+
+use std::collections::{BTreeSet, HashMap};
+
+#[derive(Clone, Default)]
+pub(crate) struct LoadOptions {
+    pub(crate) environment: Environment,
+    /// The stdio upstreams and the tools with `readOnly: false` that the operator has named.
+    pub(crate) allow_sensitive: BTreeSet<String>,
+    /// Without it, the Identity and the Agents are checked, but none of their variables is needed.
+    pub(crate) verify_callers: bool,
+}
+
+/// Where references get their values. It has no `Debug`, since overrides hold secrets.
+#[derive(Clone)]
+pub(crate) enum Environment {
+    /// The process's variables, unless `overrides` has the name.
+    Process { overrides: HashMap<String, String> },
+    /// No variable, secret or secret file is read. A variable reads as its default or else as its own
+    /// reference, and disabled and sensitive things are offered too.
+    Offline,
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self::Process { overrides: HashMap::new() }
+    }
+}
+
+impl Environment {
+    pub(crate) fn is_offline(&self) -> bool {
+        matches!(self, Self::Offline)
+    }
+
+    /// `None` where it is unset or empty.
+    pub(super) fn variable(&self, name: &str) -> Option<String> {
+        let Self::Process { overrides } = self else { return None };
+        let mut value = overrides.get(name).cloned().or_else(|| std::env::var(name).ok())?;
+        // `echo` and env files saved on Windows leave a line ending behind.
+        value.truncate(value.trim_end_matches(['\r', '\n']).len());
+        (!value.is_empty()).then_some(value)
+    }
+}

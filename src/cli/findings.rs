@@ -1,0 +1,114 @@
+//! Diagnostics as text for people, as JSON for programs, and as GitHub's annotations.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anstream::{AutoStream, ColorChoice};
+use serde::Serialize;
+
+use crate::manifest::{Diagnostic, LoadError, Severity};
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// With the source line and the fix
+    #[default]
+    Text,
+    /// One object: {"errors": N, "warnings": N, "diagnostics": […]}
+    Json,
+    /// Workflow commands, which GitHub shows on the lines of a pull request
+    Github,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Findings<'a> {
+    pub(crate) errors: usize,
+    pub(crate) warnings: usize,
+    diagnostics: &'a [Diagnostic],
+}
+
+impl<'a> Findings<'a> {
+    pub(crate) fn new(diagnostics: &'a [Diagnostic]) -> Self {
+        let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+        Self { errors, warnings: diagnostics.len() - errors, diagnostics }
+    }
+
+    pub(crate) fn render(&self, format: Format, colour: ColorChoice) -> String {
+        let all = self.diagnostics.iter();
+        match format {
+            Format::Text => {
+                let renderer = if colour == ColorChoice::Never {
+                    Renderer::plain()
+                } else {
+                    Renderer::styled()
+                };
+                all.map(|diagnostic| text(diagnostic, &renderer) + "\n")
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            }
+            Format::Json => serde_json::to_string_pretty(self).expect("diagnostics are plain data"),
+            Format::Github => all.map(annotation).collect::<Vec<_>>().join("\n"),
+        }
+    }
+
+    /// `2 errors, 1 warning`.
+    pub(crate) fn tally(&self) -> String {
+        format!("{}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"))
+    }
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn print_load_error(error: &LoadError) {
+    let findings = Findings::new(error.diagnostics());
+    let text = findings.render(Format::Text, AutoStream::choice(&std::io::stderr()));
+    anstream::eprintln!("{text}\nThe manifests cannot be loaded: {}.", findings.tally());
+}
+
+fn text(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
+    let level = match diagnostic.severity() {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+    };
+    let path = one_line(&diagnostic.file().to_string_lossy());
+    let title = level.primary_title(one_line(diagnostic.message())).id(diagnostic.code());
+    let origin = Origin::path(&path).line(diagnostic.line()).char_column(diagnostic.column());
+    let group = match diagnostic.snippet().zip(diagnostic.highlight()) {
+        Some((line, highlight)) => {
+            let is_whole = line[..highlight.start].chars().count() + 1 == diagnostic.column();
+            let snippet = Snippet::source(line)
+                .line_start(diagnostic.line())
+                .annotation(AnnotationKind::Primary.span(highlight));
+            // The renderer counts the column within the snippet, which is wrong where that was cut.
+            if is_whole {
+                title.element(snippet.path(&path))
+            } else {
+                title.element(origin).element(snippet)
+            }
+        }
+        None => Group::with_title(title).element(origin),
+    };
+    renderer
+        .render(&[group.elements(diagnostic.fix().map(|fix| Level::HELP.message(one_line(fix))))])
+}
+
+/// A manifest's own text must not begin a line of its own or drive the terminal.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn annotation(diagnostic: &Diagnostic) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let file = diagnostic.file();
+    let file = data(&file.strip_prefix(".").unwrap_or(file).to_string_lossy())
+        .replace(':', "%3A")
+        .replace(',', "%2C");
+    let fix = diagnostic.fix().map(|fix| format!("\nhelp: {fix}")).unwrap_or_default();
+    format!(
+        "::{} file={file},line={},col={},title={}::{}",
+        diagnostic.severity(),
+        diagnostic.line(),
+        diagnostic.column(),
+        diagnostic.code(),
+        data(&format!("{}{fix}", diagnostic.message())),
+    )
+}

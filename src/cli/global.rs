@@ -1,0 +1,48 @@
+//! The flags that every command takes.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use crate::catalog::{Environment, Folder, LoadOptions, Loaded, Loader};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Manifests")]
+pub(crate) struct Global {
+    /// The folder of manifests
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_name = "DIR",
+        env = "TOOLGATE_MANIFESTS",
+        default_value = "tool-manifests"
+    )]
+    pub(crate) manifests: PathBuf,
+    /// Offer this stdio upstream, or this tool with `readOnly: false` (repeat it, or separate with commas)
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        env = "TOOLGATE_ALLOW_SENSITIVE",
+        value_delimiter = ','
+    )]
+    allow_sensitive: Vec<String>,
+}
+
+impl Global {
+    /// With the process's variables, and callers not verified.
+    pub(crate) fn load_options(&self) -> LoadOptions {
+        let names =
+            self.allow_sensitive.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+        LoadOptions {
+            environment: Environment::default(),
+            allow_sensitive: names.map(str::to_owned).collect(),
+            verify_callers: false,
+        }
+    }
+
+    /// Reads the folder once.
+    pub(crate) fn load(&self, options: LoadOptions) -> Loaded {
+        Loader::new(Folder::Disk(self.manifests.clone()), options).load(&HashSet::new())
+    }
+}

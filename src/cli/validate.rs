@@ -1,0 +1,56 @@
+//! `toolgate validate`.
+
+use anstream::AutoStream;
+
+use super::findings::{Findings, Format, counted};
+use super::{Failure, Global, Outcome, print};
+use crate::catalog::{Environment, LoadOptions, Loaded};
+use crate::manifest::{Choice, Kind};
+
+/// Check the manifests, and report every problem in one run
+///
+/// It contacts nothing, and without --env needs no variable or secret. Disabled and sensitive tools
+/// are checked too. Exits 1 if there is an error.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Also read the variables, secrets and key files that `serve` would need
+    #[arg(long)]
+    env: bool,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Exit 1 on a warning too
+    #[arg(long)]
+    deny_warnings: bool,
+}
+
+impl Args {
+    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+        let environment = if self.env { Environment::default() } else { Environment::Offline };
+        let loaded =
+            global.load(LoadOptions { environment, verify_callers: true, ..global.load_options() });
+        let findings = Findings::new(&loaded.diagnostics);
+        if self.format == Format::Json || !loaded.diagnostics.is_empty() {
+            print(findings.render(self.format, AutoStream::choice(&std::io::stdout())))?;
+        }
+        if self.format == Format::Text {
+            print(format_args!("Checked {}: {}.", contents(&loaded), findings.tally()))?;
+        }
+        let has_failed = findings.errors > 0 || self.deny_warnings && findings.warnings > 0;
+        Ok(if has_failed { Outcome::Findings } else { Outcome::Fine })
+    }
+}
+
+/// `1 upstream, 3 tools in 4 files`.
+fn contents(loaded: &Loaded) -> String {
+    let kinds = Kind::VALUES.iter().filter_map(|kind| {
+        let count =
+            loaded.documents().filter(|(_, document)| document.kind() == Some(*kind)).count();
+        (count > 0).then(|| counted(count, &kind.word().to_lowercase()))
+    });
+    let files = counted(loaded.files.len(), "file");
+    match kinds.collect::<Vec<_>>() {
+        kinds if kinds.is_empty() => files,
+        kinds => format!("{} in {files}", kinds.join(", ")),
+    }
+}

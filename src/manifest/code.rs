@@ -1,0 +1,98 @@
+//! The stable codes of diagnostics. `docs/diagnostics.md` explains each.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+/// Whether a diagnostic stops a folder from loading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// The folder is refused.
+    Error,
+    /// The folder loads, but probably not as its author meant.
+    Warning,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+        })
+    }
+}
+
+macro_rules! codes {
+    ($($severity:ident $variant:ident $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub(crate) enum Code {
+            $($variant,)*
+        }
+
+        impl Code {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub(crate) const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            pub(crate) const fn severity(self) -> Severity {
+                match self {
+                    $(Self::$variant => Severity::$severity,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    Error NoManifests "no-manifests",
+    Error Unreadable "unreadable",
+    Error NotUtf8 "not-utf8",
+    Error FileTooLarge "file-too-large",
+    Error SymlinkLoop "symlink-loop",
+    Error YamlSyntax "yaml-syntax",
+    Error TooDeep "too-deep",
+    Error AliasLimit "alias-limit",
+    Error DuplicateKey "duplicate-key",
+    Error UnknownVersion "unknown-version",
+    Error UnknownKind "unknown-kind",
+    Error UnknownKey "unknown-key",
+    Error MissingKey "missing-key",
+    Error MisplacedKey "misplaced-key",
+    Error WrongType "wrong-type",
+    Error InvalidValue "invalid-value",
+    Error InvalidName "invalid-name",
+    Error DuplicateName "duplicate-name",
+    Error InvalidReference "invalid-reference",
+    Error MisplacedReference "misplaced-reference",
+    Error UnsetVariable "unset-variable",
+    Error UnknownVar "unknown-var",
+    Error UnknownArgument "unknown-argument",
+    Error LiteralCredential "literal-credential",
+    Error InvalidPem "invalid-pem",
+    Error InvalidUrl "invalid-url",
+    Error InvalidHeader "invalid-header",
+    Error SharedSession "shared-session",
+    Error UnknownUpstream "unknown-upstream",
+    Error InvalidSchema "invalid-schema",
+    Error InvalidPath "invalid-path",
+    Error ArgumentCollision "argument-collision",
+    Error UnplacedArgument "unplaced-argument",
+    Error NotReadOnly "not-read-only",
+    Error NeedsRestart "needs-restart",
+    Warning UnusedKey "unused-key",
+    Warning AnonymousEnsure "anonymous-ensure",
+    Warning MissingScope "missing-scope",
+    Warning UnknownTool "unknown-tool",
+    Warning WeakSecret "weak-secret",
+}
+
+impl Serialize for Code {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}

@@ -1,0 +1,72 @@
+//! Which names announce a credential, so that one is neither written into a manifest nor echoed.
+
+const ALWAYS: &[&str] = &[
+    "accesskey",
+    "accesstoken",
+    "apikey",
+    "apitoken",
+    "appsecret",
+    "authorization",
+    "authtoken",
+    "clientsecret",
+    "cookie",
+    "passphrase",
+    "passwd",
+    "password",
+    "pgpassword",
+    "secret",
+    "secretkey",
+];
+/// Before `key`, these make it a credential anywhere.
+const SECRET_KEYS: &[&str] =
+    &["access", "api", "auth", "master", "open", "private", "secret", "signing"];
+/// Before `key` or `token`, these make it plain data.
+const PLAIN: &[&str] = &[
+    "any",
+    "cache",
+    "continuation",
+    "idempotency",
+    "max",
+    "next",
+    "page",
+    "partition",
+    "project",
+    "public",
+    "routing",
+    "sort",
+    "tenant",
+];
+
+/// For a header, where nearly every `…-Key` is a credential.
+pub(crate) fn is_credential_header(name: &str) -> bool {
+    let (before, last) = last_words(name);
+    is_credential_field(name)
+        || matches!(&*last, "key" | "auth" | "jwt" | "credential" | "credentials")
+            && !PLAIN.contains(&&*before)
+}
+
+/// For a member of a body, a query or an environment, where a `key` is often plain data.
+pub(crate) fn is_credential_field(name: &str) -> bool {
+    let (before, last) = last_words(name);
+    match &*last {
+        "key" => SECRET_KEYS.contains(&&*before),
+        "token" => !PLAIN.contains(&&*before),
+        other => ALWAYS.contains(&other),
+    }
+}
+
+/// The last two words of `X-Api-Key`, `API_KEY` or `apiKey`, in lower case.
+fn last_words(name: &str) -> (String, String) {
+    let (mut before, mut last) = (String::new(), String::new());
+    let mut previous = ' ';
+    for c in name.chars() {
+        if c.is_alphanumeric() {
+            if !previous.is_alphanumeric() || previous.is_lowercase() && c.is_uppercase() {
+                before = std::mem::take(&mut last);
+            }
+            last.push(c.to_ascii_lowercase());
+        }
+        previous = c;
+    }
+    (before, last)
+}

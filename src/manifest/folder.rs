@@ -1,0 +1,301 @@
+//! Finds a folder's manifests, and parses only those that changed since the last look.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use aws_lc_rs::digest::{Context, SHA256};
+
+use super::{Code, Diagnostic, File};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_FOLDER_DEPTH: usize = 32;
+/// A file that was written this recently may change again without its times changing: some file
+/// systems count in steps of two seconds.
+const SETTLES_AFTER: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Folder {
+    Disk(PathBuf),
+    Memory(Vec<(PathBuf, String)>),
+}
+
+impl Folder {
+    pub(crate) fn path(&self) -> &Path {
+        match self {
+            Self::Disk(path) => path,
+            Self::Memory(_) => Path::new(""),
+        }
+    }
+}
+
+/// One look at a folder.
+#[derive(Debug, Default)]
+pub(crate) struct Scan {
+    /// In the order of their paths. What could not be read is here too, with its diagnostic.
+    pub(crate) files: Vec<Arc<File>>,
+    /// Problems that hide no manifest, such as a link that leads nowhere.
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The canonical directories whose events matter.
+    pub(crate) watch: BTreeSet<PathBuf>,
+}
+
+impl Scan {
+    /// A short digest of the files' names and contents.
+    pub(crate) fn revision(&self, root: &Path) -> String {
+        let mut all = Context::new(&SHA256);
+        for file in &self.files {
+            let path = &file.source.path;
+            all.update(path.strip_prefix(root).unwrap_or(path).as_os_str().as_encoded_bytes());
+            all.update(file.digest.as_ref());
+        }
+        all.finish().as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+/// What the file system says of a file without its being read.
+#[derive(Clone, PartialEq)]
+struct Stamp {
+    length: u64,
+    modified: SystemTime,
+    /// Unlike `modified`, no program can set this back.
+    changed: SystemTime,
+    inode: u64,
+}
+
+impl Stamp {
+    /// `None` while it cannot yet be trusted to tell a change.
+    fn of(metadata: &Metadata) -> Option<Self> {
+        let modified = metadata.modified().ok()?;
+        #[cfg(unix)]
+        let (changed, inode) = {
+            use std::os::unix::fs::MetadataExt;
+            let since =
+                Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec() as u32);
+            (SystemTime::UNIX_EPOCH + since, metadata.ino())
+        };
+        #[cfg(not(unix))]
+        let (changed, inode) = (modified, 0);
+        (changed.elapsed().ok()? > SETTLES_AFTER).then_some(Self {
+            length: metadata.len(),
+            modified,
+            changed,
+            inode,
+        })
+    }
+}
+
+type Known = HashMap<PathBuf, (Option<Stamp>, Arc<File>)>;
+
+/// Remembers the files of its last scan. Cheap to clone.
+#[derive(Clone, Default)]
+pub(crate) struct Scanner {
+    known: Arc<Known>,
+}
+
+impl Scanner {
+    /// A file whose canonical path is in `held` is still being written: its previous content stands.
+    pub(crate) fn scan(&mut self, folder: &Folder, held: &HashSet<PathBuf>) -> Scan {
+        let (scan, known, seen) = Default::default();
+        let mut walk = Walk { before: &self.known, held, scan, known, seen, ancestors: Vec::new() };
+        match folder {
+            Folder::Disk(root) => walk.root(root),
+            Folder::Memory(files) => {
+                for (path, text) in files {
+                    walk.keep(path, None, walk.parse(path, text.as_bytes()));
+                }
+            }
+        }
+        let Walk { scan, known, .. } = walk;
+        self.known = Arc::new(known);
+        scan
+    }
+}
+
+struct Walk<'a> {
+    before: &'a Known,
+    held: &'a HashSet<PathBuf>,
+    scan: Scan,
+    known: Known,
+    /// Canonical paths, so that what several links lead to is loaded once.
+    seen: HashSet<PathBuf>,
+    ancestors: Vec<PathBuf>,
+}
+
+impl Walk<'_> {
+    fn root(&mut self, root: &Path) {
+        let problem = match root.canonicalize() {
+            Ok(canonical) if canonical.is_dir() => {
+                self.watch_link(root);
+                return self.directory(root, canonical);
+            }
+            Ok(_) => "is a file, not a folder of manifests",
+            Err(error) if error.kind() == io::ErrorKind::NotFound => "does not exist",
+            Err(error) => return self.refuse(unreadable(root, &error)),
+        };
+        let message = format!("`{}` {problem}", root.display());
+        let fix = "name the manifest folder with `-m DIR` or TOOLGATE_MANIFESTS";
+        self.scan.diagnostics.push(Diagnostic::new(Code::NoManifests, root, 1, message, fix));
+    }
+
+    /// A release is often switched by pointing a link on the way to the folder somewhere else.
+    fn watch_link(&mut self, root: &Path) {
+        let Ok(root) = std::path::absolute(root) else { return };
+        let links = root.ancestors().filter(|path| path.components().as_path().is_symlink());
+        self.scan.watch.extend(links.filter_map(|link| link.parent()?.canonicalize().ok()));
+    }
+
+    fn directory(&mut self, path: &Path, canonical: PathBuf) {
+        if self.ancestors.contains(&canonical) {
+            let message = "this symlink leads back to a folder that holds it, which is a loop";
+            return self.scan.diagnostics.push(Diagnostic::new(
+                Code::SymlinkLoop,
+                path,
+                1,
+                message,
+                UNLINK,
+            ));
+        }
+        if self.ancestors.len() > MAX_FOLDER_DEPTH {
+            let message = format!("folders are nested deeper than {MAX_FOLDER_DEPTH}");
+            return self.refuse(Diagnostic::new(
+                Code::TooDeep,
+                path,
+                1,
+                message,
+                "move the manifests up",
+            ));
+        }
+        if !self.seen.insert(canonical.clone()) {
+            return;
+        }
+        let mut entries =
+            match fs::read_dir(&canonical).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+                Ok(entries) => entries,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return,
+                // A volume's own folder, which only root may read.
+                Err(_) if path.ends_with("lost+found") => return,
+                Err(error) => return self.refuse(unreadable(path, &error)),
+            };
+        entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        self.scan.watch.insert(canonical.clone());
+        self.ancestors.push(canonical);
+        for entry in entries {
+            let path = path.join(entry.file_name());
+            match entry.file_type() {
+                Ok(kind) if kind.is_symlink() => self.link(&path, &entry.path()),
+                Ok(kind) if kind.is_dir() => self.directory(&path, entry.path()),
+                _ => self.file(&path, entry.path()),
+            }
+        }
+        self.ancestors.pop();
+    }
+
+    fn link(&mut self, path: &Path, link: &Path) {
+        match link.canonicalize() {
+            Ok(target) if target.is_dir() => self.directory(path, target),
+            _ if !is_manifest(path) => {}
+            Ok(target) => {
+                self.scan.watch.extend(target.parent().map(Path::to_owned));
+                self.file(path, target);
+            }
+            Err(error) => {
+                let (code, message) = match error.kind() {
+                    io::ErrorKind::NotFound => {
+                        (Code::Unreadable, "this symlink leads nowhere".into())
+                    }
+                    io::ErrorKind::PermissionDenied => {
+                        return self.refuse(unreadable(path, &error));
+                    }
+                    _ => (
+                        Code::SymlinkLoop,
+                        format!("this symlink cannot be followed, or is a loop: {error}"),
+                    ),
+                };
+                self.scan.diagnostics.push(Diagnostic::new(code, path, 1, message, UNLINK));
+            }
+        }
+    }
+
+    fn file(&mut self, path: &Path, canonical: PathBuf) {
+        if !is_manifest(path) || !self.seen.insert(canonical.clone()) {
+            return;
+        }
+        if self.held.contains(&canonical) {
+            if let Some((_, file)) = self.before.get(path) {
+                self.keep(path, None, Arc::clone(file));
+            }
+            return;
+        }
+        match self.read(path, &canonical) {
+            Ok((stamp, file)) => self.keep(path, stamp, file),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+                let message = format!("this file is larger than {} MiB", MAX_FILE_BYTES >> 20);
+                self.refuse(Diagnostic::new(
+                    Code::FileTooLarge,
+                    path,
+                    1,
+                    message,
+                    "split it into several",
+                ));
+            }
+            Err(error) => self.refuse(unreadable(path, &error)),
+        }
+    }
+
+    fn read(&self, path: &Path, canonical: &Path) -> io::Result<(Option<Stamp>, Arc<File>)> {
+        let metadata = fs::metadata(canonical)?;
+        // Opening a pipe would wait for ever.
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let stamp = Stamp::of(&metadata);
+        if let Some(known) =
+            self.before.get(path).filter(|(known, _)| known.is_some() && *known == stamp)
+        {
+            return Ok(known.clone());
+        }
+        let mut bytes = Vec::new();
+        if metadata.len() <= MAX_FILE_BYTES {
+            bytes.reserve(metadata.len() as usize + 1);
+            fs::File::open(canonical)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        }
+        if metadata.len().max(bytes.len() as u64) > MAX_FILE_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        Ok((stamp, self.parse(path, &bytes)))
+    }
+
+    fn parse(&self, path: &Path, bytes: &[u8]) -> Arc<File> {
+        match self.before.get(path) {
+            Some((_, file)) if file.holds(bytes) => Arc::clone(file),
+            _ => Arc::new(File::parse(path.to_owned(), bytes)),
+        }
+    }
+
+    fn keep(&mut self, path: &Path, stamp: Option<Stamp>, file: Arc<File>) {
+        self.scan.files.push(Arc::clone(&file));
+        self.known.insert(path.to_owned(), (stamp, file));
+    }
+
+    fn refuse(&mut self, problem: Diagnostic) {
+        self.scan.files.push(Arc::new(File::refused(problem)));
+    }
+}
+
+const UNLINK: &str = "remove the link, or point it elsewhere";
+
+fn is_manifest(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"))
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    let fix = "let toolgate's user read it, or move it out of the folder";
+    Diagnostic::new(Code::Unreadable, path, 1, format!("this cannot be read: {error}"), fix)
+}

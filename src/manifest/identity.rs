@@ -1,0 +1,160 @@
+//! `kind: Identity` and `kind: Agent`, as they are written.
+
+use schemars::{Schema, json_schema};
+
+use super::decode::{Decode, Label};
+use super::{Field, List, Map, Node, Report, TlsDoc, Value};
+use crate::json::Json;
+
+mapping! {
+    /// How callers are verified, and what their roles give them. A folder has at most one.
+    IdentityDoc {
+        /// A name for people.
+        optional "name" name: String,
+        /// A note for people.
+        optional "description" description: String,
+        /// Whose tokens are accepted. Serving over HTTP needs at least one.
+        optional "issuers" issuers: List<IssuerDoc>,
+        /// What each role adds to a caller.
+        optional "roles" roles: Map<RoleDoc>,
+        /// Asks a user store for profile values, in place of the token's claims.
+        optional "profile" profile: ProfileDoc,
+    }
+}
+
+mapping! {
+    /// One source of login tokens. It has exactly one of secret, publicKey, jwksUrl and userinfo.
+    IssuerDoc {
+        /// The `iss` that a token must carry, or false to accept any.
+        optional "issuer" issuer: Waivable,
+        /// The `aud` that a token must carry, a list of which any will do, or false to accept any.
+        optional "audience" audience: Waivable,
+        /// The HS256 secret, as ${secret:NAME} or ${file:PATH}.
+        optional "secret" secret: String,
+        /// An RSA, EC or Ed25519 key: a path relative to this file, ${file:PATH} or the PEM text.
+        optional "publicKey" public_key: String,
+        /// Where the issuer publishes its keys.
+        optional "jwksUrl" jwks_url: String,
+        /// For opaque tokens: the endpoint that says whose a token is.
+        optional "userinfo" userinfo: UserinfoDoc,
+        /// For jwksUrl and userinfo: a private certificate authority, or a client certificate.
+        optional "tls" tls: TlsDoc,
+        /// For jwksUrl and userinfo: the URL of an HTTP proxy.
+        optional "proxy" proxy: String,
+        /// Where in a token the caller is described.
+        optional "claims" claims: ClaimsDoc,
+    }
+}
+
+mapping! {
+    /// An endpoint that answers with the claims of the token that it is sent.
+    UserinfoDoc {
+        /// The endpoint's URL.
+        required "url" url: String,
+        /// The header that carries the token. Default: Authorization.
+        optional "header" header: String,
+        /// What goes before the token. Default: Bearer in Authorization, nothing in another header.
+        optional "prefix" prefix: String,
+    }
+}
+
+mapping! {
+    /// Each is a JSONPath into the claims, a list of them, or a literal value.
+    ClaimsDoc {
+        /// Default: $.tenant.
+        optional "tenant" tenant: Texts,
+        /// Default: $.sub.
+        optional "user" user: Texts,
+        /// A list, or a space-separated string. Default: $.roles.
+        optional "roles" roles: Texts,
+        /// A list, or a space-separated string. Default: $.capabilities.
+        optional "capabilities" capabilities: Texts,
+        /// A list, or a space-separated string. Default: $.data_scopes.
+        optional "dataScopes" data_scopes: Texts,
+        /// The values of ${profile.NAME}. Default: mobile from $.phone_number, email from $.email.
+        optional "profile" profile: Map<Texts>,
+    }
+}
+
+mapping! {
+    /// What a role adds to a caller.
+    RoleDoc {
+        /// What the caller may do.
+        optional "capabilities" capabilities: List<String>,
+        /// Which data the caller may see.
+        optional "dataScopes" data_scopes: List<String>,
+    }
+}
+
+mapping! {
+    /// A user store. Its answer is kept for 60 seconds.
+    ProfileDoc {
+        /// What to GET, such as `https://users.example.com/${caller.tenant}/${caller.user}`.
+        required "url" url: String,
+        /// Sent with the request.
+        optional "headers" headers: Map<String>,
+        /// Each profile value's name, and its JSONPath in the answer.
+        required "fields" fields: Map<String>,
+        /// A private certificate authority, or a client certificate.
+        optional "tls" tls: TlsDoc,
+        /// The URL of an HTTP proxy.
+        optional "proxy" proxy: String,
+    }
+}
+
+mapping! {
+    /// What one agent or app is bound to.
+    AgentDoc {
+        /// Letters, digits, `_`, `-` and `.`; at most 64.
+        required "name" name: String,
+        /// A note for people.
+        optional "description" description: String,
+        /// It narrows what a caller may call to these names; `*` stands for any run of characters.
+        required "tools" tools: List<String>,
+        /// Added to the caller's own. Only with a key.
+        optional "capabilities" capabilities: List<String>,
+        /// What the agent must present, as ${secret:NAME} or ${file:PATH}.
+        optional "key" key: String,
+    }
+}
+
+/// One text, or a list of them.
+#[derive(Debug)]
+pub(crate) struct Texts(pub(crate) List<String>);
+
+impl Decode for Texts {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        match node.value {
+            Value::List(_) => Decode::decode(node, label, report).map(Self),
+            _ => Some(Self(vec![Field::read(node, label.name, label.span, report)])),
+        }
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"anyOf": [String::schema(), List::<String>::schema()]})
+    }
+}
+
+/// Texts, or `false`. Only the manifest itself can waive a check: a variable that holds `false` is a
+/// text like any other.
+#[derive(Debug)]
+pub(crate) enum Waivable {
+    Waived,
+    Given(List<String>),
+}
+
+impl Decode for Waivable {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        match node.to_json() {
+            Json::Bool(false) => Some(Self::Waived),
+            Json::Bool(true) => {
+                label.expected("a text, or false", node, "write the value itself", report)
+            }
+            _ => Texts::decode(node, label, report).map(|texts| Self::Given(texts.0)),
+        }
+    }
+
+    fn schema() -> Schema {
+        Texts::schema()
+    }
+}

@@ -1,0 +1,137 @@
+//! A YAML value and its place in the file. Scalars keep their text, so no digit of a number is lost.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use crate::json::Json;
+
+/// A run of a file's bytes. `line` and `column` count from one, the column in characters.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Span {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+}
+
+/// Cheap to clone, which is all that an alias does.
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub(crate) value: Value,
+    pub(crate) span: Span,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub(crate) enum Value {
+    Null,
+    /// Only a `plain` one, with no quotes, can be a number or a boolean.
+    Scalar {
+        text: Arc<str>,
+        plain: bool,
+    },
+    List(Arc<[Node]>),
+    Map(Arc<[Entry]>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) name: Arc<str>,
+    pub(crate) key: Span,
+    pub(crate) node: Node,
+}
+
+impl Node {
+    pub(crate) fn text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A map's entries; none for anything else.
+    pub(crate) fn entries(&self) -> &[Entry] {
+        match &self.value {
+            Value::Map(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Self> {
+        self.entries().iter().find(|entry| *entry.name == *name).map(|entry| &entry.node)
+    }
+
+    /// Where to report a problem at a chain of keys and list indexes: as far along it as exists.
+    pub(crate) fn span_at(&self, path: &[impl AsRef<str>]) -> Span {
+        let (mut node, mut span) = (self, self.span);
+        for step in path.iter().map(AsRef::as_ref) {
+            let next = match &node.value {
+                Value::List(items) => step
+                    .parse()
+                    .ok()
+                    .and_then(|at: usize| items.get(at))
+                    .map(|item| (item, item.span)),
+                _ => node.entries().iter().find(|e| *e.name == *step).map(|e| (&e.node, e.key)),
+            };
+            let Some((next, key)) = next else { break };
+            node = next;
+            span = if next.text().is_some() { next.span } else { key };
+        }
+        span
+    }
+
+    /// The value as it is written, with no reference expanded.
+    pub(crate) fn to_json(&self) -> Json {
+        match &self.value {
+            Value::Null => Json::Null,
+            Value::Scalar { text, plain: false } => Json::from(&**text),
+            Value::Scalar { text, plain: true } => match &**text {
+                "true" | "True" | "TRUE" => Json::Bool(true),
+                "false" | "False" | "FALSE" => Json::Bool(false),
+                text => number(text).unwrap_or_else(|| text.into()),
+            },
+            Value::List(items) => Json::List(items.iter().map(Self::to_json).collect()),
+            Value::Map(entries) => Json::Object(
+                entries.iter().map(|e| (e.name.to_string(), e.node.to_json())).collect(),
+            ),
+        }
+    }
+
+    /// Of what it says, not of where it stands or of its comments.
+    pub(crate) fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+/// YAML's numbers in JSON's syntax. `007` stays a string: as a number it would lose digits.
+fn number(text: &str) -> Option<Json> {
+    if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.')) {
+        return None;
+    }
+    for (prefix, radix) in [("0x", 16), ("0o", 8)] {
+        if let Some(digits) = text.strip_prefix(prefix) {
+            return u64::from_str_radix(digits, radix).ok().map(|n| Json::Number(n.to_string()));
+        }
+    }
+    let (sign, unsigned) = match text.strip_prefix('-') {
+        Some(rest) => ("-", rest),
+        None => ("", text.strip_prefix('+').unwrap_or(text)),
+    };
+    let before = if unsigned.starts_with('.') { "0" } else { "" };
+    let after = if unsigned.ends_with('.') && unsigned != "." { "0" } else { "" };
+    let digits = format!("{sign}{before}{unsigned}{after}");
+    matches!(Json::parse(digits.as_bytes(), 0), Ok(Json::Number(_))).then_some(Json::Number(digits))
+}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.value.hash(state);
+    }
+}
+
+impl Hash for Entry {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, &self.node).hash(state);
+    }
+}

@@ -1,0 +1,238 @@
+//! Scalars with a meaning of their own: flags, durations, sizes, counts, rates and fixed words.
+
+use std::marker::PhantomData;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use schemars::{Schema, json_schema};
+
+use super::decode::{Decode, Label};
+use super::suggest::one_of;
+use super::{Code, Node, Report};
+use crate::mcp::Revision;
+
+/// Far enough for any use, and near enough to add to a clock without overflow.
+const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
+
+pub(crate) trait Quantity: Sized {
+    /// Ends the sentence "this must be …".
+    const EXPECTED: &str;
+
+    fn parse(text: &str) -> Option<Self>;
+
+    /// How to write one, given the manifest's own text.
+    fn fix(written: &str) -> String;
+
+    fn schema() -> Schema;
+}
+
+/// Read as it is written: no reference may stand for it.
+impl<T: Quantity> Decode for T {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        let Some(text) = node.text() else {
+            return label.expected(T::EXPECTED, node, &T::fix(""), report);
+        };
+        let value = T::parse(text.trim());
+        if value.is_none() {
+            let message = format!("`{}` must be {}", label.name, T::EXPECTED);
+            report.add(Code::InvalidValue, label.span, message, T::fix(text));
+        }
+        value
+    }
+
+    fn schema() -> Schema {
+        <T as Quantity>::schema()
+    }
+}
+
+/// A `T` that may hold references, and so is read only once those are expanded.
+#[derive(Debug)]
+pub(crate) struct Setting<T> {
+    pub(crate) name: String,
+    pub(crate) text: String,
+    kind: PhantomData<T>,
+}
+
+impl<T: Quantity> Decode for Setting<T> {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        match node.text() {
+            Some(text) => {
+                Some(Self { name: label.name.into(), text: text.into(), kind: PhantomData })
+            }
+            None => label.expected(T::EXPECTED, node, &T::fix(""), report),
+        }
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"anyOf": [<T as Quantity>::schema(), {"type": "string", "pattern": "\\$\\{"}]})
+    }
+}
+
+/// What `choice!` declares.
+pub(crate) trait Choice: Copy + PartialEq + 'static {
+    const WORDS: &[&str];
+    const VALUES: &[Self];
+
+    fn word(self) -> &'static str {
+        Self::VALUES
+            .iter()
+            .zip(Self::WORDS)
+            .find(|(value, _)| **value == self)
+            .map_or("", |(_, word)| word)
+    }
+}
+
+impl<T: Choice> Quantity for T {
+    const EXPECTED: &str = "one of its known words";
+
+    fn parse(text: &str) -> Option<Self> {
+        T::WORDS.iter().position(|word| word.eq_ignore_ascii_case(text)).map(|at| T::VALUES[at])
+    }
+
+    fn fix(written: &str) -> String {
+        one_of(written, T::WORDS)
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"enum": T::WORDS})
+    }
+}
+
+impl Quantity for bool {
+    const EXPECTED: &str = "true or false";
+
+    fn parse(text: &str) -> Option<Self> {
+        match &*text.to_ascii_lowercase() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
+    fn fix(written: &str) -> String {
+        one_of(written, &["true", "false"])
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"type": "boolean"})
+    }
+}
+
+impl Quantity for Duration {
+    const EXPECTED: &str = "a duration with a unit, above zero and at most a year";
+
+    fn parse(text: &str) -> Option<Self> {
+        let duration = Self::try_from(text.to_lowercase().parse::<SignedDuration>().ok()?).ok()?;
+        (!duration.is_zero() && duration <= MAX_DURATION).then_some(duration)
+    }
+
+    fn fix(_: &str) -> String {
+        "write it like `500ms`, `10s`, `5m` or `24h`".into()
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"type": "string", "examples": ["500ms", "10s", "5m", "24h"]})
+    }
+}
+
+impl Quantity for NonZeroU32 {
+    const EXPECTED: &str = "a whole number from 1 to 4294967295";
+
+    fn parse(text: &str) -> Option<Self> {
+        text.replace('_', "").parse().ok()
+    }
+
+    fn fix(_: &str) -> String {
+        "write it in digits, with no unit and no comma".into()
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"type": "integer", "minimum": 1})
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Bytes(pub(crate) usize);
+
+impl Quantity for Bytes {
+    const EXPECTED: &str = "a size from one byte to 2 GiB";
+
+    fn parse(text: &str) -> Option<Self> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let unit: u32 = match &*unit.to_ascii_lowercase() {
+            "" | "b" => 1,
+            "k" | "kb" => 1_000,
+            "m" | "mb" => 1_000_000,
+            "g" | "gb" => 1_000_000_000,
+            "ki" | "kib" => 1 << 10,
+            "mi" | "mib" => 1 << 20,
+            "gi" | "gib" => 1 << 30,
+            _ => return None,
+        };
+        let number = number.trim().replace('_', "");
+        // `1.000` is a thousand to some and one to others; neither means a fraction of a byte.
+        if unit == 1 && number.contains('.') {
+            return None;
+        }
+        let bytes = number.parse::<f64>().ok()? * f64::from(unit);
+        (1.0..=f64::from(1u32 << 31)).contains(&bytes).then_some(Self(bytes as usize))
+    }
+
+    fn fix(_: &str) -> String {
+        "write it like `65536`, `512KiB` or `32MiB`".into()
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"type": ["string", "integer"], "examples": ["512KiB", "32MiB"]})
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Rate {
+    pub(crate) calls: NonZeroU32,
+    pub(crate) period: Duration,
+}
+
+impl Quantity for Rate {
+    const EXPECTED: &str = "a number of calls and a period";
+
+    fn parse(text: &str) -> Option<Self> {
+        let (calls, period) = text.split_once('/')?;
+        let period = match period.trim() {
+            "d" | "day" => Duration::from_hours(24),
+            unit if unit.starts_with(char::is_alphabetic) => Quantity::parse(&format!("1{unit}"))?,
+            period => Quantity::parse(period)?,
+        };
+        Some(Self { calls: Quantity::parse(calls.trim())?, period })
+    }
+
+    fn fix(_: &str) -> String {
+        "write it like `100/s`, `60/min`, `5/10s`, `1000/h` or `5000/day`".into()
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"type": "string", "pattern": "^[0-9_]+ */", "examples": ["100/s", "60/min"]})
+    }
+}
+
+fn protocols() -> Vec<&'static str> {
+    ["auto"].into_iter().chain(Revision::ALL.map(Revision::as_str)).collect()
+}
+
+/// `None` is `auto`.
+impl Quantity for Option<Revision> {
+    const EXPECTED: &str = "`auto` or an MCP revision";
+
+    fn parse(text: &str) -> Option<Self> {
+        if text.eq_ignore_ascii_case("auto") { Some(None) } else { Revision::parse(text).map(Some) }
+    }
+
+    fn fix(_: &str) -> String {
+        one_of("", &protocols())
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"enum": protocols()})
+    }
+}

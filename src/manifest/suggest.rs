@@ -1,0 +1,39 @@
+//! "Did you mean".
+
+/// Bounds on the work for one name, so that a folder full of mistakes is still checked in linear time.
+const MAX_CANDIDATES: usize = 100;
+const MAX_LENGTH: usize = 80;
+
+/// The candidate that `word` is most likely a slip for. Case, `_` and `-` do not count.
+pub(super) fn closest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    if word.len() > MAX_LENGTH {
+        return None;
+    }
+    let fold = |text: &str| text.replace(['_', '-'], "").to_lowercase();
+    let word = fold(word);
+    let reach = (word.len() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .take(MAX_CANDIDATES)
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= 2 * reach)
+        .map(|candidate| (strsim::osa_distance(&word, &fold(candidate)), candidate))
+        .filter(|(distance, _)| *distance <= reach)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+pub(crate) fn did_you_mean<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
+    closest(word, candidates).map(|candidate| format!("did you mean `{candidate}`?"))
+}
+
+/// The nearest of a few fixed choices, or all of them.
+pub(super) fn one_of(word: &str, choices: &[&str]) -> String {
+    did_you_mean(word, choices.iter().copied())
+        .unwrap_or_else(|| format!("use one of `{}`", choices.join("`, `")))
+}

@@ -1,0 +1,109 @@
+//! `kind: Test`, as it is written. Nothing in one is expanded.
+
+use std::num::NonZeroU32;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use serde::de::value::{Error, StrDeserializer};
+
+use super::suggest::one_of;
+use super::{List, Map, Node, Quantity};
+use crate::error::ErrorCode;
+
+mapping! {
+    /// Calls of one tool that `toolgate test` runs offline, through the real pipeline.
+    TestDoc {
+        /// A name for people.
+        optional "name" name: String,
+        /// A note for people.
+        optional "description" description: String,
+        /// The name of the tool under test.
+        required "tool" tool: String,
+        /// One call each.
+        required "cases" cases: List<CaseDoc>,
+    }
+}
+
+mapping! {
+    /// One call.
+    CaseDoc {
+        /// It says what the case holds.
+        required "name" name: String,
+        /// Who calls.
+        optional "caller" caller: CallerDoc,
+        /// What the model sends. Default: {}.
+        optional "arguments" arguments: Node,
+        /// What the upstream answers.
+        optional "upstream" upstream: AnswerDoc,
+        /// It states what is `sent`, the `result` or the `error`.
+        required "expect" expect: ExpectDoc,
+    }
+}
+
+mapping! {
+    /// A verified caller.
+    CallerDoc {
+        /// The tenant's id.
+        optional "tenant" tenant: String,
+        /// The user's id.
+        optional "user" user: String,
+        /// The Identity says what each grants.
+        optional "roles" roles: List<String>,
+        /// Held beside those of the roles.
+        optional "capabilities" capabilities: List<String>,
+        /// Held beside those of the roles.
+        optional "dataScopes" data_scopes: List<String>,
+        /// The values of ${profile.NAME}.
+        optional "profile" profile: Map<String>,
+        /// The name of the Agent that acts for the user.
+        optional "agent" agent: String,
+    }
+}
+
+mapping! {
+    /// An upstream's answer.
+    AnswerDoc {
+        /// The value that it answers with.
+        optional "result" result: Node,
+        /// A file that holds that value as JSON, relative to this one.
+        optional "file" file: String,
+        /// The HTTP status. Default: 200.
+        optional "status" status: NonZeroU32,
+    }
+}
+
+mapping! {
+    /// What must happen: at least one of these.
+    ExpectDoc {
+        /// The arguments that the upstream gets.
+        optional "sent" sent: Node,
+        /// The projected result.
+        optional "result" result: Node,
+        /// The code that the call fails with.
+        optional "error" error: ErrorCode,
+    }
+}
+
+/// Taken from the type's own schema, so that there is one list of them.
+fn error_codes() -> Vec<String> {
+    let schema = ErrorCode::json_schema(&mut SchemaGenerator::default());
+    let variants =
+        schema.get("oneOf").and_then(|variants| variants.as_array()).into_iter().flatten();
+    variants.filter_map(|variant| variant["const"].as_str()).map(str::to_owned).collect()
+}
+
+impl Quantity for ErrorCode {
+    const EXPECTED: &str = "an error code";
+
+    fn parse(text: &str) -> Option<Self> {
+        Self::deserialize(StrDeserializer::<Error>::new(text)).ok()
+    }
+
+    fn fix(written: &str) -> String {
+        one_of(written, &error_codes().iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"enum": error_codes()})
+    }
+}

@@ -1,0 +1,172 @@
+//! `kind: Tool`, as it is written.
+
+use std::time::Duration;
+
+use schemars::{Schema, json_schema};
+
+use super::decode::{Decode, Label};
+use super::node::Entry;
+use super::{Bytes, List, Map, Node, RateLimitDoc, Report, Setting, Value};
+use crate::projection::{Mask, Source};
+
+choice!(MethodDoc { "GET" Get, "HEAD" Head, "POST" Post, "PUT" Put, "PATCH" Patch, "DELETE" Delete, });
+choice!(impl Source { "auto" Auto, "structured" Structured, "text" Text, "blocks" Blocks, });
+choice!(ErrorsDoc { "hide" Hide, "show" Show, });
+choice!(impl Mask { "last4" Last4, "email" Email, "redact" Redact, });
+choice!(AsDoc { "string" String, });
+
+mapping! {
+    /// One thing that a model may call.
+    ToolDoc {
+        /// Letters, digits, `_`, `-` and `.`; at most 64.
+        required "name" name: String,
+        /// A name for people.
+        optional "title" title: String,
+        /// It tells the model what the tool does and when to use it.
+        required "description" description: String,
+        /// When false, it is not offered. Default: true.
+        optional "enabled" enabled: Setting<bool>,
+        /// True if it changes nothing. If false, it is offered only with --allow-sensitive.
+        required "readOnly" read_only: bool,
+        /// It lists the `capabilities` and `dataScopes` that a caller needs.
+        required "requires" requires: RequiresDoc,
+        /// The JSON Schema of its arguments. Left out: it takes none.
+        optional "parameters" parameters: Node,
+        /// It names the `upstream`, and the `tool` or `path` to call there.
+        required "target" target: TargetDoc,
+        /// It lists the JSONPaths of the fields that may pass, or is `text` for an answer in prose.
+        required "projection" projection: ProjectionDoc,
+        /// How the upstream's answer is read.
+        optional "result" result: ResultDoc,
+        /// In place of the upstream's timeout.
+        optional "timeout" timeout: Setting<Duration>,
+        /// Counted for this tool alone, beside the upstream's limit.
+        optional "rateLimit" rate_limit: RateLimitDoc,
+        /// The codes of warnings that have been reviewed and do not apply to this tool.
+        optional "accept" accept: List<String>,
+    }
+}
+
+mapping! {
+    /// What a caller must hold: every entry of both lists.
+    RequiresDoc {
+        /// What the caller may do, such as [crm.read].
+        required "capabilities" capabilities: List<String>,
+        /// Which data the caller may see, such as [customer:read].
+        required "dataScopes" data_scopes: List<String>,
+    }
+}
+
+mapping! {
+    /// What is called. An argument that is not mentioned here passes under its own name.
+    TargetDoc {
+        /// The name of an Upstream.
+        required "upstream" upstream: String,
+        /// In place of the upstream's auth.scope.
+        optional "scope" scope: String,
+        /// For MCP: the tool's name at the upstream.
+        optional "tool" tool: String,
+        /// For MCP: the arguments to set.
+        optional "arguments" arguments: Map<Node>,
+        /// For REST. Default: GET.
+        optional "method" method: MethodDoc,
+        /// For REST: appended to the upstream's url, such as /customers/${args.id}.
+        optional "path" path: String,
+        /// For REST: the query parameters to set.
+        optional "query" query: Map<Node>,
+        /// For REST: the headers to set.
+        optional "headers" headers: Map<String>,
+        /// For REST: the JSON body.
+        optional "body" body: Node,
+    }
+}
+
+mapping! {
+    /// How an answer is read.
+    ResultDoc {
+        /// For MCP: which part of the answer is projected. Default: auto.
+        optional "source" source: Source,
+        /// Unless this holds, the answer is an upstream_error.
+        optional "success" success: ConditionDoc,
+        /// If this holds, the answer counts as a 401.
+        optional "unauthorized" unauthorized: ConditionDoc,
+        /// If this holds, the answer counts as a 403.
+        optional "denied" denied: ConditionDoc,
+        /// Whether the caller sees the upstream's error text. Default: hide.
+        optional "errors" errors: ErrorsDoc,
+        /// The largest projected result. Default: 1MiB.
+        optional "maxBytes" max_bytes: Setting<Bytes>,
+    }
+}
+
+mapping! {
+    /// A test on the answer.
+    ConditionDoc {
+        /// A JSONPath, such as $.code.
+        required "path" path: String,
+        /// The value that it must have, or a list of values of which any will do.
+        required "equals" equals: Node,
+    }
+}
+
+mapping! {
+    /// A path with options.
+    PathDoc {
+        /// An RFC 9535 JSONPath, such as $.items[*].id.
+        required "path" path: String,
+        /// Hides all or part of each value at or under the path.
+        optional "mask" mask: Mask,
+        /// Quotes a number, for ids that JavaScript would round.
+        optional "as" convert: AsDoc,
+        /// Lets a whole object or list pass, with whatever the upstream adds to it later.
+        optional "subtree" subtree: bool,
+        /// Lets `*` or a filter choose among an object's members.
+        optional "anyKey" any_key: bool,
+        /// The answer may lack the list that this path steps into.
+        optional "optional" optional: bool,
+        /// The codes of warnings that have been reviewed and do not apply to this path.
+        optional "accept" accept: List<String>,
+    }
+}
+
+/// An entry of `projection`. A bare string is a map with only `path`.
+#[derive(Debug)]
+pub(crate) struct EntryDoc(pub(crate) PathDoc);
+
+impl Decode for EntryDoc {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        if node.text().is_none() {
+            return PathDoc::decode(node, label, report).map(Self);
+        }
+        let entry = Entry { name: "path".into(), key: node.span, node: node.clone() };
+        PathDoc::decode(&Node { value: Value::Map([entry].into()), span: node.span }, label, report)
+            .map(Self)
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"anyOf": [{"type": "string", "pattern": "^\\$"}, PathDoc::schema()]})
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum ProjectionDoc {
+    Text,
+    Paths(List<EntryDoc>),
+}
+
+impl Decode for ProjectionDoc {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        match node.value {
+            Value::Scalar { ref text, .. } if &**text == "text" => Some(Self::Text),
+            Value::List(_) => Decode::decode(node, label, report).map(Self::Paths),
+            _ => {
+                let fix = "put each path on a line of its own, as in `- $.items[*].id`";
+                label.expected("a list of paths, or the word `text`", node, fix, report)
+            }
+        }
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"anyOf": [{"const": "text"}, List::<EntryDoc>::schema()]})
+    }
+}

@@ -1,0 +1,248 @@
+//! Builds each document's tree from the parser's events, in one pass and within fixed limits.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+
+use super::node::Entry;
+use super::{Code, Node, Report, Span, Value, syntax};
+
+const MAX_DEPTH: usize = 64;
+/// How many values a file's aliases may repeat, on top of one for each of its bytes.
+const MAX_REPEATED: usize = 100_000;
+/// A long scalar counts as one value for every so many bytes.
+const BYTES_PER_VALUE: usize = 32;
+
+pub(super) struct Tree {
+    pub(super) root: Node,
+    /// `false` where the YAML broke off: `root` then holds the top-level keys read until there.
+    pub(super) complete: bool,
+}
+
+/// Every document of a file but the empty ones. One that is broken does not hide those after it.
+pub(super) fn parse(report: &mut Report) -> Vec<Tree> {
+    let source = report.source;
+    let mut parser = Parser::new_from_str(&source.text);
+    let allowance = MAX_REPEATED + source.text.len();
+    let mut builder = Builder { report, open: Vec::new(), anchors: HashMap::new(), allowance };
+    let mut trees = Vec::new();
+    while let Some(next) = parser.next_event() {
+        let step = match next {
+            Ok((event, span)) => builder.accept(event, span_of(&span.start, &span.end)),
+            Err(error) => {
+                syntax::explain(&error, span_of(error.marker(), error.marker()), builder.report);
+                Err(Abandoned)
+            }
+        };
+        match step {
+            Ok(None | Some(Node { value: Value::Null, .. })) => {}
+            Ok(Some(root)) => trees.push(Tree { root, complete: true }),
+            Err(Abandoned) => {
+                trees.push(Tree { root: builder.salvage(), complete: false });
+                if !matches!(parser.proceed_next_document(), Ok(true)) {
+                    break;
+                }
+            }
+        }
+    }
+    trees
+}
+
+fn span_of(start: &Marker, end: &Marker) -> Span {
+    let byte = |marker: &Marker| marker.byte_offset().unwrap_or_default() as u32;
+    Span {
+        start: byte(start),
+        end: byte(end),
+        line: start.line() as u32,
+        column: start.col() as u32 + 1,
+    }
+}
+
+/// The document cannot be read any further. The reason has been reported.
+struct Abandoned;
+
+/// What a value would amount to with every alias in it written out.
+#[derive(Clone, Copy)]
+struct Extent {
+    values: usize,
+    depth: usize,
+}
+
+/// A list or map whose end has not come yet. A map's keys and values alternate in `children`.
+struct Open {
+    is_map: bool,
+    children: Vec<Node>,
+    span: Span,
+    anchor: usize,
+    extent: Extent,
+}
+
+struct Builder<'r, 'a> {
+    report: &'r mut Report<'a>,
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Node, Extent)>,
+    allowance: usize,
+}
+
+impl Builder<'_, '_> {
+    /// Gives the root once it is whole.
+    fn accept(&mut self, event: Event, span: Span) -> Result<Option<Node>, Abandoned> {
+        if let Some(tag) = event.tag().filter(|tag| tag.is_custom()) {
+            let message = format!("the tag `{}` means nothing in a manifest", tag.original());
+            let fix = "quote a text that begins with `!`; for a variable write `${NAME}`";
+            return Err(self.refuse(Code::YamlSyntax, span, message, fix));
+        }
+        let (node, extent, anchor) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let extent = Extent { values: 1 + value.len() / BYTES_PER_VALUE, depth: 0 };
+                (
+                    Node { value: self.scalar(&value, style, tag.as_deref()), span },
+                    extent,
+                    anchor_id,
+                )
+            }
+            Event::Alias { anchor_id, .. } => {
+                let (node, extent) = self.alias(anchor_id, span)?;
+                (node, extent, 0)
+            }
+            Event::SequenceStart { anchor_id, .. } => return self.begin(false, anchor_id, span),
+            Event::MappingStart { anchor_id, .. } => return self.begin(true, anchor_id, span),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Open { is_map, children, span, anchor, extent } =
+                    self.open.pop().ok_or(Abandoned)?;
+                let value = if is_map { self.map(&children) } else { Value::List(children.into()) };
+                (Node { value, span }, extent, anchor)
+            }
+            _ => return Ok(None),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, (node.clone(), extent));
+        }
+        let Some(parent) = self.open.last_mut() else { return Ok(Some(node)) };
+        parent.extent.values += extent.values;
+        parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
+        parent.children.push(node);
+        Ok(None)
+    }
+
+    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
+        let plain = tag.map_or(matches!(style, ScalarStyle::Plain { .. }), |tag| {
+            !tag.is_yaml_core_schema_tag("str")
+        });
+        let is_key =
+            self.open.last().is_some_and(|open| open.is_map && open.children.len() % 2 == 0);
+        match text {
+            "" | "~" | "null" | "Null" | "NULL" if plain && !is_key => Value::Null,
+            _ => Value::Scalar { text: text.into(), plain },
+        }
+    }
+
+    fn begin(
+        &mut self,
+        is_map: bool,
+        anchor: usize,
+        span: Span,
+    ) -> Result<Option<Node>, Abandoned> {
+        self.check_depth(1, span)?;
+        let extent = Extent { values: 1, depth: 1 };
+        self.open.push(Open { is_map, children: Vec::new(), span, anchor, extent });
+        Ok(None)
+    }
+
+    fn check_depth(&mut self, more: usize, span: Span) -> Result<(), Abandoned> {
+        if self.open.len() + more <= MAX_DEPTH {
+            return Ok(());
+        }
+        let message = format!("lists and maps are nested deeper than {MAX_DEPTH}");
+        Err(self.refuse(
+            Code::TooDeep,
+            span,
+            message,
+            "flatten it; a schema can use `$defs` and `$ref`",
+        ))
+    }
+
+    fn alias(&mut self, anchor: usize, span: Span) -> Result<(Node, Extent), Abandoned> {
+        let Some((node, extent)) = self.anchors.get(&anchor).cloned() else {
+            let message = "this alias stands inside the value that it names";
+            return Err(self.refuse(
+                Code::AliasLimit,
+                span,
+                message,
+                "a value cannot contain itself",
+            ));
+        };
+        self.check_depth(extent.depth, span)?;
+        let Some(left) = self.allowance.checked_sub(extent.values) else {
+            let message = format!("this file's aliases repeat more than {MAX_REPEATED} values");
+            return Err(self.refuse(
+                Code::AliasLimit,
+                span,
+                message,
+                "use fewer aliases within aliases",
+            ));
+        };
+        self.allowance = left;
+        Ok((node, extent))
+    }
+
+    /// Pairs keys with values, and applies `<<`: a key that is written out wins, then the first merged.
+    fn map(&mut self, children: &[Node]) -> Value {
+        let mut entries = Vec::with_capacity(children.len() / 2);
+        let mut written = HashMap::with_capacity(children.len() / 2);
+        let mut merged = Vec::new();
+        for [key, node] in children.as_chunks().0 {
+            let Value::Scalar { text: name, plain } = &key.value else {
+                let fix = "quote a value that begins with `{` or `[`";
+                self.report.add(Code::YamlSyntax, key.span, "a key must be a text", fix);
+                continue;
+            };
+            if let Some(first) = written.insert(&**name, key.span.line) {
+                let message = format!("duplicate key `{name}`: it is already set on line {first}");
+                self.report.add(Code::DuplicateKey, key.span, message, "keep one of the two");
+            } else if *plain && &**name == "<<" {
+                merged = self.merge_sources(node);
+            } else {
+                entries.push(Entry { name: Arc::clone(name), key: key.span, node: node.clone() });
+            }
+        }
+        let mut taken = HashSet::new();
+        let inherited = merged.iter().flat_map(|map| map.entries());
+        entries.extend(
+            inherited.filter(|e| !written.contains_key(&*e.name) && taken.insert(&e.name)).cloned(),
+        );
+        Value::Map(entries.into())
+    }
+
+    fn merge_sources<'n>(&mut self, node: &'n Node) -> Vec<&'n Node> {
+        let sources = match &node.value {
+            Value::List(items) => items.iter().collect(),
+            _ => vec![node],
+        };
+        if !sources.iter().all(|source| matches!(source.value, Value::Map(_))) {
+            let message = "`<<` merges a map, or a list of maps";
+            self.report.add(Code::WrongType, node.span, message, "write `<<: *name`");
+        }
+        sources
+    }
+
+    fn refuse(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        fix: &str,
+    ) -> Abandoned {
+        self.report.add(code, span, message, fix);
+        Abandoned
+    }
+
+    /// What was read of a broken document still tells which tool or upstream it was meant to be.
+    fn salvage(&mut self) -> Node {
+        match std::mem::take(&mut self.open).first() {
+            Some(root) if root.is_map => Node { value: self.map(&root.children), span: root.span },
+            _ => Node { value: Value::Null, span: Span::default() },
+        }
+    }
+}

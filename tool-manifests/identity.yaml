@@ -1,0 +1,18 @@
+# yaml-language-server: $schema=../schemas/manifest.schema.json
+# Who may call. Only `serve` needs TOOLGATE_JWT_SECRET; `call` and `tools` use the roles alone.
+apiVersion: toolgate/v1
+kind: Identity
+issuers:
+  - issuer: ${TOOLGATE_JWT_ISSUER:-https://login.example.com}
+    audience: ${TOOLGATE_JWT_AUDIENCE:-toolgate}
+    secret: ${secret:TOOLGATE_JWT_SECRET} # HS256; or publicKey, jwksUrl or userinfo
+    claims: # these are the defaults
+      tenant: $.tenant
+      user: $.sub
+      roles: $.roles
+      capabilities: $.capabilities
+      dataScopes: $.data_scopes
+      profile: {mobile: $.phone_number, email: $.email}
+roles:
+  sales: {capabilities: [xiaoqu.read], dataScopes: [agent:read, property:read]}
+  admin: {capabilities: [toolgate.admin]}
