@@ -8,6 +8,7 @@ mod catalog;
 pub mod cli;
 mod error;
 mod http;
+mod identity;
 #[doc(hidden)]
 pub mod internals;
 mod json;
@@ -19,6 +20,7 @@ mod template;
 
 pub use caller::{Caller, Profile};
 pub use error::{Error, ErrorCode};
+pub use identity::ProfileStore;
 pub use manifest::{Diagnostic, LoadError, Severity};
 pub use projection::Projected;
 pub use secret::Secret;

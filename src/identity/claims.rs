@@ -1,0 +1,167 @@
+//! From claims that are known to be genuine to a [`Caller`].
+
+use std::time::{Duration, SystemTime};
+
+use super::refusal;
+use crate::caller::Caller;
+use crate::catalog::{Claim, Claims, Issuer};
+use crate::error::{Error, ErrorCode};
+use crate::json::Json;
+use crate::projection::{Query, Selector};
+use crate::secret::Secret;
+
+/// An issuer's clock may run a little ahead of ours. Expiry gets no such grace.
+const CLOCK_SKEW: Duration = Duration::from_secs(5);
+/// In the year 5138. A later expiry is as good as never, and might not fit a clock's type.
+const LATEST_SECONDS: f64 = 1e11;
+/// Profile names whose OpenID Connect claim has a flag of its own.
+const STANDARD: [(&str, &str); 2] = [("mobile", "phone_number"), ("email", "email")];
+
+/// Checks `aud`, `nbf` and `exp` where they are stated, and returns the expiry.
+pub(super) fn check_stated(issuer: &Issuer, claims: &Json) -> Result<Option<SystemTime>, Error> {
+    let now = SystemTime::now();
+    let expiry = time(claims, "exp")?;
+    if expiry.is_some_and(|expiry| expiry <= now) {
+        return Err(refusal("the token has expired"));
+    }
+    if time(claims, "nbf")?.is_some_and(|start| start > now + CLOCK_SKEW) {
+        return Err(refusal("the token is not valid yet"));
+    }
+    if let (Some(accepted), Some(stated)) = (&issuer.audience, claims.get("aud"))
+        && !one_or_many(stated)
+            .iter()
+            .any(|name| accepted.iter().any(|ours| name.as_str() == Some(ours)))
+    {
+        return Err(refusal("the token is meant for another audience"));
+    }
+    Ok(expiry)
+}
+
+/// As [`check_stated`], for a token that nobody else vouches for: it has to state them.
+pub(super) fn check_required(issuer: &Issuer, claims: &Json) -> Result<SystemTime, Error> {
+    if issuer.audience.is_some() && claims.get("aud").is_none() {
+        return Err(refusal("the token names no audience (`aud`)"));
+    }
+    check_stated(issuer, claims)?.ok_or_else(|| refusal("the token has no expiry (`exp`)"))
+}
+
+fn time(claims: &Json, name: &str) -> Result<Option<SystemTime>, Error> {
+    let seconds = match claims.get(name) {
+        None => return Ok(None),
+        Some(Json::Number(text)) => text.parse::<f64>().ok(),
+        Some(_) => None,
+    };
+    let seconds = seconds.ok_or_else(|| refusal("the token's `exp` or `nbf` is not a number"))?;
+    Ok(Some(SystemTime::UNIX_EPOCH + Duration::from_secs_f64(seconds.clamp(0.0, LATEST_SECONDS))))
+}
+
+pub(super) fn caller(
+    mapping: &Claims,
+    claims: &Json,
+    token: &str,
+    expiry: Option<SystemTime>,
+) -> Result<Caller, Error> {
+    let id = |name: &str, claim| {
+        single(claim, name, claims).ok_or_else(|| {
+            let message = format!("the token does not name exactly one verified {name}");
+            let logged = format!("{message}: check `claims.{name}` in the Identity");
+            Error::new(ErrorCode::Unauthenticated, message).logged_as(logged)
+        })
+    };
+    let mut caller = Caller::new(id("tenant", &mapping.tenant)?, id("user", &mapping.user)?)
+        .with_roles(list(&mapping.roles, claims))
+        .with_capabilities(list(&mapping.capabilities, claims))
+        .with_data_scopes(list(&mapping.data_scopes, claims))
+        .with_login_token(Secret::new(token));
+    for (name, claim) in &mapping.profile {
+        if let Some(value) = single(claim, name, claims) {
+            caller = caller.with_profile(name, value);
+        }
+    }
+    Ok(expiry.into_iter().fold(caller, Caller::with_login_expiry))
+}
+
+/// The value of the first path that has any. To pick one of several would be to guess who is calling.
+fn single<'a>(claim: &'a Claim, name: &str, claims: &'a Json) -> Option<&'a str> {
+    match claim {
+        Claim::Literal(values) => values.first().map(String::as_str),
+        Claim::Paths(paths) => only(
+            paths.iter().map(|path| verified(path, name, claims)).find(|all| !all.is_empty())?,
+        ),
+    }
+}
+
+pub(super) fn only(values: Vec<&str>) -> Option<&str> {
+    values.first().copied().filter(|first| values.iter().all(|value| value == first))
+}
+
+/// The strings and numbers at a path, without those that are marked unverified. `name` is what the
+/// manifest calls the value.
+pub(super) fn verified<'a>(path: &Query, name: &str, root: &'a Json) -> Vec<&'a str> {
+    let standard = STANDARD.iter().find(|(ours, _)| *ours == name).map(|(_, theirs)| *theirs);
+    let is_doubted = |value: &Json| {
+        holder(root, value).is_some_and(|(object, key)| {
+            // The standard flag speaks for this value too, unless it has another to speak for.
+            let alias =
+                standard.filter(|alias| object.get(alias).is_none_or(|other| other == value));
+            [key].into_iter().chain(alias).any(|key| is_unverified(object, key))
+        })
+    };
+    let selected = path.select(root).into_iter().filter(|value| !is_doubted(value));
+    selected.flat_map(one_or_many).filter_map(text).collect()
+}
+
+fn is_unverified(object: &Json, key: &str) -> bool {
+    object.members().iter().any(|(flag, value)| {
+        let subject = flag
+            .strip_suffix("_verified")
+            .or(flag.strip_suffix("Verified"))
+            .or(flag.strip_prefix("verified_"));
+        // Some issuers send the flag as a string or a number.
+        subject == Some(key)
+            && ["false", "0"].iter().any(|no| value.to_text().eq_ignore_ascii_case(no))
+    })
+}
+
+/// The object that holds this very value, and its name there.
+fn holder<'a>(root: &'a Json, value: &Json) -> Option<(&'a Json, &'a str)> {
+    let in_members = root.members().iter().find_map(|(key, member)| {
+        if std::ptr::eq(member, value) { Some((root, key.as_str())) } else { holder(member, value) }
+    });
+    in_members.or_else(|| root.items().iter().find_map(|item| holder(item, value)))
+}
+
+fn list<'a>(claim: &'a Claim, claims: &'a Json) -> Vec<&'a str> {
+    let paths = match claim {
+        Claim::Literal(values) => return values.iter().map(String::as_str).collect(),
+        Claim::Paths(paths) => paths,
+    };
+    let mut names = Vec::new();
+    for path in paths {
+        // An item of a list stays whole: the group `not admin` must not grant `admin`.
+        let is_one_claim = path
+            .steps()
+            .iter()
+            .all(|step| !step.descendant && matches!(step.selectors[..], [Selector::Name(_)]));
+        for value in path.select(claims) {
+            match value {
+                Json::String(spaced) if is_one_claim => {
+                    names.extend(spaced.split_ascii_whitespace())
+                }
+                other => names.extend(one_or_many(other).iter().filter_map(text)),
+            }
+        }
+    }
+    names
+}
+
+fn one_or_many(value: &Json) -> &[Json] {
+    if let Json::List(items) = value { items } else { std::slice::from_ref(value) }
+}
+
+fn text(value: &Json) -> Option<&str> {
+    match value {
+        Json::String(text) | Json::Number(text) if !text.trim().is_empty() => Some(text),
+        _ => None,
+    }
+}

@@ -1,0 +1,70 @@
+//! One GET to a key, userinfo or profile service, bounded in time, size and number.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::ACCEPT;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use crate::error::{Error, ErrorCode};
+use crate::http::{Client, Failure, read_limited};
+use crate::json::Json;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 64;
+/// Anybody can make us ask about a token, so the sockets that this takes are limited.
+const MAX_REQUESTS: usize = 128;
+
+pub(super) struct Service {
+    /// Such as "key service".
+    name: &'static str,
+    client: Arc<Client>,
+    requests: Semaphore,
+}
+
+impl Service {
+    pub(super) fn new(name: &'static str, client: Arc<Client>) -> Self {
+        Self { name, client, requests: Semaphore::new(MAX_REQUESTS) }
+    }
+
+    /// The JSON answer, or `None` for one of the statuses by which this service says no.
+    pub(super) async fn get(
+        &self,
+        url: Url,
+        headers: HeaderMap,
+        no: &[StatusCode],
+    ) -> Result<Option<Json>, Error> {
+        let mut request = reqwest::Request::new(Method::GET, url);
+        *request.headers_mut() = headers;
+        request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
+        let exchange = async {
+            let _turn = self.requests.acquire().await;
+            let response = self.client.send(request).await?;
+            Ok::<_, Failure>((response.status(), read_limited(response, MAX_BYTES).await?))
+        };
+        // Boxed, so that the callers' futures stay small for the calls that a cache answers.
+        let (status, body) = match Box::pin(tokio::time::timeout(TIMEOUT, exchange)).await {
+            Ok(answer) => answer.map_err(|failure| self.unavailable(failure))?,
+            Err(_) => return Err(self.unavailable(format_args!("no answer in {TIMEOUT:?}"))),
+        };
+        if no.contains(&status) {
+            return Ok(None);
+        }
+        if !status.is_success() {
+            return Err(self.unavailable(format_args!("status {}", status.as_u16())));
+        }
+        let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
+        Json::parse(text, MAX_DEPTH)
+            .map(Some)
+            .map_err(|_| self.unavailable("the answer is not JSON"))
+    }
+
+    pub(super) fn unavailable(&self, cause: impl std::fmt::Display) -> Error {
+        let message = format!("the {} is unavailable", self.name);
+        let logged = format!("{message}: {cause}");
+        Error::new(ErrorCode::UpstreamUnavailable, message).logged_as(logged)
+    }
+}

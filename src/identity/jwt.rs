@@ -1,0 +1,66 @@
+//! A JWT taken apart. Nothing in it is to be believed until a key has verified it.
+
+use std::collections::HashSet;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jsonwebtoken::Algorithm;
+
+use crate::json::Json;
+
+const MAX_DEPTH: usize = 64;
+
+pub(super) struct Jwt<'a> {
+    /// Held as [`Json`], so that a numeric id keeps its digits.
+    pub(super) claims: Json,
+    /// `None` where no key may verify it: it is unsigned, malformed or needs an extension.
+    pub(super) seal: Option<Seal<'a>>,
+}
+
+pub(super) struct Seal<'a> {
+    pub(super) algorithm: Algorithm,
+    pub(super) key_id: Option<String>,
+    pub(super) signed: &'a str,
+    pub(super) signature: Vec<u8>,
+}
+
+impl<'a> Jwt<'a> {
+    /// `None` for an opaque token. A damaged JWT still says whose it is, which decides where it may go.
+    pub(super) fn parse(token: &'a str) -> Option<Self> {
+        let (signed, signature) = token.rsplit_once('.')?;
+        let (header, payload) = signed.split_once('.')?;
+        let claims = object(payload)?;
+        let seal = object(header).and_then(|header| {
+            let is_plain =
+                header.get("crit").is_none() && is_unambiguous(&header) && is_unambiguous(&claims);
+            is_plain.then_some(Seal {
+                algorithm: algorithm(header.get("alg")?)?,
+                key_id: header.get("kid").map(|id| id.to_text().into_owned()),
+                signed,
+                signature: URL_SAFE_NO_PAD.decode(signature).ok()?,
+            })
+        });
+        Some(Self { claims, seal })
+    }
+
+    pub(super) fn issuer(&self) -> Option<&str> {
+        self.claims.get("iss")?.as_str()
+    }
+}
+
+pub(super) fn algorithm(name: &Json) -> Option<Algorithm> {
+    match name.as_str()? {
+        "Ed25519" => Some(Algorithm::EdDSA),
+        name => name.parse().ok(),
+    }
+}
+
+fn object(segment: &str) -> Option<Json> {
+    let text = URL_SAFE_NO_PAD.decode(segment.trim_end_matches('=')).ok()?;
+    Json::parse(&text, MAX_DEPTH).ok().filter(|value| matches!(value, Json::Object(_)))
+}
+
+fn is_unambiguous(object: &Json) -> bool {
+    let mut seen = HashSet::new();
+    object.members().iter().all(|(name, _)| seen.insert(name))
+}

@@ -1,0 +1,86 @@
+//! An issuer's keys as they are now: written in the manifest, rotating in a file, or published.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::jwks::Jwks;
+use super::jwt::Seal;
+use super::key::{Key, KeySet, Unusable};
+use crate::error::Error;
+use crate::secret::{Secret, SecretSource};
+use crate::template::{Part, Scope, Text};
+
+type Reader = fn(&str) -> Result<Vec<Key>, Unusable>;
+
+pub(super) enum Keyring {
+    Fixed(KeySet),
+    Rotating(Rotating),
+    Published(Arc<Jwks>),
+}
+
+impl Keyring {
+    pub(super) fn local(text: &Text, read: Reader) -> Result<Self, Unusable> {
+        let content = render(text);
+        let keys = KeySet { keys: read(content.expose())?, edition: 0 };
+        Ok(if text.parts.iter().any(|part| matches!(part, Part::Secret(SecretSource::File(_)))) {
+            Self::Rotating(Rotating {
+                text: text.clone(),
+                read,
+                last: Mutex::new((content, Arc::new(keys))),
+            })
+        } else {
+            Self::Fixed(keys)
+        })
+    }
+
+    /// The edition of the keys in force, where that is known without waiting.
+    pub(super) fn edition(&self) -> Option<u64> {
+        match self {
+            Self::Fixed(keys) => Some(keys.edition),
+            Self::Rotating(file) => Some(file.current().edition),
+            Self::Published(jwks) => jwks.current().map(|keys| keys.edition),
+        }
+    }
+
+    /// The edition that verified the signature, or `None` if no key made it.
+    pub(super) async fn verify(&self, seal: &Seal<'_>) -> Result<Option<u64>, Error> {
+        match self {
+            Self::Fixed(keys) => Ok(keys.verify(seal)),
+            Self::Rotating(file) => Ok(file.current().verify(seal)),
+            Self::Published(jwks) => jwks.verify(seal).await,
+        }
+    }
+}
+
+pub(super) struct Rotating {
+    text: Text,
+    read: Reader,
+    last: Mutex<(Secret, Arc<KeySet>)>,
+}
+
+impl Rotating {
+    fn current(&self) -> Arc<KeySet> {
+        let mut last = self.last.lock();
+        let content = render(&self.text);
+        if content.expose() != last.0.expose() {
+            // The old key may have been replaced because it leaked, so it never stands in for the new.
+            let keys = (self.read)(content.expose()).unwrap_or_else(|problem| {
+                tracing::error!(
+                    "an issuer's rotated key is unusable, so its tokens are refused: {problem}"
+                );
+                Vec::new()
+            });
+            *last = (content, Arc::new(KeySet { keys, edition: last.1.edition + 1 }));
+        }
+        Arc::clone(&last.1)
+    }
+}
+
+fn render(text: &Text) -> Secret {
+    match text.parts.as_slice() {
+        // The usual case, which needs no copy.
+        [Part::Secret(source)] => source.current(),
+        _ => Secret::new(text.render(&Scope::default()).ok().flatten().unwrap_or_default()),
+    }
+}

@@ -1,0 +1,69 @@
+//! Answers that are kept for a while and asked for once, however many calls wait.
+
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use moka::ops::compute::Op;
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
+use tokio::sync::OnceCell;
+
+use super::CACHE_ENTRIES;
+use crate::error::Error;
+
+/// An answer goes into the slot that was made when it was asked for. Once that slot has been removed,
+/// the answer therefore reaches those who were waiting and nobody else.
+type Slot<V> = Arc<OnceCell<Result<V, Box<Error>>>>;
+
+pub(super) struct Memo<K, V>(Cache<K, Slot<V>>);
+
+impl<K, V> Memo<K, V>
+where
+    K: Clone + Eq + Hash + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    pub(super) fn new(lifetime: Duration) -> Self {
+        let builder =
+            Cache::builder().max_capacity(CACHE_ENTRIES).eviction_policy(EvictionPolicy::lru());
+        Self(builder.time_to_live(lifetime).build())
+    }
+
+    /// The kept answer if it is still `good`, or else a new one. A failure is not kept.
+    pub(super) async fn get<F>(
+        &self,
+        key: &K,
+        good: impl Fn(&V) -> bool,
+        ask: impl FnOnce() -> F,
+    ) -> Result<V, Error>
+    where
+        F: Future<Output = Result<V, Error>>,
+    {
+        let mut slot = self.0.get_with_by_ref(key, Slot::default);
+        match slot.get() {
+            Some(Ok(answer)) if good(answer) => return Ok(answer.clone()),
+            Some(_) => {
+                self.discard(key, &slot);
+                slot = self.0.get_with_by_ref(key, Slot::default);
+            }
+            None => {}
+        }
+        let answer = slot.get_or_init(|| async { ask().await.map_err(Box::new) }).await;
+        answer.clone().map_err(|error| {
+            self.discard(key, &slot);
+            *error
+        })
+    }
+
+    pub(super) fn forget(&self, key: &K) {
+        self.0.invalidate(key);
+    }
+
+    /// Removes this slot, but not one that has taken its place.
+    fn discard(&self, key: &K, slot: &Slot<V>) {
+        self.0.entry_by_ref(key).and_compute_with(|entry| match entry {
+            Some(entry) if Arc::ptr_eq(entry.value(), slot) => Op::Remove,
+            _ => Op::Nop,
+        });
+    }
+}

@@ -1,0 +1,31 @@
+//! Who the caller is: their login token verified, their agent admitted, their profile looked up.
+//!
+//! Everything here fails closed, and no error or log line holds a token or a claim's value.
+
+mod agent;
+mod claims;
+mod fetch;
+mod jwks;
+mod jwt;
+mod key;
+mod keyring;
+mod memo;
+mod profile;
+#[cfg(test)]
+mod tests;
+mod userinfo;
+mod verifier;
+
+use crate::error::{Error, ErrorCode};
+
+pub(crate) use agent::admit_agent;
+pub use profile::ProfileStore;
+pub(crate) use profile::{LookupStore, Profiles};
+pub(crate) use verifier::{KeyProblem, Verifier};
+
+/// How many tokens or profiles one cache keeps. The least recently used makes room.
+const CACHE_ENTRIES: u64 = 200_000;
+
+fn refusal(message: &'static str) -> Error {
+    Error::new(ErrorCode::Unauthenticated, message)
+}

@@ -1,0 +1,107 @@
+//! A user's personal values, from a user store in place of the token's claims.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use url::Url;
+
+use super::claims;
+use super::fetch::Service;
+use super::memo::Memo;
+use crate::caller::{Caller, Profile, UserId};
+use crate::catalog::Identity;
+use crate::error::Error;
+use crate::http::{Clients, render_headers};
+use crate::template::{Part, Scope};
+
+const KEPT_FOR: Duration = Duration::from_secs(60);
+const NO_PROFILE: [StatusCode; 2] = [StatusCode::NOT_FOUND, StatusCode::NO_CONTENT];
+
+/// Where the values of `${profile.NAME}` come from.
+///
+/// The engine asks once for a user however many calls wait, and keeps the answer for 60 seconds or
+/// until the user logs out. An error fails the call and is not kept.
+///
+/// ```
+/// use std::pin::Pin;
+/// use toolgate::{Caller, Error, Profile, ProfileStore};
+///
+/// struct Directory;
+///
+/// impl ProfileStore for Directory {
+///     fn profile<'a>(
+///         &'a self,
+///         caller: &'a Caller,
+///     ) -> Pin<Box<dyn Future<Output = Result<Profile, Error>> + Send + 'a>> {
+///         let email = format!("{}@example.com", caller.user());
+///         Box::pin(async move { Ok(Profile::from_iter([("email", email)])) })
+///     }
+/// }
+/// ```
+pub trait ProfileStore: Send + Sync + 'static {
+    /// The caller's profile; an empty one for a user whom the store does not know.
+    fn profile<'a>(
+        &'a self,
+        caller: &'a Caller,
+    ) -> Pin<Box<dyn Future<Output = Result<Profile, Error>> + Send + 'a>>;
+}
+
+/// The Identity's `profile` lookup.
+pub(crate) struct LookupStore {
+    identity: Arc<Identity>,
+    service: Service,
+}
+
+impl LookupStore {
+    /// `None` where the Identity has no lookup.
+    pub(crate) fn new(identity: Arc<Identity>, clients: &Clients) -> Option<Self> {
+        let lookup = identity.profile.as_ref()?;
+        let is_plain = matches!(lookup.url.parts.first(), Some(Part::Literal(start)) if start.starts_with("http://"));
+        let service = Service::new("profile service", clients.client(&lookup.network, !is_plain));
+        Some(Self { identity, service })
+    }
+}
+
+impl ProfileStore for LookupStore {
+    fn profile<'a>(
+        &'a self,
+        caller: &'a Caller,
+    ) -> Pin<Box<dyn Future<Output = Result<Profile, Error>> + Send + 'a>> {
+        Box::pin(async move {
+            let Some(lookup) = &self.identity.profile else { return Ok(Profile::default()) };
+            let scope =
+                Scope { caller: Some(caller), profile: Some(caller.profile()), ..Scope::default() };
+            let url = Url::parse(&lookup.url.render_url(&scope)?)
+                .map_err(|cause| self.service.unavailable(cause))?;
+            let headers = render_headers(&lookup.headers, &scope)?;
+            let answer = self.service.get(url, headers, &NO_PROFILE).await?.unwrap_or_default();
+            let field = |(name, path): &'a (String, _)| {
+                Some((name, claims::only(claims::verified(path, name, &answer))?))
+            };
+            Ok(lookup.fields.iter().filter_map(field).collect())
+        })
+    }
+}
+
+/// A store, and what it has said lately.
+pub(crate) struct Profiles {
+    store: Arc<dyn ProfileStore>,
+    kept: Memo<UserId, Profile>,
+}
+
+impl Profiles {
+    pub(crate) fn new(store: Arc<dyn ProfileStore>) -> Self {
+        Self { store, kept: Memo::new(KEPT_FOR) }
+    }
+
+    pub(crate) async fn get(&self, caller: &Caller) -> Result<Profile, Error> {
+        self.kept.get(caller.id(), |_| true, || self.store.profile(caller)).await
+    }
+
+    /// Drops the user's profile. A lookup that is under way stores nothing.
+    pub(crate) fn forget(&self, user: &UserId) {
+        self.kept.forget(user);
+    }
+}

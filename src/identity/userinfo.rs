@@ -1,0 +1,96 @@
+//! Tokens that only their issuer can read: it is asked whose they are.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use http::{HeaderMap, HeaderName, StatusCode};
+use moka::sync::Cache;
+use url::Url;
+
+use super::fetch::Service;
+use super::jwt::Jwt;
+use super::memo::Memo;
+use super::{claims, refusal};
+use crate::caller::{Caller, UserId};
+use crate::catalog::Issuer;
+use crate::error::Error;
+use crate::http::sensitive_value;
+use crate::json::Json;
+
+/// Also how long a token works after its issuer has revoked it.
+const KEPT_FOR: Duration = Duration::from_secs(30);
+const REJECTIONS: [StatusCode; 3] =
+    [StatusCode::BAD_REQUEST, StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN];
+
+pub(super) struct Userinfo {
+    pub(super) url: Url,
+    pub(super) header: HeaderName,
+    pub(super) prefix: String,
+    pub(super) service: Service,
+}
+
+impl Userinfo {
+    pub(super) async fn ask(
+        &self,
+        issuer: &Issuer,
+        token: &str,
+        jwt: Option<&Jwt<'_>>,
+    ) -> Result<Caller, Error> {
+        let rejected = || refusal("the token's issuer does not accept it");
+        // An endpoint answers for all of its issuer's tokens, whomever they were meant for.
+        let own_expiry =
+            jwt.map(|jwt| claims::check_stated(issuer, &jwt.claims)).transpose()?.flatten();
+        let value = sensitive_value(format!("{}{token}", self.prefix)).ok_or_else(rejected)?;
+        let headers = HeaderMap::from_iter([(self.header.clone(), value)]);
+        let answer =
+            self.service.get(self.url.clone(), headers, &REJECTIONS).await?.ok_or_else(rejected)?;
+        let is_foreign = issuer
+            .issuer
+            .as_deref()
+            .zip(answer.get("iss"))
+            .is_some_and(|(ours, stated)| stated.as_str() != Some(ours));
+        if is_foreign || answer.get("active") == Some(&Json::Bool(false)) {
+            return Err(rejected());
+        }
+        let expiry = claims::check_stated(issuer, &answer)?.into_iter().chain(own_expiry).min();
+        claims::caller(&issuer.claims, &answer, token, expiry)
+    }
+}
+
+/// What the endpoints have said lately.
+pub(super) struct Answers {
+    /// By the token's digest: the caller, and when the endpoint was asked.
+    callers: Memo<[u8; 32], (Caller, Instant)>,
+    /// Who has logged out lately, which saves an index from users to their tokens.
+    logouts: Cache<UserId, Instant>,
+}
+
+impl Answers {
+    pub(super) fn new() -> Self {
+        Self {
+            callers: Memo::new(KEPT_FOR),
+            logouts: Cache::builder().time_to_live(KEPT_FOR).build(),
+        }
+    }
+
+    pub(super) async fn get<F>(&self, token: &str, ask: impl FnOnce() -> F) -> Result<Caller, Error>
+    where
+        F: Future<Output = Result<Caller, Error>>,
+    {
+        let mut key = [0; 32];
+        key.copy_from_slice(digest(&SHA256, token.as_bytes()).as_ref());
+        let good = |(caller, asked): &(Caller, Instant)| {
+            caller.login_expiry().is_none_or(|expiry| SystemTime::now() < expiry)
+                && self.logouts.get(caller.id()).is_none_or(|logout| logout < *asked)
+        };
+        let timed = || async {
+            let asked = Instant::now();
+            Ok((ask().await?, asked))
+        };
+        Ok(self.callers.get(&key, good, timed).await?.0)
+    }
+
+    pub(super) fn forget(&self, user: &UserId) {
+        self.logouts.insert(user.clone(), Instant::now());
+    }
+}
