@@ -199,6 +199,11 @@ impl UserId {
         Self { digest: hasher.finish(), tenant: tenant.into(), user: user.into() }
     }
 
+    /// The owner of a shared session. No caller can be this: a call with an empty id is refused.
+    pub(crate) fn nobody() -> Self {
+        Self { digest: 0, tenant: Arc::default(), user: Arc::default() }
+    }
+
     pub(crate) fn tenant(&self) -> &str {
         &self.tenant
     }

@@ -1,11 +1,16 @@
 //! A declarative connector engine for AI agents.
 
 mod arguments;
+mod background;
 mod caller;
 mod catalog;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod credential;
+#[cfg(feature = "cli")]
+mod demo;
+mod engine;
 mod error;
 mod http;
 mod identity;
@@ -14,11 +19,19 @@ pub mod internals;
 mod json;
 mod manifest;
 mod mcp;
+mod per_user;
 mod projection;
 mod secret;
 mod template;
+mod upstream;
 
+pub use arguments::Format;
 pub use caller::{Caller, Profile};
+pub use credential::{Minted, TokenRequest, TokenSource};
+pub use engine::{
+    AuditHealth, AuditRecord, AuditSink, BreakerState, Builder, Call, Changes, Engine, Status,
+    ToolInfo, UpstreamStatus,
+};
 pub use error::{Error, ErrorCode};
 pub use identity::ProfileStore;
 pub use manifest::{Diagnostic, LoadError, Severity};

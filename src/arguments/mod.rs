@@ -34,9 +34,13 @@ const MAX_DEPTH: usize = 64;
 
 /// Who a schema is shown to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Format {
+#[non_exhaustive]
+pub enum Format {
+    /// An MCP client, which gets the whole schema.
     Mcp,
+    /// OpenAI's Chat Completions API.
     OpenAi,
+    /// Anthropic's Messages API.
     Anthropic,
 }
 

@@ -188,6 +188,7 @@ impl<'a> Assembly<'a> {
         let (roles, identity) = (compiler.roles(doc), compiler.identity(doc));
         self.diagnostics.extend(compiler.finish());
         if self.claim(Kind::Identity, "", document.root.span_at(&["kind"]), file, document) {
+            self.catalog.identity_origin = Some(Origin::of(file, document));
             self.catalog.roles = roles;
             self.catalog.identity = identity.filter(|_| self.options.verify_callers).map(Arc::new);
         }

@@ -28,7 +28,7 @@ pub(crate) use crate::manifest::{Code, Folder, Rate, SessionMode};
 use crate::manifest::{Diagnostic, Document, File};
 
 /// Where a document begins.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Origin {
     pub(crate) file: PathBuf,
     pub(crate) line: usize,
@@ -86,6 +86,7 @@ pub(crate) struct Catalog {
     pub(crate) agents: HashMap<String, Arc<Agent>>,
     /// Compiled only where callers are to be verified, since it needs secrets.
     pub(crate) identity: Option<Arc<Identity>>,
+    pub(crate) identity_origin: Option<Origin>,
 }
 
 impl Catalog {

@@ -3,10 +3,16 @@
 //!
 //! Results and findings go to stdout, everything else to stderr.
 
+mod call;
+mod caller;
+mod demo;
+mod explain;
 mod failure;
 mod findings;
 mod global;
 mod schema;
+mod session;
+mod tools;
 mod validate;
 
 use std::process::ExitCode;
@@ -49,7 +55,10 @@ macro_rules! commands {
 }
 
 commands! {
+    Demo(demo::Args),
     Validate(validate::Args),
+    Call(call::Args),
+    Tools(tools::Args),
     Schema(schema::Args),
 }
 

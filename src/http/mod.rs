@@ -10,6 +10,7 @@ mod client;
 mod events;
 
 use std::error::Error as _;
+use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, HeaderValue};
 
@@ -77,4 +78,21 @@ pub(crate) fn sensitive_value(text: String) -> Option<HeaderValue> {
     let mut value = HeaderValue::try_from(text).ok()?;
     value.set_sensitive(true);
     Some(value)
+}
+
+/// A 429, with the wait that it asks for.
+pub(crate) fn too_many_requests(response: &reqwest::Response) -> Error {
+    let asked =
+        response.headers().get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+    let wait = asked.and_then(|text| match text.trim().parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => {
+            let moment = jiff::fmt::rfc2822::parse(text).ok()?.timestamp();
+            SystemTime::from(moment).duration_since(SystemTime::now()).ok()
+        }
+    });
+    Error::new(ErrorCode::RateLimited, "the upstream is limiting calls; try again later")
+        .with_retry_after(
+            wait.unwrap_or(Duration::from_secs(1)).min(Duration::from_secs(24 * 60 * 60)),
+        )
 }

@@ -199,14 +199,18 @@ impl Template {
         })
     }
 
-    /// Every part of every scalar, at any depth.
-    pub(crate) fn parts(&self) -> Vec<&Part> {
+    /// Every scalar that holds a reference, at any depth.
+    pub(crate) fn texts(&self) -> Vec<&Text> {
         match self {
             Self::Constant(_) => Vec::new(),
-            Self::Text(text) => text.parts.iter().collect(),
-            Self::List(items) => items.iter().flat_map(Self::parts).collect(),
-            Self::Object(members) => members.iter().flat_map(|(_, value)| value.parts()).collect(),
+            Self::Text(text) => vec![text],
+            Self::List(items) => items.iter().flat_map(Self::texts).collect(),
+            Self::Object(members) => members.iter().flat_map(|(_, value)| value.texts()).collect(),
         }
+    }
+
+    pub(crate) fn parts(&self) -> Vec<&Part> {
+        self.texts().into_iter().flat_map(|text| &text.parts).collect()
     }
 }
 

@@ -1,0 +1,86 @@
+//! `toolgate call`.
+
+use std::io::Read;
+
+use super::caller::CallerArgs;
+use super::session::{note, with_engine};
+use super::{Failure, Global, Outcome, explain, print};
+use crate::catalog::{Catalog, WithheldReason};
+use crate::engine::Call;
+use crate::error::ErrorCode;
+use crate::manifest::did_you_mean;
+
+/// Enough to tell that standard input is over the engine's limit.
+const MAX_STDIN_BYTES: u64 = 2 * 1024 * 1024;
+
+/// Call one tool as a user, and print its projected result or the error object
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  toolgate call xiaoqu.agent_list --args '{\"keyword\": \"li\"}' \\
+      --tenant north --user u1 --role sales --profile mobile=13800000001 --explain")]
+pub(crate) struct Args {
+    /// The tool's name
+    tool: String,
+    /// The arguments, as a JSON object; `-` reads them from standard input
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    args: String,
+    /// Show each step's decision and time, and the paths kept and dropped, on stderr
+    #[arg(long)]
+    explain: bool,
+    #[command(flatten)]
+    caller: CallerArgs,
+}
+
+impl Args {
+    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+        let caller = self.caller.caller()?;
+        let mut arguments = self.args.into_bytes();
+        if arguments == b"-" {
+            arguments.clear();
+            std::io::stdin().take(MAX_STDIN_BYTES).read_to_end(&mut arguments)?;
+        }
+        with_engine(global, global.load_options(), async |engine| {
+            let call = Call::new(&self.tool, &arguments);
+            let outcome = if self.explain {
+                let (outcome, trace) = engine.explain(&caller, call).await;
+                anstream::eprintln!("{}", explain::render(&trace));
+                outcome
+            } else {
+                engine.call(&caller, call).await
+            };
+            match outcome {
+                Ok(result) => print(result).map(|()| Outcome::Fine),
+                Err(error) => {
+                    if error.code() == ErrorCode::UnknownTool {
+                        say_why_unknown(&engine.catalog(), &self.tool);
+                    }
+                    print(error.to_json()).map(|()| Outcome::Findings)
+                }
+            }
+            .map_err(Failure::from)
+        })
+    }
+}
+
+/// A model is told only that there is no such tool. The operator at this terminal may know why.
+fn say_why_unknown(catalog: &Catalog, name: &str) {
+    let find = |is_upstream, name: &str| {
+        let same = |other: &str| other == name || other.replace('.', "_") == name;
+        catalog
+            .withheld
+            .iter()
+            .find(|withheld| withheld.is_upstream == is_upstream && same(&withheld.name))
+    };
+    if let Some(withheld) = find(false, name) {
+        note(withheld);
+        if let WithheldReason::UpstreamDisabled(upstream) = &withheld.reason {
+            find(true, upstream).into_iter().for_each(note);
+        }
+    } else if catalog.tool(name).is_some() {
+        anstream::eprintln!("note: `{name}` is not one of this agent's tools");
+    } else if let Some(fix) =
+        did_you_mean(name, catalog.tools.iter().map(|tool| tool.name.as_str()))
+    {
+        anstream::eprintln!("note: {fix}");
+    }
+}

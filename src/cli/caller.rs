@@ -1,0 +1,74 @@
+//! The flags that say who is calling. Whoever can run the command holds the upstream's secrets
+//! already, so nothing here is verified.
+
+use crate::caller::Caller;
+use crate::secret::Secret;
+
+/// In the environment, since any user of the machine can read a command line.
+const LOGIN_TOKEN: &str = "TOOLGATE_CALLER_TOKEN";
+
+#[derive(clap::Args)]
+#[command(
+    next_help_heading = "Caller (a login token, where one is needed, comes from TOOLGATE_CALLER_TOKEN)"
+)]
+pub(crate) struct CallerArgs {
+    /// The caller's tenant
+    #[arg(long, value_name = "ID", requires = "user")]
+    tenant: Option<String>,
+    /// The caller's id within the tenant
+    #[arg(long, value_name = "ID", requires = "tenant")]
+    user: Option<String>,
+    /// A role, which grants what the Identity manifest says (repeatable)
+    #[arg(long, value_name = "NAME", requires = "user")]
+    role: Vec<String>,
+    /// A capability that the caller holds (repeatable)
+    #[arg(long, value_name = "NAME", requires = "user")]
+    capability: Vec<String>,
+    /// A data scope that the caller holds (repeatable)
+    #[arg(long, value_name = "NAME", requires = "user")]
+    data_scope: Vec<String>,
+    /// A profile value, such as mobile=13800000001 (repeatable)
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, requires = "user")]
+    profile: Vec<(String, String)>,
+    /// The Agent manifest that the caller acts through
+    #[arg(long, value_name = "NAME", requires = "user")]
+    agent: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("this command needs a caller: give `--tenant` and `--user`")]
+pub(crate) struct NoCaller;
+
+impl From<NoCaller> for super::Failure {
+    fn from(error: NoCaller) -> Self {
+        Self::Usage(Box::new(error))
+    }
+}
+
+impl CallerArgs {
+    pub(crate) fn caller(&self) -> Result<Caller, NoCaller> {
+        let (tenant, user) = self.tenant.as_ref().zip(self.user.as_ref()).ok_or(NoCaller)?;
+        let mut caller = Caller::new(tenant, user)
+            .with_roles(&self.role)
+            .with_capabilities(&self.capability)
+            .with_data_scopes(&self.data_scope);
+        for (name, value) in &self.profile {
+            caller = caller.with_profile(name, value);
+        }
+        if let Some(agent) = &self.agent {
+            caller = caller.with_agent(agent);
+        }
+        if let Some(token) =
+            std::env::var(LOGIN_TOKEN).ok().filter(|token| !token.trim().is_empty())
+        {
+            caller = caller.with_login_token(Secret::new(token.trim()));
+        }
+        Ok(caller)
+    }
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}

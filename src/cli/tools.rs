@@ -1,0 +1,65 @@
+//! `toolgate tools`.
+
+use super::caller::CallerArgs;
+use super::session::{note, note_sensitive, with_engine};
+use super::{Failure, Global, Outcome, print};
+use crate::arguments::Format;
+use crate::catalog::WithheldReason;
+use crate::engine::ToolInfo;
+
+/// Print the tools that a user may call, as a model is shown them
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  toolgate tools --tenant north --user u1 --role sales --format openai"
+)]
+pub(crate) struct Args {
+    /// Whose shape of tool definition to print
+    #[arg(long, value_enum, default_value = "mcp")]
+    format: Shape,
+    #[command(flatten)]
+    caller: CallerArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Shape {
+    Mcp,
+    Openai,
+    Anthropic,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("no Agent manifest is named `{0}`")]
+struct UnknownAgent(String);
+
+impl Args {
+    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+        let caller = self.caller.caller()?;
+        let format = match self.format {
+            Shape::Mcp => Format::Mcp,
+            Shape::Openai => Format::OpenAi,
+            Shape::Anthropic => Format::Anthropic,
+        };
+        with_engine(global, global.load_options(), async |engine| {
+            let (catalog, tools) = (engine.catalog(), engine.tools(&caller));
+            if let Some(agent) = caller.agent().filter(|agent| !catalog.agents.contains_key(*agent))
+            {
+                return Err(Failure::Usage(Box::new(UnknownAgent(agent.to_owned()))));
+            }
+            note_sensitive(&catalog);
+            if tools.is_empty() {
+                let disabled = catalog
+                    .withheld
+                    .iter()
+                    .filter(|w| w.is_upstream && w.reason == WithheldReason::Disabled);
+                disabled.for_each(note);
+                if !catalog.tools.is_empty() {
+                    anstream::eprintln!(
+                        "note: this caller may call none; give `--role`, or `--capability` and `--data-scope`"
+                    );
+                }
+            }
+            print(format_args!("{:#}", ToolInfo::list(&tools, format)))?;
+            Ok(Outcome::Fine)
+        })
+    }
+}

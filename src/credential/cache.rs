@@ -1,0 +1,105 @@
+//! The tokens in hand, and the mints under way. A mint takes its place here before it starts, so
+//! that all who need it wait for the same one, and a logout that removes it leaves nothing to store.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::Mutex;
+use tokio::sync::SetOnce;
+use tokio::time::Instant;
+
+use super::{Principal, Ticket, Token};
+use crate::caller::UserId;
+use crate::error::{Error, ErrorCode};
+use crate::per_user::PerUser;
+
+/// For one upstream. Past it, the token unused for longest is dropped.
+const MAX_TOKENS: usize = 200_000;
+
+pub(super) struct Slot {
+    stamp: u64,
+    pub(super) outcome: SetOnce<Result<Token, Error>>,
+}
+
+impl Slot {
+    fn is_spent(&self, now: Instant) -> bool {
+        self.outcome
+            .get()
+            .is_some_and(|outcome| !outcome.as_ref().is_ok_and(|t| now < t.0.renew_at))
+    }
+}
+
+/// Keyed by user and scope.
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<PerUser<Option<Arc<str>>, Arc<Slot>>>);
+
+fn key(principal: &Principal) -> (UserId, Option<Arc<str>>) {
+    (principal.caller.id().clone(), principal.scope.clone())
+}
+
+impl Cache {
+    /// The slot to wait on, and whether it is new, so that the caller has to start its mint.
+    pub(super) fn slot(
+        &self,
+        principal: &Principal,
+        stamp: u64,
+        ticket: &Ticket,
+    ) -> Result<(Arc<Slot>, bool), Error> {
+        let key = key(principal);
+        let mut slots = self.0.lock();
+        // Read under the lock: a logout marks the ticket first, and empties the cache second.
+        if ticket.logged_out.load(Ordering::Relaxed) {
+            return Err(Error::new(
+                ErrorCode::Unauthenticated,
+                "the caller logged out during the call",
+            ));
+        }
+        match slots.touch(&key) {
+            Some(slot) if slot.stamp != stamp => drop(slots.remove_user(&key.0)),
+            Some(slot) if !slot.is_spent(Instant::now()) => return Ok((slot.clone(), false)),
+            _ => {}
+        }
+        let slot = Arc::new(Slot { stamp, outcome: SetOnce::new() });
+        slots.insert(key, slot.clone());
+        if slots.len() > MAX_TOKENS {
+            slots.remove_oldest(|_| true, |_| true);
+        }
+        Ok((slot, true))
+    }
+
+    pub(super) fn settle(
+        &self,
+        principal: &Principal,
+        slot: &Arc<Slot>,
+        outcome: Result<Token, Error>,
+    ) {
+        if outcome.is_err() {
+            self.0.lock().remove_if(&key(principal), |held| Arc::ptr_eq(held, slot));
+        }
+        let _ = slot.outcome.set(outcome);
+    }
+
+    pub(super) fn reject(&self, principal: &Principal, token: &Token) {
+        let holds_it =
+            |slot: &Arc<Slot>| matches!(slot.outcome.get(), Some(Ok(held)) if held.is(token));
+        self.0.lock().remove_if(&key(principal), holds_it);
+    }
+
+    pub(crate) fn forget(&self, user: &UserId) {
+        self.0.lock().remove_user(user);
+    }
+
+    pub(crate) fn clear(&self) {
+        let _dropped_outside_the_lock = std::mem::take(&mut *self.0.lock());
+    }
+
+    /// Drops spent tokens, oldest first, up to the first that is still good.
+    pub(crate) fn sweep(&self) {
+        let now = Instant::now();
+        while self.0.lock().remove_oldest(|_| true, |slot| slot.is_spent(now)).is_some() {}
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.lock().len()
+    }
+}

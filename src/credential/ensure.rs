@@ -1,0 +1,72 @@
+//! `auth.type: ensure`: a POST that names the user and gets their token.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::service::{self, rejected, seconds};
+use super::{Minted, Principal};
+use crate::catalog::{Ensure, Expiry};
+use crate::error::{Error, ErrorCode};
+use crate::http::{Client, render_headers};
+use crate::json::Json;
+use crate::secret::Secret;
+use crate::template::{Part, Scope, Template, Text, Trusted};
+
+/// As seconds this is the year 5138, so a larger timestamp counts milliseconds.
+const MILLISECONDS_FROM: Duration = Duration::from_secs(100_000_000_000);
+
+pub(super) async fn mint(
+    client: &Client,
+    spec: &Ensure,
+    principal: &Principal,
+) -> Result<Minted, Error> {
+    let scope = principal.trusted();
+    let headers = render_headers(&spec.headers, &scope)?;
+    let body = spec.body.as_ref().map(|body| body.render(&scope)).transpose()?.flatten();
+    // Such a request could only be answered with a token that is nobody's in particular.
+    if !names_the_user(spec, &scope) {
+        return Err(Error::new(
+            ErrorCode::Forbidden,
+            "this tool needs a profile value that names the user, and this caller has none",
+        ));
+    }
+    let body = body.unwrap_or(Json::Object(Vec::new())).to_string().into_bytes();
+    let reply = service::post(client, &spec.url, headers, "application/json", body).await?;
+
+    let token = spec.token.select(&reply).first().and_then(|token| token.as_str()).map(str::trim);
+    let token = token
+        .filter(|token| !token.is_empty())
+        .ok_or_else(|| rejected(format_args!("no token at `{}`", spec.token.as_str())))?;
+    let lifetime = spec.expiry.as_ref().and_then(|expiry| lifetime(expiry, &reply));
+    Ok(Minted::new(Secret::new(token), lifetime.unwrap_or(spec.ttl)))
+}
+
+fn names_the_user(spec: &Ensure, scope: &Scope) -> bool {
+    let is_personal = |part: &Part| {
+        matches!(part, Part::Trusted { value: Trusted::User | Trusted::Profile(_), .. })
+    };
+    let is_sent = |text: &Text| matches!(text.render(scope), Ok(Some(_)));
+    let in_headers = spec.headers.iter().map(|(_, text)| text);
+    let mut texts = in_headers.chain(spec.body.iter().flat_map(Template::texts));
+    texts.any(|text| text.parts.iter().any(is_personal) && is_sent(text))
+}
+
+/// `None` where the reply states none that lies ahead: a clock that is off must not make every call
+/// mint, and a token that really has expired is renewed on its 401.
+fn lifetime(expiry: &Expiry, reply: &Json) -> Option<Duration> {
+    let left = match expiry {
+        Expiry::In(path) => seconds(path.select(reply).first()?)?,
+        Expiry::At(path) => {
+            moment(path.select(reply).first()?)?.duration_since(SystemTime::now()).ok()?
+        }
+    };
+    Some(left).filter(|left| !left.is_zero())
+}
+
+/// Unix seconds or milliseconds, or RFC 3339.
+fn moment(value: &Json) -> Option<SystemTime> {
+    match seconds(value) {
+        Some(count) if count >= MILLISECONDS_FROM => UNIX_EPOCH.checked_add(count / 1000),
+        Some(count) => UNIX_EPOCH.checked_add(count),
+        None => value.as_str()?.parse::<jiff::Timestamp>().ok().map(SystemTime::from),
+    }
+}

@@ -1,0 +1,78 @@
+//! `token-exchange` (RFC 8693) and `client-credentials` (RFC 6749, section 4.4).
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use http::header::AUTHORIZATION;
+use url::form_urlencoded::{Serializer, byte_serialize};
+
+use super::service::{self, rejected, seconds};
+use super::{Minted, Principal, login_token};
+use crate::catalog::OAuth;
+use crate::error::Error;
+use crate::http::{Client, render_headers, sensitive_value};
+use crate::json::Json;
+use crate::secret::Secret;
+
+pub(super) async fn exchange(
+    client: &Client,
+    spec: &OAuth,
+    subject_token_type: &str,
+    principal: &Principal,
+) -> Result<Minted, Error> {
+    let grant = [
+        ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
+        ("subject_token", login_token(&principal.caller)?.expose()),
+        ("subject_token_type", subject_token_type),
+    ];
+    request(client, spec, &grant, principal).await
+}
+
+pub(super) async fn client_credentials(
+    client: &Client,
+    spec: &OAuth,
+    principal: &Principal,
+) -> Result<Minted, Error> {
+    request(client, spec, &[("grant_type", "client_credentials")], principal).await
+}
+
+async fn request(
+    client: &Client,
+    spec: &OAuth,
+    grant: &[(&str, &str)],
+    principal: &Principal,
+) -> Result<Minted, Error> {
+    let scope = principal.trusted();
+    let mut headers = render_headers(&spec.headers, &scope)?;
+    let id = spec.client_id.render(&scope)?.unwrap_or_default();
+    let secret =
+        spec.client_secret.as_ref().map(|secret| secret.render(&scope)).transpose()?.flatten();
+
+    let mut fields = vec![
+        ("scope", principal.scope.as_deref()),
+        ("audience", spec.audience.as_deref()),
+        ("resource", spec.resource.as_deref()),
+    ];
+    match &secret {
+        Some(secret) if !spec.secret_in_form => {
+            headers.extend(sensitive_value(basic(&id, secret)).map(|value| (AUTHORIZATION, value)));
+        }
+        _ => {
+            fields.extend([("client_id", Some(id.as_str())), ("client_secret", secret.as_deref())])
+        }
+    }
+    let present = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let form = Serializer::new(String::new()).extend_pairs(grant).extend_pairs(present).finish();
+
+    let content_type = "application/x-www-form-urlencoded";
+    let reply = service::post(client, &spec.url, headers, content_type, form.into_bytes()).await?;
+    let token = reply.get("access_token").and_then(Json::as_str).filter(|token| !token.is_empty());
+    let token = token.ok_or_else(|| rejected("the reply has no `access_token`"))?;
+    let lifetime = reply.get("expires_in").and_then(seconds).filter(|left| !left.is_zero());
+    Ok(Minted::new(Secret::new(token), lifetime.unwrap_or(spec.ttl)))
+}
+
+/// RFC 6749, section 2.3.1: both halves are form-encoded before they are joined.
+fn basic(id: &str, secret: &str) -> String {
+    let [id, secret] = [id, secret].map(|half| byte_serialize(half.as_bytes()).collect::<String>());
+    format!("Basic {}", STANDARD.encode(format!("{id}:{secret}")))
+}

@@ -1,0 +1,54 @@
+//! How an embedder supplies tokens of its own.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use super::Principal;
+use crate::caller::{Caller, Profile};
+use crate::error::Error;
+use crate::secret::Secret;
+
+/// Mints upstream tokens in place of a manifest's `auth`. The engine keeps, renews and drops them by
+/// the same rules as its own, and asks once however many calls wait.
+pub trait TokenSource: Send + Sync + 'static {
+    /// Gets a token for one user. The caller sees the message of an error.
+    fn mint<'a>(
+        &'a self,
+        request: TokenRequest<'a>,
+    ) -> Pin<Box<dyn Future<Output = Result<Minted, Error>> + Send + 'a>>;
+}
+
+/// Whose token is wanted, and for what.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct TokenRequest<'a> {
+    /// The Upstream manifest's name.
+    pub upstream: &'a str,
+    /// The user.
+    pub caller: &'a Caller,
+    /// From the profile store if there is one, else the caller's own.
+    pub profile: &'a Profile,
+    /// The tool's `target.scope`, else the upstream's `auth.scope`.
+    pub scope: Option<&'a str>,
+}
+
+impl<'a> TokenRequest<'a> {
+    pub(super) fn new(upstream: &'a str, principal: &'a Principal) -> Self {
+        let Principal { caller, profile, scope } = principal;
+        Self { upstream, caller, profile, scope: scope.as_deref() }
+    }
+}
+
+/// A fresh token.
+#[derive(Debug)]
+pub struct Minted {
+    pub(super) token: Secret,
+    pub(super) lifetime: Duration,
+}
+
+impl Minted {
+    /// A token that is good for `lifetime` from now.
+    pub fn new(token: Secret, lifetime: Duration) -> Self {
+        Self { token, lifetime }
+    }
+}

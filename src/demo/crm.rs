@@ -1,0 +1,192 @@
+//! The sample CRM: an MCP server of revision 2025-11-25 on loopback, with an `ensure` endpoint. It
+//! ties each token to a user and each session to a user, and answers with far more than a model
+//! should see.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::random_secret;
+use super::records::{ACCOUNTS, Account, parse};
+use crate::json::Json;
+use crate::mcp::{Revision, code, header};
+
+pub(super) const SCOPE: &str = "crm-read";
+const TOOLS: [&str; 3] = ["agent.count", "agent.list.query", "property.list.query"];
+
+pub(crate) struct Crm {
+    pub(crate) address: SocketAddr,
+    pub(super) books: Arc<Mutex<Books>>,
+    _serving: AbortOnDropHandle<io::Result<()>>,
+}
+
+#[derive(Default)]
+pub(super) struct Books {
+    pub(super) open_key: String,
+    /// Each with the index of its account.
+    pub(super) tokens: HashMap<String, usize>,
+    pub(super) sessions: HashMap<String, usize>,
+    pub(super) requests: usize,
+    pub(super) mints: usize,
+    pub(super) handshakes: usize,
+    pub(super) last_result: Json,
+}
+
+type Shared = State<Arc<Mutex<Books>>>;
+
+impl Crm {
+    pub(crate) async fn start() -> io::Result<Self> {
+        let books = Arc::new(Mutex::new(Books { open_key: random_secret()?, ..Books::default() }));
+        let routes = axum::Router::new()
+            .route("/open/token/ensure", post(ensure))
+            .route("/mcp", post(message).delete(close))
+            .with_state(books.clone());
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let serving = tokio::spawn(axum::serve(listener, routes).into_future());
+        Ok(Self { address, books, _serving: AbortOnDropHandle::new(serving) })
+    }
+}
+
+async fn ensure(
+    State(books): Shared,
+    headers: HeaderMap,
+    axum::Json(body): axum::Json<Value>,
+) -> Result<Response, StatusCode> {
+    let mut books = books.lock();
+    books.requests += 1;
+    if text(&headers, "x-open-key") != Some(&books.open_key) || body["scopeCode"] != SCOPE {
+        return Err(StatusCode::UNAUTHORIZED);
+    }
+    let account = ACCOUNTS
+        .iter()
+        .position(|account| body["mobile"] == account.mobile)
+        .ok_or(StatusCode::FORBIDDEN)?;
+    let token = random_secret().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    books.tokens.insert(token.clone(), account);
+    books.mints += 1;
+    Ok(axum::Json(json!({"code": 0, "data": {"token": token, "expiresIn": 600}})).into_response())
+}
+
+async fn message(
+    State(books): Shared,
+    headers: HeaderMap,
+    axum::Json(body): axum::Json<Value>,
+) -> Result<Response, StatusCode> {
+    let mut books = books.lock();
+    let account = books.authenticate(&headers)?;
+    let reply = |outcome: &str, value: Value| {
+        axum::Json(json!({"jsonrpc": "2.0", "id": body["id"], outcome: value}))
+    };
+    let error =
+        |code: i64, message: &str| reply("error", json!({"code": code, "message": message}));
+    if body["method"] == "initialize" {
+        let session = random_secret().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+        books.sessions.insert(session.clone(), account);
+        books.handshakes += 1;
+        let result = json!({
+            "protocolVersion": Revision::V2025_11_25.as_str(),
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "sample-crm", "version": env!("CARGO_PKG_VERSION")},
+        });
+        return Ok(([(header::SESSION_ID, session)], reply("result", result)).into_response());
+    }
+    books.session(&headers, account)?;
+    Ok(match body["method"].as_str() {
+        _ if body.get("id").is_none() => return Ok(StatusCode::ACCEPTED.into_response()),
+        Some("ping") => reply("result", json!({})),
+        Some("tools/list") => reply("result", json!({"tools": TOOLS.map(describe)})),
+        Some("tools/call") => {
+            let (account, params) = (&ACCOUNTS[account], &body["params"]);
+            if params["arguments"]["tenantId"] != account.tenant {
+                return Err(StatusCode::FORBIDDEN);
+            }
+            match run(account, params["name"].as_str().unwrap_or_default(), &params["arguments"]) {
+                Some(result) => {
+                    let content = json!([{"type": "text", "text": result.to_string()}]);
+                    books.last_result = result;
+                    reply("result", json!({"content": content, "structuredContent": books.last_result.to_value()}))
+                }
+                None => error(code::INVALID_PARAMS, "Unknown tool"),
+            }
+        }
+        _ => error(code::METHOD_NOT_FOUND, "Method not found"),
+    }
+    .into_response())
+}
+
+async fn close(State(books): Shared, headers: HeaderMap) -> Result<StatusCode, StatusCode> {
+    let mut books = books.lock();
+    let account = books.authenticate(&headers)?;
+    let session = books.session(&headers, account)?;
+    books.sessions.remove(session);
+    Ok(StatusCode::NO_CONTENT)
+}
+
+impl Books {
+    fn authenticate(&mut self, headers: &HeaderMap) -> Result<usize, StatusCode> {
+        self.requests += 1;
+        let token = text(headers, "authorization").and_then(|value| value.strip_prefix("Bearer "));
+        token.and_then(|token| self.tokens.get(token)).copied().ok_or(StatusCode::UNAUTHORIZED)
+    }
+
+    fn session<'a>(&self, headers: &'a HeaderMap, account: usize) -> Result<&'a str, StatusCode> {
+        let session = text(headers, header::SESSION_ID.as_str()).ok_or(StatusCode::BAD_REQUEST)?;
+        (self.sessions.get(session) == Some(&account))
+            .then_some(session)
+            .ok_or(StatusCode::NOT_FOUND)
+    }
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn describe(name: &str) -> Value {
+    let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let properties = json!({"tenantId": text, "query": text, "district": text, "page": number, "pageSize": number});
+    json!({
+        "name": name,
+        "inputSchema": {"type": "object", "properties": properties, "required": ["tenantId"]},
+        "annotations": {"readOnlyHint": true},
+    })
+}
+
+fn run(account: &Account, tool: &str, arguments: &Value) -> Option<Json> {
+    let mut rows = match tool {
+        "agent.count" => {
+            return Some(parse(&format!(
+                r#"{{"count":{},"shard":"db-3"}}"#,
+                account.agents().len()
+            )));
+        }
+        "agent.list.query" => account.agents(),
+        "property.list.query" => account.properties(),
+        _ => return None,
+    };
+    let has = |row: &Json, field: &str, wanted: &Value| {
+        let wanted = wanted.as_str().unwrap_or_default().to_lowercase();
+        row.get(field).is_some_and(|value| value.to_text().to_lowercase().contains(&wanted))
+    };
+    rows.retain(|row| {
+        ["name", "title", "community"].iter().any(|field| has(row, field, &arguments["query"]))
+            && (arguments["district"].is_null() || has(row, "district", &arguments["district"]))
+    });
+    let count = |name: &str, default| {
+        arguments[name].as_u64().and_then(|n| usize::try_from(n).ok()).unwrap_or(default)
+    };
+    let (total, size) = (Json::Number(rows.len().to_string()), count("pageSize", 20));
+    let page =
+        rows.into_iter().skip(count("page", 1).saturating_sub(1).saturating_mul(size)).take(size);
+    Some(Json::Object(vec![("total".into(), total), ("items".into(), Json::List(page.collect()))]))
+}

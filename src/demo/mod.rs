@@ -1,0 +1,49 @@
+//! `toolgate demo`: the shipped manifests, run by the real engine against a sample CRM.
+
+mod crm;
+mod records;
+mod tour;
+
+use std::io;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use crate::catalog::Folder;
+use crate::engine::Builder;
+
+pub(crate) use crm::Crm;
+pub(crate) use tour::tour;
+
+macro_rules! shipped {
+    ($($path:literal),+) => {
+        [$((concat!("tool-manifests/", $path), include_str!(concat!("../../tool-manifests/", $path)))),+]
+    };
+}
+
+/// Compiled in, so that the demo runs from any folder.
+const MANIFESTS: [(&str, &str); 6] = shipped![
+    "identity.yaml",
+    "sales-assistant.yaml",
+    "xiaoqu/upstream.yaml",
+    "xiaoqu/agent_count.yaml",
+    "xiaoqu/agent_list.yaml",
+    "xiaoqu/property_list.yaml"
+];
+
+/// An engine over the shipped manifests that points at `crm`, whatever the environment says.
+pub(crate) fn builder(crm: &Crm) -> Builder {
+    let files = MANIFESTS.iter().map(|&(path, text)| (path.into(), text.into())).collect();
+    Builder::new(Folder::Memory(files))
+        .variable("XQ_MCP_ENABLED", "true")
+        .variable("XQ_MCP_URL", format!("http://{}/mcp", crm.address))
+        .variable("XQ_MCP_OPEN_KEY", &crm.books.lock().open_key)
+        .variable("XQ_MCP_SCOPE_CODE", crm::SCOPE)
+        .variable("XQ_MCP_TIMEOUT_SECONDS", "10")
+}
+
+fn random_secret() -> io::Result<String> {
+    let mut bytes = [0; 32];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| io::Error::other("no source of randomness"))?;
+    Ok(URL_SAFE_NO_PAD.encode(bytes))
+}

@@ -1,0 +1,137 @@
+//! The demo's one screen. Every value on it comes from a call that was just made.
+
+use clap::builder::styling::{AnsiColor, Style};
+
+use super::Crm;
+use super::records::{ACCOUNTS, Account, parse};
+use crate::caller::Caller;
+use crate::engine::{Call, Engine, Stage};
+use crate::error::Error;
+use crate::json::Json;
+
+const TOOL: &str = "xiaoqu.agent_list";
+const HEADING: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const KEPT: Style = AnsiColor::Green.on_default();
+const MASKED: Style = AnsiColor::Yellow.on_default();
+const REFUSED: Style = AnsiColor::Red.on_default();
+
+/// Makes the calls, shuts the engine down, and returns the screen.
+pub(crate) async fn tour(engine: &Engine, crm: &Crm) -> Result<String, Error> {
+    let mut screen =
+        vec![format!("The shipped manifests, run against a sample CRM on {}.", crm.address)];
+    let scenes = [
+        ("Only the fields that the manifest names reach a model", projection(engine, crm).await?),
+        (
+            "Each user has a token and a session of their own, and sees their own rows",
+            users(engine).await?,
+        ),
+        ("A call that is not allowed never leaves the engine", refusals(engine, crm).await),
+        (
+            "A token that the CRM has revoked is renewed within the call",
+            renewal(engine, crm).await?,
+        ),
+    ];
+    for (number, (title, lines)) in (1..).zip(scenes) {
+        screen.push(format!("\n{HEADING}{number}. {title}{HEADING:#}"));
+        screen.extend(lines.iter().map(|line| format!("   {line}")));
+    }
+    engine.shutdown().await;
+    let books = crm.books.lock();
+    let (mints, opened, open) = (books.mints, books.handshakes, books.sessions.len());
+    screen.push(format!("\nThe CRM minted {mints} tokens and opened {opened} sessions; {open} remain open after shutdown."));
+    Ok(screen.join("\n"))
+}
+
+fn caller(account: &Account) -> Caller {
+    Caller::new(account.tenant, account.user)
+        .with_roles(["sales"])
+        .with_profile("mobile", account.mobile)
+}
+
+async fn projection(engine: &Engine, crm: &Crm) -> Result<Vec<String>, Error> {
+    let arguments = r#"{"keyword":"zhang"}"#;
+    let projected = engine.call(&caller(&ACCOUNTS[0]), Call::new(TOOL, arguments)).await?;
+    let (raw, kept) =
+        (leaves(&crm.books.lock().last_result, ""), leaves(&parse(projected.as_str()), ""));
+    let mut lines = vec![
+        format!("{TOOL} {arguments}"),
+        format!("{DIM}{:<18}{:<26}projected, for the model{DIM:#}", "field", "raw, from the CRM"),
+    ];
+    lines.extend(raw.iter().map(|(path, value)| {
+        let (style, shown) = match kept.iter().find(|(kept_path, _)| kept_path == path) {
+            Some((_, same)) if same == value => (KEPT, same.as_str()),
+            Some((_, masked)) => (MASKED, masked.as_str()),
+            None => (DIM, "(dropped)"),
+        };
+        format!("{path:<18}{value:<26}{style}{shown}{style:#}")
+    }));
+    Ok(lines)
+}
+
+async fn users(engine: &Engine) -> Result<Vec<String>, Error> {
+    let mut lines = Vec::new();
+    for account in &ACCOUNTS {
+        let result = parse(engine.call(&caller(account), Call::new(TOOL, "{}")).await?.as_str());
+        let rows = result.get("items").map_or(&[][..], Json::items);
+        let names: Vec<_> = rows.iter().filter_map(|row| row.get("name")?.as_str()).collect();
+        lines.push(format!(
+            "tenant {}, user {}: {KEPT}{}{KEPT:#}",
+            account.tenant,
+            account.user,
+            names.join(", ")
+        ));
+    }
+    Ok(lines)
+}
+
+async fn refusals(engine: &Engine, crm: &Crm) -> Vec<String> {
+    let before = crm.books.lock().requests;
+    let attempts = [
+        ("no role", Caller::new("north", "guest"), "{}"),
+        ("a model adds a tenant", caller(&ACCOUNTS[0]), r#"{"tenantId":"south"}"#),
+    ];
+    let mut lines = Vec::new();
+    for (what, caller, arguments) in attempts {
+        lines.push(match engine.call(&caller, Call::new(TOOL, arguments)).await {
+            Ok(result) => format!("{what}: {result}"),
+            Err(error) => format!(
+                "{what}: {REFUSED}{}{REFUSED:#}\n     {DIM}{}{DIM:#}",
+                error.code(),
+                error.message()
+            ),
+        });
+    }
+    lines.push(format!("requests that reached the CRM: {}", crm.books.lock().requests - before));
+    lines
+}
+
+async fn renewal(engine: &Engine, crm: &Crm) -> Result<Vec<String>, Error> {
+    crm.books.lock().tokens.retain(|_, account| *account != 0);
+    let (outcome, trace) =
+        engine.explain(&caller(&ACCOUNTS[0]), Call::new("xiaoqu.agent_count", "{}")).await;
+    let steps = trace.steps.iter().filter(|step| step.stage == Stage::Token || !step.passed);
+    let mut lines: Vec<_> =
+        steps.map(|step| format!("{:<10}{}", step.stage.name(), step.decision)).collect();
+    lines.push(format!("{:<10}{KEPT}{}{KEPT:#}", "result", outcome?));
+    Ok(lines)
+}
+
+/// Each scalar with its path, in order.
+fn leaves(value: &Json, path: &str) -> Vec<(String, String)> {
+    match value {
+        Json::Object(members) => {
+            let dot = if path.is_empty() { "" } else { "." };
+            members
+                .iter()
+                .flat_map(|(name, member)| leaves(member, &format!("{path}{dot}{name}")))
+                .collect()
+        }
+        Json::List(items) => items
+            .iter()
+            .enumerate()
+            .flat_map(|(i, item)| leaves(item, &format!("{path}[{i}]")))
+            .collect(),
+        scalar => vec![(path.to_owned(), scalar.to_string())],
+    }
+}

@@ -1,0 +1,81 @@
+//! What a caller may call: their own rights, their roles' and their agent's.
+
+use std::sync::Arc;
+
+use crate::caller::Caller;
+use crate::catalog::{Agent, Catalog, Grants, Tool};
+use crate::error::{Error, ErrorCode};
+
+pub(super) struct Rights<'a> {
+    catalog: &'a Catalog,
+    caller: &'a Caller,
+    agent: Option<&'a Agent>,
+}
+
+impl<'a> Rights<'a> {
+    pub(super) fn of(catalog: &'a Catalog, caller: &'a Caller) -> Result<Self, Error> {
+        let refused = |why| Error::new(ErrorCode::Unauthenticated, why);
+        if caller.tenant().trim().is_empty() || caller.user().trim().is_empty() {
+            return Err(refused("a call needs a caller with a tenant and a user"));
+        }
+        let agent = caller
+            .agent()
+            .map(|name| catalog.agents.get(name).ok_or_else(|| refused("no such agent")));
+        Ok(Self { catalog, caller, agent: agent.transpose()?.map(Arc::as_ref) })
+    }
+
+    pub(super) fn authorize(&self, name: &str) -> Result<&'a Arc<Tool>, Error> {
+        // One answer for all the reasons, so that a caller learns nothing of tools that are not theirs.
+        let tool =
+            self.catalog.tool(name).filter(|tool| self.is_bound_to(tool)).ok_or_else(|| {
+                Error::new(
+                    ErrorCode::UnknownTool,
+                    "there is no such tool; list the tools to see their names",
+                )
+            })?;
+        match self.first_missing(&tool.requires) {
+            None => Ok(tool),
+            Some((kind, name)) => Err(Error::new(
+                ErrorCode::Forbidden,
+                format!("this tool needs the {kind} `{name}`"),
+            )),
+        }
+    }
+
+    pub(super) fn permit(&self, tool: &Tool) -> bool {
+        self.is_bound_to(tool) && self.first_missing(&tool.requires).is_none()
+    }
+
+    pub(super) fn user_has(&self, capability: &str) -> bool {
+        holds(self.caller.own_capabilities(), capability)
+            || self.roles().any(|role| holds(&role.capabilities, capability))
+    }
+
+    fn is_bound_to(&self, tool: &Tool) -> bool {
+        self.agent.is_none_or(|agent| agent.binds(&tool.name))
+    }
+
+    fn first_missing<'t>(&self, needed: &'t Grants) -> Option<(&'static str, &'t String)> {
+        let has_capability = |name: &str| {
+            self.user_has(name) || self.agent.is_some_and(|agent| holds(&agent.capabilities, name))
+        };
+        // Data scopes are always the user's own: an agent adds none.
+        let has_scope = |name: &str| {
+            holds(self.caller.own_data_scopes(), name)
+                || self.roles().any(|role| holds(&role.data_scopes, name))
+        };
+        let capability = needed.capabilities.iter().find(|name| !has_capability(name));
+        let scope = || needed.data_scopes.iter().find(|name| !has_scope(name));
+        capability
+            .map(|name| ("capability", name))
+            .or_else(|| scope().map(|name| ("data scope", name)))
+    }
+
+    fn roles(&self) -> impl Iterator<Item = &Grants> {
+        self.caller.roles().iter().filter_map(|role| self.catalog.roles.get(role))
+    }
+}
+
+fn holds(list: &[String], name: &str) -> bool {
+    list.iter().any(|held| held == name)
+}

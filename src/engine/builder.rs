@@ -1,0 +1,143 @@
+//! Setting an engine up.
+
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use tokio::sync::Semaphore;
+
+use super::flights::Flights;
+use super::live::Live;
+use super::reload::Reloader;
+use super::{AuditSink, Core, Engine};
+use crate::background::Background;
+use crate::catalog::{Environment, Folder, LoadOptions, Loader};
+use crate::credential::TokenSource;
+use crate::http::{Budget, Clients};
+use crate::identity::{ProfileStore, Profiles};
+use crate::manifest::LoadError;
+use crate::upstream::Services;
+
+const DEFAULT_RESPONSE_BUDGET: usize = 256 * 1024 * 1024;
+/// How late an idle session may close.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
+/// Sweeping rate counters visits every one, so it is done on every so many rounds.
+const ROUNDS_PER_LIMIT_SWEEP: u64 = 120;
+
+/// The settings that do not belong in a manifest. Made by [`Engine::builder`].
+#[must_use]
+pub struct Builder {
+    folder: Folder,
+    options: LoadOptions,
+    audit: Vec<Arc<dyn AuditSink>>,
+    profiles: Option<Arc<dyn ProfileStore>>,
+    token_sources: HashMap<String, Arc<dyn TokenSource>>,
+    response_budget: usize,
+}
+
+impl Builder {
+    pub(crate) fn new(folder: Folder) -> Self {
+        let environment = Environment::Process { overrides: HashMap::new() };
+        Self {
+            folder,
+            options: LoadOptions {
+                environment,
+                allow_sensitive: BTreeSet::new(),
+                verify_callers: false,
+            },
+            audit: Vec::new(),
+            profiles: None,
+            token_sources: HashMap::new(),
+            response_budget: DEFAULT_RESPONSE_BUDGET,
+        }
+    }
+
+    pub(crate) fn options(self, options: LoadOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Registers one `readOnly: false` tool or one stdio upstream, which are otherwise left out.
+    pub fn allow_sensitive(mut self, name: impl Into<String>) -> Self {
+        self.options.allow_sensitive.insert(name.into());
+        self
+    }
+
+    /// Sets `${NAME}` and `${secret:NAME}`, in place of the process's environment variable.
+    pub fn variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        if let Environment::Process { overrides } = &mut self.options.environment {
+            overrides.insert(name.into(), value.into());
+        }
+        self
+    }
+
+    /// Loads the Identity manifest's issuers and profile lookup and the agents' keys, with their
+    /// secrets. [`Engine::authenticate`] and the HTTP routes need it.
+    pub fn verify_callers(mut self) -> Self {
+        self.options.verify_callers = true;
+        self
+    }
+
+    /// Adds a sink for audit records. With none, each is a `tracing` event with the target
+    /// `toolgate::audit`.
+    pub fn audit(mut self, sink: impl AuditSink) -> Self {
+        self.audit.push(Arc::new(sink));
+        self
+    }
+
+    /// Takes `${profile.NAME}` from your own user store. Its answers are kept for 60 seconds.
+    pub fn profile_store(mut self, store: impl ProfileStore) -> Self {
+        self.profiles = Some(Arc::new(store));
+        self
+    }
+
+    /// Mints one upstream's tokens with your own code, in place of its manifest's `auth.type`.
+    pub fn token_source(mut self, upstream: impl Into<String>, source: impl TokenSource) -> Self {
+        self.token_sources.insert(upstream.into(), Arc::new(source));
+        self
+    }
+
+    /// Sets the memory that all buffered upstream answers share. The default is 256 MiB.
+    pub fn response_budget(mut self, bytes: usize) -> Self {
+        self.response_budget = bytes;
+        self
+    }
+
+    /// Loads the manifests, refusing any error in them. No upstream is contacted before its first call.
+    ///
+    /// The engine runs its background work on the Tokio runtime that awaits this.
+    pub async fn build(self) -> Result<Engine, LoadError> {
+        let background = Background::on_this_runtime();
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let core = Arc::new(Core {
+            live: ArcSwap::from_pointee(Live::empty()),
+            reloader: Reloader::new(Loader::new(self.folder, self.options)),
+            flights: Flights::default(),
+            services: Services {
+                clients: Clients::default(),
+                budget: Budget::new(self.response_budget),
+                background: background.clone(),
+            },
+            audit: self.audit,
+            profiles: self.profiles.map(|store| Arc::new(Profiles::new(store))),
+            token_sources: self.token_sources,
+            heavy_work: Semaphore::new(cores),
+        });
+        let engine = Engine(core);
+        engine.reload().await?;
+        background.spawn_until_stopped(sweep(Arc::downgrade(&engine.0)));
+        Ok(engine)
+    }
+}
+
+async fn sweep(core: Weak<Core>) {
+    for round in 1.. {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let Some(live) = core.upgrade().map(|core| core.live.load_full()) else { return };
+        live.sweep_pools();
+        if round % ROUNDS_PER_LIMIT_SWEEP == 0 {
+            live.sweep_limits();
+        }
+    }
+}

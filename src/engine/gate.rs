@@ -1,0 +1,98 @@
+//! `maxConcurrency`: how many calls an upstream has at once, a fair share of them for each user, and
+//! a bounded queue for the rest.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+
+use crate::caller::UserId;
+use crate::error::{Error, ErrorCode};
+
+/// One user gets this fraction of the seats, and of the queue.
+const SHARES: usize = 4;
+/// The queue holds this many calls for each seat, and at least `MIN_QUEUE`.
+const QUEUE_PER_SEAT: usize = 4;
+const MIN_QUEUE: usize = 128;
+
+pub(super) struct Gate {
+    seats: Semaphore,
+    size: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Calls seated or waiting, in all and for each user.
+    present: usize,
+    users: HashMap<UserId, (usize, Arc<Semaphore>)>,
+}
+
+impl Gate {
+    pub(super) fn new(max_concurrency: usize) -> Self {
+        let size = max_concurrency.clamp(1, Semaphore::MAX_PERMITS / (2 * QUEUE_PER_SEAT));
+        Self { seats: Semaphore::new(size), size, state: Mutex::default() }
+    }
+
+    pub(super) async fn enter<'a>(&'a self, user: &'a UserId) -> Result<Seat<'a>, Error> {
+        let own = self.join(user)?;
+        let mut seat = Seat { gate: self, user, permits: None };
+        // The user's own share first, so that their backlog does not stand in everybody's line.
+        let own = own.acquire_owned().await.ok();
+        seat.permits = own.zip(self.seats.acquire().await.ok());
+        Ok(seat)
+    }
+
+    pub(super) fn in_flight(&self) -> usize {
+        self.size - self.seats.available_permits()
+    }
+
+    fn join(&self, user: &UserId) -> Result<Arc<Semaphore>, Error> {
+        let share = (self.size / SHARES).max(1);
+        let queue = (self.size * QUEUE_PER_SEAT).max(MIN_QUEUE);
+        let mut state = self.state.lock();
+        if state.present >= self.size + queue {
+            return Err(full(
+                "the upstream is overloaded: its `maxConcurrency` and its queue are full",
+            ));
+        }
+        let (present, own) =
+            state.users.entry(user.clone()).or_insert_with(|| (0, Arc::new(Semaphore::new(share))));
+        if *present >= share + queue / SHARES {
+            return Err(full(
+                "this user's share of the upstream's `maxConcurrency` and of its queue is full",
+            ));
+        }
+        *present += 1;
+        let own = own.clone();
+        state.present += 1;
+        Ok(own)
+    }
+}
+
+fn full(message: &'static str) -> Error {
+    Error::new(ErrorCode::UpstreamUnavailable, message).with_retry_after(Duration::from_secs(1))
+}
+
+/// A place in the queue, and then at the upstream.
+pub(super) struct Seat<'a> {
+    gate: &'a Gate,
+    user: &'a UserId,
+    permits: Option<(OwnedSemaphorePermit, SemaphorePermit<'a>)>,
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.permits = None;
+        let mut state = self.gate.state.lock();
+        state.present -= 1;
+        if let Some((present, _)) = state.users.get_mut(self.user) {
+            *present -= 1;
+            if *present == 0 {
+                state.users.remove(self.user);
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! A catalog together with the state that serves it. A reload builds the next one from the last,
+//! keeping whatever has not changed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::Core;
+use super::breaker::Breaker;
+use super::gate::Gate;
+use super::rate::{self, Limits};
+use crate::caller::{Caller, UserId};
+use crate::catalog::{Catalog, Tool};
+use crate::credential::Principal;
+use crate::error::Error;
+use crate::identity::{KeyProblem, LookupStore, Profiles, Verifier};
+use crate::upstream::Pool;
+
+pub(super) struct Live {
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) since: SystemTime,
+    /// One for each of the catalog's upstreams.
+    pub(super) lanes: HashMap<String, Arc<Lane>>,
+    pub(super) verifier: Option<Arc<Verifier>>,
+    pub(super) profiles: Option<Arc<Profiles>>,
+    tool_limits: HashMap<String, Arc<Limits>>,
+}
+
+/// All that is kept for one upstream. A changed upstream gets a new one; the old one drains with the
+/// calls that hold it, and closes its sessions when the last has gone.
+pub(super) struct Lane {
+    pub(super) pool: Pool,
+    pub(super) gate: Gate,
+    pub(super) breaker: Breaker,
+    limits: Option<Arc<Limits>>,
+}
+
+impl Live {
+    pub(super) fn empty() -> Self {
+        Self {
+            catalog: Arc::default(),
+            since: SystemTime::now(),
+            lanes: HashMap::new(),
+            verifier: None,
+            profiles: None,
+            tool_limits: HashMap::new(),
+        }
+    }
+
+    pub(super) fn succeed(&self, core: &Core, catalog: Catalog) -> Result<Self, KeyProblem> {
+        let lanes = catalog.upstreams.iter().map(|(name, spec)| {
+            let previous = self.lanes.get(name);
+            let lane =
+                previous.filter(|lane| lane.pool.spec() == spec).cloned().unwrap_or_else(|| {
+                    Arc::new(Lane {
+                        pool: Pool::new(
+                            spec.clone(),
+                            &core.services,
+                            core.token_sources.get(name).cloned(),
+                        ),
+                        gate: Gate::new(spec.max_concurrency),
+                        breaker: Breaker::new(name),
+                        limits: Limits::renew(
+                            previous.and_then(|lane| lane.limits.as_ref()),
+                            spec.rate_limit,
+                        ),
+                    })
+                });
+            (name.clone(), lane)
+        });
+        let tool_limits = catalog.tools.iter().filter_map(|tool| {
+            let limits = Limits::renew(self.tool_limits.get(&tool.name), tool.rate_limit)?;
+            Some((tool.name.clone(), limits))
+        });
+        let clients = &core.services.clients;
+        let (verifier, lookup) = match &catalog.identity {
+            None => (None, None),
+            same if *same == self.catalog.identity => {
+                (self.verifier.clone(), self.profiles.clone())
+            }
+            Some(identity) => (
+                Some(Arc::new(Verifier::new(identity.clone(), clients)?)),
+                LookupStore::new(identity.clone(), clients)
+                    .map(|store| Arc::new(Profiles::new(Arc::new(store)))),
+            ),
+        };
+        Ok(Self {
+            since: SystemTime::now(),
+            lanes: lanes.collect(),
+            verifier,
+            profiles: core.profiles.clone().or(lookup),
+            tool_limits: tool_limits.collect(),
+            catalog: Arc::new(catalog),
+        })
+    }
+
+    /// The profile store is asked only where its answer matters, so that its failure takes down no
+    /// other tool. A minted token depends on the profile: it is dropped when that changes.
+    pub(super) async fn principal(
+        &self,
+        caller: &Caller,
+        lane: &Lane,
+        scope: Option<Arc<str>>,
+        needs_profile: bool,
+    ) -> Result<Principal, Error> {
+        let profile = match &self.profiles {
+            Some(store) if needs_profile || lane.pool.credentials().mints() => {
+                Box::pin(store.get(caller)).await?
+            }
+            _ => caller.profile().clone(),
+        };
+        Ok(Principal { caller: caller.clone(), profile, scope })
+    }
+
+    pub(super) fn check_rates(&self, tool: &Tool, lane: &Lane, user: &UserId) -> Result<(), Error> {
+        rate::check([self.tool_limits.get(&tool.name), lane.limits.as_ref()], user)
+    }
+
+    pub(super) fn sweep_pools(&self) {
+        self.lanes.values().for_each(|lane| lane.pool.sweep());
+    }
+
+    pub(super) fn sweep_limits(&self) {
+        let of_upstreams = self.lanes.values().filter_map(|lane| lane.limits.as_ref());
+        of_upstreams.chain(self.tool_limits.values()).for_each(|limits| limits.sweep());
+    }
+}

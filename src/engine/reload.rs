@@ -1,0 +1,223 @@
+//! Load, compile, compare, swap. Start-up is the first reload.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::pins::Pins;
+use super::writes::Writes;
+use super::{Core, Engine};
+use crate::catalog::{Catalog, Code, Loaded, Loader};
+use crate::manifest::{Diagnostic, LoadError};
+
+/// How many names of each kind a log line lists.
+const NAMES_LOGGED: usize = 20;
+
+/// What a reload did. Each entry reads like `tool xiaoqu.agent_list` or `upstream xiaoqu`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Changes {
+    /// What is live now and was not.
+    pub added: Vec<String>,
+    /// What is live in another form.
+    pub changed: Vec<String>,
+    /// What was live and is not.
+    pub removed: Vec<String>,
+}
+
+pub(super) struct Reloader {
+    /// Held throughout a reload, so that they happen one at a time.
+    state: Mutex<State>,
+    pub(super) history: Mutex<History>,
+    pub(super) writes: Arc<Writes>,
+    swapped: watch::Sender<()>,
+}
+
+struct State {
+    loader: Loader,
+    /// Taken from the first catalog.
+    pins: Option<Pins>,
+    /// The revision and the findings of the last load, applied or not.
+    seen: Option<(String, Vec<Diagnostic>)>,
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    pub(super) applied: u64,
+    pub(super) rejected: u64,
+    pub(super) errors: Vec<Diagnostic>,
+    /// The directories that the last load read.
+    pub(super) directories: Vec<PathBuf>,
+}
+
+impl Reloader {
+    pub(super) fn new(loader: Loader) -> Self {
+        Self {
+            state: Mutex::new(State { loader, pins: None, seen: None }),
+            history: Mutex::default(),
+            writes: Arc::default(),
+            swapped: watch::Sender::new(()),
+        }
+    }
+}
+
+impl Engine {
+    /// Reads the folder again and swaps the result in whole. If it has an error, the last good
+    /// catalog stays, less any tool that has been deleted or disabled.
+    pub async fn reload(&self) -> Result<Changes, LoadError> {
+        let core = self.0.clone();
+        match tokio::task::spawn_blocking(move || core.reload()).await {
+            Ok(outcome) => outcome,
+            Err(failure) if failure.is_panic() => std::panic::resume_unwind(failure.into_panic()),
+            // The runtime is going away.
+            Err(_) => Ok(Changes::default()),
+        }
+    }
+
+    /// Changes each time that another catalog goes live.
+    pub fn reloads(&self) -> watch::Receiver<()> {
+        self.0.reloader.swapped.subscribe()
+    }
+}
+
+impl Core {
+    fn reload(&self) -> Result<Changes, LoadError> {
+        let reloader = &self.reloader;
+        let mut state = reloader.state.lock();
+        let is_news = |loaded: &Loaded| {
+            state.seen.as_ref().is_none_or(|(revision, diagnostics)| {
+                *revision != loaded.catalog.revision || *diagnostics != loaded.diagnostics
+            })
+        };
+        let (loader, loaded) = reloader.writes.read_whole(|held| {
+            let mut loader = state.loader.clone();
+            let loaded = loader.load(held);
+            (is_news(&loaded), (loader, loaded))
+        });
+        let is_news = is_news(&loaded);
+        state.loader = loader;
+        reloader.history.lock().directories.clone_from(&loaded.watch);
+        if !is_news {
+            let errors = reloader.history.lock().errors.clone();
+            return if errors.is_empty() {
+                Ok(Changes::default())
+            } else {
+                Err(LoadError::new(errors))
+            };
+        }
+        state.seen = Some((loaded.catalog.revision.clone(), loaded.diagnostics.clone()));
+
+        let Some(pins) = &state.pins else {
+            let catalog = loaded.checked()?.catalog;
+            state.pins = Some(Pins::of(&catalog));
+            return self.swap(catalog);
+        };
+        let outcome = self.apply(&loaded, pins);
+        let mut history = reloader.history.lock();
+        match &outcome {
+            Ok(changes) => {
+                tracing::info!(
+                    revision = loaded.catalog.revision,
+                    "reloaded the manifests: {changes}"
+                );
+                history.applied += 1;
+                history.errors.clear();
+            }
+            Err(error) => {
+                tracing::error!("the last good catalog stays, since {error}");
+                history.rejected += 1;
+                history.errors = error.diagnostics().to_vec();
+            }
+        }
+        outcome
+    }
+
+    fn apply(&self, loaded: &Loaded, pins: &Pins) -> Result<Changes, LoadError> {
+        let mut errors: Vec<_> =
+            loaded.diagnostics.iter().filter(|found| found.is_error()).cloned().collect();
+        errors.extend(pins.violations(&loaded.catalog));
+        if errors.is_empty() {
+            match self.swap(loaded.catalog.clone()) {
+                Ok(changes) => return Ok(changes),
+                Err(error) => errors.extend_from_slice(error.diagnostics()),
+            }
+        }
+        let remaining = self.live.load().catalog.without_revoked(loaded);
+        if let Some(Ok(changes)) = remaining.map(|catalog| self.swap(catalog)) {
+            tracing::warn!("withdrew tools in spite of errors in the manifests: {changes}");
+        }
+        Err(LoadError::new(errors))
+    }
+
+    fn swap(&self, catalog: Catalog) -> Result<Changes, LoadError> {
+        let last = self.live.load_full();
+        let changes = Changes::between(&last.catalog, &catalog);
+        let origin = catalog.identity_origin.clone().unwrap_or_default();
+        let next = last.succeed(self, catalog).map_err(|problem| {
+            let fix = "give the issuer a PEM public key or certificate";
+            LoadError::new(vec![origin.diagnostic(Code::InvalidPem, problem.to_string(), fix)])
+        })?;
+        self.live.store(Arc::new(next));
+        self.reloader.swapped.send_replace(());
+        Ok(changes)
+    }
+}
+
+impl Changes {
+    fn between(old: &Catalog, new: &Catalog) -> Self {
+        fn tools(catalog: &Catalog) -> BTreeMap<&str, u64> {
+            catalog.tools.iter().map(|tool| (tool.name.as_str(), tool.digest)).collect()
+        }
+        fn named<'a, T>(items: impl IntoIterator<Item = (&'a String, T)>) -> BTreeMap<&'a str, T> {
+            items.into_iter().map(|(name, item)| (name.as_str(), item)).collect()
+        }
+        let mut changes = Self::default();
+        changes.compare("upstream", &named(&old.upstreams), &named(&new.upstreams));
+        changes.compare("tool", &tools(old), &tools(new));
+        changes.compare("agent", &named(&old.agents), &named(&new.agents));
+        changes.compare("role", &named(&old.roles), &named(&new.roles));
+        let [old, new] =
+            [old, new].map(|c| c.identity.iter().map(|identity| ("issuers", identity)).collect());
+        changes.compare("identity", &old, &new);
+        changes
+    }
+
+    fn compare<T: PartialEq>(
+        &mut self,
+        kind: &str,
+        old: &BTreeMap<&str, T>,
+        new: &BTreeMap<&str, T>,
+    ) {
+        for (name, item) in new {
+            match old.get(name) {
+                None => self.added.push(format!("{kind} {name}")),
+                Some(before) if before != item => self.changed.push(format!("{kind} {name}")),
+                Some(_) => {}
+            }
+        }
+        self.removed.extend(
+            old.keys().filter(|name| !new.contains_key(*name)).map(|name| format!("{kind} {name}")),
+        );
+    }
+}
+
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lists =
+            [("added", &self.added), ("changed", &self.changed), ("removed", &self.removed)];
+        let mut separator = "";
+        for (verb, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
+            let (shown, rest) = names.split_at(names.len().min(NAMES_LOGGED));
+            write!(f, "{separator}{verb} {}", shown.join(", "))?;
+            if !rest.is_empty() {
+                write!(f, " and {} more", rest.len())?;
+            }
+            separator = "; ";
+        }
+        if separator.is_empty() { f.write_str("nothing that is live changed") } else { Ok(()) }
+    }
+}

@@ -1,0 +1,116 @@
+//! The retry table, and what a failure that will not be retried tells the caller.
+
+use std::time::Duration;
+
+use super::trace::Stage;
+use crate::catalog::Tool;
+use crate::error::{Error, ErrorCode};
+use crate::secret::Secret;
+use crate::upstream::{Access, Cause, Fault};
+
+const MAX_SHOWN_CHARS: usize = 500;
+
+/// How long to wait before trying again, or `None` where the call must not be repeated.
+pub(super) fn pause(tool: &Tool, cause: Cause, sent: bool) -> Option<Duration> {
+    if sent && !tool.read_only {
+        return None;
+    }
+    match cause {
+        Cause::Unauthorized | Cause::SessionGone => Some(Duration::ZERO),
+        // Jittered, so that the calls that failed together do not return together.
+        Cause::Unreachable | Cause::Broken | Cause::TokenService => {
+            Some(Duration::from_millis(fastrand::u64(10..50)).min(tool.timeout / 10))
+        }
+        Cause::Timeout | Cause::Final => None,
+    }
+}
+
+pub(super) fn timed_out(tool: &Tool, stage: Stage) -> Fault {
+    Fault::timeout(format_args!(
+        "the deadline of {:?} passed at the {} step",
+        tool.timeout,
+        stage.name()
+    ))
+}
+
+/// Adds the upstream's own words to the message where the tool asks for them, and to no log.
+pub(super) fn disclose(
+    tool: &Tool,
+    fault: Fault,
+    access: &Access,
+    secrets: impl FnOnce() -> Vec<Secret>,
+) -> Fault {
+    let Some(said) =
+        fault.said.as_deref().filter(|said| tool.shows_errors && !said.trim().is_empty())
+    else {
+        return fault;
+    };
+    let (secrets, principal) = (secrets(), &access.principal);
+    let profiles = principal.profile.values().chain(principal.caller.profile().values());
+    let cleared = strike(said, secrets.iter().map(Secret::expose).chain(profiles));
+    let mut shown: String = cleared.trim().chars().take(MAX_SHOWN_CHARS).collect();
+    if shown.len() < cleared.trim().len() {
+        shown.push('…');
+    }
+    let error = Error::new(fault.error.code(), format!("{}: {shown}", fault.error.message()));
+    Fault { error: error.logged_as(fault.error.for_log().to_owned()), ..fault }
+}
+
+/// Replaces each hidden value, in any case and also as a URL would spell it, and every URL.
+fn strike<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
+    let spellings = |value: &str| {
+        [value.to_owned(), url::form_urlencoded::byte_serialize(value.as_bytes()).collect()]
+    };
+    let mut hidden: Vec<String> =
+        hidden.filter(|value| !value.is_empty()).flat_map(spellings).collect();
+    // The longest first, so that one value inside another leaves nothing of the outer one.
+    hidden.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    let (mut out, mut rest) = (String::new(), text);
+    while let Some(next) = rest.chars().next() {
+        let begins = |value: &str| {
+            rest.get(..value.len()).is_some_and(|start| start.eq_ignore_ascii_case(value))
+        };
+        let url = || {
+            let end = rest.find(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '>'));
+            (begins("http://") || begins("https://")).then(|| end.unwrap_or(rest.len()))
+        };
+        let struck = url().or_else(|| hidden.iter().find(|value| begins(value)).map(String::len));
+        match struck {
+            Some(_) => out.push_str("***"),
+            None => out.push(if next.is_control() { ' ' } else { next }),
+        }
+        rest = &rest[struck.unwrap_or(next.len_utf8())..];
+    }
+    out
+}
+
+/// The error that a call ends in, which the operator's log gets too.
+pub(super) fn conclude(tool: &Tool, fault: Fault, sent: bool, stage: Stage) -> Error {
+    let Fault { cause, mut error, .. } = fault;
+    if sent && !tool.read_only && matches!(cause, Cause::Broken | Cause::Timeout) {
+        let message = "the request was sent and no definite answer came, so it may or may not have taken \
+                       effect; check before repeating it";
+        error =
+            Error::new(ErrorCode::OutcomeUnknown, message).logged_as(error.for_log().to_owned());
+    }
+    let (upstream, step, code) = (&tool.upstream.name, stage.name(), error.code().as_str());
+    // Refusals at the door come in floods, and the audit log and the metrics count them.
+    if stage == Stage::Admit && error.code() != ErrorCode::UpstreamTimeout {
+        tracing::debug!(tool = tool.name, upstream, step, code, "{}", error.for_log());
+    } else {
+        tracing::warn!(tool = tool.name, upstream, step, code, "{}", error.for_log());
+    }
+    error
+}
+
+#[cfg(test)]
+mod tests {
+    use super::strike;
+
+    #[test]
+    fn hidden_values_are_struck_in_every_spelling() {
+        let said = "用户 Li@Example.com (li%40example.com), token abc-123 at https://crm.internal/x?y\nfailed";
+        let hidden = ["abc", "abc-123", "li@example.com", ""];
+        assert_eq!(strike(said, hidden.into_iter()), "用户 *** (***), token *** at *** failed");
+    }
+}

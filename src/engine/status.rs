@@ -1,0 +1,106 @@
+//! What is live, and how it is doing.
+
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::{AuditHealth, Engine};
+use crate::catalog::Transport;
+use crate::manifest::Diagnostic;
+
+/// A snapshot of the engine. It holds nothing about any one user.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Status {
+    /// Whether it takes calls and can record them. A dead upstream does not change this.
+    pub ready: bool,
+    /// The worst of its audit sinks.
+    pub audit: AuditHealth,
+    /// A digest of the manifests that are live.
+    pub revision: String,
+    /// When they went live.
+    pub loaded_at: SystemTime,
+    /// How many tools they offer.
+    pub tools: usize,
+    /// Reloads that were applied.
+    pub reloads: u64,
+    /// Reloads that were not.
+    pub rejected_reloads: u64,
+    /// Why the folder, as it stands, is not live; empty when it is.
+    pub reload_errors: Vec<Diagnostic>,
+    /// The live upstreams, sorted by name.
+    pub upstreams: Vec<UpstreamStatus>,
+}
+
+/// One live upstream. Its counts start again when a reload changes it.
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct UpstreamStatus {
+    /// Its manifest's name.
+    pub name: String,
+    /// `streamable-http`, `sse`, `stdio` or `rest`.
+    pub transport: &'static str,
+    /// Its circuit breaker.
+    pub breaker: BreakerState,
+    /// Calls that it has now.
+    pub in_flight: usize,
+    /// Sessions, or children, that have not closed yet.
+    pub open_sessions: usize,
+    /// Tokens that are kept for it.
+    pub tokens: usize,
+    /// Tokens that have been minted for it.
+    pub mints: u64,
+}
+
+/// Whether an upstream's calls are let through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BreakerState {
+    /// They are.
+    Closed,
+    /// Those of the one or two users whose calls keep failing are refused.
+    OpenForSome,
+    /// All but a probe are refused.
+    Open,
+}
+
+impl Engine {
+    /// What is live, and how it is doing.
+    pub fn status(&self) -> Status {
+        let (core, live) = (&self.0, self.0.live.load());
+        let upstreams = live.catalog.upstreams.iter().map(|(name, spec)| {
+            let lane = &live.lanes[name];
+            UpstreamStatus {
+                name: name.clone(),
+                transport: match spec.transport {
+                    Transport::StreamableHttp(_) => "streamable-http",
+                    Transport::Sse(_) => "sse",
+                    Transport::Stdio(_) => "stdio",
+                    Transport::Rest(_) => "rest",
+                },
+                breaker: lane.breaker.state(),
+                in_flight: lane.gate.in_flight(),
+                open_sessions: lane.pool.open_sessions(),
+                tokens: lane.pool.credentials().cache().len(),
+                mints: lane.pool.credentials().mint_count(),
+            }
+        });
+        let history = core.reloader.history.lock();
+        Status {
+            ready: self.is_ready(),
+            audit: core.audit_health(),
+            revision: live.catalog.revision.clone(),
+            loaded_at: live.since,
+            tools: live.catalog.tools.len(),
+            reloads: history.applied,
+            rejected_reloads: history.rejected,
+            reload_errors: history.errors.clone(),
+            upstreams: upstreams.collect(),
+        }
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        !self.0.flights.is_closed() && self.0.audit_health() == AuditHealth::Good
+    }
+}

@@ -1,0 +1,102 @@
+//! Reloading when the folder changes.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use super::{Core, Engine};
+
+/// An editor's save is several events: they are let pass before the folder is read.
+const SETTLE: Duration = Duration::from_millis(25);
+/// Network and container mounts change without an event.
+const RESCAN: Duration = Duration::from_secs(2);
+
+impl Engine {
+    /// Reloads whenever a manifest is saved, until the engine is shut down or dropped.
+    pub fn watch(&self) -> io::Result<()> {
+        let writes = self.0.reloader.writes.clone();
+        if !writes.start() {
+            return Ok(());
+        }
+        let changed = Arc::new(Notify::new());
+        let on_event = {
+            let (writes, changed) = (writes.clone(), changed.clone());
+            move |event: notify::Result<notify::Event>| {
+                if event.map_or(true, |event| writes.note(event)) {
+                    changed.notify_one();
+                }
+            }
+        };
+        // Without the events of opening and reading, which our own loads would cause.
+        let config =
+            Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
+        let watcher = RecommendedWatcher::new(on_event, config).inspect_err(|_| writes.stop());
+        let mut directories =
+            Directories { watcher: watcher.map_err(io::Error::other)?, failing: HashSet::new() };
+        directories.follow(&self.0);
+        // The folder may have changed between the last load and the first watch.
+        changed.notify_one();
+        self.0.services.background.spawn_until_stopped(run(
+            Arc::downgrade(&self.0),
+            directories,
+            changed,
+        ));
+        Ok(())
+    }
+}
+
+async fn run(core: Weak<Core>, mut directories: Directories, changed: Arc<Notify>) {
+    loop {
+        if timeout(RESCAN, changed.notified()).await.is_ok() {
+            sleep(SETTLE).await;
+        }
+        let Some(engine) = core.upgrade().map(Engine) else { return };
+        // The reload logs its own outcome.
+        let _ = engine.reload().await;
+        if directories.follow(&engine.0) {
+            changed.notify_one();
+        }
+    }
+}
+
+struct Directories {
+    watcher: RecommendedWatcher,
+    /// Those that could not be watched, so that each is reported once.
+    failing: HashSet<PathBuf>,
+}
+
+impl Directories {
+    /// Watches what the last load read, and no more. Returns whether a directory is new, since its
+    /// files may have changed before its watch began.
+    fn follow(&mut self, core: &Core) -> bool {
+        let wanted: HashSet<PathBuf> =
+            core.reloader.history.lock().directories.iter().cloned().collect();
+        // Asked each time: a directory that was deleted and made again has lost its watch.
+        let watched = self.watcher.watched_paths().unwrap_or_default();
+        let watched: HashSet<PathBuf> = watched.into_iter().map(|watched| watched.path).collect();
+        for gone in watched.difference(&wanted) {
+            let _ = self.watcher.unwatch(gone);
+        }
+        self.failing.retain(|path| wanted.contains(path));
+        let mut any_new = false;
+        for path in wanted.difference(&watched) {
+            match self.watcher.watch(path, RecursiveMode::NonRecursive) {
+                Ok(()) => any_new = true,
+                Err(error) if self.failing.insert(path.clone()) => {
+                    tracing::warn!(
+                        "{} is read every {RESCAN:?}, since it cannot be watched: {error}",
+                        path.display()
+                    );
+                }
+                Err(_) => {}
+            }
+        }
+        any_new
+    }
+}

@@ -1,0 +1,82 @@
+//! A table of things that belong to users, which knows what was used longest ago and can give up all
+//! of one user's at once. Tokens and sessions are both kept in one.
+
+use std::collections::BTreeMap;
+
+use crate::caller::UserId;
+
+/// `K`'s default must be its least value: a user's entries are found by a range that begins there.
+pub(crate) struct PerUser<K, V> {
+    entries: BTreeMap<(UserId, K), (u64, V)>,
+    by_age: BTreeMap<u64, (UserId, K)>,
+    clock: u64,
+}
+
+impl<K, V> Default for PerUser<K, V> {
+    fn default() -> Self {
+        Self { entries: BTreeMap::new(), by_age: BTreeMap::new(), clock: 0 }
+    }
+}
+
+impl<K: Ord + Clone + Default, V> PerUser<K, V> {
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Looks an entry up and makes it the youngest.
+    pub(crate) fn touch(&mut self, key: &(UserId, K)) -> Option<&mut V> {
+        let (age, value) = self.entries.get_mut(key)?;
+        if *age != self.clock {
+            self.clock += 1;
+            let key = self.by_age.remove(age).expect("every entry has its age on record");
+            self.by_age.insert(self.clock, key);
+            *age = self.clock;
+        }
+        Some(value)
+    }
+
+    pub(crate) fn insert(&mut self, key: (UserId, K), value: V) {
+        self.remove_if(&key, |_| true);
+        self.clock += 1;
+        self.by_age.insert(self.clock, key.clone());
+        self.entries.insert(key, (self.clock, value));
+    }
+
+    pub(crate) fn remove_if(
+        &mut self,
+        key: &(UserId, K),
+        test: impl FnOnce(&V) -> bool,
+    ) -> Option<V> {
+        self.entries.get(key).filter(|(_, value)| test(value))?;
+        let (age, value) = self.entries.remove(key)?;
+        self.by_age.remove(&age);
+        Some(value)
+    }
+
+    /// Removes the user's entries from `first` on, for as long as `belongs` holds.
+    pub(crate) fn remove_run(
+        &mut self,
+        user: &UserId,
+        first: K,
+        belongs: impl Fn(&K) -> bool,
+    ) -> Vec<V> {
+        let run = self.entries.range((user.clone(), first)..).map(|(key, _)| key);
+        let keys: Vec<_> =
+            run.take_while(|(owner, key)| owner == user && belongs(key)).cloned().collect();
+        keys.iter().filter_map(|key| self.remove_if(key, |_| true)).collect()
+    }
+
+    pub(crate) fn remove_user(&mut self, user: &UserId) -> Vec<V> {
+        self.remove_run(user, K::default(), |_| true)
+    }
+
+    /// Removes the oldest of the entries that `eligible` accepts, if `due` accepts it too.
+    pub(crate) fn remove_oldest(
+        &mut self,
+        eligible: impl Fn(&V) -> bool,
+        due: impl FnOnce(&V) -> bool,
+    ) -> Option<V> {
+        let key = self.by_age.values().find(|key| eligible(&self.entries[*key].1))?.clone();
+        self.remove_if(&key, due)
+    }
+}

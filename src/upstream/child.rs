@@ -1,0 +1,183 @@
+//! The life of a child process: a clean start, a drained stderr, and an end that leaves no orphan.
+
+use std::collections::VecDeque;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::io::AsyncReadExt;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Fault, Site};
+use crate::catalog::Command;
+use crate::template::Scope;
+
+/// All that a child inherits: what programs need to run, and nothing that could be a secret.
+const INHERITED: [&str; 22] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TERM",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TZ",
+    "TMPDIR",
+    "APPDATA",
+    "COMSPEC",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "LOCALAPPDATA",
+    "PATHEXT",
+    "PROGRAMFILES",
+    "SYSTEMROOT",
+    "TEMP",
+    "USERNAME",
+    "USERPROFILE",
+];
+/// Between closing stdin and TERM, and between TERM and KILL.
+const GRACE: Duration = Duration::from_secs(1);
+const STDERR_TAIL: usize = 2048;
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// Crashes this far apart are not a run.
+const FORGIVEN_AFTER: Duration = Duration::from_secs(30);
+
+/// What an upstream's children have left behind.
+#[derive(Default)]
+pub(super) struct History {
+    /// The length of the current run of crashes, and the time of its last.
+    crashes: Mutex<Option<(u32, Instant)>>,
+    stderr: Mutex<VecDeque<u8>>,
+}
+
+impl History {
+    pub(super) fn record_crash(&self) {
+        let mut crashes = self.crashes.lock();
+        let run =
+            crashes.filter(|(_, last)| last.elapsed() < FORGIVEN_AFTER).map_or(0, |(run, _)| run);
+        *crashes = Some((run + 1, Instant::now()));
+    }
+
+    pub(super) fn record_answer(&self) {
+        *self.crashes.lock() = None;
+    }
+
+    /// The first crash is restarted at once; each further one doubles the wait.
+    pub(super) async fn back_off(&self) {
+        let Some((run @ 2.., last)) = *self.crashes.lock() else { return };
+        sleep_until(
+            last + FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(run - 2)).min(MAX_BACKOFF),
+        )
+        .await;
+    }
+
+    pub(super) fn stderr_tail(&self) -> String {
+        String::from_utf8_lossy(self.stderr.lock().make_contiguous()).into_owned()
+    }
+}
+
+/// The leader of a process group of its own, so that a wrapper's children end with it.
+pub(super) struct Child {
+    process: Box<dyn ChildWrapper>,
+    #[cfg(unix)]
+    group: Option<nix::unistd::Pid>,
+    _stderr: AbortOnDropHandle<()>,
+}
+
+impl Child {
+    pub(super) fn spawn(
+        site: &Arc<Site>,
+        spec: &Command,
+        env: &[(&str, String)],
+    ) -> Result<(Self, ChildStdin, ChildStdout), Fault> {
+        let argv = spec.argv.iter().filter_map(|word| word.render(&Scope::default()).transpose());
+        let argv = argv.collect::<Result<Vec<_>, _>>()?;
+        let (program, arguments) =
+            argv.split_first().ok_or_else(|| Fault::unreachable("no command"))?;
+        let mut command = CommandWrap::with_new(program, |command| {
+            command.args(arguments).env_clear();
+            command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            command.envs(env.iter().map(|(name, value)| (name, value)));
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            if let Some(cwd) = &spec.cwd {
+                command.current_dir(cwd);
+            }
+        });
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+
+        let mut process = command.spawn().map_err(|error| {
+            site.children.record_crash();
+            Fault::unreachable(format_args!("cannot start its `command`: {error}"))
+        })?;
+        let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
+        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+            return Err(Fault::unreachable("the child has no pipes"));
+        };
+        let draining = AbortOnDropHandle::new(tokio::spawn(drain(site.clone(), stderr)));
+        let child = Self {
+            #[cfg(unix)]
+            group: process.id().and_then(|id| id.try_into().ok()).map(nix::unistd::Pid::from_raw),
+            process,
+            _stderr: draining,
+        };
+        Ok((child, stdin, stdout))
+    }
+
+    /// For a leader that has died while something else holds its stdout open. The pause lets its
+    /// last answer be read.
+    pub(super) async fn exited(&mut self) {
+        let _ = self.process.inner_mut().wait().await;
+        sleep(Duration::from_millis(100)).await;
+    }
+
+    /// To be called once stdin is closed. Says how the leader ended.
+    pub(super) async fn stop(mut self) -> String {
+        let _ = timeout(GRACE, self.process.inner_mut().wait()).await;
+        #[cfg(unix)]
+        {
+            use nix::sys::signal::{Signal, killpg};
+            // Signalling a group fails once nothing is left in it.
+            let until = Instant::now() + GRACE;
+            let mut signal = Some(Signal::SIGTERM);
+            while self.group.is_some_and(|group| killpg(group, signal.take()).is_ok())
+                && Instant::now() < until
+            {
+                sleep(Duration::from_millis(10)).await;
+                let _ = self.process.inner_mut().try_wait();
+            }
+        }
+        let _ = self.process.start_kill();
+        let status = self.process.inner_mut().wait().await;
+        status.map_or_else(|error| error.to_string(), |status| status.to_string())
+    }
+}
+
+/// Also when the runtime goes away under it.
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.process.id().is_some() {
+            let _ = self.process.start_kill();
+        }
+    }
+}
+
+/// A full pipe would block the child. What it wrote is not logged, since it may hold data.
+async fn drain(site: Arc<Site>, mut stderr: ChildStderr) {
+    let mut chunk = vec![0; 8 * 1024];
+    while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
+        let mut tail = site.children.stderr.lock();
+        tail.extend(&chunk[..read]);
+        let excess = tail.len().saturating_sub(STDERR_TAIL);
+        tail.drain(..excess);
+    }
+}

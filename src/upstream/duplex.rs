@@ -1,0 +1,155 @@
+//! Many calls over one stream of answers, as both stdio and HTTP+SSE have it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use http::HeaderMap;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::DropGuard;
+
+use super::link::{Outcome, agreed_revision};
+use super::sse::Poster;
+use super::{Fault, Reply};
+use crate::http::{Buffered, Failure};
+use crate::mcp::{self, Incoming, Request, Revision};
+
+type Waiter = oneshot::Sender<Result<Outcome, Fault>>;
+
+/// The requests that wait for an answer; `None` once the stream has ended.
+pub(super) struct Mailbox {
+    waiting: Mutex<Option<HashMap<u64, Waiter>>>,
+    limit: usize,
+}
+
+impl Mailbox {
+    pub(super) fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { waiting: Mutex::new(Some(HashMap::new())), limit })
+    }
+
+    /// Hands a message to its request, and returns what to send back if it is the server's own.
+    /// Anything else, such as a banner, is skipped.
+    pub(super) fn deliver(&self, message: Buffered) -> Option<Vec<u8>> {
+        let too_large = message.bytes.len() > self.limit;
+        let (id, outcome) = match Incoming::read(&message.bytes)? {
+            Incoming::Request { id, method } => return Some(mcp::answer_to(&id, &method)),
+            Incoming::Notification => return None,
+            Incoming::Result { id, .. } if too_large => {
+                (id, Err(Failure::TooLarge(self.limit).into()))
+            }
+            Incoming::Result { id, start } => (Some(id?), Ok(Ok(Reply::mcp(message, start)))),
+            Incoming::Error { id, error } => (id, Ok(Err(error.into()))),
+        };
+        self.settle(id, outcome);
+        None
+    }
+
+    /// For a message past the limit, of which `ends` holds the beginning and the end.
+    pub(super) fn refuse(&self, ends: &[u8]) {
+        let id = match Incoming::read(ends) {
+            Some(Incoming::Result { id, .. }) => id,
+            _ => None,
+        };
+        self.settle(id, Err(Failure::TooLarge(self.limit).into()));
+    }
+
+    /// An answer with no id can be placed only while a single request waits.
+    fn settle(&self, id: Option<u64>, outcome: Result<Outcome, Fault>) {
+        let mut waiting = self.waiting.lock();
+        let Some(waiting) = waiting.as_mut() else { return };
+        let id = id.or_else(|| waiting.keys().next().copied().filter(|_| waiting.len() == 1));
+        if let Some(waiter) = id.and_then(|id| waiting.remove(&id)) {
+            let _ = waiter.send(outcome);
+        }
+    }
+
+    pub(super) fn close(&self, fault: &Fault) {
+        for (_, waiter) in self.waiting.lock().take().into_iter().flatten() {
+            let _ = waiter.send(Err(fault.clone()));
+        }
+    }
+}
+
+pub(super) enum Outbox {
+    /// Lines for a child's stdin.
+    Pipe(mpsc::Sender<Vec<u8>>),
+    Post(Box<Poster>),
+}
+
+pub(super) struct Duplex {
+    pub(super) mailbox: Arc<Mailbox>,
+    pub(super) outbox: Outbox,
+    pub(super) revision: Revision,
+    /// Stops the task that owns the stream or the child.
+    pub(super) _stop: DropGuard,
+}
+
+impl Duplex {
+    pub(super) fn is_closed(&self) -> bool {
+        self.mailbox.waiting.lock().is_none()
+    }
+
+    pub(super) async fn request(
+        &self,
+        id: u64,
+        request: Request<'_>,
+        headers: HeaderMap,
+    ) -> Result<Outcome, Fault> {
+        self.request_as(self.revision, id, request, headers).await
+    }
+
+    pub(super) async fn request_as(
+        &self,
+        revision: Revision,
+        id: u64,
+        request: Request<'_>,
+        headers: HeaderMap,
+    ) -> Result<Outcome, Fault> {
+        let (waiter, mut answer) = oneshot::channel();
+        self.mailbox.waiting.lock().as_mut().ok_or_else(closed)?.insert(id, waiter);
+        let _waiting = Waiting { mailbox: &self.mailbox, id };
+        // Some servers keep the POST open until they have answered on the stream.
+        let answer = tokio::select! {
+            biased;
+            sent = self.notify(request.encode(id, revision), headers) => { sent?; answer.await }
+            answer = &mut answer => answer,
+        };
+        answer.map_err(|_| Fault::broken("the stream ended before the answer"))?
+    }
+
+    pub(super) async fn notify(&self, message: Vec<u8>, headers: HeaderMap) -> Result<(), Fault> {
+        match &self.outbox {
+            Outbox::Pipe(lines) => lines.send(message).await.map_err(|_| closed()),
+            Outbox::Post(poster) => Box::pin(poster.post(message, headers)).await,
+        }
+    }
+
+    /// Completes a handshake, given the server's answer to `initialize`.
+    pub(super) async fn conclude(
+        mut self,
+        initialized: Outcome,
+        headers: HeaderMap,
+    ) -> Result<Self, Fault> {
+        self.revision = agreed_revision(&initialized?)?;
+        self.notify(mcp::initialized(), headers).await?;
+        Ok(self)
+    }
+}
+
+fn closed() -> Fault {
+    Fault::unreachable("the session had already ended")
+}
+
+/// Takes a request off the list when it is dropped unanswered.
+struct Waiting<'a> {
+    mailbox: &'a Mailbox,
+    id: u64,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        if let Some(waiting) = self.mailbox.waiting.lock().as_mut() {
+            waiting.remove(&self.id);
+        }
+    }
+}

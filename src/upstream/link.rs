@@ -1,0 +1,136 @@
+//! One MCP request and its answer, over whichever transport a session runs on.
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+use parking_lot::Mutex;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::duplex::Duplex;
+use super::fault::Refusal;
+use super::sessions::Session;
+use super::streamable::{self, Endpoint, HttpSession};
+use super::{Access, Fault, Reply, Site, sse, stdio};
+use crate::catalog::Transport;
+use crate::json::Json;
+use crate::mcp::{self, Request, Revision};
+use crate::secret::Secret;
+
+/// What the server said to a request: a result, or a refusal that the asker has to interpret.
+pub(super) type Outcome = Result<Reply, Refusal>;
+
+/// An open session. Dropping it closes it.
+pub(super) enum Link {
+    Http(HttpSession),
+    Duplex(Duplex),
+}
+
+/// What a transport is given to open a session with.
+pub(super) struct Opening {
+    pub(super) site: Arc<Site>,
+    /// The latest that a call has brought, for requests that no call makes.
+    pub(super) access: Arc<Mutex<Access>>,
+    pub(super) revision: Option<Revision>,
+    pub(super) place: OwnedSemaphorePermit,
+}
+
+impl Link {
+    pub(super) async fn open(opening: Opening) -> Result<Self, Fault> {
+        let spec = opening.site.spec.clone();
+        match &spec.transport {
+            Transport::StreamableHttp(url) => streamable::open(opening, url).await.map(Self::Http),
+            Transport::Sse(url) => sse::open(opening, url).await.map(Self::Duplex),
+            Transport::Stdio(command) => stdio::open(opening, command).await.map(Self::Duplex),
+            Transport::Rest(_) => Err(not_mcp()),
+        }
+    }
+
+    pub(super) fn revision(&self) -> Revision {
+        match self {
+            Self::Http(session) => session.revision,
+            Self::Duplex(duplex) => duplex.revision,
+        }
+    }
+
+    pub(super) fn id(&self) -> Option<Secret> {
+        let Self::Http(session) = self else { return None };
+        session.id.as_ref().and_then(|id| id.to_str().ok()).map(Secret::new)
+    }
+
+    pub(super) fn is_dead(&self) -> bool {
+        matches!(self, Self::Duplex(duplex) if duplex.is_closed())
+    }
+}
+
+/// The revision that a server chose in answer to `initialize`.
+pub(super) fn agreed_revision(reply: &Reply) -> Result<Revision, Fault> {
+    let chosen =
+        reply.parse()?.get("protocolVersion").and_then(Json::as_str).and_then(Revision::parse);
+    let chosen =
+        chosen.ok_or_else(|| Fault::unexpected("the server chose an unknown MCP revision"))?;
+    // A server that merely echoes the newest revision has still just shaken hands.
+    Ok(chosen.min(Revision::LATEST_WITH_HANDSHAKE))
+}
+
+fn not_mcp() -> Fault {
+    Fault::misconfigured("this upstream is a REST service, and speaks no MCP")
+}
+
+/// One call's way to an MCP server. It has no session where the server is stateless.
+pub(super) struct Channel<'a> {
+    pub(super) site: &'a Arc<Site>,
+    pub(super) session: Option<&'a Arc<Session>>,
+    pub(super) access: &'a Access,
+}
+
+impl Channel<'_> {
+    /// `extra` is for the transports that have headers.
+    pub(super) async fn request(
+        &self,
+        request: Request<'_>,
+        extra: HeaderMap,
+    ) -> Result<Outcome, Fault> {
+        let id = self.site.request_id();
+        let mut headers = self.site.headers(self.access)?;
+        headers.extend(extra);
+        let Some((session, link)) =
+            self.session.and_then(|session| Some((session, session.link()?)))
+        else {
+            let Transport::StreamableHttp(url) = &self.site.spec.transport else {
+                return Err(not_mcp());
+            };
+            // Here, closing the connection is the cancellation.
+            return Endpoint::stateless(self.site, url, headers).request(id, request).await;
+        };
+        let mut unanswered = Unanswered { site: self.site, session: Some(session), id };
+        let outcome = match link {
+            Link::Http(session) => session.endpoint(headers).request(id, request).await,
+            Link::Duplex(duplex) => duplex.request(id, request, headers).await,
+        };
+        unanswered.session = None;
+        outcome
+    }
+}
+
+/// Tells the server when a request is dropped, by its deadline or by its caller, before an answer.
+struct Unanswered<'a> {
+    site: &'a Arc<Site>,
+    session: Option<&'a Arc<Session>>,
+    id: u64,
+}
+
+impl Drop for Unanswered<'_> {
+    fn drop(&mut self) {
+        // The chore holds the session, so that the notice arrives before the session closes.
+        let Some(session) = self.session.cloned() else { return };
+        let notice = mcp::cancelled(self.id);
+        self.site.chore("cancel a request", |site| async move {
+            let headers = site.headers(&session.access())?;
+            match session.link() {
+                Some(Link::Http(session)) => session.endpoint(headers).notify(notice).await,
+                Some(Link::Duplex(duplex)) => duplex.notify(notice, headers).await,
+                None => Ok(()),
+            }
+        });
+    }
+}

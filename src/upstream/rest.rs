@@ -1,0 +1,71 @@
+//! REST: one request, and its body is the result.
+
+use std::sync::atomic::Ordering;
+
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method};
+use url::Url;
+
+use super::fault::Refusal;
+use super::{Access, Dispatch, Fault, Reply, Site};
+use crate::catalog::Transport;
+use crate::http::read_metered;
+use crate::json::Json;
+
+pub(crate) struct RestRequest {
+    pub(crate) method: Method,
+    /// Already percent-encoded.
+    pub(crate) path: String,
+    pub(crate) query: Vec<(String, Json)>,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Option<Json>,
+}
+
+impl RestRequest {
+    fn url(&self, base: &Url) -> Url {
+        let mut url = base.clone();
+        if !self.path.is_empty() {
+            url.set_path(&[base.path().trim_end_matches('/'), &self.path].concat());
+        }
+        for (name, value) in &self.query {
+            // A list repeats its name, and null has no spelling in a query.
+            let values =
+                if let Json::List(items) = value { items } else { std::slice::from_ref(value) };
+            for value in values.iter().filter(|value| **value != Json::Null) {
+                url.query_pairs_mut().append_pair(name, &value.to_text());
+            }
+        }
+        url
+    }
+}
+
+pub(super) async fn send(
+    site: &Site,
+    access: &Access,
+    request: &RestRequest,
+    dispatch: &Dispatch<'_>,
+) -> Result<Reply, Fault> {
+    let Transport::Rest(base) = &site.spec.transport else {
+        return Err(Fault::misconfigured("this upstream is an MCP server, and has no REST paths"));
+    };
+    let mut headers = site.headers(access)?;
+    // A tool's own header replaces the upstream's, but never the credential.
+    let credential = access.token.as_ref().map(|_| site.credentials.header_name());
+    let own = request.headers.iter().filter(|(name, _)| Some(*name) != credential.as_ref());
+    for (name, value) in own {
+        headers.insert(name, value.clone());
+    }
+    headers.extend(dispatch.headers());
+    headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
+    let body = request.body.as_ref().map(|body| {
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        body.to_string().into_bytes()
+    });
+
+    dispatch.sent.store(true, Ordering::Relaxed);
+    let response = site.send(request.method.clone(), request.url(base), headers, body).await?;
+    if !response.status().is_success() {
+        return Err(Box::pin(Refusal::read(response)).await?.into());
+    }
+    Ok(Reply::rest(read_metered(response, site.meter()).await?))
+}

@@ -1,0 +1,43 @@
+//! An upstream played from a Test manifest: it notes what it is sent, and gives one fixed answer.
+
+use bytes::Bytes;
+use http::StatusCode;
+use parking_lot::Mutex;
+
+use super::fault::Refusal;
+use super::{Access, Fault, Pool, Reply, Request};
+use crate::http::{Buffered, Failure};
+
+pub(crate) struct Script<'a> {
+    pub(crate) status: StatusCode,
+    /// A `CallToolResult` for an MCP tool; the response body for a REST one.
+    pub(crate) body: Bytes,
+    /// Called with each request that would have left.
+    pub(crate) observe: Mutex<&'a mut (dyn FnMut(&Request) + Send)>,
+}
+
+impl Script<'_> {
+    pub(crate) async fn play(
+        &self,
+        pool: &Pool,
+        access: &Access,
+        request: &Request<'_>,
+    ) -> Result<Reply, Fault> {
+        // A trusted value that a header needs refuses the call here as it would on the wire.
+        pool.site.headers(access)?;
+        (self.observe.lock())(request);
+        if !self.status.is_success() {
+            let mut response = http::Response::new(self.body.clone());
+            *response.status_mut() = self.status;
+            return Err(Refusal::read(response.into()).await?.into());
+        }
+        if self.body.len() > pool.spec().max_response_bytes {
+            return Err(Failure::TooLarge(pool.spec().max_response_bytes).into());
+        }
+        let body = Buffered::unmetered(self.body.clone());
+        Ok(match request {
+            Request::Mcp { .. } => Reply::mcp(body, 0),
+            Request::Rest(_) => Reply::rest(body),
+        })
+    }
+}

@@ -1,0 +1,278 @@
+//! Which session a call belongs in, and when each one closes.
+//!
+//! Nothing here closes a session directly. The table holds one reference and each call holds
+//! another, and the link closes when the last one goes. So a session in use cannot be closed under
+//! its call, and no error or dropped future can leave one open.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, SetOnce};
+use tokio::time::Instant;
+
+use super::link::{Link, Opening};
+use super::{Access, Fault, Site, stdio};
+use crate::caller::UserId;
+use crate::catalog::{SessionMode, Transport};
+use crate::credential::{Ticket, Token};
+use crate::mcp::Revision;
+use crate::per_user::PerUser;
+
+/// When the engine stops, a handshake gets this long to learn the id of the session to close.
+const HANDSHAKE_GRACE: Duration = Duration::from_millis(500);
+
+/// Which of a user's sessions. The order puts those of one conversation side by side.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Which {
+    span: Span,
+    scope: Option<Arc<str>>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Span {
+    #[default]
+    User,
+    Conversation(Arc<str>),
+    Call(u64),
+}
+
+type Key = (UserId, Which);
+
+pub(super) struct Session {
+    stamp: u64,
+    access: Arc<Mutex<Access>>,
+    link: SetOnce<Result<Link, Box<Fault>>>,
+}
+
+impl Session {
+    pub(super) fn link(&self) -> Option<&Link> {
+        self.link.get()?.as_ref().ok()
+    }
+
+    pub(super) fn access(&self) -> Access {
+        self.access.lock().clone()
+    }
+
+    fn is_usable(&self) -> bool {
+        self.link.get().is_none_or(|link| link.as_ref().is_ok_and(|link| !link.is_dead()))
+    }
+}
+
+struct Entry {
+    session: Arc<Session>,
+    leases: usize,
+    last_used: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct Sessions {
+    table: Mutex<PerUser<Which, Entry>>,
+    /// Rung when a session falls idle or leaves, for calls that found every place in use.
+    room: Notify,
+}
+
+impl Sessions {
+    pub(super) async fn lease(
+        &self,
+        site: &Arc<Site>,
+        access: &Access,
+        ticket: &Ticket,
+        revision: Option<Revision>,
+        patience: Duration,
+    ) -> Result<Lease<'_>, Fault> {
+        let stamp = stamp(site, access)?;
+        let held = loop {
+            let room = self.room.notified();
+            if let Some(held) = self.take_place(site, access, ticket, stamp) {
+                break held;
+            }
+            room.await;
+        };
+        if held.is_new {
+            open(site.clone(), held.session.clone(), revision, patience);
+        } else {
+            *held.session.access.lock() = access.clone();
+        }
+        match held.session.link.wait().await {
+            Ok(_) => Ok(Lease(Some(held))),
+            Err(fault) => Err(Fault::clone(fault)),
+        }
+    }
+
+    /// `None` while the table is full and none of its sessions is idle.
+    fn take_place(
+        &self,
+        site: &Site,
+        access: &Access,
+        ticket: &Ticket,
+        stamp: u64,
+    ) -> Option<Held<'_>> {
+        let mut table = self.table.lock();
+        // The ticket is read under the lock: a logout marks it first, and empties the table second.
+        let key = key(site, access, ticket);
+        if let Some(entry) = table.touch(&key) {
+            if entry.session.stamp == stamp && entry.session.is_usable() {
+                entry.leases += 1;
+                return Some(Held {
+                    sessions: self,
+                    key,
+                    session: entry.session.clone(),
+                    is_new: false,
+                });
+            }
+        } else if table.len() >= site.spec.session.max_sessions {
+            table.remove_oldest(|entry| entry.leases == 0, |_| true)?;
+        }
+        let access = Arc::new(Mutex::new(access.clone()));
+        let session = Arc::new(Session { stamp, access, link: SetOnce::new() });
+        table.insert(
+            key.clone(),
+            Entry { session: session.clone(), leases: 1, last_used: Instant::now() },
+        );
+        Some(Held { sessions: self, key, session, is_new: true })
+    }
+
+    pub(super) fn close_user(&self, user: &UserId) {
+        for entry in self.table.lock().remove_user(user) {
+            // Their login is over, so no token is minted even to close the session.
+            let principal = &mut entry.session.access.lock().principal;
+            principal.caller = principal.caller.clone().with_login_expiry(std::time::UNIX_EPOCH);
+        }
+        self.room.notify_waiters();
+    }
+
+    pub(super) fn close_conversation(&self, user: &UserId, conversation: &str) {
+        let span = Span::Conversation(conversation.into());
+        let first = Which { span: span.clone(), scope: None };
+        self.table.lock().remove_run(user, first, |which| which.span == span);
+        self.room.notify_waiters();
+    }
+
+    pub(super) fn close_all(&self) {
+        let _dropped_outside_the_lock = std::mem::take(&mut *self.table.lock());
+        self.room.notify_waiters();
+    }
+
+    pub(super) fn close_idle(&self, timeout: Duration) {
+        let is_due = |entry: &Entry| entry.last_used.elapsed() >= timeout;
+        while self.table.lock().remove_oldest(|entry| entry.leases == 0, is_due).is_some() {}
+    }
+}
+
+fn key(site: &Site, access: &Access, ticket: &Ticket) -> Key {
+    let own = || Span::Call(site.request_id());
+    let scope = access.principal.scope.clone();
+    let span = match (site.spec.session.mode, &ticket.conversation) {
+        (SessionMode::Shared, _) => return (UserId::nobody(), Which { span: Span::User, scope }),
+        _ if ticket.logged_out.load(Ordering::Relaxed) => own(),
+        (SessionMode::User, _) => Span::User,
+        (SessionMode::Conversation, Some(id))
+            if !ticket.conversation_ended.load(Ordering::Relaxed) =>
+        {
+            Span::Conversation(id.clone())
+        }
+        (SessionMode::Conversation | SessionMode::Call, _) => own(),
+    };
+    (access.principal.caller.id().clone(), Which { span, scope })
+}
+
+/// A digest of what a session was opened with. A call that brings anything else gets a new one.
+fn stamp(site: &Site, access: &Access) -> Result<u64, Fault> {
+    Ok(match &site.spec.transport {
+        Transport::Stdio(command) => {
+            let mut hasher = DefaultHasher::new();
+            stdio::environment(command, access)?.hash(&mut hasher);
+            hasher.finish()
+        }
+        _ if site.spec.session.mode == SessionMode::Shared => 0,
+        _ => site.credentials.stamp(&access.principal),
+    })
+}
+
+/// In a task of its own: a handshake dropped halfway would leave a session that nobody knows of.
+fn open(site: Arc<Site>, session: Arc<Session>, revision: Option<Revision>, patience: Duration) {
+    let background = site.background.clone();
+    site.background.clone().spawn(async move {
+        let patience = site.handshake_time(patience);
+        let handshake = Box::pin(async {
+            let place = site.places.clone().acquire_owned().await.map_err(Fault::unreachable)?;
+            Link::open(Opening { site, access: session.access.clone(), revision, place }).await
+        });
+        let stopped = async {
+            background.stopping().await;
+            tokio::time::sleep(HANDSHAKE_GRACE).await;
+        };
+        let link = tokio::select! {
+            link = handshake => link,
+            () = tokio::time::sleep(patience) => Err(Fault::broken("the handshake got no answer in time")),
+            () = stopped => Err(Fault::broken("the engine is shutting down")),
+        };
+        let _ = session.link.set(link.map_err(Box::new));
+    });
+}
+
+/// A call's hold on its session. Stateless and REST upstreams have none to hold.
+pub(crate) struct Lease<'a>(Option<Held<'a>>);
+
+struct Held<'a> {
+    sessions: &'a Sessions,
+    key: Key,
+    session: Arc<Session>,
+    is_new: bool,
+}
+
+impl Lease<'_> {
+    pub(crate) fn none() -> Self {
+        Self(None)
+    }
+
+    pub(super) fn session(&self) -> Option<&Arc<Session>> {
+        self.0.as_ref().map(|held| &held.session)
+    }
+
+    pub(super) fn link(&self) -> Option<&Link> {
+        self.session()?.link()
+    }
+
+    /// Whether this call opened the session; `None` where there is none.
+    pub(crate) fn is_new(&self) -> Option<bool> {
+        self.0.as_ref().map(|held| held.is_new)
+    }
+
+    /// Keeps later calls out of this session. It closes when its last lease goes.
+    pub(crate) fn retire(&self) {
+        if let Some(held) = &self.0 {
+            held.sessions.table.lock().remove_if(&held.key, |entry| held.is(entry));
+        }
+    }
+
+    /// Lets go of a session whose token was refused, leaving it a good one to close with.
+    pub(crate) fn close_with(self, token: Option<&Token>) {
+        if let Some(session) = self.session() {
+            session.access.lock().token = token.cloned();
+        }
+    }
+}
+
+impl Held<'_> {
+    fn is(&self, entry: &Entry) -> bool {
+        Arc::ptr_eq(&entry.session, &self.session)
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        let mut table = self.sessions.table.lock();
+        if matches!(self.key.1.span, Span::Call(_)) || !self.session.is_usable() {
+            table.remove_if(&self.key, |entry| self.is(entry));
+        } else if let Some(entry) = table.touch(&self.key).filter(|entry| self.is(entry)) {
+            entry.leases -= 1;
+            entry.last_used = Instant::now();
+        }
+        drop(table);
+        self.sessions.room.notify_waiters();
+    }
+}

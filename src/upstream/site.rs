@@ -1,0 +1,161 @@
+//! What all sessions with one upstream share: how it is reached, and what has been learnt about it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use http::{HeaderMap, Method};
+use parking_lot::Mutex;
+use reqwest::{Request, Response};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::child::History;
+use super::tools::Mirrors;
+use super::{Fault, Services};
+use crate::background::Background;
+use crate::catalog::{Credential, Transport, Upstream};
+use crate::credential::{Credentials, Principal, Token, TokenSource};
+use crate::error::Error;
+use crate::http::{Budget, Client, Meter, render_headers};
+use crate::mcp::Revision;
+
+/// How long a request that nobody waits for may take: a cancellation, or a session's DELETE.
+const CHORE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Shutting down may close 100,000 sessions, which must not mean as many sockets.
+const CONCURRENT_CHORES: usize = 32;
+
+/// Whom a request is for, and with which token.
+#[derive(Clone)]
+pub(crate) struct Access {
+    pub(crate) principal: Principal,
+    pub(crate) token: Option<Token>,
+}
+
+pub(super) struct Site {
+    pub(super) spec: Arc<Upstream>,
+    pub(super) credentials: Arc<Credentials>,
+    pub(super) background: Background,
+    /// One for each session, held until it has really closed.
+    pub(super) places: Arc<Semaphore>,
+    pub(super) probing: tokio::sync::Mutex<()>,
+    pub(super) mirrors: Mutex<HashMap<String, Arc<Mirrors>>>,
+    pub(super) children: History,
+    client: Arc<Client>,
+    budget: Budget,
+    era: Mutex<Option<Revision>>,
+    next_id: AtomicU64,
+    chores: Semaphore,
+}
+
+impl Site {
+    pub(super) fn new(
+        spec: Arc<Upstream>,
+        services: &Services,
+        source: Option<Arc<dyn TokenSource>>,
+    ) -> Self {
+        let client =
+            services.clients.client(&spec.network, urls(&spec).any(|url| url.scheme() == "https"));
+        let background = services.background.clone();
+        Self {
+            credentials: Arc::new(Credentials::new(
+                spec.clone(),
+                client.clone(),
+                source,
+                background.clone(),
+            )),
+            background,
+            places: Arc::new(Semaphore::new(spec.session.max_sessions.min(Semaphore::MAX_PERMITS))),
+            probing: tokio::sync::Mutex::new(()),
+            mirrors: Mutex::default(),
+            children: History::default(),
+            client,
+            budget: services.budget.clone(),
+            era: Mutex::new(None),
+            next_id: AtomicU64::new(1),
+            chores: Semaphore::new(CONCURRENT_CHORES),
+            spec,
+        }
+    }
+
+    /// The revision to open with: the manifest's, else the one that was detected.
+    pub(super) fn era(&self) -> Option<Revision> {
+        self.spec.protocol.or_else(|| *self.era.lock())
+    }
+
+    /// Returns whether that is news, which it never is where the manifest names a revision.
+    pub(super) fn learn_era(&self, era: Option<Revision>) -> bool {
+        self.spec.protocol.is_none() && std::mem::replace(&mut *self.era.lock(), era) != era
+    }
+
+    pub(super) fn handshake_time(&self, patience: Duration) -> Duration {
+        let is_child = matches!(self.spec.transport, Transport::Stdio(_));
+        if is_child { patience.max(super::stdio::MIN_STARTUP_TIME) } else { patience }
+    }
+
+    pub(super) fn request_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(super) fn meter(&self) -> Meter {
+        self.budget.meter(self.spec.max_response_bytes)
+    }
+
+    /// The manifest's headers and the credential: what every request carries.
+    pub(super) fn headers(&self, access: &Access) -> Result<HeaderMap, Error> {
+        let mut headers = render_headers(&self.spec.headers, &access.principal.trusted())?;
+        if let Some(token) = &access.token {
+            headers.insert(self.credentials.header_name(), token.header_value());
+        }
+        Ok(headers)
+    }
+
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        headers: HeaderMap,
+        body: Option<Vec<u8>>,
+    ) -> Result<Response, Fault> {
+        let mut request = Request::new(method, url);
+        *request.headers_mut() = headers;
+        *request.body_mut() = body.map(Into::into);
+        Ok(self.client.send(request).await?)
+    }
+
+    /// Runs a request that nobody waits for, and whose failure can only be logged.
+    pub(super) fn chore<F>(self: &Arc<Self>, what: &'static str, work: impl FnOnce(Arc<Self>) -> F)
+    where
+        F: Future<Output = Result<(), Fault>> + Send + 'static,
+    {
+        let (site, work) = (self.clone(), Box::pin(work(self.clone())));
+        self.background.spawn(async move {
+            let _turn = site.chores.acquire().await;
+            let outcome = tokio::time::timeout(CHORE_TIMEOUT, work).await;
+            if let Err(fault) = outcome.unwrap_or_else(|_| Err(Fault::timeout("no answer in time")))
+            {
+                tracing::debug!(
+                    upstream = site.spec.name,
+                    "could not {what}: {}",
+                    fault.error.for_log()
+                );
+            }
+        });
+    }
+}
+
+fn urls(spec: &Upstream) -> impl Iterator<Item = &Url> {
+    let own = match &spec.transport {
+        Transport::StreamableHttp(url) | Transport::Sse(url) | Transport::Rest(url) => Some(url),
+        Transport::Stdio(_) => None,
+    };
+    let token_service = spec.auth.as_ref().and_then(|auth| match &auth.credential {
+        Credential::Ensure(ensure) => Some(&ensure.url),
+        Credential::TokenExchange { client, .. } | Credential::ClientCredentials(client) => {
+            Some(&client.url)
+        }
+        Credential::Bearer(_) | Credential::Forward => None,
+    });
+    own.into_iter().chain(token_service)
+}
