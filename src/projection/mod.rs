@@ -3,6 +3,7 @@
 //! `source` finds the value in a `reply`; `walk` takes it past the `plan` once, as bytes, and writes
 //! the `output`. Nothing builds a tree of a result.
 
+mod escape;
 mod explain;
 mod fault;
 mod mask;
@@ -19,6 +20,8 @@ mod string;
 #[cfg(test)]
 mod tests;
 mod walk;
+
+use std::fmt;
 
 pub(crate) use explain::Report;
 pub(crate) use path::{PathProblem, Query, Selector, Step};
@@ -52,7 +55,6 @@ impl Answer<'_> {
 }
 
 /// Why an answer gave no result.
-#[derive(Debug)]
 pub(crate) enum Rejection {
     Unauthorized,
     Denied,
@@ -61,6 +63,18 @@ pub(crate) enum Rejection {
         text: String,
     },
     Unfit(Error),
+}
+
+/// Leaves out the upstream's text, which no log may hold.
+impl fmt::Debug for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unauthorized => f.write_str("Unauthorized"),
+            Self::Denied => f.write_str("Denied"),
+            Self::Failed { .. } => f.write_str("Failed"),
+            Self::Unfit(error) => f.debug_tuple("Unfit").field(error).finish(),
+        }
+    }
 }
 
 /// A tool's `projection` and `result`, compiled.

@@ -6,11 +6,12 @@ use std::hash::BuildHasher;
 use super::fault::Fault;
 use super::plan::Treatment;
 use super::scan::{End, Scanner};
-use super::string::{Quoted, utf8};
+use super::string::{Quoted, append, utf8};
 use crate::json::write_string;
 
 /// Up to this many members, an object is searched for a key; beyond it, keys are hashed.
 const MAX_SEARCHED: usize = 32;
+const MAX_RESERVED: usize = 2 << 20;
 
 pub(super) struct Output {
     pub(super) text: Vec<u8>,
@@ -32,15 +33,15 @@ pub(super) struct OpenObject {
     first: usize,
     /// One bit for each bucket that a key fell in: a key in a new one is no duplicate.
     buckets: u64,
-    hashed: Option<Box<HashMap<u64, Member>>>,
+    hashed: Option<HashMap<u64, Member>>,
 }
 
 impl Output {
     pub(super) fn new(expected: usize, limit: usize) -> Self {
         Self {
-            text: Vec::with_capacity(expected.min(limit)),
+            text: Vec::with_capacity(expected.min(limit).min(MAX_RESERVED) + 64),
             limit,
-            members: Vec::new(),
+            members: Vec::with_capacity(16),
             scratch: Vec::new(),
         }
     }
@@ -51,7 +52,7 @@ impl Output {
     }
 
     /// Copies a string, number, boolean or null.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn scalar(&mut self, json: Scanner<'_>, at: usize, how: Treatment) -> End {
         let first = json.byte(at);
         if first == b'"' {
@@ -71,7 +72,7 @@ impl Output {
             _ if how.as_string && !first.is_ascii_alphabetic() => {
                 write_string(&mut self.text, utf8(written)?)
             }
-            _ => self.text.extend_from_slice(written),
+            _ => append(&mut self.text, &json.0[at..], end - at),
         }
         Ok(end)
     }
@@ -82,7 +83,7 @@ impl Output {
         OpenObject { first: self.members.len(), buckets: 0, hashed: None }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn start_member(&mut self, key: Quoted<'_>) -> Result<Member, Fault> {
         let start = self.text.len();
         key.write(&mut self.text, &mut self.scratch)?;
@@ -91,7 +92,7 @@ impl Output {
     }
 
     /// A member that repeats an earlier one is taken back; one that contradicts it is a fault.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn end_member(
         &mut self,
         object: &mut OpenObject,
@@ -113,6 +114,7 @@ impl Output {
         self.end_item()
     }
 
+    #[inline(never)]
     fn earlier(&mut self, object: &mut OpenObject, member: Member) -> Option<Member> {
         let key = |member: &Member| &self.text[member.key..member.value];
         let same = |earlier: &&Member| key(earlier) == key(&member);

@@ -1,8 +1,11 @@
 //! A projection's paths merged into one tree, so that one pass over a result serves them all.
 
-use super::fault::{FieldIndex, Kind};
+use std::collections::BTreeMap;
+
+use super::fault::{Fault, FieldIndex, Kind};
 use super::path::{Selector, Step};
 use super::rules::{Field, Mask};
+use super::string::equal;
 
 /// How much of a value passes without a path of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,9 +63,17 @@ pub(super) struct Node {
     /// By `Kind`: whether every step from here suits it.
     suits: [bool; 3],
     /// The other children by name, sorted by [`bucket`].
-    names: Vec<(Box<[u8]>, usize)>,
+    names: Vec<Named>,
     /// Where each bucket starts in `names`.
-    buckets: Vec<u32>,
+    buckets: Option<Box<[u32; 65]>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Named {
+    name: Box<[u8]>,
+    pub(super) children: Vec<usize>,
+    /// What the paths ask for, if they all end at this member.
+    pub(super) leaf: Option<Treatment>,
 }
 
 /// One of 64 classes of keys, from the bytes that cost nothing to read.
@@ -121,23 +132,30 @@ impl Node {
     fn index(&mut self) {
         self.suits = [Kind::Object, Kind::List, Kind::Scalar]
             .map(|kind| self.children.iter().all(|child| child.enters(kind)));
-        for (index, child) in self.children.iter_mut().enumerate() {
-            child.index();
+        self.children.iter_mut().for_each(Self::index);
+        let mut by_name = BTreeMap::<_, Vec<usize>>::new();
+        for (index, child) in
+            self.children.iter().enumerate().filter(|(index, _)| !self.picked.contains(index))
+        {
             for selector in &child.selectors {
-                if let Selector::Name(name) = selector
-                    && !self.picked.contains(&index)
-                {
-                    self.names.push((name.as_bytes().into(), index));
+                if let Selector::Name(name) = selector {
+                    by_name.entry((bucket(name.as_bytes()), name)).or_default().push(index);
                 }
             }
         }
-        self.names.sort_by(|a, b| (bucket(&a.0), a).cmp(&(bucket(&b.0), b)));
-        self.names.dedup();
-        if !self.names.is_empty() {
-            let start =
-                |wanted| self.names.partition_point(|(name, _)| bucket(name) < wanted) as u32;
-            self.buckets = (0..=64).map(start).collect();
+        for ((_, name), mut children) in by_name {
+            children.dedup();
+            let leaf = children
+                .iter()
+                .map(|&index| &self.children[index])
+                .try_fold(Treatment::default(), |how, child| {
+                    child.children.is_empty().then_some(how.and(child.treatment))
+                });
+            self.names.push(Named { name: name.as_bytes().into(), children, leaf });
         }
+        let start =
+            |wanted| self.names.partition_point(|named| bucket(&named.name) < wanted) as u32;
+        self.buckets = (!self.names.is_empty()).then(|| Box::new(std::array::from_fn(start)));
     }
 
     /// Whether the step that leads here can be taken from a value of this kind.
@@ -154,21 +172,49 @@ impl Node {
         self.suits[kind as usize]
     }
 
-    /// Adds the children, other than the `picked` ones, that name a member.
-    #[inline(always)]
-    pub(super) fn follow<'a>(&'a self, key: &[u8], bucket: usize, reached: &mut Vec<&'a Self>) {
-        if let Some(&[start, end]) = self.buckets.get(bucket..bucket + 2)
-            && start != end
-        {
-            for (name, child) in &self.names[start as usize..end as usize] {
-                if **name == *key {
-                    reached.push(&self.children[*child]);
-                }
+    /// The children, other than the `picked` ones, that name a member.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn named(&self, key: &[u8], bucket: usize) -> Option<&Named> {
+        let starts = self.buckets.as_deref()?;
+        let candidates = starts[bucket] as usize..starts[bucket + 1] as usize;
+        for named in candidates.map(|index| &self.names[index]) {
+            if equal(&named.name, key) {
+                return Some(named);
             }
         }
+        None
     }
 }
 
 fn takes_any_key(selector: &Selector) -> bool {
     matches!(selector, Selector::Wildcard | Selector::Filter(_))
+}
+
+/// Whether a value that is not empty may pass, where it is selected or some step does not suit it.
+pub(super) fn check_kind(
+    reached: &[&Node],
+    kind: Kind,
+    cover: Cover,
+    selected: Option<FieldIndex>,
+) -> Result<(), Fault> {
+    let steps = |fit: bool| {
+        reached
+            .iter()
+            .flat_map(|node| &node.children)
+            .filter(move |child| child.enters(kind) == fit)
+    };
+    let masks = |fit: bool| steps(fit).find_map(|child| child.masking);
+    let fault = match (cover, selected) {
+        (Cover::FlatList, _) => None,
+        (_, Some(_)) if kind == Kind::Scalar => None,
+        // A subtree passes in any shape, but a mask that has lost its way in it would hide nothing.
+        (Cover::Subtree, _) => masks(false)
+            .filter(|_| masks(true).is_none())
+            .map(|field| Fault::WrongKind(field, kind)),
+        (Cover::None, Some(field)) => {
+            steps(true).next().is_none().then_some(Fault::Unreviewed(field, kind))
+        }
+        (Cover::None, None) => steps(false).next().map(|child| Fault::WrongKind(child.field, kind)),
+    };
+    fault.map_or(Ok(()), Err)
 }

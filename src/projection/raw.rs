@@ -56,11 +56,15 @@ impl<'a> Raw<'a> {
             return json.skip(at, depth);
         }
         self.listing.start();
-        let end = json.members(at, |key, value| {
-            let end = json.skip(value, depth + 1)?;
-            self.listing.note(key, value, end);
-            Ok(end)
-        })?;
+        let end = json.members(
+            at,
+            #[inline(always)]
+            |key, value| {
+                let end = json.skip(value, depth + 1)?;
+                self.listing.note(key, value, end);
+                Ok(end)
+            },
+        )?;
         self.listing.finish(at);
         Ok(end)
     }
@@ -77,22 +81,21 @@ impl<'a> Raw<'a> {
     fn find(&self, object: usize, name: &str) -> Result<Option<usize>, Fault> {
         let Self { json, listing, .. } = self;
         let mut found: Option<(usize, usize)> = None;
-        let mut consider = |key: Quoted<'_>, value: usize, end: usize| {
-            if key.is(name) {
-                let (first, first_end) = *found.get_or_insert((value, end));
-                // Parsers disagree on which duplicate counts, so neither may decide a filter.
-                if first != value && json.0[first..first_end] != json.0[value..end] {
-                    return Err(Fault::Duplicate);
-                }
-            }
-            Ok(end)
+        let mut consider = |value: usize, end: usize| {
+            let (first, first_end) = *found.get_or_insert((value, end));
+            // Parsers disagree on which duplicate counts, so neither may decide a filter.
+            let agrees = first == value || json.0[first..first_end] == json.0[value..end];
+            if agrees { Ok(end) } else { Err(Fault::Duplicate) }
         };
         if listing.object == Some(object) {
-            for &(key, value, end) in &listing.members {
-                consider(key, value, end)?;
+            for &(_, value, end) in listing.members.iter().filter(|(key, ..)| key.is(name)) {
+                consider(value, end)?;
             }
         } else if json.byte(object) == b'{' {
-            json.members(object, |key, value| consider(key, value, json.skip(value, 0)?))?;
+            json.members(object, |key, value| {
+                let end = json.skip(value, 0)?;
+                if key.is(name) { consider(value, end) } else { Ok(end) }
+            })?;
         }
         Ok(found.map(|(value, _)| value))
     }

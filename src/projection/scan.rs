@@ -3,6 +3,9 @@
 //! A general parser decodes what it passes and cannot go back. The projector passes over most of a
 //! reply, must look at an item before it copies it, and must not fail on half a surrogate pair or an
 //! enormous number in a field that it drops.
+//!
+//! Large functions that recursion calls are inlined in optimised builds only, here and in the walk:
+//! unoptimised, each copy has its own stack slots, and 128 levels of them overflow a thread.
 
 use super::fault::Fault;
 use super::string::{self, Quoted};
@@ -23,7 +26,7 @@ impl<'a> Scanner<'a> {
         self.0.get(at).copied().unwrap_or(0)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn past_spaces(self, mut at: usize) -> usize {
         while self.byte(at) <= b' ' && matches!(self.byte(at), b' ' | b'\n' | b'\r' | b'\t') {
             at += 1;
@@ -53,7 +56,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over a value that lies inside `depth` objects and lists.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn skip(self, at: usize, depth: usize) -> End {
         match self.byte(at) {
             b'"' => Ok(self.string(at)?.1),
@@ -131,7 +134,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// A member's key, and where its value starts.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn key(self, at: usize) -> Result<(Quoted<'a>, usize), Fault> {
         if self.byte(at) != b'"' {
             return Err(Fault::Syntax);

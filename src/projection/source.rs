@@ -1,5 +1,7 @@
 //! Finding the value that paths apply to, in whichever way the upstream has wrapped it.
 
+use std::cell::RefCell;
+
 use super::Answer;
 use super::fault::Fault;
 use super::path::Query;
@@ -71,17 +73,28 @@ impl<T> Finder<'_, T> {
     }
 
     fn blocks(&self, result: &ToolResult<'_>) -> Result<T, Fault> {
-        let copy =
-            |json: Scanner<'_>, at| json.skip(at, 0).map(|end| (end, json.0[at..end].to_vec()));
-        let mut list = vec![b'['];
+        let list = RefCell::new(vec![b'[']);
+        let append = |json: Scanner<'_>, at| {
+            let end = json.skip(at, 0)?;
+            // Text after the value would make this block prose.
+            if json.past_spaces(end) == json.0.len() {
+                let mut list = list.borrow_mut();
+                list.reserve(end - at + 1);
+                list.extend_from_slice(&json.0[at..end]);
+                list.push(b',');
+            }
+            Ok((end, ()))
+        };
+        let finder = Finder { source: Source::Blocks, paths: self.paths, read: &append };
         for text in &result.texts {
-            let text = text.decoded().map_err(|_| Fault::NotAToolResult)?;
-            let finder = Finder { source: Source::Blocks, paths: self.paths, read: &copy };
+            let (text, before) =
+                (text.decoded().map_err(|_| Fault::NotAToolResult)?, list.borrow().len());
             match whole(&text, |json, at| finder.unwrapped(json, at, 1)) {
-                Err(Fault::Syntax) => {}
-                block => list.extend(block?.into_iter().chain([b','])),
+                Err(Fault::Syntax) => list.borrow_mut().truncate(before),
+                appended => appended?,
             }
         }
+        let mut list = list.into_inner();
         // Prose alone is no empty list: it is more likely to say what went wrong.
         if list.pop_if(|last| *last == b',').is_none() && !result.has_no_blocks() {
             return Err(Fault::NoJsonBlock);

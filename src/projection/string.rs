@@ -1,51 +1,49 @@
-//! JSON strings: finding their end, and undoing their escapes. Most bytes of a reply are in one, so
-//! these loops take a word or a block at a time.
+//! JSON strings: finding their end and copying them. Most bytes of a reply are in one, so these
+//! loops take a word or a block at a time.
 
 use std::borrow::Cow;
 
+use super::escape::{BLOCK, ESCAPES, code_unit, unescape};
 use super::fault::Fault;
 use crate::json::write_string;
 
 const ONES: u64 = u64::from_ne_bytes([1; 8]);
 const HIGH_BITS: u64 = ONES << 7;
-const BLOCK: usize = 64;
-/// Copying a fixed number of bytes is an instruction or two; copying any other is a call.
-const SHORT_RUN: usize = 32;
-
-/// What each one-letter escape stands for; zero for any other letter.
-const ESCAPES: [u8; 256] = {
-    let (letters, meanings) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t");
-    let (mut table, mut i) = ([0; 256], 0);
-    while i < letters.len() {
-        table[letters[i] as usize] = meanings[i];
-        i += 1;
-    }
-    table
-};
 
 /// A string as it was written, quotes included.
 #[derive(Clone, Copy)]
 pub(super) struct Quoted<'a> {
-    written: &'a [u8],
+    /// From the opening quote to the end of the text that it is in.
+    rest: &'a [u8],
+    length: usize,
     escaped: bool,
 }
 
 impl<'a> Quoted<'a> {
     /// What is between the quotes, escapes and all.
     #[inline(always)]
-    pub(super) fn inner(self) -> &'a [u8] {
-        &self.written[1..self.written.len() - 1]
+    fn inner(self) -> &'a [u8] {
+        &self.rest[1..self.length - 1]
+    }
+
+    /// The text, if it can be had with no decoding.
+    #[inline(always)]
+    pub(super) fn unescaped(self) -> Option<&'a [u8]> {
+        if self.escaped { None } else { Some(self.inner()) }
     }
 
     #[inline(always)]
     pub(super) fn is(self, text: &str) -> bool {
         if self.escaped {
-            self.decoded().is_ok_and(|decoded| *decoded == *text.as_bytes())
+            // No byte takes more than six to spell, so a long string need not be decoded.
+            self.inner().len() <= 6 * text.len()
+                && self.decoded().is_ok_and(|decoded| *decoded == *text.as_bytes())
         } else {
-            self.inner() == text.as_bytes()
+            equal(self.inner(), text.as_bytes())
         }
     }
 
+    #[inline]
     pub(super) fn decoded(self) -> Result<Cow<'a, [u8]>, Fault> {
         if !self.escaped {
             return Ok(self.inner().into());
@@ -74,10 +72,40 @@ impl<'a> Quoted<'a> {
         if self.escaped {
             write_string(out, utf8(self.decoded_in(scratch)?)?);
         } else {
-            out.extend_from_slice(self.written);
+            append(out, self.rest, self.length);
         }
         Ok(())
     }
+}
+
+/// Appends `from[..length]`. A copy of fixed size is a few instructions; any other is a call.
+#[inline(always)]
+pub(super) fn append(out: &mut Vec<u8>, from: &[u8], length: usize) {
+    let end = out.len() + length;
+    match from.first_chunk::<32>() {
+        Some(short) if length <= short.len() => {
+            out.extend_from_slice(short);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&from[..length]),
+    }
+}
+
+/// `==`, without a call where the texts are as short as most keys.
+#[inline(always)]
+pub(super) fn equal(left: &[u8], right: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        left.first_chunk::<N>() == right.first_chunk()
+            && left.last_chunk::<N>() == right.last_chunk()
+    }
+    left.len() == right.len()
+        && match left.len() {
+            2..4 => ends::<2>(left, right),
+            4..8 => ends::<4>(left, right),
+            8..=16 => ends::<8>(left, right),
+            _ => left == right,
+        }
 }
 
 pub(super) fn utf8(bytes: &[u8]) -> Result<&str, Fault> {
@@ -92,7 +120,7 @@ pub(super) fn read(bytes: &[u8], open: usize) -> Result<(Quoted<'_>, usize), Fau
     if escaped {
         close = close_of_escaped(bytes, close)?;
     }
-    Ok((Quoted { written: &bytes[open..=close], escaped }, close + 1))
+    Ok((Quoted { rest: &bytes[open..], length: close + 1 - open, escaped }, close + 1))
 }
 
 /// The first quote, backslash or control character from `at` on, or the end.
@@ -144,7 +172,10 @@ pub(super) fn pass_over(bytes: &[u8], open: usize) -> Result<(Quoted<'_>, usize)
         if window.is_none_or(may_close)
             && let Some(close) = (at..bytes.len().min(at + BLOCK)).find(closes)
         {
-            return Ok((Quoted { written: &bytes[open..=close], escaped: true }, close + 1));
+            return Ok((
+                Quoted { rest: &bytes[open..], length: close + 1 - open, escaped: true },
+                close + 1,
+            ));
         }
         at += BLOCK;
     }
@@ -162,83 +193,4 @@ fn may_close(window: &[u8; BLOCK + 4]) -> bool {
         && (0..BLOCK).fold(false, |found, i| {
             found | ((window[i + 4] == b'"') & !after_one(i) & !after_three(i))
         })
-}
-
-/// Replaces `out` by the text that `raw` spells. Half a surrogate pair, which is what an emoji cut
-/// in two leaves and which many parsers refuse, becomes U+FFFD.
-fn unescape(raw: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
-    out.resize(raw.len() + SHORT_RUN, 0);
-    let text = out.as_mut_slice();
-    let (mut from, mut to) = (0, 0);
-    for block in (0..raw.len()).step_by(BLOCK) {
-        let mut marks = backslashes(&raw[block..]);
-        while marks != 0 {
-            let at = block + marks.trailing_zeros() as usize;
-            marks &= marks - 1;
-            let Some(run) = at.checked_sub(from) else { continue };
-            match raw.get(from..from + SHORT_RUN) {
-                Some(short) if run <= SHORT_RUN => text[to..to + SHORT_RUN].copy_from_slice(short),
-                _ => copy_run(&raw[from..at], &mut text[to..]),
-            }
-            to += run;
-            let meaning = ESCAPES[usize::from(*raw.get(at + 1).ok_or(Fault::Syntax)?)];
-            if meaning == 0 {
-                let (character, length) = code_point(&raw[at..]).ok_or(Fault::Syntax)?;
-                (from, to) = (at + length, to + character.encode_utf8(&mut text[to..]).len());
-            } else {
-                text[to] = meaning;
-                (from, to) = (at + 2, to + 1);
-            }
-        }
-    }
-    copy_run(&raw[from..], &mut text[to..]);
-    out.truncate(to + raw.len() - from);
-    Ok(())
-}
-
-/// Out of line, or the compiler merges it with the copy of fixed size and makes both a call.
-#[inline(never)]
-fn copy_run(run: &[u8], to: &mut [u8]) {
-    to[..run.len()].copy_from_slice(run);
-}
-
-/// One bit for each backslash in the first block of `bytes`.
-#[inline(always)]
-fn backslashes(bytes: &[u8]) -> u64 {
-    let Some(block) = bytes.first_chunk::<BLOCK>() else {
-        return bytes.iter().rev().fold(0, |marks, &byte| marks << 1 | u64::from(byte == b'\\'));
-    };
-    let flags: [u8; BLOCK] = std::array::from_fn(|i| u8::from(block[i] == b'\\'));
-    // The product gathers the low bit of each of eight bytes into its top byte.
-    let gather =
-        |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |marks, word| marks << 8 | gather(word))
-}
-
-/// The character that a `\u` escape or a pair of them stands for, and how many bytes spell it.
-#[inline]
-fn code_point(escape: &[u8]) -> Option<(char, usize)> {
-    let unit = code_unit(escape)?;
-    if let Some(character) = char::from_u32(unit.into()) {
-        return Some((character, 6));
-    }
-    let pair = code_unit(&escape[6..]).and_then(|low| char::decode_utf16([unit, low]).next()?.ok());
-    Some(pair.map_or((char::REPLACEMENT_CHARACTER, 6), |character| (character, 12)))
-}
-
-#[inline(always)]
-fn code_unit(escape: &[u8]) -> Option<u16> {
-    /// The value of each hexadecimal digit; for any other byte, one too large for a code unit.
-    const DIGITS: [u32; 256] = {
-        let (mut table, mut byte) = ([1 << 16; 256], 0);
-        while byte < table.len() {
-            if let Some(value) = (byte as u8 as char).to_digit(16) {
-                table[byte] = value;
-            }
-            byte += 1;
-        }
-        table
-    };
-    let [b'\\', b'u', digits @ ..] = escape.first_chunk::<6>()? else { return None };
-    digits.iter().fold(0, |unit, &digit| unit << 4 | DIGITS[usize::from(digit)]).try_into().ok()
 }

@@ -3,17 +3,29 @@
 use std::ops::Range;
 
 use super::fault::{Fault, FieldIndex, Kind};
-use super::output::Output;
+use super::output::{OpenObject, Output};
 use super::path::{Evaluator, Selector};
-use super::plan::{Cover, Node, Treatment, bucket};
+use super::plan::{Cover, Named, Node, Treatment, bucket, check_kind};
 use super::raw::{Listing, Raw};
 use super::scan::{End, MAX_DEPTH, Scanner};
+use super::string::Quoted;
 
 /// Where a value sits in its parent.
 #[derive(Clone, Copy)]
 enum Place<'k> {
     Member(&'k [u8]),
     Item { index: i64, length: i64 },
+}
+
+/// An object that is being projected.
+struct Object<'a> {
+    nodes: Range<usize>,
+    how: Treatment,
+    depth: usize,
+    /// The members on the way to a main list that have not come by yet.
+    missing: Vec<&'a (String, FieldIndex)>,
+    listing: Option<Listing<'a>>,
+    out: OpenObject,
 }
 
 /// For `explain`: the offset of each leaf that passed, in order, and whether it was masked.
@@ -98,6 +110,7 @@ impl<'a> Walk<'a> {
             return Err(Fault::TooDeep);
         }
         if json.is_empty(at) {
+            self.note_leaf(at, how);
             return self.empty(at, nodes, kind);
         }
         if kind == Kind::List && selected.is_some() && is_flat(json, at) {
@@ -111,11 +124,15 @@ impl<'a> Walk<'a> {
             Kind::Object => self.object(at, nodes, how, depth),
             Kind::List => self.list(at, nodes, how, depth),
             Kind::Scalar => {
-                if let Some(trace) = &mut self.trace {
-                    trace.push((at, how.mask.is_some()));
-                }
+                self.note_leaf(at, how);
                 self.out.scalar(json, at, how)
             }
+        }
+    }
+
+    fn note_leaf(&mut self, at: usize, how: Treatment) {
+        if let Some(trace) = &mut self.trace {
+            trace.push((at, how.mask.is_some()));
         }
     }
 
@@ -126,9 +143,6 @@ impl<'a> Walk<'a> {
             let fits = kind == Kind::List || (node.needs_list.is_none() && node.suits(kind));
             self.answered |= node.is_main_list && fits;
         }
-        if let Some(trace) = &mut self.trace {
-            trace.push((at, false));
-        }
         match kind {
             Kind::Object => self.out.text.extend_from_slice(b"{}"),
             Kind::List => self.out.text.extend_from_slice(b"[]"),
@@ -137,61 +151,91 @@ impl<'a> Walk<'a> {
         self.json.skip(at, 0)
     }
 
+    #[inline(never)]
     fn object(&mut self, at: usize, nodes: Range<usize>, how: Treatment, depth: usize) -> End {
-        let (json, mut picks, mut missing) = (self.json, false, Vec::new());
-        for node in &self.reached[nodes.clone()] {
+        let json = self.json;
+        let listing = if depth == 0 { self.root_members.take() } else { None };
+        let mut object =
+            Object { nodes, how, depth, missing: Vec::new(), listing, out: self.out.open_object() };
+        let reached = &self.reached[object.nodes.clone()];
+        for node in reached {
             if let Some(field) = node.needs_list {
                 return Err(Fault::UnreviewedKeys(field));
             }
             self.answered |= node.is_main_list && node.suits(Kind::Object);
-            picks |= !node.picked.is_empty();
             if !node.required.is_empty() {
-                missing.extend(&node.required);
+                object.missing.extend(&node.required);
             }
         }
-        let mut listing = if depth == 0 { self.root_members.take() } else { None };
-        let (mut object, mut scratch) = (self.out.open_object(), Vec::new());
-        let end = json.members(
-            at,
-            #[inline(always)]
-            |key, value| {
-                let name = key.decoded_in(&mut scratch)?;
-                let bucket = bucket(name);
-                for index in nodes.clone() {
-                    self.reached[index].follow(name, bucket, &mut self.reached);
-                }
-                let tested = if picks {
-                    self.pick(nodes.clone(), Place::Member(name), value, depth + 1)?
-                } else {
-                    None
-                };
-                let end = if self.reached.len() > nodes.end || how.cover != Cover::None {
-                    if !missing.is_empty() {
-                        missing.retain(|(required, _)| required.as_bytes() != name);
-                    }
-                    let member = self.out.start_member(key)?;
-                    let end = self.value(value, nodes.end, how, depth + 1)?;
-                    self.out.end_member(&mut object, member, bucket)?;
-                    end
-                } else if let Some(end) = tested {
-                    end
-                } else {
-                    json.skip(value, depth + 1)?
-                };
-                if let Some(listing) = &mut listing {
-                    listing.note(key, value, end);
-                }
-                Ok(end)
-            },
-        )?;
-        self.out.close_object(&object);
-        if let Some(mut listing) = listing {
+        let is_plain =
+            object.missing.is_empty() && object.listing.is_none() && self.trace.is_none();
+        let end = match *reached {
+            [node] if is_plain && node.picked.is_empty() => self.record(at, node, &mut object)?,
+            _ => json.members(at, |key, value| self.member(key, value, &mut object))?,
+        };
+        self.out.close_object(&object.out);
+        if let Some(mut listing) = object.listing {
             listing.finish(at);
             self.evaluator.tree.listing = listing;
         }
-        missing.first().map_or(Ok(end), |(_, field)| Err(Fault::MissingList(*field)))
+        object.missing.first().map_or(Ok(end), |(_, field)| Err(Fault::MissingList(*field)))
     }
 
+    /// The members of an object that paths enter by names alone. Nearly all the time of a call is
+    /// spent here, so members that no rule can refuse take a short cut past [`Self::member`].
+    #[inline(never)]
+    fn record(&mut self, at: usize, node: &'a Node, object: &mut Object<'a>) -> End {
+        let json = self.json;
+        json.members(
+            at,
+            #[inline(always)]
+            |key, value| {
+                let Some(name) = key.unescaped() else { return self.member(key, value, object) };
+                let bucket = bucket(name);
+                match node.named(name, bucket) {
+                    None if object.how.cover == Cover::None => json.skip(value, object.depth + 1),
+                    Some(&Named { leaf: Some(how), .. }) if !json.is_container(value) => {
+                        self.answered = true;
+                        let member = self.out.start_member(key)?;
+                        let end = self.out.scalar(json, value, how.and(object.how))?;
+                        self.out.end_member(&mut object.out, member, bucket).map(|()| end)
+                    }
+                    _ => self.member(key, value, object),
+                }
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn member(&mut self, key: Quoted<'a>, value: usize, object: &mut Object<'a>) -> End {
+        let (name, nodes, depth) = (key.decoded()?, object.nodes.clone(), object.depth + 1);
+        let bucket = bucket(&name);
+        for index in nodes.clone() {
+            let node = self.reached[index];
+            if let Some(named) = node.named(&name, bucket) {
+                self.reached.extend(named.children.iter().map(|&child| &node.children[child]));
+            }
+        }
+        let tested = self.pick(nodes.clone(), Place::Member(&name), value, depth)?;
+        let end = if self.reached.len() > nodes.end || object.how.cover != Cover::None {
+            object.missing.retain(|(required, _)| *required.as_bytes() != *name);
+            let member = self.out.start_member(key)?;
+            let end = self.value(value, nodes.end, object.how, depth)?;
+            // A value that broke a rule is half written, and cannot be compared with another.
+            if self.trace.is_none() {
+                self.out.end_member(&mut object.out, member, bucket)?;
+            }
+            end
+        } else {
+            tested.map_or_else(|| self.json.skip(value, depth), Ok)?
+        };
+        if let Some(listing) = &mut object.listing {
+            listing.note(key, value, end);
+        }
+        Ok(end)
+    }
+
+    #[inline(never)]
     fn list(&mut self, at: usize, nodes: Range<usize>, how: Treatment, depth: usize) -> End {
         let (json, reached) = (self.json, &self.reached[nodes.clone()]);
         self.answered |= reached.iter().any(|node| node.is_main_list);
@@ -230,7 +274,7 @@ impl<'a> Walk<'a> {
 
     /// Adds the nodes that reach a value by more than a name. Gives the value's end if a filter had
     /// to read it.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pick(
         &mut self,
         nodes: Range<usize>,
@@ -273,33 +317,4 @@ fn is_flat(json: Scanner<'_>, at: usize) -> bool {
     let is_leaf = |item| !json.is_container(item) || json.is_empty(item);
     json.items(at, |item| if is_leaf(item) { json.skip(item, 0) } else { Err(Fault::TooDeep) })
         .is_ok()
-}
-
-/// Whether a value that is not empty may pass, where it is selected or some step does not suit it.
-fn check_kind(
-    reached: &[&Node],
-    kind: Kind,
-    cover: Cover,
-    selected: Option<FieldIndex>,
-) -> Result<(), Fault> {
-    let steps = |fit: bool| {
-        reached
-            .iter()
-            .flat_map(|node| &node.children)
-            .filter(move |child| child.enters(kind) == fit)
-    };
-    let masks = |fit: bool| steps(fit).find_map(|child| child.masking);
-    let fault = match (cover, selected) {
-        (Cover::FlatList, _) => None,
-        (_, Some(_)) if kind == Kind::Scalar => None,
-        // A subtree passes in any shape, but a mask that has lost its way in it would hide nothing.
-        (Cover::Subtree, _) => masks(false)
-            .filter(|_| masks(true).is_none())
-            .map(|field| Fault::WrongKind(field, kind)),
-        (Cover::None, Some(field)) => {
-            steps(true).next().is_none().then_some(Fault::Unreviewed(field, kind))
-        }
-        (Cover::None, None) => steps(false).next().map(|child| Fault::WrongKind(child.field, kind)),
-    };
-    fault.map_or(Ok(()), Err)
 }

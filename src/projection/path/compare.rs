@@ -31,6 +31,11 @@ impl<'a> Scalar<'a> {
         match (self, other) {
             (Self::Null, Scalar::Null) => Some(Ordering::Equal),
             (Self::Bool(left), Scalar::Bool(right)) if left == right => Some(Ordering::Equal),
+            (Self::Number(left), Scalar::Number(right))
+                if is_natural(left) && is_natural(right) =>
+            {
+                Some(left.len().cmp(&right.len()).then_with(|| left.iter().cmp(right.iter())))
+            }
             (Self::Number(left), Scalar::Number(right)) => {
                 Some(Decimal::new(left).compare(&Decimal::new(right)))
             }
@@ -38,6 +43,10 @@ impl<'a> Scalar<'a> {
             _ => None,
         }
     }
+}
+
+fn is_natural(number: &[u8]) -> bool {
+    number.iter().all(u8::is_ascii_digit)
 }
 
 /// Deep equality, in which the order of an object's members plays no part.

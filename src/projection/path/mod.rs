@@ -105,12 +105,12 @@ impl Selector {
         let from_start = |position: i64| if position < 0 { position + length } else { position };
         match *self {
             Self::Index(wanted) => from_start(wanted) == index,
-            Self::Slice { start, end, step: step @ 1.. } => {
+            Self::Slice { start, end, step } if step > 0 => {
                 let first = start.map_or(0, from_start).max(0);
                 (first..end.map_or(length, from_start)).contains(&index)
                     && (index - first) % step == 0
             }
-            Self::Slice { start, end, step: step @ ..0 } => {
+            Self::Slice { start, end, step } if step < 0 => {
                 let first = start.map_or(length, from_start).min(length - 1);
                 index <= first && index > end.map_or(-1, from_start) && (first - index) % step == 0
             }

@@ -282,9 +282,20 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
 
     /// How many nodes a path selects, and the last of them.
     fn tally(&self, path: &'q Subpath, node: T::Node) -> (usize, Option<T::Node>) {
+        let (mut start, mut steps) =
+            (if path.from_root { self.root } else { node }, &path.steps[..]);
+        // Nearly every path in a filter is names alone, which need no visitor.
+        while let [Step { selectors, descendant: false }, rest @ ..] = steps
+            && let [Selector::Name(name)] = &selectors[..]
+        {
+            let Some(member) = self.tree.member(start, name) else { return (0, None) };
+            (start, steps) = (member, rest);
+        }
+        if steps.is_empty() {
+            return (1, Some(start));
+        }
         let mut tally = (0, None);
-        let start = if path.from_root { self.root } else { node };
-        self.select(&path.steps, start, &mut |node| tally = (tally.0 + 1, Some(node)));
+        self.select(steps, start, &mut |node| tally = (tally.0 + 1, Some(node)));
         tally
     }
 }

@@ -49,10 +49,11 @@ fn document(rng: &mut Rng, depth: usize) -> Value {
         (1..4, 0) => json!(rng.u8(..3)),
         (_, 0) | (1, _) => json!(format!("s{:016x}", rng.u64(..))),
         (_, 2 | 4) => (0..rng.usize(1..4)).map(|_| document(rng, depth - 1)).collect(),
-        _ => ["a", "b", "c\"李"]
-            .into_iter()
-            .filter_map(|key| (rng.u8(..5) > 0).then(|| (key, document(rng, depth - 1))))
-            .collect(),
+        _ => {
+            let keys: Vec<_> =
+                ["a", "b", "c\"李"].into_iter().filter(|_| rng.u8(..5) > 0).collect();
+            keys.into_iter().map(|key| (key, document(rng, depth - 1))).collect()
+        }
     }
 }
 

@@ -192,6 +192,18 @@ fn nesting_over_128_fails_wherever_it_is() {
 }
 
 #[test]
+fn the_deepest_object_takes_under_half_of_a_threads_stack() {
+    let walks = || {
+        let body = format!("{}1{}", r#"{"a":"#.repeat(128), "}".repeat(128));
+        let projector = compile("[{path: $, subtree: true}]", ResultRules::default());
+        assert_eq!(outcome(&projector, Answer::Rest(body.as_bytes())), body);
+        assert_eq!(projector.explain(Answer::Rest(body.as_bytes())).kept.len(), 1);
+        assert_eq!(project(&format!("[${}]", ".a".repeat(128)), &body), body);
+    };
+    std::thread::Builder::new().stack_size(768 << 10).spawn(walks).unwrap().join().unwrap();
+}
+
+#[test]
 fn a_key_is_never_written_twice_or_read_two_ways() {
     assert_eq!(
         project("[$.a, $.b]", r#"{"a":1,"x":1,"x":2,"b":2,"\u0061":1}"#),

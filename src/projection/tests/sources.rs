@@ -54,7 +54,8 @@ fn structured_content_comes_first_unless_the_source_is_forced() {
 
 #[test]
 fn one_text_block_must_be_json_unless_blocks_are_asked_for() {
-    let several = result(&["2 found:", r#"{"a":1,"x":1}"#, r#""{\"a\":2}""#], "");
+    let several =
+        result(&["2 found:", r#"{"a":"[1]"} and"#, r#"{"a":1,"x":1}"#, r#""{\"a\":2}""#], "");
     assert_unfit(&from(Source::Auto, "[$.a]", &several), "result.source: blocks");
     assert_eq!(from(Source::Blocks, "['$[*].a']", &several), r#"[{"a":1},{"a":2}]"#);
     assert_eq!(from(Source::Blocks, "['$[*].a']", &result(&[], "")), "[]");

@@ -1,0 +1,111 @@
+//! Undoing the escapes of a JSON string. A result sent as a text block has one every few bytes.
+
+use super::fault::Fault;
+
+pub(super) const BLOCK: usize = 64;
+/// Most runs between two escapes are no longer.
+const RUN: usize = 16;
+/// A block, an escape that starts at its last byte, and a block after that.
+const WINDOW: usize = 2 * BLOCK + 16;
+
+/// What each one-letter escape stands for; zero for any other letter.
+pub(super) const ESCAPES: [u8; 256] = {
+    let (letters, meanings) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t");
+    let (mut table, mut i) = ([0; 256], 0);
+    while i < letters.len() {
+        table[letters[i] as usize] = meanings[i];
+        i += 1;
+    }
+    table
+};
+
+/// Replaces `out` by the text that `raw` spells. Half a surrogate pair, which is what an emoji cut
+/// in two leaves and which many parsers refuse, becomes U+FFFD.
+pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
+    out.resize(raw.len() + WINDOW, 0);
+    let (mut from, mut to) = (0, 0);
+    while from < raw.len() {
+        let (rest, mut padded) = (&raw[from..], None);
+        let window = rest.first_chunk().unwrap_or_else(|| {
+            let padded = padded.insert([0; WINDOW]);
+            padded[..rest.len()].copy_from_slice(rest);
+            padded
+        });
+        let text = out[to..].first_chunk_mut().expect("a text is no longer than its spelling");
+        let (read, saved) = unescape_block(window, text).ok_or(Fault::Syntax)?;
+        let read = read.min(rest.len());
+        (from, to) = (from + read, to + read - saved);
+    }
+    out.truncate(to);
+    Ok(())
+}
+
+/// Decodes the first block of `raw`. Gives how many bytes it read, and how many fewer it wrote.
+/// Every copy has a fixed size, and the next one overwrites its excess.
+#[inline(always)]
+fn unescape_block(raw: &[u8; WINDOW], text: &mut [u8; WINDOW]) -> Option<(usize, usize)> {
+    text[..BLOCK].copy_from_slice(&raw[..BLOCK]);
+    let (mut marks, mut from, mut saved) = (backslashes(raw), 0, 0);
+    while marks != 0 {
+        let at = marks.trailing_zeros() as usize;
+        marks &= marks - 1;
+        if at < from {
+            continue;
+        }
+        // The remainder changes nothing, and shows the compiler that no bounds need checking.
+        let mut to = (at - saved) % BLOCK;
+        let meaning = ESCAPES[usize::from(raw[at + 1])];
+        if meaning == 0 {
+            let (character, length) = code_point(&raw[at..])?;
+            (from, to) = (at + length, to + character.encode_utf8(&mut text[to..]).len());
+        } else {
+            text[to] = meaning;
+            (from, to) = (at + 2, to + 1);
+        }
+        saved = from - to;
+        text[to..to + RUN].copy_from_slice(&raw[from..from + RUN]);
+        // A next mark inside this escape says nothing of where the run ends, and wraps round.
+        if (marks.trailing_zeros() as usize).wrapping_sub(from) > RUN {
+            text[to + RUN..to + BLOCK].copy_from_slice(&raw[from + RUN..from + BLOCK]);
+        }
+    }
+    Some((from.max(BLOCK), saved))
+}
+
+/// One bit for each backslash in the first block.
+#[inline(always)]
+fn backslashes(window: &[u8; WINDOW]) -> u64 {
+    let flags: [u8; BLOCK] = std::array::from_fn(|i| u8::from(window[i] == b'\\'));
+    // The product gathers the low bit of each of eight bytes into its top byte.
+    let gather =
+        |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |marks, word| marks << 8 | gather(word))
+}
+
+/// The character that a `\u` escape or a pair of them stands for, and how many bytes spell it.
+#[inline]
+fn code_point(escape: &[u8]) -> Option<(char, usize)> {
+    let unit = code_unit(escape)?;
+    if let Some(character) = char::from_u32(unit.into()) {
+        return Some((character, 6));
+    }
+    let pair = code_unit(&escape[6..]).and_then(|low| char::decode_utf16([unit, low]).next()?.ok());
+    Some(pair.map_or((char::REPLACEMENT_CHARACTER, 6), |character| (character, 12)))
+}
+
+#[inline(always)]
+pub(super) fn code_unit(escape: &[u8]) -> Option<u16> {
+    /// The value of each hexadecimal digit; for any other byte, one too large for a code unit.
+    const DIGITS: [u32; 256] = {
+        let (mut table, mut byte) = ([1 << 16; 256], 0);
+        while byte < table.len() {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                table[byte] = value;
+            }
+            byte += 1;
+        }
+        table
+    };
+    let [b'\\', b'u', digits @ ..] = escape.first_chunk::<6>()? else { return None };
+    digits.iter().fold(0, |unit, &digit| unit << 4 | DIGITS[usize::from(digit)]).try_into().ok()
+}
