@@ -240,3 +240,17 @@ fn recursive_schemas_end_at_any_depth() {
     assert_eq!(sent(&endless, "{}"), r#"{"a":{}}"#);
     refusal(&one(r#"{"pattern":"^(a+)+$"}"#), &format!(r#"{{"a":"{}!"}}"#, "a".repeat(10_000)));
 }
+
+#[test]
+fn the_manuals_examples_hold() {
+    let page = include_str!("../../../docs/arguments.md");
+    let yaml = page.split("```").nth(1).unwrap().trim_start_matches("yaml");
+    let parameters = compile(serde_yaml::from_str::<serde_json::Value>(yaml).unwrap()["parameters"].take());
+    let rows: Vec<_> = page.lines().filter(|line| line.starts_with("| `{")).collect();
+    assert!(!rows.is_empty());
+    for row in rows {
+        let (given, expected) = row.trim_matches(['|', ' ']).split_once(" | ").unwrap();
+        let outcome = parameters.check(given.trim_matches('`').as_bytes());
+        assert_eq!(outcome.map_or_else(|error| error.message().to_owned(), |sent| format!("`{sent}`")), expected);
+    }
+}
