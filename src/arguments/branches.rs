@@ -1,4 +1,4 @@
-//! Which alternatives and conditions of a schema apply to one object or list.
+//! Which alternatives of a schema an object or list could be meant for, judged from its surface.
 
 use super::graph::{Graph, Id};
 use crate::json::Json;
@@ -35,21 +35,5 @@ impl Graph {
             |name| self[part].property(name).and_then(|schema| self.default(schema)).is_some();
         !matches!(value, Json::Object(_))
             || self[part].requires().all(|name| value.get(name).is_some() || has_default(name))
-    }
-
-    /// The schemas that `if` and `dependentSchemas` bring in for this value.
-    pub(super) fn consequences(&self, id: Id, value: &Json) -> Vec<Id> {
-        let node = &self[id];
-        let triggered =
-            node.named("dependentSchemas").iter().filter(|(name, _)| value.get(name).is_some());
-        let mut schemas: Vec<_> = triggered.map(|(_, schema)| *schema).collect();
-        match node.only("if") {
-            Some(test) if self.accepts(test, value) => {
-                schemas.extend(node.under("then").chain([test]))
-            }
-            Some(_) => schemas.extend(node.only("else")),
-            None => {}
-        }
-        schemas
     }
 }

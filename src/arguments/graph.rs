@@ -101,6 +101,8 @@ pub(super) struct Graph {
     pub(super) nodes: Vec<Node>,
     /// The dialect that it was written in.
     pub(super) draft: Draft,
+    /// How many alternatives and conditions it has in all.
+    pub(super) branches: usize,
     pub(super) patterns: PatternCache,
 }
 

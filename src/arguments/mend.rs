@@ -4,25 +4,17 @@
 
 use super::decimal::Decimal;
 use super::graph::{Graph, Id};
+use super::judge::{Judge, is_container};
 use super::types::Types;
 use crate::json::Json;
 
-/// Mending under each of several alternatives in turn could take time exponential in the nesting,
-/// so all such trials together may cover the arguments only this many times.
-const TRIAL_ROUNDS: usize = 16;
-const TRIAL_ALLOWANCE: usize = 64 * 1024;
-
-/// `size` is the length of the value's text.
-pub(super) fn mend(graph: &Graph, schema: Id, value: &mut Json, size: usize) {
-    let fuel = size * TRIAL_ROUNDS + TRIAL_ALLOWANCE;
-    Mender { graph, fuel, trials: 0, filling: Vec::new() }.container(&[schema], value);
+pub(super) fn mend(judge: &Judge, schema: Id, value: &mut Json) {
+    Mender { graph: judge.graph, judge, filling: Vec::new() }.container(&[schema], value);
 }
 
 struct Mender<'a> {
     graph: &'a Graph,
-    fuel: usize,
-    /// How many trials are under way.
-    trials: usize,
+    judge: &'a Judge<'a>,
     /// The defaults being completed, so that a recursive one is not put inside itself.
     filling: Vec<Id>,
 }
@@ -42,7 +34,7 @@ impl Mender<'_> {
                     let chosen =
                         ["anyOf", "oneOf"].map(|keyword| self.choose(part, keyword, value));
                     for schema in
-                        chosen.into_iter().flatten().chain(graph.consequences(part, value))
+                        chosen.into_iter().flatten().chain(self.judge.consequences(part, value))
                     {
                         graph.include(&mut parts, schema);
                     }
@@ -167,37 +159,21 @@ impl Mender<'_> {
         if candidates.len() < 2 {
             return candidates.first().copied();
         }
-        if self.trials > 0 {
-            self.spend(value)?;
-        }
-        if let Some(&branch) = candidates.iter().find(|&&branch| self.graph.accepts(branch, value))
+        if let Some(&branch) = candidates.iter().find(|&&branch| self.judge.accepts(branch, value))
         {
             return Some(branch);
         }
         for branch in candidates {
-            self.spend(value)?;
+            self.judge.spend(value).then_some(())?;
             let mut trial = value.clone();
-            self.trials += 1;
             self.container(&[branch], &mut trial);
-            self.trials -= 1;
-            if self.graph.accepts(branch, &trial) {
+            if self.judge.accepts(branch, &trial) {
                 *value = trial;
                 return Some(branch);
             }
         }
         None
     }
-
-    fn spend(&mut self, value: &Json) -> Option<()> {
-        if self.fuel > 0 {
-            self.fuel = self.fuel.saturating_sub(weight(value));
-        }
-        (self.fuel > 0).then_some(())
-    }
-}
-
-pub(super) fn is_container(value: &Json) -> bool {
-    matches!(value, Json::Object(_) | Json::List(_))
 }
 
 /// Whether a value is of a kind that is ever mended.
@@ -211,17 +187,5 @@ fn is_suspect(value: &Json) -> bool {
                 || text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
         }
         _ => false,
-    }
-}
-
-/// Roughly the length of the value's text.
-fn weight(value: &Json) -> usize {
-    2 + match value {
-        Json::Number(text) | Json::String(text) => text.len(),
-        Json::List(items) => items.iter().map(weight).sum(),
-        Json::Object(members) => {
-            members.iter().map(|(name, member)| name.len() + weight(member)).sum()
-        }
-        _ => 0,
     }
 }

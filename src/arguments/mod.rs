@@ -13,6 +13,7 @@ mod export;
 mod faults;
 mod graph;
 mod instance;
+mod judge;
 mod mend;
 mod places;
 mod read;
@@ -26,7 +27,9 @@ mod vocabulary;
 
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
-use graph::{Graph, ROOT};
+use faults::Faults;
+use graph::{Graph, Id, ROOT};
+use judge::{Judge, is_container};
 use types::Types;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -94,7 +97,7 @@ impl Parameters {
     pub(crate) fn compile(schema: Option<&Json>) -> Result<Self, Vec<SchemaProblem>> {
         let schema =
             schema.cloned().unwrap_or_else(|| Json::Object(vec![("type".into(), "object".into())]));
-        let (graph, mut problems) = read::graph(&schema)?;
+        let (mut graph, mut problems) = read::graph(&schema)?;
         if !graph[ROOT].types.overlaps(Types::OBJECT) {
             let problem = SchemaProblem::new(&[], &[], "`parameters` must describe an object");
             problems
@@ -108,6 +111,8 @@ impl Parameters {
         if !problems.is_empty() {
             return Err(problems);
         }
+        // Calls rarely need the validators that checked the defaults.
+        graph.nodes[ROOT + 1..].iter_mut().for_each(|node| drop(node.validator.take()));
         let names = graph.names(&graph.possible(&[ROOT])).into_iter().map(str::to_owned).collect();
         let required = graph.required(ROOT).into_iter().map(str::to_owned).collect();
         Ok(Self { schema, graph, names, required })
@@ -155,8 +160,11 @@ impl Parameters {
     pub(crate) fn check(&self, raw: &[u8]) -> Result<Json, Error> {
         let mut arguments = parse(raw)?;
         faults::duplicates(&arguments)?;
-        mend::mend(&self.graph, ROOT, &mut arguments, raw.len());
-        review::review(&self.graph, ROOT, &arguments)?;
+        complete(&self.graph, ROOT, &mut arguments, raw.len()).ok_or_else(|| {
+            let message =
+                "the arguments are nested too deeply for their size: send fewer, or flatter ones";
+            Error::new(ErrorCode::RequestTooLarge, message)
+        })??;
         Ok(arguments)
     }
 
@@ -191,14 +199,27 @@ fn parse(raw: &[u8]) -> Result<Json, Error> {
     }
 }
 
+/// Mends a value and judges it. `None` where that would take too long.
+fn complete(
+    graph: &Graph,
+    schema: Id,
+    value: &mut Json,
+    size: usize,
+) -> Option<Result<(), Faults>> {
+    let (mending, reviewing) = (Judge::new(graph, size), Judge::new(graph, size));
+    if is_container(value) {
+        mend::mend(&mending, schema, value);
+    }
+    let verdict = review::review(&reviewing, schema, value);
+    // Mending that was cut short may have missed a default, so its result is not sent.
+    let is_sound = !reviewing.is_spent() && (verdict.is_err() || !mending.is_spent());
+    is_sound.then_some(verdict)
+}
+
 fn invalid_defaults(graph: &Graph) -> impl Iterator<Item = SchemaProblem> {
     graph.ids().filter_map(|id| {
         let mut value = graph[id].get("default")?.clone();
-        // A default object may leave out members that have defaults of their own.
-        if matches!(value, Json::Object(_) | Json::List(_)) {
-            mend::mend(graph, id, &mut value, 0);
-        }
-        let faults = review::review(graph, id, &value).err()?;
+        let faults = complete(graph, id, &mut value, 0)?.err()?;
         let message = format!("this default does not fit its own schema: {}", faults.about("it"));
         Some(
             SchemaProblem::new(&graph[id].path, &["default"], message)

@@ -28,7 +28,10 @@ pub(super) fn graph(schema: &Json) -> Result<(Graph, Vec<SchemaProblem>), Vec<Sc
     reader.node(schema, Vec::new(), None);
     let mut fatal = dialect::malformed(schema, draft, &[]);
     reader.link(&mut fatal);
-    let mut graph = Graph { nodes: reader.nodes, draft, patterns: PatternCache::new() };
+    reader.nodes.shrink_to_fit();
+    let count = |node: &Node| ["anyOf", "oneOf", "if"].map(|keyword| node.named(keyword).len());
+    let branches = reader.nodes.iter().flat_map(count).sum();
+    let mut graph = Graph { nodes: reader.nodes, draft, branches, patterns: PatternCache::new() };
     if fatal.is_empty() {
         let mut states = vec![State::New; graph.nodes.len()];
         fatal.extend(graph.ids().try_for_each(|id| settle(&mut graph, id, &mut states, 0)).err());
@@ -102,6 +105,8 @@ impl<'a> Reader<'a> {
             }
         }
         dialect::modernize(&mut node, schema, self.draft);
+        node.keywords.shrink_to_fit();
+        node.children.shrink_to_fit();
         self.nodes[id] = node;
         id
     }

@@ -6,28 +6,32 @@
 use super::describe::{self, describe};
 use super::faults::{Faults, Place};
 use super::graph::{Graph, Id};
-use super::mend::is_container;
+use super::judge::{Judge, is_container};
 use crate::json::Json;
 
-pub(super) fn review(graph: &Graph, schema: Id, value: &Json) -> Result<(), Faults> {
-    let mut review = Review { graph, faults: Faults::default() };
-    review.value(&[schema], value, &Place::Top, false);
+pub(super) fn review(judge: &Judge, schema: Id, value: &Json) -> Result<(), Faults> {
+    let mut review = Review { graph: judge.graph, judge, faults: Faults::default() };
+    review.judged(&[schema], value, &Place::Top, judge.graph.accepts(schema, value));
     review.faults.into_result()
 }
 
 struct Review<'a> {
     graph: &'a Graph,
+    judge: &'a Judge<'a>,
     faults: Faults,
 }
 
 impl Review<'_> {
     /// `accepted` says that an enclosing value passed, which leaves only unknown names to find.
     fn value(&mut self, schemas: &[Id], value: &Json, place: &Place, accepted: bool) {
-        let graph = self.graph;
-        if schemas.is_empty() || self.faults.is_full() {
-            return;
+        if !schemas.is_empty() && !self.faults.is_full() && !self.judge.is_spent() {
+            let accepted = accepted || schemas.iter().all(|&id| self.judge.accepts(id, value));
+            self.judged(schemas, value, place, accepted);
         }
-        let accepted = accepted || schemas.iter().all(|&id| graph.accepts(id, value));
+    }
+
+    fn judged(&mut self, schemas: &[Id], value: &Json, place: &Place, accepted: bool) {
+        let graph = self.graph;
         let before = self.faults.count();
         if is_container(value) && schemas.iter().all(|&id| graph[id].types.allows(value)) {
             self.container(schemas, value, place, accepted);
@@ -86,13 +90,13 @@ impl Review<'_> {
             if !graph[part].composite {
                 continue;
             }
-            let mut applying = graph.consequences(part, value);
+            let mut applying = self.judge.consequences(part, value);
             for keyword in
                 ["anyOf", "oneOf"].into_iter().filter(|keyword| graph[part].only(keyword).is_some())
             {
                 let mut branches = graph.candidates(part, keyword, value);
                 if branches.len() > 1 {
-                    branches.retain(|&branch| graph.accepts(branch, value));
+                    branches.retain(|&branch| self.judge.accepts(branch, value));
                 }
                 settled &= branches.len() == 1 || (keyword == "anyOf" && !branches.is_empty());
                 applying.extend(branches);

@@ -22,51 +22,71 @@ pub(super) enum Role {
 }
 
 /// Each role's keywords, with the dialect that brought them in.
-const KEYWORDS: &[(Role, Draft, &str)] = &[
+const KEYWORDS: &[(Role, Draft, &[&str])] = &[
     (
         Role::Schemas,
         Draft::Draft4,
-        "items additionalItems additionalProperties allOf anyOf oneOf not",
+        &["items", "additionalItems", "additionalProperties", "allOf", "anyOf", "oneOf", "not"],
     ),
-    (Role::Schemas, Draft::Draft6, "contains propertyNames"),
-    (Role::Schemas, Draft::Draft7, "if then else"),
-    (Role::Schemas, Draft::Draft201909, "unevaluatedItems unevaluatedProperties"),
-    (Role::Schemas, Draft::Draft202012, "prefixItems"),
+    (Role::Schemas, Draft::Draft6, &["contains", "propertyNames"]),
+    (Role::Schemas, Draft::Draft7, &["if", "then", "else"]),
+    (Role::Schemas, Draft::Draft201909, &["unevaluatedItems", "unevaluatedProperties"]),
+    (Role::Schemas, Draft::Draft202012, &["prefixItems"]),
     (
         Role::NamedSchemas,
         Draft::Draft4,
-        "properties patternProperties dependencies definitions $defs",
+        &["properties", "patternProperties", "dependencies", "definitions", "$defs"],
     ),
-    (Role::NamedSchemas, Draft::Draft201909, "dependentSchemas"),
-    (Role::Reference, Draft::Draft4, "$ref"),
-    (Role::Reference, Draft::Draft201909, "$recursiveRef"),
-    (Role::Reference, Draft::Draft202012, "$dynamicRef"),
+    (Role::NamedSchemas, Draft::Draft201909, &["dependentSchemas"]),
+    (Role::Reference, Draft::Draft4, &["$ref"]),
+    (Role::Reference, Draft::Draft201909, &["$recursiveRef"]),
+    (Role::Reference, Draft::Draft202012, &["$dynamicRef"]),
     (
         Role::Assertion,
         Draft::Draft4,
-        "type required enum format pattern minLength maxLength multipleOf",
+        &["type", "required", "enum", "format", "pattern", "minLength", "maxLength", "multipleOf"],
     ),
-    (Role::Assertion, Draft::Draft4, "minimum maximum exclusiveMinimum exclusiveMaximum"),
-    (Role::Assertion, Draft::Draft4, "minItems maxItems uniqueItems minProperties maxProperties"),
-    (Role::Assertion, Draft::Draft6, "const"),
-    (Role::Assertion, Draft::Draft201909, "dependentRequired minContains maxContains"),
-    (Role::Annotation, Draft::Draft4, "description title default examples deprecated"),
+    (
+        Role::Assertion,
+        Draft::Draft4,
+        &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"],
+    ),
+    (
+        Role::Assertion,
+        Draft::Draft4,
+        &["minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"],
+    ),
+    (Role::Assertion, Draft::Draft6, &["const"]),
+    (Role::Assertion, Draft::Draft201909, &["dependentRequired", "minContains", "maxContains"]),
+    (
+        Role::Annotation,
+        Draft::Draft4,
+        &["description", "title", "default", "examples", "deprecated"],
+    ),
     (
         Role::Note,
         Draft::Draft4,
-        "$schema $id $comment $anchor $dynamicAnchor $recursiveAnchor $vocabulary",
+        &[
+            "$schema",
+            "$id",
+            "$comment",
+            "$anchor",
+            "$dynamicAnchor",
+            "$recursiveAnchor",
+            "$vocabulary",
+        ],
     ),
     (
         Role::Note,
         Draft::Draft4,
-        "readOnly writeOnly contentEncoding contentMediaType contentSchema",
+        &["readOnly", "writeOnly", "contentEncoding", "contentMediaType", "contentSchema"],
     ),
     (
         Role::Note,
         Draft::Draft4,
-        "example discriminator externalDocs xml enumNames enumDescriptions",
+        &["example", "discriminator", "externalDocs", "xml", "enumNames", "enumDescriptions"],
     ),
-    (Role::Note, Draft::Draft4, "markdownDescription"),
+    (Role::Note, Draft::Draft4, &["markdownDescription"]),
 ];
 
 /// Formats that `jsonschema` checks, then OpenAPI's hints, which say nothing that could be checked.
@@ -94,7 +114,7 @@ pub(super) fn keyword(
     let all = || {
         KEYWORDS
             .iter()
-            .flat_map(|&(role, since, names)| names.split(' ').map(move |n| (role, since, n)))
+            .flat_map(|&(role, since, names)| names.iter().map(move |&n| (role, since, n)))
     };
     let problem = |message: String| SchemaProblem::new(path, &[name], message);
     let Some((role, since, known)) = all().find(|&(.., known)| known == name) else {

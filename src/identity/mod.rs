@@ -11,6 +11,7 @@ mod key;
 mod keyring;
 mod memo;
 mod profile;
+mod recent;
 #[cfg(test)]
 mod tests;
 mod userinfo;
@@ -23,7 +24,7 @@ pub use profile::ProfileStore;
 pub(crate) use profile::{LookupStore, Profiles};
 pub(crate) use verifier::{KeyProblem, Verifier};
 
-/// How many tokens or profiles one cache keeps. The least recently used makes room.
+/// How many tokens or profiles in use one cache keeps. Those unused for longest make room.
 const CACHE_ENTRIES: u64 = 200_000;
 
 fn refusal(message: &'static str) -> Error {

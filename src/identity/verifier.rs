@@ -2,11 +2,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use moka::Expiry;
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
 use url::Url;
 
 use super::fetch::Service;
@@ -14,16 +11,15 @@ use super::jwks::Jwks;
 use super::jwt::Jwt;
 use super::key::{Key, Unusable};
 use super::keyring::Keyring;
+use super::recent::Recent;
 use super::userinfo::{Answers, Userinfo};
-use super::{CACHE_ENTRIES, claims, refusal};
+use super::{claims, refusal};
 use crate::caller::{Caller, UserId};
 use crate::catalog::{Identity, Issuer, Verification};
 use crate::error::{Error, ErrorCode};
 use crate::http::Clients;
 
 const MAX_TOKEN_BYTES: usize = 64 * 1024;
-/// A token that lives longer is verified again after this, so that unused ones do not pile up.
-const MAX_KEPT: Duration = Duration::from_secs(3600);
 const UNVERIFIED: &str = "the token cannot be verified";
 
 /// An issuer's secret or public key cannot verify anything.
@@ -39,7 +35,7 @@ pub(crate) struct Verifier {
     /// One for each issuer, in order.
     methods: Vec<Method>,
     /// By a keyed hash of the signature: hashing a whole token would cost more than all the rest.
-    signed: Cache<u64, Signed>,
+    signed: Recent<Signed>,
     hasher: RandomState,
     answers: Answers,
 }
@@ -57,20 +53,6 @@ struct Signed {
     edition: u64,
 }
 
-impl Signed {
-    fn time_left(&self) -> Option<Duration> {
-        self.caller.login_expiry()?.duration_since(SystemTime::now()).ok()
-    }
-}
-
-struct UntilExpiry;
-
-impl Expiry<u64, Signed> for UntilExpiry {
-    fn expire_after_create(&self, _: &u64, signed: &Signed, _: Instant) -> Option<Duration> {
-        Some(signed.time_left().unwrap_or_default().min(MAX_KEPT))
-    }
-}
-
 impl Verifier {
     /// Makes no request: keys that are published are fetched when a token needs them.
     pub(crate) fn new(identity: Arc<Identity>, clients: &Clients) -> Result<Self, KeyProblem> {
@@ -78,9 +60,7 @@ impl Verifier {
             method(issuer, clients).map_err(|cause| KeyProblem { issuer: at, cause })
         };
         let methods = identity.issuers.iter().enumerate().map(method).collect::<Result<_, _>>()?;
-        let cache =
-            Cache::builder().max_capacity(CACHE_ENTRIES).eviction_policy(EvictionPolicy::lru());
-        let signed = cache.expire_after(UntilExpiry).build();
+        let signed = Recent::new();
         Ok(Self { identity, methods, signed, hasher: RandomState::new(), answers: Answers::new() })
     }
 
@@ -111,7 +91,7 @@ impl Verifier {
         }
         let start = memchr::memrchr(b'.', token.as_bytes()).unwrap_or(0);
         let key = self.hasher.hash_one(&token[start..]);
-        match self.signed.get(&key) {
+        match self.signed.get(key) {
             Some(signed) if self.still_holds(&signed, token) => Ok(signed.caller),
             _ => Box::pin(self.verify_afresh(token, key)).await,
         }
@@ -119,7 +99,7 @@ impl Verifier {
 
     fn still_holds(&self, signed: &Signed, token: &str) -> bool {
         signed.caller.login_token().is_some_and(|known| known.expose() == token)
-            && signed.time_left().is_some()
+            && signed.caller.login_expiry().is_some_and(|expiry| SystemTime::now() < expiry)
             && matches!(&self.methods[signed.issuer], Method::Keys(keys) if keys.edition() == Some(signed.edition))
     }
 

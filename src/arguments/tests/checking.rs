@@ -245,12 +245,30 @@ fn recursive_schemas_end_at_any_depth() {
 fn the_manuals_examples_hold() {
     let page = include_str!("../../../docs/arguments.md");
     let yaml = page.split("```").nth(1).unwrap().trim_start_matches("yaml");
-    let parameters = compile(serde_yaml::from_str::<serde_json::Value>(yaml).unwrap()["parameters"].take());
+    let parameters =
+        compile(serde_yaml::from_str::<serde_json::Value>(yaml).unwrap()["parameters"].take());
     let rows: Vec<_> = page.lines().filter(|line| line.starts_with("| `{")).collect();
     assert!(!rows.is_empty());
     for row in rows {
         let (given, expected) = row.trim_matches(['|', ' ']).split_once(" | ").unwrap();
         let outcome = parameters.check(given.trim_matches('`').as_bytes());
-        assert_eq!(outcome.map_or_else(|error| error.message().to_owned(), |sent| format!("`{sent}`")), expected);
+        assert_eq!(
+            outcome.map_or_else(|error| error.message().to_owned(), |sent| format!("`{sent}`")),
+            expected
+        );
     }
+}
+
+#[test]
+fn a_large_deep_value_is_refused_only_where_its_alternatives_cannot_be_told_apart() {
+    let either = |required: &[&str]| {
+        compile(json!({"anyOf": [
+            {"properties": {"a": {"$ref": "#"}, "x": {}}, "required": &required[..required.len() / 2]},
+            {"properties": {"a": {"$ref": "#"}, "x": {}}, "required": &required[required.len() / 2..]},
+        ]}))
+    };
+    let deep =
+        format!(r#"{}{{"x":"{}"}}{}"#, r#"{"a":"#.repeat(60), "x".repeat(100_000), "}".repeat(60));
+    assert_eq!(sent(&either(&["a", "x"]), &deep), deep);
+    assert_eq!(either(&[]).check(deep.as_bytes()).unwrap_err().code(), ErrorCode::RequestTooLarge);
 }
