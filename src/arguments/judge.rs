@@ -14,7 +14,7 @@ use crate::json::Json;
 const ROUNDS: usize = 12;
 const ROUNDS_PER_BRANCH: usize = 3;
 /// Lets small arguments nest as deep as they like.
-const SPARE_BYTES: usize = 512 * 1024;
+const SPARE_BYTES: usize = 256 * 1024;
 
 pub(super) struct Judge<'a> {
     pub(super) graph: &'a Graph,

@@ -18,6 +18,7 @@ use crate::http::Clients;
 use crate::projection::Query;
 use crate::template::Text;
 
+mod manual;
 mod profiles;
 mod remote;
 mod signed;

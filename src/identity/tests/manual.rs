@@ -1,0 +1,64 @@
+use std::collections::HashSet;
+
+use serde_json::json;
+
+use super::SECRET;
+use crate::catalog::{Catalog, Environment, Folder, LoadOptions, Loader};
+use crate::http::Clients;
+use crate::identity::{Verifier, claims};
+
+fn examples() -> impl Iterator<Item = &'static str> {
+    include_str!("../../../docs/identity.md")
+        .split("```")
+        .filter_map(|block| block.strip_prefix("yaml"))
+}
+
+fn load(example: &str) -> Catalog {
+    let names = ["TOOLGATE_JWT_SECRET", "USER_STORE_KEY", "SALES_ASSISTANT_KEY"];
+    let overrides = names.map(|name| (name.to_owned(), SECRET.to_owned())).into();
+    let options = LoadOptions {
+        environment: Environment::Process { overrides },
+        verify_callers: true,
+        ..LoadOptions::default()
+    };
+    let folder = Folder::Memory(vec![("example.yaml".into(), example.to_owned())]);
+    let loaded = Loader::new(folder, options).load(&HashSet::new());
+    assert!(!loaded.has_errors(), "{:?}", loaded.diagnostics);
+    loaded.catalog
+}
+
+#[test]
+fn every_example_loads() {
+    for catalog in examples().map(load) {
+        match catalog.identity {
+            Some(identity) => {
+                assert_eq!(Verifier::new(identity, &Clients::default()).unwrap().issuers().len(), 1)
+            }
+            None => assert_eq!(catalog.agents.len(), 1),
+        }
+    }
+}
+
+#[test]
+fn the_keycloak_example_reads_keycloaks_claims() {
+    let example = examples().last().unwrap();
+    let read = |example: &str, organizations| {
+        let token = json!({
+            "sub": "u", "organization": organizations,
+            "realm_access": {"roles": ["sales"]},
+            "resource_access": {"toolgate": {"roles": ["lead"]}, "account": {"roles": ["manage-account"]}},
+        });
+        claims::caller(
+            &load(example).identity.unwrap().issuers[0].claims,
+            &(&token).into(),
+            "",
+            None,
+        )
+    };
+    let caller = read(example, json!({})).unwrap();
+    assert_eq!(caller.tenant(), "acme");
+    assert_eq!(caller.roles(), ["lead", "sales"]);
+    let by_organization = example.replace("tenant: acme", "tenant: $.organization.*.id");
+    assert_eq!(read(&by_organization, json!({"a": {"id": "1"}})).unwrap().tenant(), "1");
+    assert!(read(&by_organization, json!({"a": {"id": "1"}, "b": {"id": "2"}})).is_err());
+}
