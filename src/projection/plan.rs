@@ -176,13 +176,8 @@ impl Node {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn named(&self, key: &[u8], bucket: usize) -> Option<&Named> {
         let starts = self.buckets.as_deref()?;
-        let candidates = starts[bucket] as usize..starts[bucket + 1] as usize;
-        for named in candidates.map(|index| &self.names[index]) {
-            if equal(&named.name, key) {
-                return Some(named);
-            }
-        }
-        None
+        let candidates = &self.names[starts[bucket] as usize..starts[bucket + 1] as usize];
+        candidates.iter().find(|named| equal(&named.name, key))
     }
 }
 
