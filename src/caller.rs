@@ -71,7 +71,8 @@ impl Caller {
     #[must_use]
     pub fn with_profile(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.edit(|person| {
-            Arc::make_mut(&mut person.profile.0).insert(name.into(), value.into());
+            person.profile =
+                person.profile.0.iter().cloned().chain([(name.into(), value.into())]).collect();
         })
     }
 
@@ -156,28 +157,32 @@ fn add_sorted(list: &mut Vec<String>, more: impl IntoIterator<Item = impl Into<S
 
 /// A user's personal values, such as `mobile` and `email`. `Debug` shows only their names.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Profile(Arc<BTreeMap<String, String>>);
+pub struct Profile(Arc<[(String, String)]>);
 
 impl Profile {
     /// The value of `${profile.NAME}`. An empty value counts as absent.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
+        Some(value.as_str()).filter(|value| !value.is_empty())
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &str> {
-        self.0.values().map(String::as_str)
+        self.0.iter().map(|(_, value)| value.as_str())
     }
 }
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Profile {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        Self(Arc::new(pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect()))
+        // Sorted, so that equal profiles compare equal, but kept flat: there is one for every user.
+        let sorted: BTreeMap<String, String> =
+            pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        Self(sorted.into_iter().collect())
     }
 }
 
 impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.0.iter().map(|(name, _)| name)).finish()
     }
 }
 

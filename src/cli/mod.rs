@@ -12,6 +12,7 @@ mod findings;
 mod global;
 mod schema;
 mod session;
+mod telemetry;
 mod tools;
 mod validate;
 

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::telemetry::Telemetry;
 use super::{Failure, Global};
 use crate::catalog::{Catalog, LoadOptions, Withheld, WithheldReason};
 use crate::engine::Engine;
@@ -16,8 +17,10 @@ pub(crate) fn with_engine<T>(
     options: LoadOptions,
     work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
+    let telemetry = Telemetry::start()?;
     block_on(async {
-        let engine = Engine::builder(&global.manifests).options(options).build().await?;
+        let engine =
+            telemetry.attach(Engine::builder(&global.manifests)).options(options).build().await?;
         let outcome = tokio::select! {
             biased;
             Ok(()) = stop_requested() => Err(Failure::Other(Box::new(Interrupted))),

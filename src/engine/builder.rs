@@ -35,6 +35,10 @@ pub struct Builder {
     profiles: Option<Arc<dyn ProfileStore>>,
     token_sources: HashMap<String, Arc<dyn TokenSource>>,
     response_budget: usize,
+    #[cfg(feature = "redis")]
+    replicas: Option<Arc<super::replicas::Replicas>>,
+    #[cfg(feature = "otel")]
+    tracer: Option<opentelemetry::global::BoxedTracer>,
 }
 
 impl Builder {
@@ -51,6 +55,10 @@ impl Builder {
             profiles: None,
             token_sources: HashMap::new(),
             response_budget: DEFAULT_RESPONSE_BUDGET,
+            #[cfg(feature = "redis")]
+            replicas: None,
+            #[cfg(feature = "otel")]
+            tracer: None,
         }
     }
 
@@ -104,6 +112,21 @@ impl Builder {
         self
     }
 
+    /// Shares rate limits, logouts and ended conversations with the other replicas on one Redis or
+    /// Valkey server. Fails only on a malformed URL: an engine starts, and runs, while Redis is down.
+    #[cfg(feature = "redis")]
+    pub fn redis(mut self, url: &str) -> std::io::Result<Self> {
+        self.replicas = Some(Arc::new(super::replicas::Replicas::new(url)?));
+        Ok(self)
+    }
+
+    /// Makes an OpenTelemetry span for each call and for each of its steps.
+    #[cfg(feature = "otel")]
+    pub fn tracer(mut self, tracer: opentelemetry::global::BoxedTracer) -> Self {
+        self.tracer = Some(tracer);
+        self
+    }
+
     /// Loads the manifests, refusing any error in them. No upstream is contacted before its first call.
     ///
     /// The engine runs its background work on the Tokio runtime that awaits this.
@@ -123,10 +146,18 @@ impl Builder {
             profiles: self.profiles.map(|store| Arc::new(Profiles::new(store))),
             token_sources: self.token_sources,
             heavy_work: Semaphore::new(cores),
+            #[cfg(feature = "redis")]
+            replicas: self.replicas,
+            #[cfg(feature = "otel")]
+            tracer: self.tracer,
         });
         let engine = Engine(core);
         engine.reload().await?;
         background.spawn_until_stopped(sweep(Arc::downgrade(&engine.0)));
+        #[cfg(feature = "redis")]
+        if let Some(replicas) = &engine.0.replicas {
+            replicas.start(&engine.0).await;
+        }
         Ok(engine)
     }
 }

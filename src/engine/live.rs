@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::Core;
 use super::breaker::Breaker;
 use super::gate::Gate;
-use super::rate::{self, Limits};
+use super::rate::{self, Charge, Limits};
 use crate::caller::{Caller, UserId};
 use crate::catalog::{Catalog, Tool};
 use crate::credential::Principal;
@@ -63,13 +63,20 @@ impl Live {
                         limits: Limits::renew(
                             previous.and_then(|lane| lane.limits.as_ref()),
                             spec.rate_limit,
+                            "upstream",
+                            name,
                         ),
                     })
                 });
             (name.clone(), lane)
         });
         let tool_limits = catalog.tools.iter().filter_map(|tool| {
-            let limits = Limits::renew(self.tool_limits.get(&tool.name), tool.rate_limit)?;
+            let limits = Limits::renew(
+                self.tool_limits.get(&tool.name),
+                tool.rate_limit,
+                "tool",
+                &tool.name,
+            )?;
             Some((tool.name.clone(), limits))
         });
         let clients = &core.services.clients;
@@ -112,8 +119,20 @@ impl Live {
         Ok(Principal { caller: caller.clone(), profile, scope })
     }
 
-    pub(super) fn check_rates(&self, tool: &Tool, lane: &Lane, user: &UserId) -> Result<(), Error> {
-        rate::check([self.tool_limits.get(&tool.name), lane.limits.as_ref()], user)
+    pub(super) fn charges<'a>(
+        &'a self,
+        tool: &Tool,
+        lane: &'a Lane,
+        user: &UserId,
+    ) -> Vec<Charge<'a>> {
+        rate::charges([self.tool_limits.get(&tool.name), lane.limits.as_ref()], user)
+    }
+
+    /// Drops every user's tokens, sessions and profile.
+    pub(super) fn forget_everyone(&self) {
+        self.lanes.values().for_each(|lane| lane.pool.clear());
+        self.profiles.iter().for_each(|profiles| profiles.forget_all());
+        self.verifier.iter().for_each(|verifier| verifier.forget_all());
     }
 
     pub(super) fn sweep_pools(&self) {

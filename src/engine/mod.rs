@@ -16,7 +16,11 @@ mod pins;
 mod pipeline;
 mod rate;
 mod reload;
+#[cfg(feature = "redis")]
+mod replicas;
 mod retry;
+#[cfg(feature = "otel")]
+mod spans;
 mod status;
 mod trace;
 mod watch;
@@ -66,6 +70,10 @@ struct Core {
     token_sources: HashMap<String, Arc<dyn TokenSource>>,
     /// Turns at projecting a large answer off the async threads.
     heavy_work: Semaphore,
+    #[cfg(feature = "redis")]
+    replicas: Option<Arc<replicas::Replicas>>,
+    #[cfg(feature = "otel")]
+    tracer: Option<opentelemetry::global::BoxedTracer>,
 }
 
 impl Engine {
@@ -111,11 +119,24 @@ impl Engine {
     /// store nothing more. The login token itself stays valid: revoking it is its issuer's job.
     pub async fn logout(&self, tenant: &str, user: &str) {
         self.0.logout(&UserId::new(tenant, user));
+        #[cfg(feature = "redis")]
+        if let Some(replicas) = &self.0.replicas {
+            replicas
+                .announce(replicas::Notice::Logout { tenant: tenant.into(), user: user.into() })
+                .await;
+        }
     }
 
     /// Closes the sessions that `session: conversation` upstreams hold for one chat of one user.
     pub async fn end_conversation(&self, tenant: &str, user: &str, conversation: &str) {
         self.0.end_conversation(&UserId::new(tenant, user), conversation);
+        #[cfg(feature = "redis")]
+        if let Some(replicas) = &self.0.replicas {
+            let [tenant, user, conversation] = [tenant, user, conversation].map(str::to_owned);
+            replicas
+                .announce(replicas::Notice::ConversationEnded { tenant, user, conversation })
+                .await;
+        }
     }
 
     /// Refuses new calls, waits for those under way, closes every session and child, and flushes the
@@ -123,7 +144,7 @@ impl Engine {
     pub async fn shutdown(&self) {
         let core = &self.0;
         core.flights.land().await;
-        core.live.load().lanes.values().for_each(|lane| lane.pool.clear());
+        core.live.load().forget_everyone();
         if !core.services.background.finish(CLOSING_TIME).await {
             tracing::warn!("some upstream sessions did not close within {CLOSING_TIME:?}");
         }
@@ -145,6 +166,19 @@ impl Engine {
 }
 
 impl Core {
+    /// Counts a call against its rate limits: the shared ones while Redis answers, else our own.
+    async fn charge(&self, charges: &[rate::Charge<'_>]) -> Result<(), Error> {
+        let locally = || charges.iter().try_for_each(rate::Charge::take);
+        #[cfg(feature = "redis")]
+        if let Some(replicas) = self.replicas.as_ref().filter(|_| !charges.is_empty())
+            && let Some(verdict) = Box::pin(replicas.charge(charges)).await
+        {
+            // Counted here too, so that losing Redis does not hand everybody a fresh allowance.
+            return verdict.map(|()| locally().unwrap_or_default());
+        }
+        locally()
+    }
+
     fn logout(&self, user: &UserId) {
         self.flights.mark_logged_out(user);
         let live = self.live.load();

@@ -36,6 +36,11 @@ pub(super) async fn call(
     let flight = core.flights.begin(caller.id(), call.conversation);
     let mut audit = Entry::begin(core, Some(caller), call, live.catalog.tool(call.tool));
     let mut trace = Tracer::new(trace);
+    #[cfg(feature = "otel")]
+    if let Some(tracer) = &core.tracer {
+        let tool = live.catalog.tool(call.tool).map(Arc::as_ref);
+        trace.spans = Some(Box::new(super::spans::Spans::begin(tracer, tool, call.traceparent)));
+    }
 
     let outcome = async {
         let ticket = flight.as_ref().map_err(Error::clone)?.ticket();
@@ -87,7 +92,7 @@ impl<'a> Run<'a, '_, '_> {
             let request = mapping::request(tool, arguments, &principal)?;
             self.trace.mapped(&request, &principal);
             if self.script.is_none() {
-                self.live.check_rates(tool, lane, user)?;
+                self.core.charge(&self.live.charges(tool, lane, user)).await?;
                 pass = Some(lane.breaker.admit(user)?);
             }
             let _seat = lane.gate.enter(user).await?;
@@ -169,11 +174,9 @@ impl<'a> Run<'a, '_, '_> {
         self.trace.session(pool.revision(lease), lease.is_new());
 
         self.trace.enter(Stage::Upstream);
-        let dispatch = Dispatch {
-            read_only: tool.read_only,
-            traceparent: self.call.traceparent,
-            sent: &self.sent,
-        };
+        let own = self.trace.traceparent();
+        let traceparent = own.as_deref().or(self.call.traceparent);
+        let dispatch = Dispatch { read_only: tool.read_only, traceparent, sent: &self.sent };
         let reply = pool.send(lease, access, request, &dispatch).await?;
         self.project(reply).await
     }

@@ -16,6 +16,8 @@ pub struct Status {
     pub ready: bool,
     /// The worst of its audit sinks.
     pub audit: AuditHealth,
+    /// Whether Redis answers; `None` where none is set.
+    pub redis_connected: Option<bool>,
     /// A digest of the manifests that are live.
     pub revision: String,
     /// When they went live.
@@ -90,6 +92,10 @@ impl Engine {
         Status {
             ready: self.is_ready(),
             audit: core.audit_health(),
+            #[cfg(feature = "redis")]
+            redis_connected: core.replicas.as_ref().map(|replicas| replicas.is_connected()),
+            #[cfg(not(feature = "redis"))]
+            redis_connected: None,
             revision: live.catalog.revision.clone(),
             loaded_at: live.since,
             tools: live.catalog.tools.len(),

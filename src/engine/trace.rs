@@ -60,11 +60,18 @@ pub(crate) struct Step {
 pub(super) struct Tracer<'a> {
     stage: Stage,
     out: Option<(&'a mut Trace, Instant)>,
+    #[cfg(feature = "otel")]
+    pub(super) spans: Option<Box<super::spans::Spans<'a>>>,
 }
 
 impl<'a> Tracer<'a> {
     pub(super) fn new(out: Option<&'a mut Trace>) -> Self {
-        Self { stage: Stage::Authorize, out: out.map(|trace| (trace, Instant::now())) }
+        Self {
+            stage: Stage::Authorize,
+            out: out.map(|trace| (trace, Instant::now())),
+            #[cfg(feature = "otel")]
+            spans: None,
+        }
     }
 
     pub(super) fn stage(&self) -> Stage {
@@ -73,6 +80,16 @@ impl<'a> Tracer<'a> {
 
     pub(super) fn enter(&mut self, stage: Stage) {
         self.stage = stage;
+        #[cfg(feature = "otel")]
+        self.spans.iter_mut().for_each(|spans| spans.enter(stage));
+    }
+
+    /// Our own span's, where we make spans.
+    pub(super) fn traceparent(&self) -> Option<String> {
+        #[cfg(feature = "otel")]
+        return self.spans.as_ref()?.traceparent();
+        #[cfg(not(feature = "otel"))]
+        None
     }
 
     pub(super) fn authorized(&mut self, tool: &Tool) {
@@ -146,6 +163,8 @@ impl<'a> Tracer<'a> {
     }
 
     pub(super) fn retrying(&mut self, fault: &Fault) {
+        #[cfg(feature = "otel")]
+        self.spans.iter_mut().for_each(|spans| spans.step_failed(&fault.error));
         self.note(false, || format!("{}; trying once more", fault.error.for_log()));
     }
 
@@ -156,6 +175,10 @@ impl<'a> Tracer<'a> {
     }
 
     pub(super) fn finished(&mut self, outcome: &Result<Projected, Error>) {
+        #[cfg(feature = "otel")]
+        if let (Some(spans), Err(error)) = (&mut self.spans, outcome) {
+            spans.call_failed(error);
+        }
         self.note(outcome.is_ok(), || match outcome {
             Ok(projected) => format!("kept {} bytes", projected.as_str().len()),
             Err(error) => format!("{}: {}", error.code(), error.for_log()),

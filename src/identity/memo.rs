@@ -59,6 +59,10 @@ where
         self.0.invalidate(key);
     }
 
+    pub(super) fn forget_all(&self) {
+        self.0.invalidate_all();
+    }
+
     /// Removes this slot, but not one that has taken its place.
     fn discard(&self, key: &K, slot: &Slot<V>) {
         self.0.entry_by_ref(key).and_compute_with(|entry| match entry {

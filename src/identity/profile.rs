@@ -104,4 +104,8 @@ impl Profiles {
     pub(crate) fn forget(&self, user: &UserId) {
         self.kept.forget(user);
     }
+
+    pub(crate) fn forget_all(&self) {
+        self.kept.forget_all();
+    }
 }

@@ -93,4 +93,8 @@ impl Answers {
     pub(super) fn forget(&self, user: &UserId) {
         self.logouts.insert(user.clone(), Instant::now());
     }
+
+    pub(super) fn forget_all(&self) {
+        self.callers.forget_all();
+    }
 }

@@ -85,6 +85,10 @@ impl Verifier {
         self.answers.forget(user);
     }
 
+    pub(crate) fn forget_all(&self) {
+        self.answers.forget_all();
+    }
+
     pub(crate) async fn verify(&self, token: &str) -> Result<Caller, Error> {
         if token.is_empty() || token.len() > MAX_TOKEN_BYTES {
             return Err(refusal("the token is empty, or over 64 KiB"));

@@ -1,0 +1,85 @@
+//! Exporting spans over OTLP, as the standard `OTEL_*` variables say.
+
+use super::Failure;
+use crate::engine::Builder;
+
+/// Sends what is still buffered when it is dropped.
+#[derive(Default)]
+pub(crate) struct Telemetry {
+    #[cfg(feature = "otel")]
+    provider: Option<opentelemetry_sdk::trace::SdkTracerProvider>,
+}
+
+/// Spans are sent only where an endpoint, or the `otlp` exporter, has been asked for.
+fn is_wanted() -> bool {
+    let variable = |name| std::env::var(name).unwrap_or_default().trim().to_ascii_lowercase();
+    let exporter = variable("OTEL_TRACES_EXPORTER");
+    let endpoints = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"];
+    let asked = if exporter.is_empty() {
+        endpoints.into_iter().any(|name| !variable(name).is_empty())
+    } else {
+        exporter.split(',').any(|name| name.trim() == "otlp")
+    };
+    asked && variable("OTEL_SDK_DISABLED") != "true"
+}
+
+#[cfg(not(feature = "otel"))]
+impl Telemetry {
+    pub(crate) fn start() -> Result<Self, Failure> {
+        if is_wanted() {
+            tracing::warn!("no spans are sent: this toolgate was built without `--features otel`");
+        }
+        Ok(Self::default())
+    }
+
+    pub(crate) fn attach(&self, builder: Builder) -> Builder {
+        builder
+    }
+}
+
+#[cfg(feature = "otel")]
+impl Telemetry {
+    /// To be called outside any async runtime: the exporter blocks, on a thread of its own.
+    pub(crate) fn start() -> Result<Self, Failure> {
+        use opentelemetry_sdk::Resource;
+        use opentelemetry_sdk::trace::SdkTracerProvider;
+
+        if !is_wanted() {
+            return Ok(Self::default());
+        }
+        let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build();
+        let exporter = exporter.map_err(|error| Failure::Usage(error.into()))?;
+        let mut resource = Resource::builder();
+        let is_named = std::env::var_os("OTEL_SERVICE_NAME").is_some()
+            || std::env::var("OTEL_RESOURCE_ATTRIBUTES")
+                .is_ok_and(|all| all.contains("service.name="));
+        if !is_named {
+            resource = resource.with_service_name("toolgate");
+        }
+        let provider = SdkTracerProvider::builder()
+            .with_batch_exporter(exporter)
+            .with_resource(resource.build());
+        Ok(Self { provider: Some(provider.build()) })
+    }
+
+    pub(crate) fn attach(&self, builder: Builder) -> Builder {
+        use opentelemetry::global::BoxedTracer;
+        use opentelemetry::trace::TracerProvider;
+
+        match &self.provider {
+            Some(provider) => {
+                builder.tracer(BoxedTracer::new(Box::new(provider.tracer("toolgate"))))
+            }
+            None => builder,
+        }
+    }
+}
+
+#[cfg(feature = "otel")]
+impl Drop for Telemetry {
+    fn drop(&mut self) {
+        if self.provider.take().is_some_and(|provider| provider.shutdown().is_err()) {
+            tracing::warn!("the last spans could not be sent");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Rate limits counted in Redis, by the same rule as the local ones and on Redis's own clock.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use redis::Script;
+
+use super::Replicas;
+use crate::engine::rate::Charge;
+use crate::error::Error;
+
+/// Each key holds the time, in microseconds, at which its allowance is whole again, and expires then.
+/// A call is charged to all of its keys or to none. Returns which key refused, and for how long.
+static CHARGE: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        r"local clock = redis.call('TIME')
+          local now, whole = clock[1] * 1000000 + clock[2], {}
+          for i, key in ipairs(KEYS) do
+            whole[i] = math.max(tonumber(redis.call('GET', key)) or now, now) + ARGV[2 * i - 1]
+            local wait = whole[i] - now - ARGV[2 * i]
+            if wait > 0 then return {i, wait} end
+          end
+          for i, key in ipairs(KEYS) do
+            redis.call('SET', key, string.format('%.0f', whole[i]), 'PX', math.ceil((whole[i] - now) / 1000))
+          end
+          return {0, 0}",
+    )
+});
+
+impl Replicas {
+    /// `None` where Redis is away, so that the local counters have to decide.
+    pub(in crate::engine) async fn charge(
+        &self,
+        charges: &[Charge<'_>],
+    ) -> Option<Result<(), Error>> {
+        let mut script = CHARGE.prepare_invoke();
+        for charge in charges {
+            let rate = charge.rate();
+            let interval = (rate.period / rate.calls.get()).as_micros().max(1);
+            let period = interval * u128::from(rate.calls.get());
+            script.key(key(charge)).arg(interval.to_string()).arg(period.to_string());
+        }
+        let (refused, wait): (usize, u64) =
+            self.command(async |redis| script.invoke_async(redis).await).await?;
+        let refused = refused.checked_sub(1).and_then(|index| charges.get(index));
+        Some(refused.map_or(Ok(()), |charge| Err(charge.refusal(Duration::from_micros(wait)))))
+    }
+}
+
+/// A digest, since a user's id is often a mobile number or an email address.
+fn key(charge: &Charge) -> String {
+    let rate = charge.rate();
+    let parts = (charge.subject(), charge.payer(), rate.calls, rate.period.as_millis());
+    let parts = serde_json::to_vec(&parts).expect("strings and numbers always serialize");
+    format!("toolgate:rate:{}", URL_SAFE_NO_PAD.encode(&digest(&SHA256, &parts).as_ref()[..18]))
+}
