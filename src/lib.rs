@@ -1,6 +1,8 @@
 //! A declarative connector engine for AI agents.
 
 mod arguments;
+#[cfg(feature = "cli")]
+mod authoring;
 mod background;
 mod caller;
 mod catalog;

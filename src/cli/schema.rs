@@ -1,10 +1,9 @@
 //! `toolgate schema`.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde_json::json;
 
 use super::{Failure, Global, Outcome, print};
-use crate::manifest::{Choice, Kind, Quantity};
+use crate::manifest::{Choice, Kind, Quantity, schema_of};
 
 /// Print the JSON Schema of manifests, for an editor's completion
 #[derive(clap::Args)]
@@ -17,22 +16,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, _: &Global) -> Result<Outcome, Failure> {
-        let mut schema = self.kind.map_or_else(any_kind, |kind| kind.schema().to_value());
-        schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
-        print(format_args!("{schema:#}"))?;
+        print(format_args!("{:#}", schema_of(self.kind)))?;
         Ok(Outcome::Fine)
     }
-}
-
-/// Chooses by `kind`, so that an editor reports against one kind and not against all five.
-fn any_kind() -> serde_json::Value {
-    let branch = |kind: &Kind| json!({"if": {"properties": {"kind": {"const": kind.word()}}, "required": ["kind"]}, "then": kind.schema()});
-    json!({
-        "title": "toolgate manifest",
-        "description": "One document of a toolgate manifest file.",
-        "type": "object",
-        "required": ["apiVersion", "kind"],
-        "properties": {"kind": {"enum": Kind::WORDS, "description": "What it declares."}},
-        "allOf": Kind::VALUES.iter().map(branch).collect::<Vec<_>>(),
-    })
 }

@@ -41,6 +41,26 @@ impl Kind {
     }
 }
 
+/// The JSON Schema that editors read: of one kind of document, or of any.
+pub(crate) fn schema_of(kind: Option<Kind>) -> serde_json::Value {
+    let mut schema = kind.map_or_else(any_kind, |kind| kind.schema().to_value());
+    schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    schema
+}
+
+/// Chooses by `kind`, so that an editor reports against one kind and not against all five.
+fn any_kind() -> serde_json::Value {
+    let branch = |kind: &Kind| json!({"if": {"properties": {"kind": {"const": kind.word()}}, "required": ["kind"]}, "then": kind.schema()});
+    json!({
+        "title": "toolgate manifest",
+        "description": "One document of a toolgate manifest file.",
+        "type": "object",
+        "required": ["apiVersion", "kind"],
+        "properties": {"kind": {"enum": Kind::WORDS, "description": "What it declares."}},
+        "allOf": Kind::VALUES.iter().map(branch).collect::<Vec<_>>(),
+    })
+}
+
 #[derive(Debug)]
 pub(crate) enum Body {
     Upstream(Box<UpstreamDoc>),

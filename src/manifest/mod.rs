@@ -12,6 +12,7 @@ mod document;
 mod folder;
 mod identity;
 mod node;
+mod personal;
 mod setting;
 mod snippet;
 mod suggest;
@@ -27,12 +28,13 @@ pub(crate) use credential::{is_credential_field, is_credential_header};
 pub(crate) use decode::{Field, List, Map, Mapping};
 pub use diagnostic::{Diagnostic, LoadError};
 pub(crate) use diagnostic::{Report, Source};
-pub(crate) use document::{Body, Document, File, Kind};
+pub(crate) use document::{Body, Document, File, Kind, schema_of};
 pub(crate) use folder::{Folder, Scan, Scanner};
 pub(crate) use identity::{
     AgentDoc, ClaimsDoc, IdentityDoc, IssuerDoc, ProfileDoc, Texts, Waivable,
 };
 pub(crate) use node::{Node, Span, Value};
+pub(crate) use personal::{looks_like_identity, looks_personal, words};
 pub(crate) use setting::{Bytes, Choice, Quantity, Rate, Setting};
 pub(crate) use suggest::did_you_mean;
 pub(crate) use test::TestDoc;

@@ -1,0 +1,4 @@
+//! Writing manifests, and holding them against upstreams, tests and each other.
+
+pub(crate) mod yaml;
+pub(crate) mod yaml_file;

@@ -1,0 +1,152 @@
+//! Which names suggest personal data, or the caller's own identity. These are guesses, so they only
+//! warn, and they stay quiet where a name is as likely to mean something else.
+
+use crate::template::Trusted;
+
+/// What a personal name ends in, with the breaks between its words left out.
+const TERMS: &str = "mobile mobilephone phone telephone tel cellphone msisdn email mail wechat weixin wx qq \
+    whatsapp idcard idno idnumber identitycard identityno identitynumber nationalid citizenid residentid \
+    certno ssn socialsecurity passport taxid driverlicense driverslicense drivinglicense licenseplate \
+    plateno platenumber bankcard bankaccount creditcard debitcard cardno cardnumber cvv iban birthday \
+    birthdate dateofbirth dob salary homeaddress streetaddress billingaddress shippingaddress \
+    mailingaddress postaladdress contactaddress residentialaddress password passwd pwd accesstoken \
+    refreshtoken apikey secret \
+    shouji shoujihao sjh sjhm dianhua lianxidianhua lxdh lianxifangshi youxiang dianziyouxiang \
+    shenfenzheng shenfenzhenghao sfz sfzh sfzhm zhengjianhao zjhm huzhao yinhangka yinhangkahao yhkh \
+    weixinhao shengri chushengriqi csrq zhuzhi jiatingzhuzhi chepai chepaihao gongzi mima";
+const CHINESE_TERMS: &str = "手机 手機 电话 電話 联系方式 聯繫方式 邮箱 郵箱 电子邮件 電子郵件 身份证 身份證 身分證 \
+    证件 證件 护照 護照 银行卡 銀行卡 银行账 信用卡 微信 生日 出生日期 住址 家庭地址 收货地址 户籍地址 车牌 工资 薪资 密码 密碼";
+/// Words that may follow a term and leave it personal.
+const ENDINGS: &str =
+    "number numbers num no nbr address addresses addr id list value text hao haoma";
+const CHINESE_ENDINGS: [&str; 7] = ["号码", "號碼", "号", "號", "地址", "列表", "账"];
+/// Words that make a name a flag or a count.
+const BEGINNINGS: &str =
+    "is has can allow show hide send use need needs require enable notify total num";
+/// Whose bare `address` is personal, unlike a shop's or a server's.
+const PEOPLE: &str =
+    "user customer client owner employee contact patient member person tenant buyer";
+
+const TENANT_IDS: &str = "tenant tenantid tenantcode tenantkey tenantno tenantname orgid organizationid \
+    organisationid corpid zuhuid 租户 租户id 租户编号";
+const USER_IDS: &str =
+    "userid useruuid uid callerid currentuser currentuserid operatorid yonghuid 用户id 用户编号";
+
+fn among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// Whether the field at the end of this chain of member names seems to hold personal data.
+pub(crate) fn looks_personal(path: &[impl AsRef<str>]) -> bool {
+    let mut names = path.iter().rev().map(|name| words(name.as_ref()));
+    let (Some(own), parent) = (names.next(), names.next().unwrap_or_default()) else {
+        return false;
+    };
+    if own.len() > 1 && among(BEGINNINGS, &own[0]) {
+        return false;
+    }
+    let is_person = |word: &String| among(PEOPLE, word.trim_end_matches('s'));
+    let whole = [parent, own.clone()].concat();
+    match whole.as_slice() {
+        [.., whose, last] if last == "address" && is_person(whose) => true,
+        [.., before, last] if among("street line", last) && before.starts_with("address") => true,
+        // As in `phone.number`. An `id` under a name is that record's own.
+        _ if own.len() == 1 && own[0] != "id" && among(ENDINGS, &own[0]) => ends_in_term(&whole),
+        _ => ends_in_term(&own),
+    }
+}
+
+fn ends_in_term(mut words: &[String]) -> bool {
+    while let [before @ .., last] = words {
+        let is_term = |count: usize| {
+            let joined = words[words.len().saturating_sub(count)..].concat();
+            let stems = ["", "s", "number", "no", "address"].map(|end| joined.strip_suffix(end));
+            stems.into_iter().flatten().any(|stem| among(TERMS, stem))
+        };
+        if (1..=4).any(is_term) || is_chinese_term(last) {
+            return true;
+        }
+        if !among(ENDINGS, last) {
+            break;
+        }
+        words = before;
+    }
+    false
+}
+
+fn is_chinese_term(word: &str) -> bool {
+    if word.is_ascii() || word.starts_with("是否") {
+        return false;
+    }
+    let shorter = |word: &&'_ str| {
+        CHINESE_ENDINGS.iter().find_map(|end| word.strip_suffix(end).map(str::len))
+    };
+    std::iter::successors(Some(word), |word| shorter(word).map(|length| &word[..length]))
+        .any(|stem| CHINESE_TERMS.split(' ').any(|term| stem.ends_with(term)))
+}
+
+/// The trusted value that a parameter of this name would let a model choose.
+pub(crate) fn looks_like_identity(name: &str) -> Option<Trusted> {
+    let name = words(name).concat();
+    let kinds = [(TENANT_IDS, Trusted::Tenant), (USER_IDS, Trusted::User)];
+    kinds.into_iter().find(|(names, _)| among(names, &name)).map(|(_, value)| value)
+}
+
+/// `ownerIDCard_no2` is `owner`, `id`, `card`, `no`.
+pub(crate) fn words(name: &str) -> Vec<String> {
+    let (mut words, mut previous) = (Vec::<String>::new(), ' ');
+    let mut letters = name.chars().peekable();
+    while let Some(c) = letters.next() {
+        if c.is_alphabetic() {
+            let opens_word = letters.peek().is_some_and(|next| next.is_lowercase());
+            let is_hump = c.is_uppercase() && (previous.is_lowercase() || opens_word);
+            match words.last_mut() {
+                Some(word)
+                    if previous.is_alphabetic()
+                        && !is_hump
+                        && c.is_ascii() == previous.is_ascii() =>
+                {
+                    word.extend(c.to_lowercase());
+                }
+                _ => words.push(c.to_lowercase().collect()),
+            }
+        }
+        previous = c;
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Trusted, looks_like_identity, looks_personal};
+
+    fn judged(paths: &str, expected: bool) -> Vec<&str> {
+        let is_wrong =
+            |path: &&str| looks_personal(&path.split('.').collect::<Vec<_>>()) != expected;
+        paths.split(' ').filter(is_wrong).collect()
+    }
+
+    #[test]
+    fn personal_names_are_known_in_english_pinyin_and_chinese() {
+        let paths = "mobile owner.mobile contactPhone phone_number PHONENUMBER phone2 phones phone.number \
+            eMail emailAddress idCard ownerIDCardNo id_number ssn dateOfBirth bank_account_no customer.address \
+            address.line1 password shouJiHao shenfenzheng sfzh 手机号 业主手机号码 身份证号 邮箱地址 联系电话 家庭住址";
+        assert_eq!(judged(paths, true), [""; 0]);
+    }
+
+    #[test]
+    fn names_that_only_resemble_them_are_left_alone() {
+        let paths = "id name total hotel automobile microphone isMobile mobileUrl emailVerified has_phone \
+            phoneType emailCount emails.id store.address ipAddress address number card.title nextPageToken \
+            items.no 手机型号 是否有手机 电话数量 地址 小区";
+        assert_eq!(judged(paths, false), [""; 0]);
+    }
+
+    #[test]
+    fn an_identity_is_known_in_any_spelling() {
+        let found = ["tenant_id", "TenantID", "userId", "租户ID", "userName", "id"]
+            .map(looks_like_identity);
+        let (tenant, user) = (Some(Trusted::Tenant), Some(Trusted::User));
+        assert_eq!(found, [tenant.clone(), tenant.clone(), user, tenant, None, None]);
+    }
+}
