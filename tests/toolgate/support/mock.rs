@@ -124,7 +124,7 @@ impl Mock {
     }
 
     /// The keys of an Upstream that say how to reach it.
-    pub(super) fn address(&self) -> Value {
+    pub fn address(&self) -> Value {
         match self.wire() {
             Wire::Stateless | Wire::Handshake => json!({"url": self.url()}),
             Wire::Sse => json!({"transport": "sse", "url": self.url()}),

@@ -12,7 +12,9 @@ mod binary;
 mod child;
 mod manifests;
 mod mock;
+mod relay;
 mod reply;
+mod rig;
 mod serve;
 
 use std::path::Path;
@@ -21,7 +23,9 @@ use std::time::{Duration, Instant};
 pub use binary::{CALLER, run, toolgate};
 pub use manifests::{ENSURE, Manifests};
 pub use mock::{CALL, Mock, Received, TOKEN, Wire};
+pub use relay::Relay;
 pub use reply::{Latch, Reply};
+pub use rig::{READ, Rig, WRITE, code, user, user_of};
 
 /// Long enough for a loaded machine. Only a test that is failing waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -33,6 +37,22 @@ pub async fn until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
+}
+
+/// Moves this runtime's clock on, so that a deadline or an expiry comes at a point that the test
+/// chooses, and at no cost.
+pub async fn skip(time: Duration) {
+    tokio::time::pause();
+    tokio::time::advance(time).await;
+    tokio::time::resume();
+}
+
+/// A loopback port that refuses connections, and that nothing else can take while this lives.
+pub fn closed_port() -> (tokio::net::TcpSocket, std::net::SocketAddr) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = socket.local_addr().unwrap();
+    (socket, address)
 }
 
 /// The text of a file among the public suites. Where it is absent, says that the test was skipped.
