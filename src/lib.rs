@@ -24,6 +24,8 @@ mod mcp;
 mod per_user;
 mod projection;
 mod secret;
+#[cfg(feature = "server")]
+pub mod server;
 mod template;
 mod upstream;
 
@@ -31,8 +33,8 @@ pub use arguments::Format;
 pub use caller::{Caller, Profile};
 pub use credential::{Minted, TokenRequest, TokenSource};
 pub use engine::{
-    AuditHealth, AuditRecord, AuditSink, BreakerState, Builder, Call, Changes, Engine, Status,
-    ToolInfo, UpstreamStatus,
+    AuditHealth, AuditLog, AuditRecord, AuditSink, BreakerState, Builder, Call, Changes, Engine,
+    Status, ToolInfo, UpstreamStatus,
 };
 pub use error::{Error, ErrorCode};
 pub use identity::ProfileStore;

@@ -11,6 +11,7 @@ mod failure;
 mod findings;
 mod global;
 mod schema;
+mod serve;
 mod session;
 mod telemetry;
 mod tools;
@@ -20,6 +21,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
 
 use failure::{Failure, Outcome, print};
 use global::Global;
@@ -60,6 +64,7 @@ commands! {
     Validate(validate::Args),
     Call(call::Args),
     Tools(tools::Args),
+    Serve(serve::Args),
     Schema(schema::Args),
 }
 
@@ -81,5 +86,8 @@ fn start_log() {
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
         .with_ansi(colour)
+        .finish()
+        // Whatever RUST_LOG says: a dependency's events may hold a URL or a header.
+        .with(filter_fn(|event| event.target().starts_with("toolgate")))
         .init();
 }

@@ -32,11 +32,14 @@ pub(crate) fn with_engine<T>(
 }
 
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    Ok(run_to_end(tokio::runtime::Builder::new_current_thread().enable_all().build()?, work))
+}
+
+pub(super) fn run_to_end<T>(runtime: tokio::runtime::Runtime, work: impl Future<Output = T>) -> T {
     let outcome = runtime.block_on(work);
     // A name lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
-    Ok(outcome)
+    outcome
 }
 
 /// Ctrl-C, or SIGTERM.

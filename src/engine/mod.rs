@@ -2,6 +2,7 @@
 //! outlast it. Start reading at [`pipeline`].
 
 mod audit;
+mod audit_log;
 mod authorize;
 mod breaker;
 mod builder;
@@ -41,7 +42,10 @@ use crate::identity::{self, Profiles};
 use crate::projection::Projected;
 use crate::upstream::Services;
 
+#[cfg(feature = "server")]
+pub(crate) use audit::random_request_id;
 pub use audit::{AuditHealth, AuditRecord, AuditSink};
+pub use audit_log::AuditLog;
 pub use builder::Builder;
 pub use call::Call;
 use flights::Flights;

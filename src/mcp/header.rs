@@ -28,6 +28,16 @@ pub(crate) fn encode(text: &str) -> HeaderValue {
     value.expect("both forms are printable ASCII")
 }
 
+/// The text that [`encode`] was given; `None` for a value that it cannot have made.
+#[cfg(feature = "server")]
+pub(crate) fn decode(value: &HeaderValue) -> Option<std::borrow::Cow<'_, str>> {
+    let text = value.to_str().ok()?;
+    match text.strip_prefix(OPEN).and_then(|rest| rest.strip_suffix(CLOSE)) {
+        Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok().map(Into::into),
+        None => Some(text.into()),
+    }
+}
+
 /// The `Mcp-Param-*` headers that a tool's input schema asks for, each with its argument's path.
 pub(crate) fn mirrored(input_schema: &Json) -> Vec<(HeaderName, Vec<String>)> {
     let mut found = Vec::new();

@@ -4,6 +4,10 @@ pub(crate) mod header;
 mod incoming;
 mod outgoing;
 mod revision;
+#[cfg(feature = "server")]
+pub(crate) mod served;
+#[cfg(feature = "server")]
+pub(crate) mod served_reply;
 
 pub(crate) use incoming::{Continuation, Incoming, RpcError, continuation};
 pub(crate) use outgoing::{Request, answer_to, cancelled, initialized};
@@ -11,6 +15,10 @@ pub(crate) use revision::Revision;
 
 /// JSON-RPC error codes.
 pub(crate) mod code {
+    #[cfg(feature = "server")]
+    pub(crate) const PARSE_ERROR: i64 = -32700;
+    #[cfg(feature = "server")]
+    pub(crate) const INVALID_REQUEST: i64 = -32600;
     pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
     pub(crate) const INVALID_PARAMS: i64 = -32602;
     pub(crate) const HEADER_MISMATCH: i64 = -32020;

@@ -1,0 +1,232 @@
+//! `toolgate serve`.
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use url::Url;
+
+use super::caller::CallerArgs;
+use super::session::{note_sensitive, run_to_end, stop_requested};
+use super::{Failure, Global, Outcome};
+use crate::catalog::LoadOptions;
+use crate::engine::{AuditLog, Builder, Engine};
+use crate::server::{Listener, MAX_CONNECTIONS, Metrics, Options, Server, serve_stdio};
+
+/// Serve the tools over HTTP and MCP, and follow changes to the manifests
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  toolgate serve --listen 0.0.0.0:8400 --admin-listen 127.0.0.1:8401 --audit audit.jsonl
+  toolgate serve --stdio --tenant north --user u1 --role sales")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    http: HttpArgs,
+    /// Append the audit log to this file [default: stdout; with --stdio, stderr]
+    #[arg(long, value_name = "FILE", help_heading = "Audit")]
+    audit: Option<PathBuf>,
+    /// Put the caller's tenant and user ids in each audit line
+    #[arg(long, help_heading = "Audit")]
+    audit_caller: bool,
+    /// Speak MCP on stdin and stdout, for the one caller that the flags below name
+    #[arg(long, conflicts_with = "HttpArgs", help_heading = "Desktop clients")]
+    stdio: bool,
+    #[command(flatten)]
+    caller: CallerArgs,
+}
+
+/// Where to listen, and who may connect.
+#[derive(clap::Args)]
+#[command(next_help_heading = "HTTP")]
+pub(super) struct HttpArgs {
+    /// Where to serve /v1 and /mcp; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8400")]
+    pub(super) listen: String,
+    /// Where to serve /metrics and /status [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    pub(super) admin_listen: Option<String>,
+    /// The URL that clients reach it by, where a proxy stands in front
+    #[arg(long, value_name = "URL", value_parser = web_url)]
+    public_url: Option<Url>,
+    /// Let web pages of this origin call /mcp (repeatable)
+    #[arg(long, value_name = "ORIGIN", value_parser = web_url, value_delimiter = ',')]
+    allow_origin: Vec<Url>,
+    /// A domain name that /mcp answers to (repeatable) [default: none on loopback, else any]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    allow_host: Vec<String>,
+    /// Refuse connections beyond this many
+    #[arg(long, value_name = "N", default_value_t = MAX_CONNECTIONS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    max_connections: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error(
+        "serving over HTTP needs an issuer to verify callers: add a `kind: Identity` manifest with \
+         `issuers`, or serve one local user with `--stdio`"
+    )]
+    NoIssuer,
+    #[error(
+        "`--tenant` and `--user` are for `--stdio`; over HTTP, a caller comes from their token"
+    )]
+    CallerOverHttp,
+    #[error(
+        "with `--stdio`, stdout carries MCP: give `--audit` a file, or leave it out for stderr"
+    )]
+    AuditOnStdout,
+    #[error("cannot open the audit log {}: {}", .0.display(), .1)]
+    Audit(PathBuf, #[source] io::Error),
+    #[error("cannot listen on {0} (HOST:PORT): {1}")]
+    Listen(String, #[source] io::Error),
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::Usage(Box::new(problem))
+    }
+}
+
+impl Args {
+    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+        let caller = match (self.stdio, self.caller.caller()) {
+            (true, caller) => Some(caller?),
+            (false, Ok(_)) => return Err(Problem::CallerOverHttp.into()),
+            (false, Err(_)) => None,
+        };
+        let options = LoadOptions { verify_callers: !self.stdio, ..global.load_options() };
+        let builder = Engine::builder(&global.manifests).options(options).audit(self.audit_log()?);
+        on_every_core(async {
+            match caller {
+                Some(caller) => {
+                    let engine = builder.build().await?;
+                    let stop = supervise(&engine)?;
+                    engine.watch()?;
+                    serve_stdio(engine.clone(), caller, stop).await;
+                    engine.shutdown().await;
+                }
+                None => {
+                    let server = self.http.bind(builder).await?;
+                    server.engine.watch()?;
+                    run(server).await?;
+                }
+            }
+            Ok(Outcome::Fine)
+        })?
+    }
+
+    fn audit_log(&self) -> Result<AuditLog, Failure> {
+        let is_stdout = |path: &Path| {
+            ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].map(Path::new).contains(&path)
+        };
+        let log = match self.audit.as_deref() {
+            Some(path) if !is_stdout(path) => {
+                AuditLog::file(path).map_err(|cause| Problem::Audit(path.into(), cause))?
+            }
+            Some(_) if self.stdio => return Err(Problem::AuditOnStdout.into()),
+            None if self.stdio => AuditLog::stderr()?,
+            _ => AuditLog::stdout()?,
+        };
+        Ok(log.with_callers(self.audit_caller))
+    }
+}
+
+impl HttpArgs {
+    /// Builds the engine, which must verify callers, and takes the ports.
+    pub(super) async fn bind(self, builder: Builder) -> Result<Server, Failure> {
+        let metrics = self.admin_listen.as_ref().map(|_| Arc::<Metrics>::default());
+        let engine = metrics.iter().cloned().fold(builder, Builder::audit).build().await?;
+        if engine.catalog().identity.as_ref().is_none_or(|identity| identity.issuers.is_empty()) {
+            return Err(Problem::NoIssuer.into());
+        }
+        allow_all_descriptors();
+        let bind = async |address: String| {
+            Listener::bind(&address).await.map_err(|cause| Problem::Listen(address, cause))
+        };
+        let listener = bind(self.listen).await?;
+        let admin = match self.admin_listen.zip(metrics) {
+            Some((address, metrics)) => Some((bind(address).await?, metrics)),
+            None => None,
+        };
+        let options = self.public_url.into_iter().fold(Options::new(), Options::public_url);
+        let options = self.allow_origin.into_iter().fold(options, Options::allow_origin);
+        let options = self.allow_host.into_iter().fold(options, Options::allow_host);
+        Ok(Server { engine, options, listener, max_connections: self.max_connections, admin })
+    }
+}
+
+/// Says where it listens, and serves until Ctrl-C or SIGTERM.
+pub(super) async fn run(server: Server) -> io::Result<()> {
+    let stop = supervise(&server.engine)?;
+    anstream::eprintln!("listening on http://{}", server.listener.address());
+    if let Some((admin, _)) = &server.admin {
+        anstream::eprintln!("admin on http://{}", admin.address());
+    }
+    server.run(stop).await;
+    Ok(())
+}
+
+/// With one core, a runtime that can move tasks between threads only costs time.
+pub(super) fn on_every_core<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    let mut builder = match std::thread::available_parallelism().map_or(1, NonZeroUsize::get) {
+        1 => tokio::runtime::Builder::new_current_thread(),
+        _ => tokio::runtime::Builder::new_multi_thread(),
+    };
+    Ok(run_to_end(builder.enable_all().build()?, work))
+}
+
+/// Takes the signals over now, before anyone is told that the service is up. The future reloads on
+/// each SIGHUP, and completes when a stop is asked for.
+fn supervise(engine: &Engine) -> io::Result<impl Future<Output = ()> + use<>> {
+    note_sensitive(&engine.catalog());
+    let mut stop = Box::pin(stop_requested());
+    let is_early = (&mut stop).now_or_never().transpose()?.is_some();
+    let reloading = reload_on_hangup(engine.clone())?;
+    Ok(async move {
+        if !is_early {
+            futures_util::future::select(stop, pin!(reloading)).await;
+        }
+        tracing::info!("stopping; the calls under way will be finished");
+    })
+}
+
+#[cfg(unix)]
+fn reload_on_hangup(engine: Engine) -> io::Result<impl Future<Output = ()>> {
+    let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+    Ok(async move {
+        while hangups.recv().await.is_some() {
+            // The engine logs what changed, or why nothing did.
+            let _ = engine.reload().await;
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn reload_on_hangup(_: Engine) -> io::Result<impl Future<Output = ()>> {
+    Ok(std::future::pending())
+}
+
+/// The usual soft limit, 1,024, is far below the number of connections that are allowed.
+fn allow_all_descriptors() {
+    #[cfg(unix)]
+    {
+        use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
+        // macOS refuses an unlimited soft limit, and a child may walk every descriptor up to it.
+        let raised = getrlimit(RLIMIT_NOFILE)
+            .and_then(|(soft, hard)| setrlimit(RLIMIT_NOFILE, hard.min(65_536).max(soft), hard));
+        if let Err(cause) = raised {
+            tracing::debug!("the limit on open files stays as it is: {cause}");
+        }
+    }
+}
+
+fn web_url(text: &str) -> Result<Url, &'static str> {
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.query().or(url.fragment()).or(url.password()).is_none()
+            && url.username().is_empty()
+    };
+    Url::parse(text).ok().filter(is_plain).ok_or("write it like https://tools.example.com")
+}

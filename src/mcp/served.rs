@@ -1,0 +1,214 @@
+//! Reading what a client sends to our server. Ids and arguments stay the text that they came as.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::code;
+use super::served_reply::Fault;
+
+/// The most messages in one batch.
+pub(crate) const MAX_BATCH: usize = 32;
+/// Arguments may nest 64 deep, inside `params`, inside the message.
+const MAX_DEPTH: usize = 64 + 2;
+
+pub(crate) const CALL_TOOL: &str = "tools/call";
+
+/// One HTTP body, or one line.
+pub(crate) enum Payload<'a> {
+    One(&'a str),
+    Batch(Vec<&'a str>),
+}
+
+impl<'a> Payload<'a> {
+    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, Fault> {
+        let text = simdutf8::basic::from_utf8(bytes)
+            .map_err(|_| Fault::new(code::PARSE_ERROR, "the message is not UTF-8"))?;
+        let text = text.trim_start_matches('\u{feff}').trim_ascii_start();
+        if !text.starts_with('[') {
+            return Ok(Self::One(text));
+        }
+        let items: Vec<&RawValue> = serde_json::from_str(text).map_err(|cause| not_json(&cause))?;
+        Ok(Self::Batch(items.into_iter().map(RawValue::get).collect()))
+    }
+
+    /// The tools that it asks to call, for the audit of a payload that is refused whole.
+    pub(crate) fn tools_called(&self) -> Vec<Cow<'a, str>> {
+        let messages = match self {
+            Self::One(message) => std::slice::from_ref(message),
+            Self::Batch(messages) => messages,
+        };
+        let messages = messages.iter().map(|text| Message::read(text));
+        let calls = messages.filter(|message| message.method == CALL_TOOL);
+        calls.map(|message| message.name.unwrap_or_default()).take(MAX_BATCH).collect()
+    }
+}
+
+/// As much of one message as could be read.
+#[derive(Default)]
+pub(crate) struct Message<'a> {
+    /// Why it cannot be served. The other fields then hold what was read before that.
+    pub(crate) fault: Option<Fault>,
+    /// A string or a number, as JSON text. A notification has none.
+    pub(crate) id: Option<&'a str>,
+    /// Empty for a response.
+    pub(crate) method: Cow<'a, str>,
+    pub(crate) name: Option<Cow<'a, str>>,
+    /// JSON text; empty where there are none.
+    pub(crate) arguments: &'a str,
+    /// The revision that `initialize` proposes.
+    pub(crate) proposed: Option<Cow<'a, str>>,
+    /// The revision that `_meta` declares.
+    pub(crate) declared: Option<Cow<'a, str>>,
+    pub(crate) declares_capabilities: bool,
+    pub(crate) traceparent: Option<Cow<'a, str>>,
+    pub(crate) has_cursor: bool,
+    /// The id that a cancellation names.
+    pub(crate) cancels: Option<&'a str>,
+    /// Whether a subscription asks for changes of the tool list; `None` where it has no filter.
+    pub(crate) wants_tool_changes: Option<bool>,
+    pub(crate) is_too_deep: bool,
+}
+
+impl<'a> Message<'a> {
+    pub(crate) fn read(text: &'a str) -> Self {
+        let mut message = Self::default();
+        message.fault = message.read_envelope(text).err();
+        message.is_too_deep = nests_deeper(text.as_bytes(), MAX_DEPTH);
+        message
+    }
+
+    fn read_envelope(&mut self, text: &'a str) -> Result<(), Fault> {
+        let invalid = |why| Fault::new(code::INVALID_REQUEST, why);
+        let envelope: Envelope = object(text).ok_or_else(|| {
+            serde_json::from_str::<&RawValue>(text).map_or_else(
+                |cause| not_json(&cause),
+                |_| invalid("a message must be a JSON object that has each member once"),
+            )
+        })?;
+        let is_id = |id: &&str| id.starts_with(|c: char| matches!(c, '"' | '-' | '0'..='9'));
+        self.id = envelope.id.map(RawValue::get).filter(is_id);
+        self.method = envelope.method.and_then(string).unwrap_or_default();
+        let params = envelope.params.map_or(Ok(()), |params| self.read_params(params));
+
+        if envelope.jsonrpc.and_then(string).as_deref() != Some("2.0") {
+            Err(invalid("`jsonrpc` must be \"2.0\""))
+        } else if envelope.method.is_none() && envelope.result.or(envelope.error).is_some() {
+            self.id = None;
+            Ok(())
+        } else if self.method.is_empty() {
+            Err(invalid("`method` must be a string"))
+        } else if self.id.is_none() && (envelope.id.is_some() || self.method == CALL_TOOL) {
+            Err(invalid("a request needs an `id` that is a string or an integer"))
+        } else {
+            // A notification gets no answer, even when it is malformed.
+            params.or_else(|fault| self.id.map_or(Ok(()), |_| Err(fault)))
+        }
+    }
+
+    fn read_params(&mut self, params: &'a RawValue) -> Result<(), Fault> {
+        let invalid = |what| {
+            let why = format!("`{what}` must be an object that has each member once");
+            Fault::new(code::INVALID_PARAMS, why)
+        };
+        let params: Params = object(params.get()).ok_or_else(|| invalid("params"))?;
+        self.name = params.name.and_then(string);
+        self.arguments = params.arguments.map_or("", RawValue::get);
+        self.proposed = params.protocol_version.and_then(string);
+        self.has_cursor = params.cursor.is_some_and(|cursor| cursor.get() != r#""""#);
+        self.cancels = params.request_id.map(RawValue::get);
+        let filter = params.notifications.and_then(|filter| object::<Filter>(filter.get()));
+        self.wants_tool_changes = filter.map(|filter| filter.tools_list_changed == Some(true));
+        if let Some(meta) = params.meta {
+            let meta: Meta = object(meta.get()).ok_or_else(|| invalid("_meta"))?;
+            self.declared = meta.revision.and_then(string);
+            self.declares_capabilities =
+                meta.capabilities.is_some_and(|c| c.get().starts_with('{'));
+            self.traceparent = meta.traceparent.and_then(string);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    jsonrpc: Option<&'a RawValue>,
+    #[serde(default, deserialize_with = "even_null")]
+    id: Option<&'a RawValue>,
+    method: Option<&'a RawValue>,
+    params: Option<&'a RawValue>,
+    result: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Params<'a> {
+    #[serde(borrow)]
+    name: Option<&'a RawValue>,
+    arguments: Option<&'a RawValue>,
+    protocol_version: Option<&'a RawValue>,
+    cursor: Option<&'a RawValue>,
+    request_id: Option<&'a RawValue>,
+    notifications: Option<&'a RawValue>,
+    #[serde(rename = "_meta")]
+    meta: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Meta<'a> {
+    #[serde(borrow, rename = "io.modelcontextprotocol/protocolVersion")]
+    revision: Option<&'a RawValue>,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    capabilities: Option<&'a RawValue>,
+    traceparent: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Filter {
+    tools_list_changed: Option<bool>,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(value).map(Some)
+}
+
+/// serde would fill a struct from a list as well.
+fn object<'a, T: Deserialize<'a>>(text: &'a str) -> Option<T> {
+    text.starts_with('{').then(|| serde_json::from_str(text).ok())?
+}
+
+fn string(value: &RawValue) -> Option<Cow<'_, str>> {
+    let inner = value.get().strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') {
+        serde_json::from_str(value.get()).ok().map(Cow::Owned)
+    } else {
+        Some(Cow::Borrowed(inner))
+    }
+}
+
+/// A syntax error gives a position and quotes none of the input.
+fn not_json(cause: &serde_json::Error) -> Fault {
+    Fault::new(code::PARSE_ERROR, format!("the message is not valid JSON: {cause}"))
+}
+
+/// serde_json skips a raw value at any depth, so the limit is checked here.
+fn nests_deeper(json: &[u8], limit: usize) -> bool {
+    if memchr::memchr2_iter(b'[', b'{', json).nth(limit).is_none() {
+        return false;
+    }
+    let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.iter());
+    while let Some(byte) = bytes.next().filter(|_| depth <= limit) {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    depth > limit
+}

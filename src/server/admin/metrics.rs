@@ -1,0 +1,153 @@
+//! Prometheus metrics. Every label is a manifest's name or a fixed word, never a caller's text.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Registry, Unit};
+
+use crate::catalog::Upstream;
+use crate::engine::{AuditHealth, AuditRecord, AuditSink, BreakerState, Engine, UpstreamStatus};
+
+/// Stands for every name that no manifest declares. No tool can be called this.
+const UNKNOWN_TOOL: &str = "(unknown)";
+const BUCKETS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
+const TALLY_INTERVAL: Duration = Duration::from_secs(1);
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+/// Counts calls as an audit sink, and reads the rest from the engine when it is scraped.
+pub(crate) struct Metrics {
+    calls: Family<(Labels<1>, [(&'static str, &'static str); 1]), Counter>,
+    latency: Family<Labels<1>, Histogram>,
+    bytes_in: Family<Labels<1>, Counter>,
+    bytes_dropped: Family<Labels<1>, Counter>,
+    mints: Family<Labels<1>, Counter>,
+    /// Each upstream as it was when its mints were last counted, and its own count then.
+    tallied: Mutex<HashMap<String, (Arc<Upstream>, u64)>>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            calls: Family::default(),
+            latency: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
+            bytes_in: Family::default(),
+            bytes_dropped: Family::default(),
+            mints: Family::default(),
+            tallied: Mutex::default(),
+        }
+    }
+}
+
+impl AuditSink for Metrics {
+    fn record(&self, record: &AuditRecord<'_>) {
+        let tool = [("tool", record.upstream.map_or(UNKNOWN_TOOL, |_| record.tool).to_owned())];
+        self.latency.get_or_create(&tool).observe(record.duration.as_secs_f64());
+        if record.status == "ok" {
+            let dropped = record.bytes_in.saturating_sub(record.bytes_out);
+            self.bytes_in.get_or_create(&tool).inc_by(record.bytes_in as u64);
+            self.bytes_dropped.get_or_create(&tool).inc_by(dropped as u64);
+        }
+        self.calls.get_or_create(&(tool, [("status", record.status)])).inc();
+    }
+}
+
+impl Metrics {
+    /// Never returns. An upstream's own count starts again when a reload changes it, so what it has
+    /// counted is taken over often.
+    pub(in crate::server) async fn follow(&self, engine: &Engine) {
+        loop {
+            tokio::time::sleep(TALLY_INTERVAL).await;
+            self.tally_mints(engine);
+        }
+    }
+
+    fn tally_mints(&self, engine: &Engine) {
+        let mut tallied = self.tallied.lock();
+        let (catalog, status) = (engine.catalog(), engine.status());
+        if catalog.revision != status.revision {
+            return;
+        }
+        let tallies =
+            status.upstreams.into_iter().filter_map(|UpstreamStatus { name, mints, .. }| {
+                let spec = catalog.upstreams.get(&name)?.clone();
+                let before =
+                    tallied.get(&name).filter(|(old, count)| *old == spec && *count <= mints);
+                let new = mints - before.map_or(0, |(_, count)| *count);
+                self.mints.get_or_create(&[("upstream", name.clone())]).inc_by(new);
+                Some((name, (spec, mints)))
+            });
+        *tallied = tallies.collect();
+    }
+
+    pub(super) fn render(&self, engine: &Engine) -> String {
+        self.tally_mints(engine);
+        let mut all = Registry::with_prefix("toolgate");
+        all.register("calls", "Tool calls, refused ones too", self.calls.clone());
+        let help = "How long calls took";
+        all.register_with_unit("call_duration", help, Unit::Seconds, self.latency.clone());
+        let help = "The size of the upstream answers that were projected";
+        all.register_with_unit("projection_input", help, Unit::Bytes, self.bytes_in.clone());
+        let help = "What projection removed from them";
+        all.register_with_unit("projection_dropped", help, Unit::Bytes, self.bytes_dropped.clone());
+        all.register("token_mints", "Upstream tokens minted", self.mints.clone());
+        register_status(&mut all, engine);
+
+        let mut out = String::new();
+        text::encode(&mut out, &all).expect("a String takes any text");
+        out
+    }
+}
+
+fn register_status(all: &mut Registry, engine: &Engine) {
+    let status = engine.status();
+    let mut per_upstream = |name, help, value: fn(&UpstreamStatus) -> usize| {
+        let family = Family::<Labels<1>, Gauge>::default();
+        for upstream in &status.upstreams {
+            family
+                .get_or_create(&[("upstream", upstream.name.clone())])
+                .set(value(upstream) as i64);
+        }
+        all.register(name, help, family);
+    };
+    per_upstream("open_sessions", "MCP sessions and children", |upstream| upstream.open_sessions);
+    per_upstream("cached_tokens", "Upstream tokens that are kept", |upstream| upstream.tokens);
+    per_upstream("calls_in_flight", "Calls that an upstream has now", |upstream| {
+        upstream.in_flight
+    });
+    let help = "0 closed, 1 open for some users, 2 open";
+    per_upstream("breaker_state", help, |upstream| match upstream.breaker {
+        BreakerState::Closed => 0,
+        BreakerState::OpenForSome => 1,
+        BreakerState::Open => 2,
+    });
+
+    all.register("reloads", "Reloads that were applied", ConstCounter::new(status.reloads));
+    let rejected = ConstCounter::new(status.rejected_reloads);
+    all.register("reloads_rejected", "Reloads that were refused", rejected);
+    let loaded_at = status.loaded_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let gauges = [
+        (
+            "reload_errors",
+            "Errors that keep the folder from going live",
+            status.reload_errors.len() as u64,
+        ),
+        ("catalog_loaded_timestamp_seconds", "When the live manifests went live", loaded_at),
+        ("tools", "Tools that the live manifests offer", status.tools as u64),
+        (
+            "audit_failing",
+            "1 while audit lines are held back",
+            (status.audit != AuditHealth::Good).into(),
+        ),
+    ];
+    for (name, help, value) in gauges {
+        all.register(name, help, ConstGauge::new(value));
+    }
+}

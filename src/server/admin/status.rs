@@ -1,0 +1,33 @@
+//! `/status`: what is live, and why an edit is not.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::response::Response;
+use http::StatusCode;
+use serde_json::json;
+
+use super::Admin;
+use crate::caller::Caller;
+use crate::server::reply;
+
+pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
+    let answer = async |_: &Caller, _: &[u8]| {
+        let status = admin.service.engine.status();
+        let loaded_at = jiff::Timestamp::try_from(status.loaded_at).unwrap_or_default();
+        let document = json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "ready": status.ready,
+            "audit": status.audit,
+            "revision": status.revision,
+            "loadedAt": format!("{loaded_at:.3}"),
+            "tools": status.tools,
+            "reloads": status.reloads,
+            "rejectedReloads": status.rejected_reloads,
+            "reloadErrors": status.reload_errors,
+            "upstreams": status.upstreams,
+        });
+        Ok(reply::json(StatusCode::OK, document.to_string()))
+    };
+    admin.serve(request, answer).await
+}

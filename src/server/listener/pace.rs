@@ -1,0 +1,158 @@
+//! Noticing a client that is too slow, with no timer set for each request.
+//!
+//! hyper has one timeout for both an idle connection and a request's head, and none for a client that
+//! does not read. An idle connection must outlast a load balancer's, while a head has no excuse.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+pub(super) const HEAD_PATIENCE: Duration = Duration::from_secs(10);
+const IDLE_PATIENCE: Duration = Duration::from_secs(75);
+
+pub(super) struct Pace(Mutex<Phase>);
+
+#[derive(Clone, Copy)]
+enum Phase {
+    /// Connected, and nothing sent yet.
+    Silent(Instant),
+    /// Since the first byte of a request.
+    Head(Instant),
+    /// The body and the call have deadlines of their own.
+    Serving,
+    /// Since the client last took a byte of a response.
+    Idle(Instant),
+}
+
+#[derive(PartialEq)]
+pub(super) enum Stall {
+    Head,
+    Idle,
+}
+
+impl Pace {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(Phase::Silent(Instant::now())))
+    }
+
+    pub(super) fn request_began(&self) {
+        *self.0.lock() = Phase::Serving;
+    }
+
+    pub(super) fn response_began(&self) {
+        *self.0.lock() = Phase::Idle(Instant::now());
+    }
+
+    /// Completes when the client has run out of time.
+    pub(super) async fn stalled(&self, stop: &CancellationToken) -> Stall {
+        loop {
+            let (now, phase) = (Instant::now(), *self.0.lock());
+            let idle_patience = if stop.is_cancelled() { HEAD_PATIENCE } else { IDLE_PATIENCE };
+            let (deadline, stall) = match phase {
+                Phase::Silent(since) => (since + HEAD_PATIENCE, Stall::Idle),
+                Phase::Head(since) => (since + HEAD_PATIENCE, Stall::Head),
+                Phase::Serving => (now + HEAD_PATIENCE, Stall::Idle),
+                Phase::Idle(since) => (since + idle_patience, Stall::Idle),
+            };
+            if deadline <= now {
+                return stall;
+            }
+            // No later phase can have a deadline before this.
+            sleep_until(deadline.min(now + HEAD_PATIENCE)).await;
+        }
+    }
+
+    fn received(&self) {
+        let mut phase = self.0.lock();
+        if matches!(*phase, Phase::Silent(_) | Phase::Idle(_)) {
+            *phase = Phase::Head(Instant::now());
+        }
+    }
+
+    fn sent(&self) {
+        let mut phase = self.0.lock();
+        if !matches!(*phase, Phase::Serving) {
+            *phase = Phase::Idle(Instant::now());
+        }
+    }
+}
+
+/// A socket that reports its progress.
+pub(super) struct Paced<'a> {
+    pub(super) stream: &'a mut TcpStream,
+    pub(super) pace: &'a Pace,
+}
+
+impl AsyncRead for Paced<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.stream).poll_read(cx, buffer).map_ok(|()| self.pace.received())
+    }
+}
+
+impl AsyncWrite for Paced<'_> {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        pieces: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut *self.stream).poll_write_vectored(cx, pieces);
+        if written.is_ready() {
+            self.pace.sent();
+        }
+        written
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.stream).poll_shutdown(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::{Instant, timeout};
+    use tokio_util::sync::CancellationToken;
+
+    use super::{HEAD_PATIENCE, IDLE_PATIENCE, Pace, Stall};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_call_is_no_stall_but_an_idle_or_trickling_client_is() {
+        let (pace, stop) = (Pace::new(), CancellationToken::new());
+        pace.request_began();
+        assert!(timeout(IDLE_PATIENCE * 4, pace.stalled(&stop)).await.is_err());
+
+        pace.response_began();
+        let began = Instant::now();
+        assert!(pace.stalled(&stop).await == Stall::Idle);
+        assert_eq!(began.elapsed(), IDLE_PATIENCE);
+
+        let began = Instant::now();
+        pace.received();
+        assert!(timeout(HEAD_PATIENCE / 2, pace.stalled(&stop)).await.is_err());
+        pace.received();
+        assert!(pace.stalled(&stop).await == Stall::Head);
+        assert_eq!(began.elapsed(), HEAD_PATIENCE);
+    }
+}

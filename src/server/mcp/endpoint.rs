@@ -1,0 +1,158 @@
+//! MCP over Streamable HTTP. No session id is given out, so any replica can answer any request.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use futures_util::{StreamExt, stream};
+use http::header::{
+    ACCEPT, ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS,
+    ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_REQUEST_HEADERS,
+    ALLOW, CONTENT_TYPE, ORIGIN,
+};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+
+use super::dispatch::{Answer, Peer};
+use super::headers;
+use super::listen::Subscription;
+use crate::error::Error;
+use crate::mcp::header;
+use crate::mcp::served::{CALL_TOOL, Payload};
+use crate::server::intake::{Refused, Visit};
+use crate::server::{Service, reply};
+
+const EVENT_STREAM: &str = "text/event-stream";
+const METHODS: HeaderValue = HeaderValue::from_static("GET, POST");
+/// A quiet stream gets a comment this often, so that nothing on the way takes it for dead.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+pub(in crate::server) fn routes() -> Router<Arc<Service>> {
+    let unbound = any(|State(service), request| serve(service, None, request));
+    // A name that is not UTF-8 is no agent's, and neither is the empty one.
+    let bound = any(|State(service), agent: Result<Path<String>, PathRejection>, request| {
+        serve(service, Some(agent.map(|agent| agent.0).unwrap_or_default()), request)
+    });
+    Router::new()
+        .route("/mcp", unbound.clone())
+        .route("/mcp/", unbound)
+        .route("/mcp/{agent}", bound)
+}
+
+async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -> Response {
+    let (visit, body) = Visit::begin(request);
+    let (method, headers) = (&visit.head.method, &visit.head.headers);
+    if let Err(error) = service.site.check(headers) {
+        return visit.finish(refuse(&service, &visit, &Refused::unread(error, body).await));
+    }
+    if method == Method::OPTIONS {
+        return visit.finish(share_with_origin(headers, preflight(headers)));
+    }
+    let response = match visit.admit(&service, agent.as_deref(), body).await {
+        Ok(admitted) => {
+            let peer = Peer {
+                service: &service,
+                caller: &admitted.caller,
+                ids: visit.ids(),
+                headers: Some(headers),
+                credentials: Some(admitted.credentials),
+                revision: headers::revision(headers),
+            };
+            match *method {
+                Method::POST => respond(&service, &peer, peer.answer(&admitted.body.bytes).await),
+                Method::GET if accepts_events(headers) => listen(&service, &peer),
+                _ => not_allowed(),
+            }
+        }
+        Err(refused) => refuse(&service, &visit, &refused),
+    };
+    visit.finish(share_with_origin(headers, response))
+}
+
+fn respond(service: &Arc<Service>, peer: &Peer<'_>, answer: Answer) -> Response {
+    match answer {
+        Answer::Message(status, message) => reply::json(status, message),
+        Answer::Handshake(_, message) => reply::json(StatusCode::OK, message),
+        Answer::Subscription { id, tool_changes } => {
+            events(Subscription::open(service, peer, Some(id), tool_changes))
+        }
+        Answer::Accepted => StatusCode::ACCEPTED.into_response(),
+        // A cancelled request gets no message, and only a stream can end without one.
+        Answer::Cancelled => [(CONTENT_TYPE, EVENT_STREAM)].into_response(),
+    }
+}
+
+/// The stream that revisions with a handshake open with GET.
+fn listen(service: &Arc<Service>, peer: &Peer<'_>) -> Response {
+    match peer.assumed_revision() {
+        Ok(revision) if revision.is_stateless() => not_allowed(),
+        Ok(_) => events(Subscription::open(service, peer, None, true)),
+        Err(fault) => reply::json(StatusCode::BAD_REQUEST, fault.encode(None)),
+    }
+}
+
+fn events(subscription: Result<Subscription, Error>) -> Response {
+    let subscription = match subscription {
+        Ok(subscription) => subscription,
+        Err(error) => return reply::error(&error),
+    };
+    let comment = || b":\n\n".to_vec();
+    let events = stream::unfold(subscription, move |mut subscription| async move {
+        let event = match tokio::time::timeout(KEEP_ALIVE, subscription.next()).await {
+            Ok(message) => [b"event: message\ndata: ", &*message?, b"\n\n"].concat(),
+            Err(_) => comment(),
+        };
+        Some((event, subscription))
+    });
+    // Some proxies pass on no headers until the body has begun.
+    let body = Body::from_stream(stream::iter([comment()]).chain(events).map(Ok::<_, Infallible>));
+    ([("content-type", EVENT_STREAM), ("x-accel-buffering", "no")], body).into_response()
+}
+
+/// Audits each tool call in a request that is turned away before its messages are read.
+fn refuse(service: &Service, visit: &Visit, refused: &Refused) -> Response {
+    let mirrored = |name| visit.head.headers.get(name).and_then(header::decode);
+    let tools = match &refused.body {
+        _ if visit.head.method != Method::POST => Vec::new(),
+        Some(body) => Payload::read(body).map(|payload| payload.tools_called()).unwrap_or_default(),
+        None if mirrored(header::METHOD).is_some_and(|method| method != CALL_TOOL) => Vec::new(),
+        // Little else is large enough to be left unread.
+        None => vec![mirrored(header::NAME).unwrap_or_default()],
+    };
+    let (caller, ids) = (refused.caller.as_ref(), visit.ids());
+    tools
+        .iter()
+        .for_each(|tool| service.engine.record_refusal(caller, ids.call(tool, ""), &refused.error));
+    visit.refusal(service, refused)
+}
+
+fn accepts_events(headers: &HeaderMap) -> bool {
+    let mut lists = headers.get_all(ACCEPT).iter().filter_map(|list| list.to_str().ok());
+    lists.any(|list| list.to_ascii_lowercase().contains(EVENT_STREAM))
+}
+
+fn not_allowed() -> Response {
+    let why = "POST each message; GET opens an event stream, and only before MCP 2026-07-28";
+    ([(ALLOW, METHODS)], reply::not_allowed(why)).into_response()
+}
+
+fn preflight(headers: &HeaderMap) -> Response {
+    let asked = headers.get(ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+    let allowed = asked.map(|names| [(ACCESS_CONTROL_ALLOW_HEADERS, names)]);
+    (StatusCode::NO_CONTENT, allowed, [(ACCESS_CONTROL_ALLOW_METHODS, METHODS)]).into_response()
+}
+
+/// Lets a page read the response. Its origin has been checked by now.
+fn share_with_origin(request: &HeaderMap, mut response: Response) -> Response {
+    if let Some(origin) = request.get(ORIGIN) {
+        let exposed = HeaderValue::from_static("www-authenticate, retry-after, x-request-id");
+        response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
+        response.headers_mut().insert(ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
+    }
+    response
+}

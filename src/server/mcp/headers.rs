@@ -1,0 +1,87 @@
+//! The headers that mirror a request's body. A proxy may route or limit by them, so they must agree
+//! with what is run.
+
+use http::{HeaderMap, HeaderName};
+
+use crate::json::Json;
+use crate::mcp::served::{CALL_TOOL, Message};
+use crate::mcp::served_reply::Fault;
+use crate::mcp::{Revision, code, header};
+
+const MAX_DEPTH: usize = 64;
+
+/// The revision that the request's header names, if it names one.
+pub(super) fn revision(headers: &HeaderMap) -> Option<&str> {
+    headers.get(header::PROTOCOL_VERSION).map(|value| value.to_str().unwrap_or_default())
+}
+
+pub(super) fn check_revision(headers: &HeaderMap, declared: &str) -> Result<(), Fault> {
+    agree(headers, &header::PROTOCOL_VERSION, true, |value| value == declared)
+}
+
+/// Older revisions do not have these headers, but may not carry false ones either.
+pub(super) fn check(
+    headers: &HeaderMap,
+    message: &Message,
+    revision: Revision,
+) -> Result<(), Fault> {
+    let is_required = revision.is_stateless();
+    agree(headers, &header::METHOD, is_required, |value| value == message.method)?;
+    match &message.name {
+        Some(name) if message.method == CALL_TOOL => {
+            agree(headers, &header::NAME, is_required, |value| value == name)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Checks the `Mcp-Param-*` headers that a tool's schema declares with `x-mcp-header`.
+pub(super) fn check_parameters(
+    headers: &HeaderMap,
+    schema: &Json,
+    arguments: &str,
+) -> Result<(), Fault> {
+    if !mirrors_any(schema) {
+        return Ok(());
+    }
+    let arguments = Json::parse(arguments.as_bytes(), MAX_DEPTH).unwrap_or_default();
+    header::mirrored(schema).iter().try_for_each(|(name, path)| {
+        let argument = arguments.at(path).filter(|value| header::mirror(value).is_some());
+        agree(headers, name, argument.is_some(), |value| match argument {
+            Some(Json::Number(digits)) => whole(value) == whole(digits),
+            Some(other) => value == other.to_text(),
+            None => false,
+        })
+    })
+}
+
+/// Spares the usual tool, which has no such header, the cost of listing them.
+fn mirrors_any(schema: &Json) -> bool {
+    let properties = schema.get("properties").map_or(&[][..], Json::members);
+    properties.iter().any(|(_, inner)| inner.get("x-mcp-header").is_some() || mirrors_any(inner))
+}
+
+/// `42.0` is 42.
+fn whole(number: &str) -> &str {
+    match number.split_once('.') {
+        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => number,
+    }
+}
+
+fn agree(
+    headers: &HeaderMap,
+    name: &HeaderName,
+    is_required: bool,
+    matches: impl Fn(&str) -> bool,
+) -> Result<(), Fault> {
+    let mut values = headers.get_all(name).iter().peekable();
+    let problem = if is_required && values.peek().is_none() {
+        "is missing"
+    } else if values.all(|value| header::decode(value).is_some_and(|text| matches(&text))) {
+        return Ok(());
+    } else {
+        "does not match the body"
+    };
+    Err(Fault::new(code::HEADER_MISMATCH, format!("Header mismatch: `{name}` {problem}")))
+}

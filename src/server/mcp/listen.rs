@@ -1,0 +1,192 @@
+//! Telling a client that its tool list has changed, and only then.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::dispatch::Peer;
+use crate::caller::{Caller, UserId};
+use crate::engine::Engine;
+use crate::error::{Error, ErrorCode};
+use crate::mcp::served_reply as write;
+use crate::secret::Secret;
+use crate::server::Service;
+
+const MAX_STREAMS: usize = 4096;
+const MAX_STREAMS_PER_USER: usize = 32;
+/// How long a login is trusted without being verified again. An opaque token has no expiry to go by.
+const VERIFY_AFTER: Duration = Duration::from_secs(60);
+
+/// What the open subscriptions share.
+#[derive(Default)]
+pub(in crate::server) struct Listeners {
+    /// How many are open in all, and for each user.
+    open: Mutex<(usize, HashMap<UserId, usize>)>,
+    /// From a tool's digest to a digest of what a client sees of it, so that a reload costs each
+    /// subscription no more than a look-up for each tool.
+    appearances: Mutex<HashMap<u64, u64>>,
+}
+
+impl Listeners {
+    fn enter(&self, user: &UserId) -> Result<(), Error> {
+        let (total, by_user) = &mut *self.open.lock();
+        if *total >= MAX_STREAMS
+            || by_user.get(user).is_some_and(|own| *own >= MAX_STREAMS_PER_USER)
+        {
+            let message = format!(
+                "at most {MAX_STREAMS_PER_USER} streams may be open for a user, and {MAX_STREAMS} in all"
+            );
+            return Err(Error::new(ErrorCode::RateLimited, message));
+        }
+        *total += 1;
+        *by_user.entry(user.clone()).or_default() += 1;
+        Ok(())
+    }
+
+    fn leave(&self, user: &UserId) {
+        let (total, by_user) = &mut *self.open.lock();
+        *total -= 1;
+        if let Some(own) = by_user.remove(user).filter(|own| *own > 1) {
+            by_user.insert(user.clone(), own - 1);
+        }
+    }
+
+    fn digest_of_list(&self, engine: &Engine, caller: &Caller) -> u64 {
+        let (offered, catalog) = (engine.tools(caller), engine.catalog());
+        let mut appearances = self.appearances.lock();
+        if appearances.len() > 2 * catalog.tools.len() {
+            appearances.clear();
+        }
+        let mut list = DefaultHasher::new();
+        for tool in offered.iter().filter_map(|offered| catalog.tool(offered.name())) {
+            list.write_u64(*appearances.entry(tool.digest).or_insert_with(|| {
+                let (mut entry, schema) =
+                    (DefaultHasher::new(), tool.parameters.schema().to_string());
+                (&tool.name, &tool.title, &tool.description, tool.read_only, schema)
+                    .hash(&mut entry);
+                entry.finish()
+            }));
+        }
+        list.finish()
+    }
+}
+
+/// The messages of one notification stream.
+pub(super) struct Subscription {
+    service: Arc<Service>,
+    caller: Caller,
+    /// The token and the agent's key, where the caller was verified by them.
+    login: Option<(Secret, Option<Secret>)>,
+    verify_at: Instant,
+    reloads: watch::Receiver<()>,
+    /// That of `subscriptions/listen`. Revisions with a handshake have none.
+    id: Option<String>,
+    /// A digest of the list as the client last heard of it; `None` where it does not want to hear.
+    list: Option<u64>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Opening,
+    Waiting,
+    /// Kept here so that `next` can be dropped halfway and lose nothing.
+    Checking,
+    Ended,
+}
+
+impl Subscription {
+    pub(super) fn open(
+        service: &Arc<Service>,
+        peer: &Peer<'_>,
+        id: Option<String>,
+        tool_changes: bool,
+    ) -> Result<Self, Error> {
+        service.listeners.enter(peer.caller.id())?;
+        let mut reloads = service.engine.reloads();
+        reloads.mark_unchanged();
+        Ok(Self {
+            service: service.clone(),
+            caller: peer.caller.clone(),
+            login: peer
+                .credentials
+                .map(|given| (Secret::new(given.token), given.key.map(Secret::new))),
+            verify_at: Instant::now() + VERIFY_AFTER,
+            reloads,
+            stage: if id.is_some() { Stage::Opening } else { Stage::Waiting },
+            id,
+            list: tool_changes
+                .then(|| service.listeners.digest_of_list(&service.engine, peer.caller)),
+        })
+    }
+
+    /// `None` once the login has ended, or the service stops.
+    pub(super) async fn next(&mut self) -> Option<Vec<u8>> {
+        loop {
+            let stage = self.stage;
+            match stage {
+                Stage::Opening => {
+                    self.stage = Stage::Waiting;
+                    return Some(write::acknowledged(self.id.as_ref()?, self.list.is_some()));
+                }
+                Stage::Waiting if self.wait().await => self.stage = Stage::Checking,
+                Stage::Checking if self.is_still_welcome().await => {
+                    self.stage = Stage::Waiting;
+                    if self.list_has_changed() {
+                        return Some(write::tools_changed(self.id.as_deref()));
+                    }
+                }
+                Stage::Waiting | Stage::Checking => {
+                    self.stage = Stage::Ended;
+                    return self.id.as_deref().map(write::subscription_ended);
+                }
+                Stage::Ended => return None,
+            }
+        }
+    }
+
+    /// Whether there is something to check, rather than a reason to end.
+    async fn wait(&mut self) -> bool {
+        let left = self.caller.login_expiry().map_or(VERIFY_AFTER * 2, |expiry| {
+            expiry.duration_since(SystemTime::now()).unwrap_or_default().min(VERIFY_AFTER * 2)
+        });
+        tokio::select! {
+            biased;
+            () = self.service.stopping.clone() => false,
+            () = tokio::time::sleep(left) => false,
+            changed = self.reloads.changed() => changed.is_ok(),
+            () = sleep_until(self.verify_at) => true,
+        }
+    }
+
+    /// A reload may have withdrawn the issuer, the agent or its key.
+    async fn is_still_welcome(&mut self) -> bool {
+        let mut is_welcome = true;
+        if let Some((token, key)) = &self.login {
+            let (agent, key) = (self.caller.agent(), key.as_ref().map(Secret::expose));
+            match self.service.engine.authenticate(token.expose(), agent, key).await {
+                Ok(caller) if caller.id() == self.caller.id() => self.caller = caller,
+                outcome => is_welcome = outcome.is_err_and(|error| error.is_retryable()),
+            }
+        }
+        self.verify_at = Instant::now() + VERIFY_AFTER;
+        is_welcome
+    }
+
+    fn list_has_changed(&mut self) -> bool {
+        let Service { listeners, engine, .. } = &*self.service;
+        let now = self.list.map(|_| listeners.digest_of_list(engine, &self.caller));
+        std::mem::replace(&mut self.list, now) != now
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.service.listeners.leave(self.caller.id());
+    }
+}

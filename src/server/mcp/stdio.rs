@@ -1,0 +1,152 @@
+//! MCP over stdin and stdout, for one caller whom the command line names.
+
+use std::io::{self, BufRead, Read};
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::dispatch::{Answer, Peer};
+use super::listen::Subscription;
+use crate::caller::Caller;
+use crate::engine::Engine;
+use crate::mcp::served_reply::Fault;
+use crate::mcp::{Revision, code};
+use crate::server::intake::Ids;
+use crate::server::{Options, Service, body};
+
+/// With this many requests under way, the next line waits.
+const MAX_RUNNING: usize = 128;
+const QUEUED_LINES: usize = 16;
+
+enum Line {
+    Message(Vec<u8>),
+    TooLong,
+}
+
+struct Session {
+    service: Arc<Service>,
+    caller: Caller,
+    agreed: OnceLock<Revision>,
+    out: mpsc::Sender<Vec<u8>>,
+}
+
+/// Serves until stdin ends or `stop` completes, and then answers what has been asked. If stdout is
+/// closed, nobody is left to answer, and the calls are dropped.
+pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Output = ()>) {
+    let (lines_in, mut lines) = mpsc::channel(QUEUED_LINES);
+    // A read of stdin cannot be interrupted, so it gets a thread that the runtime does not wait for.
+    std::thread::spawn(move || read_lines(io::stdin().lock(), &lines_in));
+    let (out, replies) = mpsc::channel(QUEUED_LINES);
+    let stopping = CancellationToken::new();
+    let service = Service::new(engine, Options::new().stop_on(stopping.clone().cancelled_owned()));
+    let session = Session { service, caller, agreed: OnceLock::new(), out };
+
+    let answering = async move {
+        // Its futures are first polled in order, so a cancellation cannot overtake its request.
+        let (mut running, mut stop) = (FuturesUnordered::new(), pin!(stop));
+        loop {
+            tokio::select! {
+                Some(()) = running.next() => {}
+                line = lines.recv(), if running.len() < MAX_RUNNING => match line {
+                    Some(line) => running.push(session.take(line)),
+                    None => break,
+                },
+                () = &mut stop => break,
+            }
+        }
+        stopping.cancel();
+        running.collect::<()>().await;
+        Ok(())
+    };
+    if let Err(cause) = tokio::try_join!(answering, write_lines(replies)) {
+        tracing::warn!("the client stopped reading: {cause}");
+    }
+}
+
+impl Session {
+    async fn take(&self, line: Line) {
+        let peer = Peer {
+            service: &self.service,
+            caller: &self.caller,
+            ids: Ids::default(),
+            headers: None,
+            credentials: None,
+            revision: self.agreed.get().map(|revision| revision.as_str()),
+        };
+        let Line::Message(line) = line else {
+            let error = body::too_large();
+            self.service.engine.record_refusal(Some(&self.caller), peer.ids.call("", ""), &error);
+            return self.send(Fault::of(code::INVALID_REQUEST, &error).encode(None)).await;
+        };
+        match peer.answer(&line).await {
+            Answer::Message(_, message) => self.send(message).await,
+            Answer::Handshake(revision, message) => {
+                let is_first = self.agreed.set(revision).is_ok();
+                let notices =
+                    is_first.then(|| Subscription::open(&self.service, &peer, None, true));
+                self.send(message).await;
+                if let Some(Ok(notices)) = notices {
+                    self.relay(notices).await;
+                }
+            }
+            Answer::Subscription { id, tool_changes } => {
+                match Subscription::open(&self.service, &peer, Some(id.clone()), tool_changes) {
+                    Ok(notices) => {
+                        self.service.cancellations.run(&peer, &id, pin!(self.relay(notices))).await;
+                    }
+                    Err(error) => {
+                        self.send(Fault::of(code::INVALID_REQUEST, &error).encode(Some(&id))).await
+                    }
+                }
+            }
+            Answer::Accepted | Answer::Cancelled => {}
+        }
+    }
+
+    async fn relay(&self, mut subscription: Subscription) {
+        while let Some(message) = subscription.next().await {
+            self.send(message).await;
+        }
+    }
+
+    async fn send(&self, message: Vec<u8>) {
+        // The writer's own failure ends the session.
+        let _ = self.out.send(message).await;
+    }
+}
+
+fn read_lines(mut input: impl BufRead, lines: &mpsc::Sender<Line>) -> io::Result<()> {
+    let longest = (body::MAX_BYTES + "\r\n".len()) as u64;
+    loop {
+        let mut line = Vec::new();
+        let length = (&mut input).take(longest).read_until(b'\n', &mut line)?;
+        let is_cut = length as u64 == longest && !line.ends_with(b"\n");
+        let line = match line.trim_ascii().len() {
+            _ if length == 0 => return Ok(()),
+            size if is_cut || size > body::MAX_BYTES => Line::TooLong,
+            0 => continue,
+            _ => Line::Message(line),
+        };
+        if lines.blocking_send(line).is_err() {
+            return Ok(());
+        }
+        if is_cut {
+            input.skip_until(b'\n')?;
+        }
+    }
+}
+
+async fn write_lines(mut messages: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
+    let mut stdout = tokio::io::stdout();
+    while let Some(mut message) = messages.recv().await {
+        message.push(b'\n');
+        stdout.write_all(&message).await?;
+        stdout.flush().await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! RFC 9728: how a client that was refused finds out where to log in.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::get;
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, AUTHORIZATION};
+use http::request::Parts;
+use http::{HeaderValue, StatusCode};
+use serde_json::json;
+
+use super::{Service, reply};
+
+const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+
+pub(super) fn routes() -> Router<Arc<Service>> {
+    ["", "/mcp", "/mcp/", "/mcp/{agent}"].iter().fold(Router::new(), |router, resource| {
+        router.route(&format!("{WELL_KNOWN}{resource}"), get(describe))
+    })
+}
+
+/// The `WWW-Authenticate` of a 401.
+pub(super) fn challenge(service: &Service, request: &Parts) -> HeaderValue {
+    let resource = Some(request.uri.path()).filter(|path| path.starts_with("/mcp")).unwrap_or("");
+    let url = format!("{}{WELL_KNOWN}{resource}", service.site.base(request));
+    let url = url.replace('"', "%22").replace('\\', "%5C");
+    let had_token = request.headers.contains_key(AUTHORIZATION);
+    let error = if had_token { r#", error="invalid_token""# } else { "" };
+    HeaderValue::try_from(format!(r#"Bearer resource_metadata="{url}"{error}"#))
+        .unwrap_or(HeaderValue::from_static("Bearer"))
+}
+
+async fn describe(State(service): State<Arc<Service>>, request: Parts) -> Response {
+    let catalog = service.engine.catalog();
+    let issuers = catalog.identity.iter().flat_map(|identity| &identity.issuers);
+    let mut servers = Vec::new();
+    for name in issuers.filter_map(|issuer| issuer.issuer.as_deref()) {
+        if !servers.contains(&name) {
+            servers.push(name);
+        }
+    }
+    let resource = request.uri.path().strip_prefix(WELL_KNOWN).unwrap_or_default();
+    let mut document = json!({
+        "resource": format!("{}{resource}", service.site.base(&request)),
+        "resource_name": "toolgate",
+        "bearer_methods_supported": ["header"],
+    });
+    if !servers.is_empty() {
+        document["authorization_servers"] = servers.into();
+    }
+    let mut response = reply::json(StatusCode::OK, document.to_string());
+    response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+    response
+}

@@ -1,0 +1,157 @@
+//! The engine's HTTP and MCP interfaces, as routes for an axum app.
+
+#[cfg(feature = "cli")]
+mod admin;
+mod body;
+mod health;
+mod intake;
+#[cfg(feature = "cli")]
+mod listener;
+mod mcp;
+mod metadata;
+mod openapi;
+mod reply;
+#[cfg(feature = "cli")]
+mod run;
+mod site;
+mod v1;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::any;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use url::Url;
+
+use crate::arguments::Format;
+use crate::caller::Caller;
+use crate::engine::{Engine, ToolInfo};
+use crate::error::{Error, ErrorCode};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    admin::Metrics,
+    listener::{Listener, MAX_CONNECTIONS},
+    mcp::stdio::serve as serve_stdio,
+    run::Server,
+};
+
+/// The capability that makes a caller an admin.
+const ADMIN: &str = "toolgate.admin";
+/// A longer tool list is written off the async threads, so that it does not hold up calls.
+const INLINE_TOOLS: usize = 100;
+
+/// `/v1`, `/mcp`, the health routes and the documents that describe them, with default [`Options`].
+///
+/// The engine must have been built with [`verify_callers`](crate::Builder::verify_callers), or every
+/// caller is refused. The router has no fallback, so it can be merged into yours or nested in it.
+pub fn routes(engine: Engine) -> Router {
+    Options::new().routes(engine)
+}
+
+/// How the routes are reached from outside.
+///
+/// ```no_run
+/// # fn app(engine: toolgate::Engine) -> Result<axum::Router, url::ParseError> {
+/// let tools = toolgate::server::Options::new()
+///     .public_url("https://api.example.com/tools".parse()?)
+///     .allow_origin("https://chat.example.com".parse()?)
+///     .routes(engine);
+/// Ok(axum::Router::new().nest("/tools", tools))
+/// # }
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    site: site::Site,
+    stopping: Option<Shared<BoxFuture<'static, ()>>>,
+}
+
+impl Options {
+    /// No web page but one on this machine may call `/mcp`, and any `Host` is taken.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Where clients reach the routes, for the OAuth metadata. Its host and origin are allowed.
+    /// Without it, the metadata is made from each request's `Host`.
+    pub fn public_url(mut self, url: Url) -> Self {
+        self.site.public_url = Some(url);
+        self
+    }
+
+    /// Lets web pages of this origin call `/mcp`.
+    pub fn allow_origin(mut self, origin: Url) -> Self {
+        self.site.origins.push(origin.origin());
+        self
+    }
+
+    /// Has `/mcp` refuse a `Host` that is a domain name, other than those given here and the public
+    /// URL's. An IP address, `localhost` and a name with no dot always pass.
+    pub fn allow_host(mut self, name: impl Into<String>) -> Self {
+        self.site.hosts.push(name.into());
+        self
+    }
+
+    /// When `signal` completes, `/readyz` turns red and event streams end. A graceful shutdown needs
+    /// it, since a stream would keep its connection open.
+    pub fn stop_on(mut self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.stopping = Some(signal.boxed().shared());
+        self
+    }
+
+    /// The same routes as [`routes`] gives.
+    pub fn routes(self, engine: Engine) -> Router {
+        Service::new(engine, self).router()
+    }
+}
+
+/// What the routes share. Nothing in it outlives the request that put it there.
+struct Service {
+    engine: Engine,
+    site: site::Site,
+    bodies: body::Room,
+    cancellations: mcp::Cancellations,
+    listeners: mcp::Listeners,
+    stopping: Shared<BoxFuture<'static, ()>>,
+}
+
+impl Service {
+    fn new(engine: Engine, options: Options) -> Arc<Self> {
+        Arc::new(Self {
+            engine,
+            site: options.site,
+            bodies: body::Room::default(),
+            cancellations: mcp::Cancellations::default(),
+            listeners: mcp::Listeners::default(),
+            stopping: options.stopping.unwrap_or_else(|| std::future::pending().boxed().shared()),
+        })
+    }
+
+    fn router(self: Arc<Self>) -> Router {
+        openapi::documented(v1::operations().into_iter().chain(health::operations()))
+            .merge(mcp::routes())
+            .merge(metadata::routes())
+            .method_not_allowed_fallback(reply::wrong_method)
+            .route("/v1/{*unknown}", any(reply::unknown_route))
+            .with_state(self)
+    }
+
+    fn require(&self, caller: &Caller, capability: &str) -> Result<(), Error> {
+        if self.engine.user_may(caller, capability) {
+            return Ok(());
+        }
+        Err(Error::new(ErrorCode::Forbidden, format!("this needs the capability `{capability}`")))
+    }
+
+    /// The text of `{"tools": […]}`.
+    async fn tool_list(&self, caller: &Caller, format: Format) -> Vec<u8> {
+        let tools = self.engine.tools(caller);
+        let is_short = tools.len() <= INLINE_TOOLS;
+        let write = move || ToolInfo::list(&tools, format).to_string().into_bytes();
+        if is_short {
+            return write();
+        }
+        tokio::task::spawn_blocking(write).await.expect("writing JSON does not panic")
+    }
+}

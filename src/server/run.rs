@@ -1,0 +1,54 @@
+//! The service's life: its listeners, and the order in which things stop.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::admin::Admin;
+use super::{Listener, Metrics, Options, Service, reply};
+use crate::engine::Engine;
+
+/// Its own limit, so that a flood of clients cannot lock the operator out.
+const MAX_ADMIN_CONNECTIONS: u32 = 256;
+
+pub(crate) struct Server {
+    pub(crate) engine: Engine,
+    pub(crate) options: Options,
+    pub(crate) listener: Listener,
+    pub(crate) max_connections: u32,
+    /// The metrics must be one of the engine's audit sinks.
+    pub(crate) admin: Option<(Listener, Arc<Metrics>)>,
+}
+
+impl Server {
+    /// Serves until `stop` completes; then stops accepting, answers the requests under way and shuts
+    /// the engine down. The admin listener lasts until that is done.
+    pub(crate) async fn run(self, stop: impl Future<Output = ()>) {
+        let (stopping, stopped) = (CancellationToken::new(), CancellationToken::new());
+        let mut options = self.options.stop_on(stopping.clone().cancelled_owned());
+        if self.listener.address().ip().is_loopback() {
+            options = options.allow_host("localhost");
+        }
+        let service = Service::new(self.engine, options);
+        let admin = async {
+            let Some((listener, metrics)) = self.admin else { return };
+            let admin = Arc::new(Admin { service: service.clone(), metrics });
+            let router = admin.clone().router();
+            tokio::select! {
+                () = listener.serve(router, MAX_ADMIN_CONNECTIONS, stopped.clone()) => {}
+                () = admin.metrics.follow(&service.engine) => {}
+            }
+        };
+        let calls = async {
+            let router = service.clone().router().fallback(reply::unknown_route);
+            self.listener.serve(router, self.max_connections, stopping.clone()).await;
+            service.engine.shutdown().await;
+            stopped.cancel();
+        };
+        let signal = async {
+            stop.await;
+            stopping.cancel();
+        };
+        tokio::join!(calls, admin, signal);
+    }
+}

@@ -1,0 +1,83 @@
+//! The names that the service goes by, and the web pages that may call it.
+//!
+//! A hostile page can point its own domain at 127.0.0.1. Its requests then carry that domain in
+//! `Origin` and in `Host`, and either gives it away.
+
+use axum::extract::NestedPath;
+use http::header::{HOST, ORIGIN};
+use http::request::Parts;
+use http::uri::Authority;
+use http::{HeaderMap, HeaderValue};
+use url::{Host, Origin, Url};
+
+use crate::error::{Error, ErrorCode};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Site {
+    pub(super) public_url: Option<Url>,
+    pub(super) origins: Vec<Origin>,
+    /// With none, `Host` is not checked.
+    pub(super) hosts: Vec<String>,
+}
+
+impl Site {
+    pub(super) fn check(&self, headers: &HeaderMap) -> Result<(), Error> {
+        let refused = |why| Err(Error::new(ErrorCode::Forbidden, why));
+        if !headers.get_all(ORIGIN).iter().all(|origin| self.allows_origin(origin)) {
+            return refused(
+                "this Origin is not allowed; the operator can add it with --allow-origin",
+            );
+        }
+        if !self.hosts.is_empty() && !headers.get_all(HOST).iter().all(|host| self.answers_to(host))
+        {
+            return refused("this Host is not allowed; the operator can add it with --allow-host");
+        }
+        Ok(())
+    }
+
+    pub(super) fn allows_origin(&self, origin: &HeaderValue) -> bool {
+        let Some(url) = origin.to_str().ok().and_then(|text| Url::parse(text).ok()) else {
+            return false;
+        };
+        let is_local = match url.host() {
+            Some(Host::Domain(name)) => name == "localhost",
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        };
+        let origin = url.origin();
+        is_local
+            || self.origins.contains(&origin)
+            || self.public_url.as_ref().is_some_and(|public| public.origin() == origin)
+    }
+
+    fn answers_to(&self, host: &HeaderValue) -> bool {
+        let Ok(host) = host.to_str() else { return false };
+        let name = without_port(host);
+        // Nobody can register an address, or a name with no dot such as a proxy gives its backend.
+        let is_domain = name.contains('.')
+            && !name.starts_with('[')
+            && !name.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit());
+        let public = self.public_url.as_ref().and_then(Url::host_str);
+        let mut allowed = self.hosts.iter().map(|host| without_port(host)).chain(public);
+        !is_domain || allowed.any(|allowed| allowed.eq_ignore_ascii_case(name))
+    }
+
+    /// The URL that the routes' paths follow, with no slash at its end.
+    pub(super) fn base(&self, request: &Parts) -> String {
+        if let Some(url) = &self.public_url {
+            return url.as_str().trim_end_matches('/').to_owned();
+        }
+        let host =
+            request.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        let host = host.as_ref().or(request.uri.authority()).map_or("localhost", Authority::as_str);
+        let is_tls =
+            request.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+        let prefix = request.extensions.get().map_or("", NestedPath::as_str).trim_end_matches('/');
+        format!("{}://{host}{prefix}", if is_tls { "https" } else { "http" })
+    }
+}
+
+fn without_port(host: &str) -> &str {
+    host.split_once(':').map_or(host, |(name, _)| name)
+}

@@ -1,0 +1,183 @@
+//! The plain HTTP interface.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, Request, State};
+use axum::response::{IntoResponse, Response};
+use http::{Method, StatusCode};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::intake::Visit;
+use super::openapi::Operation;
+use super::{ADMIN, Service, reply};
+use crate::arguments::Format;
+use crate::caller::Caller;
+use crate::error::{Error, ErrorCode};
+
+/// Lets an admin log out users of other tenants. One tenant's issuer may hand out `toolgate.admin`
+/// to its own people, so that alone reaches no further than their tenant.
+const ALL_TENANTS: &str = "toolgate.admin.all_tenants";
+
+pub(super) fn operations() -> [Operation; 4] {
+    [
+        Operation::new(Method::GET, "/v1/tools", "listTools", list)
+            .about("The tools that this caller may call, sorted by name")
+            .query::<Listing>()
+            .gives::<Vec<Map<String, Value>>>("tools"),
+        Operation::new(Method::POST, "/v1/tools/{name}/invoke", "invokeTool", invoke)
+            .about("Call a tool, and get the fields that its manifest names")
+            .takes::<Invocation>()
+            .gives::<Value>("result"),
+        Operation::new(Method::POST, "/v1/logout", "logout", logout)
+            .about("Drop a user's upstream tokens, sessions and cached profile")
+            .takes::<Logout>(),
+        Operation::new(
+            Method::DELETE,
+            "/v1/conversations/{id}",
+            "endConversation",
+            end_conversation,
+        )
+        .about("Close the upstream sessions of one of the caller's conversations"),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Listing {
+    /// Whose shape the list takes; `mcp` unless given.
+    #[schemars(with = "ListFormat", default)]
+    format: Option<ListFormat>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum ListFormat {
+    Mcp,
+    OpenAi,
+    Anthropic,
+}
+
+/// One call of a tool.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Invocation<'a> {
+    /// The model's arguments.
+    #[serde(borrow)]
+    #[schemars(with = "Option<Map<String, Value>>")]
+    arguments: Option<&'a RawValue>,
+}
+
+/// Whom to log out. With neither member, or no body, it is the caller.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Logout {
+    /// The caller's own unless given. Another needs `toolgate.admin.all_tenants` as well.
+    tenant: Option<String>,
+    /// Anyone but the caller needs `toolgate.admin`.
+    user: Option<String>,
+}
+
+async fn list(
+    State(service): State<Arc<Service>>,
+    query: Result<Query<Listing>, QueryRejection>,
+    request: Request,
+) -> Response {
+    let answer = async |caller: &Caller, _: &[u8]| {
+        let query = query.map_err(|_| invalid("`format` must be mcp, openai or anthropic"))?;
+        let format = match query.format {
+            None | Some(ListFormat::Mcp) => Format::Mcp,
+            Some(ListFormat::OpenAi) => Format::OpenAi,
+            Some(ListFormat::Anthropic) => Format::Anthropic,
+        };
+        Ok(reply::json(StatusCode::OK, service.tool_list(caller, format).await))
+    };
+    Visit::serve(&service, request, answer).await
+}
+
+async fn invoke(
+    State(service): State<Arc<Service>>,
+    name: Result<Path<String>, PathRejection>,
+    request: Request,
+) -> Response {
+    let (visit, body) = Visit::begin(request);
+    let (engine, ids) = (&service.engine, visit.ids());
+    let name = name.as_ref().map_or("", |name| name.as_str());
+    let admitted = match visit.admit(&service, None, body).await {
+        Ok(admitted) => admitted,
+        Err(refused) => {
+            engine.record_refusal(refused.caller.as_ref(), ids.call(name, ""), &refused.error);
+            return visit.finish(visit.refusal(&service, &refused));
+        }
+    };
+    let caller = &admitted.caller;
+    let outcome = match read(&admitted.body.bytes, r#"{"arguments": {…}}"#) {
+        Ok(Invocation { arguments }) => {
+            engine.call(caller, ids.call(name, arguments.map_or("", RawValue::get))).await
+        }
+        Err(error) => {
+            engine.record_refusal(Some(caller), ids.call(name, ""), &error);
+            Err(error)
+        }
+    };
+    visit.finish(match outcome {
+        Ok(result) => reply::json(StatusCode::OK, [r#"{"result":"#, result.as_str(), "}"].concat()),
+        Err(error) => reply::error(&error),
+    })
+}
+
+async fn logout(State(service): State<Arc<Service>>, request: Request) -> Response {
+    let answer = async |caller: &Caller, body: &[u8]| {
+        let named: Logout = read(body, r#"empty, or {"tenant": "…", "user": "…"}"#)?;
+        let (tenant, user) = match (named.tenant.as_deref(), named.user.as_deref()) {
+            (None, None) => (caller.tenant(), caller.user()),
+            (Some(""), _) | (_, None | Some("")) => {
+                return Err(invalid("name the `user` to log out, and leave no member empty"));
+            }
+            (tenant, Some(user)) => (tenant.unwrap_or(caller.tenant()), user),
+        };
+        if (tenant, user) != (caller.tenant(), caller.user()) {
+            service.require(caller, ADMIN)?;
+        }
+        if tenant != caller.tenant() {
+            service.require(caller, ALL_TENANTS)?;
+        }
+        service.engine.logout(tenant, user).await;
+        Ok(StatusCode::NO_CONTENT.into_response())
+    };
+    Visit::serve(&service, request, answer).await
+}
+
+async fn end_conversation(
+    State(service): State<Arc<Service>>,
+    id: Result<Path<String>, PathRejection>,
+    request: Request,
+) -> Response {
+    let answer = async |caller: &Caller, _: &[u8]| {
+        let id = id.map_err(|_| invalid("a conversation's id must be UTF-8"))?;
+        service.engine.end_conversation(caller.tenant(), caller.user(), &id).await;
+        Ok(StatusCode::NO_CONTENT.into_response())
+    };
+    Visit::serve(&service, request, answer).await
+}
+
+/// An empty body is an empty object. The error quotes none of the body, since it is audited.
+fn read<'a, T: Deserialize<'a> + Default>(body: &'a [u8], shape: &str) -> Result<T, Error> {
+    let misshapen = || invalid(format!("the body must be {shape}, with no other member"));
+    match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii() {
+        [] => Ok(T::default()),
+        object @ [b'{', ..] => serde_json::from_slice(object).map_err(|cause| {
+            if cause.is_data() {
+                return misshapen();
+            }
+            invalid(format!("the body is not valid JSON: {cause}"))
+        }),
+        _ => Err(misshapen()),
+    }
+}
+
+fn invalid(why: impl Into<std::borrow::Cow<'static, str>>) -> Error {
+    Error::new(ErrorCode::InvalidArguments, why)
+}
