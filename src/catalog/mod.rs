@@ -6,6 +6,8 @@ mod identity;
 mod loader;
 mod options;
 mod revoke;
+#[cfg(test)]
+mod tests;
 mod tool;
 mod upstream;
 

@@ -96,3 +96,23 @@ impl Serialize for Code {
         serializer.serialize_str(self.as_str())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Code;
+
+    #[test]
+    fn the_manual_lists_every_code_and_no_other() {
+        let rows = include_str!("../../docs/diagnostics.md").lines().filter_map(|line| {
+            let (code, rest) = line.strip_prefix("| `")?.split_once("` | ")?;
+            let severity =
+                rest.split(' ').next().filter(|word| matches!(*word, "error" | "warning"))?;
+            Some(format!("{severity} {code}"))
+        });
+        let codes = Code::ALL.iter().map(|code| format!("{} {}", code.severity(), code.as_str()));
+        let [mut listed, mut known]: [Vec<_>; 2] = [rows.collect(), codes.collect()];
+        listed.sort();
+        known.sort();
+        assert_eq!(listed, known);
+    }
+}

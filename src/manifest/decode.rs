@@ -4,7 +4,7 @@
 use schemars::{Schema, json_schema};
 
 use super::suggest::{closest, one_of};
-use super::{Code, Node, Report, Span, Value};
+use super::{Code, Node, Report, Span, Value, is_credential_header};
 
 /// A value of a document, and where to report a problem with it.
 #[derive(Debug)]
@@ -180,11 +180,12 @@ impl<'a> Keys<'a> {
                 Some((name, _)) => (name, "put a plain colon and a space after the key".to_owned()),
                 None => (&*entry.name, one_of(&entry.name, known)),
             };
-            misspelt
-                .extend(closest(name, known.iter().copied()).filter(|key| !misspelt.contains(key)));
+            let meant = closest(name, known.iter().copied());
+            misspelt.extend(meant.filter(|key| !misspelt.contains(key)));
+            let secret = meant.filter(|key| is_credential_header(key)).map(|_| entry.node.span);
             let rest = if name.len() < entry.name.len() { ":…" } else { "" };
             let message = format!("unknown key `{name}{rest}` in `{}`", label.name);
-            report.add(Code::UnknownKey, entry.key, message, fix);
+            report.add_hiding(secret, Code::UnknownKey, entry.key, message, fix);
         }
         Some(Self { node, label, misspelt })
     }

@@ -164,9 +164,21 @@ impl<'a> Report<'a> {
         message: impl Into<String>,
         fix: impl Into<String>,
     ) {
+        let secret = (code == Code::LiteralCredential).then_some(span);
+        self.add_hiding(secret, code, span, message, fix);
+    }
+
+    pub(super) fn add_hiding(
+        &mut self,
+        secret: Option<Span>,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
         self.diagnostics.push(Diagnostic {
             column: span.column as usize,
-            snippet: Some(Snippet::new(&self.source.text, span)),
+            snippet: Some(Snippet::new(&self.source.text, span, secret)),
             ..Diagnostic::new(code, &self.source.path, span.line as usize, message, fix)
         });
     }

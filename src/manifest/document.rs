@@ -171,7 +171,8 @@ pub(crate) struct File {
 impl File {
     pub(crate) fn parse(path: PathBuf, bytes: &[u8]) -> Self {
         let text = match str::from_utf8(bytes) {
-            Ok(text) => text.trim_start_matches('\u{feff}').to_owned(),
+            // Files that were joined with `cat` each bring their own byte order mark.
+            Ok(text) => text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"),
             Err(error) => {
                 let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
                 let fix = "save it as UTF-8, not as UTF-16, GBK or a Windows code page";

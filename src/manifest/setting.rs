@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use schemars::{Schema, json_schema};
 
 use super::decode::{Decode, Label};
-use super::suggest::one_of;
+use super::suggest::{did_you_mean, one_of};
 use super::{Code, Node, Report};
 use crate::mcp::Revision;
 
@@ -17,7 +17,7 @@ const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
 
 pub(crate) trait Quantity: Sized {
     /// Ends the sentence "this must be …".
-    const EXPECTED: &str;
+    fn expected() -> String;
 
     fn parse(text: &str) -> Option<Self>;
 
@@ -31,11 +31,11 @@ pub(crate) trait Quantity: Sized {
 impl<T: Quantity> Decode for T {
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
         let Some(text) = node.text() else {
-            return label.expected(T::EXPECTED, node, &T::fix(""), report);
+            return label.expected(&T::expected(), node, &T::fix(""), report);
         };
         let value = T::parse(text.trim());
         if value.is_none() {
-            let message = format!("`{}` must be {}", label.name, T::EXPECTED);
+            let message = format!("`{}` must be {}", label.name, T::expected());
             report.add(Code::InvalidValue, label.span, message, T::fix(text));
         }
         value
@@ -60,7 +60,7 @@ impl<T: Quantity> Decode for Setting<T> {
             Some(text) => {
                 Some(Self { name: label.name.into(), text: text.into(), kind: PhantomData })
             }
-            None => label.expected(T::EXPECTED, node, &T::fix(""), report),
+            None => label.expected(&T::expected(), node, &T::fix(""), report),
         }
     }
 
@@ -84,14 +84,17 @@ pub(crate) trait Choice: Copy + PartialEq + 'static {
 }
 
 impl<T: Choice> Quantity for T {
-    const EXPECTED: &str = "one of its known words";
+    fn expected() -> String {
+        format!("one of `{}`", T::WORDS.join("`, `"))
+    }
 
     fn parse(text: &str) -> Option<Self> {
         T::WORDS.iter().position(|word| word.eq_ignore_ascii_case(text)).map(|at| T::VALUES[at])
     }
 
     fn fix(written: &str) -> String {
-        one_of(written, T::WORDS)
+        did_you_mean(written, T::WORDS.iter().copied())
+            .unwrap_or_else(|| "choose one of these".into())
     }
 
     fn schema() -> Schema {
@@ -100,7 +103,9 @@ impl<T: Choice> Quantity for T {
 }
 
 impl Quantity for bool {
-    const EXPECTED: &str = "true or false";
+    fn expected() -> String {
+        "true or false".into()
+    }
 
     fn parse(text: &str) -> Option<Self> {
         match &*text.to_ascii_lowercase() {
@@ -120,7 +125,9 @@ impl Quantity for bool {
 }
 
 impl Quantity for Duration {
-    const EXPECTED: &str = "a duration with a unit, above zero and at most a year";
+    fn expected() -> String {
+        "a duration with a unit, above zero and at most a year".into()
+    }
 
     fn parse(text: &str) -> Option<Self> {
         let duration = Self::try_from(text.to_lowercase().parse::<SignedDuration>().ok()?).ok()?;
@@ -137,7 +144,9 @@ impl Quantity for Duration {
 }
 
 impl Quantity for NonZeroU32 {
-    const EXPECTED: &str = "a whole number from 1 to 4294967295";
+    fn expected() -> String {
+        "a whole number from 1 to 4294967295".into()
+    }
 
     fn parse(text: &str) -> Option<Self> {
         text.replace('_', "").parse().ok()
@@ -156,7 +165,9 @@ impl Quantity for NonZeroU32 {
 pub(crate) struct Bytes(pub(crate) usize);
 
 impl Quantity for Bytes {
-    const EXPECTED: &str = "a size from one byte to 2 GiB";
+    fn expected() -> String {
+        "a size from one byte to 2 GiB".into()
+    }
 
     fn parse(text: &str) -> Option<Self> {
         let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
@@ -195,7 +206,9 @@ pub(crate) struct Rate {
 }
 
 impl Quantity for Rate {
-    const EXPECTED: &str = "a number of calls and a period";
+    fn expected() -> String {
+        "a number of calls and a period".into()
+    }
 
     fn parse(text: &str) -> Option<Self> {
         let (calls, period) = text.split_once('/')?;
@@ -222,7 +235,9 @@ fn protocols() -> Vec<&'static str> {
 
 /// `None` is `auto`.
 impl Quantity for Option<Revision> {
-    const EXPECTED: &str = "`auto` or an MCP revision";
+    fn expected() -> String {
+        "`auto` or an MCP revision".into()
+    }
 
     fn parse(text: &str) -> Option<Self> {
         if text.eq_ignore_ascii_case("auto") { Some(None) } else { Revision::parse(text).map(Some) }

@@ -30,10 +30,13 @@ pub(super) struct Snippet {
 }
 
 impl Snippet {
-    pub(super) fn new(source: &str, span: Span) -> Self {
+    /// `secret` is starred out whatever it is called on this line.
+    pub(super) fn new(source: &str, span: Span, secret: Option<Span>) -> Self {
         let at = source.floor_char_boundary(span.start as usize);
         let around = line_around(source, at, SEARCHED);
-        let line = conceal(&source[around.clone()]);
+        let within = |byte: u32| (byte as usize).clamp(around.start, around.end) - around.start;
+        let secret = secret.map(|secret| within(secret.start)..within(secret.end));
+        let line = conceal(&source[around.clone()], secret);
         let shown = line_around(&line, at - around.start, SHOWN);
         let text = line[shown.clone()].to_owned();
         let start = text.floor_char_boundary(at - around.start - shown.start);
@@ -52,8 +55,14 @@ pub(super) fn line_around(text: &str, at: usize, reach: usize) -> Range<usize> {
 }
 
 /// Stars out credentials, byte for byte, so that positions still hold.
-fn conceal(line: &str) -> String {
+fn conceal(line: &str, secret: Option<Range<usize>>) -> String {
     let mut shown = line.to_owned();
+    let mut star = |hidden| {
+        for literal in outside_references(line, hidden) {
+            shown.replace_range(literal.clone(), &"*".repeat(literal.len()));
+        }
+    };
+    secret.into_iter().for_each(&mut star);
     let mut from = 0;
     while let Some(found) = LABEL.captures_at(line, from) {
         from = found.get_match().end();
@@ -66,10 +75,8 @@ fn conceal(line: &str) -> String {
             }
             _ => continue,
         };
-        for literal in outside_references(line, hidden.clone()) {
-            shown.replace_range(literal.clone(), &"*".repeat(literal.len()));
-        }
         from = from.max(hidden.end);
+        star(hidden);
     }
     shown
 }
@@ -87,7 +94,7 @@ fn value_length(value: &str, in_braces: bool) -> usize {
         }
         Some('"' | '\'' | '[') => value.len(),
         _ if in_braces => value.find(',').unwrap_or(value.len()),
-        _ => value.len(),
+        _ => value.find(" #").unwrap_or(value.len()),
     }
 }
 

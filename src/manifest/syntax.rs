@@ -3,24 +3,45 @@
 use granit_parser::{ErrorKind, ScanError};
 
 use super::snippet::line_around;
+use super::yaml::MAX_DEPTH;
 use super::{Code, Report, Span};
 
 pub(super) fn explain(error: &ScanError, span: Span, report: &mut Report) {
     let text = &report.source.text;
+    let span = match error.kind() {
+        ErrorKind::TabInPlainScalar => next_indenting_tab(text, span).unwrap_or(span),
+        _ => span,
+    };
     let line = &text[line_around(text, span.start as usize, 1024)];
     if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
-        return report.add(
-            Code::TooDeep,
-            span,
-            "lists and maps are nested deeper than 64",
-            "flatten it",
-        );
+        let message = format!("lists and maps are nested deeper than {MAX_DEPTH}");
+        return report.add(Code::TooDeep, span, message, "flatten it");
     }
     let (message, fix) = match cause(error.kind(), line) {
         Some((message, fix)) => (message.to_owned(), fix),
         None => (format!("this is not valid YAML: {}", error.info()), general_fix(error.kind())),
     };
     report.add(Code::YamlSyntax, span, message, fix);
+}
+
+/// The parser blames the value above such a tab, since the tab's line might have continued it.
+fn next_indenting_tab(text: &str, from: Span) -> Option<Span> {
+    let mut start = from.start as usize;
+    for (below, line) in (0..).zip(text.get(start..)?.split_inclusive('\n')) {
+        let content = line.trim_start_matches(' ');
+        if below > 0 && content.starts_with('\t') {
+            let indent = (line.len() - content.len()) as u32;
+            let start = start as u32 + indent;
+            return Some(Span {
+                start,
+                end: start + 1,
+                line: from.line + below,
+                column: indent + 1,
+            });
+        }
+        start += line.len();
+    }
+    None
 }
 
 fn cause(kind: &ErrorKind, line: &str) -> Option<(&'static str, &'static str)> {

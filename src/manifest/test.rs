@@ -93,7 +93,9 @@ fn error_codes() -> Vec<String> {
 }
 
 impl Quantity for ErrorCode {
-    const EXPECTED: &str = "an error code";
+    fn expected() -> String {
+        "an error code".into()
+    }
 
     fn parse(text: &str) -> Option<Self> {
         Self::deserialize(StrDeserializer::<Error>::new(text)).ok()

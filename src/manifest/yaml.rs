@@ -8,8 +8,8 @@ use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 use super::node::Entry;
 use super::{Code, Node, Report, Span, Value, syntax};
 
-const MAX_DEPTH: usize = 64;
-/// How many values a file's aliases may repeat, on top of one for each of its bytes.
+pub(super) const MAX_DEPTH: usize = 64;
+/// How many values a file's aliases may repeat, on top of as many as its own size counts for.
 const MAX_REPEATED: usize = 100_000;
 /// A long scalar counts as one value for every so many bytes.
 const BYTES_PER_VALUE: usize = 32;
@@ -24,7 +24,7 @@ pub(super) struct Tree {
 pub(super) fn parse(report: &mut Report) -> Vec<Tree> {
     let source = report.source;
     let mut parser = Parser::new_from_str(&source.text);
-    let allowance = MAX_REPEATED + source.text.len();
+    let allowance = MAX_REPEATED + source.text.len() / BYTES_PER_VALUE;
     let mut builder = Builder { report, open: Vec::new(), anchors: HashMap::new(), allowance };
     let mut trees = Vec::new();
     while let Some(next) = parser.next_event() {

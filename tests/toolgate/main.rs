@@ -1,3 +1,4 @@
 //! Every integration test, in one binary.
 
+mod manifests;
 mod support;

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Compiler;
 use super::reference::{Item, Place};
 use super::value::{current, join};
+use super::{Compiler, Known};
 use crate::catalog::{Agent, Code, Grants, Identity, ProfileLookup};
 use crate::manifest::{AgentDoc, IdentityDoc, ProfileDoc};
 use crate::template::Trusted;
@@ -39,9 +39,7 @@ impl Compiler<'_> {
             let is_stand_in =
                 items.iter().any(|item| matches!(item, Item::Value(known) if known.is_stand_in));
             let url = join(items);
-            if !is_stand_in {
-                self.parse_url(&current(&url), doc.url.span, None)?;
-            }
+            self.locate(&Known { value: current(&url), is_stand_in }, doc.url.span, None)?;
             Some(url)
         });
         let headers = self.headers(&doc.headers, Place::Lookup, &[]);

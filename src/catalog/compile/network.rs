@@ -2,9 +2,9 @@
 
 use url::Url;
 
-use super::Compiler;
 use super::reference::Place;
 use super::value::current;
+use super::{Compiler, Known};
 use crate::catalog::{Code, Network};
 use crate::manifest::{Field, Span, TlsDoc, is_credential_field};
 use crate::template::Text;
@@ -14,23 +14,30 @@ const PEM_BEGINS: &str = "-----BEGIN ";
 impl Compiler<'_> {
     /// An http or https URL, absolute or resolved against `base`.
     pub(super) fn url(&mut self, field: &Field<String>, base: Option<&Url>) -> Option<Url> {
-        let written = field.get()?;
-        self.expect_no_password(written, field.span)?;
-        let known = self.known(written, field.span, Place::Address)?;
-        // The scheme can be judged even where the rest is not known.
-        let has_scheme = |scheme| {
-            written
-                .split_once("://")
-                .is_none_or(|(before, _)| before.contains('$') || before == scheme)
-        };
-        if known.is_stand_in && (has_scheme("http") || has_scheme("https")) {
-            return stand_in(&known.value);
-        }
-        self.parse_url(&known.value, field.span, base)
+        let address = self.address(field)?;
+        self.locate(&address, field.span, base)
     }
 
-    pub(super) fn parse_url(&mut self, text: &str, span: Span, base: Option<&Url>) -> Option<Url> {
-        let problem = match Url::options().base_url(base).parse(text) {
+    fn address(&mut self, field: &Field<String>) -> Option<Known<String>> {
+        self.expect_no_password(field.get()?, field.span)?;
+        self.known(field.get()?, field.span, Place::Address)
+    }
+
+    pub(super) fn locate(
+        &mut self,
+        address: &Known<String>,
+        span: Span,
+        base: Option<&Url>,
+    ) -> Option<Url> {
+        // The scheme can be judged even where the rest is not known.
+        let scheme = address.value.split_once("://").map(|(scheme, _)| scheme);
+        if address.is_stand_in
+            && scheme
+                .is_none_or(|scheme| scheme.contains('$') || matches!(scheme, "http" | "https"))
+        {
+            return stand_in(&address.value);
+        }
+        let problem = match Url::options().base_url(base).parse(&address.value) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => return Some(url),
             Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
                 "it must begin with http:// or https://".to_owned()
@@ -60,13 +67,8 @@ impl Compiler<'_> {
 
     pub(super) fn network(&mut self, tls: &Field<TlsDoc>, proxy: &Field<String>) -> Network {
         // `${HTTPS_PROXY:-}` means a proxy only where there is one.
-        let is_blank = proxy.get().is_some_and(|text| {
-            let reported = self.report.diagnostics.len();
-            let known = self.known(text, proxy.span, Place::Address);
-            self.report.diagnostics.truncate(reported);
-            known.is_some_and(|known| known.value.is_empty())
-        });
-        let proxy = if is_blank { None } else { self.url(proxy, None) };
+        let address = self.address(proxy).filter(|address| !address.value.is_empty());
+        let proxy = address.and_then(|address| self.locate(&address, proxy.span, None));
         let Some(tls) = tls.get() else { return Network { proxy, ..Network::default() } };
         if tls.cert.is_set || tls.key.is_set {
             self.require(&tls.cert, "cert", "a client `key`", "certs/client.pem");
@@ -92,7 +94,7 @@ impl Compiler<'_> {
             let message = "this holds a private key, where only a public one belongs";
             return self.fail(
                 Code::LiteralCredential,
-                field.key,
+                field.span,
                 message,
                 "remove it, and rotate it if it was committed",
             );

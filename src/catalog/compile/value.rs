@@ -59,7 +59,7 @@ impl Compiler<'_> {
             self.fail(
                 Code::InvalidValue,
                 field.span,
-                format!("`{name}`{when} must be {}", T::EXPECTED),
+                format!("`{name}`{when} must be {}", T::expected()),
                 T::fix(text),
             )
         })
@@ -111,7 +111,9 @@ impl Compiler<'_> {
                 _ => {}
             }
         }
-        if place == Place::Target {
+        if place == Place::Fixed {
+            fix = "tools can read `vars`: send a credential from `auth`, `headers` or `env`".into();
+        } else if place == Place::Target {
             fix = "a Tool holds no credential: send it from the upstream's `auth` or `headers`"
                 .into();
         }

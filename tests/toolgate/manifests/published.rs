@@ -1,0 +1,67 @@
+//! The shipped manifests, the manual's examples and the schemas stay true.
+
+use std::fs;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Folder, run};
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn examples() -> String {
+    let blocks = include_str!("../../../docs/manifests.md").split("```");
+    blocks.filter_map(|block| block.strip_prefix("yaml\n")).collect::<Vec<_>>().join("---\n")
+}
+
+#[test]
+fn the_shipped_manifests_need_variables_only_for_what_is_on() {
+    let secret = ("TOOLGATE_JWT_SECRET", "0123456789abcdef0123456789abcdef");
+    let strictly =
+        |variables: &[_]| run(root(), &["validate", "--env", "--deny-warnings"], variables);
+    assert_eq!(run(root(), &["validate", "--deny-warnings"], &[]).0, 0);
+    assert!(strictly(&[]).1.contains("`TOOLGATE_JWT_SECRET` is unset"));
+    assert!(strictly(&[(secret.0, "short")]).1.contains("warning[weak-secret]"));
+    assert_eq!(strictly(&[secret]).0, 0);
+    let (code, output) = strictly(&[secret, ("XQ_MCP_ENABLED", "true"), ("XQ_MCP_URL", "")]);
+    assert_eq!((code, output.matches("error[").count()), (1, 3), "{output}");
+    for name in ["XQ_MCP_URL", "XQ_MCP_OPEN_KEY", "XQ_MCP_SCOPE_CODE"] {
+        assert!(output.contains(&format!("`{name}` is unset")), "{output}");
+    }
+}
+
+#[test]
+fn the_examples_in_the_manual_are_valid() {
+    let (code, output) =
+        Folder::with(&[("a.yaml", &examples())]).validate(&["--deny-warnings"], &[]);
+    assert_eq!(code, 0, "{output}");
+    assert!(output.contains("3 upstreams, 2 tools, 1 identity, 1 agent, 1 test"), "{output}");
+}
+
+#[test]
+fn the_schemas_are_current() {
+    for name in ["manifest", "upstream", "tool", "identity", "agent", "test"] {
+        let args: Vec<_> = ["schema", name].into_iter().filter(|arg| *arg != "manifest").collect();
+        let path = format!("schemas/{name}.schema.json");
+        let is_current =
+            fs::read_to_string(root().join(&path)).unwrap() == run(root(), &args, &[]).1;
+        assert!(is_current, "run `cargo run -- {} > {path}`", args.join(" "));
+    }
+}
+
+#[test]
+fn the_schema_accepts_what_the_loader_does() {
+    let schema =
+        serde_json::from_str(include_str!("../../../schemas/manifest.schema.json")).unwrap();
+    let schema = jsonschema::validator_for(&schema).unwrap();
+    let text = examples() + "---\n" + include_str!("../../../tool-manifests/xiaoqu/upstream.yaml");
+    for document in serde_yaml::Deserializer::from_str(&text) {
+        let mut document = Value::deserialize(document).unwrap();
+        schema.validate(&document).unwrap();
+        document["typo"] = 1.into();
+        assert!(!schema.is_valid(&document));
+    }
+}
