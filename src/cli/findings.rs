@@ -55,7 +55,11 @@ impl<'a> Findings<'a> {
 }
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    match noun.strip_suffix("ty") {
+        _ if count == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{count} {stem}ties"),
+        None => format!("{count} {noun}s"),
+    }
 }
 
 pub(crate) fn print_load_error(error: &LoadError) {

@@ -10,6 +10,7 @@ pub(super) fn explain(error: &ScanError, span: Span, report: &mut Report) {
     let text = &report.source.text;
     let span = match error.kind() {
         ErrorKind::TabInPlainScalar => next_indenting_tab(text, span).unwrap_or(span),
+        ErrorKind::MappingValueNotAllowed => mistyped_key_above(text, span).unwrap_or(span),
         _ => span,
     };
     let line = &text[line_around(text, span.start as usize, 1024)];
@@ -44,6 +45,31 @@ fn next_indenting_tab(text: &str, from: Span) -> Option<Span> {
     None
 }
 
+/// A first key with a mistyped colon reads as a text, which the parser only minds on the next line.
+fn mistyped_key_above(text: &str, from: Span) -> Option<Span> {
+    let before = &text[..line_around(text, from.start as usize, 1024).start];
+    let end = before.strip_suffix('\n')?.trim_end_matches('\r').len();
+    let above = line_around(text, end, 1024);
+    mistyped_colon(text[above.clone()].trim_start())?;
+    Some(Span { start: above.start as u32, end: end as u32, line: from.line - 1, column: 1 })
+}
+
+fn mistyped_colon(content: &str) -> Option<&'static str> {
+    let after_key = content
+        .trim_start_matches("- ")
+        .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+    let mut rest = after_key.chars();
+    match (rest.next()?, rest.next()) {
+        ('：', _) => Some("this key ends in a full-width colon"),
+        (':', None | Some(' ' | '\t' | '/')) => None,
+        (':', Some(c)) if c.is_whitespace() => {
+            Some("a no-break or full-width space follows this colon")
+        }
+        (':', Some(_)) => Some("no space follows this key's colon"),
+        _ => None,
+    }
+}
+
 fn cause(kind: &ErrorKind, line: &str) -> Option<(&'static str, &'static str)> {
     let indentation = &line[..line.len() - line.trim_start().len()];
     let content = line.trim_start();
@@ -74,8 +100,10 @@ fn cause(kind: &ErrorKind, line: &str) -> Option<(&'static str, &'static str)> {
             "a reference needs quotes inside `[…]` or `{…}`",
             "quote it, as in `{user: \"${caller.user}\"}`",
         )
-    } else if content.split_once('：').is_some_and(|(key, _)| !key.contains(':')) {
-        ("this key ends in a full-width colon", "write `: `, a plain colon and a space")
+    } else if let Some(problem) = mistyped_colon(content).filter(|_| !in_brackets) {
+        (problem, "write `: `, a plain colon and a plain space")
+    } else if content.starts_with("```") {
+        ("a Markdown code fence is left in this file", "remove this line, and the closing one")
     } else if matches!(kind, ErrorKind::MappingValueNotAllowed) && content.matches(": ").count() > 1
     {
         ("a value that holds `: ` needs quotes", "put the whole value in quotes")

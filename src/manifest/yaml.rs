@@ -25,7 +25,8 @@ pub(super) fn parse(report: &mut Report) -> Vec<Tree> {
     let source = report.source;
     let mut parser = Parser::new_from_str(&source.text);
     let allowance = MAX_REPEATED + source.text.len() / BYTES_PER_VALUE;
-    let mut builder = Builder { report, open: Vec::new(), anchors: HashMap::new(), allowance };
+    let mut builder =
+        Builder { report, open: Vec::new(), root: None, anchors: HashMap::new(), allowance };
     let mut trees = Vec::new();
     while let Some(next) = parser.next_event() {
         let step = match next {
@@ -81,6 +82,8 @@ struct Open {
 struct Builder<'r, 'a> {
     report: &'r mut Report<'a>,
     open: Vec<Open>,
+    /// Held back until its document ends, since what follows it may still be an error.
+    root: Option<Node>,
     anchors: HashMap<usize, (Node, Extent)>,
     allowance: usize,
 }
@@ -114,12 +117,16 @@ impl Builder<'_, '_> {
                 let value = if is_map { self.map(&children) } else { Value::List(children.into()) };
                 (Node { value, span }, extent, anchor)
             }
+            Event::DocumentEnd { .. } => return Ok(self.root.take()),
             _ => return Ok(None),
         };
         if anchor != 0 {
             self.anchors.insert(anchor, (node.clone(), extent));
         }
-        let Some(parent) = self.open.last_mut() else { return Ok(Some(node)) };
+        let Some(parent) = self.open.last_mut() else {
+            self.root = Some(node);
+            return Ok(None);
+        };
         parent.extent.values += extent.values;
         parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
         parent.children.push(node);
@@ -242,7 +249,7 @@ impl Builder<'_, '_> {
     fn salvage(&mut self) -> Node {
         match std::mem::take(&mut self.open).first() {
             Some(root) if root.is_map => Node { value: self.map(&root.children), span: root.span },
-            _ => Node { value: Value::Null, span: Span::default() },
+            _ => self.root.take().unwrap_or(Node { value: Value::Null, span: Span::default() }),
         }
     }
 }

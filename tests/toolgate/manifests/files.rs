@@ -63,6 +63,9 @@ fn a_yaml_error_names_its_cause_and_place() {
         ("readOnly: true", "readOnly：true", 5, "full-width colon"),
         ("readOnly: true", "readOnly:true", 5, "space"),
         ("readOnly: true", "<<<<<<< HEAD\nreadOnly: true", 5, "merge conflict"),
+        ("apiVersion: ", "apiVersion:\u{a0}", 1, "no-break"),
+        ("  upstream: ", "  upstream:", 11, "no space"),
+        ("apiVersion", "```yaml\napiVersion", 1, "code fence"),
         ("Find a customer.", "!include text.md", 4, "tag"),
     ] {
         let found = Folder::with(&[("crm.yaml", UPSTREAM), ("t.yaml", &TOOL.replace(from, to))])
@@ -75,6 +78,8 @@ fn a_yaml_error_names_its_cause_and_place() {
 
 #[test]
 fn a_broken_document_hides_no_other_and_blames_no_tool() {
+    let text = format!("{UPSTREAM}---\n'open\n---\n{TOOL}");
+    assert_eq!(Folder::with(&[("all.yaml", &text)]).diagnostics().len(), 1);
     let text = format!("{UPSTREAM}headers: [\n---\n{TOOL}typo: 1\n");
     assert_eq!(Folder::with(&[("all.yaml", &text)]).codes(), ["yaml-syntax", "unknown-key"]);
 }
