@@ -2,3 +2,6 @@
 
 mod manifests;
 mod support;
+mod commands;
+mod reload;
+mod replicas;

@@ -1,0 +1,109 @@
+//! `demo`, `call` and `tools`, as a person at a terminal meets them.
+
+use serde_json::json;
+
+use crate::support::{CALL, CALLER, ENSURE, Manifests, Mock, Reply, Wire, run, toolgate};
+
+const SHIPPED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tool-manifests");
+
+#[tokio::test]
+async fn the_demo_runs_from_any_folder_whatever_the_environment_says() {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let mut demo = toolgate("no-such-folder");
+    let ran = run(demo.arg("demo").current_dir(&elsewhere).env("XQ_MCP_ENABLED", "false")).await;
+    assert_eq!((ran.code, ran.stderr.as_str()), (0, ""));
+
+    let line = |start: &str| ran.stdout.lines().find(|line| line.trim().starts_with(start)).expect(start);
+    assert!(line("items[0].mobile").ends_with(r#""*******0101""#));
+    assert!(line("items[0].idCard").ends_with("(dropped)"));
+    assert!(line("tenant north, user u1").ends_with("Zhang San, Li Si"));
+    assert!(line("tenant north, user u2").ends_with("Wang Wu"));
+    assert!(line("no role").ends_with("forbidden"));
+    assert!(line("requests that reached the CRM").ends_with(": 0"));
+    assert!(line("upstream").contains("401") && line("result").ends_with(r#"{"count":2}"#));
+    assert!(line("The CRM minted 4 tokens").contains("0 remain open"));
+    assert!(ran.stdout.lines().count() <= 40 && ran.stdout.lines().all(|line| line.len() <= 80));
+}
+
+#[tokio::test]
+async fn call_prints_the_projection_alone_and_closes_its_session() {
+    let mock = Mock::start(Wire::Handshake).await;
+    let folder = Manifests::new().upstream("crm", &mock, ENSURE).tool("crm.list", &mock, "");
+    let ran = run(toolgate(&folder).args(["call", "crm_list", "--args", r#"{"q":"李"}"#]).args(CALLER)).await;
+    assert_eq!((ran.code, ran.stdout.as_str(), ran.stderr.as_str()), (0, "{\"total\":1,\"user\":\"acme/li\"}\n", ""));
+    assert_eq!(mock.last(CALL).body["params"]["arguments"], json!({"q": "李"}));
+    assert_eq!(mock.open_sessions(), 0);
+}
+
+#[tokio::test]
+async fn explain_shows_each_step_and_each_paths_fate_but_no_dropped_value() {
+    let mock = Mock::start(Wire::Handshake).await;
+    mock.queue(CALL, Reply::status(401)).queue(CALL, Reply::data(r#"{"total":1,"idCard":"X-1"}"#));
+    let folder = Manifests::new().upstream("crm", &mock, ENSURE).tool("crm.list", &mock, "");
+    let ran = run(toolgate(&folder).args(["call", "crm.list", "--explain"]).args(CALLER)).await;
+    assert_eq!(ran.json(), json!({"total": 1}));
+
+    let words: Vec<_> = ran.stderr.lines().map(|line| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ")).collect();
+    let expected = "ok authorize,ok validate,ok map,ok admit,ok token,ok session,FAIL upstream,\
+                    ok token,ok session,ok upstream,ok project,,kept $.total,dropped $.idCard";
+    assert_eq!(words.join(","), expected);
+    assert!(!ran.stderr.contains("X-1") && !ran.stderr.contains("minted-"));
+}
+
+#[tokio::test]
+async fn exit_codes_tell_a_failed_call_from_wrong_usage_and_broken_manifests() {
+    let mock = Mock::start(Wire::Stateless).await;
+    let folder = Manifests::new().upstream("crm", &mock, "").tool("crm.list", &mock, "");
+
+    let refused = run(toolgate(&folder).args(["call", "crm.list"]).args(&CALLER[..4])).await;
+    assert_eq!((refused.code, &refused.json()["error"]["code"]), (1, &json!("forbidden")));
+    let misspelt = run(toolgate(&folder).args(["call", "crm.lst"]).args(CALLER)).await;
+    assert!(misspelt.code == 1 && misspelt.stderr.contains("did you mean `crm.list`?"), "{misspelt:?}");
+    let nobody = run(toolgate(&folder).args(["call", "crm.list"])).await;
+    assert!(nobody.code == 2 && nobody.stderr.contains("--tenant"), "{nobody:?}");
+    folder.write("broken.yaml", "kind: [");
+    let broken = run(toolgate(&folder).args(["call", "crm.list"]).args(CALLER)).await;
+    assert!(broken.code == 2 && broken.stdout.is_empty() && broken.stderr.contains("broken.yaml"), "{broken:?}");
+    assert_eq!(mock.count(CALL), 0);
+}
+
+#[tokio::test]
+async fn call_names_the_flag_that_lets_a_sensitive_tool_in() {
+    let mock = Mock::start(Wire::Stateless).await;
+    let folder = Manifests::new().upstream("crm", &mock, "").tool("crm.save", &mock, "readOnly: false");
+    let left_out = run(toolgate(&folder).args(["call", "crm.save"]).args(CALLER)).await;
+    assert_eq!(left_out.json()["error"]["code"], "unknown_tool");
+    assert!(left_out.stderr.contains("--allow-sensitive crm.save"), "{left_out:?}");
+
+    let mut allowed = toolgate(&folder);
+    allowed.args(["call", "crm.save"]).args(CALLER).env("TOOLGATE_ALLOW_SENSITIVE", "other,crm.save");
+    assert_eq!(run(&mut allowed).await.json()["total"], 1);
+}
+
+#[tokio::test]
+async fn the_shipped_tools_are_off_until_their_upstream_is_enabled() {
+    let tools = |extra: &[&str]| {
+        let mut command = toolgate(SHIPPED);
+        command.args(["tools", "--tenant", "t", "--user", "u", "--role", "sales"]).args(extra);
+        command
+    };
+    let off = run(&mut tools(&[])).await;
+    assert_eq!(off.json(), json!({"tools": []}));
+    assert!(off.stderr.contains("`xiaoqu` is left out"), "{off:?}");
+
+    let unset = run(tools(&[]).env("XQ_MCP_ENABLED", "true")).await;
+    let needed = ["XQ_MCP_URL", "XQ_MCP_OPEN_KEY", "XQ_MCP_SCOPE_CODE"];
+    assert!(unset.code == 2 && needed.iter().all(|name| unset.stderr.contains(name)), "{unset:?}");
+
+    let variables = needed.into_iter().zip(["http://127.0.0.1:9/mcp", "key", "scope"]).chain([("XQ_MCP_ENABLED", "true")]);
+    let cases = [
+        (&["--format", "mcp"][..], "/name", &["xiaoqu.agent_count", "xiaoqu.agent_list", "xiaoqu.property_list"][..]),
+        (&["--format", "openai", "--agent", "sales-assistant"], "/function/name", &["xiaoqu_agent_list", "xiaoqu_property_list"]),
+        (&["--format", "anthropic", "--agent", "sales-assistant"], "/name", &["xiaoqu_agent_list", "xiaoqu_property_list"]),
+    ];
+    for (flags, name, expected) in cases {
+        let listed = run(tools(flags).envs(variables.clone())).await.json();
+        let names: Vec<_> = listed["tools"].as_array().unwrap().iter().map(|tool| tool.pointer(name).unwrap()).collect();
+        assert_eq!(json!(names), json!(expected));
+    }
+}

@@ -1,0 +1,117 @@
+//! Two engines on one real Redis. Where no `redis-server` is installed, these say that they were skipped.
+
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
+use std::process::Stdio;
+
+use tokio::process::{Child, Command};
+use toolgate::{Call, Caller, Engine, ErrorCode};
+
+use crate::support::{ENSURE, Manifests, Mock, Wire, until};
+
+struct Redis {
+    port: u16,
+    server: Child,
+}
+
+impl Redis {
+    async fn start() -> Option<Self> {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let redis = Self::start_on(port).await;
+        if redis.is_none() {
+            std::io::stderr().write_all(b"skipped: redis-server is not installed\n").unwrap();
+        }
+        redis
+    }
+
+    async fn start_on(port: u16) -> Option<Self> {
+        let mut command = Command::new("redis-server");
+        command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]);
+        let server = command.stdout(Stdio::null()).kill_on_drop(true).spawn().ok()?;
+        until("Redis listens", || TcpStream::connect(("127.0.0.1", port)).is_ok()).await;
+        Some(Self { port, server })
+    }
+
+    async fn replica(&self, folder: &Manifests) -> Engine {
+        let builder = Engine::builder(folder.as_ref()).redis(&format!("redis://127.0.0.1:{}", self.port));
+        let engine = builder.unwrap().build().await.unwrap();
+        until("the replica is connected", || engine.status().redis_connected == Some(true)).await;
+        engine
+    }
+}
+
+async fn call(engine: &Engine, user: &str) -> Result<(), toolgate::Error> {
+    let caller = Caller::new("acme", user).with_capabilities(["crm.read"]).with_data_scopes(["crm:read"]);
+    engine.call(&caller, Call::new("crm.list", "{}").conversation("chat")).await.map(drop)
+}
+
+#[tokio::test]
+async fn rate_limits_are_shared_and_redis_learns_nobodys_name() {
+    let Some(redis) = Redis::start().await else { return };
+    let mock = Mock::start(Wire::Stateless).await;
+    let limits = "rateLimit: {perUser: 3/h, perTenant: 4/h}";
+    let folder = Manifests::new().upstream("crm", &mock, ENSURE).tool("crm.list", &mock, limits);
+    let (a, b) = (redis.replica(&folder).await, redis.replica(&folder).await);
+
+    for engine in [&a, &b, &a] {
+        call(engine, "li@example.com").await.unwrap();
+    }
+    let refused = call(&b, "li@example.com").await.unwrap_err();
+    assert_eq!(refused.code(), ErrorCode::RateLimited);
+    assert!((1100..=1200).contains(&refused.retry_after().unwrap().as_secs()));
+    // The refused call took nothing from the tenant, who has one left.
+    call(&b, "wang").await.unwrap();
+    assert!(call(&a, "zhao").await.unwrap_err().message().contains("for each tenant"));
+
+    let mut connection = redis::Client::open(("127.0.0.1", redis.port)).unwrap().get_connection().unwrap();
+    let keys: Vec<String> = redis::cmd("KEYS").arg("*").query(&mut connection).unwrap();
+    assert_eq!(keys.len(), 3);
+    for key in keys {
+        assert!(!key.contains("example.com") && !key.contains("acme"), "{key}");
+        redis::cmd("GET").arg(&key).query::<u64>(&mut connection).expect("only a time is stored");
+        assert!(redis::cmd("PTTL").arg(&key).query::<i64>(&mut connection).unwrap() > 0);
+    }
+}
+
+#[tokio::test]
+async fn a_logout_and_a_conversations_end_reach_the_other_replica() {
+    let Some(redis) = Redis::start().await else { return };
+    let mock = Mock::start(Wire::Handshake).await;
+    let upstream = format!("{ENSURE}\nsession: conversation");
+    let folder = Manifests::new().upstream("crm", &mock, &upstream).tool("crm.list", &mock, "");
+    let (a, b) = (redis.replica(&folder).await, redis.replica(&folder).await);
+    for user in ["li", "wang", "zhao"] {
+        call(&b, user).await.unwrap();
+    }
+
+    a.logout("acme", "li").await;
+    a.end_conversation("acme", "wang", "chat").await;
+    mock.until_open_sessions(1).await;
+    assert_eq!(b.status().upstreams[0].tokens, 2);
+}
+
+#[tokio::test]
+async fn calls_go_on_under_local_limits_without_redis_and_a_gap_drops_what_was_kept() {
+    let Some(mut redis) = Redis::start().await else { return };
+    let mock = Mock::start(Wire::Handshake).await;
+    let folder = Manifests::new().upstream("crm", &mock, ENSURE).tool("crm.list", &mock, "rateLimit: {perUser: 2/h}");
+    let engine = redis.replica(&folder).await;
+    call(&engine, "li").await.unwrap();
+
+    redis.server.kill().await.unwrap();
+    call(&engine, "li").await.unwrap();
+    assert_eq!(call(&engine, "li").await.unwrap_err().code(), ErrorCode::RateLimited);
+    assert_eq!((engine.status().redis_connected, engine.status().ready), (Some(false), true));
+    assert_eq!((mock.mints(), mock.open_sessions()), (1, 1));
+
+    let _restarted = Redis::start_on(redis.port).await.unwrap();
+    mock.until_open_sessions(0).await;
+    assert_eq!(engine.status().upstreams[0].tokens, 0);
+    until("the replica is connected again", || engine.status().redis_connected == Some(true)).await;
+}
+
+#[test]
+fn a_malformed_url_is_refused_without_being_quoted() {
+    let Err(error) = Engine::builder(".").redis("http://user:hunter2@cache") else { panic!("it was accepted") };
+    assert!(error.to_string().contains("redis://") && !error.to_string().contains("hunter2"));
+}
