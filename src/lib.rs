@@ -1,4 +1,18 @@
-//! A declarative connector engine for AI agents.
+//! A declarative connector engine for AI agents: YAML manifests decide which tools, arguments and
+//! result fields reach a model. Start at [`Engine`].
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use toolgate::{Call, Caller, Engine};
+//!
+//! let engine = Engine::builder("tool-manifests").build().await?;
+//! let caller = Caller::new("north", "u1").with_roles(["sales"]).with_profile("mobile", "13800000001");
+//! let result = engine.call(&caller, Call::new("xiaoqu.agent_list", r#"{"keyword": "li"}"#)).await?;
+//! println!("{result}");
+//! engine.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
 
 mod arguments;
 #[cfg(feature = "cli")]
@@ -41,3 +55,8 @@ pub use identity::ProfileStore;
 pub use manifest::{Diagnostic, LoadError, Severity};
 pub use projection::Projected;
 pub use secret::Secret;
+
+/// Compiles the manual's examples.
+#[cfg(all(doctest, feature = "server"))]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingManual;

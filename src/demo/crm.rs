@@ -70,7 +70,7 @@ async fn ensure(
     }
     let account = ACCOUNTS
         .iter()
-        .position(|account| body["mobile"] == account.mobile)
+        .position(|account| body["mobile"] == account.mobile || body["email"] == account.email())
         .ok_or(StatusCode::FORBIDDEN)?;
     let token = random_secret().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     books.tokens.insert(token.clone(), account);

@@ -36,6 +36,10 @@ const PROPERTIES: [(u32, &str, &str, &str, u32, u32); 4] = [
 ];
 
 impl Account {
+    pub(super) fn email(&self) -> String {
+        format!("{}@{}.example.com", self.user, self.tenant)
+    }
+
     pub(super) fn agents(&self) -> Vec<Json> {
         let visible = AGENTS.iter().filter(|(.., store)| *store == self.store);
         let record = |(id, name, store): &(u32, &str, &str)| {

@@ -1,5 +1,7 @@
 //! Ways in for benchmarks and fuzz targets, which see only public items. No part of the API.
 
+pub mod fuzz;
+
 use crate::json::Json;
 use crate::projection::Projected;
 use crate::projection::{Answer, Condition, Field, Mask, Projector, Query, ResultRules, Selection};

@@ -1,0 +1,85 @@
+//! What must hold of each parser that toolgate has written, for any bytes at all. Each function
+//! panics where it does not.
+
+use std::collections::HashSet;
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::catalog::{Environment, Folder, LoadOptions, Loader};
+use crate::json::Json;
+use crate::mcp::{self, Incoming};
+use crate::projection::{Answer, Field, Mask, Projector, ResultRules, Selection};
+use crate::template::{self, Piece};
+
+/// Paths, one a line after a character that picks their options; an empty line; and an answer.
+pub fn projection(data: &[u8]) {
+    let Some(split) = memchr::memmem::find(data, b"\n\n") else { return };
+    let (Ok(paths), answer) = (str::from_utf8(&data[..split]), &data[split + 2..]) else { return };
+    let fields = paths.lines().filter_map(|line| {
+        let (options, path) = line.split_at_checked(1)?;
+        let bit = |n: u8| options.as_bytes()[0] >> n & 1 == 1;
+        let mask = [None, Some(Mask::Last4), Some(Mask::Email), Some(Mask::Redact)][usize::from(options.as_bytes()[0] & 3)];
+        Some(Field { path: path.into(), mask, as_string: bit(2), subtree: bit(3), any_key: bit(4), optional: bit(5) })
+    });
+    let Ok(projector) = Projector::compile(Selection::Fields(fields.collect()), ResultRules::default()) else { return };
+    for answer in [Answer::Rest(answer), Answer::Mcp(answer)] {
+        projector.explain(answer);
+        if let Ok(projected) = projector.project(answer) {
+            serde_json::from_str::<IgnoredAny>(projected.as_str()).expect("a projection is JSON");
+        }
+    }
+}
+
+/// A scalar of a manifest.
+pub fn references(data: &[u8]) {
+    let Ok(text) = str::from_utf8(data) else { return };
+    if let Ok(pieces) = template::parse(text) {
+        let references = pieces.iter().filter(|piece| matches!(piece, Piece::Reference(_))).count();
+        assert!(references <= text.matches("${").count());
+    }
+    let escaped = template::parse(&text.replace("${", "$${"));
+    assert_eq!(escaped, Ok(vec![Piece::Literal(text.into())]), "escaped text stays text");
+}
+
+/// A message from an upstream, or from a client.
+pub fn mcp_message(data: &[u8]) {
+    if let Some(Incoming::Result { id, start }) = Incoming::read(data) {
+        mcp::continuation(&data[start..]);
+        // The shortcuts that avoid reading a result must find the id that a full parse finds.
+        if let (Some(id), Ok(whole)) = (id, Json::parse(data, 64)) {
+            let ids = whole.members().iter().filter(|(name, _)| name == "id");
+            assert!(ids.into_iter().any(|(_, value)| value.to_text().parse() == Ok(id as f64)));
+        }
+    }
+    #[cfg(feature = "server")]
+    if let Ok(payload) = mcp::served::Payload::read(data) {
+        payload.tools_called();
+        if let mcp::served::Payload::One(text) = payload {
+            let message = mcp::served::Message::read(text);
+            if let Some(fault) = &message.fault {
+                serde_json::from_slice::<IgnoredAny>(&fault.encode(message.id)).expect("a reply is JSON");
+            }
+        }
+    }
+    if let Ok(json) = Json::parse(data, 64) {
+        let written = json.to_string();
+        assert_eq!(Json::parse(written.as_bytes(), 64).ok(), Some(json), "a value survives being written");
+        assert_eq!(serde_json::from_str::<Value>(&written).ok(), serde_json::from_slice(data).ok());
+    }
+}
+
+/// One file of a manifest folder. It is loaded offline, so that it can make nothing read or run.
+pub fn manifest(data: &[u8]) {
+    let Ok(text) = str::from_utf8(data) else { return };
+    let options = LoadOptions { environment: Environment::Offline, ..LoadOptions::default() };
+    let mut loader = Loader::new(Folder::Memory(vec![("fuzz.yaml".into(), text.into())]), options);
+    let loaded = loader.load(&HashSet::new());
+    for diagnostic in &loaded.diagnostics {
+        assert!(diagnostic.line() >= 1 && diagnostic.column() >= 1);
+        if let Some((snippet, highlight)) = diagnostic.snippet().zip(diagnostic.highlight()) {
+            assert!(snippet.get(highlight).is_some(), "a highlight lies within its snippet");
+        }
+    }
+    assert_eq!(loader.load(&HashSet::new()).diagnostics, loaded.diagnostics, "a reload finds the same");
+}
