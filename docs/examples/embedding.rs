@@ -2,13 +2,18 @@
 
 use std::pin::Pin;
 
-use toolgate::{AuditRecord, AuditSink, Call, Caller, Engine, Error, Format, Profile, ProfileStore};
+use toolgate::{
+    AuditRecord, AuditSink, Call, Caller, Engine, Error, Format, Profile, ProfileStore,
+};
 
 /// Stands for the gateway's own user database.
 struct Users;
 
 impl ProfileStore for Users {
-    fn profile<'a>(&'a self, caller: &'a Caller) -> Pin<Box<dyn Future<Output = Result<Profile, Error>> + Send + 'a>> {
+    fn profile<'a>(
+        &'a self,
+        caller: &'a Caller,
+    ) -> Pin<Box<dyn Future<Output = Result<Profile, Error>> + Send + 'a>> {
         let email = format!("{}@{}.example.com", caller.user(), caller.tenant());
         Box::pin(async move { Ok(Profile::from_iter([("email", email)])) })
     }

@@ -1,20 +1,57 @@
 //! `toolgate demo`.
 
+use super::serve::{self, DEFAULT_ADDRESS, HttpArgs};
 use super::session::block_on;
 use super::{Failure, Global, Outcome, print};
-use crate::demo::{self, Crm};
+use crate::demo::{self, Crm, Playground};
+use crate::engine::AuditLog;
+
+const ANY_FREE_PORT: &str = "127.0.0.1:0";
 
 /// Run the shipped manifests against a built-in sample CRM; needs no set-up
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(mut_group("HttpArgs", |group| group.requires("serve")))]
+#[command(mut_arg("admin_listen", |arg| arg.help("Where to serve the console [default: a free port]")))]
+pub(crate) struct Args {
+    /// Keep the CRM and the service up, and print curl lines, an MCP client entry and a link to the console
+    #[arg(long)]
+    serve: bool,
+    #[command(flatten)]
+    http: HttpArgs,
+}
 
 impl Args {
     pub(crate) fn run(self, _: &Global) -> Result<Outcome, Failure> {
         block_on(async {
             let crm = Crm::start().await?;
-            let engine = demo::builder(&crm).build().await?;
-            print(demo::tour(&engine, &crm).await.map_err(|error| Failure::Other(error.into()))?)?;
+            if self.serve {
+                keep_serving(&crm, self.http).await?;
+            } else {
+                let engine = demo::builder(&crm).build().await?;
+                print(
+                    demo::tour(&engine, &crm)
+                        .await
+                        .map_err(|error| Failure::Other(error.into()))?,
+                )?;
+            }
             Ok(Outcome::Fine)
         })?
     }
+}
+
+async fn keep_serving(crm: &Crm, mut http: HttpArgs) -> Result<(), Failure> {
+    // A real toolgate may well be running on the usual port.
+    if http.listen == DEFAULT_ADDRESS && std::net::TcpListener::bind(DEFAULT_ADDRESS).is_err() {
+        http.listen = ANY_FREE_PORT.into();
+    }
+    http.admin_listen.get_or_insert_with(|| ANY_FREE_PORT.into());
+    let playground = Playground::new()?;
+    let server =
+        http.bind(playground.trusted_by(demo::builder(crm)).audit(AuditLog::stdout()?)).await?;
+    let (admin, _) = server.admin.as_ref().expect("an admin address was just set");
+    let instructions = playground.instructions(crm, server.listener.address(), admin.address());
+    let serving = serve::run(server)?;
+    print(instructions)?;
+    serving.await;
+    Ok(())
 }

@@ -11,10 +11,13 @@ use url::Url;
 
 use super::caller::CallerArgs;
 use super::session::{note_sensitive, run_to_end, stop_requested};
+use super::telemetry::Telemetry;
 use super::{Failure, Global, Outcome};
 use crate::catalog::LoadOptions;
 use crate::engine::{AuditLog, Builder, Engine};
 use crate::server::{Listener, MAX_CONNECTIONS, Metrics, Options, Server, serve_stdio};
+
+pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:8400";
 
 /// Serve the tools over HTTP and MCP, and follow changes to the manifests
 #[derive(clap::Args)]
@@ -30,6 +33,10 @@ pub(crate) struct Args {
     /// Put the caller's tenant and user ids in each audit line
     #[arg(long, help_heading = "Audit")]
     audit_caller: bool,
+    /// Share rate limits and logouts with other replicas, through this Redis or Valkey server
+    #[arg(long, value_name = "URL", env = "TOOLGATE_REDIS_URL", hide_env_values = true)]
+    #[arg(help_heading = "Replicas")]
+    redis: Option<String>,
     /// Speak MCP on stdin and stdout, for the one caller that the flags below name
     #[arg(long, conflicts_with = "HttpArgs", help_heading = "Desktop clients")]
     stdio: bool,
@@ -42,7 +49,7 @@ pub(crate) struct Args {
 #[command(next_help_heading = "HTTP")]
 pub(super) struct HttpArgs {
     /// Where to serve /v1 and /mcp; port 0 takes a free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8400")]
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
     pub(super) listen: String,
     /// Where to serve /metrics and /status [default: nowhere]
     #[arg(long, value_name = "ADDR")]
@@ -97,7 +104,14 @@ impl Args {
             (false, Err(_)) => None,
         };
         let options = LoadOptions { verify_callers: !self.stdio, ..global.load_options() };
-        let builder = Engine::builder(&global.manifests).options(options).audit(self.audit_log()?);
+        let telemetry = Telemetry::start()?;
+        let mut builder = telemetry
+            .attach(Engine::builder(&global.manifests))
+            .options(options)
+            .audit(self.audit_log()?);
+        if let Some(url) = self.redis.as_deref().filter(|url| !url.is_empty()) {
+            builder = builder.redis(url).map_err(|cause| Failure::Usage(cause.into()))?;
+        }
         on_every_core(async {
             match caller {
                 Some(caller) => {
@@ -110,7 +124,7 @@ impl Args {
                 None => {
                     let server = self.http.bind(builder).await?;
                     server.engine.watch()?;
-                    run(server).await?;
+                    run(server)?.await;
                 }
             }
             Ok(Outcome::Fine)
@@ -157,15 +171,14 @@ impl HttpArgs {
     }
 }
 
-/// Says where it listens, and serves until Ctrl-C or SIGTERM.
-pub(super) async fn run(server: Server) -> io::Result<()> {
+/// Says where it listens. The future serves until Ctrl-C or SIGTERM.
+pub(super) fn run(server: Server) -> io::Result<impl Future<Output = ()>> {
     let stop = supervise(&server.engine)?;
     anstream::eprintln!("listening on http://{}", server.listener.address());
     if let Some((admin, _)) = &server.admin {
         anstream::eprintln!("admin on http://{}", admin.address());
     }
-    server.run(stop).await;
-    Ok(())
+    Ok(server.run(stop))
 }
 
 /// With one core, a runtime that can move tasks between threads only costs time.

@@ -1,6 +1,7 @@
 //! `toolgate demo`: the shipped manifests, run by the real engine against a sample CRM.
 
 mod crm;
+mod playground;
 mod records;
 mod tour;
 
@@ -13,6 +14,7 @@ use crate::catalog::Folder;
 use crate::engine::Builder;
 
 pub(crate) use crm::Crm;
+pub(crate) use playground::Playground;
 pub(crate) use tour::tour;
 
 macro_rules! shipped {
@@ -34,12 +36,17 @@ const MANIFESTS: [(&str, &str); 6] = shipped![
 /// An engine over the shipped manifests that points at `crm`, whatever the environment says.
 pub(crate) fn builder(crm: &Crm) -> Builder {
     let files = MANIFESTS.iter().map(|&(path, text)| (path.into(), text.into())).collect();
-    Builder::new(Folder::Memory(files))
-        .variable("XQ_MCP_ENABLED", "true")
-        .variable("XQ_MCP_URL", format!("http://{}/mcp", crm.address))
-        .variable("XQ_MCP_OPEN_KEY", &crm.books.lock().open_key)
-        .variable("XQ_MCP_SCOPE_CODE", crm::SCOPE)
-        .variable("XQ_MCP_TIMEOUT_SECONDS", "10")
+    let builder = Builder::new(Folder::Memory(files)).variable("XQ_MCP_TIMEOUT_SECONDS", "10");
+    variables(crm).into_iter().fold(builder, |builder, (name, value)| builder.variable(name, value))
+}
+
+fn variables(crm: &Crm) -> [(&'static str, String); 4] {
+    [
+        ("XQ_MCP_ENABLED", "true".into()),
+        ("XQ_MCP_URL", format!("http://{}/mcp", crm.address)),
+        ("XQ_MCP_OPEN_KEY", crm.books.lock().open_key.clone()),
+        ("XQ_MCP_SCOPE_CODE", crm::SCOPE.into()),
+    ]
 }
 
 fn random_secret() -> io::Result<String> {

@@ -111,6 +111,13 @@ impl Core {
         }
         state.seen = Some((loaded.catalog.revision.clone(), loaded.diagnostics.clone()));
 
+        // The other warnings are about the manifests, and for `validate`. This one is about the deployment.
+        for weak in
+            loaded.diagnostics.iter().filter(|found| found.code() == Code::WeakSecret.as_str())
+        {
+            tracing::warn!("{weak}");
+        }
+
         let Some(pins) = &state.pins else {
             let catalog = loaded.checked()?.catalog;
             state.pins = Some(Pins::of(&catalog));

@@ -19,10 +19,22 @@ pub fn projection(data: &[u8]) {
     let fields = paths.lines().filter_map(|line| {
         let (options, path) = line.split_at_checked(1)?;
         let bit = |n: u8| options.as_bytes()[0] >> n & 1 == 1;
-        let mask = [None, Some(Mask::Last4), Some(Mask::Email), Some(Mask::Redact)][usize::from(options.as_bytes()[0] & 3)];
-        Some(Field { path: path.into(), mask, as_string: bit(2), subtree: bit(3), any_key: bit(4), optional: bit(5) })
+        let mask = [None, Some(Mask::Last4), Some(Mask::Email), Some(Mask::Redact)]
+            [usize::from(options.as_bytes()[0] & 3)];
+        Some(Field {
+            path: path.into(),
+            mask,
+            as_string: bit(2),
+            subtree: bit(3),
+            any_key: bit(4),
+            optional: bit(5),
+        })
     });
-    let Ok(projector) = Projector::compile(Selection::Fields(fields.collect()), ResultRules::default()) else { return };
+    let Ok(projector) =
+        Projector::compile(Selection::Fields(fields.collect()), ResultRules::default())
+    else {
+        return;
+    };
     for answer in [Answer::Rest(answer), Answer::Mcp(answer)] {
         projector.explain(answer);
         if let Ok(projected) = projector.project(answer) {
@@ -58,13 +70,18 @@ pub fn mcp_message(data: &[u8]) {
         if let mcp::served::Payload::One(text) = payload {
             let message = mcp::served::Message::read(text);
             if let Some(fault) = &message.fault {
-                serde_json::from_slice::<IgnoredAny>(&fault.encode(message.id)).expect("a reply is JSON");
+                serde_json::from_slice::<IgnoredAny>(&fault.encode(message.id))
+                    .expect("a reply is JSON");
             }
         }
     }
     if let Ok(json) = Json::parse(data, 64) {
         let written = json.to_string();
-        assert_eq!(Json::parse(written.as_bytes(), 64).ok(), Some(json), "a value survives being written");
+        assert_eq!(
+            Json::parse(written.as_bytes(), 64).ok(),
+            Some(json),
+            "a value survives being written"
+        );
         assert_eq!(serde_json::from_str::<Value>(&written).ok(), serde_json::from_slice(data).ok());
     }
 }
@@ -81,5 +98,9 @@ pub fn manifest(data: &[u8]) {
             assert!(snippet.get(highlight).is_some(), "a highlight lies within its snippet");
         }
     }
-    assert_eq!(loader.load(&HashSet::new()).diagnostics, loaded.diagnostics, "a reload finds the same");
+    assert_eq!(
+        loader.load(&HashSet::new()).diagnostics,
+        loaded.diagnostics,
+        "a reload finds the same"
+    );
 }

@@ -13,7 +13,8 @@ async fn the_demo_runs_from_any_folder_whatever_the_environment_says() {
     let ran = run(demo.arg("demo").current_dir(&elsewhere).env("XQ_MCP_ENABLED", "false")).await;
     assert_eq!((ran.code, ran.stderr.as_str()), (0, ""));
 
-    let line = |start: &str| ran.stdout.lines().find(|line| line.trim().starts_with(start)).expect(start);
+    let line =
+        |start: &str| ran.stdout.lines().find(|line| line.trim().starts_with(start)).expect(start);
     assert!(line("items[0].mobile").ends_with(r#""*******0101""#));
     assert!(line("items[0].idCard").ends_with("(dropped)"));
     assert!(line("tenant north, user u1").ends_with("Zhang San, Li Si"));
@@ -29,8 +30,13 @@ async fn the_demo_runs_from_any_folder_whatever_the_environment_says() {
 async fn call_prints_the_projection_alone_and_closes_its_session() {
     let mock = Mock::start(Wire::Handshake).await;
     let folder = Manifests::new().upstream("crm", &mock, ENSURE).tool("crm.list", &mock, "");
-    let ran = run(toolgate(&folder).args(["call", "crm_list", "--args", r#"{"q":"李"}"#]).args(CALLER)).await;
-    assert_eq!((ran.code, ran.stdout.as_str(), ran.stderr.as_str()), (0, "{\"total\":1,\"user\":\"acme/li\"}\n", ""));
+    let ran =
+        run(toolgate(&folder).args(["call", "crm_list", "--args", r#"{"q":"李"}"#]).args(CALLER))
+            .await;
+    assert_eq!(
+        (ran.code, ran.stdout.as_str(), ran.stderr.as_str()),
+        (0, "{\"total\":1,\"user\":\"acme/li\"}\n", "")
+    );
     assert_eq!(mock.last(CALL).body["params"]["arguments"], json!({"q": "李"}));
     assert_eq!(mock.open_sessions(), 0);
 }
@@ -43,7 +49,11 @@ async fn explain_shows_each_step_and_each_paths_fate_but_no_dropped_value() {
     let ran = run(toolgate(&folder).args(["call", "crm.list", "--explain"]).args(CALLER)).await;
     assert_eq!(ran.json(), json!({"total": 1}));
 
-    let words: Vec<_> = ran.stderr.lines().map(|line| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ")).collect();
+    let words: Vec<_> = ran
+        .stderr
+        .lines()
+        .map(|line| line.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
+        .collect();
     let expected = "ok authorize,ok validate,ok map,ok admit,ok token,ok session,FAIL upstream,\
                     ok token,ok session,ok upstream,ok project,,kept $.total,dropped $.idCard";
     assert_eq!(words.join(","), expected);
@@ -58,25 +68,35 @@ async fn exit_codes_tell_a_failed_call_from_wrong_usage_and_broken_manifests() {
     let refused = run(toolgate(&folder).args(["call", "crm.list"]).args(&CALLER[..4])).await;
     assert_eq!((refused.code, &refused.json()["error"]["code"]), (1, &json!("forbidden")));
     let misspelt = run(toolgate(&folder).args(["call", "crm.lst"]).args(CALLER)).await;
-    assert!(misspelt.code == 1 && misspelt.stderr.contains("did you mean `crm.list`?"), "{misspelt:?}");
+    assert!(
+        misspelt.code == 1 && misspelt.stderr.contains("did you mean `crm.list`?"),
+        "{misspelt:?}"
+    );
     let nobody = run(toolgate(&folder).args(["call", "crm.list"])).await;
     assert!(nobody.code == 2 && nobody.stderr.contains("--tenant"), "{nobody:?}");
     folder.write("broken.yaml", "kind: [");
     let broken = run(toolgate(&folder).args(["call", "crm.list"]).args(CALLER)).await;
-    assert!(broken.code == 2 && broken.stdout.is_empty() && broken.stderr.contains("broken.yaml"), "{broken:?}");
+    assert!(
+        broken.code == 2 && broken.stdout.is_empty() && broken.stderr.contains("broken.yaml"),
+        "{broken:?}"
+    );
     assert_eq!(mock.count(CALL), 0);
 }
 
 #[tokio::test]
 async fn call_names_the_flag_that_lets_a_sensitive_tool_in() {
     let mock = Mock::start(Wire::Stateless).await;
-    let folder = Manifests::new().upstream("crm", &mock, "").tool("crm.save", &mock, "readOnly: false");
+    let folder =
+        Manifests::new().upstream("crm", &mock, "").tool("crm.save", &mock, "readOnly: false");
     let left_out = run(toolgate(&folder).args(["call", "crm.save"]).args(CALLER)).await;
     assert_eq!(left_out.json()["error"]["code"], "unknown_tool");
     assert!(left_out.stderr.contains("--allow-sensitive crm.save"), "{left_out:?}");
 
     let mut allowed = toolgate(&folder);
-    allowed.args(["call", "crm.save"]).args(CALLER).env("TOOLGATE_ALLOW_SENSITIVE", "other,crm.save");
+    allowed
+        .args(["call", "crm.save"])
+        .args(CALLER)
+        .env("TOOLGATE_ALLOW_SENSITIVE", "other,crm.save");
     assert_eq!(run(&mut allowed).await.json()["total"], 1);
 }
 
@@ -95,15 +115,80 @@ async fn the_shipped_tools_are_off_until_their_upstream_is_enabled() {
     let needed = ["XQ_MCP_URL", "XQ_MCP_OPEN_KEY", "XQ_MCP_SCOPE_CODE"];
     assert!(unset.code == 2 && needed.iter().all(|name| unset.stderr.contains(name)), "{unset:?}");
 
-    let variables = needed.into_iter().zip(["http://127.0.0.1:9/mcp", "key", "scope"]).chain([("XQ_MCP_ENABLED", "true")]);
+    let variables = needed
+        .into_iter()
+        .zip(["http://127.0.0.1:9/mcp", "key", "scope"])
+        .chain([("XQ_MCP_ENABLED", "true")]);
     let cases = [
-        (&["--format", "mcp"][..], "/name", &["xiaoqu.agent_count", "xiaoqu.agent_list", "xiaoqu.property_list"][..]),
-        (&["--format", "openai", "--agent", "sales-assistant"], "/function/name", &["xiaoqu_agent_list", "xiaoqu_property_list"]),
-        (&["--format", "anthropic", "--agent", "sales-assistant"], "/name", &["xiaoqu_agent_list", "xiaoqu_property_list"]),
+        (
+            &["--format", "mcp"][..],
+            "/name",
+            &["xiaoqu.agent_count", "xiaoqu.agent_list", "xiaoqu.property_list"][..],
+        ),
+        (
+            &["--format", "openai", "--agent", "sales-assistant"],
+            "/function/name",
+            &["xiaoqu_agent_list", "xiaoqu_property_list"],
+        ),
+        (
+            &["--format", "anthropic", "--agent", "sales-assistant"],
+            "/name",
+            &["xiaoqu_agent_list", "xiaoqu_property_list"],
+        ),
     ];
     for (flags, name, expected) in cases {
         let listed = run(tools(flags).envs(variables.clone())).await.json();
-        let names: Vec<_> = listed["tools"].as_array().unwrap().iter().map(|tool| tool.pointer(name).unwrap()).collect();
+        let names: Vec<_> = listed["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|tool| tool.pointer(name).unwrap())
+            .collect();
         assert_eq!(json!(names), json!(expected));
     }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_served_demo_prints_lines_that_work_when_pasted() {
+    use tokio::io::{AsyncBufReadExt, BufReader};
+
+    let mut demo = toolgate("no-such-folder");
+    demo.args(["demo", "--serve", "--listen", "127.0.0.1:0"])
+        .stdout(std::process::Stdio::piped())
+        .stderr(std::process::Stdio::null());
+    let mut demo = demo.spawn().unwrap();
+    let (mut lines, mut printed) =
+        (BufReader::new(demo.stdout.take().unwrap()).lines(), String::new());
+    while !printed.contains("# The audit log follows") {
+        printed += &(lines.next_line().await.unwrap().expect("the demo keeps running") + "\n");
+    }
+    let (script, rest) = printed.split_once("# An entry for an MCP client:").unwrap();
+
+    let entry: serde_json::Value =
+        serde_json::from_str(rest.split("# The console").next().unwrap()).unwrap();
+    let server = &entry["mcpServers"]["toolgate-demo"];
+    let ping = reqwest::Client::builder()
+        .no_proxy()
+        .build()
+        .unwrap()
+        .post(server["url"].as_str().unwrap());
+    let ping = ping.header("authorization", server["headers"]["Authorization"].as_str().unwrap());
+    let ping = ping
+        .header("content-type", "application/json")
+        .body(r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#);
+    assert_eq!(ping.send().await.unwrap().status(), 200);
+
+    if std::process::Command::new("curl").arg("--version").output().is_err() {
+        return eprintln!("skipped the pasted lines: curl is not installed");
+    }
+    let script = script.replace("\ntoolgate ", &format!("\n'{}' ", env!("CARGO_BIN_EXE_toolgate")));
+    let mut shell = tokio::process::Command::new("sh");
+    let ran = run(shell
+        .args(["-ec", &script])
+        .env("no_proxy", "*")
+        .current_dir(env!("CARGO_MANIFEST_DIR")))
+    .await;
+    let seen = ["xiaoqu.property_list", "Li Si", "Zhao Liu", "业主501"];
+    assert!(ran.code == 0 && seen.iter().all(|text| ran.stdout.contains(text)), "{ran:?}");
 }

@@ -14,10 +14,18 @@ fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
 
 #[test]
 fn imports_point_down_the_architecture_table() {
-    let table = include_str!("../../docs/architecture.md").lines().skip_while(|line| !line.starts_with("| Module"));
+    let table = include_str!("../../docs/architecture.md")
+        .lines()
+        .skip_while(|line| !line.starts_with("| Module"));
     let rows = table.skip(2).take_while(|line| line.starts_with('|'));
     let ranks: HashMap<&str, usize> = (rows.enumerate())
-        .flat_map(|(rank, row)| row.split('|').nth(1).unwrap().split(',').map(move |name| (name.trim().trim_matches('`'), rank)))
+        .flat_map(|(rank, row)| {
+            row.split('|')
+                .nth(1)
+                .unwrap()
+                .split(',')
+                .map(move |name| (name.trim().trim_matches('`'), rank))
+        })
         .collect();
     let import = Regex::new(r"\bcrate::([a-z_]+)::").unwrap();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
@@ -26,7 +34,8 @@ fn imports_point_down_the_architecture_table() {
         let top = Path::new(file.strip_prefix(&source).unwrap().iter().next().unwrap());
         let module = top.file_stem().unwrap().to_str().unwrap();
         // Tests may set their scene with anything.
-        if ["lib", "main", "internals"].contains(&module) || file.iter().any(|part| part == "tests") {
+        if ["lib", "main", "internals"].contains(&module) || file.iter().any(|part| part == "tests")
+        {
             continue;
         }
         let text = fs::read_to_string(&file).unwrap();
@@ -42,16 +51,26 @@ fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     for page in files("docs", "md").into_iter().chain([root.join("README.md")]) {
         for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
-            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let target =
+                if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
             assert!(target.exists(), "{} links to {}", page.display(), &found[0]);
             let Some(anchor) = found.get(2) else { continue };
             let slug = |heading: &str| {
-                let kept = heading.trim_start_matches('#').trim().chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+                let kept = heading
+                    .trim_start_matches('#')
+                    .trim()
+                    .chars()
+                    .filter(|c| c.is_alphanumeric() || " -_".contains(*c));
                 kept.collect::<String>().to_lowercase().replace(' ', "-")
             };
             let text = fs::read_to_string(target).unwrap();
             let mut headings = text.lines().filter(|line| line.starts_with('#'));
-            assert!(headings.any(|heading| slug(heading) == anchor.as_str()), "{} links to {}", page.display(), &found[0]);
+            assert!(
+                headings.any(|heading| slug(heading) == anchor.as_str()),
+                "{} links to {}",
+                page.display(),
+                &found[0]
+            );
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Every integration test, in one binary.
 
-mod manifests;
-mod support;
 mod commands;
+mod layout;
+mod manifests;
 mod reload;
 mod replicas;
-mod layout;
+mod support;

@@ -40,7 +40,9 @@ async fn watched(folder: impl AsRef<Path>) -> Engine {
 
 async fn one_tool() -> (Mock, Manifests, Engine) {
     let mock = Mock::start(Wire::Handshake).await;
-    let folder = Manifests::new().upstream("crm", &mock, ENSURE).file("tool.yaml", &tool("crm.list", "first"));
+    let folder = Manifests::new()
+        .upstream("crm", &mock, ENSURE)
+        .file("tool.yaml", &tool("crm.list", "first"));
     let engine = watched(&folder).await;
     (mock, folder, engine)
 }
@@ -156,7 +158,9 @@ async fn a_broken_folder_keeps_the_last_catalog_but_still_revokes() {
 async fn a_reload_says_what_it_added_changed_and_removed() {
     let mock = Mock::start(Wire::Stateless).await;
     let folder = Manifests::new().upstream("crm", &mock, "");
-    ["a", "b", "same"].iter().for_each(|name| folder.write(&format!("{name}.yaml"), &tool(&format!("crm.{name}"), "one")));
+    ["a", "b", "same"].iter().for_each(|name| {
+        folder.write(&format!("{name}.yaml"), &tool(&format!("crm.{name}"), "one"))
+    });
     let engine = Engine::builder(folder.as_ref()).build().await.unwrap();
 
     folder.write("a.yaml", &tool("crm.a", "two"));
@@ -191,16 +195,23 @@ async fn a_call_keeps_its_catalog_and_a_changed_upstream_drains() {
 #[tokio::test]
 async fn a_reload_cannot_change_what_an_allowed_name_runs() {
     let mock = Mock::start(Wire::Handshake).await;
-    let write = |name: &str, description: &str| tool(name, description).replace("readOnly: true", "readOnly: false");
-    let folder = Manifests::new().upstream("crm", &mock, "").file("tool.yaml", &write("crm.save", "first"));
-    let builder = Engine::builder(folder.as_ref()).allow_sensitive("crm.save").allow_sensitive("unused");
+    let write = |name: &str, description: &str| {
+        tool(name, description).replace("readOnly: true", "readOnly: false")
+    };
+    let folder =
+        Manifests::new().upstream("crm", &mock, "").file("tool.yaml", &write("crm.save", "first"));
+    let builder =
+        Engine::builder(folder.as_ref()).allow_sensitive("crm.save").allow_sensitive("unused");
     let engine = builder.build().await.unwrap();
 
     folder.write("tool.yaml", &write("crm.save", "reworded"));
     engine.reload().await.unwrap();
 
     let child = "---\napiVersion: toolgate/v1\nkind: Upstream\nname: unused\ntransport: stdio\ncommand: [sh]\n";
-    for edit in [write("crm.save", "x").replace("tool: list", "tool: erase"), write("crm.save", "x") + child] {
+    for edit in [
+        write("crm.save", "x").replace("tool: list", "tool: erase"),
+        write("crm.save", "x") + child,
+    ] {
         folder.write("tool.yaml", &edit);
         assert_eq!(engine.reload().await.unwrap_err().diagnostics()[0].code(), "needs-restart");
         assert_eq!(descriptions(&engine), ["reworded"]);
@@ -210,7 +221,8 @@ async fn a_reload_cannot_change_what_an_allowed_name_runs() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn two_hundred_reloads_under_load_fail_no_call_and_mint_no_token() {
     let mock = Mock::start(Wire::Handshake).await;
-    let folder = Manifests::new().upstream("crm", &mock, ENSURE).file("tool.yaml", &tool("crm.list", "v0"));
+    let folder =
+        Manifests::new().upstream("crm", &mock, ENSURE).file("tool.yaml", &tool("crm.list", "v0"));
     let engine = Engine::builder(folder.as_ref()).build().await.unwrap();
     let done = Arc::new(AtomicBool::new(false));
     let users = ["a", "b", "c", "d"].map(|user| {

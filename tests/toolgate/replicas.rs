@@ -33,7 +33,8 @@ impl Redis {
     }
 
     async fn replica(&self, folder: &Manifests) -> Engine {
-        let builder = Engine::builder(folder.as_ref()).redis(&format!("redis://127.0.0.1:{}", self.port));
+        let builder =
+            Engine::builder(folder.as_ref()).redis(&format!("redis://127.0.0.1:{}", self.port));
         let engine = builder.unwrap().build().await.unwrap();
         until("the replica is connected", || engine.status().redis_connected == Some(true)).await;
         engine
@@ -41,7 +42,8 @@ impl Redis {
 }
 
 async fn call(engine: &Engine, user: &str) -> Result<(), toolgate::Error> {
-    let caller = Caller::new("acme", user).with_capabilities(["crm.read"]).with_data_scopes(["crm:read"]);
+    let caller =
+        Caller::new("acme", user).with_capabilities(["crm.read"]).with_data_scopes(["crm:read"]);
     engine.call(&caller, Call::new("crm.list", "{}").conversation("chat")).await.map(drop)
 }
 
@@ -63,7 +65,8 @@ async fn rate_limits_are_shared_and_redis_learns_nobodys_name() {
     call(&b, "wang").await.unwrap();
     assert!(call(&a, "zhao").await.unwrap_err().message().contains("for each tenant"));
 
-    let mut connection = redis::Client::open(("127.0.0.1", redis.port)).unwrap().get_connection().unwrap();
+    let mut connection =
+        redis::Client::open(("127.0.0.1", redis.port)).unwrap().get_connection().unwrap();
     let keys: Vec<String> = redis::cmd("KEYS").arg("*").query(&mut connection).unwrap();
     assert_eq!(keys.len(), 3);
     for key in keys {
@@ -94,7 +97,11 @@ async fn a_logout_and_a_conversations_end_reach_the_other_replica() {
 async fn calls_go_on_under_local_limits_without_redis_and_a_gap_drops_what_was_kept() {
     let Some(mut redis) = Redis::start().await else { return };
     let mock = Mock::start(Wire::Handshake).await;
-    let folder = Manifests::new().upstream("crm", &mock, ENSURE).tool("crm.list", &mock, "rateLimit: {perUser: 2/h}");
+    let folder = Manifests::new().upstream("crm", &mock, ENSURE).tool(
+        "crm.list",
+        &mock,
+        "rateLimit: {perUser: 2/h}",
+    );
     let engine = redis.replica(&folder).await;
     call(&engine, "li").await.unwrap();
 
@@ -112,6 +119,8 @@ async fn calls_go_on_under_local_limits_without_redis_and_a_gap_drops_what_was_k
 
 #[test]
 fn a_malformed_url_is_refused_without_being_quoted() {
-    let Err(error) = Engine::builder(".").redis("http://user:hunter2@cache") else { panic!("it was accepted") };
+    let Err(error) = Engine::builder(".").redis("http://user:hunter2@cache") else {
+        panic!("it was accepted")
+    };
     assert!(error.to_string().contains("redis://") && !error.to_string().contains("hunter2"));
 }

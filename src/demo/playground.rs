@@ -1,0 +1,100 @@
+//! `demo --serve`: logins for the sample users, and the lines to paste that use them.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::{Duration, SystemTime};
+
+use aws_lc_rs::hmac;
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::json;
+
+use super::records::{ACCOUNTS, Account};
+use super::{Crm, random_secret, variables};
+use crate::engine::Builder;
+
+const ISSUER: &str = "https://login.example.com";
+const AUDIENCE: &str = "toolgate";
+const LOGIN_LIFETIME: Duration = Duration::from_hours(24);
+
+/// Stands in for a login service. Its secret is new on every run.
+pub(crate) struct Playground {
+    secret: String,
+}
+
+impl Playground {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self { secret: random_secret()? })
+    }
+
+    /// Makes the shipped Identity manifest trust these logins.
+    pub(crate) fn trusted_by(&self, builder: Builder) -> Builder {
+        builder
+            .verify_callers()
+            .variable("TOOLGATE_JWT_ISSUER", ISSUER)
+            .variable("TOOLGATE_JWT_AUDIENCE", AUDIENCE)
+            .variable("TOOLGATE_JWT_SECRET", &self.secret)
+    }
+
+    pub(crate) fn instructions(&self, crm: &Crm, service: SocketAddr, admin: SocketAddr) -> String {
+        let token = self.login(&ACCOUNTS[0], &["sales"]);
+        let other = self.login(&ACCOUNTS[2], &["sales"]);
+        let operator = self.login(&ACCOUNTS[0], &["sales", "admin"]);
+        let server = json!({
+            "type": "http",
+            "url": format!("http://{service}/mcp"),
+            "headers": {"Authorization": format!("Bearer {token}")},
+        });
+        let variables = variables(crm).map(|(name, value)| format!("{name}={value}")).join(" ");
+        let invoke = format!(
+            "http://{service}/v1/tools/xiaoqu.agent_list/invoke -H 'Content-Type: application/json' -d"
+        );
+        let mobile = ACCOUNTS[0].mobile;
+        format!(
+            r#"# The shipped manifests are being served, against a sample CRM. Ctrl-C stops both.
+
+# Logins for two users, of the tenants north and south:
+NORTH={token}
+SOUTH={other}
+
+# List the tools, and call one as each user:
+curl -s -H "Authorization: Bearer $NORTH" http://{service}/v1/tools
+curl -s -H "Authorization: Bearer $NORTH" {invoke} '{{"arguments":{{"keyword":"li"}}}}'
+curl -s -H "Authorization: Bearer $SOUTH" {invoke} '{{"arguments":{{}}}}'
+
+# In a checkout, run your own edits of tool-manifests/ against the same CRM:
+export {variables}
+toolgate call xiaoqu.property_list --tenant north --user u1 --role sales --profile mobile={mobile} --explain
+
+# An entry for an MCP client:
+{entry:#}
+
+# The console, signed in as an admin:
+http://{admin}/#token={operator}
+
+# The audit log follows."#,
+            entry = json!({"mcpServers": {"toolgate-demo": server}}),
+        )
+    }
+
+    /// An HS256 JWT.
+    fn login(&self, account: &Account, roles: &[&str]) -> String {
+        let expiry = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + LOGIN_LIFETIME;
+        let claims = json!({
+            "iss": ISSUER,
+            "aud": AUDIENCE,
+            "exp": expiry.as_secs(),
+            "tenant": account.tenant,
+            "sub": account.user,
+            "roles": roles,
+            "phone_number": account.mobile,
+        });
+        let parts = [json!({"alg": "HS256", "typ": "JWT"}), claims];
+        let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let signature = hmac::sign(
+            &hmac::Key::new(hmac::HMAC_SHA256, self.secret.as_bytes()),
+            signed.as_bytes(),
+        );
+        format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
+    }
+}
