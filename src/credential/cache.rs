@@ -85,6 +85,13 @@ impl Cache {
         self.0.lock().remove_if(&key(principal), holds_it);
     }
 
+    /// The token in hand, if it is good.
+    pub(crate) fn current(&self, principal: &Principal) -> Option<Token> {
+        let mut slots = self.0.lock();
+        let token = slots.touch(&key(principal))?.outcome.get()?.as_ref().ok()?;
+        (!token.has_expired()).then(|| token.clone())
+    }
+
     pub(crate) fn forget(&self, user: &UserId) {
         self.0.lock().remove_user(user);
     }

@@ -82,7 +82,7 @@ impl Token {
         Instant::now() >= self.0.expires_at
     }
 
-    fn is(&self, other: &Self) -> bool {
+    pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
@@ -177,7 +177,7 @@ impl Credentials {
         Ok(Some((slot.outcome.wait().await.clone()?, provenance)))
     }
 
-    /// A token that is not kept, to close a session whose own has expired.
+    /// A token that is not kept, to close a session whose own is no longer good.
     pub(crate) async fn one_off(&self, principal: &Principal) -> Option<Token> {
         if self.mints() { self.mint(principal).await.ok() } else { self.given(principal).ok()? }
     }

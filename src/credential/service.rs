@@ -53,8 +53,7 @@ pub(super) async fn post(
         Failure::TooLarge(_) => rejected(failure),
         _ => unavailable(failure),
     })?;
-    let reply =
-        Json::parse(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&body), MAX_REPLY_DEPTH).ok();
+    let reply = Json::parse(&body, MAX_REPLY_DEPTH).ok();
     let said = reply.as_ref().and_then(|reply| reply.get("error")?.as_str());
     let code = OAUTH_ERRORS.into_iter().find(|code| Some(*code) == said);
     let detail =

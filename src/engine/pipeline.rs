@@ -104,8 +104,8 @@ impl<'a> Run<'a, '_, '_> {
         if let Some(pass) = pass {
             pass.report(outcome.as_ref().err().map(|fault| fault.cause), self.trace.stage());
         }
+        self.trace.stderr(|| lane.pool.stderr_tail());
         outcome.map_err(|fault| {
-            self.trace.stderr(|| lane.pool.stderr_tail());
             retry::conclude(tool, fault, self.sent.load(Ordering::Relaxed), self.trace.stage())
         })
     }
@@ -136,6 +136,17 @@ impl<'a> Run<'a, '_, '_> {
                     if !pause.is_zero() {
                         sleep(pause).await;
                     }
+                }
+                None if fault.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
+                    // A write is not sent again, but its session still needs a good token to close.
+                    self.sent.store(false, Ordering::Relaxed);
+                    if lease.is_new().is_some() {
+                        let renewed = pool.token(&access.principal, self.ticket, self.tool.timeout);
+                        if let Ok(Some((token, _))) = Box::pin(renewed).await {
+                            lease.close_with(Some(&token));
+                        }
+                    }
+                    return Err(fault);
                 }
                 None => {
                     return Err(retry::disclose(self.tool, fault, &access, || {

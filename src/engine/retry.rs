@@ -12,7 +12,7 @@ const MAX_SHOWN_CHARS: usize = 500;
 
 /// How long to wait before trying again, or `None` where the call must not be repeated.
 pub(super) fn pause(tool: &Tool, cause: Cause, sent: bool) -> Option<Duration> {
-    if sent && !tool.read_only {
+    if sent && !tool.read_only && cause != Cause::Unreachable {
         return None;
     }
     match cause {

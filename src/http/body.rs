@@ -1,6 +1,6 @@
 //! Reading a body, never past a limit. Sizes count after gzip is inflated.
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use reqwest::Response;
 
 use super::budget::Share;
@@ -14,7 +14,12 @@ pub(crate) struct Buffered {
 }
 
 impl Buffered {
-    pub(crate) fn new(bytes: Bytes, meter: &mut Meter) -> Self {
+    /// Drops the byte order mark that .NET and PHP servers may put before their JSON.
+    pub(crate) fn new(mut bytes: Bytes, meter: &mut Meter) -> Self {
+        const BOM: &[u8] = "\u{feff}".as_bytes();
+        if bytes.starts_with(BOM) {
+            bytes.advance(BOM.len());
+        }
         Self { bytes, _share: meter.finish() }
     }
 

@@ -52,6 +52,10 @@ impl Meter {
         self.limit
     }
 
+    pub(crate) fn is_unused(&self) -> bool {
+        self.counted == 0
+    }
+
     /// Fails once more than the limit has been counted.
     pub(crate) fn check(&self) -> Result<(), Failure> {
         if self.counted > self.limit { Err(Failure::TooLarge(self.limit)) } else { Ok(()) }

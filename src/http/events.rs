@@ -39,7 +39,12 @@ impl Events {
                 // The parser asks for more only when all that was counted is one unfinished event.
                 meter.lock().await.check()?;
                 let Some(chunk) = response.chunk().await? else { return Ok(None) };
-                meter.lock().await.charge(chunk.len()).await;
+                let mut counting = meter.lock().await;
+                // Keep-alive comments between events are not kept, and must not add up to the limit.
+                if !(counting.is_unused() && is_comments(&chunk)) {
+                    counting.charge(chunk.len()).await;
+                }
+                drop(counting);
                 Ok(Some((chunk, (response, meter))))
             });
         Self { stream: SseByteStream::new(chunks.boxed()), meter }
@@ -61,4 +66,10 @@ impl Events {
         let name = event.event.filter(|name| !matches!(name.as_str(), "" | "message"));
         Ok(Some(Event { name, id: event.id, retry_ms: event.retry, data }))
     }
+}
+
+fn is_comments(chunk: &[u8]) -> bool {
+    let mut lines = chunk.split(|byte| matches!(byte, b'\r' | b'\n'));
+    lines.next_back() == Some(b"")
+        && lines.all(|line| line.first().is_none_or(|byte| *byte == b':'))
 }

@@ -74,8 +74,9 @@ pub(crate) fn render_headers(headers: &Headers, scope: &Scope) -> Result<HeaderM
 }
 
 /// A header value that `Debug` does not show. `None` where the text could break out of its line.
+/// What is not ASCII, such as a user's name, goes as UTF-8.
 pub(crate) fn sensitive_value(text: String) -> Option<HeaderValue> {
-    let mut value = HeaderValue::try_from(text).ok()?;
+    let mut value = HeaderValue::try_from(text.into_bytes()).ok()?;
     value.set_sensitive(true);
     Some(value)
 }

@@ -31,7 +31,12 @@ impl Mailbox {
     /// Anything else, such as a banner, is skipped.
     pub(super) fn deliver(&self, message: Buffered) -> Option<Vec<u8>> {
         let too_large = message.bytes.len() > self.limit;
+        let is_log_line = || memchr::memmem::find(&message.bytes, b"\"jsonrpc\"").is_none();
         let (id, outcome) = match Incoming::read(&message.bytes)? {
+            // A structured log has members named `error`, `id` and `method` too.
+            Incoming::Request { .. } | Incoming::Error { id: None, .. } if is_log_line() => {
+                return None;
+            }
             Incoming::Request { id, method } => return Some(mcp::answer_to(&id, &method)),
             Incoming::Notification => return None,
             Incoming::Result { id, .. } if too_large => {
@@ -51,6 +56,15 @@ impl Mailbox {
             _ => None,
         };
         self.settle(id, Err(Failure::TooLarge(self.limit).into()));
+    }
+
+    /// For a message past the limit that has not ended, and may never.
+    pub(super) fn refuse_early(&self, beginning: &[u8]) {
+        // The mark keeps a cut that falls after an inner `"id":7}` from passing for the message's end.
+        let marked = [beginning, b"?"].concat();
+        if let Some(Incoming::Result { id: id @ Some(_), .. }) = Incoming::read(&marked) {
+            self.settle(id, Err(Failure::TooLarge(self.limit).into()));
+        }
     }
 
     /// An answer with no id can be placed only while a single request waits.

@@ -12,6 +12,8 @@ use crate::error::ErrorCode;
 use crate::mcp::{Request, Revision, code};
 
 const PROBE_WAIT: Duration = Duration::from_millis(500);
+/// A probe gets half of a call's time, and at most this.
+const MAX_PROBE_TIME: Duration = Duration::from_secs(5);
 
 /// The revision to speak, from a server's answer to `server/discover`. Older servers refuse it in
 /// every imaginable way, so all that is not plainly of the new era means the old.
@@ -27,16 +29,20 @@ pub(super) fn from_discovery(outcome: &Outcome) -> Revision {
     offered.into_iter().max().unwrap_or(Revision::LATEST_WITH_HANDSHAKE)
 }
 
-/// The revision of a Streamable HTTP server, which is asked once and then remembered.
+/// The revision of a Streamable HTTP server, which is asked once and then remembered. `None` where it
+/// stays silent, as some older servers do on a method that they do not know.
 pub(super) async fn of_endpoint(
     site: &Arc<Site>,
     url: &Url,
     access: &Access,
-) -> Result<Revision, Fault> {
-    match site.era() {
-        Some(revision) => Ok(revision),
-        None => Box::pin(probe(site, url, access)).await,
+    patience: Duration,
+) -> Result<Option<Revision>, Fault> {
+    if let Some(revision) = site.era() {
+        return Ok(Some(revision));
     }
+    let probing =
+        tokio::time::timeout((patience / 2).min(MAX_PROBE_TIME), probe(site, url, access));
+    Box::pin(probing).await.ok().transpose()
 }
 
 async fn probe(site: &Arc<Site>, url: &Url, access: &Access) -> Result<Revision, Fault> {

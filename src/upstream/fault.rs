@@ -169,13 +169,26 @@ impl Refusal {
     }
 
     /// Whether this, in answer to a request within a session, says that the session is unknown. The
-    /// specification asks for 404; several SDKs and their examples send 400 and say so in words.
+    /// specification asks for 404; several SDKs and their examples send 400 and say so in words. With
+    /// any other status it takes their very words, since a tool may have sessions of its own.
     pub(super) fn disowns_session(&self) -> bool {
-        let body = self.body.to_ascii_lowercase();
-        let about_arguments =
-            self.rpc.as_ref().is_some_and(|e| e.code == crate::mcp::code::INVALID_PARAMS);
-        let says_so = body.contains("session") || body.contains("not initialized");
-        matches!(self.status, 404 | 410) || (self.status == 400 && says_so && !about_arguments)
+        const PLAINLY: [&str; 3] = ["session not found", "no valid session", "invalid session id"];
+        /// The codes that SDKs refuse a message with before any tool has seen it.
+        const OF_TRANSPORTS: [i64; 3] = [-32000, -32001, -32600];
+
+        let said =
+            self.rpc.as_ref().map_or(&self.body, |error| &error.message).to_ascii_lowercase();
+        let code = self.rpc.as_ref().map(|error| error.code);
+        match self.status {
+            404 | 410 => true,
+            _ if code == Some(crate::mcp::code::INVALID_PARAMS) => false,
+            200 if !code.is_some_and(|code| OF_TRANSPORTS.contains(&code)) => false,
+            400 => {
+                let body = self.body.to_ascii_lowercase();
+                body.contains("session") || body.contains("not initialized")
+            }
+            _ => PLAINLY.iter().any(|words| said.contains(words)),
+        }
     }
 }
 

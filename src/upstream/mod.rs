@@ -26,14 +26,14 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::background::Background;
 use crate::caller::UserId;
-use crate::catalog::{McpTarget, Transport, Upstream};
+use crate::catalog::{Credential, McpTarget, Transport, Upstream};
 use crate::credential::{Credentials, Principal, Provenance, Ticket, Token, TokenSource};
 use crate::http::{Budget, Buffered, Clients};
 use crate::json::Json;
 use crate::mcp::Revision;
 use crate::projection::Answer;
 use crate::secret::Secret;
-use crate::template::{Part, Text};
+use crate::template::{Part, Template, Text};
 
 pub(crate) use fault::{Cause, Fault};
 use link::Link;
@@ -155,17 +155,23 @@ impl Pool {
         ticket: &Ticket,
         patience: Duration,
     ) -> Result<Lease<'_>, Fault> {
-        let revision = match &self.site.spec.transport {
-            Transport::Rest(_) => return Ok(Lease::none()),
+        let site = &self.site;
+        let lease = |revision| self.sessions.lease(site, access, ticket, revision, patience);
+        match &site.spec.transport {
+            Transport::Rest(_) => Ok(Lease::none()),
+            Transport::Sse(_) | Transport::Stdio(_) => lease(site.era()).await,
             Transport::StreamableHttp(url) => {
-                match era::of_endpoint(&self.site, url, access).await? {
-                    revision if revision.is_stateless() => return Ok(Lease::none()),
-                    revision => Some(revision),
+                match era::of_endpoint(site, url, access, patience).await? {
+                    Some(revision) if revision.is_stateless() => Ok(Lease::none()),
+                    // Silence proves nothing until a handshake succeeds: the server may be unwell.
+                    revision => lease(revision).await.inspect(|_| {
+                        if revision.is_none() {
+                            site.learn_era(Some(Revision::LATEST_WITH_HANDSHAKE));
+                        }
+                    }),
                 }
             }
-            Transport::Sse(_) | Transport::Stdio(_) => self.site.era(),
-        };
-        self.sessions.lease(&self.site, access, ticket, revision, patience).await
+        }
     }
 
     pub(crate) async fn send(
@@ -202,12 +208,26 @@ impl Pool {
         link::Channel { site: &self.site, session: lease.session(), access }
     }
 
-    /// Every secret that a request for this user carries, to strike from an upstream's error text.
+    /// Every secret that a request for this user or their token carries, to strike from an upstream's error text.
     pub(crate) fn secrets(&self, lease: &Lease, access: &Access) -> Vec<Secret> {
         let spec = &self.site.spec;
         let mut texts: Vec<&Text> = spec.headers.iter().map(|(_, text)| text).collect();
         if let Transport::Stdio(command) = &spec.transport {
             texts.extend(command.env.iter().map(|(_, text)| text).chain(&command.argv));
+        }
+        match spec.auth.as_ref().map(|auth| &auth.credential) {
+            Some(Credential::Ensure(ensure)) => {
+                texts.extend(ensure.headers.iter().map(|(_, text)| text));
+                texts.extend(ensure.body.iter().flat_map(Template::texts));
+            }
+            Some(
+                Credential::TokenExchange { client, .. } | Credential::ClientCredentials(client),
+            ) => {
+                texts.extend(
+                    client.headers.iter().map(|(_, text)| text).chain(&client.client_secret),
+                );
+            }
+            Some(Credential::Bearer(_) | Credential::Forward) | None => {}
         }
         let in_manifest =
             texts.into_iter().flat_map(|text| &text.parts).filter_map(|part| match part {
@@ -225,8 +245,9 @@ impl Pool {
     }
 
     pub(crate) fn logout(&self, user: &UserId) {
-        self.site.credentials.cache().forget(user);
+        // Sessions first: one may need the user's newest token to close with.
         self.sessions.close_user(user);
+        self.site.credentials.cache().forget(user);
     }
 
     pub(crate) fn end_conversation(&self, user: &UserId, conversation: &str) {
@@ -235,8 +256,8 @@ impl Pool {
 
     /// Drops every token and closes every session.
     pub(crate) fn clear(&self) {
-        self.site.credentials.cache().clear();
         self.sessions.close_all();
+        self.site.credentials.cache().clear();
     }
 
     /// Lets go of idle sessions and spent tokens.

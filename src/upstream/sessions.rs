@@ -56,6 +56,12 @@ impl Session {
         self.access.lock().clone()
     }
 
+    /// After a logout or a refused token, none is minted merely to close the session.
+    fn forbid_minting(&self) {
+        let principal = &mut self.access.lock().principal;
+        principal.caller = principal.caller.clone().with_login_expiry(std::time::UNIX_EPOCH);
+    }
+
     fn is_usable(&self) -> bool {
         self.link.get().is_none_or(|link| link.as_ref().is_ok_and(|link| !link.is_dead()))
     }
@@ -137,9 +143,7 @@ impl Sessions {
 
     pub(super) fn close_user(&self, user: &UserId) {
         for entry in self.table.lock().remove_user(user) {
-            // Their login is over, so no token is minted even to close the session.
-            let principal = &mut entry.session.access.lock().principal;
-            principal.caller = principal.caller.clone().with_login_expiry(std::time::UNIX_EPOCH);
+            entry.session.forbid_minting();
         }
         self.room.notify_waiters();
     }
@@ -245,6 +249,7 @@ impl Lease<'_> {
     /// Keeps later calls out of this session. It closes when its last lease goes.
     pub(crate) fn retire(&self) {
         if let Some(held) = &self.0 {
+            held.session.forbid_minting();
             held.sessions.table.lock().remove_if(&held.key, |entry| held.is(entry));
         }
     }

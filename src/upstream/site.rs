@@ -84,9 +84,9 @@ impl Site {
         self.spec.protocol.or_else(|| *self.era.lock())
     }
 
-    /// Returns whether that is news, which it never is where the manifest names a revision.
-    pub(super) fn learn_era(&self, era: Option<Revision>) -> bool {
-        self.spec.protocol.is_none() && std::mem::replace(&mut *self.era.lock(), era) != era
+    /// Of no effect where the manifest names a revision.
+    pub(super) fn learn_era(&self, era: Option<Revision>) {
+        *self.era.lock() = era;
     }
 
     pub(super) fn handshake_time(&self, patience: Duration) -> Duration {

@@ -162,6 +162,9 @@ async fn read_lines(
         if !too_long {
             meter.charge(taken).await;
             too_long = meter.check().is_err();
+            if too_long {
+                mailbox.refuse_early(&line[..line.len().min(KEPT_ENDS)]);
+            }
         }
         if too_long {
             meter.finish();

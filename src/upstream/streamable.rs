@@ -11,8 +11,9 @@ use url::Url;
 
 use super::fault::Refusal;
 use super::link::{Opening, Outcome, agreed_revision};
-use super::{Access, Fault, Site, sse, streamable_reply};
+use super::{Access, Cause, Fault, Site, sse, streamable_reply};
 use crate::catalog::Transport;
+use crate::credential::Token;
 use crate::mcp::{self, Request, Revision, code, header};
 
 /// The server's URL, and the headers that all of one call's requests to it carry.
@@ -53,7 +54,16 @@ impl<'a> Endpoint<'a> {
             headers.insert(header::SESSION_ID, stray.clone());
             self.site.chore("close a session", |site| delete(site, headers));
         }
-        match streamable_reply::read(&self, id, response).await? {
+        let was_accepted = response.status().is_success();
+        let outcome =
+            streamable_reply::read(&self, id, response).await.map_err(|fault| match fault.cause {
+                // Some older servers open a stream for any request, and end it if they know no answer.
+                Cause::Broken if is_probe && was_accepted => {
+                    Fault::unexpected(fault.error.for_log())
+                }
+                _ => fault,
+            });
+        match outcome? {
             Err(refusal) if !is_probe && self.is_outdated_by(&refusal) => Err(Fault::session_gone(
                 format_args!("status {}: the session is gone", refusal.status),
             )),
@@ -162,15 +172,17 @@ pub(super) async fn open(opening: Opening, url: &Url) -> Result<HttpSession, Fau
 }
 
 async fn refused_handshake(site: &Site, url: &Url, headers: HeaderMap, refusal: Refusal) -> Fault {
-    let of_new_era = refusal
-        .rpc
-        .as_ref()
-        .is_some_and(|e| e.is_stateless_era() || e.code == code::METHOD_NOT_FOUND);
-    if refusal.status < 500 && site.learn_era(None) && of_new_era {
-        return Fault::session_gone("the server no longer accepts a handshake");
+    let of_new_era =
+        refusal.rpc.as_ref().filter(|e| e.is_stateless_era() || e.code == code::METHOD_NOT_FOUND);
+    let offered = of_new_era.map(|e| e.supported.iter().copied().max().unwrap_or(Revision::LATEST));
+    if refusal.status < 500 && site.spec.protocol.is_none() {
+        site.learn_era(offered);
+        if offered.is_some() {
+            return Fault::session_gone("the server does not accept this handshake");
+        }
     }
     if matches!(refusal.status, 400 | 404 | 405)
-        && !of_new_era
+        && offered.is_none()
         && sse::is_spoken_at(site, url, headers).await
     {
         return Fault::misconfigured(
@@ -183,19 +195,47 @@ async fn refused_handshake(site: &Site, url: &Url, headers: HeaderMap, refusal: 
 impl Drop for HttpSession {
     fn drop(&mut self) {
         let Some(id) = self.id.take() else { return };
-        let (mut access, revision, place) =
+        let (access, revision, place) =
             (self.access.lock().clone(), self.revision, self.place.take());
+        // Looked up now, since a logout or a shutdown is about to empty the cache.
+        let newest = self.site.credentials.cache().current(&access.principal);
         self.site.chore("close a session", |site| async move {
             let _place = place;
-            // A session often falls idle for as long as its token lives.
-            if access.token.as_ref().is_some_and(|token| token.has_expired()) {
-                access.token = site.credentials.one_off(&access.principal).await.or(access.token);
-            }
-            let mut headers = site.headers(&access)?;
-            label(&mut headers, Some(id), revision);
-            delete(site, headers).await
+            close(site, access, newest, id, revision).await
         });
     }
+}
+
+/// While a session was idle its token may have expired, been revoked, or been replaced by a newer one.
+async fn close(
+    site: Arc<Site>,
+    mut access: Access,
+    newest: Option<Token>,
+    id: HeaderValue,
+    revision: Revision,
+) -> Result<(), Fault> {
+    let attempt = async |access: &Access| {
+        let mut headers = site.headers(access)?;
+        label(&mut headers, Some(id.clone()), revision);
+        delete(site.clone(), headers).await
+    };
+    let Some(own) = access.token.clone() else { return attempt(&access).await };
+    let refusal = match own.has_expired() {
+        true => None,
+        false => match attempt(&access).await {
+            Err(fault) if fault.cause == Cause::Unauthorized => Some(fault),
+            outcome => return outcome,
+        },
+    };
+    let other = match newest.filter(|newest| !newest.is(&own)) {
+        Some(newer) => Some(newer),
+        None => site.credentials.one_off(&access.principal).await,
+    };
+    if let (None, Some(fault)) = (&other, refusal) {
+        return Err(fault);
+    }
+    access.token = other.or(Some(own));
+    attempt(&access).await
 }
 
 async fn delete(site: Arc<Site>, headers: HeaderMap) -> Result<(), Fault> {

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName};
 
 use super::fault::Refusal;
 use super::link::Channel;
-use super::{Dispatch, Fault, Reply};
+use super::{Cause, Dispatch, Fault, Reply};
 use crate::catalog::McpTarget;
 use crate::error::{Error, ErrorCode};
 use crate::http::Failure;
@@ -53,7 +53,12 @@ pub(super) async fn call(
             traceparent,
         };
         dispatch.sent.store(true, Ordering::Relaxed);
-        let outcome = channel.request(request, headers).await?;
+        let outcome =
+            channel.request(request, headers).await.map_err(|fault| match fault.cause {
+                // An earlier round of this call did arrive.
+                Cause::Unreachable if state.is_some() => Fault { cause: Cause::Broken, ..fault },
+                _ => fault,
+            })?;
         if !mirroring {
             channel.site.children.record_answer();
         }
