@@ -5,4 +5,5 @@ mod layout;
 mod manifests;
 mod reload;
 mod replicas;
+mod runtime;
 mod support;

@@ -1,0 +1,37 @@
+//! The engine at work, through the library's API, against upstreams that behave as real ones do.
+
+mod audit;
+mod auth;
+mod eras;
+mod event_streams;
+mod leaks;
+mod limits;
+mod network;
+mod rest;
+mod results;
+mod retries;
+mod sessions;
+#[cfg(unix)]
+mod stdio;
+mod streamable;
+mod tokens;
+
+use std::time::Duration;
+
+use crate::support::{ENSURE, Wire};
+
+/// The right answer to a call, which projects to `{"total": 7}`.
+const ANSWER: &str =
+    r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[],"structuredContent":{"total":7}}}"#;
+/// Past the `timeout` of the upstreams that `Manifests` writes.
+const PAST_THE_DEADLINE: Duration = Duration::from_secs(31);
+
+/// `ENSURE` with more laid over it.
+fn ensure(yaml: &str) -> String {
+    format!("{ENSURE}\n---\n{yaml}")
+}
+
+/// The same, on the wires that take a token.
+fn signed_in(wire: Wire, yaml: &str) -> String {
+    if wire == Wire::Stdio { yaml.into() } else { ensure(yaml) }
+}
