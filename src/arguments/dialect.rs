@@ -35,7 +35,7 @@ pub(super) fn of(schema: &Json) -> Result<Draft, SchemaProblem> {
 }
 
 /// The names in a JSON Pointer.
-pub(super) fn steps(pointer: &str) -> impl Iterator<Item = String> {
+pub(crate) fn steps(pointer: &str) -> impl Iterator<Item = String> {
     pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
 }
 

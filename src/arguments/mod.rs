@@ -27,10 +27,11 @@ mod vocabulary;
 
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
+pub(crate) use dialect::steps as pointer_steps;
 use faults::Faults;
 use graph::{Graph, Id, ROOT};
 use judge::{Judge, is_container};
-use types::Types;
+pub(crate) use types::Types;
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 64;

@@ -6,23 +6,23 @@ use super::decimal::Decimal;
 use crate::json::Json;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Types(u8);
+pub(crate) struct Types(u8);
 
 impl Types {
-    pub(super) const NONE: Self = Self(0);
-    pub(super) const NULL: Self = Self(1);
-    pub(super) const BOOLEAN: Self = Self(2);
-    pub(super) const INTEGER: Self = Self(4);
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const NULL: Self = Self(1);
+    pub(crate) const BOOLEAN: Self = Self(2);
+    pub(crate) const INTEGER: Self = Self(4);
     /// Numbers that are not whole.
-    pub(super) const FRACTION: Self = Self(8);
-    pub(super) const NUMBER: Self = Self(4 | 8);
-    pub(super) const STRING: Self = Self(16);
-    pub(super) const LIST: Self = Self(32);
-    pub(super) const OBJECT: Self = Self(64);
-    pub(super) const ANY: Self = Self(127);
+    pub(crate) const FRACTION: Self = Self(8);
+    pub(crate) const NUMBER: Self = Self(4 | 8);
+    pub(crate) const STRING: Self = Self(16);
+    pub(crate) const LIST: Self = Self(32);
+    pub(crate) const OBJECT: Self = Self(64);
+    pub(crate) const ANY: Self = Self(127);
 
     /// Each type's name in a schema, and in a sentence.
-    pub(super) const NAMED: [(Self, &str, &str); 7] = [
+    pub(crate) const NAMED: [(Self, &str, &str); 7] = [
         (Self::STRING, "string", "a string"),
         (Self::NUMBER, "number", "a number"),
         (Self::INTEGER, "integer", "an integer"),
@@ -33,7 +33,7 @@ impl Types {
     ];
 
     /// What the value of a `type` keyword allows.
-    pub(super) fn written(keyword: &Json) -> Self {
+    pub(crate) fn written(keyword: &Json) -> Self {
         let names =
             if let Json::List(names) = keyword { names } else { std::slice::from_ref(keyword) };
         let named = |name: &str| names.iter().any(|written| written.as_str() == Some(name));
@@ -43,7 +43,7 @@ impl Types {
             .fold(Self::NONE, |all, (one, ..)| all | *one)
     }
 
-    pub(super) fn of(value: &Json) -> Self {
+    pub(crate) fn of(value: &Json) -> Self {
         match value {
             Json::Null => Self::NULL,
             Json::Bool(_) => Self::BOOLEAN,
@@ -55,11 +55,15 @@ impl Types {
         }
     }
 
-    pub(super) fn overlaps(self, other: Self) -> bool {
+    pub(crate) fn overlaps(self, other: Self) -> bool {
         self & other != Self::NONE
     }
 
-    pub(super) fn allows(self, value: &Json) -> bool {
+    pub(crate) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub(crate) fn allows(self, value: &Json) -> bool {
         self.overlaps(Self::of(value))
     }
 }

@@ -9,7 +9,8 @@ use super::identity::matches;
 use super::loader::documents;
 use super::revoke::Declared;
 use super::{
-    Catalog, Code, Environment, LoadOptions, Origin, Tool, Transport, Withheld, WithheldReason,
+    Catalog, Code, Environment, LoadOptions, LockFile, Origin, Tool, Transport, Upstream, Withheld,
+    WithheldReason,
 };
 use crate::manifest::{
     AgentDoc, Body, Diagnostic, Document, Field, File, IdentityDoc, Kind, Report, Span, TestDoc,
@@ -21,6 +22,7 @@ use crate::manifest::{
 pub(super) struct Memory {
     upstreams: BTreeMap<String, Arc<CompiledUpstream>>,
     tools: HashMap<String, Arc<Remembered>>,
+    pub(super) locks: BTreeMap<String, LockFile>,
 }
 
 /// A tool is compiled from its document and its upstream, so it stands while both do.
@@ -39,14 +41,22 @@ pub(super) struct Assembly<'a> {
     pub(super) memory: Memory,
     options: &'a LoadOptions,
     before: &'a Memory,
+    /// Whether there is a disk on which to look for lock files.
+    is_on_disk: bool,
     /// Each name that is taken, as it was spelt, and where.
     names: HashMap<(Kind, String), (String, Origin)>,
 }
 
 impl<'a> Assembly<'a> {
-    pub(super) fn of(files: &[Arc<File>], options: &'a LoadOptions, before: &'a Memory) -> Self {
+    pub(super) fn of(
+        files: &[Arc<File>],
+        is_on_disk: bool,
+        options: &'a LoadOptions,
+        before: &'a Memory,
+    ) -> Self {
         let (catalog, declared, diagnostics, memory, names) = Default::default();
-        let mut all = Self { catalog, declared, diagnostics, memory, options, before, names };
+        let mut all =
+            Self { catalog, declared, diagnostics, memory, options, before, is_on_disk, names };
         // Tools need upstreams, and agents and tests need tools.
         for (file, document) in documents(files) {
             all.declared.note_broken(file, document);
@@ -73,7 +83,7 @@ impl<'a> Assembly<'a> {
 
     fn upstream(&mut self, file: &File, document: &Document, doc: &UpstreamDoc) {
         let mut compiler = Compiler::new(file, document, &self.options.environment);
-        let compiled = compiler.upstream(doc);
+        let mut compiled = compiler.upstream(doc);
         let origin = compiler.origin();
         self.diagnostics.extend(compiler.finish());
         let Some(name) = doc.name.get() else { return };
@@ -82,6 +92,12 @@ impl<'a> Assembly<'a> {
         }
         if !self.claim(Kind::Upstream, name, doc.name.span, file, document) {
             return;
+        }
+        let is_mcp = |upstream: &Arc<Upstream>| !matches!(upstream.transport, Transport::Rest(_));
+        if self.is_on_disk && compiled.upstream.as_ref().is_some_and(is_mcp) {
+            let lock = LockFile::read(&origin.file, name, self.before.locks.get(name));
+            self.memory.locks.insert(name.clone(), lock.clone());
+            compiled.lock = Some(lock);
         }
         let unchanged = self.before.upstreams.get(name).filter(|before| ***before == compiled);
         let compiled = unchanged.cloned().unwrap_or_else(|| Arc::new(compiled));
@@ -144,6 +160,7 @@ impl<'a> Assembly<'a> {
         };
         let (name, origin) = (name.clone(), tool.origin.clone());
         self.catalog.withheld.push(Withheld { name, is_upstream: false, reason, origin });
+        self.catalog.withheld_tools.push(tool);
         None
     }
 

@@ -40,7 +40,10 @@ impl Loader {
     pub(crate) fn load(&mut self, held: &HashSet<PathBuf>) -> Loaded {
         let root = self.folder.path();
         let scan = self.scanner.scan(&self.folder, held);
-        let revision = scan.revision(root);
+        let is_on_disk = matches!(*self.folder, Folder::Disk(_));
+        let mut assembly = Assembly::of(&scan.files, is_on_disk, &self.options, &self.memory);
+        let locks = assembly.memory.locks.clone();
+        let revision = scan.revision(root, locks.values().map(|lock| &lock.digest[..]));
         let Scan { files, mut diagnostics, watch } = scan;
         diagnostics.extend(files.iter().flat_map(|file| &file.diagnostics).cloned());
         if diagnostics.is_empty() && documents(&files).next().is_none() {
@@ -50,16 +53,13 @@ impl Loader {
             diagnostics.push(Diagnostic::new(Code::NoManifests, root, 1, message, fix));
         }
 
-        let mut assembly = Assembly::of(&files, &self.options, &self.memory);
         diagnostics.append(&mut assembly.diagnostics);
         let Assembly { catalog, declared, memory, .. } = assembly;
         self.memory = Arc::new(memory);
 
-        diagnostics.sort_by(|a, b| place(a).cmp(&place(b)));
-        // An anchored value is compiled once for each alias of it.
-        diagnostics.dedup();
         let watch = watch.into_iter().collect();
-        Loaded { catalog: Catalog { revision, ..catalog }, diagnostics, watch, files, declared }
+        let catalog = Catalog { revision, locks, ..catalog };
+        Loaded { catalog, diagnostics, watch, files, declared }.in_order()
     }
 }
 
@@ -68,6 +68,13 @@ fn place(diagnostic: &Diagnostic) -> impl Ord {
 }
 
 impl Loaded {
+    pub(super) fn in_order(mut self) -> Self {
+        self.diagnostics.sort_by(|a, b| place(a).cmp(&place(b)));
+        // An anchored value is compiled once for each alias of it.
+        self.diagnostics.dedup();
+        self
+    }
+
     pub(crate) fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }

@@ -4,6 +4,7 @@ mod assemble;
 mod compile;
 mod identity;
 mod loader;
+mod lock;
 mod options;
 mod revoke;
 #[cfg(test)]
@@ -19,6 +20,7 @@ pub(crate) use identity::{
     Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification,
 };
 pub(crate) use loader::{Loaded, Loader};
+pub(crate) use lock::{Drift, Lock, LockFile, LockProblem, LockedTool, Member, Shape, with_shape};
 pub(crate) use options::{Environment, LoadOptions};
 pub(crate) use tool::{McpTarget, RestTarget, Target, Tool};
 pub(crate) use upstream::{
@@ -83,6 +85,10 @@ pub(crate) struct Catalog {
     /// Each tool under its name and under its provider name.
     by_name: HashMap<String, Arc<Tool>>,
     pub(crate) withheld: Vec<Withheld>,
+    /// The tools among those.
+    withheld_tools: Vec<Arc<Tool>>,
+    /// Of each MCP upstream in a folder on disk, whether or not it has been synced.
+    pub(crate) locks: BTreeMap<String, LockFile>,
     /// What each role adds to a caller.
     pub(crate) roles: HashMap<String, Grants>,
     pub(crate) agents: HashMap<String, Arc<Agent>>,
@@ -94,6 +100,11 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub(crate) fn tool(&self, name: &str) -> Option<&Arc<Tool>> {
         self.by_name.get(name)
+    }
+
+    /// Every tool that compiled, offered or not.
+    fn declared_tools(&self) -> impl Iterator<Item = &Arc<Tool>> {
+        self.tools.iter().chain(&self.withheld_tools)
     }
 
     fn offer(&mut self, mut tools: Vec<Arc<Tool>>) {

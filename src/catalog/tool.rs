@@ -1,11 +1,12 @@
 //! A compiled Tool.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderName, Method};
 
-use super::{Grants, Headers, Origin, RateLimit, Upstream};
+use super::{Code, Grants, Headers, Origin, RateLimit, Upstream};
 use crate::arguments::Parameters;
 use crate::projection::Projector;
 use crate::template::{Template, Text};
@@ -36,8 +37,10 @@ pub(crate) struct Tool {
     pub(crate) shows_errors: bool,
     /// Whether it, or its upstream, refers to a profile value.
     pub(crate) needs_profile: bool,
+    /// Each code in an `accept`, with the index of its path where it stands on one.
+    pub(super) accepted: BTreeSet<(Code, Option<usize>)>,
     pub(crate) origin: Origin,
-    /// Of its document and lock entry, to tell a changed tool from one that was only compiled again.
+    /// Of its document, to tell a changed tool from one that was only compiled again.
     pub(crate) digest: u64,
 }
 
@@ -47,12 +50,19 @@ pub(crate) enum Target {
     Rest(RestTarget),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(crate) struct McpTarget {
     pub(crate) tool: String,
     pub(crate) arguments: Vec<(String, Template)>,
     /// The `Mcp-Param-*` headers and the argument that each mirrors, where the lock file knows them.
     pub(crate) mirrored: Option<Vec<(HeaderName, Vec<String>)>>,
+}
+
+/// A new lock file does not change what a tool runs, so it needs no restart.
+impl PartialEq for McpTarget {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.tool, &self.arguments) == (&other.tool, &other.arguments)
+    }
 }
 
 #[derive(Debug, PartialEq)]

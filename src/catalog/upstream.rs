@@ -9,7 +9,7 @@ use url::Url;
 use crate::manifest::{Rate, SessionMode};
 use crate::mcp::Revision;
 use crate::projection::Query;
-use crate::template::{Template, Text};
+use crate::template::{Part, Template, Text, Trusted};
 
 pub(crate) type Headers = Vec<(HeaderName, Text)>;
 
@@ -27,6 +27,25 @@ pub(crate) struct Upstream {
     pub(crate) rate_limit: RateLimit,
     pub(crate) max_concurrency: usize,
     pub(crate) max_response_bytes: usize,
+}
+
+impl Upstream {
+    /// Whether its token, a header or a child's variable cannot be had without a user.
+    pub(crate) fn needs_caller(&self) -> bool {
+        let mut texts: Vec<_> = self.headers.iter().map(|(_, text)| text).collect();
+        if let Transport::Stdio(command) = &self.transport {
+            texts.extend(command.env.iter().map(|(_, text)| text));
+        }
+        match self.auth.as_ref().map(|auth| &auth.credential) {
+            None | Some(Credential::Bearer(_)) => {}
+            Some(Credential::ClientCredentials(client)) => {
+                texts.extend(client.headers.iter().map(|(_, text)| text))
+            }
+            Some(_) => return true,
+        }
+        let is_users = |part: &Part| matches!(part, Part::Trusted { value, optional: false } if *value != Trusted::AuthScope);
+        texts.into_iter().flat_map(|text| &text.parts).any(is_users)
+    }
 }
 
 #[derive(Debug, PartialEq)]

@@ -3,6 +3,7 @@
 //!
 //! Results and findings go to stdout, everything else to stderr.
 
+mod add;
 mod call;
 mod caller;
 mod demo;
@@ -10,9 +11,11 @@ mod explain;
 mod failure;
 mod findings;
 mod global;
+mod reach;
 mod schema;
 mod serve;
 mod session;
+mod sync;
 mod telemetry;
 mod tools;
 mod validate;
@@ -65,6 +68,8 @@ commands! {
     Call(call::Args),
     Tools(tools::Args),
     Serve(serve::Args),
+    Sync(sync::Args),
+    Add(add::Args),
     Schema(schema::Args),
 }
 

@@ -5,11 +5,11 @@ use std::io;
 use super::telemetry::Telemetry;
 use super::{Failure, Global};
 use crate::catalog::{Catalog, LoadOptions, Withheld, WithheldReason};
-use crate::engine::Engine;
+use crate::engine::{Builder, Engine};
 
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
-struct Interrupted;
+pub(super) struct Interrupted;
 
 /// Builds an engine, does the work, and then closes its sessions and children, also on Ctrl-C.
 pub(crate) fn with_engine<T>(
@@ -17,10 +17,17 @@ pub(crate) fn with_engine<T>(
     options: LoadOptions,
     work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
+    with_builder(Engine::builder(&global.manifests).options(options), work)
+}
+
+/// The same, for an engine over something other than the manifest folder.
+pub(super) fn with_builder<T>(
+    builder: Builder,
+    work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
+) -> Result<T, Failure> {
     let telemetry = Telemetry::start()?;
     block_on(async {
-        let engine =
-            telemetry.attach(Engine::builder(&global.manifests)).options(options).build().await?;
+        let engine = telemetry.attach(builder).build().await?;
         let outcome = tokio::select! {
             biased;
             Ok(()) = stop_requested() => Err(Failure::Other(Box::new(Interrupted))),

@@ -10,7 +10,7 @@ use crate::manifest::{Choice, Kind};
 /// Check the manifests, and report every problem in one run
 ///
 /// It contacts nothing, and without --env needs no variable or secret. Disabled and sensitive tools
-/// are checked too. Exits 1 if there is an error.
+/// are checked too, and tools are held against their upstream's lock file. Exits 1 if there is an error.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Also read the variables, secrets and key files that `serve` would need
@@ -27,8 +27,9 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
         let environment = if self.env { Environment::default() } else { Environment::Offline };
-        let loaded =
-            global.load(LoadOptions { environment, verify_callers: true, ..global.load_options() });
+        let loaded = global
+            .load(LoadOptions { environment, verify_callers: true, ..global.load_options() })
+            .against_locks();
         let findings = Findings::new(&loaded.diagnostics);
         if self.format == Format::Json || !loaded.diagnostics.is_empty() {
             print(findings.render(self.format, AutoStream::choice(&std::io::stdout())))?;

@@ -49,6 +49,7 @@ pub use audit_log::AuditLog;
 pub use builder::Builder;
 pub use call::Call;
 use flights::Flights;
+pub(crate) use inspect::Unreached;
 pub use listing::ToolInfo;
 use live::Live;
 pub use reload::Changes;

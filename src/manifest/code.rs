@@ -84,11 +84,31 @@ codes! {
     Error UnplacedArgument "unplaced-argument",
     Error NotReadOnly "not-read-only",
     Error NeedsRestart "needs-restart",
+    Error InvalidLock "invalid-lock",
+    Error UnknownLockVersion "unknown-lock-version",
+    Error UnknownTarget "unknown-target",
+    Error UnexpectedArgument "unexpected-argument",
+    Error MissingArgument "missing-argument",
+    Error ArgumentType "argument-type",
+    Error UnknownField "unknown-field",
+    Error FieldType "field-type",
+    Error ReadOnlyHint "read-only-hint",
+    Warning OptionalArgument "optional-argument",
+    Warning PersonalField "personal-field",
+    Warning IdentityParameter "identity-parameter",
     Warning UnusedKey "unused-key",
     Warning AnonymousEnsure "anonymous-ensure",
     Warning MissingScope "missing-scope",
     Warning UnknownTool "unknown-tool",
     Warning WeakSecret "weak-secret",
+}
+
+impl Code {
+    /// Whether `accept` may name it: a warning, or what rests on an upstream's word about itself.
+    pub(crate) fn can_be_accepted(self) -> bool {
+        self.severity() == Severity::Warning
+            || (Self::UnknownTarget..=Self::ReadOnlyHint).contains(&self)
+    }
 }
 
 impl Serialize for Code {

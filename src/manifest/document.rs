@@ -189,6 +189,16 @@ impl File {
         Self { source, documents, diagnostics, digest: digest(&SHA256, bytes) }
     }
 
+    /// This file as if it held only that document, and that had no `enabled`.
+    pub(crate) fn only_enabled(&self, document: &Document) -> Self {
+        let source = Source { path: self.source.path.clone(), text: self.source.text.clone() };
+        let entries = document.root.entries().iter().filter(|entry| &*entry.name != "enabled");
+        let root = Node { value: Value::Map(entries.cloned().collect()), span: document.root.span };
+        let mut report = Report::new(&source);
+        let documents = vec![Document::read(Tree { root, complete: true }, &mut report)];
+        Self { diagnostics: report.diagnostics, source, documents, digest: self.digest }
+    }
+
     /// Stands for a file or folder that could hold anything.
     pub(super) fn refused(problem: Diagnostic) -> Self {
         let root = Node { value: Value::Null, span: Span::default() };

@@ -21,13 +21,14 @@ const SETTLES_AFTER: Duration = Duration::from_secs(3);
 pub(crate) enum Folder {
     Disk(PathBuf),
     Memory(Vec<(PathBuf, String)>),
+    Parsed(Vec<Arc<File>>),
 }
 
 impl Folder {
     pub(crate) fn path(&self) -> &Path {
         match self {
             Self::Disk(path) => path,
-            Self::Memory(_) => Path::new(""),
+            Self::Memory(_) | Self::Parsed(_) => Path::new(""),
         }
     }
 }
@@ -44,21 +45,26 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
-    /// A short digest of the files' names and contents.
-    pub(crate) fn revision(&self, root: &Path) -> String {
+    /// A short digest of the files' names and contents, and of the digests of `others`.
+    pub(crate) fn revision<'a>(
+        &self,
+        root: &Path,
+        others: impl Iterator<Item = &'a [u8]>,
+    ) -> String {
         let mut all = Context::new(&SHA256);
         for file in &self.files {
             let path = &file.source.path;
             all.update(path.strip_prefix(root).unwrap_or(path).as_os_str().as_encoded_bytes());
             all.update(file.digest.as_ref());
         }
+        others.for_each(|digest| all.update(digest));
         all.finish().as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }
 
 /// What the file system says of a file without its being read.
-#[derive(Clone, PartialEq)]
-struct Stamp {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stamp {
     length: u64,
     modified: SystemTime,
     /// Unlike `modified`, no program can set this back.
@@ -68,7 +74,7 @@ struct Stamp {
 
 impl Stamp {
     /// `None` while it cannot yet be trusted to tell a change.
-    fn of(metadata: &Metadata) -> Option<Self> {
+    pub(crate) fn of(metadata: &Metadata) -> Option<Self> {
         let modified = metadata.modified().ok()?;
         #[cfg(unix)]
         let (changed, inode) = {
@@ -103,6 +109,7 @@ impl Scanner {
         let mut walk = Walk { before: &self.known, held, scan, known, seen, ancestors: Vec::new() };
         match folder {
             Folder::Disk(root) => walk.root(root),
+            Folder::Parsed(files) => walk.scan.files.clone_from(files),
             Folder::Memory(files) => {
                 for (path, text) in files {
                     walk.keep(path, None, walk.parse(path, text.as_bytes()));

@@ -29,7 +29,7 @@ pub(crate) use decode::{Field, List, Map, Mapping};
 pub use diagnostic::{Diagnostic, LoadError};
 pub(crate) use diagnostic::{Report, Source};
 pub(crate) use document::{Body, Document, File, Kind, schema_of};
-pub(crate) use folder::{Folder, Scan, Scanner};
+pub(crate) use folder::{Folder, Scan, Scanner, Stamp};
 pub(crate) use identity::{
     AgentDoc, ClaimsDoc, IdentityDoc, IssuerDoc, ProfileDoc, Texts, Waivable,
 };

@@ -42,7 +42,7 @@ mapping! {
         optional "timeout" timeout: Setting<Duration>,
         /// Counted for this tool alone, beside the upstream's limit.
         optional "rateLimit" rate_limit: RateLimitDoc,
-        /// The codes of warnings that have been reviewed and do not apply to this tool.
+        /// The codes of warnings, and of lock file findings, that have been reviewed and do not apply to this tool.
         optional "accept" accept: List<String>,
     }
 }
@@ -124,7 +124,7 @@ mapping! {
         optional "anyKey" any_key: bool,
         /// The answer may lack the list that this path steps into.
         optional "optional" optional: bool,
-        /// The codes of warnings that have been reviewed and do not apply to this path.
+        /// The codes of warnings, and of lock file findings, that have been reviewed and do not apply to this path.
         optional "accept" accept: List<String>,
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::path::Query;
 use super::plan::Node;
 use super::scan::{End, Scanner};
 use super::source::Read;
 use super::walk::{Trace, Walk};
+use crate::json::Json;
 
 const MAX_PATHS: usize = 200;
 const MAX_NAME_BYTES: usize = 64;
@@ -74,19 +74,31 @@ impl Leaves<'_> {
     }
 }
 
-/// The step to a member: `.*` where its key reads like data, such as an id, a date or an address.
+/// The step to a member: `.*` where its key reads like data.
 fn step(key: &[u8]) -> String {
     let name = String::from_utf8_lossy(key);
+    if reads_like_data(&name) { ".*".into() } else { member_step(&name) }
+}
+
+/// Whether a key is more likely an id, a date or an address than the name of a field.
+pub(crate) fn reads_like_data(key: &str) -> bool {
     let in_name = |c: char| c.is_alphanumeric() || "_-$. ".contains(c);
-    let is_name = key.len() <= MAX_NAME_BYTES
-        && name.strip_prefix('@').unwrap_or(&name).chars().all(in_name)
-        && !name.starts_with(char::is_numeric)
-        && name.matches(char::is_numeric).count() < 4;
-    if !is_name {
-        ".*".into()
-    } else if Query::parse(&format!("$.{name}")).is_ok_and(|path| path.steps().len() == 1) {
-        format!(".{name}")
+    key.len() > MAX_NAME_BYTES
+        || !key.strip_prefix('@').unwrap_or(key).chars().all(in_name)
+        || key.starts_with(char::is_numeric)
+        || key.matches(char::is_numeric).count() >= 4
+}
+
+/// A path's step to the member of this name: `.name`, or `['any name']`.
+pub(crate) fn member_step(name: &str) -> String {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c.is_alphabetic();
+    if name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_word) {
+        return format!(".{name}");
+    }
+    let quoted = Json::from(name).to_string();
+    if name.contains(['\'', '"']) {
+        format!("[{quoted}]")
     } else {
-        format!("['{name}']")
+        format!("['{}']", &quoted[1..quoted.len() - 1])
     }
 }

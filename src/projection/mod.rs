@@ -23,7 +23,7 @@ mod walk;
 
 use std::fmt;
 
-pub(crate) use explain::Report;
+pub(crate) use explain::{Report, member_step, reads_like_data};
 pub(crate) use path::{PathProblem, Query, Selector, Step};
 pub use projected::Projected;
 pub(crate) use rules::{Condition, Field, Mask, ResultRules, Selection, Source};

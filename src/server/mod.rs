@@ -14,6 +14,8 @@ mod reply;
 #[cfg(feature = "cli")]
 mod run;
 mod site;
+#[cfg(feature = "cli")]
+mod sync;
 mod v1;
 
 use std::sync::Arc;

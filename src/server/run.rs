@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::admin::Admin;
+use super::sync::Syncs;
 use super::{Listener, Metrics, Options, Service, reply};
 use crate::engine::Engine;
 
@@ -29,10 +30,11 @@ impl Server {
         if self.listener.address().ip().is_loopback() {
             options = options.allow_host("localhost");
         }
+        let syncs = Syncs::new(self.engine.clone());
         let service = Service::new(self.engine, options);
         let admin = async {
             let Some((listener, metrics)) = self.admin else { return };
-            let admin = Arc::new(Admin { service: service.clone(), metrics });
+            let admin = Arc::new(Admin { service: service.clone(), metrics, syncs: syncs.clone() });
             let router = admin.clone().router();
             tokio::select! {
                 () = listener.serve(router, MAX_ADMIN_CONNECTIONS, stopped.clone()) => {}
@@ -49,6 +51,6 @@ impl Server {
             stop.await;
             stopping.cancel();
         };
-        tokio::join!(calls, admin, signal);
+        tokio::join!(calls, admin, signal, stopping.run_until_cancelled(syncs.follow()));
     }
 }

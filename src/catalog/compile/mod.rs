@@ -10,13 +10,14 @@ mod issuer;
 mod network;
 mod projection;
 mod reference;
+mod review;
 mod target;
 mod test;
 mod tool;
 mod upstream;
 mod value;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 pub(super) use tool::CompiledTool;
@@ -39,6 +40,8 @@ pub(super) struct Compiler<'a> {
     arguments: Vec<(Vec<String>, Span)>,
     /// Each trusted value that has been referred to so far.
     trusted: Vec<Use>,
+    /// Each code in an `accept` so far, with the index of its path where it stands on one.
+    accepted: BTreeSet<(Code, Option<usize>)>,
 }
 
 /// What `${vars.…}` reads from.
@@ -82,6 +85,7 @@ impl<'a> Compiler<'a> {
             vars,
             arguments: Vec::new(),
             trusted: Vec::new(),
+            accepted: BTreeSet::new(),
         }
     }
 

@@ -29,7 +29,7 @@ impl Compiler<'_> {
             ProjectionDoc::Paths(entries) => {
                 let fields = entries.iter().filter_map(Field::get).filter_map(|entry| {
                     let doc = &entry.0;
-                    self.accepted(&doc.accept);
+                    self.accept(&doc.accept, Some(spans.len()));
                     let path = self.known(doc.path.get()?, doc.path.span, Place::Verbatim)?.value;
                     spans.push(doc.path.span);
                     Some(projection::Field {

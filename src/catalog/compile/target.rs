@@ -8,7 +8,7 @@ use super::reference::{Item, Place};
 use super::value::{current, join};
 use super::{CompiledUpstream, Compiler};
 use crate::arguments::Parameters;
-use crate::catalog::{Code, McpTarget, RestTarget, Target};
+use crate::catalog::{Code, LockedTool, McpTarget, RestTarget, Target};
 use crate::manifest::{
     Choice, Field, MethodDoc, Span, TargetDoc, ToolDoc, TransportKind, Value, did_you_mean,
 };
@@ -34,7 +34,9 @@ impl Compiler<'_> {
         } else {
             let (tool, arguments) =
                 (self.string(&doc.tool, Place::Fixed), self.members(&doc.arguments, Place::Target));
-            tool.map(|tool| Target::Mcp(McpTarget { tool, arguments, mirrored: None }))
+            let locked = upstream.and_then(|it| it.lock.as_ref()?.lock()?.tool(tool.as_ref()?));
+            let mirrored = locked.map(LockedTool::mirrored);
+            tool.map(|tool| Target::Mcp(McpTarget { tool, arguments, mirrored }))
         };
         // A value that failed may have been the one that mentions an argument.
         let is_whole = self.report.diagnostics.len() == reported && transport.is_some();

@@ -6,7 +6,7 @@ use super::reference::Place;
 use super::{CompiledUpstream, Compiler, Vars};
 use crate::arguments::Parameters;
 use crate::catalog::{Code, Grants, Tool};
-use crate::manifest::{Field, List, Severity, ToolDoc, Value, did_you_mean};
+use crate::manifest::{Field, List, ToolDoc, Value, did_you_mean};
 
 pub(in crate::catalog) struct CompiledTool {
     /// `None` where it, or its upstream, has an error.
@@ -24,8 +24,8 @@ impl<'a> Compiler<'a> {
         self.vars =
             upstream.and_then(|upstream| upstream.vars.as_ref()).map_or(Vars::Unknown, Vars::Of);
         let enabled = self.setting(&doc.enabled) != Some(false);
+        let accepted = self.accept(&doc.accept, None);
         let tool = self.build(doc, upstream).map(Arc::new);
-        let accepted = self.accepted(&doc.accept);
         self.report
             .diagnostics
             .retain(|diagnostic| !accepted.iter().any(|code| code.as_str() == diagnostic.code()));
@@ -58,6 +58,8 @@ impl<'a> Compiler<'a> {
             through.is_some_and(|upstream| upstream.shows_errors),
         );
         let projector = self.projector(&doc.projection, rules);
+        parameters.iter().for_each(|parameters| self.review_parameters(parameters));
+        projector.iter().for_each(|projector| self.review_paths(doc, projector));
 
         let through = through?;
         let upstream = through.upstream.clone().filter(|_| self.is_sound())?;
@@ -86,6 +88,7 @@ impl<'a> Compiler<'a> {
             projector: projector?,
             shows_errors,
             needs_profile: through.needs_profile || self.needs_profile(),
+            accepted: std::mem::take(&mut self.accepted),
             origin: self.origin(),
             digest: self.document.root.digest(),
         })
@@ -119,15 +122,14 @@ impl<'a> Compiler<'a> {
         None
     }
 
-    /// The warnings that an `accept` list names.
-    pub(super) fn accepted(&mut self, list: &Field<List<String>>) -> Vec<Code> {
-        let warnings =
-            || Code::ALL.iter().copied().filter(|code| code.severity() == Severity::Warning);
+    /// Notes the codes in the `accept` list of the tool, or of one of its paths.
+    pub(super) fn accept(&mut self, list: &Field<List<String>>, path: Option<usize>) -> Vec<Code> {
+        let warnings = || Code::ALL.iter().copied().filter(|code| code.can_be_accepted());
         let code = |item: &Field<String>| {
             let name = item.get()?;
             warnings().find(|code| code.as_str() == name).or_else(|| {
                 let fix = did_you_mean(name, warnings().map(Code::as_str)).unwrap_or_else(|| {
-                    "only a warning can be accepted; an error must be mended".into()
+                    "only a warning or a lock file finding can be accepted".into()
                 });
                 self.fail(
                     Code::InvalidValue,
@@ -137,6 +139,8 @@ impl<'a> Compiler<'a> {
                 )
             })
         };
-        list.iter().filter_map(code).collect()
+        let codes: Vec<_> = list.iter().filter_map(code).collect();
+        self.accepted.extend(codes.iter().map(|&code| (code, path)));
+        codes
     }
 }

@@ -10,7 +10,9 @@ use http::HeaderName;
 use super::reference::Place;
 use super::value::{constant, current};
 use super::{Compiler, Known, Var, Vars};
-use crate::catalog::{Code, Command, Environment, SessionMode, SessionPolicy, Transport, Upstream};
+use crate::catalog::{
+    Code, Command, Environment, LockFile, SessionMode, SessionPolicy, Transport, Upstream,
+};
 use crate::manifest::{AuthType, Choice, Field, TransportKind, UpstreamDoc};
 use crate::projection::ResultRules;
 use crate::template::{Part, Trusted};
@@ -27,6 +29,7 @@ pub(in crate::catalog) struct CompiledUpstream {
     /// `None` where it has an error.
     pub(in crate::catalog) upstream: Option<Arc<Upstream>>,
     pub(in crate::catalog) enabled: bool,
+    pub(in crate::catalog) lock: Option<LockFile>,
     /// `None` where it cannot be told.
     pub(super) transport: Option<TransportKind>,
     /// `None` where the map itself is broken.
@@ -131,6 +134,7 @@ impl Compiler<'_> {
         CompiledUpstream {
             upstream: upstream.map(Arc::new),
             enabled: true,
+            lock: None,
             transport: kind,
             vars: None,
             result,

@@ -10,6 +10,7 @@ use axum::extract::Request;
 use axum::response::Response;
 
 use super::intake::Visit;
+use super::sync::Syncs;
 use super::{ADMIN, Service};
 use crate::caller::Caller;
 use crate::error::Error;
@@ -18,6 +19,7 @@ pub(crate) use metrics::Metrics;
 pub(super) struct Admin {
     pub(super) service: Arc<Service>,
     pub(super) metrics: Arc<Metrics>,
+    pub(super) syncs: Arc<Syncs>,
 }
 
 impl Admin {

@@ -15,6 +15,11 @@ pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> R
     let answer = async |_: &Caller, _: &[u8]| {
         let status = admin.service.engine.status();
         let loaded_at = jiff::Timestamp::try_from(status.loaded_at).unwrap_or_default();
+        let upstreams = status.upstreams.iter().map(|upstream| {
+            let mut shown = json!(upstream);
+            shown["sync"] = json!(admin.syncs.status(&upstream.name));
+            shown
+        });
         let document = json!({
             "version": env!("CARGO_PKG_VERSION"),
             "ready": status.ready,
@@ -25,7 +30,7 @@ pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> R
             "reloads": status.reloads,
             "rejectedReloads": status.rejected_reloads,
             "reloadErrors": status.reload_errors,
-            "upstreams": status.upstreams,
+            "upstreams": upstreams.collect::<Vec<_>>(),
         });
         Ok(reply::json(StatusCode::OK, document.to_string()))
     };

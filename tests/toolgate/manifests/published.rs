@@ -43,7 +43,7 @@ fn the_examples_in_the_manual_are_valid() {
 
 #[test]
 fn the_schemas_are_current() {
-    for name in ["manifest", "upstream", "tool", "identity", "agent", "test"] {
+    for name in ["manifest", "upstream", "tool", "identity", "agent", "test", "lock"] {
         let args: Vec<_> = ["schema", name].into_iter().filter(|arg| *arg != "manifest").collect();
         let path = format!("schemas/{name}.schema.json");
         let is_current =

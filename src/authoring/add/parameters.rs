@@ -1,0 +1,135 @@
+//! An upstream's input schema as a Tool's `parameters`, which are held to more than most servers'
+//! schemas are.
+
+use crate::arguments::{Parameters, pointer_steps};
+use crate::catalog::LockedTool;
+use crate::json::Json;
+use crate::manifest::looks_like_identity;
+use crate::template::Trusted;
+
+/// Mending one problem can uncover another, such as a name that is now required and not declared.
+const MAX_ROUNDS: usize = 16;
+/// What keywords hold is data here, not schema.
+const DATA: [&str; 4] = ["default", "const", "enum", "examples"];
+/// The order in which people write a schema. A lock file's is alphabetical.
+const ORDER: [&str; 6] = ["$schema", "type", "description", "properties", "items", "required"];
+
+pub(super) struct Drafted {
+    /// `None` where the tool takes no arguments from a model.
+    pub(super) schema: Option<Json>,
+    /// The arguments that look like the caller's identity, and so are no parameters.
+    pub(super) bound: Vec<(String, Trusted)>,
+    /// The keywords that had to go.
+    pub(super) dropped: Vec<String>,
+}
+
+impl Drafted {
+    pub(super) fn of(tool: &LockedTool) -> Self {
+        let names = tool.input().names();
+        let bound: Vec<_> = names
+            .iter()
+            .filter_map(|&name| Some((name.to_owned(), looks_like_identity(name)?)))
+            .collect();
+        let (mut schema, mut dropped) = (tool.input_schema.clone().unwrap_or_default(), Vec::new());
+        if names.len() == bound.len() {
+            return Self { schema: None, bound, dropped };
+        }
+        tidy(&mut schema);
+        // Arguments that nobody has named do not pass, whatever the upstream would take.
+        for keyword in ["additionalProperties", "description"] {
+            remove(&mut schema, &[keyword.into()]);
+        }
+        bound.iter().for_each(|(name, _)| undeclare(&mut schema, &mut Vec::new(), name));
+        for _ in 0..MAX_ROUNDS {
+            let Err(problems) = Parameters::compile(Some(&schema)) else { break };
+            // From the end, so that removing a list's item does not move the next one.
+            for problem in problems.iter().rev() {
+                if remove(&mut schema, &problem.path) {
+                    dropped.push(problem.path.join(".").replace("properties.", ""));
+                }
+            }
+        }
+        dropped.sort();
+        Self { schema: Some(schema), bound, dropped }
+    }
+}
+
+/// Puts keywords in their usual order, and drops those that tell a model nothing: the titles that
+/// SDKs make from names, and the headers that the lock file knows.
+fn tidy(schema: &mut Json) {
+    match schema {
+        Json::List(schemas) => schemas.iter_mut().for_each(tidy),
+        Json::Object(keywords) => {
+            keywords.retain(|(keyword, _)| !matches!(keyword.as_str(), "title" | "x-mcp-header"));
+            keywords.sort_by_key(|(keyword, _)| {
+                ORDER.iter().position(|known| known == keyword).unwrap_or(ORDER.len())
+            });
+            for (keyword, value) in keywords {
+                match (keyword.as_str(), value) {
+                    (
+                        "properties" | "patternProperties" | "$defs" | "definitions",
+                        Json::Object(named),
+                    ) => {
+                        named.iter_mut().for_each(|(_, schema)| tidy(schema));
+                    }
+                    (keyword, value) if !DATA.contains(&keyword) => tidy(value),
+                    _ => {}
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Removes a top-level argument from the subschema at `at`, and from all that apply along with it.
+fn undeclare(root: &mut Json, at: &mut Vec<Vec<String>>, name: &str) {
+    let here = at.last().cloned().unwrap_or_default();
+    let Some(schema) = find(root, &here) else { return };
+    remove(schema, &["properties".into(), name.into()]);
+    if let Some(Json::List(names)) = find(schema, &["required".into()]) {
+        names.retain(|required| required.as_str() != Some(name));
+        if names.is_empty() {
+            remove(schema, &["required".into()]);
+        }
+    }
+    let mut next = Vec::new();
+    for keyword in ["allOf", "anyOf", "oneOf"] {
+        let count = schema.get(keyword).map_or(0, |parts| parts.items().len());
+        next.extend(
+            (0..count).map(|index| [&here[..], &[keyword.into(), index.to_string()]].concat()),
+        );
+    }
+    let pointer = schema.get("$ref").and_then(Json::as_str).and_then(|to| to.strip_prefix('#'));
+    next.extend(pointer.map(|pointer| pointer_steps(pointer).collect()));
+    for place in next {
+        if !at.contains(&place) && at.len() < 256 {
+            at.push(place);
+            undeclare(root, at, name);
+        }
+    }
+}
+
+fn find<'a>(root: &'a mut Json, path: &[String]) -> Option<&'a mut Json> {
+    path.iter().try_fold(root, |value, step| match value {
+        Json::Object(members) => {
+            members.iter_mut().find(|(key, _)| key == step).map(|(_, member)| member)
+        }
+        Json::List(items) => items.get_mut(step.parse::<usize>().ok()?),
+        _ => None,
+    })
+}
+
+/// Returns whether something was there.
+fn remove(root: &mut Json, path: &[String]) -> bool {
+    let Some((last, before)) = path.split_last() else { return false };
+    match find(root, before) {
+        Some(Json::Object(members)) => members.extract_if(.., |(key, _)| key == last).count() > 0,
+        Some(Json::List(items)) => last
+            .parse()
+            .ok()
+            .filter(|&at: &usize| at < items.len())
+            .map(|at| items.remove(at))
+            .is_some(),
+        _ => false,
+    }
+}

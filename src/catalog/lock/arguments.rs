@@ -1,0 +1,254 @@
+//! Whether what a tool sends is what the upstream's input schema takes.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::fit::{Fit, Subject, in_words};
+use super::{LockedTool, Member, Shape, with_shape};
+use crate::arguments::Types;
+use crate::catalog::{Code, McpTarget, Tool};
+use crate::json::Json;
+use crate::manifest::did_you_mean;
+use crate::template::{Part, Template, Text, Trusted};
+
+const MAX_DEPTH: usize = 32;
+/// Two recursive schemas can meet in very many ways. What is found here only informs, so it may stop.
+const MAX_MEETINGS: usize = 10_000;
+/// Stands in a chain of names for the items of a list.
+const ITEMS: &str = "*";
+
+/// What is known of a value before any call.
+enum Sent<'a> {
+    Parameter(Shape<'a>),
+    Constant(&'a Json),
+    Some(Types),
+    List(Vec<Self>),
+    /// The flag says that members other than these can be sent.
+    Object(Vec<Named<'a>>, bool),
+}
+
+struct Named<'a> {
+    name: &'a str,
+    value: Sent<'a>,
+    is_always_sent: bool,
+}
+
+pub(super) fn check(fit: &mut Fit, tool: &Tool, target: &McpTarget, locked: &LockedTool) {
+    with_shape(tool.parameters.schema(), |parameters| {
+        let mut members = set_members(&target.arguments, &parameters);
+        let passes =
+            |named: &Named| tool.reserved.binary_search_by(|r| r.as_str().cmp(named.name)).is_err();
+        members.extend(declared_members(&parameters).into_iter().filter(passes));
+        let mut check = Check { fit, tool: &locked.name, path: Vec::new(), met: HashSet::new() };
+        check.members(members, tool.parameters.is_open(), &locked.input());
+    });
+}
+
+fn declared_members<'a>(shape: &Shape<'a>) -> Vec<Named<'a>> {
+    let required = shape.required();
+    let named = |(name, member): (&'a str, Shape<'a>)| Named {
+        is_always_sent: required.contains(name) || member.has_default(),
+        name,
+        value: Sent::Parameter(member),
+    };
+    shape.members().into_iter().map(named).collect()
+}
+
+fn set_members<'a>(members: &'a [(String, Template)], parameters: &Shape<'a>) -> Vec<Named<'a>> {
+    let named = |(name, template): &'a (String, Template)| {
+        let (value, is_always_sent) = Sent::of(template, parameters);
+        Named { name, value, is_always_sent }
+    };
+    members.iter().map(named).collect()
+}
+
+impl<'a> Sent<'a> {
+    /// With whether it is there in every call.
+    fn of(template: &'a Template, parameters: &Shape<'a>) -> (Self, bool) {
+        let sent = match template {
+            Template::Constant(value) => Self::constant(value),
+            Template::Text(text) => return Self::text(text, parameters),
+            Template::List(items) => {
+                Self::List(items.iter().map(|item| Self::of(item, parameters).0).collect())
+            }
+            Template::Object(members) => Self::Object(set_members(members, parameters), false),
+        };
+        (sent, true)
+    }
+
+    fn constant(value: &'a Json) -> Self {
+        match value {
+            // A variable that was not read.
+            Json::String(text) if text.contains("${") => Self::Some(Types::ANY),
+            Json::List(items) => Self::List(items.iter().map(Self::constant).collect()),
+            Json::Object(members) => {
+                let named = |(name, value): &'a (String, Json)| Named {
+                    name,
+                    value: Self::constant(value),
+                    is_always_sent: true,
+                };
+                Self::Object(members.iter().map(named).collect(), false)
+            }
+            _ => Self::Constant(value),
+        }
+    }
+
+    fn text(text: &Text, parameters: &Shape<'a>) -> (Self, bool) {
+        let part = |part: &Part| match part {
+            Part::Argument(path) => Self::argument(path, parameters),
+            Part::Trusted { value: Trusted::Roles, optional } => {
+                (Self::Some(Types::LIST), !optional)
+            }
+            Part::Trusted { optional, .. } => (Self::Some(Types::STRING), !optional),
+            Part::Literal(_) | Part::Secret(_) => (Self::Some(Types::STRING), true),
+        };
+        match text.parts.as_slice() {
+            [only] => part(only),
+            parts => (Self::Some(Types::STRING), parts.iter().all(|one| part(one).1)),
+        }
+    }
+
+    fn argument(path: &[String], parameters: &Shape<'a>) -> (Self, bool) {
+        let (mut shape, mut is_always_sent) = (parameters.clone(), true);
+        for name in path {
+            let (Member::Listed(member) | Member::Admitted(member)) = shape.member(name) else {
+                return (Self::Some(Types::ANY), true);
+            };
+            is_always_sent &= member.has_default() || shape.required().contains(name.as_str());
+            shape = member;
+        }
+        (Self::Parameter(shape), is_always_sent)
+    }
+
+    fn types(&self) -> Types {
+        match self {
+            Self::Parameter(shape) => shape.solid_types(),
+            Self::Constant(value) => Types::of(value),
+            Self::Some(types) => *types,
+            Self::List(_) => Types::LIST,
+            Self::Object(..) => Types::OBJECT,
+        }
+    }
+
+    fn options(&self) -> Vec<&'a Json> {
+        match self {
+            Self::Parameter(shape) => shape.options().unwrap_or_default(),
+            Self::Constant(value) => vec![value],
+            _ => Vec::new(),
+        }
+    }
+}
+
+struct Check<'a> {
+    fit: &'a mut Fit,
+    tool: &'a str,
+    path: Vec<String>,
+    met: HashSet<[Vec<usize>; 2]>,
+}
+
+impl Check<'_> {
+    fn members(&mut self, members: Vec<Named>, is_open: bool, taken: &Shape) {
+        // Some SDKs list as required an argument that has a default.
+        let has_default =
+            |name: &&str| matches!(taken.member(name), Member::Listed(m) if m.has_default());
+        let mut needed: BTreeSet<_> =
+            taken.required().into_iter().filter(|name| !has_default(name)).collect();
+        let (tool, names) = (self.tool, taken.names());
+        for Named { name, value, is_always_sent } in members {
+            self.path.push(name.to_owned());
+            if needed.remove(name) && !is_always_sent {
+                let fix = "list the parameter under `required`, or give it a default";
+                self.add(
+                    Code::OptionalArgument,
+                    format!("is required by `{tool}`, but a call may leave it out"),
+                    fix,
+                );
+            }
+            let member = taken.member(name);
+            let listed = if let Member::Listed(shape) = &member {
+                Some(shape.types() & value.types())
+            } else {
+                None
+            };
+            if listed.is_some() || !names.is_empty() || self.path.len() == 1 {
+                self.fit.contacts.insert(Subject::Argument(self.path.clone()), listed);
+            }
+            match member {
+                Member::Listed(shape) | Member::Admitted(shape) => self.value(value, &shape),
+                Member::Absent => {
+                    let fix = did_you_mean(name, names.iter().copied());
+                    let fix = fix.as_deref().unwrap_or(
+                        "remove it, or give it the upstream's name in `target.arguments`",
+                    );
+                    self.add(
+                        Code::UnexpectedArgument,
+                        format!("is not one that `{tool}` takes"),
+                        fix,
+                    );
+                }
+            }
+            self.path.pop();
+        }
+        for name in needed.into_iter().filter(|_| !is_open) {
+            self.path.push(name.to_owned());
+            let fix = "declare it under `parameters`, or set it in `target.arguments`";
+            self.add(
+                Code::MissingArgument,
+                format!("is required by `{tool}`, but is never sent"),
+                fix,
+            );
+            self.path.pop();
+        }
+    }
+
+    fn value(&mut self, sent: Sent, taken: &Shape) {
+        let (tool, types) = (self.tool, sent.types());
+        if !types.overlaps(taken.types()) {
+            let (wanted, given) = (in_words(taken.solid_types()), in_words(types));
+            let problem = format!("must be {wanted} for `{tool}`, but is sent as {given}");
+            return self.add(
+                Code::ArgumentType,
+                problem,
+                "give it the type that the upstream takes",
+            );
+        }
+        if let Some(options) = taken.options() {
+            let known: HashSet<_> = options.iter().filter_map(|option| option.as_str()).collect();
+            let mut given = sent.options().into_iter().filter_map(Json::as_str);
+            if given.any(|text| !known.contains(text)) {
+                let shown: Vec<_> = options.iter().take(20).map(ToString::to_string).collect();
+                let problem = format!("can be sent with a value that `{tool}` does not take");
+                self.add(Code::ArgumentType, problem, format!("it takes {}", shown.join(", ")));
+            }
+        }
+        if self.path.len() >= MAX_DEPTH || self.met.len() >= MAX_MEETINGS || taken.ids().is_empty()
+        {
+            return;
+        }
+        match sent {
+            Sent::Object(members, is_open) => self.members(members, is_open, taken),
+            Sent::List(items) => self.items(items, taken),
+            Sent::Parameter(shape) if self.met.insert([shape.ids().into(), taken.ids().into()]) => {
+                let shared = types & taken.types();
+                if shared.overlaps(Types::OBJECT) {
+                    self.members(declared_members(&shape), shape.others().is_some(), taken);
+                }
+                if shared.overlaps(Types::LIST) {
+                    self.items(vec![Sent::Parameter(shape.items())], taken);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn items(&mut self, items: Vec<Sent>, taken: &Shape) {
+        let taken = taken.items();
+        self.path.push(ITEMS.into());
+        items.into_iter().for_each(|item| self.value(item, &taken));
+        self.path.pop();
+    }
+
+    fn add(&mut self, code: Code, problem: String, fix: impl Into<String>) {
+        let message = format!("the argument `{}` {problem}", self.path.join("."));
+        self.fit.add(code, Subject::Argument(self.path.clone()), message, fix);
+    }
+}

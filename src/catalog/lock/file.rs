@@ -1,0 +1,141 @@
+//! Reads `NAME.lock.json`, and parses it again only when it has changed.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+
+use super::{Lock, VERSION};
+use crate::catalog::Code;
+use crate::json::{Json, ParseError};
+use crate::manifest::{Diagnostic, Stamp};
+
+const MAX_BYTES: u64 = 128 << 20;
+/// As deep as an upstream's `tools/list` may be.
+const MAX_DEPTH: usize = 256;
+
+/// The place of an upstream's lock file, and what was found there.
+#[derive(Clone, Debug)]
+pub(crate) struct LockFile {
+    pub(crate) path: PathBuf,
+    /// `None` where there is no file.
+    pub(crate) content: Option<Result<Arc<Lock>, LockProblem>>,
+    /// Of its bytes; empty where there are none.
+    pub(in crate::catalog) digest: Vec<u8>,
+    stamp: Option<Stamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum LockProblem {
+    #[error("this lock file cannot be read: {0}")]
+    Unreadable(String),
+    #[error("this lock file is larger than {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("this lock file is not valid JSON: {cause}")]
+    Syntax { line: usize, cause: String },
+    #[error("this is not a lock file: {0}")]
+    Form(&'static str),
+    #[error("this lock file has format version {0}, and this toolgate reads version {VERSION}")]
+    Version(u64),
+}
+
+/// Whatever is compiled from one of two equal files holds for the other.
+impl PartialEq for LockFile {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.path, &self.digest) == (&other.path, &other.digest)
+    }
+}
+
+impl LockFile {
+    /// Looks beside the manifest that declares `upstream`, whose name has been checked.
+    pub(in crate::catalog) fn read(manifest: &Path, upstream: &str, before: Option<&Self>) -> Self {
+        let path = manifest.with_file_name(format!("{upstream}.lock.json"));
+        let before = before.filter(|before| before.path == path);
+        let nothing = Self { path, content: None, digest: Vec::new(), stamp: None };
+        let failed = |problem| Self { content: Some(Err(problem)), ..nothing.clone() };
+        let unreadable = |error: io::Error| failed(LockProblem::Unreadable(error.to_string()));
+        let stamp = match fs::metadata(&nothing.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return nothing,
+            Err(error) => return unreadable(error),
+            // Opening a pipe would wait for ever.
+            Ok(found) if !found.is_file() => {
+                return unreadable(io::Error::other("it is not a regular file"));
+            }
+            Ok(found) if found.len() > MAX_BYTES => return failed(LockProblem::TooLarge),
+            Ok(found) => Stamp::of(&found),
+        };
+        if let Some(before) = before.filter(|before| stamp.is_some() && before.stamp == stamp) {
+            return before.clone();
+        }
+        let bytes = match fs::read(&nothing.path) {
+            Ok(bytes) => bytes,
+            Err(error) => return unreadable(error),
+        };
+        let digest = digest(&SHA256, &bytes).as_ref().to_vec();
+        let content = match before.filter(|before| before.digest == digest) {
+            Some(before) => before.content.clone(),
+            None => Some(Lock::parse(upstream, &bytes).map(Arc::new)),
+        };
+        Self { content, digest, stamp, ..nothing }
+    }
+
+    /// `None` where the file is missing or cannot be used.
+    pub(crate) fn lock(&self) -> Option<&Lock> {
+        self.content.as_ref()?.as_deref().ok()
+    }
+
+    pub(crate) fn problem(&self) -> Option<&LockProblem> {
+        self.content.as_ref()?.as_ref().err()
+    }
+
+    pub(crate) fn diagnostic(&self, upstream: &str) -> Option<Diagnostic> {
+        let problem = self.problem()?;
+        let again = format!("run `toolgate sync {upstream}` to write it afresh");
+        let (code, line, fix) = match problem {
+            LockProblem::Version(_) => {
+                (Code::UnknownLockVersion, 1, format!("upgrade toolgate, or delete it and {again}"))
+            }
+            LockProblem::Syntax { line, .. } => (Code::InvalidLock, *line, again),
+            _ => (Code::InvalidLock, 1, again),
+        };
+        Some(Diagnostic::new(code, &self.path, line, problem.to_string(), fix))
+    }
+}
+
+impl Lock {
+    pub(crate) fn parse(upstream: &str, bytes: &[u8]) -> Result<Self, LockProblem> {
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(LockProblem::TooLarge);
+        }
+        let text = str::from_utf8(bytes).map_err(|_| LockProblem::Form("it is not UTF-8"))?;
+        let bytes = text.trim_start_matches('\u{feff}').as_bytes();
+        let root = Json::parse(bytes, MAX_DEPTH).map_err(|error| match error {
+            ParseError::Syntax(error) => LockProblem::Syntax {
+                line: error.get_position(&jiter::Jiter::new(bytes)).line,
+                cause: match text.contains("\n<<<<<<< ") {
+                    true => "it holds a merge conflict".into(),
+                    false => error.error_type.to_string(),
+                },
+            },
+            ParseError::TooDeep(_) => LockProblem::Syntax { line: 1, cause: error.to_string() },
+        })?;
+        match root.get("version").and_then(|version| version.to_text().parse::<u64>().ok()) {
+            Some(version) if version == u64::from(VERSION) => {}
+            Some(version) => return Err(LockProblem::Version(version)),
+            None => return Err(LockProblem::Form("it has no `version`")),
+        }
+        let Some(Json::List(listed)) = root.get("tools") else {
+            return Err(LockProblem::Form("it has no list of `tools`"));
+        };
+        let lock = Self::new(upstream, listed);
+        if lock.tools.len() < listed.len() {
+            return Err(LockProblem::Form("one of its tools has no `name`"));
+        }
+        if lock.tools.windows(2).any(|pair| pair[0].name == pair[1].name) {
+            return Err(LockProblem::Form("two of its tools have the same name"));
+        }
+        Ok(lock)
+    }
+}

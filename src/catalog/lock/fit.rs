@@ -1,0 +1,98 @@
+//! Holds one declared tool against what its upstream says of the tool that it calls.
+
+use std::collections::BTreeMap;
+
+use super::{Lock, arguments, fields};
+use crate::arguments::Types;
+use crate::catalog::{Code, Target, Tool};
+use crate::manifest::did_you_mean;
+
+/// A part of a Tool manifest.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Subject {
+    Target,
+    ReadOnly,
+    /// The chain of names under which the upstream gets it.
+    Argument(Vec<String>),
+    /// An entry of `projection`, and as much of its path as is meant.
+    Field(usize, String),
+}
+
+pub(super) struct Misfit {
+    pub(super) code: Code,
+    pub(super) subject: Subject,
+    pub(super) message: String,
+    pub(super) fix: String,
+}
+
+#[derive(Default)]
+pub(super) struct Fit {
+    /// Without those that the manifest accepts.
+    pub(super) misfits: Vec<Misfit>,
+    /// What the tool relies on, to tell later whether it has changed: the types that the upstream
+    /// gives each argument and field, or `None` where it lists others and not this one.
+    pub(super) contacts: BTreeMap<Subject, Option<Types>>,
+}
+
+impl Fit {
+    pub(super) fn of(tool: &Tool, lock: &Lock) -> Self {
+        let mut fit = Self::default();
+        // Offline, a name that comes from a variable is not known.
+        let (Target::Mcp(target), Some(name)) = (&tool.target, target_name(tool)) else {
+            return fit;
+        };
+        if let Some(locked) = lock.tool(name) {
+            if tool.read_only && locked.read_only_hint() == Some(false) {
+                let message = format!("the upstream says that `{name}` is not read-only");
+                let fix =
+                    "say `readOnly: false`; or, if the hint is wrong, `accept: [read-only-hint]`";
+                fit.add(Code::ReadOnlyHint, Subject::ReadOnly, message, fix);
+            }
+            arguments::check(&mut fit, tool, target, locked);
+            fields::check(&mut fit, &tool.projector, locked);
+        } else {
+            let upstream = &tool.upstream.name;
+            let fix = did_you_mean(name, lock.names_near(name))
+                .unwrap_or_else(|| format!("if it is new, run `toolgate sync {upstream}`"));
+            let message = format!("the upstream `{upstream}` has no tool `{name}`");
+            fit.add(Code::UnknownTarget, Subject::Target, message, fix);
+        }
+        fit.misfits.retain(|misfit| {
+            let path =
+                if let Subject::Field(index, _) = misfit.subject { Some(index) } else { None };
+            !tool.accepted.contains(&(misfit.code, None))
+                && !tool.accepted.contains(&(misfit.code, path))
+        });
+        fit
+    }
+
+    pub(super) fn add(
+        &mut self,
+        code: Code,
+        subject: Subject,
+        message: String,
+        fix: impl Into<String>,
+    ) {
+        self.misfits.push(Misfit { code, subject, message, fix: fix.into() });
+    }
+}
+
+/// `None` for REST, and offline for a name that comes from a variable.
+pub(super) fn target_name(tool: &Tool) -> Option<&str> {
+    match &tool.target {
+        Target::Mcp(target) if !target.tool.contains("${") => Some(&target.tool),
+        _ => None,
+    }
+}
+
+/// `a string or an integer`.
+pub(super) fn in_words(mut types: Types) -> String {
+    let mut words = Vec::new();
+    for (one, _, word) in Types::NAMED {
+        if types & one == one {
+            words.push(word);
+            types = types.without(one);
+        }
+    }
+    if words.is_empty() { "a fraction".into() } else { words.join(" or ") }
+}

@@ -1,0 +1,158 @@
+//! `toolgate sync`.
+
+use std::fmt::Write;
+
+use super::caller::CallerArgs;
+use super::findings::counted;
+use super::reach::{lock_file, survey, with_upstream};
+use super::session::Interrupted;
+use super::{Failure, Global, Outcome, print};
+use crate::authoring::sync::save;
+use crate::authoring::yaml::one_line;
+use crate::catalog::{Drift, Loaded, LockProblem, Transport, WithheldReason};
+use crate::manifest::LoadError;
+
+/// How many names or changes are printed for one upstream. The lock file has them all.
+const MAX_LISTED: usize = 50;
+
+/// List an MCP upstream's tools into NAME.lock.json, beside its manifest
+///
+/// Commit the lock file: `validate` holds the tools against it offline, and `add` drafts from it.
+/// Syncing offers no tool; only a Tool manifest does. An upstream that you name may be disabled, and
+/// no other upstream's variables are needed.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  toolgate sync                                  every enabled MCP upstream
+  toolgate sync git --allow-sensitive git        a stdio upstream
+  toolgate sync xiaoqu --tenant north --user u1 --profile mobile=13800000001
+  toolgate sync --check                          in CI")]
+pub(crate) struct Args {
+    /// The upstream's name; left out, every enabled MCP upstream
+    upstream: Option<String>,
+    /// Write nothing, and exit 1 if a change since the lock file breaks a declared tool
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    caller: CallerArgs,
+}
+
+impl Args {
+    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+        let mut loaded = survey(global);
+        // A check cannot vouch for a tool that does not compile.
+        if self.check || loaded.catalog.upstreams.is_empty() {
+            loaded = loaded.checked()?;
+        }
+        let is_rest = |name: &str| {
+            let upstream = loaded.catalog.upstreams.get(name);
+            upstream.is_some_and(|upstream| matches!(upstream.transport, Transport::Rest(_)))
+        };
+        let mut names =
+            self.upstream.clone().map_or_else(|| enabled(global, &loaded), |name| vec![name]);
+        for name in names.extract_if(.., |name| is_rest(name)) {
+            anstream::eprintln!("note: skipped `{name}`: a REST upstream has no list of tools");
+        }
+        let outcome = match names.as_slice() {
+            [] => {
+                anstream::eprintln!("note: there is no MCP upstream to sync");
+                Outcome::Fine
+            }
+            [only] => self.sync(global, &loaded, only)?,
+            several => self.sync_each(global, &loaded, several)?,
+        };
+        if loaded.has_errors() {
+            anstream::eprintln!("note: the manifests have errors, which `toolgate validate` lists");
+        }
+        Ok(outcome)
+    }
+
+    /// One that fails does not keep the others from being synced.
+    fn sync_each(
+        &self,
+        global: &Global,
+        loaded: &Loaded,
+        names: &[String],
+    ) -> Result<Outcome, Failure> {
+        let mut outcome = Outcome::Fine;
+        for name in names {
+            match self.sync(global, loaded, name) {
+                Ok(Outcome::Fine) => continue,
+                Ok(Outcome::Findings) => {}
+                Err(Failure::Other(error)) if error.is::<Interrupted>() => {
+                    return Err(Failure::Other(error));
+                }
+                Err(failure) => _ = failure.report(),
+            }
+            outcome = Outcome::Findings;
+        }
+        Ok(outcome)
+    }
+
+    fn sync(&self, global: &Global, loaded: &Loaded, name: &str) -> Result<Outcome, Failure> {
+        let file = lock_file(loaded, name)?;
+        let path = file.path.display();
+        // A broken file is written afresh, but not one that a later release may have written.
+        let is_foreign = matches!(file.problem(), Some(LockProblem::Version(_)));
+        if let Some(problem) = file.diagnostic(name).filter(|_| self.check || is_foreign) {
+            return Err(LoadError::new(vec![problem]).into());
+        }
+        if self.check && file.lock().is_none() {
+            print(format_args!(
+                "{name}: there is no {path} to check against; run `toolgate sync {name}`"
+            ))?;
+            return Ok(Outcome::Findings);
+        }
+        let caller = self.caller.caller().ok();
+        let lock = with_upstream(global, loaded, name, caller.as_ref(), async |engine| {
+            engine.list_upstream(name, caller.as_ref()).await
+        })?;
+        let drift = Drift::of(&loaded.catalog, &lock);
+        let verdict = if !self.check {
+            let has_changed =
+                save(file, name, &lock).map_err(|error| Failure::Other(error.into()))?;
+            if has_changed { format!("wrote {path}") } else { format!("{path} is up to date") }
+        } else if !drift.breaking.is_empty() {
+            format!("drifted from {path}")
+        } else if !drift.harmless.is_empty() {
+            format!("differs harmlessly from {path}")
+        } else {
+            format!("{path} is up to date")
+        };
+        let tools = counted(lock.tools().len(), "tool");
+        print(format_args!("{name}: {tools}; {verdict}{}", details(name, &drift, self.check)))?;
+        Ok(if self.check && !drift.breaking.is_empty() { Outcome::Findings } else { Outcome::Fine })
+    }
+}
+
+/// Every upstream that the process's variables do not turn off.
+fn enabled(global: &Global, loaded: &Loaded) -> Vec<String> {
+    let mut names = loaded.catalog.upstream_origins.clone();
+    for withheld in global.load(global.load_options()).catalog.withheld {
+        if withheld.is_upstream && withheld.reason == WithheldReason::Disabled {
+            anstream::eprintln!(
+                "note: skipped `{}`: it is not enabled; name it to sync it anyway",
+                withheld.name
+            );
+            names.remove(&withheld.name);
+        }
+    }
+    names.into_keys().collect()
+}
+
+fn details(upstream: &str, drift: &Drift, is_check: bool) -> String {
+    let mut text = String::new();
+    let mut line = |line: &str| _ = write!(text, "\n  {}", one_line(line));
+    drift.breaking.iter().for_each(|one| line(&format!("breaks {}: {}", one.tool, one.reason)));
+    drift.harmless.iter().take(MAX_LISTED).for_each(|change| line(&format!("harmless: {change}")));
+    if let Some(more @ 1..) = drift.harmless.len().checked_sub(MAX_LISTED) {
+        line(&format!("harmless: {more} more"));
+    }
+    if !is_check && !drift.undeclared.is_empty() {
+        let (shown, rest) = drift.undeclared.split_at(drift.undeclared.len().min(MAX_LISTED));
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        line(&format!("not declared, so not offered: {}{more}", shown.join(", ")));
+        line(&format!("draft a manifest for one with `toolgate add {upstream} TOOL`"));
+    }
+    text
+}
