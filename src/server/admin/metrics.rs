@@ -150,4 +150,11 @@ fn register_status(all: &mut Registry, engine: &Engine) {
     for (name, help, value) in gauges {
         all.register(name, help, ConstGauge::new(value));
     }
+    if let Some(is_connected) = status.redis_connected {
+        all.register(
+            "redis_connected",
+            "1 while Redis answers",
+            ConstGauge::new(u64::from(is_connected)),
+        );
+    }
 }

@@ -24,6 +24,7 @@ pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> R
             "version": env!("CARGO_PKG_VERSION"),
             "ready": status.ready,
             "audit": status.audit,
+            "redisConnected": status.redis_connected,
             "revision": status.revision,
             "loadedAt": format!("{loaded_at:.3}"),
             "tools": status.tools,
