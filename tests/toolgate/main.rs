@@ -6,4 +6,5 @@ mod manifests;
 mod reload;
 mod replicas;
 mod runtime;
+mod service;
 mod support;

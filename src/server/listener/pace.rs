@@ -15,6 +15,8 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 pub(super) const HEAD_PATIENCE: Duration = Duration::from_secs(10);
+/// A client's pool may open a connection well before it has a request for it.
+const SILENT_PATIENCE: Duration = Duration::from_secs(30);
 const IDLE_PATIENCE: Duration = Duration::from_secs(75);
 
 pub(super) struct Pace(Mutex<Phase>);
@@ -56,7 +58,7 @@ impl Pace {
             let (now, phase) = (Instant::now(), *self.0.lock());
             let idle_patience = if stop.is_cancelled() { HEAD_PATIENCE } else { IDLE_PATIENCE };
             let (deadline, stall) = match phase {
-                Phase::Silent(since) => (since + HEAD_PATIENCE, Stall::Idle),
+                Phase::Silent(since) => (since + SILENT_PATIENCE, Stall::Idle),
                 Phase::Head(since) => (since + HEAD_PATIENCE, Stall::Head),
                 Phase::Serving => (now + HEAD_PATIENCE, Stall::Idle),
                 Phase::Idle(since) => (since + idle_patience, Stall::Idle),
@@ -135,11 +137,15 @@ mod tests {
     use tokio::time::{Instant, timeout};
     use tokio_util::sync::CancellationToken;
 
-    use super::{HEAD_PATIENCE, IDLE_PATIENCE, Pace, Stall};
+    use super::{HEAD_PATIENCE, IDLE_PATIENCE, Pace, SILENT_PATIENCE, Stall};
 
     #[tokio::test(start_paused = true)]
     async fn a_long_call_is_no_stall_but_an_idle_or_trickling_client_is() {
         let (pace, stop) = (Pace::new(), CancellationToken::new());
+        let began = Instant::now();
+        assert!(pace.stalled(&stop).await == Stall::Idle);
+        assert_eq!(began.elapsed(), SILENT_PATIENCE);
+
         pace.request_began();
         assert!(timeout(IDLE_PATIENCE * 4, pace.stalled(&stop)).await.is_err());
 

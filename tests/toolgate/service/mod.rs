@@ -1,0 +1,14 @@
+//! `toolgate serve`, as its clients and its operator meet it.
+
+mod audit;
+mod callers;
+mod embedded;
+mod harness;
+mod lifecycle;
+mod limits;
+mod manual;
+mod mcp;
+mod operator;
+mod stdio;
+mod streams;
+mod v1;
