@@ -6,6 +6,7 @@
 mod add;
 mod call;
 mod caller;
+mod completions;
 mod demo;
 mod explain;
 mod failure;
@@ -71,6 +72,7 @@ commands! {
     Sync(sync::Args),
     Add(add::Args),
     Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 /// Runs the command that the process's arguments name.

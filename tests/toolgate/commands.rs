@@ -148,47 +148,13 @@ async fn the_shipped_tools_are_off_until_their_upstream_is_enabled() {
     }
 }
 
-#[cfg(unix)]
 #[tokio::test]
-async fn the_served_demo_prints_lines_that_work_when_pasted() {
-    use tokio::io::{AsyncBufReadExt, BufReader};
-
-    let mut demo = toolgate("no-such-folder");
-    demo.args(["demo", "--serve", "--listen", "127.0.0.1:0"])
-        .stdout(std::process::Stdio::piped())
-        .stderr(std::process::Stdio::null());
-    let mut demo = demo.spawn().unwrap();
-    let (mut lines, mut printed) =
-        (BufReader::new(demo.stdout.take().unwrap()).lines(), String::new());
-    while !printed.contains("# The audit log follows") {
-        printed += &(lines.next_line().await.unwrap().expect("the demo keeps running") + "\n");
+async fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let ran = run(toolgate(SHIPPED).args(["completions", shell])).await;
+        assert!(
+            ran.code == 0 && ran.stdout.contains("validate") && ran.stdout.contains("data-scope"),
+            "{shell}"
+        );
     }
-    let (script, rest) = printed.split_once("# An entry for an MCP client:").unwrap();
-
-    let entry: serde_json::Value =
-        serde_json::from_str(rest.split("# The console").next().unwrap()).unwrap();
-    let server = &entry["mcpServers"]["toolgate-demo"];
-    let ping = reqwest::Client::builder()
-        .no_proxy()
-        .build()
-        .unwrap()
-        .post(server["url"].as_str().unwrap());
-    let ping = ping.header("authorization", server["headers"]["Authorization"].as_str().unwrap());
-    let ping = ping
-        .header("content-type", "application/json")
-        .body(r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#);
-    assert_eq!(ping.send().await.unwrap().status(), 200);
-
-    if std::process::Command::new("curl").arg("--version").output().is_err() {
-        return eprintln!("skipped the pasted lines: curl is not installed");
-    }
-    let script = script.replace("\ntoolgate ", &format!("\n'{}' ", env!("CARGO_BIN_EXE_toolgate")));
-    let mut shell = tokio::process::Command::new("sh");
-    let ran = run(shell
-        .args(["-ec", &script])
-        .env("no_proxy", "*")
-        .current_dir(env!("CARGO_MANIFEST_DIR")))
-    .await;
-    let seen = ["xiaoqu.property_list", "Li Si", "Zhao Liu", "业主501"];
-    assert!(ran.code == 0 && seen.iter().all(|text| ran.stdout.contains(text)), "{ran:?}");
 }

@@ -1,6 +1,7 @@
 //! Every integration test, in one binary.
 
 mod commands;
+mod first_steps;
 mod layout;
 mod manifests;
 mod reload;
