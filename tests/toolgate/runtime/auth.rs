@@ -91,8 +91,8 @@ async fn a_token_exchange_trades_each_users_login_token() {
         "resource": rig.mock.url(),
     });
     assert_eq!((&request.body, rig.mock.mints()), (&form, 2));
-    // `tool+gate:sample-key`
-    assert_eq!(request.header("authorization"), Some("Basic dG9vbCtnYXRlOnNhbXBsZS1rZXk="));
+    // `tool%20gate:sample-key`
+    assert_eq!(request.header("authorization"), Some("Basic dG9vbCUyMGdhdGU6c2FtcGxlLWtleQ=="));
 }
 
 #[tokio::test]
