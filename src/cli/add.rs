@@ -137,6 +137,11 @@ impl Args {
         caller: Option<&Caller>,
     ) -> Result<Option<Sample>, Failure> {
         if self.no_sample || !(self.sample || needs_sample(tool)) {
+            if self.args.is_some() {
+                anstream::eprintln!(
+                    "note: no sample call is made, since the upstream describes the result; `--sample` makes one"
+                );
+            }
             return Ok(None);
         }
         let sample = || {
@@ -207,7 +212,7 @@ fn summary(name: &str, path: &Path, draft: &Draft) -> String {
         None => ("passes the answer as text".into(), "Review it"),
         Some((0, _)) => (
             "has no paths yet".into(),
-            "Fill in `projection`, or delete the file and add it again with a sample call. Review it",
+            "Fill in `projection` (or delete the file, and add it with a sample call), review it",
         ),
         Some((passing, 0)) => (format!("passes {}", counted(passing, "path")), "Review it"),
         Some((passing, off)) => {

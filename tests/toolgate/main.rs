@@ -4,6 +4,7 @@ mod commands;
 mod first_steps;
 mod layout;
 mod manifests;
+mod onboarding;
 mod reload;
 mod replicas;
 mod runtime;

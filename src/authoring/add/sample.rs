@@ -109,27 +109,36 @@ fn schema(values: &[&Json], name: &str, texts: &HashSet<&str>) -> Json {
 
 /// Whether an object's keys are data, such as ids, dates or people's names, and not field names.
 fn is_map(name: &str, members: &BTreeMap<&str, Vec<&Json>>, texts: &HashSet<&str>) -> bool {
-    let name = words(name);
-    let is_named_so = name.iter().rev().skip(1).any(|word| word == "by" || word == "per")
-        || name.last().is_some_and(|word| word == "map" || word == "dict");
-    let names_of = |seen: &[&Json]| -> BTreeSet<String> {
-        seen.iter().flat_map(|value| value.members()).map(|(key, _)| key.clone()).collect()
-    };
-    let forms: BTreeSet<_> = members.values().map(|seen| names_of(seen)).collect();
-    let holds_records = forms.len() == 1 && forms.iter().all(|names| !names.is_empty());
+    let name_words = words(name);
+    let is_named_so = name_words.iter().rev().skip(1).any(|word| word == "by" || word == "per")
+        || name_words.last().is_some_and(|word| word == "map" || word == "dict");
     let stems: BTreeSet<_> =
         members.keys().map(|key| key.trim_end_matches(char::is_numeric)).collect();
-    // A record filed under its own id or name.
-    let is_own_value = |key: &str, seen: &[&Json]| {
-        seen.iter()
-            .flat_map(|value| value.members())
-            .any(|(_, member)| member.as_str() == Some(key))
+    let is_data = |(key, seen): (&&str, &Vec<&Json>)| {
+        // One API spells all its field names one way.
+        let is_foreign = name.starts_with(|c: char| c.is_ascii_lowercase())
+            && key.starts_with(|c: char| c.is_alphabetic() && !c.is_ascii_lowercase());
+        let mut values = seen.iter().flat_map(|value| value.members());
+        let is_own_id = values.any(|(_, member)| member.as_str() == Some(key));
+        (reads_like_data(key) || key.contains(' ') || is_own_id, is_foreign || texts.contains(key))
     };
+    let signs: Vec<_> = members.iter().map(is_data).collect();
     !members.is_empty()
         && (is_named_so
-            || members.len() > 1 && (holds_records || stems.len() == 1)
-            || members.keys().all(|key| texts.contains(key))
-            || members.iter().any(|(key, seen)| {
-                reads_like_data(key) || key.contains(' ') || is_own_value(key, seen)
-            }))
+            || signs.iter().any(|(is_sure, _)| *is_sure)
+            || signs.iter().all(|(_, is_likely)| *is_likely)
+            || members.len() > 1 && (stems.len() == 1 || holds_records(members)))
+}
+
+/// Whether all members are objects, with at least half of their names in common.
+fn holds_records(members: &BTreeMap<&str, Vec<&Json>>) -> bool {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for seen in members.values() {
+        let names = seen.iter().flat_map(|value| value.members()).map(|(key, _)| key.as_str());
+        for name in names.collect::<BTreeSet<_>>() {
+            *counts.entry(name).or_default() += 1;
+        }
+    }
+    let shared = counts.values().filter(|&&count| count == members.len()).count();
+    shared > 0 && shared * 2 >= counts.len()
 }

@@ -11,4 +11,5 @@ mod mcp;
 mod operator;
 mod stdio;
 mod streams;
+mod sync;
 mod v1;

@@ -20,7 +20,7 @@ mod serve;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-pub use binary::{CALLER, run, toolgate};
+pub use binary::{CALLER, Ran, run, toolgate};
 pub use manifests::{ENSURE, Manifests};
 pub use mock::{CALL, Mock, Received, TOKEN, Wire};
 pub use relay::Relay;

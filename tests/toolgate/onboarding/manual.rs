@@ -1,0 +1,41 @@
+//! The commands, files and output in `docs/onboarding.md` are the real ones.
+
+use serde_json::{Value, json};
+
+use super::Scene;
+use crate::support::{Manifests, Mock, Wire, run, toolgate};
+
+fn blocks(language: &str) -> Vec<&'static str> {
+    let all = include_str!("../../../docs/onboarding.md").split("```");
+    all.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+async fn replay(scene: &Scene, console: &str) {
+    for step in console.split("$ toolgate ").skip(1) {
+        let (line, output) = step.split_once('\n').unwrap();
+        let mut command = toolgate("tool-manifests");
+        command.current_dir(&scene.folder).env("CRM_URL", scene.mock.url()).args(line.split(' '));
+        assert_eq!(run(&mut command).await.stdout.replace('\\', "/"), output);
+    }
+}
+
+#[tokio::test]
+async fn the_manual_can_be_followed() {
+    let (yaml, console) = (blocks("yaml"), blocks("console"));
+    let mut lock: Value = serde_json::from_str(blocks("json")[0]).unwrap();
+    let folder = Manifests::new().file("tool-manifests/crm.yaml", yaml[0]);
+    let scene = Scene { mock: Mock::start(Wire::Handshake).await, folder };
+    scene.offer(lock["tools"].clone());
+    replay(&scene, console[0]).await;
+    assert_eq!(
+        serde_json::from_str::<Value>(&scene.read("tool-manifests/crm.lock.json")).unwrap(),
+        lock
+    );
+    assert_eq!(scene.read("tool-manifests/crm.search.yaml"), yaml[1]);
+
+    let search = &mut lock["tools"][0];
+    search["inputSchema"]["required"] = json!(["query", "region", "tenantId"]);
+    search["outputSchema"]["properties"]["total"]["type"] = json!("string");
+    scene.offer(json!([search, {"name": "export"}]));
+    replay(&scene, console[1]).await;
+}

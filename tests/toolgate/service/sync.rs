@@ -1,0 +1,82 @@
+//! The background check of upstreams against their lock files.
+
+use serde_json::{Value, json};
+
+use super::harness::{IDENTITY, Served, admin, eventually, send, token};
+use crate::support::{Latch, Manifests, Mock, Reply, Wire};
+
+const LIST: &str = "tools/list";
+
+fn tools(total: &str) -> Value {
+    let output = json!({"properties": {"total": {"type": total}, "user": {}}});
+    json!([{"name": "erase"}, {"name": "list", "outputSchema": output}, {"name": "save"}])
+}
+
+fn lock(total: &str) -> String {
+    json!({"version": 1, "upstream": "crm", "tools": tools(total)}).to_string()
+}
+
+async fn serve(mock: Mock) -> Served {
+    let folder = Manifests::crm(&mock, "", "").file("identity.yaml", IDENTITY);
+    let folder = folder.file("crm.lock.json", &lock("integer"));
+    Served::over(folder, mock, |command| command.args(["--allow-sensitive", "crm"])).await
+}
+
+/// Waits for the state, and gives all that is said of the check.
+async fn becomes(served: &Served, state: &str) -> Value {
+    let status = served.get_admin("/status").bearer_auth(admin());
+    let mut got =
+        eventually(status, |got| got.json["upstreams"][0]["sync"]["state"] == state).await;
+    got.json["upstreams"][0]["sync"].take()
+}
+
+#[tokio::test]
+async fn drift_shows_in_the_status_and_no_call_waits_or_is_refused() {
+    for wire in [Wire::Handshake, Wire::Stdio] {
+        let (mock, latch) = (Mock::start(wire).await, Latch::default());
+        mock.always(LIST, Reply::result(json!({"tools": tools("string")})).after(&latch));
+        let served = serve(mock).await;
+        served.mock.until_received(1, LIST).await;
+        assert_eq!(send(served.invoke(&token("li"))).await.status, 200);
+        assert_eq!(becomes(&served, "never").await["time"], Value::Null);
+
+        latch.open();
+        let sync = becomes(&served, "drifted").await;
+        assert_eq!(
+            (&sync["breaking"][0]["tool"], &sync["undeclared"]),
+            (&json!("crm.list"), &json!(["erase"]))
+        );
+        assert!(sync["reason"].as_str().unwrap().contains("$.total") && sync["time"].is_string());
+        assert_eq!(send(served.invoke(&token("li"))).await.status, 200);
+
+        served.folder.write("crm.lock.json", &lock("string"));
+        becomes(&served, "synced").await;
+        served.folder.write("crm.lock.json", "{");
+        assert!(becomes(&served, "failed").await["reason"].as_str().unwrap().contains("lock file"));
+        served.mock.until_open_sessions(1).await;
+        assert_eq!(served.mock.count(LIST), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_check_says_why_and_a_changed_upstream_is_checked_again() {
+    let mock = Mock::start(Wire::Stateless).await;
+    mock.queue(LIST, Reply::status(503))
+        .always(LIST, Reply::result(json!({"tools": tools("integer")})));
+    let served = serve(mock).await;
+    assert!(becomes(&served, "failed").await["reason"].as_str().unwrap().contains("status 503"));
+
+    let changed = Manifests::new().upstream("crm", &served.mock, "timeout: 29s");
+    served
+        .folder
+        .write("crm.yaml", &std::fs::read_to_string(changed.as_ref().join("crm.yaml")).unwrap());
+    assert_eq!(becomes(&served, "synced").await["reason"], Value::Null);
+}
+
+#[tokio::test]
+async fn an_upstream_that_needs_a_user_is_not_contacted() {
+    let served = Served::new(Wire::Handshake).await;
+    assert!(becomes(&served, "never").await["reason"].as_str().unwrap().contains("as a user"));
+    send(served.invoke(&token("li"))).await;
+    assert_eq!((served.mock.count(LIST), served.mock.mints()), (0, 1));
+}
