@@ -46,8 +46,9 @@ async fn keep_serving(crm: &Crm, mut http: HttpArgs) -> Result<(), Failure> {
     }
     http.admin_listen.get_or_insert_with(|| ANY_FREE_PORT.into());
     let playground = Playground::new()?;
-    let server =
-        http.bind(playground.trusted_by(demo::builder(crm)).audit(AuditLog::stdout()?)).await?;
+    let server = http
+        .bind(playground.trusted_by(demo::builder(crm)).audit(AuditLog::stdout()?), false)
+        .await?;
     let (admin, _) = server.admin.as_ref().expect("an admin address was just set");
     let instructions = playground.instructions(crm, server.listener.address(), admin.address());
     let serving = serve::run(server)?;

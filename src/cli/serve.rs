@@ -4,7 +4,6 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
-use std::sync::Arc;
 
 use futures_util::FutureExt;
 use url::Url;
@@ -15,7 +14,7 @@ use super::telemetry::Telemetry;
 use super::{Failure, Global, Outcome};
 use crate::catalog::LoadOptions;
 use crate::engine::{AuditLog, Builder, Engine};
-use crate::server::{Listener, MAX_CONNECTIONS, Metrics, Options, Server, serve_stdio};
+use crate::server::{Listener, MAX_CONNECTIONS, Options, Recorders, Server, serve_stdio};
 
 pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:8400";
 
@@ -51,7 +50,7 @@ pub(super) struct HttpArgs {
     /// Where to serve /v1 and /mcp; port 0 takes a free one
     #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
     pub(super) listen: String,
-    /// Where to serve /metrics and /status [default: nowhere]
+    /// Where to serve /metrics, /status and the console [default: nowhere]
     #[arg(long, value_name = "ADDR")]
     pub(super) admin_listen: Option<String>,
     /// The URL that clients reach it by, where a proxy stands in front
@@ -122,7 +121,7 @@ impl Args {
                     engine.shutdown().await;
                 }
                 None => {
-                    let server = self.http.bind(builder).await?;
+                    let server = self.http.bind(builder, self.audit_caller).await?;
                     server.engine.watch()?;
                     run(server)?.await;
                 }
@@ -149,9 +148,14 @@ impl Args {
 
 impl HttpArgs {
     /// Builds the engine, which must verify callers, and takes the ports.
-    pub(super) async fn bind(self, builder: Builder) -> Result<Server, Failure> {
-        let metrics = self.admin_listen.as_ref().map(|_| Arc::<Metrics>::default());
-        let engine = metrics.iter().cloned().fold(builder, Builder::audit).build().await?;
+    pub(super) async fn bind(
+        self,
+        builder: Builder,
+        names_callers: bool,
+    ) -> Result<Server, Failure> {
+        let recorders = self.admin_listen.as_ref().map(|_| Recorders::new(names_callers));
+        let engine =
+            recorders.iter().fold(builder, |builder, all| all.attach(builder)).build().await?;
         if engine.catalog().identity.as_ref().is_none_or(|identity| identity.issuers.is_empty()) {
             return Err(Problem::NoIssuer.into());
         }
@@ -160,8 +164,8 @@ impl HttpArgs {
             Listener::bind(&address).await.map_err(|cause| Problem::Listen(address, cause))
         };
         let listener = bind(self.listen).await?;
-        let admin = match self.admin_listen.zip(metrics) {
-            Some((address, metrics)) => Some((bind(address).await?, metrics)),
+        let admin = match self.admin_listen.zip(recorders) {
+            Some((address, recorders)) => Some((bind(address).await?, recorders)),
             None => None,
         };
         let options = self.public_url.into_iter().fold(Options::new(), Options::public_url);

@@ -3,6 +3,8 @@
 #[cfg(feature = "cli")]
 mod admin;
 mod body;
+#[cfg(feature = "cli")]
+mod console;
 mod health;
 mod intake;
 #[cfg(feature = "cli")]
@@ -32,7 +34,7 @@ use crate::engine::{Engine, ToolInfo};
 use crate::error::{Error, ErrorCode};
 #[cfg(feature = "cli")]
 pub(crate) use {
-    admin::Metrics,
+    admin::Recorders,
     listener::{Listener, MAX_CONNECTIONS},
     mcp::stdio::serve as serve_stdio,
     run::Server,

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::admin::Admin;
 use super::sync::Syncs;
-use super::{Listener, Metrics, Options, Service, reply};
+use super::{Listener, Options, Recorders, Service, reply};
 use crate::engine::Engine;
 
 /// Its own limit, so that a flood of clients cannot lock the operator out.
@@ -17,8 +17,8 @@ pub(crate) struct Server {
     pub(crate) options: Options,
     pub(crate) listener: Listener,
     pub(crate) max_connections: u32,
-    /// The metrics must be one of the engine's audit sinks.
-    pub(crate) admin: Option<(Listener, Arc<Metrics>)>,
+    /// The recorders must be attached to the engine.
+    pub(crate) admin: Option<(Listener, Recorders)>,
 }
 
 impl Server {
@@ -33,8 +33,13 @@ impl Server {
         let syncs = Syncs::new(self.engine.clone());
         let service = Service::new(self.engine, options);
         let admin = async {
-            let Some((listener, metrics)) = self.admin else { return };
-            let admin = Arc::new(Admin { service: service.clone(), metrics, syncs: syncs.clone() });
+            let Some((listener, Recorders { metrics, activity })) = self.admin else { return };
+            let admin = Arc::new(Admin {
+                service: service.clone(),
+                metrics,
+                activity,
+                syncs: syncs.clone(),
+            });
             let router = admin.clone().router();
             tokio::select! {
                 () = listener.serve(router, MAX_ADMIN_CONNECTIONS, stopped.clone()) => {}

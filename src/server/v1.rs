@@ -20,7 +20,7 @@ use crate::error::{Error, ErrorCode};
 
 /// Lets an admin log out users of other tenants. One tenant's issuer may hand out `toolgate.admin`
 /// to its own people, so that alone reaches no further than their tenant.
-const ALL_TENANTS: &str = "toolgate.admin.all_tenants";
+pub(super) const ALL_TENANTS: &str = "toolgate.admin.all_tenants";
 
 pub(super) fn operations() -> [Operation; 4] {
     [

@@ -9,7 +9,7 @@ use axum::routing::get;
 use http::header::CONTENT_TYPE;
 
 use super::{Admin, status};
-use crate::server::{health, reply};
+use crate::server::{console, health, reply};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -21,6 +21,7 @@ impl Admin {
         Router::new()
             .route("/metrics", get(metrics))
             .route("/status", get(status::show))
+            .merge(console::routes())
             .merge(health.with_state(self.service.clone()))
             .method_not_allowed_fallback(reply::wrong_method)
             .fallback(reply::unknown_route)

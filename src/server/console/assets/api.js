@@ -1,0 +1,241 @@
+// The console's routes, and what they answer. Members said to be JSON text are never parsed here,
+// since a long number would lose digits.
+
+/**
+ * @template T
+ * @typedef {{total: number, first: T[]}} Listed
+ */
+/**
+ * @typedef {{code: string, message: string}} Failure
+ * @typedef {{severity: string, code: string, place: string, message: string, fix: ?string}} Finding
+ *
+ * @typedef {object} Sync
+ * @property {"synced" | "drifted" | "failed" | "never"} state
+ * @property {?string} time
+ * @property {?string} reason
+ * @property {Listed<{tool: string, reason: string}>} breaking
+ * @property {Listed<string>} harmless
+ * @property {Listed<string>} undeclared
+ *
+ * @typedef {object} Health
+ * @property {"closed" | "open_for_some" | "open"} breaker
+ * @property {number} inFlight
+ * @property {number} openSessions
+ * @property {number} tokens
+ *
+ * @typedef {object} Upstream
+ * @property {string} name
+ * @property {string} [transport]
+ * @property {?string} source
+ * @property {number} [tools]
+ * @property {Health} [live]
+ * @property {?string} [lastCall] its status
+ * @property {?Sync} [sync]
+ * @property {string} [withheld]
+ *
+ * @typedef {object} Overview
+ * @property {string} version
+ * @property {{tenant: string, user: string}} caller
+ * @property {boolean} ready
+ * @property {"good" | "failing" | "full"} audit
+ * @property {?boolean} redisConnected
+ * @property {string} revision
+ * @property {string} loadedAt
+ * @property {number} tools
+ * @property {number} reloads
+ * @property {number} rejectedReloads
+ * @property {Listed<Finding>} reloadErrors
+ * @property {Upstream[]} upstreams
+ *
+ * @typedef {{calls: number, errors: number, timed: number, totalMicros: number, maxMicros: number}} Point
+ *
+ * @typedef {object} Line
+ * @property {string} time
+ * @property {string} requestId
+ * @property {?string} tool
+ * @property {boolean} isDeclared
+ * @property {?string} agent
+ * @property {string} status
+ * @property {number} durationMs
+ * @property {number} attempts
+ * @property {?string} error
+ * @property {?{tenant: string, user: string}} caller
+ *
+ * @typedef {{stepSeconds: number, points: ?Point[], namesCallers: boolean, lines: Line[]}} Activity
+ *
+ * @typedef {object} Brief
+ * @property {string} name
+ * @property {?string} [title]
+ * @property {string} [summary]
+ * @property {string} [upstream]
+ * @property {boolean} [readOnly]
+ * @property {string} [withheld]
+ * @property {string} [source]
+ *
+ * @typedef {object} Input
+ * @property {string} name
+ * @property {?string} kind
+ * @property {boolean} required
+ * @property {?string} description
+ * @property {?string} default JSON text
+ * @property {string[]} options JSON text
+ * @property {string[]} limits
+ * @property {Input[]} inputs
+ *
+ * @typedef {object} Tool
+ * @property {string} name
+ * @property {?string} title
+ * @property {string} description
+ * @property {boolean} readOnly
+ * @property {string} upstream
+ * @property {string} target
+ * @property {string} source
+ * @property {string[]} capabilities
+ * @property {string[]} dataScopes
+ * @property {string[]} agents
+ * @property {Input[]} inputs
+ * @property {string} schema JSON text
+ * @property {?{path: string, mask: ?string, options: string[]}[]} fields none for prose
+ *
+ * @typedef {object} Trial
+ * @property {string} requestId
+ * @property {{stage: string, passed: boolean, decision: string, tookMs: number}[]} steps
+ * @property {?string} result JSON text
+ * @property {?Failure} error
+ *
+ * @typedef {object} Row
+ * @property {string} path
+ * @property {string} label
+ * @property {number} depth
+ * @property {"object" | "list" | "value" | "opaque"} kind
+ * @property {?string} example
+ * @property {boolean} isPersonal
+ *
+ * @typedef {object} Draft
+ * @property {boolean} isMcp
+ * @property {Row[]} rows
+ * @property {boolean} isCut
+ * @property {?string} yaml
+ * @property {?string} output JSON text
+ * @property {?Failure} error
+ * @property {number} bytesIn
+ * @property {?number} bytesOut
+ */
+
+export class Refusal extends Error {
+  /**
+   * @param {number} status 0 where no answer came
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {unknown} error */
+export const reason = (error) => (error instanceof Error ? error.message : String(error));
+
+export class Api {
+  #token;
+
+  /** @param {string} token */
+  constructor(token) {
+    this.#token = token;
+  }
+
+  /**
+   * @param {string} route
+   * @param {Record<string, string>} [query]
+   * @param {string} [body] makes it a POST
+   */
+  async #ask(route, query = {}, body = undefined) {
+    // Relative, so that a proxy may serve the console under a path.
+    const response = await fetch(`console/api/${route}?${new URLSearchParams(query)}`, {
+      method: body === undefined ? "GET" : "POST",
+      headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" },
+      body,
+      redirect: "error",
+    }).catch(() => {
+      throw new Refusal(0, "toolgate does not answer");
+    });
+    const answer = await response.json().catch(() => null);
+    if (response.ok && answer) return answer;
+    const message =
+      answer?.error?.message ?? `an unreadable answer, with status ${response.status}`;
+    throw new Refusal(response.status, message);
+  }
+
+  /** @returns {Promise<Overview>} */
+  overview() {
+    return this.#ask("overview");
+  }
+
+  /**
+   * @param {string} upstream
+   * @returns {Promise<unknown>}
+   */
+  sync(upstream) {
+    return this.#ask("sync", { upstream }, "");
+  }
+
+  /**
+   * @param {string} [tool]
+   * @returns {Promise<Activity>}
+   */
+  activity(tool) {
+    return this.#ask("activity", tool ? { tool } : {});
+  }
+
+  /** @returns {Promise<Brief[]>} */
+  tools() {
+    return this.#ask("tools");
+  }
+
+  /**
+   * @param {string} tool
+   * @returns {Promise<Tool>}
+   */
+  tool(tool) {
+    return this.#ask("tool", { tool });
+  }
+
+  /**
+   * @param {string} tool
+   * @param {string} args JSON text
+   * @param {boolean} confirmed
+   * @returns {Promise<Trial>}
+   */
+  try(tool, args, confirmed) {
+    return this.#ask("try", { tool, confirmed: String(confirmed) }, args);
+  }
+
+  /** @returns {Promise<{upstream: string, tools: string[]}[]>} */
+  schemas() {
+    return this.#ask("schemas");
+  }
+
+  /**
+   * @param {string} upstream
+   * @param {string} tool
+   * @returns {Promise<{sample: string, isCut: boolean}>}
+   */
+  sample(upstream, tool) {
+    return this.#ask("sample", { upstream, tool });
+  }
+
+  /**
+   * @param {{sample: string, isMcp: ?boolean, picks: Record<string, string>}} job
+   * @returns {Promise<Draft>}
+   */
+  project(job) {
+    return this.#ask("project", {}, JSON.stringify(job));
+  }
+}
+
+/**
+ * Changes whenever the tools may have. A tool can be withdrawn from a catalog that stays live.
+ * @param {Overview} overview
+ */
+export const edition = (overview) =>
+  [overview.revision, overview.loadedAt, overview.tools, overview.rejectedReloads].join();

@@ -1,0 +1,94 @@
+// Builds elements. A string always becomes a text node, so no text can become markup.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
+
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attributes} attributes `true` sets an empty one; `false` and nothing leave it out
+ * @param {Child[]} children
+ */
+function build(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === false || value === null || value === undefined) continue;
+    element.setAttribute(name, value === true ? "" : String(value));
+  }
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {Attributes | string} [attributes] a string is the class
+ * @param {...Child} children
+ */
+export function h(tag, attributes = {}, ...children) {
+  const all = typeof attributes === "string" ? { class: attributes || null } : attributes;
+  return build(document.createElement(tag), all, children);
+}
+
+/**
+ * @template {keyof SVGElementTagNameMap} K
+ * @param {K} tag
+ * @param {Attributes} attributes
+ * @param {...Child} children
+ */
+export function svg(tag, attributes, ...children) {
+  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/**
+ * @param {Element} parent
+ * @param {...Child} children
+ */
+export function fill(parent, ...children) {
+  parent.replaceChildren(...children.flatMap((child) => child || []));
+}
+
+/**
+ * Like `fill`, for what is drawn again every few seconds. It leaves alone what is unchanged or holds
+ * selected text, and gives focus back to the control with the same `data-key`.
+ * @param {Element} parent
+ * @param {...(Element | false | null | undefined)} children
+ */
+export function update(parent, ...children) {
+  const selection = getSelection();
+  if (selection?.isCollapsed === false && parent.contains(selection.anchorNode)) return;
+  const focused = parent.contains(document.activeElement) && document.activeElement;
+  const [old, fresh] = [[...parent.children], children.flatMap((child) => child || [])];
+  fresh.forEach((child, index) => {
+    const before = old[index];
+    if (!before) parent.append(child);
+    else if (!before.isEqualNode(child)) {
+      const { scrollLeft } = before;
+      before.replaceWith(child);
+      if (scrollLeft) child.scrollLeft = scrollLeft;
+    }
+  });
+  for (const extra of old.slice(fresh.length)) extra.remove();
+  const key = focused && !focused.isConnected && focused.getAttribute("data-key");
+  const again = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+}
+
+/**
+ * @param {Child} label
+ * @param {Attributes | string} attributes
+ * @param {() => void} act
+ */
+export function button(label, attributes, act) {
+  const element = h("button", attributes, label);
+  element.type = "button";
+  element.addEventListener("click", act);
+  return element;
+}
+
+/**
+ * @param {Attributes} attributes
+ * @param {[value: string, label: string][]} options
+ */
+export function select(attributes, options) {
+  return h("select", attributes, ...options.map(([value, label]) => h("option", { value }, label)));
+}

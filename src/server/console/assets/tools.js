@@ -1,0 +1,205 @@
+// The tools page: a list to search, beside the chosen tool. Only the rows in view are elements, so
+// ten thousand tools cost little more than ten.
+
+import { edition } from "./api.js";
+import { fill, h, update } from "./dom.js";
+import { count, counted } from "./format.js";
+import { address, empty, tag } from "./parts.js";
+import { toolPane } from "./tool.js";
+
+/** @import { Api, Brief } from "./api.js" */
+/** @import { Page } from "./app.js" */
+
+/** As in views.css. */
+const ROW_HEIGHT = 50;
+const SPARE_ROWS = 5;
+/** @type {Record<string, number>} */
+const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
+
+/**
+ * Folds case, the full-width letters of a Chinese keyboard, and the `_` that providers put for `.`.
+ * @param {string} text
+ */
+const fold = (text) => text.normalize("NFKC").toLowerCase().replaceAll("_", ".");
+
+/** @typedef {{tool: Brief, name: string, text: string}} Entry */
+
+/**
+ * Every word must be there. `upstream:NAME` keeps one upstream's tools. Matches in the name go first.
+ * @param {Entry[]} entries
+ * @param {string} query
+ */
+function matches(entries, query) {
+  const upstream = /(?:^|\s)upstream:(\S+)/.exec(query);
+  const words = fold(query.replace(upstream?.[0] ?? "", ""))
+    .split(/\s+/)
+    .filter(Boolean);
+  /** @type {[Brief[], Brief[]]} */
+  const [named, described] = [[], []];
+  for (const { tool, name, text } of entries) {
+    if (upstream && tool.upstream !== upstream[1]) continue;
+    if (words.every((word) => name.includes(word))) named.push(tool);
+    else if (words.every((word) => text.includes(word))) described.push(tool);
+  }
+  return named.concat(described);
+}
+
+/**
+ * @param {Api} api
+ * @returns {Page}
+ */
+export function toolsPage(api) {
+  /** @type {Entry[]} */
+  let entries = [];
+  /** @type {Brief[]} */
+  let shown = [];
+  let [chosen, tab, loaded] = ["", "", ""];
+  const pane = toolPane(api);
+  const search = h("input", {
+    type: "search",
+    role: "combobox",
+    placeholder: "Search tools",
+    "aria-label": "Search tools",
+    "aria-controls": "tool-list",
+    "aria-expanded": "true",
+    "aria-keyshortcuts": "/",
+  });
+  const rows = h("div", "rows");
+  const list = h(
+    "div",
+    { id: "tool-list", role: "listbox", "aria-label": "Tools", tabindex: 0 },
+    rows,
+  );
+  const total = h("p", { class: "total hint", role: "status" });
+  const place = () => shown.findIndex((tool) => tool.name === chosen);
+
+  /**
+   * @param {Brief} tool
+   * @param {number} at
+   */
+  function row(tool, at) {
+    const element = h(
+      "div",
+      {
+        id: `tool-${at}`,
+        role: "option",
+        class: tool.withheld && "greyed",
+        "data-tool": tool.name,
+        "aria-selected": String(tool.name === chosen),
+        "aria-posinset": at + 1,
+        "aria-setsize": shown.length,
+      },
+      h(
+        "p",
+        "",
+        h("code", "", tool.name),
+        tool.readOnly === false && tag("writes", "warn"),
+        tool.withheld && tag("off"),
+      ),
+      h("p", "hint", tool.title ?? tool.summary ?? tool.withheld?.replaceAll("`", "")),
+    );
+    element.style.top = `${at * ROW_HEIGHT}px`;
+    return element;
+  }
+
+  function draw() {
+    rows.style.height = `${shown.length * ROW_HEIGHT}px`;
+    const first = Math.max(0, Math.floor(list.scrollTop / ROW_HEIGHT) - SPARE_ROWS);
+    const end = first + Math.ceil(innerHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
+    update(rows, ...shown.slice(first, end).map((tool, at) => row(tool, first + at)));
+    const active = place() < 0 ? "" : `tool-${place()}`;
+    for (const control of [search, list]) control.setAttribute("aria-activedescendant", active);
+  }
+
+  function filter() {
+    shown = matches(entries, search.value);
+    const all = counted(entries.length, "tool");
+    fill(total, shown.length === entries.length ? all : `${count(shown.length)} of ${all}`);
+    draw();
+  }
+
+  function open() {
+    if (!loaded) return;
+    chosen ||= shown[0]?.name ?? "";
+    const top = place() * ROW_HEIGHT;
+    draw();
+    if (top >= 0)
+      list.scrollTop = Math.min(
+        top,
+        Math.max(list.scrollTop, top + ROW_HEIGHT - list.clientHeight),
+      );
+    if (chosen)
+      pane.show(
+        entries.find(({ tool }) => tool.name === chosen)?.tool ?? { name: chosen },
+        tab,
+        loaded,
+      );
+    else
+      fill(
+        pane.element,
+        empty(entries.length ? "Choose a tool." : "No manifest declares a tool yet."),
+      );
+  }
+
+  /** @param {string | null | undefined} name */
+  function choose(name) {
+    if (!name) return;
+    chosen = name;
+    // Replaced, or Back would walk through every tool that the arrow keys passed.
+    history.replaceState(null, "", address("tools", tab ? { tool: name, tab } : { tool: name }));
+    open();
+  }
+
+  const finder = h(
+    "section",
+    { class: "finder", "aria-label": "Find a tool" },
+    search,
+    list,
+    total,
+  );
+  finder.addEventListener("keydown", (event) => {
+    const ends = event.target === list ? { Home: -Infinity, End: Infinity } : {};
+    const move = /** @type {Record<string, number | undefined>} */ ({
+      ...MOVES,
+      ...ends,
+      Enter: 0,
+    })[event.key];
+    if (move === undefined || event.isComposing) return;
+    event.preventDefault();
+    choose(shown[Math.max(0, Math.min(shown.length - 1, place() + move))]?.name);
+    if (event.key === "Enter") pane.element.focus();
+  });
+  search.addEventListener("input", () => {
+    list.scrollTop = 0;
+    filter();
+  });
+  list.addEventListener("scroll", draw);
+  addEventListener("resize", draw);
+  list.addEventListener("click", ({ target }) => {
+    if (target instanceof Element) choose(target.closest("[data-tool]")?.getAttribute("data-tool"));
+  });
+
+  return {
+    element: h("div", "tools", finder, pane.element),
+    enter(query) {
+      const [upstream, tool] = [query.get("upstream"), query.get("tool")];
+      if (upstream) [search.value, chosen] = [`upstream:${upstream} `, ""];
+      [chosen, tab] = [tool ?? chosen, query.get("tab") ?? ""];
+      filter();
+      open();
+    },
+    async refresh(overview) {
+      if (loaded !== edition(overview)) {
+        entries = (await api.tools()).map((tool) => ({
+          tool,
+          name: fold(tool.name),
+          text: fold([tool.name, tool.title, tool.summary, tool.upstream].join(" ")),
+        }));
+        loaded = edition(overview);
+        filter();
+        open();
+      }
+      await pane.refresh();
+    },
+  };
+}

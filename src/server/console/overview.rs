@@ -1,0 +1,122 @@
+//! The live catalog, why an edit is not live, and every declared upstream.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::tools::{source, withheld_reason};
+use super::{json, off_thread, query, timestamp};
+use crate::caller::Caller;
+use crate::catalog::{Catalog, Target, Tool};
+use crate::manifest::Diagnostic;
+use crate::server::admin::Admin;
+
+/// The page asks again every few seconds, so a longer list is cut, and says how long it was.
+const MAX_LISTED: usize = 200;
+
+pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
+    let answer = async |caller: &Caller, _: &[u8]| {
+        let (admin, caller) = (admin.clone(), caller.clone());
+        off_thread(move || Ok(json(&overview(&admin, &caller)))).await
+    };
+    admin.serve(request, answer).await
+}
+
+#[derive(Deserialize)]
+struct Which {
+    upstream: String,
+}
+
+/// Holds one upstream against its lock file again, as the admin who asks.
+pub(super) async fn sync(State(admin): State<Arc<Admin>>, request: Request) -> Response {
+    let which = query::<Which>(&request);
+    let answer = async |caller: &Caller, _: &[u8]| {
+        Ok(json(&admin.syncs.recheck(&which?.upstream, Some(caller)).await?))
+    };
+    admin.serve(request, answer).await
+}
+
+fn overview(admin: &Admin, caller: &Caller) -> Value {
+    let (catalog, status) = (admin.service.engine.catalog(), admin.service.engine.status());
+    let mut tools = HashMap::<&str, Vec<&Tool>>::new();
+    for tool in &catalog.tools {
+        tools.entry(&tool.upstream.name).or_default().push(tool);
+    }
+    let mut upstreams = BTreeMap::new();
+    for live in &status.upstreams {
+        let (name, tools) = (&live.name, tools.remove(&*live.name).unwrap_or_default());
+        let row = json!({
+            "name": name,
+            "source": catalog.upstream_origins.get(name).map(source),
+            "transport": live.transport,
+            "lastCall": admin.activity.last_call(name),
+            "tools": tools.len(),
+            "live": live,
+            "sync": (live.transport != "rest").then(|| sync_state(admin, &catalog, name, &tools)),
+        });
+        upstreams.insert(name, row);
+    }
+    for off in catalog.withheld.iter().filter(|withheld| withheld.is_upstream) {
+        let row = json!({
+            "name": off.name,
+            "source": source(&off.origin),
+            "withheld": withheld_reason(&off.reason),
+        });
+        upstreams.insert(&off.name, row);
+    }
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "caller": {"tenant": caller.tenant(), "user": caller.user()},
+        "ready": status.ready,
+        "audit": status.audit,
+        "redisConnected": status.redis_connected,
+        "revision": status.revision,
+        "loadedAt": timestamp(status.loaded_at),
+        "tools": status.tools,
+        "reloads": status.reloads,
+        "rejectedReloads": status.rejected_reloads,
+        "reloadErrors": listed(status.reload_errors.iter().map(finding)),
+        "upstreams": upstreams.into_values().collect::<Vec<_>>(),
+    })
+}
+
+fn sync_state(admin: &Admin, catalog: &Catalog, name: &str, tools: &[&Tool]) -> Value {
+    let mut sync = json!(admin.syncs.status(name));
+    let lock = catalog.locks.get(name).and_then(|file| file.lock());
+    // Where the upstream itself has not said what it offers, its lock file still does.
+    if let (Some(lock), Some("never" | "failed")) = (lock, sync["state"].as_str()) {
+        let called: HashSet<_> = (tools.iter())
+            .filter_map(|tool| match &tool.target {
+                Target::Mcp(target) => Some(&target.tool),
+                Target::Rest(_) => None,
+            })
+            .collect();
+        let offered = lock.tools().iter().map(|tool| &tool.name);
+        sync["undeclared"] = offered.filter(|name| !called.contains(name)).cloned().collect();
+    }
+    for list in ["breaking", "harmless", "undeclared"] {
+        sync[list] = listed(sync[list].as_array().into_iter().flatten().cloned());
+    }
+    sync
+}
+
+/// Leaves out the manifest's line, which may hold a URL or a header's value.
+fn finding(diagnostic: &Diagnostic) -> Value {
+    let (line, column) = (diagnostic.line(), diagnostic.column());
+    json!({
+        "severity": diagnostic.severity(),
+        "code": diagnostic.code(),
+        "place": format!("{}:{line}:{column}", diagnostic.file().display()),
+        "message": diagnostic.message(),
+        "fix": diagnostic.fix(),
+    })
+}
+
+fn listed(mut items: impl Iterator<Item = Value>) -> Value {
+    let first: Vec<_> = items.by_ref().take(MAX_LISTED).collect();
+    json!({"total": first.len() + items.count(), "first": first})
+}

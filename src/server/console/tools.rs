@@ -1,0 +1,139 @@
+//! Every declared tool in brief, and one live tool in full.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{form, json, off_thread, query};
+use crate::arguments::Format;
+use crate::caller::Caller;
+use crate::catalog::{Catalog, Origin, Target, Tool, WithheldReason};
+use crate::error::{Error, ErrorCode};
+use crate::projection::{Field, Mask, Selection};
+use crate::server::admin::Admin;
+
+/// The page holds the whole list, to search it without asking.
+const MAX_SUMMARY_BYTES: usize = 400;
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Brief<'a> {
+    Live {
+        name: &'a str,
+        title: Option<&'a str>,
+        summary: &'a str,
+        upstream: &'a str,
+        read_only: bool,
+    },
+    Withheld {
+        name: &'a str,
+        withheld: String,
+        source: String,
+    },
+}
+
+pub(super) async fn list(State(admin): State<Arc<Admin>>, request: Request) -> Response {
+    let answer = async |_: &Caller, _: &[u8]| {
+        let catalog = admin.service.engine.catalog();
+        off_thread(move || Ok(json(&briefs(&catalog)))).await
+    };
+    admin.serve(request, answer).await
+}
+
+/// The live ones first.
+fn briefs(catalog: &Catalog) -> Vec<Brief<'_>> {
+    let live = catalog.tools.iter().map(|tool| Brief::Live {
+        name: &tool.name,
+        title: tool.title.as_deref(),
+        summary: &tool.description[..tool.description.floor_char_boundary(MAX_SUMMARY_BYTES)],
+        upstream: &tool.upstream.name,
+        read_only: tool.read_only,
+    });
+    let mut withheld: Vec<_> = catalog.withheld.iter().filter(|off| !off.is_upstream).collect();
+    withheld.sort_by_key(|off| &off.name);
+    let withheld = withheld.into_iter().map(|off| Brief::Withheld {
+        name: &off.name,
+        withheld: withheld_reason(&off.reason),
+        source: source(&off.origin),
+    });
+    live.chain(withheld).collect()
+}
+
+#[derive(Deserialize)]
+struct Which {
+    tool: String,
+}
+
+pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
+    let which = query::<Which>(&request);
+    let answer = async |_: &Caller, _: &[u8]| {
+        let (catalog, name) = (admin.service.engine.catalog(), which?.tool);
+        let unknown = || Error::new(ErrorCode::UnknownTool, "no tool of this name is live");
+        off_thread(move || Ok(json(&in_full(&catalog, catalog.tool(&name).ok_or_else(unknown)?))))
+            .await
+    };
+    admin.serve(request, answer).await
+}
+
+fn in_full(catalog: &Catalog, tool: &Tool) -> Value {
+    let bound = catalog.agents.iter().filter(|(_, agent)| agent.binds(&tool.name));
+    let mut agents: Vec<_> = bound.map(|(name, _)| name).collect();
+    agents.sort();
+    let fields = match tool.projector.selection() {
+        Selection::Text => None,
+        Selection::Fields(fields) => Some(fields.iter().map(field).collect::<Vec<_>>()),
+    };
+    json!({
+        "name": tool.name,
+        "title": tool.title,
+        "description": tool.description,
+        "readOnly": tool.read_only,
+        "upstream": tool.upstream.name,
+        // A REST tool's path is part of a URL, and may hold a variable's value.
+        "target": match &tool.target {
+            Target::Mcp(target) => target.tool.as_str(),
+            Target::Rest(target) => target.method.as_str(),
+        },
+        "source": source(&tool.origin),
+        "capabilities": tool.requires.capabilities,
+        "dataScopes": tool.requires.data_scopes,
+        "agents": agents,
+        "inputs": form::inputs(&tool.parameters.exported(Format::Anthropic)),
+        "schema": tool.parameters.schema().to_string(),
+        "fields": fields,
+    })
+}
+
+fn field(field: &Field) -> Value {
+    let options = [
+        ("as: string", field.as_string),
+        ("subtree", field.subtree),
+        ("anyKey", field.any_key),
+        ("optional", field.optional),
+    ];
+    let options: Vec<_> = options.iter().filter(|(_, is_set)| *is_set).map(|set| set.0).collect();
+    json!({"path": field.path, "mask": field.mask.map(mask_name), "options": options})
+}
+
+pub(super) fn mask_name(mask: Mask) -> &'static str {
+    match mask {
+        Mask::Last4 => "last4",
+        Mask::Email => "email",
+        Mask::Redact => "redact",
+    }
+}
+
+pub(super) fn source(origin: &Origin) -> String {
+    format!("{}:{}", origin.file.display(), origin.line)
+}
+
+pub(super) fn withheld_reason(reason: &WithheldReason) -> String {
+    match reason {
+        WithheldReason::Disabled => "its manifest disables it".into(),
+        WithheldReason::UpstreamDisabled(name) => format!("its upstream `{name}` is disabled"),
+        WithheldReason::NotAllowed(name) => format!("it needs `--allow-sensitive {name}`"),
+    }
+}
