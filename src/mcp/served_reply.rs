@@ -11,6 +11,8 @@ const CAPABILITIES: &str = r#""capabilities":{"tools":{"listChanged":true}}"#;
 const SUBSCRIPTION_ID: &str = r#""io.modelcontextprotocol/subscriptionId":"#;
 /// Room for all of a tool result but its id and its data.
 const FRAME_BYTES: usize = 256;
+/// How many bytes are escaped together: one for each bit of a `u64`.
+const BLOCK: usize = 64;
 
 /// A JSON-RPC error. Its message quotes nothing that the client sent, so it may be logged.
 #[derive(Clone, Debug)]
@@ -143,33 +145,43 @@ fn revisions_from(oldest: Revision) -> Json {
 }
 
 /// Appends compact JSON as the inside of a string. It has no control characters, so only `"` and `\`
-/// need a backslash. About every sixth byte is one, which is why this has no branch: a general
-/// escaper mispredicts at each.
+/// need a backslash. About every fifth byte is one, and a general escaper mispredicts a branch at
+/// each; this finds a block's at once, and moves the bytes after each by a copy of a fixed size.
 fn escape(out: &mut Vec<u8>, json: &[u8]) {
-    /// Each byte's spelling, and the length of that.
-    static SPELLINGS: [([u8; 2], u8); 256] = {
-        let mut table = [([0; 2], 0); 256];
-        let mut index = 0;
-        while index < table.len() {
-            table[index] = match index as u8 {
-                byte @ (b'"' | b'\\') => ([b'\\', byte], 2),
-                byte => ([byte, 0], 1),
-            };
-            index += 1;
+    let mut escaped = [0; 4 * BLOCK];
+    let mut rest = json;
+    while !rest.is_empty() {
+        let padded;
+        let window = match rest.first_chunk::<{ 2 * BLOCK }>() {
+            Some(window) => window,
+            None => {
+                padded = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
+                &padded
+            }
+        };
+        let (mut marks, mut added) = (needing_escape(window), 0);
+        escaped[..BLOCK].copy_from_slice(&window[..BLOCK]);
+        while marks != 0 {
+            let from = marks.trailing_zeros() as usize;
+            // It never wraps. Saying so removes the bounds checks, and a third of the time.
+            let to = (from + added) % (2 * BLOCK);
+            escaped[to] = b'\\';
+            escaped[to + 1..][..BLOCK].copy_from_slice(&window[from..][..BLOCK]);
+            (marks, added) = (marks & (marks - 1), added + 1);
         }
-        table
-    };
-    // A `u8` can index neither past this nor, for a piece this short, wrap: no bounds are checked.
-    let mut spelled = [0; 257];
-    for piece in json.chunks(120) {
-        let mut end = 0_u8;
-        for &byte in piece {
-            let (spelling, length) = SPELLINGS[usize::from(byte)];
-            spelled[usize::from(end)..][..2].copy_from_slice(&spelling);
-            end += length;
-        }
-        out.extend_from_slice(&spelled[..usize::from(end)]);
+        let taken = rest.len().min(BLOCK);
+        out.extend_from_slice(&escaped[..taken + added]);
+        rest = &rest[taken..];
     }
+}
+
+/// A bit for each `"` and `\` in the window's first block.
+fn needing_escape(window: &[u8; 2 * BLOCK]) -> u64 {
+    /// Multiplying by it gathers the lowest bits of eight bytes in the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let flags: [u8; BLOCK] = std::array::from_fn(|at| matches!(window[at], b'"' | b'\\').into());
+    let words = flags.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+    words.rev().fold(0, |marks, word| marks << 8 | word.wrapping_mul(GATHER) >> 56)
 }
 
 #[cfg(test)]

@@ -20,15 +20,16 @@ const UNKNOWN_TOOL: &str = "(unknown)";
 const BUCKETS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
 const TALLY_INTERVAL: Duration = Duration::from_secs(1);
 
-type Labels<const N: usize> = [(&'static str, String); N];
+type Label = [(&'static str, String); 1];
+type FixedLabel = [(&'static str, &'static str); 1];
 
 /// Counts calls as an audit sink, and reads the rest from the engine when it is scraped.
 pub(crate) struct Metrics {
-    calls: Family<(Labels<1>, [(&'static str, &'static str); 1]), Counter>,
-    latency: Family<Labels<1>, Histogram>,
-    bytes_in: Family<Labels<1>, Counter>,
-    bytes_dropped: Family<Labels<1>, Counter>,
-    mints: Family<Labels<1>, Counter>,
+    calls: Family<(Label, FixedLabel), Counter>,
+    latency: Family<Label, Histogram>,
+    bytes_in: Family<Label, Counter>,
+    bytes_dropped: Family<Label, Counter>,
+    mints: Family<Label, Counter>,
     /// Each upstream as it was when its mints were last counted, and its own count then.
     tallied: Mutex<HashMap<String, (Arc<Upstream>, u64)>>,
 }
@@ -109,7 +110,7 @@ impl Metrics {
 fn register_status(all: &mut Registry, engine: &Engine) {
     let status = engine.status();
     let mut per_upstream = |name, help, value: fn(&UpstreamStatus) -> usize| {
-        let family = Family::<Labels<1>, Gauge>::default();
+        let family = Family::<Label, Gauge>::default();
         for upstream in &status.upstreams {
             family
                 .get_or_create(&[("upstream", upstream.name.clone())])
