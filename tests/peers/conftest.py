@@ -8,36 +8,15 @@ import pytest
 pytest.register_assert_rewrite("harness", "manual")
 
 import harness  # noqa: E402
-from harness import HERE, NODE_BIN, NODE_ON_LOOPBACK, PYTHON_SDK1, listening, run  # noqa: E402
-
-SDK_SERVER = HERE / "servers/python_sdk.py"
-EVERYTHING = [*NODE_ON_LOOPBACK, NODE_BIN / "mcp-server-everything"]
-# Each one's command, and the path of its endpoint.
-SERVERS = {
-    "python": (["python", SDK_SERVER, "streamable-http"], "/mcp"),
-    "python-sse": (["python", SDK_SERVER, "sse"], "/sse"),
-    "python1": ([PYTHON_SDK1 / "python", SDK_SERVER, "streamable-http"], "/mcp"),
-    "python1-sse": ([PYTHON_SDK1 / "python", SDK_SERVER, "sse"], "/sse"),
-    "everything": ([*EVERYTHING, "streamableHttp"], "/mcp"),
-    "everything-sse": ([*EVERYTHING, "sse"], "/sse"),
-    "rmcp": (["rmcp-peer", "serve"], "/mcp"),
-    "oauth": (["python", HERE / "servers/oauth.py"], ""),
-    "jeecg": (["python", HERE / "servers/jeecg.py"], "/jeecg-boot"),
-}
+import upstreams  # noqa: E402
+from harness import HERE, run  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def url_of():
-    """Gives the URL of one of SERVERS."""
+    """Gives the URL of one of `upstreams.SERVERS`."""
     with ExitStack() as running:
-
-        @cache
-        def start(name):
-            command, path = SERVERS[name]
-            env = {"PORT": 0, "ORDERS_CLIENT_SECRET": harness.CLIENT_SECRET}
-            return running.enter_context(listening(*command, env=env)).url + path
-
-        yield start
+        yield cache(lambda name: running.enter_context(upstreams.start(name)))
 
 
 @pytest.fixture

@@ -31,6 +31,17 @@ JWT_SECRET = "a-sample-secret-of-at-least-32-bytes"
 # It holds all that Basic authentication and forms must escape.
 CLIENT_SECRET = "s3cret: with+plus%20&more"
 RIGHTS = {"capabilities": ["peer.read"], "dataScopes": ["peer:read"]}
+IDENTITY = {
+    "kind": "Identity",
+    "issuers": [
+        {
+            "issuer": "https://login.example.com",
+            "audience": "toolgate",
+            "secret": "${secret:TOOLGATE_JWT_SECRET}",
+        }
+    ],
+    "roles": {"reader": RIGHTS},
+}
 
 
 def environment(extra=None):
@@ -42,7 +53,7 @@ def environment(extra=None):
 
 
 def run(*command, env=None, cwd=None, status=0, timeout=PATIENCE):
-    """Runs a command to its end, which must be `status`."""
+    """Runs a command to its end, which must be `status` unless that is None."""
     done = subprocess.run(
         command,
         env=environment(env),
@@ -52,7 +63,7 @@ def run(*command, env=None, cwd=None, status=0, timeout=PATIENCE):
         text=True,
         timeout=timeout,
     )
-    assert done.returncode == status, f"{command}\n{done.stdout}\n{done.stderr}"
+    assert status in (None, done.returncode), f"{command}\n{done.stdout}\n{done.stderr}"
     return done
 
 
@@ -78,10 +89,14 @@ class Folder:
     path: Path
     env: dict
 
-    def call(self, tool, arguments=None, *, who=None, env=None, status=0):
-        command = [TOOLGATE, "-m", self.path, "call", tool, "--args", json.dumps(arguments or {})]
-        done = run(*command, *(who or caller()), env=self.env | (env or {}), status=status)
-        return json.loads(done.stdout)
+    def toolgate(self, *arguments, env=None, status=0):
+        """Runs a command on this folder, and gives its stdout."""
+        env = self.env | (env or {})
+        return run(TOOLGATE, "-m", self.path, *arguments, env=env, status=status).stdout
+
+    def call(self, tool, arguments=None, *, who=None, **options):
+        command = ["call", tool, "--args", json.dumps(arguments or {}), *(who or caller())]
+        return json.loads(self.toolgate(*command, **options))
 
     def error(self, tool, arguments=None, **options):
         return self.call(tool, arguments, status=1, **options)["error"]

@@ -1,9 +1,8 @@
 """Reads the examples out of a page of the docs, and replays its commands."""
 
 import re
-import subprocess
 
-from harness import DOCS, environment
+from harness import DOCS, run
 
 # `go run` may have to compile the standard library first.
 BUILD_PATIENCE = 600
@@ -31,14 +30,6 @@ def replay(text, env=None, cwd=DOCS.parent):
     steps = commands(text)
     assert steps
     for command, shown in steps:
-        done = subprocess.run(
-            ["bash", "-c", command],
-            env=environment(env),
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=BUILD_PATIENCE,
-        )
+        done = run("bash", "-c", command, env=env, cwd=cwd, status=None, timeout=BUILD_PATIENCE)
         pattern = ".*".join(map(re.escape, shown.split("…")))
         assert re.fullmatch(pattern, done.stdout, re.S), f"{command}\n{done.stdout}{done.stderr}"

@@ -9,7 +9,7 @@ from mcp.client.oauth import BearerAuth
 from mcp.shared.exceptions import MCPError
 from openapi_spec_validator import validate
 
-from harness import PATIENCE, PEERS, TOOLGATE, caller, environment, http, run
+from harness import IDENTITY, PATIENCE, PEERS, TOOLGATE, caller, environment, http, run, tool
 
 CUSTOMER = {"id": 7, "name": "Sample Customer", "mobile": "*******5678"}
 CUSTOMERS = [{"id": 1}, {"id": 2}]
@@ -77,6 +77,24 @@ def test_the_typescript_and_rust_clients(service, token, program, mode, revision
     assert call("crm.customer", {"id": 7})["structuredContent"] == CUSTOMER
     assert json.loads(call("crm.customers", {})["content"][0]["text"]) == CUSTOMERS
     assert call("test_error_handling", {})["isError"]
+
+
+def test_the_python_client_hears_of_a_reload(folder, url_of, token):
+    upstream = {"url": url_of("python")}
+
+    async def follow(client):
+        async with (
+            asyncio.timeout(PATIENCE),
+            client,
+            client.listen(tools_list_changed=True) as changes,
+        ):
+            assert (await client.list_tools()).tools == []
+            folder(upstream, IDENTITY, tool("greeting", "text"))
+            await anext(changes)
+            assert [each.name for each in (await client.list_tools()).tools] == ["greeting"]
+
+    with folder(upstream, IDENTITY).serve() as service:
+        asyncio.run(follow(Client(f"{service.url}/mcp", auth=BearerAuth(token))))
 
 
 def test_the_openapi_document_is_valid(service):

@@ -1,10 +1,13 @@
 """`toolgate call` against the official SDKs' servers, over Streamable HTTP and HTTP+SSE."""
 
 import base64
+from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
 
-from harness import tool
+import upstreams
+from harness import IDENTITY, invoke, tool
 
 BIG_ID = 1234567890123456789
 CUSTOMER = tool("customer", ["$['id','name']", {"path": "$.mobile", "mask": "last4"}], id="integer")
@@ -91,3 +94,33 @@ def test_the_wrong_transport_is_told_the_right_one(folder, url_of, server):
     right, wrong = ("sse", "streamable-http")[:: 1 if server.endswith("-sse") else -1]
     tools = folder({"url": url_of(server), "transport": wrong}, CUSTOMER)
     assert f"`transport: {right}`" in tools.error("customer", {"id": 1})["message"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "settings"),
+    [
+        ("python1", "python1", {}),
+        ("python1-sse", "python1-sse", {"transport": "sse"}),
+        ("everything", "everything", {}),
+        ("rmcp", "rmcp", {"protocol": "2025-11-25"}),
+        ("python1", "python", {}),
+        ("python", "python1", {}),
+        ("rmcp", "everything", {}),
+    ],
+    ids=str,
+)
+def test_no_call_fails_once_a_server_is_restarted_or_replaced(
+    folder, token, before, after, settings
+):
+    def call(server):
+        if server == "everything":
+            return invoke(service, WEATHER["name"], token, location="Chicago")
+        return invoke(service, "customer", token, id=1)
+
+    with ExitStack() as serving:
+        with upstreams.start(before) as url:
+            tools = folder({"url": url} | settings, IDENTITY, CUSTOMER, WEATHER)
+            service = serving.enter_context(tools.serve())
+            assert call(before)[0] == 200, service.output()
+        with upstreams.start(after, urlsplit(url).port):
+            assert call(after)[0] == 200, service.output()

@@ -10,8 +10,7 @@ from harness import (
     processes_naming,
     tool,
 )
-
-SDK_SERVER = HERE / "servers/python_sdk.py"
+from upstreams import SDK_SERVER
 
 
 def stdio(*command, **settings):

@@ -1,11 +1,12 @@
 """A sample CRM on the official Python SDK, 2.x or 1.x. Its argument is the transport."""
 
+import os
 import sys
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-LOOPBACK = {"host": "127.0.0.1", "port": 0}
+LOOPBACK = {"host": "127.0.0.1", "port": int(os.environ.get("PORT", 0))}
 transport = sys.argv[1]
 
 try:

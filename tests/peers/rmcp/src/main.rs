@@ -1,6 +1,6 @@
 //! The official Rust SDK on either side of toolgate.
 //!
-//! `rmcp-peer serve` is an upstream on a free loopback port. `rmcp-peer MODE URL TOOL ARGUMENTS`
+//! `rmcp-peer serve` is an upstream on loopback at `PORT`. `rmcp-peer MODE URL TOOL ARGUMENTS`
 //! lists the tools, makes one call with the token in `USER_TOKEN`, and prints what it got; MODE is
 //! `legacy` for the handshake, or `auto`.
 
@@ -44,7 +44,8 @@ impl Crm {
 async fn serve() -> Result<(), Box<dyn Error>> {
     let sessions = Arc::new(LocalSessionManager::default());
     let service = StreamableHttpService::new(|| Ok(Crm), sessions, Default::default());
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let port = std::env::var("PORT")?.parse()?;
+    let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await?;
     eprintln!("listening on http://{}", listener.local_addr()?);
     Ok(axum::serve(listener, axum::Router::new().nest_service("/mcp", service)).await?)
 }
