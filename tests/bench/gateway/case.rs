@@ -1,0 +1,112 @@
+//! What one measurement is of: who stands in the middle, and what is on either side.
+
+use serde_json::{Value, json};
+
+use crate::records::{self, Script, Shape};
+
+/// The size of the upstream's whole reply.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Size {
+    pub name: &'static str,
+    pub bytes: usize,
+}
+
+pub const SMALL: Size = Size { name: "1 KB", bytes: 1_000 };
+pub const LARGE: Size = Size { name: "1 MB", bytes: 1_000_000 };
+pub const HUGE: Size = Size { name: "10 MB", bytes: 10_000_000 };
+pub const SIZES: [Size; 3] = [SMALL, Size { name: "64 KB", bytes: 64_000 }, LARGE];
+
+impl Size {
+    pub fn is_named(self, word: &str) -> bool {
+        self.name.replace(' ', "").eq_ignore_ascii_case(word)
+    }
+
+    /// The tool that answers with this much.
+    pub fn tool(self) -> String {
+        format!("crm.list_{}", self.bytes)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gateway {
+    Toolgate,
+    Library,
+    McpProxy,
+    Nginx,
+}
+
+/// What the client speaks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Api {
+    Stateless,
+    /// MCP 2025-11-25, which the upstream then speaks too.
+    Sessions,
+    V1,
+}
+
+/// How the upstream's reply travels.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wire {
+    Json,
+    Events,
+    Rest,
+    Stdio,
+    HttpSse,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Four,
+    Twelve,
+    FourAndMask,
+    /// A filter that every record passes, which is its worst case.
+    Filtered,
+}
+
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub gateway: Gateway,
+    pub api: Api,
+    pub wire: Wire,
+    pub shape: Shape,
+    pub script: Script,
+    pub keep: Keep,
+    pub rs256: bool,
+    pub ensure: bool,
+    pub users: usize,
+    pub tools: usize,
+}
+
+pub const USUAL: Case = Case {
+    gateway: Gateway::Toolgate,
+    api: Api::Stateless,
+    wire: Wire::Json,
+    shape: Shape::Both,
+    script: Script::Latin,
+    keep: Keep::Four,
+    rs256: false,
+    ensure: false,
+    users: 1,
+    tools: 10,
+};
+
+impl Case {
+    /// The data that must come out, worked out without toolgate.
+    pub fn expected(self, size: Size) -> Value {
+        let (_, count) = records::reply(self.shape, self.script, size.bytes);
+        let mut page: Value = serde_json::from_str(&records::page(self.script, count)).unwrap();
+        if matches!(self.gateway, Gateway::McpProxy | Gateway::Nginx) {
+            return page;
+        }
+        for item in page["items"].as_array_mut().unwrap() {
+            let mobile = format!("*******{}", &item["mobile"].as_str().unwrap()[7..]);
+            item.as_object_mut().unwrap().retain(|name, _| {
+                self.keep == Keep::Twelve || ["id", "name", "store", "level"].contains(&&**name)
+            });
+            if self.keep == Keep::FourAndMask {
+                item["mobile"] = mobile.into();
+            }
+        }
+        json!({"items": page["items"], "total": count})
+    }
+}
