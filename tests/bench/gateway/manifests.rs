@@ -96,6 +96,8 @@ pub fn tool(folder: &Path, case: Case, name: &str, size: Size) {
     });
     if size == HUGE {
         tool["result"] = json!({"maxBytes": 2 * HUGE.bytes});
+        // The mock builds this reply when it is first asked for.
+        tool["timeout"] = "60s".into();
     }
     save(&folder.join(format!("{name}.yaml")), "Tool", &tool);
 }
