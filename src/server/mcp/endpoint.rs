@@ -77,7 +77,10 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
 fn respond(service: &Arc<Service>, peer: &Peer<'_>, answer: Answer) -> Response {
     match answer {
         Answer::Message(status, message) => reply::json(status, message),
-        Answer::Handshake(_, message) => reply::json(StatusCode::OK, message),
+        Answer::Handshake(revision, message) => {
+            tracing::debug!(revision = revision.as_str(), "an MCP client has connected");
+            reply::json(StatusCode::OK, message)
+        }
         Answer::Subscription { id, tool_changes } => {
             events(Subscription::open(service, peer, Some(id), tool_changes))
         }
