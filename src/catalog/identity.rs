@@ -88,7 +88,7 @@ impl Agent {
 }
 
 /// Whether `name` fits a pattern in which `*` stands for any run of characters.
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));

@@ -16,6 +16,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+#[cfg(feature = "cli")]
+pub(crate) use identity::matches as matches_pattern;
 pub(crate) use identity::{
     Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification,
 };

@@ -8,16 +8,19 @@ mod call;
 mod caller;
 mod completions;
 mod demo;
+mod diff;
 mod explain;
 mod failure;
 mod findings;
 mod global;
+mod import;
 mod reach;
 mod schema;
 mod serve;
 mod session;
 mod sync;
 mod telemetry;
+mod test;
 mod tools;
 mod validate;
 
@@ -71,6 +74,9 @@ commands! {
     Serve(serve::Args),
     Sync(sync::Args),
     Add(add::Args),
+    Import(import::Args),
+    Test(test::Args),
+    Diff(diff::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }

@@ -37,10 +37,12 @@ pub(crate) use node::{Node, Span, Value};
 pub(crate) use personal::{looks_like_identity, looks_personal, words};
 pub(crate) use setting::{Bytes, Choice, Quantity, Rate, Setting};
 pub(crate) use suggest::did_you_mean;
-pub(crate) use test::TestDoc;
+pub(crate) use test::{AnswerDoc, CallerDoc, CaseDoc, ExpectDoc, TestDoc};
 pub(crate) use tool::{
     ConditionDoc, ErrorsDoc, MethodDoc, ProjectionDoc, ResultDoc, TargetDoc, ToolDoc,
 };
 pub(crate) use upstream::{
     AuthDoc, AuthType, ClientAuth, RateLimitDoc, SessionMode, TlsDoc, TransportKind, UpstreamDoc,
 };
+#[cfg(feature = "cli")]
+pub(crate) use yaml::read_value;

@@ -29,7 +29,7 @@ mapping! {
     CaseDoc {
         /// It says what the case holds.
         required "name" name: String,
-        /// Who calls.
+        /// Who calls. Default: user u1 of tenant t1, with just the rights that the tool requires.
         optional "caller" caller: CallerDoc,
         /// What the model sends. Default: {}.
         optional "arguments" arguments: Node,
@@ -43,9 +43,9 @@ mapping! {
 mapping! {
     /// A verified caller.
     CallerDoc {
-        /// The tenant's id.
+        /// The tenant's id. Default: t1.
         optional "tenant" tenant: String,
-        /// The user's id.
+        /// The user's id. Default: u1.
         optional "user" user: String,
         /// The Identity says what each grants.
         optional "roles" roles: List<String>,
@@ -65,7 +65,11 @@ mapping! {
     AnswerDoc {
         /// The value that it answers with.
         optional "result" result: Node,
-        /// A file that holds that value as JSON, relative to this one.
+        /// The text that it answers with: one text block, or a REST body as it is.
+        optional "text" text: String,
+        /// For MCP: the text of an answer with `isError`.
+        optional "error" error: String,
+        /// A file, relative to this one: the `result` if its name ends in .json, else the `text`.
         optional "file" file: String,
         /// The HTTP status. Default: 200.
         optional "status" status: NonZeroU32,
@@ -75,7 +79,7 @@ mapping! {
 mapping! {
     /// What must happen: at least one of these.
     ExpectDoc {
-        /// The arguments that the upstream gets.
+        /// The arguments that the upstream gets, or null for no request. For REST, also any of method, path, query, headers and body.
         optional "sent" sent: Node,
         /// The projected result.
         optional "result" result: Node,

@@ -74,6 +74,8 @@ mapping! {
         optional "path" path: String,
         /// For REST: the query parameters to set.
         optional "query" query: Map<Node>,
+        /// For REST: the keys of `query` whose list is sent as `a,b`. Any other list repeats its key.
+        optional "commaLists" comma_lists: List<String>,
         /// For REST: the headers to set.
         optional "headers" headers: Map<String>,
         /// For REST: the JSON body.

@@ -50,6 +50,18 @@ pub(super) fn parse(report: &mut Report) -> Vec<Tree> {
     trees
 }
 
+/// The first document of a file that is no manifest, as plain data; or its first problem.
+#[cfg(feature = "cli")]
+pub(crate) fn read_value(
+    path: &std::path::Path,
+    text: String,
+) -> Result<crate::json::Json, Box<super::Diagnostic>> {
+    let source = super::Source { path: path.into(), text };
+    let mut report = Report::new(&source);
+    let value = parse(&mut report).first().map(|tree| tree.root.to_json()).unwrap_or_default();
+    report.diagnostics.into_iter().next().map_or(Ok(value), |problem| Err(problem.into()))
+}
+
 fn span_of(start: &Marker, end: &Marker) -> Span {
     let byte = |marker: &Marker| marker.byte_offset().unwrap_or_default() as u32;
     Span {

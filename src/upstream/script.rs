@@ -1,19 +1,21 @@
 //! An upstream played from a Test manifest: it notes what it is sent, and gives one fixed answer.
 
 use bytes::Bytes;
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 
 use super::fault::Refusal;
 use super::{Access, Fault, Pool, Reply, Request};
 use crate::http::{Buffered, Failure};
 
+/// Called with each request that would have left, and the upstream's own headers.
+type Observer<'a> = &'a mut (dyn FnMut(&Request, HeaderMap) + Send);
+
 pub(crate) struct Script<'a> {
     pub(crate) status: StatusCode,
     /// A `CallToolResult` for an MCP tool; the response body for a REST one.
     pub(crate) body: Bytes,
-    /// Called with each request that would have left.
-    pub(crate) observe: Mutex<&'a mut (dyn FnMut(&Request) + Send)>,
+    pub(crate) observe: Mutex<Observer<'a>>,
 }
 
 impl Script<'_> {
@@ -24,8 +26,8 @@ impl Script<'_> {
         request: &Request<'_>,
     ) -> Result<Reply, Fault> {
         // A trusted value that a header needs refuses the call here as it would on the wire.
-        pool.site.headers(access)?;
-        (self.observe.lock())(request);
+        let headers = pool.site.headers(access)?;
+        (self.observe.lock())(request, headers);
         if !self.status.is_success() {
             let mut response = http::Response::new(self.body.clone());
             *response.status_mut() = self.status;

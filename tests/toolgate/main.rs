@@ -2,7 +2,10 @@
 
 mod commands;
 mod first_steps;
+mod diff;
+mod imports;
 mod layout;
+mod manifest_tests;
 mod manifests;
 mod onboarding;
 mod reload;

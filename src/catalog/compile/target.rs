@@ -12,7 +12,7 @@ use crate::catalog::{Code, LockedTool, McpTarget, RestTarget, Target};
 use crate::manifest::{
     Choice, Field, MethodDoc, Span, TargetDoc, ToolDoc, TransportKind, Value, did_you_mean,
 };
-use crate::template::{Part, Scope, Text};
+use crate::template::{Part, Scope, Template, Text};
 
 impl Compiler<'_> {
     /// Gives the target, and the names under which no argument passes.
@@ -58,7 +58,9 @@ impl Compiler<'_> {
     fn expect_keys(&mut self, doc: &TargetDoc, is_rest: bool) {
         let (is_for_mcp, is_for_rest) = (
             |key: &str| matches!(key, "tool" | "arguments"),
-            |key: &str| matches!(key, "method" | "path" | "query" | "headers" | "body"),
+            |key: &str| {
+                matches!(key, "method" | "path" | "query" | "commaLists" | "headers" | "body")
+            },
         );
         if is_rest {
             let whose = "a tool of a REST upstream";
@@ -113,7 +115,8 @@ impl Compiler<'_> {
             );
         }
         let path = self.path(&doc.path);
-        let query = self.members(&doc.query, Place::Target);
+        let mut query = self.members(&doc.query, Place::Target);
+        doc.comma_lists.iter().for_each(|key| self.comma_list(key, &mut query));
         let headers = self.headers(
             &doc.headers,
             Place::Target,
@@ -128,6 +131,19 @@ impl Compiler<'_> {
             headers,
             body,
         })
+    }
+
+    fn comma_list(&mut self, key: &Field<String>, query: &mut [(String, Template)]) {
+        let Some(name) = key.get().map(|name| name.replace("$${", "${")) else { return };
+        match query.iter_mut().find(|(known, _)| *known == name) {
+            // Within a longer text, a list reads `a,b`.
+            Some((_, Template::Text(text))) => text.parts.push(Part::Literal(String::new())),
+            _ => {
+                let message = format!("`query` does not set `{name}` from an argument");
+                let fix = format!("add `{name}: ${{args.NAME}}` under `query`");
+                self.report.add(Code::InvalidValue, key.span, message, fix);
+            }
+        }
     }
 
     fn path(&mut self, field: &Field<String>) -> Option<Text> {

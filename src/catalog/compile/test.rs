@@ -2,7 +2,7 @@
 
 use super::Compiler;
 use crate::catalog::Code;
-use crate::manifest::{Field, TestDoc};
+use crate::manifest::{Field, Mapping, TestDoc};
 
 impl Compiler<'_> {
     pub(in crate::catalog) fn test(&mut self, doc: &TestDoc) {
@@ -33,14 +33,11 @@ impl Compiler<'_> {
                 );
             }
             let Some(answer) = case.upstream.get() else { continue };
-            if answer.result.is_set && answer.file.is_set {
-                let message = "the answer comes from `result` or from `file`, not both";
-                self.report.add(
-                    Code::MisplacedKey,
-                    answer.file.key,
-                    message,
-                    "keep one of the two",
-                );
+            let contents = answer.written().into_iter().filter(|(key, _)| *key != "status");
+            for (_, span) in contents.skip(1) {
+                let message =
+                    "the answer comes from `result`, `text`, `error` or `file`, not from two";
+                self.report.add(Code::MisplacedKey, span, message, "keep one of them");
             }
             if answer.status.get().is_some_and(|status| !(200..600).contains(&status.get())) {
                 let message = "`status` must be an HTTP status";

@@ -1,0 +1,180 @@
+//! Telling a credential in somebody else's text, so that it is neither written nor printed. Where
+//! in doubt it is one: a plain value taken for a secret costs only a variable.
+
+use crate::manifest::{Quantity, is_credential_header, words};
+
+/// Anywhere in a name, these announce a credential.
+const STEMS: [&str; 9] = [
+    "secret",
+    "passw",
+    "passphrase",
+    "token",
+    "apikey",
+    "accesskey",
+    "privatekey",
+    "credential",
+    "authorization",
+];
+/// As a word of a name, these do.
+const WORDS: [&str; 17] = [
+    "key",
+    "keys",
+    "pass",
+    "pwd",
+    "pw",
+    "pat",
+    "auth",
+    "jwt",
+    "bearer",
+    "cookie",
+    "session",
+    "dsn",
+    "sig",
+    "signature",
+    "webhook",
+    "license",
+    "salt",
+];
+/// As its last word, or `max` as its first, these make it a setting about a credential, such as `TOKEN_FILE`.
+const SETTINGS: [&str; 14] = [
+    "file", "path", "dir", "type", "mode", "method", "timeout", "ttl", "limit", "max", "url",
+    "uri", "endpoint", "enabled",
+];
+/// How well-known services begin their tokens.
+const PREFIXES: [&str; 15] = [
+    "sk-",
+    "sk_",
+    "rk_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "xox",
+    "AKIA",
+    "AIza",
+    "eyJ",
+    "hf_",
+    "ntn_",
+];
+
+fn names_credential(name: &str) -> bool {
+    let words = words(name);
+    let joined = words.concat();
+    let is_setting =
+        words.last().is_some_and(|last| SETTINGS.contains(&&**last)) || joined.starts_with("max");
+    is_credential_header(name)
+        || !is_setting
+            && (STEMS.iter().any(|stem| joined.contains(stem))
+                || words.iter().any(|word| WORDS.contains(&&**word)))
+}
+
+/// Whether a value is, or holds, a credential. `name` is what it is called, and may be empty.
+pub(super) fn looks_secret(name: &str, value: &str) -> bool {
+    if value.trim().is_empty() || bool::parse(value).is_some() {
+        return false;
+    }
+    if names_credential(name) {
+        return true;
+    }
+    if value.contains("://") && !value.contains([' ', '"', ';']) {
+        return without_credentials(value, |_| String::new()) != value;
+    }
+    // A connection string, a header line, a shell line or a piece of JSON.
+    let pieces = value.split_inclusive(['=', ':']);
+    let labels = pieces
+        .filter(|piece| piece.ends_with(['=', ':']))
+        .filter_map(|piece| piece.split([' ', ';', ',', '/']).next_back());
+    let flags = value
+        .split_whitespace()
+        .rev()
+        .skip(1)
+        .filter(|word| word.starts_with('-') || word.eq_ignore_ascii_case("bearer"));
+    let has_login = |word: &str| {
+        word.split_once('@').is_some_and(|(login, _)| {
+            login.rsplit('/').next().is_some_and(|login| {
+                login.split_once(':').is_some_and(|(_, password)| !password.is_empty())
+            })
+        })
+    };
+    labels.chain(flags).any(names_credential)
+        || value
+            .split_whitespace()
+            .any(|word| has_login(word) && !word.starts_with("npm:") && !word.contains("@sha256:"))
+        || is_random(value)
+}
+
+/// Whether it holds a run of characters that no person would have made up.
+fn is_random(text: &str) -> bool {
+    let text = text.split("@sha256:").next().unwrap_or(text);
+    text.split(|c: char| !(c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '+'))).any(|word| {
+        let kind = |c: &u8| (c.is_ascii_digit(), c.is_ascii_uppercase());
+        let switches = word.as_bytes().windows(2).filter(|pair| {
+            pair.iter().all(u8::is_ascii_alphanumeric) && kind(&pair[0]) != kind(&pair[1])
+        });
+        let has_digit = word.contains(|c: char| c.is_ascii_digit());
+        word.len() >= 8 && PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+            || word.len() >= 16 && switches.count() >= if has_digit { 5 } else { 10 }
+    })
+}
+
+/// A URL with each credential in it replaced by what `stand_in` makes of a name for it. What is a
+/// reference already is left alone.
+pub(super) fn without_credentials(url: &str, mut stand_in: impl FnMut(&str) -> String) -> String {
+    let is_reference = |text: &str| text.starts_with("${") && !text.contains(":-");
+    let mut hide = |name: &str, text: &str, is_secret: bool| {
+        if is_secret && !text.is_empty() && !is_reference(text) {
+            stand_in(name)
+        } else {
+            text.to_owned()
+        }
+    };
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    // A password that was not percent-encoded may hold any of `/?#`.
+    let login = rest
+        .rfind('@')
+        .filter(|&at| !rest[..at].contains(['/', '?', '#']) || has_loose_password(&rest[..at]));
+    let mut out = scheme.to_owned();
+    if let Some(at) = login {
+        out += &match rest[..at].split_once(':').filter(|_| !is_reference(&rest[..at])) {
+            Some((user, password)) => format!(
+                "{}:{}",
+                hide("user", user, is_random(user)),
+                hide("password", password, true)
+            ),
+            None => hide("token", &rest[..at], true),
+        };
+    }
+    let rest = &rest[login.unwrap_or(0)..];
+    let (place, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
+    let mut before = "";
+    for (index, segment) in place.split('/').enumerate() {
+        let is_announced =
+            index > 1 && matches!(before, "key" | "apikey" | "api-key" | "secret" | "token" | "s");
+        out += if index == 0 { "" } else { "/" };
+        out += &hide("key", segment, index > 0 && (is_announced || is_random(segment)));
+        before = segment;
+    }
+    for pair in query.split_inclusive(['?', '&', '#']) {
+        let (pair, end) = pair.split_at(pair.trim_end_matches(['?', '&', '#']).len());
+        let (label, value) = pair.split_at(pair.find('=').map_or(0, |at| at + 1));
+        let name = label.trim_end_matches('=');
+        let is_secret =
+            names_credential(name) || matches!(name, "code" | "ak" | "sk") || is_random(value);
+        out.extend([
+            label,
+            &hide(if name.is_empty() { "key" } else { name }, value, is_secret),
+            end,
+        ]);
+    }
+    out
+}
+
+/// Whether what stands before an `@` begins as `user:password`, and not as `host:port`.
+fn has_loose_password(text: &str) -> bool {
+    let first = text.split(['/', '?', '#']).next().unwrap_or(text);
+    first
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_err() && !port.ends_with([']', '}']))
+}

@@ -1,0 +1,162 @@
+//! Changes to the fields that a tool returns.
+
+use super::change::{Notes, code};
+use super::reach::{Reach, Route};
+use crate::manifest::Choice;
+use crate::projection::{Field, Mask, Projector, Selection, Selector};
+
+const PROSE: &str = "the upstream's whole text (`projection: text`)";
+
+pub(super) fn introduce(projector: &Projector, notes: &mut Notes) {
+    if *projector.selection() == Selection::Text {
+        notes.widening("field-added", format!("returns {PROSE}"));
+    }
+    added(&Reach::default(), &Reach::of(projector), notes);
+}
+
+pub(super) fn compare(old: &Projector, new: &Projector, notes: &mut Notes) {
+    match (old.selection(), new.selection()) {
+        (old, new) if old == new => return,
+        (_, Selection::Text) => notes.widening("field-added", format!("now returns {PROSE}")),
+        (Selection::Text, _) => {
+            notes.breaking("field-removed", format!("no longer returns {PROSE}"))
+        }
+        _ => {}
+    }
+    let (old, new) = (Reach::of(old), Reach::of(new));
+    added(&old, &new, notes);
+    removed(&old, &new, notes);
+    for route in &old.routes {
+        masks(route, &old, &new, notes);
+        form(route, &old, &new, notes);
+    }
+}
+
+fn added(old: &Reach, new: &Reach, notes: &mut Notes) {
+    for route in new.routes.iter().filter(|route| !old.covers(route)) {
+        let mask = new.mask_at(&route.steps).map(|mask| format!(", masked as `{}`", mask.word()));
+        let what =
+            format!("{}{}{}", code(&route.path()), extent(route.field), mask.unwrap_or_default());
+        let before =
+            old.near(&route.steps).into_iter().find(|before| is_other_items(before, route));
+        match before {
+            Some(before) => {
+                let message =
+                    format!("returns {what}, where it returned only {}", code(&before.path()));
+                notes.widening("filter-changed", message);
+            }
+            None => notes.widening("field-added", format!("returns {what}")),
+        }
+    }
+    for field in new.sprawling.iter().filter(|field| !old.sprawling.contains(field)) {
+        notes.widening("field-added", format!("returns {}{}", code(&field.path), extent(field)));
+    }
+}
+
+fn removed(old: &Reach, new: &Reach, notes: &mut Notes) {
+    for route in old.routes.iter().filter(|route| !new.covers(route)) {
+        let path = code(&route.path());
+        match new.near(&route.steps).into_iter().find(|after| is_other_items(route, after)) {
+            Some(after) if route.covers(after) => {
+                notes.other(
+                    "filter-changed",
+                    format!("returns only {} of {path}", code(&after.path())),
+                );
+            }
+            // The new route is reported as widening.
+            Some(_) => {}
+            None => notes.breaking(
+                "field-removed",
+                format!("no longer returns {path}{}", extent(route.field)),
+            ),
+        }
+    }
+    for field in old.sprawling.iter().filter(|field| !new.sprawling.contains(field)) {
+        let message = format!("no longer has the path {} as it was", code(&field.path));
+        if field.mask.is_some() {
+            notes.widening("mask-weakened", &message);
+        }
+        notes.breaking("field-removed", message);
+    }
+}
+
+/// Whether two routes return the same field, and differ in which items of a list they take.
+fn is_other_items(left: &Route, right: &Route) -> bool {
+    let is_name = |step: &Selector| matches!(step, Selector::Name(_));
+    left.steps != right.steps
+        && left.steps.len() == right.steps.len()
+        && (left.field.subtree, left.field.any_key) == (right.field.subtree, right.field.any_key)
+        && left.steps.iter().zip(&right.steps).all(|(a, b)| a == b || !(is_name(a) || is_name(b)))
+}
+
+fn extent(field: &Field) -> &'static str {
+    match (field.subtree, field.any_key) {
+        (false, false) => "",
+        (true, false) => " with all that is under it (`subtree`)",
+        (false, true) => " under any key (`anyKey`)",
+        (true, true) => " under any key, with all that is under it (`anyKey`, `subtree`)",
+    }
+}
+
+/// Whatever still passes at or under a masked route must be hidden at least as well.
+fn masks(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
+    let before = old.mask_at(&route.steps);
+    let hides_as_much =
+        |mask: Option<Mask>| mask == before || mask == Some(Mask::Redact) || before.is_none();
+    let after = new.mask_at(&route.steps);
+    if hides_as_much(after) {
+        if let Some(mask) = after.filter(|_| after != before) {
+            notes.other(
+                "mask-added",
+                format!("now masks {} as `{}`", code(&route.path()), mask.word()),
+            );
+        }
+        return;
+    }
+    let Some(was) = before.map(Mask::word) else { return };
+    for passing in new.near(&route.steps) {
+        // A route that ends above passes what is below only as a subtree, or as a list of scalars.
+        let reaches = match route.steps.get(passing.steps.len()..) {
+            None | Some([]) => true,
+            Some([Selector::Name(_)] | [_, _, ..]) => passing.field.subtree,
+            Some([_]) => true,
+        };
+        let masks = [new.mask_at(&route.meet(passing)), new.mask_at(&passing.steps)];
+        if reaches && !masks.into_iter().any(hides_as_much) {
+            let path = code(&route.path());
+            notes.widening(
+                "mask-weakened",
+                match masks[0] {
+                    Some(mask) => {
+                        format!("masks {path} as `{}`, where it was `{was}`", mask.word())
+                    }
+                    None => format!("no longer masks {path} as `{was}`"),
+                },
+            );
+        }
+    }
+}
+
+/// `as` and `optional`, which expose nothing.
+fn form(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
+    let options = |reach: &Reach| {
+        let same: Vec<_> =
+            reach.near(&route.steps).into_iter().filter(|it| it.steps == route.steps).collect();
+        let is_quoted = same.iter().any(|it| it.field.as_string);
+        (!same.is_empty()).then(|| (is_quoted, same.iter().all(|it| it.field.optional)))
+    };
+    let Some((before, after)) = options(old).zip(options(new)) else { return };
+    let how = |is_now| if is_now { "now" } else { "no longer" };
+    if before.0 != after.0 {
+        notes.breaking(
+            "field-retyped",
+            format!("{} is {} `as: string`", code(&route.path()), how(after.0)),
+        );
+    }
+    if before.1 != after.1 {
+        notes.other(
+            "setting-changed",
+            format!("{} is {} `optional`", code(&route.path()), how(after.1)),
+        );
+    }
+}

@@ -1,0 +1,245 @@
+//! Upstreams from the file in which a desktop client or an editor lists its MCP servers.
+
+use std::path::Path;
+
+use super::names::{Names, ascii_words};
+use super::references::References;
+use super::{Draft, MAX_DEPTH, Plan, SourceError, UPSTREAM_FILE, UpstreamDraft};
+use crate::authoring::credentials::looks_secret;
+use crate::authoring::input::read_text;
+use crate::authoring::yaml::{Yaml, literal};
+use crate::authoring::yaml_file::safe_name;
+use crate::catalog::matches_pattern;
+use crate::json::Json;
+use crate::manifest::Kind;
+
+/// Where clients keep the map of servers.
+const PLACES: [&[&str]; 4] =
+    [&["mcpServers"], &["servers"], &["mcp", "servers"], &["context_servers"]];
+/// Leaves room for a tool's own name after it.
+const MAX_NAME: usize = 40;
+
+#[derive(Debug, thiserror::Error)]
+enum Unusable {
+    #[error("it has neither a `command` nor a `url`")]
+    NoAddress,
+    #[error("its URL is not http or https, which are all that toolgate speaks")]
+    Scheme,
+    #[error("its `{0}` is not {1}")]
+    Shape(&'static str, &'static str),
+}
+
+/// `only` has patterns for the servers' names.
+pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, SourceError> {
+    let original = read_text(file)?;
+    let mut text = original.clone();
+    json_strip_comments::strip(&mut text)
+        .map_err(|_| SourceError::Json("a `/` begins no whole comment".into()))?;
+    let root = Json::parse(text.as_bytes(), MAX_DEPTH)
+        .map_err(|error| SourceError::json(&error, &original))?;
+    let servers: Vec<_> =
+        PLACES.iter().filter_map(|place| root.at(place)).flat_map(Json::members).collect();
+    if servers.is_empty() {
+        return Err(SourceError::NoServers);
+    }
+    if let Some(idle) =
+        only.iter().find(|pattern| !servers.iter().any(|(name, _)| matches_pattern(pattern, name)))
+    {
+        return Err(SourceError::NoMatch(idle.clone()));
+    }
+    let (mut plan, mut upstreams, mut variables) =
+        (Plan::default(), Names::default(), Names::default());
+    for (label, server) in servers {
+        let wanted = if ascii_words(label).is_empty() { "server".into() } else { safe_name(label) };
+        let name = upstreams.claim(&wanted, MAX_NAME);
+        if only.is_empty() || only.iter().any(|pattern| matches_pattern(pattern, label)) {
+            match draft(label, &name, server, References::new(&name, label, &mut variables)) {
+                Ok(upstream) => plan.upstreams.push(upstream),
+                Err(why) => plan.skip(label, why),
+            }
+        }
+    }
+    Ok(plan)
+}
+
+fn draft(
+    label: &str,
+    name: &str,
+    server: &Json,
+    mut references: References,
+) -> Result<UpstreamDraft, Unusable> {
+    let mut yaml = Yaml::document(
+        Kind::Upstream,
+        "An MCP server. None of its tools is offered until a Tool manifest declares it.",
+    );
+    yaml.entry("name", name);
+    let mut notes = Vec::new();
+    let is_off = server.get("disabled") == Some(&Json::Bool(true))
+        || server.get("enabled") == Some(&Json::Bool(false));
+    if is_off {
+        yaml.entry("enabled", false);
+        notes.push("it is disabled, as it was in the client".into());
+    }
+    let text =
+        |key| server.get(key).and_then(Json::as_str).map(str::trim).filter(|text| !text.is_empty());
+    let url = ["url", "serverUrl", "httpUrl"].into_iter().find_map(text);
+    let transport = text("type").or(text("transport")).map(str::to_ascii_lowercase);
+    match url.filter(|_| transport.as_deref() != Some("stdio")) {
+        Some(url) => remote(url, transport.as_deref(), server, &mut references, &mut yaml)?,
+        None => child(server, &mut references, &mut yaml)?,
+    }
+    for (key, instead) in [
+        ("envFile", "add its variables under `env`"),
+        ("oauth", "set `auth`"),
+        ("headersHelper", "set `auth`"),
+    ] {
+        notes.extend(server.get(key).map(|_| format!("`{key}` was left out: {instead}")));
+    }
+    let variables = if is_off { Vec::new() } else { references.variables };
+    let draft = Draft {
+        label: label.into(),
+        name: name.into(),
+        file: UPSTREAM_FILE.into(),
+        yaml,
+        is_enabled: !is_off,
+        notes,
+    };
+    Ok(UpstreamDraft { draft, variables, tools: Vec::new() })
+}
+
+fn remote(
+    url: &str,
+    transport: Option<&str>,
+    server: &Json,
+    references: &mut References,
+    yaml: &mut Yaml,
+) -> Result<(), Unusable> {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    if !(url.starts_with("${") || ["http", "https"].contains(&&*scheme.to_ascii_lowercase())) {
+        return Err(Unusable::Scheme);
+    }
+    let mut headers = map(server, "headers", references)?;
+    // Clients send a URL's user and password as this header.
+    let host = rest.split('/').next().and_then(|authority| authority.rfind('@'));
+    let url = host.map_or_else(|| url.into(), |at| format!("{scheme}://{}", &rest[at + 1..]));
+    if host.is_some() && !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+    {
+        let secret =
+            references.secret("basic_auth", "the base64 of the `user:password` in the URL");
+        headers.push(("Authorization".into(), format!("Basic {secret}").into()));
+    }
+    let ends_in_sse =
+        || url.split('?').next().is_some_and(|path| path.trim_end_matches('/').ends_with("/sse"));
+    let is_sse = transport.map_or_else(ends_in_sse, |word| word == "sse");
+    yaml.entry("transport", if is_sse { "sse" } else { "streamable-http" });
+    yaml.verbatim("url", references.url(&url, "the URL"));
+    if !headers.is_empty() {
+        yaml.verbatim("headers", Json::Object(headers));
+    }
+    Ok(())
+}
+
+fn child(server: &Json, references: &mut References, yaml: &mut Yaml) -> Result<(), Unusable> {
+    let args = match server.get("args") {
+        None | Some(Json::Null) => &[][..],
+        Some(Json::List(args)) => args,
+        Some(_) => return Err(Unusable::Shape("args", "a list")),
+    };
+    let mut words: Vec<String> = match server.get("command") {
+        Some(Json::List(words)) => words.iter().map(|word| word.to_text().into()).collect(),
+        // Some clients take a whole command line. A path, though, may have a space in it.
+        Some(Json::String(line))
+            if !line.split(' ').next().is_some_and(|word| word.contains(['/', '\\'])) =>
+        {
+            if line.contains(['"', '\'']) {
+                return Err(Unusable::Shape(
+                    "command",
+                    "a program alone: move what is quoted to `args`",
+                ));
+            }
+            line.split_whitespace().map(Into::into).collect()
+        }
+        Some(Json::String(program)) => vec![program.clone()],
+        _ => Vec::new(),
+    };
+    if words.is_empty() {
+        return Err(Unusable::NoAddress);
+    }
+    words.extend(args.iter().map(|word| word.to_text().into()));
+    let before = [""].into_iter().chain(words.iter().map(String::as_str));
+    let command = before
+        .zip(&words)
+        .enumerate()
+        .map(|(index, (before, word))| argument(index, before, word, references).into());
+    yaml.entry("transport", "stdio").verbatim("command", Json::List(command.collect()));
+    let env = map(server, "env", references)?;
+    if !env.is_empty() {
+        yaml.verbatim("env", Json::Object(env));
+    }
+    if let Some(cwd) = server.get("cwd").and_then(Json::as_str).filter(|cwd| !cwd.is_empty()) {
+        yaml.verbatim("cwd", references.translated(cwd, false));
+    }
+    Ok(())
+}
+
+/// A word is named by the flag before it, or by its own beginning: `--key=…`, `KEY=…`, `X-Key: …`.
+fn argument(index: usize, before: &str, word: &str, references: &mut References) -> String {
+    let place = format!("word {} of the command", index + 1);
+    let is_flag = |word: &str| word.starts_with('-') && !word.contains('=');
+    let flag = match before {
+        "-k" | "-t" | "-p" if looks_like_password(word) => "key",
+        _ if is_flag(before) && !word.starts_with("--") => before,
+        _ => "",
+    };
+    if looks_secret(flag, "…") {
+        return references.value(flag, word, &place);
+    }
+    if word.starts_with("http://") || word.starts_with("https://") {
+        return references.url(word, &place);
+    }
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    let labelled = word.split_once(['=', ':']).filter(|(name, rest)| {
+        // In `--db=user:pw@host` and `user:pw@host` alike, the login stays in one piece.
+        let is_pair = word[name.len()..].starts_with('=')
+            || matches!(before, "-H" | "--header" | "--headers");
+        is_pair
+            && is_name(name)
+            && !rest.starts_with("//")
+            && !rest.trim_matches('=').is_empty()
+            && !looks_secret("", name)
+    });
+    match labelled {
+        Some((name, rest)) => {
+            let (label, value) = word.split_at(word.len() - rest.trim_start().len());
+            let place = format!("what follows `{}` in {place}", label.trim_end());
+            literal(label) + &references.value(name, value, &place)
+        }
+        None => references.value("", word, &place),
+    }
+}
+
+/// After a flag of one letter: neither a port, nor a word such as `stdio`, nor a package or a path.
+fn looks_like_password(word: &str) -> bool {
+    word.contains(char::is_alphabetic)
+        && word.contains(|c: char| c.is_ascii_digit())
+        && !word.contains(['/', ':'])
+}
+
+fn map(
+    server: &Json,
+    key: &'static str,
+    references: &mut References,
+) -> Result<Vec<(String, Json)>, Unusable> {
+    let members = match server.get(key) {
+        None | Some(Json::Null) => &[][..],
+        Some(Json::Object(members)) => members,
+        Some(_) => return Err(Unusable::Shape(key, "a map")),
+    };
+    let set = members.iter().filter(|(_, value)| *value != Json::Null);
+    let translate = |(name, value): &(String, Json)| {
+        (name.clone(), references.value(name, &value.to_text(), &format!("`{key}.{name}`")).into())
+    };
+    Ok(set.map(translate).collect())
+}

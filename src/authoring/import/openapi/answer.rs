@@ -1,0 +1,61 @@
+//! What an operation answers with when it succeeds.
+
+use super::Unfit;
+use super::leaves::{self, Leaf};
+use super::operation::{Operation, json_among, kinds, text};
+use crate::authoring::refs::Refs;
+use crate::json::Json;
+use crate::manifest::MethodDoc;
+
+pub(super) enum Answer<'a> {
+    /// `accept` is the media type to ask for, where that is not the usual one.
+    Json {
+        leaves: Vec<Leaf>,
+        accept: Option<&'a str>,
+    },
+    Text(&'a str),
+    /// It has no body.
+    Nothing,
+}
+
+pub(super) fn of<'a>(refs: &Refs<'a>, operation: &Operation<'a>) -> Result<Answer<'a>, Unfit> {
+    let responses = operation.own.get("responses").map_or(&[][..], Json::members);
+    let mut good: Vec<_> = responses.iter().filter(|(status, _)| status.starts_with('2')).collect();
+    good.sort_by_key(|(status, _)| status);
+    if good.is_empty() {
+        good.extend(responses.iter().filter(|(status, _)| status == "default"));
+    }
+    let mut media = Vec::new();
+    for (_, response) in &good {
+        media.extend(operation.media(refs.follow(response)?, "produces"));
+    }
+    // Swagger 2.0 names the same types for an answer with no body.
+    let has_schema = |holder: &Json| holder.get("schema").is_some();
+    media.sort_by_key(|(_, holder)| !has_schema(holder));
+    media.retain(|(kind, holder)| {
+        has_schema(holder) || !operation.is_swagger() || kind.starts_with("text/")
+    });
+    let is_empty = media.is_empty()
+        && (!operation.is_read() || good.iter().any(|(status, _)| status == "204"));
+    if is_empty || operation.method == MethodDoc::Head {
+        return Ok(Answer::Nothing);
+    }
+    match (json_among(&media), media.iter().find(|(kind, _)| kind.starts_with("text/"))) {
+        (Some((holder, accept)), _) => {
+            let schema = holder.get("schema");
+            let whole = schema.map(|schema| refs.follow(schema)).transpose()?;
+            if whole.is_some_and(|whole| {
+                text(whole, "type") == "file" || text(whole, "format") == "binary"
+            }) {
+                return Err(Unfit::Answer("a file".into()));
+            }
+            Ok(Answer::Json {
+                leaves: schema.map(|schema| leaves::of(refs, schema)).unwrap_or_default(),
+                accept,
+            })
+        }
+        (None, Some((kind, _))) => Ok(Answer::Text(kind)),
+        (None, None) if media.is_empty() => Ok(Answer::Json { leaves: Vec::new(), accept: None }),
+        (None, None) => Err(Unfit::Answer(kinds(&media))),
+    }
+}

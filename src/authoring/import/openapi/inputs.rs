@@ -1,0 +1,295 @@
+//! An operation's parameters and body as one flat set of arguments, each with its way to the API.
+
+use std::collections::HashMap;
+
+use super::Unfit;
+use super::operation::{Operation, Parameter, is_set, json_among, kinds, text};
+use super::schema::{Converter, Use, is_sent, mend, set};
+use super::security::Credential;
+use crate::authoring::import::names::Names;
+use crate::authoring::refs::{self, Refs, one_or_many, values};
+use crate::authoring::yaml::literal;
+use crate::json::Json;
+
+/// The longest name of an argument that every model provider takes.
+const MAX_NAME: usize = 64;
+
+type Members = Vec<(String, Json)>;
+
+/// Values for a manifest, in which references are already written and other text is escaped.
+#[derive(Default)]
+pub(super) struct Inputs {
+    pub(super) parameters: Option<Json>,
+    pub(super) path: String,
+    pub(super) query: Members,
+    pub(super) comma_lists: Vec<Json>,
+    pub(super) headers: Members,
+    pub(super) body: Option<Json>,
+    pub(super) notes: Vec<String>,
+}
+
+struct Builder<'r, 'a> {
+    refs: &'r Refs<'a>,
+    operation: &'r Operation<'a>,
+    converter: Converter<'r, 'a>,
+    names: Names,
+    properties: Members,
+    required: Vec<Json>,
+    inputs: Inputs,
+}
+
+pub(super) fn of<'a>(
+    refs: &Refs<'a>,
+    operation: &Operation<'a>,
+    credentials: &[Credential],
+) -> Result<Inputs, Unfit> {
+    let (names, properties, required, inputs) = Default::default();
+    let mut builder = Builder {
+        refs,
+        operation,
+        converter: Converter::new(refs),
+        names,
+        properties,
+        required,
+        inputs,
+    };
+    let parameters = operation.parameters(refs)?;
+    builder.path(&parameters)?;
+    let mut body = operation.own.get("requestBody").map(|body| refs.follow(body)).transpose()?;
+    for parameter in
+        parameters.iter().filter(|it| !credentials.iter().any(|credential| credential.fills(it)))
+    {
+        let Parameter { name, place, json } = parameter;
+        match place.as_str() {
+            "path" => {}
+            "body" => body = Some(json),
+            "formData" => return Err(Unfit::Body("a form".into())),
+            _ if Credential::behind(parameter).is_some() => {
+                builder.inputs.notes.push(format!("the optional {place} parameter `{name}` was left out: it looks like a credential"));
+            }
+            "query" => builder.query(parameter)?,
+            // OpenAPI says that these two are to be ignored as parameters.
+            "header" if ["accept", "content-type"].contains(&&*name.to_ascii_lowercase()) => {}
+            "header" => {
+                let schema = builder.schema(parameter)?;
+                let argument = builder.argument(name, schema, parameter.is_required());
+                builder.inputs.headers.push((name.clone(), mention(&argument).into()));
+            }
+            _ if parameter.is_required() => {
+                return Err(Unfit::Parameter(place.clone(), name.clone()));
+            }
+            _ => builder
+                .inputs
+                .notes
+                .push(format!("the optional {place} parameter `{name}` was left out")),
+        }
+    }
+    if let Some(body) = body {
+        builder.body(body)?;
+    }
+    builder.finish()
+}
+
+fn mention(argument: &str) -> String {
+    format!("${{args.{argument}}}")
+}
+
+fn described(mut schema: Members, holder: &Json) -> Members {
+    if let Some(description) = Some(text(holder, "description")).filter(|text| !text.is_empty()) {
+        set(&mut schema, "description", description.into());
+    }
+    schema
+}
+
+impl<'a> Builder<'_, 'a> {
+    /// Declares an argument, and gives its name: the API's own, where a reference can hold that.
+    fn argument(&mut self, wanted: &str, schema: Members, is_required: bool) -> String {
+        let words = wanted.split(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '-')));
+        let plain = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+        let name = self.names.claim(if plain.is_empty() { "value" } else { &plain }, MAX_NAME);
+        self.properties.push((name.clone(), Json::Object(schema)));
+        self.required.extend(is_required.then(|| name.as_str().into()));
+        name
+    }
+
+    /// Swagger 2.0 has a parameter's keywords in the parameter itself.
+    fn described_by(&self, parameter: &Parameter<'a>) -> &'a Json {
+        let media = parameter.json.get("content").and_then(|content| content.members().first());
+        media.map_or(parameter.json, |(_, media)| media).get("schema").unwrap_or(parameter.json)
+    }
+
+    fn schema(&mut self, parameter: &Parameter<'a>) -> Result<Members, Unfit> {
+        Ok(described(
+            self.converter.convert(&[self.described_by(parameter)], Use::Text)?,
+            parameter.json,
+        ))
+    }
+
+    fn path(&mut self, parameters: &[Parameter<'a>]) -> Result<(), Unfit> {
+        let (mut rest, mut arguments) = (self.operation.path, HashMap::new());
+        while let Some((before, (name, after))) =
+            rest.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+        {
+            let parameter = parameters.iter().find(|it| it.place == "path" && it.name == name);
+            if !arguments.contains_key(name) {
+                let schema = parameter.map_or_else(
+                    || Ok(vec![("type".into(), "string".into())]),
+                    |it| self.schema(it),
+                )?;
+                arguments.insert(name, self.argument(name, schema, true));
+            }
+            let lead = match &*parameter.map(|it| text(it.json, "style")).unwrap_or_default() {
+                "label" => ".".into(),
+                "matrix" => format!(";{name}="),
+                _ => String::new(),
+            };
+            // A `$` before a reference would escape it.
+            self.inputs.path += &format!(
+                "{}{}",
+                format!("{before}{lead}").replace('$', "%24"),
+                mention(&arguments[name])
+            );
+            rest = after;
+        }
+        self.inputs.path += &literal(rest);
+        Ok(())
+    }
+
+    fn query(&mut self, parameter: &Parameter<'a>) -> Result<(), Unfit> {
+        let Parameter { name, json, .. } = parameter;
+        let parts =
+            self.refs.parts(&[self.described_by(parameter)], &["allOf", "anyOf", "oneOf"])?;
+        let is_list = values(&parts, "type")
+            .into_iter()
+            .flat_map(one_or_many)
+            .any(|kind| kind.as_str() == Some("array"));
+        let style = match (
+            self.operation.is_swagger(),
+            text(json, "collectionFormat"),
+            text(json, "style"),
+        ) {
+            _ if json.get("content").is_some() => "json".into(),
+            (true, format, _) if format.is_empty() => "csv".into(),
+            (true, format, _) => format,
+            (false, _, style) if style == "deepObject" => style,
+            (false, ..) if is_set(json, "explode") => "multi".into(),
+            (false, _, style) if style.ends_with("Delimited") => style,
+            (false, ..) => if json.get("explode").is_some() { "csv" } else { "multi" }.into(),
+        };
+        let members = refs::properties(&parts);
+        if !members.is_empty() && matches!(&*style, "multi" | "deepObject") {
+            let required = refs::required(&parts);
+            for (member, schemas) in members {
+                let key =
+                    if style == "multi" { member.into() } else { format!("{name}[{member}]") };
+                let schema = self.converter.convert(&schemas, Use::Text)?;
+                self.query_argument(
+                    &key,
+                    schema,
+                    parameter.is_required() && required.contains(member),
+                    false,
+                );
+            }
+            return Ok(());
+        }
+        let is_object = !members.is_empty() || values(&parts, "type").contains(&&"object".into());
+        let separator = match &*style {
+            "ssv" | "spaceDelimited" if is_list => "spaces",
+            "pipes" | "pipeDelimited" if is_list => "`|`",
+            "tsv" if is_list => "tabs",
+            "json" if is_list => "commas, as a JSON array",
+            _ if is_object && style != "json" && parameter.is_required() => {
+                return Err(Unfit::Parameter("object".into(), name.clone()));
+            }
+            _ if is_object && style != "json" => {
+                self.inputs
+                    .notes
+                    .push(format!("the optional object parameter `{name}` was left out"));
+                return Ok(());
+            }
+            _ => "",
+        };
+        let schema = if separator.is_empty() {
+            self.schema(parameter)?
+        } else {
+            let description =
+                format!("{} Separate the values with {separator}.", text(json, "description"));
+            vec![
+                ("type".into(), "string".into()),
+                ("description".into(), description.trim().into()),
+            ]
+        };
+        self.query_argument(name, schema, parameter.is_required(), is_list && style == "csv");
+        Ok(())
+    }
+
+    fn query_argument(
+        &mut self,
+        key: &str,
+        schema: Members,
+        is_required: bool,
+        is_comma_list: bool,
+    ) {
+        let argument = self.argument(key, schema, is_required);
+        if argument != key || is_comma_list || !self.operation.is_read() {
+            self.inputs.query.push((literal(key), mention(&argument).into()));
+        }
+        self.inputs.comma_lists.extend(is_comma_list.then(|| literal(key).into()));
+    }
+
+    /// An object's members become arguments of their own. Any other body is the argument `body`.
+    fn body(&mut self, holder: &'a Json) -> Result<(), Unfit> {
+        let (media, is_required) =
+            (self.operation.media(holder, "consumes"), is_set(holder, "required"));
+        if self.operation.is_read() && is_required {
+            return Err(Unfit::Parameter("body".into(), "body".into()));
+        } else if self.operation.is_read() || media.is_empty() {
+            return Ok(());
+        }
+        let (json, kind) = json_among(&media).ok_or_else(|| Unfit::Body(kinds(&media)))?;
+        self.inputs.headers.extend(kind.map(|kind| ("Content-Type".into(), literal(kind).into())));
+        let schemas: Vec<_> = json.get("schema").into_iter().collect();
+        let parts = self.refs.parts(&schemas, &["allOf"])?;
+        let (members, required) = (refs::properties(&parts), refs::required(&parts));
+        let is_more =
+            |keyword| values(&parts, keyword).into_iter().any(|value| *value != Json::Bool(false));
+        if members.is_empty()
+            || ["anyOf", "oneOf", "additionalProperties", "patternProperties"]
+                .into_iter()
+                .any(is_more)
+        {
+            let schema = described(self.converter.convert(&schemas, Use::Body)?, holder);
+            self.inputs.body = Some(mention(&self.argument("body", schema, is_required)).into());
+            return Ok(());
+        }
+        let (refs, mut renamed) = (self.refs, Vec::new());
+        for (name, schemas) in
+            members.into_iter().filter(|(_, schemas)| schemas.iter().all(|it| is_sent(refs, it)))
+        {
+            let schema = self.converter.convert(&schemas, Use::Body)?;
+            let argument = self.argument(name, schema, required.contains(name));
+            renamed.extend((argument != name).then(|| (literal(name), mention(&argument).into())));
+        }
+        self.inputs.body = (!renamed.is_empty()).then_some(Json::Object(renamed));
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Inputs, Unfit> {
+        if self.properties.is_empty() {
+            return Ok(self.inputs);
+        }
+        let definitions = self.converter.definitions()?;
+        let mut schema = vec![
+            ("type".into(), "object".into()),
+            ("properties".into(), Json::Object(self.properties)),
+        ];
+        schema.extend(
+            (!self.required.is_empty()).then(|| ("required".into(), Json::List(self.required))),
+        );
+        schema
+            .extend((!definitions.is_empty()).then(|| ("$defs".into(), Json::Object(definitions))));
+        let mut schema = Json::Object(schema);
+        self.inputs.notes.extend(mend(&mut schema));
+        Ok(Inputs { parameters: Some(schema), ..self.inputs })
+    }
+}

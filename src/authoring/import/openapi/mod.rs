@@ -1,0 +1,144 @@
+//! Tools from the operations of a Swagger 2.0 or OpenAPI 3 description.
+
+mod answer;
+mod inputs;
+mod leaves;
+mod operation;
+mod schema;
+mod security;
+mod tool;
+mod upstream;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use self::upstream::Site;
+use super::names::{Names, ascii_words};
+use super::{MAX_DEPTH, Plan, SourceError, UPSTREAM_FILE};
+use crate::authoring::input::read_text;
+use crate::authoring::refs::{Refs, Unresolved};
+use crate::json::Json;
+use crate::manifest::{MethodDoc, read_value};
+
+const MAX_TOOL_NAME: usize = 64;
+/// Of a name that comes from the description's title.
+const MAX_UPSTREAM_NAME: usize = 24;
+
+pub(crate) struct Options<'a> {
+    /// Of the upstream; it also begins each tool's.
+    pub(crate) name: Option<&'a str>,
+    /// In place of the description's server.
+    pub(crate) url: Option<&'a str>,
+    pub(crate) methods: &'a [MethodDoc],
+    /// Patterns for an operation's id, tool name, path or tag.
+    pub(crate) only: &'a [String],
+}
+
+/// Why an operation cannot be a tool.
+#[derive(Debug, thiserror::Error)]
+enum Unfit {
+    #[error(transparent)]
+    Reference(#[from] Unresolved),
+    #[error("it takes {0}, and toolgate sends only JSON bodies")]
+    Body(String),
+    #[error("it answers with {0}, which is neither JSON nor text")]
+    Answer(String),
+    #[error("it needs the {0} parameter `{1}`, which a tool cannot send")]
+    Parameter(String, String),
+    #[error("it needs the security scheme `{0}`, which toolgate cannot use")]
+    Security(String),
+    #[error("its parameters expand to more than {0} schemas")]
+    TooLarge(usize),
+}
+
+pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> {
+    let root = read(file)?;
+    let (refs, mut plan) = (Refs::new(&root), Plan::default());
+    let operations = operation::all(&refs, &mut plan);
+    if operations.is_empty() && plan.skipped.is_empty() {
+        return Err(SourceError::NoOperations);
+    }
+    // Names and upstreams are given out over all operations, so that no choice of some changes them.
+    let name = options.name.map_or_else(|| name_of(&root, file), str::to_owned);
+    let mut names = Names::default();
+    names.claim(UPSTREAM_FILE, MAX_TOOL_NAME);
+    let room = MAX_TOOL_NAME - name.len() - 1;
+    let files: Vec<_> =
+        operations.iter().map(|operation| names.claim(&operation.name(), room)).collect();
+    let (sites, homes) = upstream::sites(&refs, &operations, options.url);
+    let site_name = |index| if index == 0 { name.clone() } else { format!("{name}-{}", index + 1) };
+
+    let mut idle: Vec<_> = options.only.iter().collect();
+    let mut tools: HashMap<usize, Vec<_>> = HashMap::new();
+    for ((operation, file), home) in operations.iter().zip(&files).zip(homes) {
+        let tool_name = format!("{name}.{file}");
+        let is_match = |pattern: &str| operation.matches(pattern, [file, &tool_name]);
+        idle.retain(|pattern| !is_match(pattern));
+        if !(options.only.is_empty() || options.only.iter().any(|pattern| is_match(pattern))) {
+            continue;
+        }
+        let is_named =
+            options.only.iter().any(|pattern| operation.is_called(pattern, [file, &tool_name]));
+        if !(is_named || options.methods.contains(&operation.method)) {
+            plan.skip(operation.label(), operation.not_asked_for());
+            continue;
+        }
+        let drafted = home.and_then(|home| {
+            let place =
+                tool::Place { api: &name, upstream: &site_name(home), file, site: &sites[home] };
+            Ok((home, tool::draft(&refs, operation, &place)?))
+        });
+        match drafted {
+            Ok((home, draft)) => tools.entry(home).or_default().push(draft),
+            Err(why) => plan.skip(operation.label(), why),
+        }
+    }
+    if let Some(pattern) = idle.first() {
+        return Err(SourceError::NoMatch((*pattern).clone()));
+    }
+    let mut hosts = HashMap::new();
+    let used = sites.iter().enumerate().filter_map(|(index, site): (_, &Site)| {
+        let first = *hosts.entry(&site.server).or_insert(index);
+        Some(site.draft(&site_name(index), &site_name(first), tools.remove(&index)?))
+    });
+    plan.upstreams.extend(used);
+    Ok(plan)
+}
+
+fn read(file: &Path) -> Result<Json, SourceError> {
+    let text = read_text(file)?;
+    let is_yaml = file
+        .extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"));
+    let root = if !is_yaml && text.trim_start().starts_with('{') {
+        Json::parse(text.as_bytes(), MAX_DEPTH).map_err(|error| SourceError::json(&error, &text))?
+    } else {
+        read_value(file, text).map_err(SourceError::Yaml)?
+    };
+    let is_version =
+        |key, major| root.get(key).is_some_and(|version| version.to_text().starts_with(major));
+    if is_version("openapi", '3') || is_version("swagger", '2') {
+        Ok(root)
+    } else {
+        Err(SourceError::NotOpenApi)
+    }
+}
+
+/// `Swagger Petstore` is `swagger-petstore`.
+fn name_of(root: &Json, file: &Path) -> String {
+    let title = root.at(&["info", "title"]).map(Json::to_text);
+    let stem = file.file_stem().map(|stem| stem.to_string_lossy());
+    let slug = |text: std::borrow::Cow<str>| {
+        let mut name = String::new();
+        for word in ascii_words(&text).into_iter().filter(|word| !word.eq_ignore_ascii_case("api"))
+        {
+            if !name.is_empty() && name.len() + 1 + word.len() > MAX_UPSTREAM_NAME {
+                break;
+            }
+            name += if name.is_empty() { "" } else { "-" };
+            name += &word[..word.len().min(MAX_UPSTREAM_NAME)].to_ascii_lowercase();
+        }
+        Some(name).filter(|name| !name.is_empty())
+    };
+    title.into_iter().chain(stem).find_map(slug).unwrap_or_else(|| "api".into())
+}

@@ -1,0 +1,191 @@
+//! One method of one path, with what it inherits from that path and from the whole description.
+
+use std::collections::HashSet;
+
+use super::Unfit;
+use crate::authoring::import::Plan;
+use crate::authoring::refs::Refs;
+use crate::catalog::matches_pattern;
+use crate::json::Json;
+use crate::manifest::{Choice, MethodDoc, Quantity};
+
+pub(super) struct Operation<'a> {
+    pub(super) method: MethodDoc,
+    pub(super) path: &'a str,
+    pub(super) own: &'a Json,
+    item: &'a Json,
+    root: &'a Json,
+}
+
+pub(super) struct Parameter<'a> {
+    pub(super) name: String,
+    /// Its `in`.
+    pub(super) place: String,
+    pub(super) json: &'a Json,
+}
+
+impl Parameter<'_> {
+    pub(super) fn is_required(&self) -> bool {
+        self.place == "path" || is_set(self.json, "required")
+    }
+}
+
+/// Whether a flag is true, with or without quotes.
+pub(super) fn is_set(value: &Json, key: &str) -> bool {
+    value.get(key).is_some_and(|flag| bool::parse(&flag.to_text()) == Some(true))
+}
+
+/// A scalar member as text; empty where there is none.
+pub(super) fn text(value: &Json, key: &str) -> String {
+    value
+        .get(key)
+        .filter(|value| **value != Json::Null)
+        .map(Json::to_text)
+        .unwrap_or_default()
+        .trim()
+        .into()
+}
+
+/// Every operation that a tool could make, in the order written. The others are noted as skipped.
+pub(super) fn all<'a>(refs: &Refs<'a>, plan: &mut Plan) -> Vec<Operation<'a>> {
+    let (root, mut operations) = (refs.root, Vec::new());
+    let paths = root.get("paths").map_or(&[][..], Json::members);
+    for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
+        let item = match refs.follow(item) {
+            Ok(item) => item,
+            Err(why) => {
+                plan.skip(path, why);
+                continue;
+            }
+        };
+        for (word, own) in item.members() {
+            match (MethodDoc::parse(word), refs.follow(own)) {
+                (Some(method), Ok(own)) => {
+                    operations.push(Operation { method, path, own, item, root })
+                }
+                (Some(method), Err(why)) => plan.skip(format!("{} {path}", method.word()), why),
+                (None, _) if matches!(word.as_str(), "options" | "trace" | "query") => {
+                    plan.skip(
+                        format!("{} {path}", word.to_uppercase()),
+                        "a tool cannot use this method",
+                    );
+                }
+                (None, _) => {}
+            }
+        }
+    }
+    for (name, _) in root.get("webhooks").map_or(&[][..], Json::members) {
+        plan.skip(format!("webhook {name}"), "the API makes this request itself");
+    }
+    operations
+}
+
+impl<'a> Operation<'a> {
+    /// `GET /pets`.
+    pub(super) fn label(&self) -> String {
+        format!("{} {}", self.method.word(), self.path)
+    }
+
+    pub(super) fn is_read(&self) -> bool {
+        matches!(self.method, MethodDoc::Get | MethodDoc::Head)
+    }
+
+    pub(super) fn is_swagger(&self) -> bool {
+        self.root.get("openapi").is_none()
+    }
+
+    /// From its id or, where that is missing or not ASCII, from its method and path.
+    pub(super) fn name(&self) -> String {
+        let id = text(self.own, "operationId");
+        let is_usable = id.is_ascii() && id.contains(|c: char| c.is_ascii_alphanumeric());
+        let wanted = if is_usable {
+            id
+        } else {
+            format!("{} {}", self.method.word().to_lowercase(), self.path.replace('{', " by "))
+        };
+        let words = wanted.split(|c: char| !(c.is_ascii_alphanumeric() || matches!(c, '-' | '_')));
+        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").trim_matches('-').into()
+    }
+
+    /// Whether a text names this operation and no other. `names` are its tool's.
+    pub(super) fn is_called(&self, wanted: &str, names: [&str; 2]) -> bool {
+        names.contains(&wanted)
+            || wanted == text(self.own, "operationId")
+            || wanted.eq_ignore_ascii_case(&self.label())
+    }
+
+    pub(super) fn matches(&self, pattern: &str, names: [&str; 2]) -> bool {
+        let tags =
+            self.own.get("tags").map_or(&[][..], Json::items).iter().filter_map(Json::as_str);
+        let (id, label) = (text(self.own, "operationId"), self.label());
+        self.is_called(pattern, names)
+            || [&id, &label, self.path]
+                .into_iter()
+                .chain(names)
+                .chain(tags)
+                .any(|name| matches_pattern(pattern, name))
+    }
+
+    pub(super) fn not_asked_for(&self) -> String {
+        let word = self.method.word();
+        format!(
+            "{word} was not asked for; add `--methods {}`, or name it with `--only`",
+            word.to_lowercase()
+        )
+    }
+
+    /// Its own value of a key, else its path's, else the description's.
+    pub(super) fn inherited(&self, key: &str) -> Option<&'a Json> {
+        [self.own, self.item, self.root].into_iter().find_map(|level| level.get(key))
+    }
+
+    /// Those of its path, then its own, which replace any of the same name and place.
+    pub(super) fn parameters(&self, refs: &Refs<'a>) -> Result<Vec<Parameter<'a>>, Unfit> {
+        let listed = [self.item, self.own]
+            .into_iter()
+            .filter_map(|level| level.get("parameters"))
+            .flat_map(Json::items);
+        let (mut parameters, mut seen) = (Vec::new(), HashSet::new());
+        for json in listed.rev() {
+            let json = refs.follow(json)?;
+            let (name, place) = (text(json, "name"), text(json, "in"));
+            let folded = if place == "header" { name.to_ascii_lowercase() } else { name.clone() };
+            if seen.insert((folded, place.clone())) {
+                parameters.push(Parameter { name, place, json });
+            }
+        }
+        parameters.reverse();
+        Ok(parameters)
+    }
+
+    /// Each media type of a body or an answer, with what holds its `schema`. `key` is where
+    /// Swagger 2.0 lists the types.
+    pub(super) fn media(&self, holder: &'a Json, key: &str) -> Vec<(&'a str, &'a Json)> {
+        if !self.is_swagger() {
+            let content = holder.get("content").map_or(&[][..], Json::members);
+            return content.iter().map(|(kind, media)| (kind.as_str(), media)).collect();
+        }
+        let kinds =
+            self.inherited(key).map_or(&[][..], Json::items).iter().filter_map(Json::as_str);
+        let media: Vec<_> = kinds.map(|kind| (kind, holder)).collect();
+        if media.is_empty() { vec![(JSON, holder)] } else { media }
+    }
+}
+
+const JSON: &str = "application/json";
+
+/// The JSON among some media, and its type where that is not the usual one and must be named.
+pub(super) fn json_among<'a>(media: &[(&'a str, &'a Json)]) -> Option<(&'a Json, Option<&'a str>)> {
+    let essence = |kind: &str| kind.split(';').next().unwrap_or(kind).trim().to_ascii_lowercase();
+    let find = |fits: fn(&str) -> bool| media.iter().find(|(kind, _)| fits(&essence(kind)));
+    let usual = find(|kind| kind == JSON)
+        .or_else(|| find(|kind| matches!(kind, "*/*" | "application/*" | "application/*+json")));
+    let other = || find(|kind| kind.ends_with("+json") || kind.ends_with("/json"));
+    usual
+        .map(|(_, holder)| (*holder, None))
+        .or_else(|| other().map(|(kind, holder)| (*holder, Some(*kind))))
+}
+
+pub(super) fn kinds(media: &[(&str, &Json)]) -> String {
+    media.iter().map(|(kind, _)| *kind).collect::<Vec<_>>().join(" or ")
+}

@@ -1,0 +1,286 @@
+//! OpenAPI's schemas, of any version, as the JSON Schema 2020-12 of a tool's `parameters`.
+
+use std::collections::HashMap;
+
+use super::Unfit;
+use super::operation::is_set;
+use crate::arguments::Parameters;
+use crate::authoring::import::names::{Names, ascii_words};
+use crate::authoring::refs::{Place, Refs};
+use crate::json::Json;
+
+/// References are written out until this many schemas are, or this deep. The rest go under `$defs`,
+/// once each.
+const INLINE_SCHEMAS: usize = 300;
+const INLINE_DEPTH: usize = 8;
+const MAX_SCHEMAS: usize = 10_000;
+/// Mending one problem can bring the next kind to light.
+const MENDING_ROUNDS: usize = 4;
+
+/// Keywords that mean the same in every version. Examples are left out: they often hold real data.
+const PLAIN: &str = "type description format pattern enum const default minimum maximum exclusiveMinimum \
+    exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems minProperties maxProperties \
+    dependentRequired";
+const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+
+type Members = Vec<(String, Json)>;
+
+/// Where a value is sent.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    /// In a path, a query or a header, where null has no spelling.
+    Text,
+    /// In a body, where a default that is filled in could overwrite what is stored.
+    Body,
+}
+
+pub(super) struct Converter<'r, 'a> {
+    refs: &'r Refs<'a>,
+    count: usize,
+    /// The references that are being written out.
+    open: Vec<Place>,
+    names: Names,
+    named: HashMap<Place, String>,
+    waiting: Vec<(String, &'a Json)>,
+}
+
+pub(super) fn set(members: &mut Members, key: &str, value: Json) {
+    match members.iter_mut().find(|(name, _)| name == key) {
+        Some((_, old)) => *old = value,
+        None => members.push((key.into(), value)),
+    }
+}
+
+fn take(members: &mut Members, key: &str) -> Option<Json> {
+    members.iter().position(|(name, _)| name == key).map(|at| members.remove(at).1)
+}
+
+impl<'r, 'a> Converter<'r, 'a> {
+    pub(super) fn new(refs: &'r Refs<'a>) -> Self {
+        Self {
+            refs,
+            count: 0,
+            open: Vec::new(),
+            names: Names::default(),
+            named: HashMap::new(),
+            waiting: Vec::new(),
+        }
+    }
+
+    /// One schema that asks all that these do.
+    pub(super) fn convert(&mut self, schemas: &[&'a Json], usage: Use) -> Result<Members, Unfit> {
+        match schemas {
+            [] => Ok(Vec::new()),
+            [only] => self.value(only, usage, 0),
+            _ => {
+                let parts = schemas.iter().map(|part| self.part(part, usage, 0).map(Json::Object));
+                Ok(vec![("allOf".into(), Json::List(parts.collect::<Result<_, _>>()?))])
+            }
+        }
+    }
+
+    /// The `$defs` that the converted schemas refer to.
+    pub(super) fn definitions(&mut self) -> Result<Members, Unfit> {
+        let mut definitions = Vec::new();
+        while let Some((name, schema)) = self.waiting.pop() {
+            definitions.push((name, Json::Object(self.value(schema, Use::Body, INLINE_DEPTH)?)));
+        }
+        Ok(definitions)
+    }
+
+    /// The whole schema of a value. An object that lists no member is free-form, which must be said,
+    /// since a tool's objects are closed.
+    fn value(&mut self, schema: &'a Json, usage: Use, depth: usize) -> Result<Members, Unfit> {
+        let mut members = self.part(schema, usage, depth)?;
+        let has = |key: &str| members.iter().any(|(name, _)| name == key);
+        let is_object =
+            members.iter().any(|(name, kind)| name == "type" && kind.to_text().contains("object"));
+        let is_described = ["properties", "additionalProperties", "patternProperties", "$ref"]
+            .into_iter()
+            .chain(COMBINERS)
+            .any(has);
+        if is_object
+            && !is_described
+            && self.refs.follow(schema)?.get("additionalProperties") != Some(&Json::Bool(false))
+        {
+            members.push(("additionalProperties".into(), true.into()));
+        }
+        Ok(members)
+    }
+
+    fn part(&mut self, schema: &'a Json, usage: Use, depth: usize) -> Result<Members, Unfit> {
+        self.count += 1;
+        if self.count > MAX_SCHEMAS {
+            return Err(Unfit::TooLarge(MAX_SCHEMAS));
+        }
+        let mut members = self.referred(schema, usage, depth)?;
+        for (key, value) in schema.members() {
+            let converted = match (key.as_str(), value) {
+                ("default", _) if usage == Use::Body || *value == Json::Null => continue,
+                ("required", Json::List(names)) => {
+                    Json::List(names.iter().map(|name| (&*name.to_text()).into()).collect())
+                }
+                ("items" | "additionalProperties", Json::Object(_)) => {
+                    Json::Object(self.value(value, usage, depth + 1)?)
+                }
+                ("additionalProperties", Json::Bool(true)) => value.clone(),
+                ("properties" | "patternProperties", Json::Object(properties))
+                    if !properties.is_empty() =>
+                {
+                    let mut converted = Vec::new();
+                    for (name, property) in
+                        properties.iter().filter(|(_, property)| is_sent(self.refs, property))
+                    {
+                        converted.push((
+                            name.clone(),
+                            Json::Object(self.value(property, usage, depth + 1)?),
+                        ));
+                    }
+                    Json::Object(converted)
+                }
+                ("allOf" | "anyOf" | "oneOf" | "prefixItems", Json::List(parts))
+                    if !parts.is_empty() =>
+                {
+                    let parts = parts
+                        .iter()
+                        .map(|part| self.part(part, usage, depth + 1).map(Json::Object));
+                    Json::List(parts.collect::<Result<_, _>>()?)
+                }
+                (key, _) if PLAIN.split_whitespace().any(|plain| plain == key) => value.clone(),
+                _ => continue,
+            };
+            // A discriminator, which is not carried over, is often all that tells alternatives apart.
+            let is_told_apart = key == "oneOf" && schema.get("discriminator").is_some();
+            match members.iter().any(|(name, _)| name == key)
+                && matches!(key.as_str(), "properties" | "required" | "allOf")
+            {
+                true => {
+                    members = vec![
+                        ("allOf".into(), Json::List(vec![Json::Object(members)])),
+                        (key.clone(), converted),
+                    ]
+                }
+                false => set(&mut members, if is_told_apart { "anyOf" } else { key }, converted),
+            }
+        }
+        let is_nullable =
+            usage == Use::Body && (is_set(schema, "nullable") || is_set(schema, "x-nullable"));
+        Ok(modernized(members, is_nullable))
+    }
+
+    /// What a schema's `$ref` stands for: the thing itself, or a reference into `$defs`.
+    fn referred(&mut self, schema: &'a Json, usage: Use, depth: usize) -> Result<Members, Unfit> {
+        let Some(target) = self.refs.target(schema)? else { return Ok(Vec::new()) };
+        let place = target as Place;
+        if self.count < INLINE_SCHEMAS && depth < INLINE_DEPTH && !self.open.contains(&place) {
+            self.open.push(place);
+            let members = self.part(target, usage, depth + 1);
+            self.open.pop();
+            return members;
+        }
+        let name = self.named.entry(place).or_insert_with(|| {
+            let address = schema.get("$ref").map(Json::to_text).unwrap_or_default();
+            let name = self.names.claim(ascii_words(&address).last().unwrap_or(&"schema"), 64);
+            self.waiting.push((name.clone(), target));
+            name
+        });
+        Ok(vec![("$ref".into(), format!("#/$defs/{name}").into())])
+    }
+}
+
+/// Whether a property is one that a request may have.
+pub(super) fn is_sent<'a>(refs: &Refs<'a>, property: &'a Json) -> bool {
+    !is_set(property, "readOnly")
+        && !refs.follow(property).is_ok_and(|target| is_set(target, "readOnly"))
+}
+
+fn modernized(mut members: Members, is_nullable: bool) -> Members {
+    for (inclusive, exclusive) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")]
+    {
+        let bound = match take(&mut members, exclusive) {
+            Some(Json::Bool(true)) => take(&mut members, inclusive),
+            other => other.filter(|bound| matches!(bound, Json::Number(_))),
+        };
+        members.extend(bound.map(|bound| (exclusive.into(), bound)));
+    }
+    let is_text =
+        members.iter().any(|(key, kind)| key == "type" && kind.as_str() == Some("string"));
+    let quote = |value: &mut Json| {
+        if is_text && matches!(value, Json::Number(_) | Json::Bool(_)) {
+            *value = value.to_string().into();
+        }
+    };
+    for (key, value) in &mut members {
+        match (key.as_str(), &mut *value) {
+            ("type", Json::String(_)) if is_nullable => {
+                *value = Json::List(vec![value.clone(), "null".into()])
+            }
+            // In YAML, an unquoted `null` is no name.
+            ("type", Json::List(kinds)) => {
+                kinds.iter_mut().for_each(|kind| *kind = (&*kind.to_text()).into())
+            }
+            ("type", Json::Null) => *value = "null".into(),
+            ("enum", Json::List(options)) => {
+                options.iter_mut().for_each(quote);
+                options
+                    .extend((is_nullable && !options.contains(&Json::Null)).then_some(Json::Null));
+            }
+            ("default", _) => quote(value),
+            _ => {}
+        }
+    }
+    if is_nullable && !members.iter().any(|(key, _)| key == "type" || key == "enum") {
+        let null = Json::Object(vec![("type".into(), "null".into())]);
+        return vec![("anyOf".into(), Json::List(vec![Json::Object(members), null]))];
+    }
+    members
+}
+
+/// Removes what a tool's schema may not have, such as a pattern that looks ahead or a default that
+/// does not fit. The API still checks those itself. Gives a note for each that a reader would miss.
+pub(super) fn mend(schema: &mut Json) -> Vec<String> {
+    let mut notes = Vec::new();
+    for _ in 0..MENDING_ROUNDS {
+        let Err(mut problems) = Parameters::compile(Some(schema)) else { break };
+        // Later items of a list first, so that the indexes of the others stay right.
+        problems.sort_by_cached_key(|problem| {
+            std::cmp::Reverse(
+                problem.path.iter().map(|step| (step.len(), step.clone())).collect::<Vec<_>>(),
+            )
+        });
+        problems.dedup_by(|a, b| a.path == b.path);
+        for problem in problems {
+            let is_plain = |step: &String| PLAIN.split_whitespace().any(|plain| plain == step);
+            let is_noted = match problem.path.as_slice() {
+                [.., last] if is_plain(last) => last != "format",
+                // It names a member that only an answer has.
+                [.., list, _] if list == "required" => false,
+                [.., last] if last == "required" => true,
+                _ => continue,
+            };
+            if remove(schema, &problem.path).is_some() && is_noted {
+                notes.push(format!(
+                    "`{}` was left out of `parameters`: {}",
+                    problem.path.join("."),
+                    problem.message
+                ));
+            }
+        }
+    }
+    notes
+}
+
+fn remove(value: &mut Json, path: &[String]) -> Option<Json> {
+    let (step, rest) = path.split_first()?;
+    match value {
+        Json::Object(members) if rest.is_empty() => take(members, step),
+        Json::Object(members) => {
+            remove(&mut members.iter_mut().find(|(name, _)| name == step)?.1, rest)
+        }
+        Json::List(items) => {
+            let at = step.parse().ok().filter(|at| *at < items.len())?;
+            if rest.is_empty() { Some(items.remove(at)) } else { remove(&mut items[at], rest) }
+        }
+        _ => None,
+    }
+}

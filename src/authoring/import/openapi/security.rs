@@ -1,0 +1,117 @@
+//! The credentials that an operation asks for, as an upstream's `auth` and `headers` can send them.
+
+use super::Unfit;
+use super::operation::{Operation, Parameter, text};
+use crate::authoring::refs::Refs;
+use crate::json::Json;
+use crate::manifest::{is_credential_field, is_credential_header, words};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Credential {
+    Bearer,
+    Basic,
+    /// Holds the token endpoint.
+    Client(String),
+    Header(String),
+    Query(String),
+    Cookie(String),
+    Certificate,
+}
+
+impl Credential {
+    /// Whether it goes where this parameter does.
+    pub(super) fn fills(&self, parameter: &Parameter) -> bool {
+        let (place, name) = match self {
+            Self::Bearer | Self::Basic | Self::Client(_) => ("header", "authorization"),
+            Self::Header(name) => ("header", name.as_str()),
+            Self::Query(name) => ("query", name.as_str()),
+            Self::Cookie(name) => ("cookie", name.as_str()),
+            Self::Certificate => return false,
+        };
+        parameter.place == place && parameter.name.eq_ignore_ascii_case(name)
+    }
+
+    /// Many descriptions declare a credential as a plain parameter, which no model is to fill in.
+    pub(super) fn behind(parameter: &Parameter) -> Option<Self> {
+        let name = &parameter.name;
+        // A bare or unfamiliar `token` in a query is as often a cursor.
+        let is_cursor = || {
+            let words = words(name);
+            words.last().is_some_and(|last| last == "token")
+                && !matches!(&*words[0], "access" | "api" | "auth" | "private")
+        };
+        match &*parameter.place {
+            "header" if is_credential_header(name) => Some(Self::Header(name.clone())),
+            "query" if is_credential_field(name) && !is_cursor() => Some(Self::Query(name.clone())),
+            "cookie" if is_credential_header(name) => Some(Self::Cookie(name.clone())),
+            _ => None,
+        }
+    }
+}
+
+/// The sets of credentials of which any one will do. There is at least one, which may be empty.
+pub(super) fn alternatives<'a>(
+    refs: &Refs<'a>,
+    operation: &Operation<'a>,
+) -> Result<Vec<Vec<Credential>>, Unfit> {
+    let (mut usable, mut unusable) = (Vec::new(), None);
+    for requirement in operation.inherited("security").map_or(&[][..], Json::items) {
+        let all = requirement.members().iter().map(|(name, _)| credential(refs, name).ok_or(name));
+        match all.collect::<Result<Vec<_>, _>>() {
+            Ok(credentials) => usable.push(credentials),
+            Err(name) => unusable = Some(name),
+        }
+    }
+    match unusable {
+        Some(name) if usable.is_empty() => return Err(Unfit::Security(name.clone())),
+        None if usable.is_empty() => usable.push(Vec::new()),
+        _ => {}
+    }
+    for parameter in operation.parameters(refs)? {
+        let is_needed =
+            parameter.is_required() || parameter.name.eq_ignore_ascii_case("authorization");
+        for credentials in usable.iter_mut().filter(|_| is_needed) {
+            if !credentials.iter().any(|credential| credential.fills(&parameter)) {
+                credentials.extend(Credential::behind(&parameter));
+            }
+        }
+    }
+    for credentials in &mut usable {
+        credentials.sort();
+        credentials.dedup();
+    }
+    Ok(usable)
+}
+
+/// The OAuth scopes that an operation asks of a client, as a token request lists them.
+pub(super) fn scope(refs: &Refs, operation: &Operation) -> Option<String> {
+    let schemes = operation.inherited("security")?.items().iter().flat_map(Json::members);
+    let (_, scopes) = schemes
+        .into_iter()
+        .find(|(name, _)| matches!(credential(refs, name), Some(Credential::Client(_))))?;
+    Some(scopes.items().iter().map(Json::to_text).collect::<Vec<_>>().join(" "))
+        .filter(|scope| !scope.is_empty())
+}
+
+fn credential(refs: &Refs, name: &str) -> Option<Credential> {
+    let root = refs.root;
+    let scheme = root
+        .at(&["components", "securitySchemes", name])
+        .or_else(|| root.at(&["securityDefinitions", name]))?;
+    let scheme = refs.follow(scheme).ok()?;
+    let word = |key| text(scheme, key).to_ascii_lowercase();
+    let client_flow = scheme
+        .at(&["flows", "clientCredentials"])
+        .or((word("flow") == "application").then_some(scheme));
+    let token_url = client_flow.map(|flow| text(flow, "tokenUrl")).filter(|url| !url.is_empty());
+    Some(match (&*word("type"), &*word("in"), &*word("scheme")) {
+        ("apikey", "header", _) => Credential::Header(text(scheme, "name")),
+        ("apikey", "query", _) => Credential::Query(text(scheme, "name")),
+        ("apikey", "cookie", _) => Credential::Cookie(text(scheme, "name")),
+        ("basic", ..) | ("http", _, "basic") => Credential::Basic,
+        ("http", _, "bearer") | ("openidconnect", ..) => Credential::Bearer,
+        ("oauth2", ..) => token_url.map_or(Credential::Bearer, Credential::Client),
+        ("mutualtls", ..) => Credential::Certificate,
+        _ => return None,
+    })
+}

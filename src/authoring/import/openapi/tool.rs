@@ -1,0 +1,133 @@
+//! One operation as a Tool manifest.
+
+use super::Unfit;
+use super::answer::{self, Answer};
+use super::inputs::{self, Inputs};
+use super::leaves::Leaf;
+use super::operation::{Operation, is_set, text};
+use super::security::{self, Credential};
+use super::upstream::Site;
+use crate::authoring::import::Draft;
+use crate::authoring::refs::Refs;
+use crate::authoring::yaml::{Yaml, literal};
+use crate::json::Json;
+use crate::manifest::{Choice, Kind, MethodDoc};
+
+/// The longest description that every model provider takes.
+const MAX_DESCRIPTION: usize = 1024;
+
+/// Where a tool belongs.
+pub(super) struct Place<'p> {
+    /// What its name and the rights that it requires begin with.
+    pub(super) api: &'p str,
+    pub(super) upstream: &'p str,
+    pub(super) file: &'p str,
+    pub(super) site: &'p Site,
+}
+
+pub(super) fn draft<'a>(
+    refs: &Refs<'a>,
+    operation: &Operation<'a>,
+    place: &Place,
+) -> Result<Draft, Unfit> {
+    let mut inputs = inputs::of(refs, operation, &place.site.credentials)?;
+    let answer = answer::of(refs, operation)?;
+    let mut notes = std::mem::take(&mut inputs.notes);
+    if let Answer::Text(kind) | Answer::Json { accept: Some(kind), .. } = answer {
+        inputs.headers.push(("Accept".into(), literal(kind).into()));
+    }
+    let is_blank = matches!(&answer, Answer::Json { leaves, .. } if leaves.iter().all(|leaf| leaf.held.is_some()));
+    if is_blank {
+        notes.push("it is disabled, since no field of its answer can pass unreviewed: list them under `projection`".into());
+    }
+    if is_set(operation.own, "deprecated") {
+        notes.push("the API marks it as deprecated".into());
+    }
+
+    let (name, label) = (format!("{}.{}", place.api, place.file), operation.label());
+    let comment = notes
+        .iter()
+        .fold(format!("Drafted from {label}."), |all, note| format!("{all}\nNote: {note}."));
+    let mut yaml = Yaml::document(Kind::Tool, &comment);
+    yaml.entry("name", name.as_str());
+    if is_blank {
+        yaml.entry("enabled", false);
+    }
+    yaml.verbatim("description", description(operation)).entry("readOnly", operation.is_read());
+    let access = if operation.is_read() { "read" } else { "write" };
+    yaml.block("requires", |yaml| {
+        yaml.entry("capabilities", Json::List(vec![format!("{}.{access}", place.api).into()]));
+        yaml.entry("dataScopes", Json::List(vec![format!("{}:{access}", place.api).into()]));
+    });
+    if let Some(parameters) = inputs.parameters.take() {
+        yaml.verbatim("parameters", parameters);
+    }
+    let is_client =
+        place.site.credentials.iter().any(|credential| matches!(credential, Credential::Client(_)));
+    yaml.block("target", |yaml| {
+        yaml.entry("upstream", place.upstream);
+        if let Some(scope) = security::scope(refs, operation).filter(|_| is_client) {
+            yaml.entry("scope", scope);
+        }
+        request(operation.method, inputs, yaml);
+    });
+    match answer {
+        Answer::Text(_) => yaml.entry("projection", "text").note("all of the answer passes"),
+        Answer::Nothing => yaml.block("projection", |yaml| {
+            _ = yaml.item("$").note("it answers with no body, which is null")
+        }),
+        Answer::Json { leaves, .. } => yaml.block("projection", |yaml| {
+            if is_blank {
+                yaml.item("$").note("passes only a single value; put the fields in its place");
+            }
+            leaves.iter().for_each(|leaf| entry(leaf, yaml));
+        }),
+    };
+    Ok(Draft { label, name, file: place.file.into(), yaml, is_enabled: !is_blank, notes })
+}
+
+fn request(method: MethodDoc, inputs: Inputs, yaml: &mut Yaml) {
+    if method != MethodDoc::Get {
+        yaml.entry("method", method.word());
+    }
+    yaml.verbatim("path", inputs.path);
+    let values = [
+        ("query", Json::Object(inputs.query)),
+        ("commaLists", Json::List(inputs.comma_lists)),
+        ("headers", Json::Object(inputs.headers)),
+    ];
+    for (key, value) in
+        values.into_iter().filter(|(_, value)| value.members().len() + value.items().len() > 0)
+    {
+        yaml.verbatim(key, value);
+    }
+    if let Some(body) = inputs.body {
+        yaml.verbatim("body", body);
+    }
+}
+
+fn entry(leaf: &Leaf, yaml: &mut Yaml) {
+    let options =
+        [("optional", leaf.optional), ("anyKey", leaf.any_key), ("subtree", leaf.subtree)];
+    let mut members = vec![("path".to_owned(), Json::from(leaf.path.as_str()))];
+    members.extend(
+        options.into_iter().filter(|(_, is_on)| *is_on).map(|(key, _)| (key.into(), true.into())),
+    );
+    let item = if members.len() == 1 { members.remove(0).1 } else { Json::Object(members) };
+    match leaf.held {
+        Some(why) => yaml.commented_out(|yaml| _ = yaml.item(item).note(why)),
+        None => yaml.item(item),
+    };
+}
+
+/// The summary and as much of the description as fits, ending on a whole line or sentence.
+fn description(operation: &Operation) -> String {
+    let (summary, details) = (text(operation.own, "summary"), text(operation.own, "description"));
+    let all = if details.starts_with(&summary) { details } else { format!("{summary}\n{details}") };
+    let mut all = all.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim().to_owned();
+    if let Some((limit, _)) = all.char_indices().nth(MAX_DESCRIPTION) {
+        let end = all[..limit].rfind('\n').or_else(|| all[..limit].rfind(". ").map(|at| at + 1));
+        all = all[..end.unwrap_or(limit)].trim_end().into();
+    }
+    if all.is_empty() { operation.label() } else { all }
+}

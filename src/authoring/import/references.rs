@@ -1,0 +1,159 @@
+//! A desktop client's values as a manifest's: its placeholders become references, and its
+//! credentials become the names of secrets.
+
+use super::Variable;
+use super::names::{Names, ascii_words, variable};
+use crate::authoring::credentials::{looks_secret, without_credentials};
+use crate::authoring::yaml::literal;
+
+const MAX_VARIABLE: usize = 100;
+/// First words that say nothing of whose credential it is.
+const GENERIC: [&str; 11] = [
+    "ACCESS", "API", "APP", "AUTH", "BEARER", "CLIENT", "DATABASE", "DB", "PRIVATE", "SECRET",
+    "TOOLGATE",
+];
+
+/// The variables that one server's manifest comes to need.
+pub(super) struct References<'a> {
+    upstream: &'a str,
+    /// The server's name in the client's file.
+    server: &'a str,
+    /// Shared by all servers, so that no two credentials get one name.
+    names: &'a mut Names,
+    pub(super) variables: Vec<Variable>,
+}
+
+enum Piece<'t> {
+    Text(&'t str),
+    /// What stands between the braces of `${…}`.
+    Placeholder(&'t str),
+}
+
+fn pieces(mut text: &str) -> Vec<Piece<'_>> {
+    let mut pieces = Vec::new();
+    while let Some((before, inside, after)) = text.split_once("${").and_then(|(before, rest)| {
+        rest.split_once('}').map(|(inside, after)| (before, inside, after))
+    }) {
+        pieces.extend([Piece::Text(before), Piece::Placeholder(inside)]);
+        text = after;
+    }
+    pieces.push(Piece::Text(text));
+    pieces
+}
+
+/// A text less its placeholders' names, which are no secrets. A default may be one.
+fn stated(text: &str) -> String {
+    let stated = |piece| match piece {
+        Piece::Text(text) => text,
+        Piece::Placeholder(inside) => inside.split_once(":-").map_or("", |(_, default)| default),
+    };
+    pieces(text).into_iter().map(stated).collect()
+}
+
+impl<'a> References<'a> {
+    pub(super) fn new(upstream: &'a str, server: &'a str, names: &'a mut Names) -> Self {
+        Self { upstream, server, names, variables: Vec::new() }
+    }
+
+    /// A new secret. `place` says where the client's file has its value.
+    pub(super) fn secret(&mut self, name: &str, place: &str) -> String {
+        // `GITHUB_TOKEN` keeps the name that its user knows. `API_KEY` would be anybody's.
+        let is_variable = name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+        let is_distinct = name.split_once('_').is_some_and(|(first, _)| !GENERIC.contains(&first));
+        let wanted =
+            if is_variable && is_distinct { name.into() } else { variable(self.upstream, name) };
+        let name = self.names.claim(&wanted, MAX_VARIABLE);
+        self.need(&name, format!("{place} of the server `{}`", self.server));
+        format!("${{secret:{name}}}")
+    }
+
+    fn need(&mut self, name: &str, hint: String) {
+        self.variables.push(Variable { name: name.into(), hint });
+    }
+
+    /// A value of `env` or `headers`, or an argument, which goes by `name`.
+    pub(super) fn value(&mut self, name: &str, text: &str, place: &str) -> String {
+        let own = stated(text);
+        let has_placeholder = own != text;
+        if !(looks_secret(name, &own) || has_placeholder && looks_secret(name, "…")) {
+            return self.translated(text, false);
+        }
+        let is_scheme = |word: &str| {
+            ["bearer", "basic", "token", "apikey"]
+                .iter()
+                .any(|scheme| word.trim().eq_ignore_ascii_case(scheme))
+        };
+        if has_placeholder && (own.trim().is_empty() || is_scheme(&own)) {
+            return self.translated(text, true);
+        }
+        match text.split_once(' ').filter(|(scheme, _)| is_scheme(scheme)) {
+            Some((scheme, _)) => {
+                let name = if name.is_empty() || name.eq_ignore_ascii_case("authorization") {
+                    "token"
+                } else {
+                    name
+                };
+                format!("{scheme} {}", self.secret(name, &format!("without `{scheme}`, {place}")))
+            }
+            None if name.is_empty() && text.contains("://") => self.secret("url", place),
+            None => self.secret(name, place),
+        }
+    }
+
+    /// A URL keeps all of itself but its credentials.
+    pub(super) fn url(&mut self, url: &str, place: &str) -> String {
+        // No manifest's text holds this, so it can mark places until the rest has been translated.
+        const MARK: &str = "\0";
+        let mut secrets = Vec::new();
+        let marked = without_credentials(&url.replace(MARK, ""), |name| {
+            secrets.push(self.secret(name, &format!("the `{name}` in {place}")));
+            MARK.into()
+        });
+        let secrets = secrets.into_iter().chain([String::new()]);
+        marked
+            .split(MARK)
+            .zip(secrets)
+            .map(|(text, secret)| self.translated(text, false) + &secret)
+            .collect()
+    }
+
+    /// Text that holds no credential of its own.
+    pub(super) fn translated(&mut self, text: &str, is_secret: bool) -> String {
+        let translate = |piece| match piece {
+            Piece::Text(text) => literal(text),
+            Piece::Placeholder(inside) => self.placeholder(inside, is_secret),
+        };
+        pieces(text).into_iter().map(translate).collect()
+    }
+
+    fn placeholder(&mut self, inside: &str, is_secret: bool) -> String {
+        let (head, default) =
+            inside.split_once(":-").map_or((inside, None), |(head, default)| (head, Some(default)));
+        let (name, hint) = match head.split_once(':').unwrap_or(("env", head)) {
+            ("env", "pathSeparator" | "/") => return "/".into(),
+            ("env", "userHome" | "HOME") => return "${HOME}".into(),
+            ("env", "workspaceFolder" | "workspaceRoot") => {
+                ("WORKSPACE_FOLDER".into(), "the folder that the editor had open".into())
+            }
+            ("env", name)
+                if !name.starts_with(|c: char| c.is_ascii_digit())
+                    && !ascii_words(name).is_empty() =>
+            {
+                (
+                    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
+                    "what the client read from its environment".into(),
+                )
+            }
+            (_, id) => (variable(self.upstream, id), format!("what the client put for `{head}`")),
+        };
+        let is_secret =
+            is_secret || head.starts_with("input:") || looks_secret(&name, default.unwrap_or("…"));
+        match default.filter(|default| !is_secret && !default.contains("${")) {
+            Some(default) => format!("${{{name}:-{default}}}"),
+            None => {
+                self.need(&name, hint);
+                if is_secret { format!("${{secret:{name}}}") } else { format!("${{{name}}}") }
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A case's `upstream`, as the bytes that a real server of that kind would send.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use http::StatusCode;
+
+use super::MAX_DEPTH;
+use crate::catalog::{Target, Tool};
+use crate::json::{Json, ParseError};
+use crate::manifest::AnswerDoc;
+use crate::projection::{Selection, Source};
+
+pub(super) struct Answer {
+    pub(super) status: StatusCode,
+    pub(super) body: Bytes,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Problem {
+    #[error("`{}` cannot be read: {}", .0.display(), .1)]
+    Unreadable(PathBuf, io::Error),
+    #[error("`{}` is not valid JSON: {}", .0.display(), .1)]
+    NotJson(PathBuf, ParseError),
+    #[error("a REST upstream reports an error by its `status`; `error` is for MCP tools")]
+    ErrorOverRest,
+}
+
+enum Content {
+    Value(Json),
+    Text(String),
+    Error(String),
+    Nothing,
+}
+
+impl Answer {
+    /// `manifest` is the file that holds the case.
+    pub(super) fn of(
+        doc: Option<&AnswerDoc>,
+        tool: &Tool,
+        manifest: &Path,
+    ) -> Result<Self, Problem> {
+        let status = doc.and_then(|doc| u16::try_from(doc.status.get()?.get()).ok());
+        let status = status.and_then(|code| StatusCode::from_u16(code).ok()).unwrap_or_default();
+        let is_prose = *tool.projector.selection() == Selection::Text;
+        let content = match doc.map(|doc| content(doc, manifest)).transpose()? {
+            Some(Content::Value(Json::String(text))) if is_prose => Content::Text(text),
+            content => content.unwrap_or(Content::Nothing),
+        };
+        let body = match (&tool.target, content) {
+            (Target::Mcp(_), content) if status.is_success() => {
+                tool_result(content, tool.projector.rules().source).to_string()
+            }
+            (Target::Rest(_), Content::Error(_)) => return Err(Problem::ErrorOverRest),
+            (_, Content::Value(value)) => value.to_string(),
+            (_, Content::Text(text) | Content::Error(text)) => text,
+            (_, Content::Nothing) => String::new(),
+        };
+        Ok(Self { status, body: body.into() })
+    }
+}
+
+fn content(doc: &AnswerDoc, manifest: &Path) -> Result<Content, Problem> {
+    if let Some(name) = doc.file.get() {
+        return read(manifest.with_file_name(name));
+    }
+    let value = doc.result.get().map(|node| Content::Value(node.to_json()));
+    let text = || doc.text.get().cloned().map(Content::Text);
+    let error = || doc.error.get().cloned().map(Content::Error);
+    Ok(value.or_else(text).or_else(error).unwrap_or(Content::Nothing))
+}
+
+/// A `.json` file must be JSON, or a slip in it would pass for an upstream's bad answer.
+fn read(path: PathBuf) -> Result<Content, Problem> {
+    let text = match crate::authoring::input::read_text(&path) {
+        Ok(text) => text,
+        Err(cause) => return Err(Problem::Unreadable(path, cause)),
+    };
+    if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
+        return Ok(Content::Text(text));
+    }
+    Json::parse(text.as_bytes(), MAX_DEPTH)
+        .map(Content::Value)
+        .map_err(|cause| Problem::NotJson(path, cause))
+}
+
+/// A value goes both into `structuredContent` and into a text block, as servers send it.
+fn tool_result(content: Content, source: Source) -> Json {
+    let (texts, other) = match content {
+        Content::Value(Json::List(items)) if source == Source::Blocks => {
+            (items.iter().map(Json::to_string).collect(), None)
+        }
+        Content::Value(value) => (vec![value.to_string()], Some(("structuredContent", value))),
+        Content::Text(text) => (vec![text], None),
+        Content::Error(text) => (vec![text], Some(("isError", Json::Bool(true)))),
+        Content::Nothing => (Vec::new(), None),
+    };
+    let block = |text| {
+        Json::Object(vec![("type".into(), "text".into()), ("text".into(), Json::String(text))])
+    };
+    let blocks = ("content", Json::List(texts.into_iter().map(block).collect()));
+    Json::Object(
+        [blocks].into_iter().chain(other).map(|(key, value)| (key.into(), value)).collect(),
+    )
+}

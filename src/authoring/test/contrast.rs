@@ -1,0 +1,58 @@
+//! Where two JSON values differ, each place under its JSONPath.
+
+use std::collections::HashMap;
+
+use crate::authoring::order::same;
+use crate::json::Json;
+use crate::projection::member_step;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Side {
+    Expected,
+    Actual,
+}
+
+/// A value that one side has and the other does not.
+pub(crate) struct Line {
+    pub(crate) side: Side,
+    pub(crate) path: String,
+    pub(crate) value: String,
+}
+
+/// `None` where they are equal.
+pub(super) fn contrast(expected: &Json, actual: &Json) -> Option<Vec<Line>> {
+    let mut lines = Vec::new();
+    compare("$", Some(expected), Some(actual), &mut lines);
+    (!lines.is_empty()).then_some(lines)
+}
+
+fn compare(path: &str, expected: Option<&Json>, actual: Option<&Json>, lines: &mut Vec<Line>) {
+    match (expected, actual) {
+        (Some(Json::Object(expected)), Some(Json::Object(actual))) => {
+            let mut wanted: HashMap<_, _> =
+                expected.iter().map(|(name, value)| (name, value)).collect();
+            for (name, value) in actual {
+                compare(&member(path, name), wanted.remove(name), Some(value), lines);
+            }
+            for (name, _) in expected {
+                compare(&member(path, name), wanted.remove(name), None, lines);
+            }
+        }
+        (Some(Json::List(expected)), Some(Json::List(actual))) => {
+            for index in 0..expected.len().max(actual.len()) {
+                compare(&format!("{path}[{index}]"), expected.get(index), actual.get(index), lines);
+            }
+        }
+        (Some(expected), Some(actual)) if same(expected, actual) => {}
+        _ => {
+            let sides = [(Side::Expected, expected), (Side::Actual, actual)].into_iter();
+            lines.extend(sides.filter_map(|(side, value)| {
+                Some(Line { side, path: path.into(), value: value?.to_string() })
+            }));
+        }
+    }
+}
+
+fn member(path: &str, name: &str) -> String {
+    format!("{path}{}", member_step(name))
+}

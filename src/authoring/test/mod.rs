@@ -1,0 +1,165 @@
+//! Runs Test manifests through the real pipeline, with the manifest playing the upstream.
+
+mod answer;
+mod contrast;
+mod sent;
+
+use std::path::Path;
+
+use http::HeaderMap;
+use parking_lot::Mutex;
+
+pub(crate) use contrast::{Line, Side};
+
+use self::answer::Answer;
+use self::contrast::contrast;
+use self::sent::Sent;
+use crate::caller::Caller;
+use crate::catalog::{Loaded, Tool};
+use crate::engine::{Call, Engine};
+use crate::error::Error;
+use crate::json::Json;
+use crate::manifest::{Body, CallerDoc, CaseDoc, ExpectDoc, Field, List, did_you_mean};
+use crate::projection::Projected;
+use crate::upstream::{Request, Script};
+
+/// Deeper than any result that the projector lets through.
+const MAX_DEPTH: usize = 256;
+
+/// One call of one tool, and where it is written.
+pub(crate) struct Case<'a> {
+    pub(crate) tool: &'a str,
+    pub(crate) name: &'a str,
+    pub(crate) file: &'a Path,
+    pub(crate) line: u32,
+    doc: &'a CaseDoc,
+}
+
+/// One way in which a case failed.
+pub(crate) struct Mismatch {
+    pub(crate) summary: String,
+    /// Empty where the summary says it all.
+    pub(crate) lines: Vec<Line>,
+}
+
+impl Mismatch {
+    fn plain(summary: impl ToString) -> Self {
+        Self { summary: summary.to_string(), lines: Vec::new() }
+    }
+
+    fn between(summary: &str, expected: &Json, actual: &Json) -> Option<Self> {
+        contrast(expected, actual).map(|lines| Self { summary: summary.into(), lines })
+    }
+}
+
+/// Every case of a folder that has no error, in the order of its files.
+pub(crate) fn cases(loaded: &Loaded) -> Vec<Case<'_>> {
+    let mut cases = Vec::new();
+    for (file, document) in loaded.documents() {
+        let Body::Test(test) = &document.body else { continue };
+        cases.extend(test.cases.iter().filter_map(|case| {
+            let doc = case.get()?;
+            let (file, line) = (file.source.path.as_path(), doc.name.span.line);
+            Some(Case { tool: test.tool.get()?, name: doc.name.get()?, file, line, doc })
+        }));
+    }
+    cases
+}
+
+impl Case<'_> {
+    /// Nothing, if it passes. The engine must have been loaded offline.
+    pub(crate) async fn run(&self, engine: &Engine) -> Vec<Mismatch> {
+        let catalog = engine.catalog();
+        let Some(tool) = catalog.tool(self.tool) else {
+            let names = catalog.tools.iter().map(|tool| tool.name.as_str());
+            let fix = did_you_mean(self.tool, names).map(|fix| format!("; {fix}"));
+            let summary = format!("no tool is named `{}`{}", self.tool, fix.unwrap_or_default());
+            return vec![Mismatch::plain(summary)];
+        };
+        let given = self.doc.upstream.get();
+        let Answer { status, body } = match Answer::of(given, tool, self.file) {
+            Ok(answer) => answer,
+            Err(problem) => return vec![Mismatch::plain(problem)],
+        };
+        let arguments = self.doc.arguments.get().map(|node| node.to_json().to_string());
+        let call = Call::new(self.tool, arguments.as_deref().unwrap_or_default());
+        let caller = self.doc.caller.get().map_or_else(|| entitled_to(tool), caller);
+
+        let mut sent = None;
+        let mut observe =
+            |request: &Request, headers: HeaderMap| sent = Some(Sent::of(request, headers));
+        let script = Script { status, body, observe: Mutex::new(&mut observe) };
+        let outcome = engine.rehearse(&caller, call, &script).await;
+
+        let Some(expect) = self.doc.expect.get() else { return Vec::new() };
+        let wants_outcome = expect.result.is_set || expect.error.is_set;
+        let on_outcome = if wants_outcome && given.is_none() && sent.is_some() {
+            Some(Mismatch::plain(
+                "the call reached the upstream, and this case has no `upstream` to answer it",
+            ))
+        } else {
+            check_outcome(expect, &outcome)
+        };
+        check_sent(expect, sent, &outcome).into_iter().chain(on_outcome).collect()
+    }
+}
+
+const TENANT: &str = "t1";
+const USER: &str = "u1";
+
+fn entitled_to(tool: &Tool) -> Caller {
+    Caller::new(TENANT, USER)
+        .with_capabilities(&tool.requires.capabilities)
+        .with_data_scopes(&tool.requires.data_scopes)
+}
+
+fn caller(doc: &CallerDoc) -> Caller {
+    let names = |list: &Field<List<String>>| -> Vec<String> {
+        list.iter().filter_map(Field::get).cloned().collect()
+    };
+    let (tenant, user) = (doc.tenant.get(), doc.user.get());
+    let mut caller = Caller::new(tenant.map_or(TENANT, |id| id), user.map_or(USER, |id| id))
+        .with_roles(names(&doc.roles))
+        .with_capabilities(names(&doc.capabilities))
+        .with_data_scopes(names(&doc.data_scopes));
+    for (name, value) in doc.profile.iter().filter_map(|(name, value)| Some((name, value.get()?))) {
+        caller = caller.with_profile(name, value);
+    }
+    doc.agent.get().into_iter().fold(caller, Caller::with_agent)
+}
+
+fn check_sent(
+    expect: &ExpectDoc,
+    sent: Option<Sent>,
+    outcome: &Result<Projected, Error>,
+) -> Option<Mismatch> {
+    match (expect.sent.get()?.to_json(), sent) {
+        (Json::Null, None) => None,
+        (_, None) => {
+            let why = outcome.as_ref().err().map(|error| format!(": the call failed with {error}"));
+            Some(Mismatch::plain(format!("nothing was sent{}", why.unwrap_or_default())))
+        }
+        (expected, Some(sent)) => {
+            let (expected, actual) = sent.beside(expected);
+            Mismatch::between("`sent` differs", &expected, &actual)
+        }
+    }
+}
+
+fn check_outcome(expect: &ExpectDoc, outcome: &Result<Projected, Error>) -> Option<Mismatch> {
+    let summary = match (expect.result.get(), expect.error.get(), outcome) {
+        (Some(expected), _, Ok(result)) => {
+            let actual = Json::parse(result.as_str().as_bytes(), MAX_DEPTH).unwrap_or_default();
+            return Mismatch::between("`result` differs", &expected.to_json(), &actual);
+        }
+        (Some(_), _, Err(error)) => format!("expected a result, but the call failed with {error}"),
+        (_, Some(code), Ok(result)) => {
+            format!("expected the error {code}, but the call gave {result}")
+        }
+        (_, Some(code), Err(error)) if error.code() != *code => {
+            format!("expected the error {code}, but the call failed with {error}")
+        }
+        _ => return None,
+    };
+    Some(Mismatch::plain(summary))
+}

@@ -1,0 +1,104 @@
+//! What the upstream was sent, in the form in which a case states it.
+
+use http::HeaderMap;
+
+use crate::authoring::refs::one_or_many;
+use crate::json::Json;
+use crate::upstream::Request;
+
+type Members = Vec<(String, Json)>;
+
+pub(super) enum Sent {
+    Arguments(Json),
+    Rest { method: String, path: String, query: Members, headers: HeaderMap, body: Option<Json> },
+}
+
+impl Sent {
+    /// `headers` are the upstream's own.
+    pub(super) fn of(request: &Request, mut headers: HeaderMap) -> Self {
+        match request {
+            Request::Mcp { arguments, .. } => Self::Arguments(arguments.clone()),
+            Request::Rest(request) => {
+                headers.extend(request.headers.clone());
+                let (method, path) = (request.method.to_string(), request.path.clone());
+                Self::Rest {
+                    method,
+                    path,
+                    query: request.query.clone(),
+                    headers,
+                    body: request.body.clone(),
+                }
+            }
+        }
+    }
+
+    /// What was expected and what was sent, in like form. For REST, a case names parts of the
+    /// request, or else lists the arguments of the query and the body together.
+    pub(super) fn beside(self, expected: Json) -> (Json, Json) {
+        let (method, path, query, headers, body) = match self {
+            Self::Arguments(arguments) => return (expected, arguments),
+            Self::Rest { method, path, query, headers, body } => {
+                (method, path, query, headers, body)
+            }
+        };
+        let is_part = |(name, value): &(String, Json)| match name.as_str() {
+            "method" | "path" => matches!(value, Json::String(_)),
+            "query" | "headers" => matches!(value, Json::Object(_)),
+            other => other == "body",
+        };
+        if expected.members().is_empty() || !expected.members().iter().all(is_part) {
+            let mut actual = as_query(query, &expected);
+            actual.extend(match body {
+                Some(Json::Object(members)) => members,
+                other => other.map(|body| ("body".into(), body)).into_iter().collect(),
+            });
+            return (expected, Json::Object(actual));
+        }
+        let actual = expected.members().iter().map(|(name, wanted)| {
+            let value = match name.as_str() {
+                "method" if wanted.to_text().eq_ignore_ascii_case(&method) => wanted.clone(),
+                "method" => method.as_str().into(),
+                "path" => path.as_str().into(),
+                "query" => Json::Object(as_query(query.clone(), wanted)),
+                "headers" => Json::Object(as_query(named(&headers, wanted), wanted)),
+                _ => body.clone().unwrap_or_default(),
+            };
+            (name.clone(), value)
+        });
+        let actual = Json::Object(actual.collect());
+        (expected, actual)
+    }
+}
+
+/// A query has no types: `1`, `"1"` and `[1]` are sent alike, so each is spelt as the case has it.
+fn as_query(sent: Members, expected: &Json) -> Members {
+    let spelt = sent.into_iter().filter_map(|(name, value)| {
+        match expected.get(&name).filter(|wanted| texts(wanted) == texts(&value)) {
+            Some(wanted) => Some((name, wanted.clone())),
+            None => (!texts(&value).is_empty()).then_some((name, value)),
+        }
+    });
+    spelt.collect()
+}
+
+fn texts(value: &Json) -> Vec<String> {
+    one_or_many(value)
+        .iter()
+        .filter(|item| **item != Json::Null)
+        .map(|item| item.to_text().into())
+        .collect()
+}
+
+/// Only the headers that the case names. One that was not sent is null.
+fn named(headers: &HeaderMap, expected: &Json) -> Members {
+    let value = |name: &str| {
+        headers
+            .get(name)
+            .map(|value| Json::String(String::from_utf8_lossy(value.as_bytes()).into()))
+    };
+    expected
+        .members()
+        .iter()
+        .map(|(name, _)| (name.clone(), value(name).unwrap_or_default()))
+        .collect()
+}

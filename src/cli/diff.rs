@@ -1,0 +1,165 @@
+//! `toolgate diff`.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
+
+use super::findings::counted;
+use super::{Failure, Global, Outcome, print};
+use crate::authoring::diff::{Change, Effect, Side, code, compare};
+use crate::authoring::yaml::one_line;
+use crate::catalog::{Code, Environment, Folder, LoadOptions, Loaded, Loader};
+
+/// GitHub refuses a comment of over 65,536 characters.
+const MAX_MARKDOWN_BYTES: usize = 60_000;
+const NO_CHANGE: &str = "No change in meaning.";
+
+/// Show what a change to the manifests exposes or breaks
+///
+/// It compares meaning, not text, and needs no variable or secret. A change is widening if more may
+/// be seen or done, or where that cannot be told; it is breaking if what worked may stop working.
+/// Exits 0 whatever it finds, unless --fail-on says otherwise.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  toolgate diff ../main/tool-manifests tool-manifests
+  toolgate diff old new --format markdown --fail-on widening > comment.md")]
+pub(crate) struct Args {
+    /// The manifests before the change. A folder that is missing or empty counts as no manifests
+    #[arg(value_name = "OLD_DIR")]
+    old: PathBuf,
+    /// The manifests after the change
+    #[arg(value_name = "NEW_DIR")]
+    new: PathBuf,
+    /// How to print the changes
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Exit 1 if there is a change of this kind (repeat it, or separate with commas)
+    #[arg(long, value_enum, value_name = "KIND", value_delimiter = ',')]
+    fail_on: Vec<Gate>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// For a terminal
+    #[default]
+    Text,
+    /// One object: {"changes": […]}
+    Json,
+    /// For a pull request comment
+    Markdown,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Gate {
+    Widening,
+    Breaking,
+}
+
+impl Args {
+    pub(crate) fn run(self, _: &Global) -> Result<Outcome, Failure> {
+        let is_first = !self.old.try_exists()?;
+        let (old, new) = (load(&self.old, is_first)?, load(&self.new, false)?);
+        if is_first {
+            anstream::eprintln!(
+                "note: `{}` does not exist, so everything is new",
+                self.old.display()
+            );
+        }
+        let changes = compare(&Side::new(&self.old, &old), &Side::new(&self.new, &new));
+        print(match self.format {
+            Format::Text => text(&changes),
+            Format::Json => json(&changes),
+            Format::Markdown => markdown(&changes),
+        })?;
+        let is_hit = |gate: &Gate| {
+            let effect = match gate {
+                Gate::Widening => Effect::Widening,
+                Gate::Breaking => Effect::Breaking,
+            };
+            changes.iter().any(|change| change.effect == effect)
+        };
+        Ok(if self.fail_on.iter().any(is_hit) { Outcome::Findings } else { Outcome::Fine })
+    }
+}
+
+fn load(folder: &Path, may_be_missing: bool) -> Result<Loaded, Failure> {
+    let options = LoadOptions { environment: Environment::Offline, ..LoadOptions::default() };
+    let mut loaded = Loader::new(Folder::Disk(folder.into()), options).load(&HashSet::new());
+    if may_be_missing || folder.is_dir() {
+        loaded.diagnostics.retain(|diagnostic| diagnostic.code() != Code::NoManifests.as_str());
+    }
+    Ok(loaded.checked()?)
+}
+
+fn sections(changes: &[Change]) -> impl Iterator<Item = (&'static str, Style, &[Change])> {
+    changes.chunk_by(|a, b| a.effect == b.effect).map(|section| match section[0].effect {
+        Effect::Widening => ("Widening", AnsiColor::Yellow.on_default().bold(), section),
+        Effect::Breaking => ("Breaking", AnsiColor::Red.on_default().bold(), section),
+        Effect::Other => ("Other", Style::new().bold(), section),
+    })
+}
+
+/// Each document's heading, with its changes.
+fn documents(section: &[Change]) -> impl Iterator<Item = (String, &[Change])> {
+    section.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name)).map(|changes| {
+        let Change { kind, name, .. } = &changes[0];
+        (if name.is_empty() { (*kind).into() } else { format!("{kind} {}", code(name)) }, changes)
+    })
+}
+
+/// `3 changes: 2 widening, 1 other.`
+fn tally(changes: &[Change]) -> String {
+    if changes.is_empty() {
+        return NO_CHANGE.into();
+    }
+    let counts = sections(changes)
+        .map(|(title, _, section)| format!("{} {}", section.len(), title.to_lowercase()));
+    format!("{}: {}.", counted(changes.len(), "change"), counts.collect::<Vec<_>>().join(", "))
+}
+
+fn text(changes: &[Change]) -> String {
+    let mut out = String::new();
+    for (title, style, section) in sections(changes) {
+        let _ = writeln!(out, "{style}{title}{style:#}");
+        for (heading, changes) in documents(section) {
+            let _ =
+                writeln!(out, "  {heading} ({}:{})", one_line(&changes[0].file), changes[0].line);
+            out.extend(changes.iter().map(|change| format!("    - {}\n", change.message)));
+        }
+        out.push('\n');
+    }
+    out + &tally(changes)
+}
+
+fn json(changes: &[Change]) -> String {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        changes: &'a [Change],
+    }
+    serde_json::to_string_pretty(&Report { changes }).expect("changes are plain data")
+}
+
+fn markdown(changes: &[Change]) -> String {
+    let mut out = format!("## toolgate diff\n\n{}", tally(changes));
+    let mut left = changes.len();
+    for (title, _, section) in sections(changes) {
+        let _ = write!(out, "\n\n### {title}\n");
+        for (heading, changes) in documents(section) {
+            let _ = write!(out, "\n- {heading}");
+            for change in changes {
+                if out.len() + change.message.len() > MAX_MARKDOWN_BYTES {
+                    let more = counted(left, "more change");
+                    return format!(
+                        "{out}\n\n**{more} did not fit.** `toolgate diff` without `--format markdown` lists them all."
+                    );
+                }
+                let _ = write!(out, "\n  - {}", change.message);
+                left -= 1;
+            }
+        }
+    }
+    out
+}
