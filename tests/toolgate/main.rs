@@ -1,8 +1,8 @@
 //! Every integration test, in one binary.
 
 mod commands;
-mod first_steps;
 mod diff;
+mod first_steps;
 mod imports;
 mod layout;
 mod manifest_tests;

@@ -131,7 +131,8 @@ async fn checking_nothing_is_never_a_pass() {
     assert_eq!(test("local.log", "expect: {}", &[]).await.0, 2);
     let (code, output) = test("local.lag", "expect: {error: unknown_tool}", &[]).await;
     assert!(code == 1 && output.contains("did you mean `local.log`?"), "{output}");
-    let ran = run(toolgate(&Manifests::new().file("tools.yaml", TOOLS)).arg("test")).await;
+    let untested = Manifests::new().file("tools.yaml", TOOLS);
+    let ran = run(toolgate(&untested).arg("test")).await;
     assert!(ran.code == 1 && ran.stderr.contains("there is no test to run"), "{ran:?}");
 }
 

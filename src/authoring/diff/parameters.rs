@@ -186,7 +186,7 @@ fn others<'a>(parts: &[&'a Json], is_root: bool) -> Option<Schemas<'a>> {
     let schemas =
         [values(parts, "additionalProperties"), values(parts, "unevaluatedProperties")].concat();
     let is_closed = is_root || assertions::describes_object(parts);
-    Some(schemas).filter(|schemas| !is_false(schemas) && !(schemas.is_empty() && is_closed))
+    Some(schemas).filter(|schemas| !(is_false(schemas) || schemas.is_empty() && is_closed))
 }
 
 fn is_false(schemas: &[&Json]) -> bool {

@@ -26,7 +26,9 @@ pub(super) fn compare(old: &Projector, new: &Projector, notes: &mut Notes) {
     let (old, new) = (Reach::of(old), Reach::of(new));
     added(&old, &new, notes);
     removed(&old, &new, notes);
-    for route in &old.routes {
+    // A new mask may lie within a subtree that passed already.
+    let newly_masked = new.routes.iter().filter(|it| it.field.mask.is_some() && old.covers(it));
+    for route in old.routes.iter().chain(newly_masked) {
         masks(route, &old, &new, notes);
         form(route, &old, &new, notes);
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::names::{Names, ascii_words};
 use super::references::References;
-use super::{Draft, MAX_DEPTH, Plan, SourceError, UPSTREAM_FILE, UpstreamDraft};
+use super::{Draft, Plan, SourceError, UPSTREAM_FILE, UpstreamDraft, parse_json};
 use crate::authoring::credentials::looks_secret;
 use crate::authoring::input::read_text;
 use crate::authoring::yaml::{Yaml, literal};
@@ -31,12 +31,7 @@ enum Unusable {
 
 /// `only` has patterns for the servers' names.
 pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, SourceError> {
-    let original = read_text(file)?;
-    let mut text = original.clone();
-    json_strip_comments::strip(&mut text)
-        .map_err(|_| SourceError::Json("a `/` begins no whole comment".into()))?;
-    let root = Json::parse(text.as_bytes(), MAX_DEPTH)
-        .map_err(|error| SourceError::json(&error, &original))?;
+    let root = parse_json(&read_text(file)?)?;
     let servers: Vec<_> =
         PLACES.iter().filter_map(|place| root.at(place)).flat_map(Json::members).collect();
     if servers.is_empty() {
@@ -119,6 +114,7 @@ fn remote(
         return Err(Unusable::Scheme);
     }
     let mut headers = map(server, "headers", references)?;
+    headers.retain(|(_, value)| !value.to_text().trim().is_empty());
     // Clients send a URL's user and password as this header.
     let host = rest.split('/').next().and_then(|authority| authority.rfind('@'));
     let url = host.map_or_else(|| url.into(), |at| format!("{scheme}://{}", &rest[at + 1..]));

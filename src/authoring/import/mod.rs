@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use super::yaml::Yaml;
 use super::yaml_file::{self, WriteError};
 use crate::catalog::{Environment, Folder, LoadOptions, Loaded, Loader, Origin, Tool, Transport};
-use crate::json::ParseError;
+use crate::json::{Json, ParseError};
 use crate::manifest::{Choice, Diagnostic, Kind};
 
 /// Deeper than any description that people write.
@@ -42,20 +42,21 @@ pub(crate) enum SourceError {
     NoMatch(String),
 }
 
-impl SourceError {
-    fn json(error: &ParseError, text: &str) -> Self {
-        Self::Json(match error {
+/// With the comments and trailing commas that editors allow.
+fn parse_json(text: &str) -> Result<Json, SourceError> {
+    let mut plain = text.to_owned();
+    json_strip_comments::strip(&mut plain)
+        .map_err(|_| SourceError::Json("a `/` begins no whole comment".into()))?;
+    Json::parse(plain.as_bytes(), MAX_DEPTH).map_err(|error| {
+        SourceError::Json(match error {
             ParseError::Syntax(error) => {
                 let before = &text.as_bytes()[..error.index.min(text.len())];
-                format!(
-                    "line {}: {}",
-                    1 + memchr::memchr_iter(b'\n', before).count(),
-                    error.error_type
-                )
+                let line = 1 + memchr::memchr_iter(b'\n', before).count();
+                format!("line {line}: {}", error.error_type)
             }
             other => other.to_string(),
         })
-    }
+    })
 }
 
 /// What an importer made of a file.

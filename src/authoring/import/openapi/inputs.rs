@@ -63,7 +63,7 @@ pub(super) fn of<'a>(
         match place.as_str() {
             "path" => {}
             "body" => body = Some(json),
-            "formData" => return Err(Unfit::Body("a form".into())),
+            "formdata" => return Err(Unfit::Body("a form".into())),
             _ if Credential::behind(parameter).is_some() => {
                 builder.inputs.notes.push(format!("the optional {place} parameter `{name}` was left out: it looks like a credential"));
             }

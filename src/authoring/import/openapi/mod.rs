@@ -14,7 +14,7 @@ use std::path::Path;
 
 use self::upstream::Site;
 use super::names::{Names, ascii_words};
-use super::{MAX_DEPTH, Plan, SourceError, UPSTREAM_FILE};
+use super::{Plan, SourceError, UPSTREAM_FILE, parse_json};
 use crate::authoring::input::read_text;
 use crate::authoring::refs::{Refs, Unresolved};
 use crate::json::Json;
@@ -107,11 +107,10 @@ pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> 
 
 fn read(file: &Path) -> Result<Json, SourceError> {
     let text = read_text(file)?;
-    let is_yaml = file
-        .extension()
-        .is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"));
-    let root = if !is_yaml && text.trim_start().starts_with('{') {
-        Json::parse(text.as_bytes(), MAX_DEPTH).map_err(|error| SourceError::json(&error, &text))?
+    let ends_in = |end| file.extension().is_some_and(|own| own.eq_ignore_ascii_case(end));
+    let begins_as_json = text.trim_start().starts_with('{') && !(ends_in("yaml") || ends_in("yml"));
+    let root = if ends_in("json") || begins_as_json {
+        parse_json(&text)?
     } else {
         read_value(file, text).map_err(SourceError::Yaml)?
     };
@@ -126,11 +125,17 @@ fn read(file: &Path) -> Result<Json, SourceError> {
 
 /// `Swagger Petstore` is `swagger-petstore`.
 fn name_of(root: &Json, file: &Path) -> String {
-    let title = root.at(&["info", "title"]).map(Json::to_text);
+    let title = root.at(&["info", "title"]).and_then(Json::as_str).map(Into::into);
     let stem = file.file_stem().map(|stem| stem.to_string_lossy());
     let slug = |text: std::borrow::Cow<str>| {
         let mut name = String::new();
-        for word in ascii_words(&text).into_iter().filter(|word| !word.eq_ignore_ascii_case("api"))
+        // What is ASCII of an accented word is no word.
+        let whole: Vec<_> = text
+            .split(' ')
+            .filter(|word| !word.contains(|c| ('\u{c0}'..'\u{370}').contains(&c)))
+            .collect();
+        for word in
+            whole.into_iter().flat_map(ascii_words).filter(|word| !word.eq_ignore_ascii_case("api"))
         {
             if !name.is_empty() && name.len() + 1 + word.len() > MAX_UPSTREAM_NAME {
                 break;

@@ -148,7 +148,7 @@ impl<'a> Operation<'a> {
         let (mut parameters, mut seen) = (Vec::new(), HashSet::new());
         for json in listed.rev() {
             let json = refs.follow(json)?;
-            let (name, place) = (text(json, "name"), text(json, "in"));
+            let (name, place) = (text(json, "name"), text(json, "in").to_ascii_lowercase());
             let folded = if place == "header" { name.to_ascii_lowercase() } else { name.clone() };
             if seen.insert((folded, place.clone())) {
                 parameters.push(Parameter { name, place, json });
