@@ -10,6 +10,8 @@ use std::time::Instant;
 
 use serde_json::json;
 
+/// A debug build only shows that the benchmark works.
+const COUNTS: &[usize] = if cfg!(debug_assertions) { &[100] } else { &[1_000, 10_000] };
 const RUNS: usize = if cfg!(debug_assertions) { 1 } else { 5 };
 const UPSTREAM: &str = "apiVersion: toolgate/v1\nkind: Upstream\nname: crm\nurl: ${CRM_URL}\n";
 
@@ -99,7 +101,7 @@ fn seconds(folder: &Path, errors: usize) -> std::io::Result<f64> {
 
 fn main() -> std::io::Result<()> {
     println!("| Tools | Files | Errors | Seconds |\n|--:|--:|--:|--:|");
-    for count in [1_000, 10_000] {
+    for &count in COUNTS {
         for (in_one_file, is_wrong) in [(true, false), (true, true), (false, false), (false, true)]
         {
             let folder = tempfile::tempdir()?;
