@@ -206,7 +206,7 @@ async fn the_manual_s_examples_give_what_it_shows() {
     let project = Project::with("shop.yaml", SHOP);
     project.0.write("mcp.json", blocks("json\n").next().unwrap());
     for line in blocks("sh\n").flat_map(str::lines) {
-        project.import(line.strip_prefix("toolgate import ").unwrap()).await;
+        project.import(&line.strip_prefix("toolgate import ").unwrap().replace('\'', "")).await;
     }
     assert!(project.read("search/upstream.yaml").ends_with(blocks("yaml\n").next().unwrap()));
 }
