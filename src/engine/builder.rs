@@ -145,7 +145,8 @@ impl Builder {
             audit: self.audit,
             profiles: self.profiles.map(|store| Arc::new(Profiles::new(store))),
             token_sources: self.token_sources,
-            heavy_work: Semaphore::new(cores),
+            heavy_work: Arc::new(Semaphore::new(cores)),
+            outbox: super::Outbox::default(),
             #[cfg(feature = "redis")]
             replicas: self.replicas,
             #[cfg(feature = "otel")]

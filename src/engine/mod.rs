@@ -13,6 +13,7 @@ mod inspect;
 mod listing;
 mod live;
 mod mapping;
+mod outbox;
 mod pins;
 mod pipeline;
 mod rate;
@@ -52,6 +53,7 @@ use flights::Flights;
 pub(crate) use inspect::Unreached;
 pub use listing::ToolInfo;
 use live::Live;
+pub(crate) use outbox::Outbox;
 pub use reload::Changes;
 use reload::Reloader;
 pub use status::{BreakerState, Status, UpstreamStatus};
@@ -73,8 +75,9 @@ struct Core {
     /// The embedder's, which stands in for the Identity manifest's lookup.
     profiles: Option<Arc<Profiles>>,
     token_sources: HashMap<String, Arc<dyn TokenSource>>,
-    /// Turns at projecting a large answer off the async threads.
-    heavy_work: Semaphore,
+    /// Turns at work on a large request or answer, off the async threads.
+    heavy_work: Arc<Semaphore>,
+    outbox: Outbox,
     #[cfg(feature = "redis")]
     replicas: Option<Arc<replicas::Replicas>>,
     #[cfg(feature = "otel")]
@@ -158,6 +161,10 @@ impl Engine {
             tokio::task::spawn_blocking(move || sinks.iter().for_each(|sink| sink.flush())).await;
     }
 
+    pub(crate) fn outbox(&self) -> &Outbox {
+        &self.0.outbox
+    }
+
     pub(crate) fn catalog(&self) -> Arc<Catalog> {
         self.0.live.load().catalog.clone()
     }
@@ -171,6 +178,18 @@ impl Engine {
 }
 
 impl Core {
+    /// The turn goes with the work, which runs on even if its call is dropped.
+    async fn aside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let turn = self.heavy_work.clone().acquire_owned().await;
+        let done = tokio::task::spawn_blocking(move || (work(), drop(turn)).0).await;
+        done.map_err(|_| {
+            Error::new(ErrorCode::Internal, "a large request or answer could not be processed")
+        })
+    }
+
     /// Counts a call against its rate limits: the shared ones while Redis answers, else our own.
     async fn charge(&self, charges: &[rate::Charge<'_>]) -> Result<(), Error> {
         let locally = || charges.iter().try_for_each(rate::Charge::take);

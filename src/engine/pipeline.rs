@@ -15,13 +15,15 @@ use super::{Call, Core, mapping, retry};
 use crate::caller::Caller;
 use crate::catalog::Tool;
 use crate::credential::Ticket;
-use crate::error::{Error, ErrorCode};
+use crate::error::Error;
 use crate::json::Json;
 use crate::projection::{Projected, Rejection};
 use crate::upstream::{Access, Cause, Dispatch, Fault, Lease, Reply, Request, Script};
 
 /// A larger answer is projected off the async threads, so that it does not hold up small calls.
 const INLINE_PROJECTION_BYTES: usize = 256 * 1024;
+/// Likewise for checking arguments, which takes longer for each byte.
+const INLINE_ARGUMENT_BYTES: usize = 64 * 1024;
 
 pub(super) async fn call(
     core: &Core,
@@ -49,7 +51,12 @@ pub(super) async fn call(
         trace.authorized(tool);
 
         call.check_ids()?;
-        let arguments = tool.parameters.check(call.arguments)?;
+        let arguments = if call.arguments.len() <= INLINE_ARGUMENT_BYTES {
+            tool.parameters.check(call.arguments)?
+        } else {
+            let (tool, text) = (tool.clone(), call.arguments.to_vec());
+            Box::pin(core.aside(move || tool.parameters.check(&text))).await??
+        };
         trace.validated(&arguments);
 
         let lane = &live.lanes[&tool.upstream.name];
@@ -195,14 +202,16 @@ impl<'a> Run<'a, '_, '_> {
     async fn project(&mut self, reply: Reply) -> Result<Projected, Fault> {
         self.audit.bytes_in = reply.size();
         self.trace.answered(&self.tool.projector, &reply);
-        let projected = if reply.size() <= INLINE_PROJECTION_BYTES {
-            self.tool.projector.project(reply.answer())
+        // The projection takes the answer's place in the budget, for as long as it has to wait.
+        let project =
+            move |tool: &Tool| (tool.projector.project(reply.answer()), reply.into_share());
+        let (projected, _share) = if self.audit.bytes_in <= INLINE_PROJECTION_BYTES {
+            project(self.tool)
         } else {
-            let _turn = self.core.heavy_work.acquire().await;
             let tool = self.tool.clone();
-            let work = tokio::task::spawn_blocking(move || tool.projector.project(reply.answer()));
-            work.await.map_err(|_| Error::new(ErrorCode::Internal, "the projection failed"))?
+            self.core.aside(move || project(&tool)).await?
         };
+        self.core.outbox.room_for(projected.as_ref().map_or(0, |text| text.as_str().len())).await;
         projected.map_err(|rejection| match rejection {
             Rejection::Unauthorized => Fault::unauthorized("`result.unauthorized` held"),
             Rejection::Denied => Fault::denied("`result.denied` held"),

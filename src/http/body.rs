@@ -3,14 +3,13 @@
 use bytes::{Buf, Bytes};
 use reqwest::Response;
 
-use super::budget::Share;
-use super::{Budget, Failure, Meter};
+use super::{Budget, Failure, Meter, Share};
 
 /// An answer in memory, which counts against the budget for as long as it lives.
 #[derive(Default)]
 pub(crate) struct Buffered {
     pub(crate) bytes: Bytes,
-    _share: Share,
+    pub(crate) share: Share,
 }
 
 impl Buffered {
@@ -20,11 +19,11 @@ impl Buffered {
         if bytes.starts_with(BOM) {
             bytes.advance(BOM.len());
         }
-        Self { bytes, _share: meter.finish() }
+        Self { bytes, share: meter.finish() }
     }
 
     pub(crate) fn unmetered(bytes: Bytes) -> Self {
-        Self { bytes, _share: Share::default() }
+        Self { bytes, share: Share::default() }
     }
 }
 
@@ -37,6 +36,7 @@ pub(crate) async fn read_metered(
     if announced > meter.limit() {
         return Err(Failure::TooLarge(meter.limit()));
     }
+    meter.announce(announced);
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         meter.charge(chunk.len()).await;

@@ -3,6 +3,8 @@
 //! An answer's size is rarely known before it has arrived, so readers take their share as they go.
 //! That alone could deadlock, with every reader holding half of what it needs. So one reader at a
 //! time may overdraw and finish: the total stays within the budget plus one answer.
+//!
+//! An answer takes more memory than its length, so it is counted at a multiple of that.
 
 use std::sync::Arc;
 
@@ -12,6 +14,10 @@ use super::Failure;
 
 /// Shares are counted in these. An answer's first is free, so a small one never waits for a large one.
 const UNIT: usize = 64 * 1024;
+/// The answer itself, and as much again for its connection's buffers and its projection.
+const WEIGHT: usize = 2;
+/// With no length announced, its buffer also doubles as it fills.
+const GROWING_WEIGHT: usize = 3;
 
 #[derive(Clone)]
 pub(crate) struct Budget {
@@ -29,7 +35,7 @@ impl Budget {
 
     /// Starts counting one answer of at most `limit` bytes.
     pub(crate) fn meter(&self, limit: usize) -> Meter {
-        Meter { budget: self.clone(), limit, counted: 0, share: Share::default() }
+        Meter { budget: self.clone(), limit, announced: 0, counted: 0, share: Share::default() }
     }
 }
 
@@ -43,6 +49,7 @@ pub(crate) struct Share {
 pub(crate) struct Meter {
     budget: Budget,
     limit: usize,
+    announced: usize,
     counted: usize,
     share: Share,
 }
@@ -56,6 +63,11 @@ impl Meter {
         self.counted == 0
     }
 
+    /// Has the first charge pay for the whole answer, whose buffer is then made at once.
+    pub(crate) fn announce(&mut self, bytes: usize) {
+        self.announced = bytes;
+    }
+
     /// Fails once more than the limit has been counted.
     pub(crate) fn check(&self) -> Result<(), Failure> {
         if self.counted > self.limit { Err(Failure::TooLarge(self.limit)) } else { Ok(()) }
@@ -65,7 +77,11 @@ impl Meter {
     pub(crate) async fn charge(&mut self, bytes: usize) {
         self.counted += bytes;
         let held = self.share.units.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-        let wanted = (self.counted / UNIT).saturating_sub(held);
+        let (size, weight) = match self.announced {
+            0 => (self.counted, GROWING_WEIGHT),
+            announced => (announced, WEIGHT),
+        };
+        let wanted = (size / UNIT * weight).saturating_sub(held);
         if wanted == 0 || self.share.overdraft.is_some() {
             return;
         }
@@ -84,7 +100,7 @@ impl Meter {
 
     /// Hands over the share of the answer that has just ended, and starts counting the next.
     pub(crate) fn finish(&mut self) -> Share {
-        self.counted = 0;
+        (self.announced, self.counted) = (0, 0);
         std::mem::take(&mut self.share)
     }
 }
@@ -93,11 +109,11 @@ impl Meter {
 mod tests {
     use futures_util::FutureExt;
 
-    use super::{Budget, UNIT};
+    use super::{Budget, GROWING_WEIGHT, UNIT, WEIGHT};
 
     #[tokio::test]
     async fn readers_that_each_hold_half_of_the_budget_still_finish() {
-        let budget = Budget::new(4 * UNIT);
+        let budget = Budget::new(4 * UNIT * GROWING_WEIGHT);
         let (mut first, mut second) = (budget.meter(usize::MAX), budget.meter(usize::MAX));
         first.charge(2 * UNIT).await;
         second.charge(2 * UNIT).await;
@@ -109,5 +125,14 @@ mod tests {
 
         drop(first);
         assert!(waiting.now_or_never().is_some());
+    }
+
+    #[tokio::test]
+    async fn an_announced_answer_pays_for_its_whole_buffer_with_its_first_byte() {
+        let budget = Budget::new(4 * UNIT * WEIGHT);
+        let mut meter = budget.meter(usize::MAX);
+        meter.announce(4 * UNIT);
+        meter.charge(1).await;
+        assert_eq!(budget.units.available_permits(), 0);
     }
 }

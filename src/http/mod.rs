@@ -19,7 +19,7 @@ use crate::error::{Error, ErrorCode};
 use crate::template::{Part, Scope};
 
 pub(crate) use body::{Buffered, read_head, read_limited, read_metered};
-pub(crate) use budget::{Budget, Meter};
+pub(crate) use budget::{Budget, Meter, Share};
 pub(crate) use client::{Client, Clients};
 pub(crate) use events::{Events, is_event_stream};
 

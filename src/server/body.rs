@@ -16,48 +16,65 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const SHARED_BYTES: usize = 64 << 20;
 /// A body this small takes none of the shared memory, so large ones cannot crowd it out.
 const SMALL_BYTES: usize = 16 << 10;
+/// What parsing adds to the text: for each item or member, and for each list or object.
+const VALUE_BYTES: usize = 48;
+const CONTAINER_BYTES: usize = 192;
 const SKIM_PATIENCE: Duration = Duration::from_secs(1);
 
-/// The memory that large bodies share.
-pub(super) struct Room(Arc<Semaphore>);
+/// The memory that large bodies share: as text, and again as the arguments of calls under way.
+pub(super) struct Room {
+    text: Arc<Semaphore>,
+    parsed: Arc<Semaphore>,
+}
 
 /// A body, and its part of that memory.
 #[derive(Default)]
 pub(super) struct Held {
     pub(super) bytes: Bytes,
-    share: Option<OwnedSemaphorePermit>,
+    text: Option<OwnedSemaphorePermit>,
+    parsed: Option<OwnedSemaphorePermit>,
 }
 
 impl Default for Room {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(SHARED_BYTES)))
+        let [text, parsed] = [SHARED_BYTES; 2].map(|bytes| Arc::new(Semaphore::new(bytes)));
+        Self { text, parsed }
     }
 }
 
 impl Room {
     pub(super) async fn read(&self, body: Body) -> Result<Held, Error> {
-        timeout(PATIENCE, collect(body, MAX_BYTES, Some(self))).await.unwrap_or_else(|_| {
+        let arriving = timeout(PATIENCE, collect(body, MAX_BYTES, Some(self)));
+        let mut held = arriving.await.unwrap_or_else(|_| {
             let message = format!("the request's body did not arrive within {PATIENCE:?}");
             Err(Error::new(ErrorCode::InvalidArguments, message))
-        })
-    }
-
-    fn charge(&self, held: &mut Held, size: usize) -> Result<(), Error> {
-        let paid = held.share.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-        let owed = u32::try_from(size.saturating_sub(SMALL_BYTES + paid)).unwrap_or(u32::MAX);
-        if owed == 0 {
-            return Ok(());
-        }
-        let more = self.0.clone().try_acquire_many_owned(owed).map_err(|_| {
-            let message = format!("the {} MiB for large requests are in use", SHARED_BYTES >> 20);
-            Error::new(ErrorCode::UpstreamUnavailable, message)
         })?;
-        match &mut held.share {
-            Some(share) => share.merge(more),
-            None => held.share = Some(more),
-        }
-        Ok(())
+        // The densest body must still fit, beside a few others.
+        let size = parsed_size(&held.bytes).min(SHARED_BYTES * 3 / 4);
+        charge(&self.parsed, &mut held.parsed, size)?;
+        Ok(held)
     }
+}
+
+fn charge(
+    pool: &Arc<Semaphore>,
+    share: &mut Option<OwnedSemaphorePermit>,
+    size: usize,
+) -> Result<(), Error> {
+    let paid = share.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+    let owed = u32::try_from(size.saturating_sub(SMALL_BYTES + paid)).unwrap_or(u32::MAX);
+    if owed == 0 {
+        return Ok(());
+    }
+    let more = pool.clone().try_acquire_many_owned(owed).map_err(|_| {
+        let message = format!("the {} MiB for large requests are in use", SHARED_BYTES >> 20);
+        Error::new(ErrorCode::UpstreamUnavailable, message)
+    })?;
+    match share {
+        Some(share) => share.merge(more),
+        None => *share = Some(more),
+    }
+    Ok(())
 }
 
 /// The body of a request that is refused anyway, if it is small and prompt. Reading it keeps the
@@ -68,6 +85,31 @@ pub(super) async fn skim(body: Body) -> Option<Bytes> {
 
 pub(super) fn too_large() -> Error {
     Error::new(ErrorCode::RequestTooLarge, "the request is over 1 MiB")
+}
+
+/// Roughly the memory that this JSON takes once parsed: for short lists, tens of times its length.
+fn parsed_size(json: &[u8]) -> usize {
+    let (mut size, mut rest) = (json.len(), json);
+    while let [byte, after @ ..] = rest {
+        rest = after;
+        match byte {
+            b',' | b':' => size += VALUE_BYTES,
+            b'[' | b'{' => size += CONTAINER_BYTES,
+            b'"' => rest = after_string(rest),
+            _ => {}
+        }
+    }
+    size
+}
+
+fn after_string(mut rest: &[u8]) -> &[u8] {
+    while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
+        if rest[at] == b'"' {
+            return &rest[at + 1..];
+        }
+        rest = rest.get(at + 2..).unwrap_or_default();
+    }
+    &[]
 }
 
 async fn collect(body: Body, limit: usize, room: Option<&Room>) -> Result<Held, Error> {
@@ -83,11 +125,26 @@ async fn collect(body: Body, limit: usize, room: Option<&Room>) -> Result<Held, 
         if size > limit {
             return Err(too_large());
         }
-        room.map_or(Ok(()), |room| room.charge(&mut held, size))?;
+        // All at once where the size is known: in a flood, each body would get half and none the rest.
+        let capacity = declared.unwrap_or(size.next_power_of_two()).max(size);
+        room.map_or(Ok(()), |room| charge(&room.text, &mut held.text, capacity))?;
         if declared == Some(chunk.len()) {
             return Ok(Held { bytes: chunk, ..held });
         }
+        joined.reserve_exact(capacity - joined.len());
         joined.extend_from_slice(&chunk);
     }
     Ok(Held { bytes: joined.into(), ..held })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{CONTAINER_BYTES, VALUE_BYTES, parsed_size};
+
+    #[test]
+    fn json_inside_a_string_counts_only_as_text() {
+        let json = br#"{"a":"[{\"b\":[1,2]}]\\","c":[]}"#;
+        assert_eq!(parsed_size(json), json.len() + 2 * CONTAINER_BYTES + 3 * VALUE_BYTES);
+        assert_eq!(parsed_size(br#""[\"#), 3);
+    }
 }

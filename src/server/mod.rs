@@ -23,9 +23,11 @@ mod v1;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::response::Response;
 use axum::routing::any;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use http::StatusCode;
 use url::Url;
 
 use crate::arguments::Format;
@@ -146,6 +148,11 @@ impl Service {
             return Ok(());
         }
         Err(Error::new(ErrorCode::Forbidden, format!("this needs the capability `{capability}`")))
+    }
+
+    /// For JSON that may be large, and slow to be read.
+    fn reply(&self, status: StatusCode, text: Vec<u8>) -> Response {
+        reply::json(status, self.engine.outbox().hold(text))
     }
 
     /// The text of `{"tools": […]}`.

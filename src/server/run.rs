@@ -32,6 +32,7 @@ impl Server {
         }
         let syncs = Syncs::new(self.engine.clone());
         let service = Service::new(self.engine, options);
+        let outbox = service.engine.outbox();
         let admin = async {
             let Some((listener, Recorders { metrics, activity })) = self.admin else { return };
             let admin = Arc::new(Admin {
@@ -42,13 +43,13 @@ impl Server {
             });
             let router = admin.clone().router();
             tokio::select! {
-                () = listener.serve(router, MAX_ADMIN_CONNECTIONS, stopped.clone()) => {}
+                () = listener.serve(router, MAX_ADMIN_CONNECTIONS, outbox, stopped.clone()) => {}
                 () = admin.metrics.follow(&service.engine) => {}
             }
         };
         let calls = async {
             let router = service.clone().router().fallback(reply::unknown_route);
-            self.listener.serve(router, self.max_connections, stopping.clone()).await;
+            self.listener.serve(router, self.max_connections, outbox, stopping.clone()).await;
             service.engine.shutdown().await;
             stopped.cancel();
         };

@@ -92,7 +92,7 @@ async fn list(
             Some(ListFormat::OpenAi) => Format::OpenAi,
             Some(ListFormat::Anthropic) => Format::Anthropic,
         };
-        Ok(reply::json(StatusCode::OK, service.tool_list(caller, format).await))
+        Ok(service.reply(StatusCode::OK, service.tool_list(caller, format).await))
     };
     Visit::serve(&service, request, answer).await
 }
@@ -123,7 +123,9 @@ async fn invoke(
         }
     };
     visit.finish(match outcome {
-        Ok(result) => reply::json(StatusCode::OK, [r#"{"result":"#, result.as_str(), "}"].concat()),
+        Ok(result) => {
+            service.reply(StatusCode::OK, [r#"{"result":"#, result.as_str(), "}"].concat().into())
+        }
         Err(error) => reply::error(&error),
     })
 }

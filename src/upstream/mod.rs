@@ -28,7 +28,7 @@ use crate::background::Background;
 use crate::caller::UserId;
 use crate::catalog::{Credential, McpTarget, Transport, Upstream};
 use crate::credential::{Credentials, Principal, Provenance, Ticket, Token, TokenSource};
-use crate::http::{Budget, Buffered, Clients};
+use crate::http::{Budget, Buffered, Clients, Share};
 use crate::json::Json;
 use crate::mcp::Revision;
 use crate::projection::Answer;
@@ -98,6 +98,11 @@ impl Reply {
 
     pub(crate) fn size(&self) -> usize {
         self.message.bytes.len()
+    }
+
+    /// Frees the answer, and keeps its part of the budget.
+    pub(crate) fn into_share(self) -> Share {
+        self.message.share
     }
 
     fn result(&self) -> &[u8] {

@@ -20,6 +20,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::engine::Outbox;
 use crate::error::{Error, ErrorCode};
 use pace::{Pace, Paced, Stall};
 
@@ -56,7 +57,13 @@ impl Listener {
     }
 
     /// Returns when `stop` is cancelled and the requests under way have been answered.
-    pub(super) async fn serve(self, router: Router, limit: u32, stop: CancellationToken) {
+    pub(super) async fn serve(
+        self,
+        router: Router,
+        limit: u32,
+        outbox: &Outbox,
+        stop: CancellationToken,
+    ) {
         let seats = Arc::new(Semaphore::new(limit as usize));
         let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
         let connections = TaskTracker::new();
@@ -71,9 +78,9 @@ impl Listener {
                 }
             };
             if let Ok(seat) = seats.clone().try_acquire_owned() {
-                let (router, stop) = (router.clone(), stop.child_token());
+                let (router, outbox, stop) = (router.clone(), outbox.clone(), stop.child_token());
                 connections.spawn(async move {
-                    converse(&mut stream, router, &stop).await;
+                    converse(&mut stream, router, &outbox, &stop).await;
                     stop.run_until_cancelled(linger(stream)).await;
                     drop(seat);
                 });
@@ -94,7 +101,12 @@ impl Listener {
 }
 
 /// When the client hangs up, the connection's future ends and drops the call that it was running.
-async fn converse(stream: &mut TcpStream, router: Router, stop: &CancellationToken) {
+async fn converse(
+    stream: &mut TcpStream,
+    router: Router,
+    outbox: &Outbox,
+    stop: &CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
     let (pace, router) = (&Pace::new(), TowerToHyperService::new(router));
     let service = service_fn(|request| {
@@ -103,7 +115,7 @@ async fn converse(stream: &mut TcpStream, router: Router, stop: &CancellationTok
         async move { response.await.inspect(|_| pace.response_began()) }
     });
     let stall = {
-        let io = TokioIo::new(Paced { stream, pace });
+        let io = TokioIo::new(Paced { stream, pace, outbox, in_the_way: None });
         let mut builder = http1::Builder::new();
         builder.header_read_timeout(None).max_buf_size(MAX_HEAD_BYTES);
         let mut connection = pin!(builder.serve_connection(io, service));

@@ -8,16 +8,22 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
+
+use crate::engine::Outbox;
 
 pub(super) const HEAD_PATIENCE: Duration = Duration::from_secs(10);
 /// A client's pool may open a connection well before it has a request for it.
 const SILENT_PATIENCE: Duration = Duration::from_secs(30);
 const IDLE_PATIENCE: Duration = Duration::from_secs(75);
+/// How long a client may take over a reply, once unread replies hold other calls up.
+const CROWDED_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Pace(Mutex<Phase>);
 
@@ -90,6 +96,9 @@ impl Pace {
 pub(super) struct Paced<'a> {
     pub(super) stream: &'a mut TcpStream,
     pub(super) pace: &'a Pace,
+    pub(super) outbox: &'a Outbox,
+    /// There while a reply waits for the client. It completes when the client is to be cut off.
+    pub(super) in_the_way: Option<BoxFuture<'a, ()>>,
 }
 
 impl AsyncRead for Paced<'_> {
@@ -115,8 +124,13 @@ impl AsyncWrite for Paced<'_> {
         let written = Pin::new(&mut *self.stream).poll_write_vectored(cx, pieces);
         if written.is_ready() {
             self.pace.sent();
+            return written;
         }
-        written
+        let outbox = self.outbox;
+        let in_the_way = self
+            .in_the_way
+            .get_or_insert_with(|| sleep(CROWDED_PATIENCE).then(|()| outbox.filled()).boxed());
+        in_the_way.poll_unpin(cx).map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -124,6 +138,8 @@ impl AsyncWrite for Paced<'_> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        // hyper flushes when it has nothing left to write.
+        self.in_the_way = None;
         Pin::new(&mut *self.stream).poll_flush(cx)
     }
 

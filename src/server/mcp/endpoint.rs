@@ -76,7 +76,7 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
 
 fn respond(service: &Arc<Service>, peer: &Peer<'_>, answer: Answer) -> Response {
     match answer {
-        Answer::Message(status, message) => reply::json(status, message),
+        Answer::Message(status, message) => service.reply(status, message),
         Answer::Handshake(revision, message) => {
             tracing::debug!(revision = revision.as_str(), "an MCP client has connected");
             reply::json(StatusCode::OK, message)
