@@ -2,6 +2,8 @@
 
 mod commands;
 mod diff;
+#[cfg(target_os = "linux")]
+mod faults;
 mod first_steps;
 mod imports;
 mod layout;

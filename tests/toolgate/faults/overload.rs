@@ -1,0 +1,218 @@
+//! With ten times as many clients as `maxConcurrency`, it refuses, stays small and recovers by itself.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use tokio::io::{copy, sink};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::chaos::Chaos;
+use super::client::{Call, User, WAYS, Way, http};
+use super::gateway::{Gateway, folder, tools};
+use super::{MIB, setting};
+use crate::support::PATIENCE;
+
+const CAP_MIB: usize = 512;
+const ANSWER: usize = 4 * MIB;
+const REFUSED: &str = "upstream_unavailable";
+/// A refusal's connection is closed, which a client that is still sending may see first.
+const CUT: &str = "connection closed";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Load {
+    Small,
+    LargeAnswers,
+    /// Small answers, and large ones that stop just short of their end, and so fill the budget.
+    StalledAnswers,
+    LargeRequests,
+    /// As large, and all short lists, which take far more memory parsed than as text.
+    DenseRequests,
+    /// Small calls, beside clients that ask for large results and read nothing.
+    DeafClients,
+    Everything,
+}
+
+const LOADS: [Load; 7] = [
+    Load::Small,
+    Load::LargeAnswers,
+    Load::StalledAnswers,
+    Load::LargeRequests,
+    Load::DenseRequests,
+    Load::DeafClients,
+    Load::Everything,
+];
+
+#[derive(Clone, Copy)]
+struct Scale {
+    max_concurrency: usize,
+    clients: usize,
+    deaf_clients: usize,
+    /// Each client makes at least one call.
+    time: Duration,
+    /// How long the upstream takes over a call.
+    hold: Duration,
+    deadline: Duration,
+    request_bytes: usize,
+}
+
+/// The queue holds 128 calls however small `maxConcurrency` is, so this has more than ten times.
+const SHORT: Scale = Scale {
+    max_concurrency: 4,
+    clients: 150,
+    deaf_clients: 16,
+    time: Duration::ZERO,
+    hold: Duration::from_millis(1),
+    deadline: Duration::from_secs(100),
+    request_bytes: MIB / 4,
+};
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_flood_is_refused_and_then_forgotten() {
+    flood(Load::Small, SHORT).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn requests_are_counted_at_their_parsed_size() {
+    flood(Load::DenseRequests, Scale { clients: 16, ..SHORT }).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn clients_that_do_not_read_make_way_for_those_that_do() {
+    flood(Load::DeafClients, SHORT).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "takes minutes, and needs a release build on an idle machine"]
+async fn ten_times_its_capacity() {
+    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
+
+    let (_, most) = getrlimit(RLIMIT_NOFILE).unwrap();
+    setrlimit(RLIMIT_NOFILE, most, most).unwrap();
+    let time = Duration::from_secs(setting("FLOOD_SECONDS", 10));
+    let scale = Scale {
+        max_concurrency: 256,
+        clients: setting("FLOOD_CLIENTS", 2560) as usize,
+        deaf_clients: 200,
+        time,
+        hold: Duration::from_millis(500),
+        deadline: time,
+        request_bytes: MIB - 1024,
+    };
+    let only = std::env::var("FLOOD_LOAD").unwrap_or_default();
+    for load in LOADS {
+        if format!("{load:?}").contains(&only) {
+            flood(load, scale).await;
+        }
+    }
+}
+
+impl Load {
+    /// The arguments of its calls.
+    fn members(self, request: usize) -> Vec<String> {
+        match self {
+            Self::Small | Self::DeafClients => vec![r#""padding":0"#.into()],
+            Self::LargeAnswers => vec![format!(r#""padding":{ANSWER}"#)],
+            Self::StalledAnswers => {
+                vec![r#""padding":0"#.into(), format!(r#""padding":{ANSWER},"stall":true"#)]
+            }
+            Self::LargeRequests => vec![format!(r#""text":"{}""#, "x".repeat(request))],
+            Self::DenseRequests => {
+                vec![format!(r#""rows":[{}[]]"#, "[1,2,3],".repeat(request / 8))]
+            }
+            Self::Everything => {
+                [Self::Small, Self::LargeAnswers, Self::LargeRequests, Self::DenseRequests]
+                    .into_iter()
+                    .flat_map(|load| load.members(request))
+                    .collect()
+            }
+        }
+    }
+}
+
+async fn flood(load: Load, scale: Scale) {
+    let Scale { max_concurrency, deadline, hold, .. } = scale;
+    let (deadline, chaos) = (format!("{deadline:?}"), Chaos::start(1, 0));
+    let whole = format!("  - $.pad\nresult: {{maxBytes: {}}}\ntimeout: {deadline}", 2 * ANSWER);
+    let folder = folder(chaos.address(), &format!("maxConcurrency: {max_concurrency}"))
+        .file("get.yaml", &tools("get", &format!("timeout: {deadline}")))
+        .file("whole.yaml", &tools("whole", &whole));
+    let gateway = Gateway::start(&folder, "info", |_| {}).await;
+    let (to, http) = (gateway.address, http());
+
+    let large = Call::new(Way::StatelessMcp, "user.whole", 0, &format!(r#""padding":{ANSWER}"#));
+    let mut deaf = Vec::new();
+    if matches!(load, Load::DeafClients | Load::Everything) {
+        for index in 0..scale.deaf_clients {
+            deaf.push(large.send_deaf(to, &User::new(index)).await);
+        }
+    }
+    let members = load.members(scale.request_bytes);
+    let calls = members.iter().flat_map(|members| {
+        let members = format!(r#""hold_ms":{},{members}"#, hold.as_millis());
+        WAYS.map(|way| Arc::new(Call::new(way, "stateless.get", 0, &members)))
+    });
+    let end = Instant::now() + scale.time;
+    let client = |(index, call): (usize, Arc<Call>)| {
+        let (http, user, state) = (http.clone(), User::new(index), chaos.state.clone());
+        async move {
+            let mut seen = Vec::new();
+            // Spread out, so that the times are toolgate's and not those of this test's own backlog.
+            sleep(hold * index as u32 / scale.clients as u32).await;
+            while seen.is_empty() || Instant::now() < end {
+                let began = Instant::now();
+                let status = call.send(&http, to, &user).await.unwrap_or_else(|_| CUT.into());
+                let is_ok = status == "ok";
+                seen.push((status, began.elapsed()));
+                if !is_ok {
+                    // The upstream has answered nothing until now, so overload needs no luck.
+                    state.release.cancel();
+                    sleep(hold / 2).await;
+                }
+            }
+            seen
+        }
+    };
+    let calls: Vec<_> = calls.collect();
+    let clients: JoinSet<_> =
+        (0..scale.clients).zip(calls.into_iter().cycle()).map(client).collect();
+    let seen = timeout(scale.time + PATIENCE * 8, clients.join_all()).await.expect("the calls end");
+    let mut times = BTreeMap::<String, Vec<Duration>>::new();
+    for (status, took) in seen.into_iter().flatten() {
+        times.entry(status).or_default().push(took);
+    }
+
+    // The deaf clients are still connected.
+    let (calm, user) = (Instant::now(), User::new(0));
+    let recovering = async {
+        for call in [&Call::new(Way::Plain, "stateless.get", 0, &members[0]), &large] {
+            while !call.send(&http, to, &user).await.is_ok_and(|status| status == "ok") {
+                sleep(Duration::from_millis(50)).await;
+            }
+        }
+    };
+    timeout(PATIENCE * 4, recovering).await.expect("it recovers");
+    let (recovered, peak) = (calm.elapsed(), gateway.memory_mib("VmHWM"));
+    if !deaf.is_empty() {
+        let read = |mut socket: TcpStream| async move { copy(&mut socket, &mut sink()).await };
+        let mut reading: JoinSet<_> = deaf.into_iter().map(read).collect();
+        timeout(PATIENCE, reading.join_next()).await.expect("one of them was cut off");
+    }
+    gateway.stop().await;
+
+    println!("{load:?}: peak {peak} MiB; served again after {recovered:.1?}");
+    for (status, times) in &mut times {
+        times.sort();
+        let [median, p99] = [50, 99].map(|percent| times[times.len() * percent / 100]);
+        println!("  {status}: {}, median {median:.1?}, p99 {p99:.1?}", times.len());
+    }
+    // The last is for a body that took over 10 s to arrive.
+    let expected = ["ok", REFUSED, CUT, "upstream_timeout", "invalid_arguments"];
+    assert!(times.keys().all(|status| expected.contains(&status.as_str())));
+    assert!(times.contains_key("ok") && times.contains_key(REFUSED));
+    assert_eq!(chaos.state.mix_ups.load(Relaxed), 0);
+    assert!(peak < CAP_MIB);
+}
