@@ -14,6 +14,9 @@
 //! # }
 //! ```
 
+// The commands reach into every module. What only they use is checked in the build that has them.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod arguments;
 #[cfg(feature = "cli")]
 mod authoring;

@@ -5,6 +5,8 @@ use anstream::AutoStream;
 use super::findings::{Findings, Format, counted};
 use super::{Failure, Global, Outcome, print};
 use crate::catalog::{Environment, LoadOptions, Loaded};
+use crate::http::Clients;
+use crate::identity::Verifier;
 use crate::manifest::{Choice, Kind};
 
 /// Check the manifests, and report every problem in one run
@@ -27,9 +29,15 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
         let environment = if self.env { Environment::default() } else { Environment::Offline };
-        let loaded = global
+        let mut loaded = global
             .load(LoadOptions { environment, verify_callers: true, ..global.load_options() })
             .against_locks();
+        if self.env
+            && !loaded.has_errors()
+            && let Err(error) = Verifier::of(&loaded.catalog, &Clients::default())
+        {
+            loaded.diagnostics.extend_from_slice(error.diagnostics());
+        }
         let findings = Findings::new(&loaded.diagnostics);
         if self.format == Format::Json || !loaded.diagnostics.is_empty() {
             print(findings.render(self.format, AutoStream::choice(&std::io::stdout())))?;

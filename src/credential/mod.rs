@@ -102,7 +102,7 @@ pub(crate) struct Credentials {
     source: Option<Arc<dyn TokenSource>>,
     background: Background,
     cache: Cache,
-    mints: AtomicU64,
+    mints: Arc<AtomicU64>,
 }
 
 impl Credentials {
@@ -111,15 +111,9 @@ impl Credentials {
         client: Arc<Client>,
         source: Option<Arc<dyn TokenSource>>,
         background: Background,
+        mints: Arc<AtomicU64>,
     ) -> Self {
-        Self {
-            upstream,
-            client,
-            source,
-            background,
-            cache: Cache::default(),
-            mints: AtomicU64::new(0),
-        }
+        Self { upstream, client, source, background, cache: Cache::default(), mints }
     }
 
     /// Whether tokens are asked for and kept, rather than given in the manifest or by the caller.

@@ -141,6 +141,7 @@ impl Builder {
                 clients: Clients::default(),
                 budget: Budget::new(self.response_budget),
                 background: background.clone(),
+                mints: parking_lot::Mutex::default(),
             },
             audit: self.audit,
             profiles: self.profiles.map(|store| Arc::new(Profiles::new(store))),

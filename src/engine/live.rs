@@ -13,7 +13,8 @@ use crate::caller::{Caller, UserId};
 use crate::catalog::{Catalog, Tool};
 use crate::credential::Principal;
 use crate::error::Error;
-use crate::identity::{KeyProblem, LookupStore, Profiles, Verifier};
+use crate::identity::{LookupStore, Profiles, Verifier};
+use crate::manifest::LoadError;
 use crate::upstream::Pool;
 
 pub(super) struct Live {
@@ -47,7 +48,7 @@ impl Live {
         }
     }
 
-    pub(super) fn succeed(&self, core: &Core, catalog: Catalog) -> Result<Self, KeyProblem> {
+    pub(super) fn succeed(&self, core: &Core, catalog: Catalog) -> Result<Self, LoadError> {
         let lanes = catalog.upstreams.iter().map(|(name, spec)| {
             let previous = self.lanes.get(name);
             let lane =
@@ -86,7 +87,7 @@ impl Live {
                 (self.verifier.clone(), self.profiles.clone())
             }
             Some(identity) => (
-                Some(Arc::new(Verifier::new(identity.clone(), clients)?)),
+                Verifier::of(&catalog, clients)?.map(Arc::new),
                 LookupStore::new(identity.clone(), clients)
                     .map(|store| Arc::new(Profiles::new(Arc::new(store)))),
             ),

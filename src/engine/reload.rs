@@ -163,11 +163,7 @@ impl Core {
     fn swap(&self, catalog: Catalog) -> Result<Changes, LoadError> {
         let last = self.live.load_full();
         let changes = Changes::between(&last.catalog, &catalog);
-        let origin = catalog.identity_origin.clone().unwrap_or_default();
-        let next = last.succeed(self, catalog).map_err(|problem| {
-            let fix = "give the issuer a PEM public key or certificate";
-            LoadError::new(vec![origin.diagnostic(Code::InvalidPem, problem.to_string(), fix)])
-        })?;
+        let next = last.succeed(self, catalog)?;
         self.live.store(Arc::new(next));
         self.reloader.swapped.send_replace(());
         Ok(changes)

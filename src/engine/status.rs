@@ -34,7 +34,7 @@ pub struct Status {
     pub upstreams: Vec<UpstreamStatus>,
 }
 
-/// One live upstream. Its counts start again when a reload changes it.
+/// One live upstream.
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -51,7 +51,7 @@ pub struct UpstreamStatus {
     pub open_sessions: usize,
     /// Tokens that are kept for it.
     pub tokens: usize,
-    /// Tokens that have been minted for it.
+    /// Tokens that have been minted for it since the engine was built.
     pub mints: u64,
 }
 

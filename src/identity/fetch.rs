@@ -56,8 +56,7 @@ impl Service {
         if !status.is_success() {
             return Err(self.unavailable(format_args!("status {}", status.as_u16())));
         }
-        let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
-        Json::parse(text, MAX_DEPTH)
+        Json::parse(&body, MAX_DEPTH)
             .map(Some)
             .map_err(|_| self.unavailable("the answer is not JSON"))
     }

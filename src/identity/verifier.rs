@@ -15,9 +15,11 @@ use super::recent::Recent;
 use super::userinfo::{Answers, Userinfo};
 use super::{claims, refusal};
 use crate::caller::{Caller, UserId};
+use crate::catalog::Catalog;
 use crate::catalog::{Identity, Issuer, Verification};
 use crate::error::{Error, ErrorCode};
 use crate::http::Clients;
+use crate::manifest::{Code, LoadError};
 
 const MAX_TOKEN_BYTES: usize = 64 * 1024;
 const UNVERIFIED: &str = "the token cannot be verified";
@@ -54,6 +56,17 @@ struct Signed {
 }
 
 impl Verifier {
+    /// For a catalog's Identity, if it has one. A key that cannot be used is an error in that manifest.
+    pub(crate) fn of(catalog: &Catalog, clients: &Clients) -> Result<Option<Self>, LoadError> {
+        let verifier = catalog.identity.clone().map(|identity| Self::new(identity, clients));
+        verifier.transpose().map_err(|problem| {
+            let origin = catalog.identity_origin.clone().unwrap_or_default();
+            let fix =
+                "give `publicKey` a PEM public key or certificate, and `secret` a shared secret";
+            LoadError::new(vec![origin.diagnostic(Code::InvalidPem, problem.to_string(), fix)])
+        })
+    }
+
     /// Makes no request: keys that are published are fetched when a token needs them.
     pub(crate) fn new(identity: Arc<Identity>, clients: &Clients) -> Result<Self, KeyProblem> {
         let method = |(at, issuer)| {

@@ -41,11 +41,7 @@ impl Server {
                 activity,
                 syncs: syncs.clone(),
             });
-            let router = admin.clone().router();
-            tokio::select! {
-                () = listener.serve(router, MAX_ADMIN_CONNECTIONS, outbox, stopped.clone()) => {}
-                () = admin.metrics.follow(&service.engine) => {}
-            }
+            listener.serve(admin.router(), MAX_ADMIN_CONNECTIONS, outbox, stopped.clone()).await;
         };
         let calls = async {
             let router = service.clone().router().fallback(reply::unknown_route);

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 use tokio_util::sync::DropGuard;
 
 use super::link::{Outcome, agreed_revision};
@@ -16,20 +18,32 @@ use crate::mcp::{self, Incoming, Request, Revision};
 
 type Waiter = oneshot::Sender<Result<Outcome, Fault>>;
 
+/// A stream that has said nothing through this many requests, given up one after another, is hung.
+const SILENCES_TO_HANG: u32 = 3;
+/// A request given up sooner than this shows nothing.
+const MIN_SILENCE: Duration = Duration::from_millis(250);
+
 /// The requests that wait for an answer; `None` once the stream has ended.
 pub(super) struct Mailbox {
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
     limit: usize,
+    /// How many requests have been given up since the last message, and when the last of them was.
+    silences: Mutex<Option<(u32, Instant)>>,
 }
 
 impl Mailbox {
     pub(super) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { waiting: Mutex::new(Some(HashMap::new())), limit })
+        Arc::new(Self {
+            waiting: Mutex::new(Some(HashMap::new())),
+            limit,
+            silences: Mutex::new(None),
+        })
     }
 
     /// Hands a message to its request, and returns what to send back if it is the server's own.
     /// Anything else, such as a banner, is skipped.
     pub(super) fn deliver(&self, message: Buffered) -> Option<Vec<u8>> {
+        *self.silences.lock() = None;
         let too_large = message.bytes.len() > self.limit;
         let is_log_line = || memchr::memmem::find(&message.bytes, b"\"jsonrpc\"").is_none();
         let (id, outcome) = match Incoming::read(&message.bytes)? {
@@ -99,8 +113,10 @@ pub(super) struct Duplex {
 }
 
 impl Duplex {
-    pub(super) fn is_closed(&self) -> bool {
-        self.mailbox.waiting.lock().is_none()
+    pub(super) fn is_dead(&self) -> bool {
+        let is_hung =
+            self.mailbox.silences.lock().is_some_and(|(count, _)| count >= SILENCES_TO_HANG);
+        is_hung || self.mailbox.waiting.lock().is_none()
     }
 
     pub(super) async fn request(
@@ -121,7 +137,7 @@ impl Duplex {
     ) -> Result<Outcome, Fault> {
         let (waiter, mut answer) = oneshot::channel();
         self.mailbox.waiting.lock().as_mut().ok_or_else(closed)?.insert(id, waiter);
-        let _waiting = Waiting { mailbox: &self.mailbox, id };
+        let _waiting = Waiting { mailbox: &self.mailbox, id, since: Instant::now() };
         // Some servers keep the POST open until they have answered on the stream.
         let answer = tokio::select! {
             biased;
@@ -158,12 +174,19 @@ fn closed() -> Fault {
 struct Waiting<'a> {
     mailbox: &'a Mailbox,
     id: u64,
+    since: Instant,
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        if let Some(waiting) = self.mailbox.waiting.lock().as_mut() {
-            waiting.remove(&self.id);
+        let unanswered =
+            self.mailbox.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&self.id));
+        if unanswered.is_some() && self.since.elapsed() >= MIN_SILENCE {
+            let mut silences = self.mailbox.silences.lock();
+            // Requests that waited side by side were one silence.
+            if silences.is_none_or(|(_, last)| last <= self.since) {
+                *silences = Some((silences.map_or(0, |(count, _)| count) + 1, Instant::now()));
+            }
         }
     }
 }

@@ -58,7 +58,7 @@ impl Link {
     }
 
     pub(super) fn is_dead(&self) -> bool {
-        matches!(self, Self::Duplex(duplex) if duplex.is_closed())
+        matches!(self, Self::Duplex(duplex) if duplex.is_dead())
     }
 }
 

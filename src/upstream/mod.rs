@@ -18,11 +18,13 @@ mod streamable;
 mod streamable_reply;
 mod tools;
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use parking_lot::Mutex;
 
 use crate::background::Background;
 use crate::caller::UserId;
@@ -49,6 +51,8 @@ pub(crate) struct Services {
     pub(crate) clients: Clients,
     pub(crate) budget: Budget,
     pub(crate) background: Background,
+    /// By upstream name, so that a count goes on across reloads.
+    pub(crate) mints: Mutex<HashMap<String, Arc<AtomicU64>>>,
 }
 
 /// A tool's target with one call's values filled in.

@@ -64,6 +64,7 @@ impl Site {
                 client.clone(),
                 source,
                 background.clone(),
+                services.mints.lock().entry(spec.name.clone()).or_default().clone(),
             )),
             background,
             places: Arc::new(Semaphore::new(spec.session.max_sessions.min(Semaphore::MAX_PERMITS))),

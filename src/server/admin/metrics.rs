@@ -1,10 +1,7 @@
 //! Prometheus metrics. Every label is a manifest's name or a fixed word, never a caller's text.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
-use parking_lot::Mutex;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -12,13 +9,11 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Registry, Unit};
 
-use crate::catalog::Upstream;
 use crate::engine::{AuditHealth, AuditRecord, AuditSink, BreakerState, Engine, UpstreamStatus};
 
 /// Stands for every name that no manifest declares. No tool can be called this.
 const UNKNOWN_TOOL: &str = "(unknown)";
 const BUCKETS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
-const TALLY_INTERVAL: Duration = Duration::from_secs(1);
 
 type Label = [(&'static str, String); 1];
 type FixedLabel = [(&'static str, &'static str); 1];
@@ -29,9 +24,6 @@ pub(crate) struct Metrics {
     latency: Family<Label, Histogram>,
     bytes_in: Family<Label, Counter>,
     bytes_dropped: Family<Label, Counter>,
-    mints: Family<Label, Counter>,
-    /// Each upstream as it was when its mints were last counted, and its own count then.
-    tallied: Mutex<HashMap<String, (Arc<Upstream>, u64)>>,
 }
 
 impl Default for Metrics {
@@ -41,8 +33,6 @@ impl Default for Metrics {
             latency: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
             bytes_in: Family::default(),
             bytes_dropped: Family::default(),
-            mints: Family::default(),
-            tallied: Mutex::default(),
         }
     }
 }
@@ -61,35 +51,7 @@ impl AuditSink for Metrics {
 }
 
 impl Metrics {
-    /// Never returns. An upstream's own count starts again when a reload changes it, so what it has
-    /// counted is taken over often.
-    pub(in crate::server) async fn follow(&self, engine: &Engine) {
-        loop {
-            tokio::time::sleep(TALLY_INTERVAL).await;
-            self.tally_mints(engine);
-        }
-    }
-
-    fn tally_mints(&self, engine: &Engine) {
-        let mut tallied = self.tallied.lock();
-        let (catalog, status) = (engine.catalog(), engine.status());
-        if catalog.revision != status.revision {
-            return;
-        }
-        let tallies =
-            status.upstreams.into_iter().filter_map(|UpstreamStatus { name, mints, .. }| {
-                let spec = catalog.upstreams.get(&name)?.clone();
-                let before =
-                    tallied.get(&name).filter(|(old, count)| *old == spec && *count <= mints);
-                let new = mints - before.map_or(0, |(_, count)| *count);
-                self.mints.get_or_create(&[("upstream", name.clone())]).inc_by(new);
-                Some((name, (spec, mints)))
-            });
-        *tallied = tallies.collect();
-    }
-
     pub(super) fn render(&self, engine: &Engine) -> String {
-        self.tally_mints(engine);
         let mut all = Registry::with_prefix("toolgate");
         all.register("calls", "Tool calls, refused ones too", self.calls.clone());
         let help = "How long calls took";
@@ -98,7 +60,6 @@ impl Metrics {
         all.register_with_unit("projection_input", help, Unit::Bytes, self.bytes_in.clone());
         let help = "What projection removed from them";
         all.register_with_unit("projection_dropped", help, Unit::Bytes, self.bytes_dropped.clone());
-        all.register("token_mints", "Upstream tokens minted", self.mints.clone());
         register_status(&mut all, engine);
 
         let mut out = String::new();
@@ -129,6 +90,12 @@ fn register_status(all: &mut Registry, engine: &Engine) {
         BreakerState::OpenForSome => 1,
         BreakerState::Open => 2,
     });
+
+    let mints = Family::<Label, Counter>::default();
+    for upstream in &status.upstreams {
+        mints.get_or_create(&[("upstream", upstream.name.clone())]).inc_by(upstream.mints);
+    }
+    all.register("token_mints", "Upstream tokens minted", mints);
 
     all.register("reloads", "Reloads that were applied", ConstCounter::new(status.reloads));
     let rejected = ConstCounter::new(status.rejected_reloads);

@@ -18,8 +18,9 @@ use super::{json, milliseconds, query, timestamp};
 use crate::caller::Caller;
 use crate::engine::{AuditRecord, AuditSink};
 use crate::server::admin::Admin;
-use crate::server::v1::ALL_TENANTS;
 
+/// Lets an admin see the ids of other tenants' users, which are often personal.
+const ALL_TENANTS: &str = "toolgate.admin.all_tenants";
 const LINES_A_RING: usize = 200;
 const MAX_TEXT_BYTES: usize = 512;
 

@@ -229,3 +229,19 @@ async fn sensitive_things_are_left_out_unless_each_is_named() {
     assert!(ran.stderr.contains("--allow-sensitive"), "{ran:?}");
     assert!(mock.requests().is_empty());
 }
+
+#[tokio::test]
+async fn a_child_that_stays_silent_through_three_calls_is_replaced() {
+    let rig = Rig::new(Wire::Stdio, "", "").await;
+    for call in 1..=3 {
+        rig.mock.queue(CALL, Reply::hang());
+        let waiting = rig.begin_read("li");
+        rig.mock.until_received(call, CALL).await;
+        skip(Duration::from_secs(30)).await;
+        assert_eq!(code(waiting.await.unwrap()), ErrorCode::UpstreamTimeout);
+    }
+    assert_eq!(rig.mock.count("spawn"), 1);
+    rig.read().await.unwrap();
+    assert_eq!(rig.mock.count("spawn"), 2);
+    rig.engine.shutdown().await;
+}

@@ -125,18 +125,15 @@ async fn logout_closes_one_users_sessions_and_only_an_admin_may_name_another() {
         (r#"{"tenant":"acme","user":"wang"}"#, r#"{"tenant":"globex","user":"li"}"#);
     assert_eq!(logout(&token("li"), wang).await, 403);
     assert_eq!(logout(&token("li"), abroad).await, 403);
-    assert_eq!(logout(&admin(), abroad).await, 403);
     for vague in [r#"{"tenant":"acme"}"#, r#"{"user":""}"#, r#"{"usr":"wang"}"#, "[]"] {
         assert_eq!(logout(&admin(), vague).await, 400, "{vague}");
     }
     assert_eq!(served.mock.open_sessions(), 3);
 
-    let everywhere =
-        login("root", json!({"capabilities": "toolgate.admin toolgate.admin.all_tenants"}));
     let steps = [
         (token("li"), "", "acme/li"),
         (admin(), wang, "acme/wang"),
-        (everywhere, abroad, "globex/li"),
+        (admin(), abroad, "globex/li"),
     ];
     for (left, (token, body, whose)) in (0..3).rev().zip(steps) {
         assert_eq!(logout(&token, body).await, 204);
