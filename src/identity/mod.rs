@@ -22,7 +22,7 @@ use crate::error::{Error, ErrorCode};
 pub(crate) use agent::admit_agent;
 pub use profile::ProfileStore;
 pub(crate) use profile::{LookupStore, Profiles};
-pub(crate) use verifier::{KeyProblem, Verifier};
+pub(crate) use verifier::Verifier;
 
 /// How many tokens or profiles in use one cache keeps. Those unused for longest make room.
 const CACHE_ENTRIES: u64 = 200_000;

@@ -77,22 +77,6 @@ impl Verifier {
         Ok(Self { identity, methods, signed, hasher: RandomState::new(), answers: Answers::new() })
     }
 
-    /// What it was built from, to tell whether a reload may keep it.
-    pub(crate) fn identity(&self) -> &Arc<Identity> {
-        &self.identity
-    }
-
-    /// The names of the issuers that have one, each once.
-    pub(crate) fn issuers(&self) -> Vec<&str> {
-        let mut names = Vec::new();
-        for name in self.identity.issuers.iter().filter_map(|issuer| issuer.issuer.as_deref()) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        names
-    }
-
     /// After this, the user's opaque tokens are asked about afresh.
     pub(crate) fn forget(&self, user: &UserId) {
         self.answers.forget(user);

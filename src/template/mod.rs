@@ -112,6 +112,7 @@ impl Trusted {
 }
 
 impl Text {
+    #[cfg(test)]
     pub(crate) fn literal(text: impl Into<String>) -> Self {
         Self { parts: vec![Part::Literal(text.into())] }
     }
@@ -207,10 +208,6 @@ impl Template {
             Self::List(items) => items.iter().flat_map(Self::texts).collect(),
             Self::Object(members) => members.iter().flat_map(|(_, value)| value.texts()).collect(),
         }
-    }
-
-    pub(crate) fn parts(&self) -> Vec<&Part> {
-        self.texts().into_iter().flat_map(|text| &text.parts).collect()
     }
 }
 

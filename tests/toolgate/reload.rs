@@ -95,7 +95,7 @@ async fn a_file_cut_off_before_its_mask_is_never_applied() {
     mock.always(CALL, Reply::data(r#"{"total":1,"mobile":"13800000001"}"#));
 
     let mut file = File::create(folder.as_ref().join("tool.yaml")).unwrap();
-    write!(file, "{}  - path: $.mobile\n", tool("crm.list", "second")).unwrap();
+    writeln!(file, "{}  - path: $.mobile", tool("crm.list", "second")).unwrap();
     // Another file's save, and a reload on request, must not let the open one in either.
     folder.write("other.yaml", &tool("crm.other", "other"));
     until_described(&engine, &["first", "other"]).await;

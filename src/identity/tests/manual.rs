@@ -32,7 +32,7 @@ fn every_example_loads() {
     for catalog in examples().map(load) {
         match catalog.identity {
             Some(identity) => {
-                assert_eq!(Verifier::new(identity, &Clients::default()).unwrap().issuers().len(), 1)
+                assert!(Verifier::new(identity, &Clients::default()).is_ok())
             }
             None => assert_eq!(catalog.agents.len(), 1),
         }

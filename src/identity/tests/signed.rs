@@ -83,7 +83,6 @@ async fn issuer_and_audience_can_be_waived_but_not_expiry() {
     let verifier = verifier([Issuer { issuer: None, audience: None, ..by_secret() }]);
     assert_eq!(outcome(&verifier, &token(json!({"iss": null, "aud": "other"}))).await, Ok(()));
     assert_eq!(outcome(&verifier, &token(json!({"exp": null}))).await, REFUSED);
-    assert!(verifier.issuers().is_empty());
 }
 
 #[tokio::test]
