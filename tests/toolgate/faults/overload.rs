@@ -196,7 +196,7 @@ async fn flood(load: Load, scale: Scale) {
     };
     timeout(PATIENCE * 4, recovering).await.expect("it recovers");
     let (recovered, peak) = (calm.elapsed(), gateway.memory_mib("VmHWM"));
-    if !deaf.is_empty() {
+    if load == Load::DeafClients {
         let read = |mut socket: TcpStream| async move { copy(&mut socket, &mut sink()).await };
         let mut reading: JoinSet<_> = deaf.into_iter().map(read).collect();
         timeout(PATIENCE, reading.join_next()).await.expect("one of them was cut off");
