@@ -56,7 +56,7 @@ fn overview(admin: &Admin, caller: &Caller) -> Value {
             "lastCall": admin.activity.last_call(name),
             "tools": tools.len(),
             "live": live,
-            "sync": (live.transport != "rest").then(|| sync_state(admin, &catalog, name, &tools)),
+            "sync": catalog.locks.contains_key(name).then(|| sync_state(admin, &catalog, name, &tools)),
         });
         upstreams.insert(name, row);
     }

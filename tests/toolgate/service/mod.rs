@@ -2,6 +2,7 @@
 
 mod audit;
 mod callers;
+mod console;
 mod embedded;
 mod harness;
 mod lifecycle;

@@ -70,10 +70,12 @@ export function auditTable(lines, { namesCallers, namesTools = true }) {
 
     "Request",
   ];
-  return table(
+  const list = table(
     columns.flatMap((name) => name || []),
     h("tbody", "", ...lines.map(row)),
   );
+  list.classList.add("stacks");
+  return list;
 }
 
 /**

@@ -18,7 +18,7 @@ const slowest = (point) => point.maxMicros / 1000;
  * @property {string} name
  * @property {[style: string, value: (point: Point) => number][]} layers the tallest first
  * @property {(point: Point) => [figure: string, note: string]} read
- * @property {(value: number) => string} scale
+ * @property {(value: number) => string} peak of the tallest layer
  */
 
 /** @type {Measure[]} */
@@ -27,7 +27,7 @@ const MEASURES = [
     name: "Calls",
     layers: [["calls", (point) => point.calls]],
     read: (point) => [count(point.calls), ""],
-    scale: count,
+    peak: (value) => `peak ${count(value)}`,
   },
   {
     name: "Errors",
@@ -36,7 +36,7 @@ const MEASURES = [
       count(errors),
       errors ? `${((100 * errors) / calls).toFixed(1)}% of calls` : "",
     ],
-    scale: count,
+    peak: (value) => `peak ${count(value)}`,
   },
   {
     name: "Latency",
@@ -44,11 +44,8 @@ const MEASURES = [
       ["slowest", slowest],
       ["calls", mean],
     ],
-    read: (point) =>
-      point.timed
-        ? [duration(mean(point)), `mean, slowest ${duration(slowest(point))}`]
-        : ["–", ""],
-    scale: duration,
+    read: (point) => (point.timed ? [duration(mean(point)), "mean"] : ["–", ""]),
+    peak: (value) => `slowest ${duration(value)}`,
   },
 ];
 
@@ -78,7 +75,7 @@ export function charts({ points, stepSeconds }) {
  * @param {Point[]} points
  * @param {number} stepSeconds
  */
-function chart({ name, layers, read, scale }, points, stepSeconds) {
+function chart({ name, layers, read, peak }, points, stepSeconds) {
   const top = Math.max(...layers.flatMap(([, value]) => points.map(value)));
   const bars = layers.map(([style, value]) => {
     const bar = (/** @type {Point} */ point, /** @type {number} */ at) =>
@@ -91,7 +88,8 @@ function chart({ name, layers, read, scale }, points, stepSeconds) {
     if (!point.calls) return [];
     const seconds = (points.length - 1 - at) * stepSeconds;
     const when = seconds ? `${Math.floor(seconds / 60)} min ${seconds % 60} s ago` : "Now";
-    const tip = svg("title", {}, `${when}: ${read(point).join(" ")}`);
+    const tallest = layers.length > 1 ? `, ${peak(slowest(point))}` : "";
+    const tip = svg("title", {}, `${when}: ${read(point).join(" ")}${tallest}`);
     return svg("rect", { x: at, width: 1, height: HEIGHT }, tip);
   });
   const [figure, note] = read(points.reduce(sum));
@@ -100,7 +98,7 @@ function chart({ name, layers, read, scale }, points, stepSeconds) {
     viewBox: `0 0 ${points.length} ${HEIGHT}`,
     preserveAspectRatio: "none",
     role: "img",
-    "aria-label": `${name} in the last ${span}, peak ${scale(top)}`,
+    "aria-label": `${name} in the last ${span}, ${peak(top)}`,
   };
   return h(
     "figure",
@@ -108,7 +106,7 @@ function chart({ name, layers, read, scale }, points, stepSeconds) {
     h(
       "figcaption",
       "",
-      h("span", "name", name, top > 0 && h("span", "", `peak ${scale(top)}`)),
+      h("span", "name", name, top > 0 && h("span", "", peak(top))),
       h("strong", "", figure),
       h("span", "hint", note),
     ),

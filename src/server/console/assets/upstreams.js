@@ -15,7 +15,7 @@ import {
   toolLink,
 } from "./parts.js";
 
-/** @import { Api, Sync, Upstream } from "./api.js" */
+/** @import { Api, Health, Listed, Sync, Upstream } from "./api.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Tone } from "./parts.js" */
 
@@ -64,6 +64,39 @@ function health({ lastCall }) {
 }
 
 /**
+ * On a narrow screen there are no columns, and each cell shows its own name.
+ * @param {string} column
+ * @param {...Child} content
+ */
+const cell = (column, ...content) =>
+  h(
+    "td",
+    { class: column.startsWith("#") && "number", "data-label": column.replace("#", "") },
+    ...content,
+  );
+
+/**
+ * @param {Upstream} upstream
+ * @param {Health} live
+ */
+function liveCells(upstream, { breaker, openSessions, inFlight }) {
+  const { name, transport, sync, tools = 0 } = upstream;
+  const link = { href: address("tools", { upstream: name }), "data-key": `tools ${name}` };
+  return [
+    cell("Health", health(upstream)),
+    cell("Breaker", breaker === "closed" ? breaker : stateOf(breaker)),
+    cell("#Tools", h("a", link, count(tools))),
+    cell("#Sessions", transport === "rest" ? "–" : count(openSessions)),
+    cell("#In flight", count(inFlight)),
+    cell(
+      "Sync",
+      sync ? stateOf(sync.state) : "–",
+      sync?.time && h("time", "quiet", clock(sync.time)),
+    ),
+  ];
+}
+
+/**
  * @param {Api} api
  * @param {() => Promise<void>} refresh
  */
@@ -74,7 +107,7 @@ export function upstreamList(api, refresh) {
   const [checking, unfolded] = [new Set(), new Set()];
   /** @type {Map<string, string>} */
   const refusals = new Map();
-  const [body, total] = [h("div", "upstreams"), h("span")];
+  const [body, total] = [h("div", "upstreams stacks"), h("span")];
 
   /** @param {string} name */
   async function check(name) {
@@ -115,7 +148,7 @@ export function upstreamList(api, refresh) {
    * @returns {[string, Child[]][]}
    */
   function findings(name, { state, reason, breaking, harmless, undeclared }) {
-    /** @type {[string, import("./api.js").Listed<unknown>, (end: number) => Child[]][]} */
+    /** @type {[string, Listed<unknown>, (end: number) => Child[]][]} */
     const lists = [
       [
         "Breaks",
@@ -151,63 +184,32 @@ export function upstreamList(api, refresh) {
 
   /** @param {Upstream} upstream */
   function rows(upstream) {
-    const { name, live, sync, withheld } = upstream;
-    const tools = { href: address("tools", { upstream: name }), "data-key": `tools ${name}` };
-    const action = checking.has(name) ? "Checking…" : sync?.state === "failed" ? "Retry" : "Check";
-    const cells = live && [
-      h("td", "", health(upstream)),
-      h("td", "", live.breaker === "closed" ? "closed" : stateOf(live.breaker)),
-      h("td", "number", h("a", tools, count(upstream.tools ?? 0))),
-      h("td", "number", sync ? count(live.openSessions) : "–"),
-      h("td", "number", count(live.inFlight)),
-      h(
-        "td",
-        "quiet",
-        sync ? stateOf(sync.state) : "–",
-        sync?.time && h("time", "quiet", clock(sync.time)),
-      ),
-      h(
-        "td",
-        "number action",
-        sync &&
-          button(
-            action,
-            {
-              class: "small",
-              "data-key": `sync ${name}`,
-              title: `List the tools of ${name} again, as you`,
-            },
-            () => check(name),
-          ),
-      ),
-    ];
-    const notes = sync ? findings(name, sync) : [];
+    const { name, transport, live, sync, withheld } = upstream;
+    const label = checking.has(name) ? "Checking…" : sync?.state === "failed" ? "Retry" : "Check";
+    const title = `List the tools of ${name} again, as you`;
+    const action =
+      sync &&
+      button(label, { class: "small", "data-key": `sync ${name}`, title }, () => check(name));
+    const row = h(
+      "tr",
+      "",
+      h("th", { scope: "row", class: "mono", title: upstream.source }, name),
+      cell("Transport", transport ?? "–"),
+      cell("State", live ? "enabled" : "off"),
+      ...(live
+        ? [...liveCells(upstream, live), h("td", "number action", action)]
+        : [h("td", { class: "wide", colspan: 7 }, sentence(withheld ?? ""))]),
+    );
+    const notes = (sync ? findings(name, sync) : []).flatMap(([label, content]) => [
+      h("dt", "", label),
+      h("dd", "", ...content),
+    ]);
     return h(
       "tbody",
       { class: (withheld || sync?.state === "failed") && "greyed", "data-upstream": name },
-      h(
-        "tr",
-        "",
-        h("th", { scope: "row", class: "mono", title: upstream.source }, name),
-        h("td", "", upstream.transport ?? "–"),
-        h("td", "", live ? "enabled" : "off"),
-        ...(cells ?? [h("td", { colspan: 7 }, sentence(withheld ?? ""))]),
-      ),
+      row,
       notes.length > 0 &&
-        h(
-          "tr",
-          "notes",
-          h("td"),
-          h(
-            "td",
-            { colspan: 9 },
-            h(
-              "dl",
-              "",
-              ...notes.flatMap(([label, content]) => [h("dt", "", label), h("dd", "", ...content)]),
-            ),
-          ),
-        ),
+        h("tr", "notes", h("td"), h("td", { class: "wide", colspan: 9 }, h("dl", "", ...notes))),
     );
   }
 

@@ -65,7 +65,7 @@ function results(draft) {
     panel(
       "YAML",
       text && copyButton("Copy YAML", yaml, text),
-      text || empty("Paste this into the tool’s manifest. The console writes no file."),
+      text || empty("The lines to copy into a manifest appear here."),
     ),
   ];
 }
@@ -85,7 +85,6 @@ export function workbenchPage(api) {
   const sample = h("textarea", {
     class: "code",
     spellcheck: "false",
-    wrap: "off",
     placeholder: "Paste a result as JSON. It is not stored, and goes to no upstream.",
     "aria-label": "Sample result",
   });
@@ -137,8 +136,9 @@ export function workbenchPage(api) {
   function begin(text) {
     [sample.value, isMcp, drawn] = [text, null, ""];
     picks.clear();
-    sample.focus();
     sample.setSelectionRange(0, 0);
+    sample.focus();
+    sample.scrollTo(0, 0);
     project();
   }
 
