@@ -10,20 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness import JWT_SECRET, PATIENCE, RIGHTS, http, login, tool
+from harness import IDENTITY, JWT_SECRET, PATIENCE, http, login, tool
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
-IDENTITY = {
-    "kind": "Identity",
-    "issuers": [
-        {
-            "issuer": "https://login.example.com",
-            "audience": "toolgate",
-            "secret": "${secret:TOOLGATE_JWT_SECRET}",
-        }
-    ],
-    "roles": {"reader": RIGHTS},
-}
 
 
 class Handler(BaseHTTPRequestHandler):

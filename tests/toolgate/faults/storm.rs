@@ -25,10 +25,12 @@ const HASTY: Duration = Duration::from_millis(250);
 const FAULTS_PER_MILLE: u32 = 20;
 const SAMPLES: u64 = 100;
 /// What a call may end in, where its caller is allowed and its arguments are right.
-const OUTCOMES: [&str; 9] = [
+const OUTCOMES: [&str; 10] = [
     "ok",
     "cancelled",
     "rate_limited",
+    // Where a logout overtakes the call.
+    "unauthenticated",
     "unexpected_result",
     "upstream_auth_failed",
     "upstream_denied",
@@ -165,6 +167,7 @@ async fn run(plan: Plan) -> Report {
     println!("sessions: {opened} opened, {open} open at SIGTERM, 0 after it");
 
     assert_eq!(mix_ups, 0);
+    assert!(counts.get("unauthenticated").is_none_or(|calls| *calls <= tally.logouts * clients));
     assert!(faults > 0 && opened > 0 && counts.contains_key("upstream_timeout"));
     assert!(late[0] <= early[0] * 5 / 4 + 16, "memory grows");
     assert!(late[1] <= early[1] + 4 * clients, "descriptors grow");
