@@ -33,7 +33,9 @@ impl Slot {
 #[derive(Default)]
 pub(crate) struct Cache(Mutex<PerUser<Option<Arc<str>>, Arc<Slot>>>);
 
-fn key(principal: &Principal) -> (UserId, Option<Arc<str>>) {
+pub(super) type Key = (UserId, Option<Arc<str>>);
+
+pub(super) fn key(principal: &Principal) -> Key {
     (principal.caller.id().clone(), principal.scope.clone())
 }
 

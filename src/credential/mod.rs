@@ -6,13 +6,16 @@ mod oauth;
 mod service;
 mod source;
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::background::Background;
@@ -102,6 +105,7 @@ pub(crate) struct Credentials {
     source: Option<Arc<dyn TokenSource>>,
     background: Background,
     cache: Cache,
+    one_offs: Mutex<HashMap<cache::Key, Weak<OnceCell<Option<Token>>>>>,
     mints: Arc<AtomicU64>,
 }
 
@@ -113,7 +117,15 @@ impl Credentials {
         background: Background,
         mints: Arc<AtomicU64>,
     ) -> Self {
-        Self { upstream, client, source, background, cache: Cache::default(), mints }
+        Self {
+            upstream,
+            client,
+            source,
+            background,
+            cache: Cache::default(),
+            one_offs: Mutex::default(),
+            mints,
+        }
     }
 
     /// Whether tokens are asked for and kept, rather than given in the manifest or by the caller.
@@ -171,8 +183,26 @@ impl Credentials {
         Ok(Some((slot.outcome.wait().await.clone()?, provenance)))
     }
 
-    /// A token that is not kept, to close a session whose own is no longer good.
-    pub(crate) async fn one_off(&self, principal: &Principal) -> Option<Token> {
+    /// A token that is not kept, to close a session whose own is no longer good. Sessions that close
+    /// together share the one for as long as they hold the returned cell.
+    pub(crate) fn one_off(&self, principal: &Principal) -> Arc<OnceCell<Option<Token>>> {
+        let mut cells = self.one_offs.lock();
+        let key = cache::key(principal);
+        cells.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            // Pruned as it is about to grow, so that closing many sessions stays linear.
+            if cells.len() == cells.capacity() {
+                cells.retain(|_, cell| cell.strong_count() > 0);
+                let live = cells.len();
+                cells.reserve(live);
+            }
+            let cell = Arc::default();
+            cells.insert(key, Arc::downgrade(&cell));
+            cell
+        })
+    }
+
+    /// Fills the cell of [`one_off`](Self::one_off).
+    pub(crate) async fn unkept(&self, principal: &Principal) -> Option<Token> {
         if self.mints() { self.mint(principal).await.ok() } else { self.given(principal).ok()? }
     }
 

@@ -113,9 +113,14 @@ async fn message(
             }
             match run(account, params["name"].as_str().unwrap_or_default(), &params["arguments"]) {
                 Some(result) => {
+                    // Written out by hand, since a `Value` would sort the members.
                     let content = json!([{"type": "text", "text": result.to_string()}]);
+                    let reply = format!(
+                        r#"{{"jsonrpc":"2.0","id":{},"result":{{"content":{content},"structuredContent":{result}}}}}"#,
+                        body["id"]
+                    );
                     books.last_result = result;
-                    reply("result", json!({"content": content, "structuredContent": books.last_result.to_value()}))
+                    return Ok(([("content-type", "application/json")], reply).into_response());
                 }
                 None => error(code::INVALID_PARAMS, "Unknown tool"),
             }

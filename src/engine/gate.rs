@@ -20,6 +20,7 @@ const MIN_QUEUE: usize = 128;
 pub(super) struct Gate {
     seats: Semaphore,
     size: usize,
+    share: usize,
     state: Mutex<State>,
 }
 
@@ -31,9 +32,14 @@ struct State {
 }
 
 impl Gate {
-    pub(super) fn new(max_concurrency: usize) -> Self {
+    pub(super) fn new(max_concurrency: usize, shared_out: usize) -> Self {
         let size = max_concurrency.clamp(1, Semaphore::MAX_PERMITS / (2 * QUEUE_PER_SEAT));
-        Self { seats: Semaphore::new(size), size, state: Mutex::default() }
+        Self {
+            seats: Semaphore::new(size),
+            size,
+            share: (shared_out.min(size) / SHARES).max(1),
+            state: Mutex::default(),
+        }
     }
 
     pub(super) async fn enter<'a>(&'a self, user: &'a UserId) -> Result<Seat<'a>, Error> {
@@ -50,7 +56,7 @@ impl Gate {
     }
 
     fn join(&self, user: &UserId) -> Result<Arc<Semaphore>, Error> {
-        let share = (self.size / SHARES).max(1);
+        let share = self.share;
         let queue = (self.size * QUEUE_PER_SEAT).max(MIN_QUEUE);
         let mut state = self.state.lock();
         if state.present >= self.size + queue {

@@ -10,7 +10,7 @@ use super::breaker::Breaker;
 use super::gate::Gate;
 use super::rate::{self, Charge, Limits};
 use crate::caller::{Caller, UserId};
-use crate::catalog::{Catalog, Tool};
+use crate::catalog::{Catalog, SessionMode, Tool, Upstream};
 use crate::credential::Principal;
 use crate::error::Error;
 use crate::identity::{LookupStore, Profiles, Verifier};
@@ -59,7 +59,7 @@ impl Live {
                             &core.services,
                             core.token_sources.get(name).cloned(),
                         ),
-                        gate: Gate::new(spec.max_concurrency),
+                        gate: Gate::new(spec.max_concurrency, most_for_users(spec)),
                         breaker: Breaker::new(name),
                         limits: Limits::renew(
                             previous.and_then(|lane| lane.limits.as_ref()),
@@ -100,6 +100,16 @@ impl Live {
             tool_limits: tool_limits.collect(),
             catalog: Arc::new(catalog),
         })
+    }
+
+    /// Closes the sessions of upstreams that `next` has changed or removed, each as its last call ends.
+    /// They cannot wait for this to be dropped: a slow call to any other upstream keeps it alive.
+    pub(super) fn drain(&self, next: &Self) {
+        let is_kept = |name, lane| next.lanes.get(name).is_some_and(|kept| Arc::ptr_eq(kept, lane));
+        self.lanes
+            .iter()
+            .filter(|(name, lane)| !is_kept(*name, *lane))
+            .for_each(|(_, lane)| lane.pool.clear());
     }
 
     /// The profile store is asked only where its answer matters, so that its failure takes down no
@@ -143,5 +153,15 @@ impl Live {
     pub(super) fn sweep_limits(&self) {
         let of_upstreams = self.lanes.values().filter_map(|lane| lane.limits.as_ref());
         of_upstreams.chain(self.tool_limits.values()).for_each(|limits| limits.sweep());
+    }
+}
+
+/// What users' shares are cut from. Where each call may take a session, one user must not take them all.
+fn most_for_users(spec: &Upstream) -> usize {
+    match spec.session.mode {
+        SessionMode::Call | SessionMode::Conversation => {
+            spec.max_concurrency.min(spec.session.max_sessions)
+        }
+        SessionMode::User | SessionMode::Shared => spec.max_concurrency,
     }
 }

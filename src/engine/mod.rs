@@ -26,6 +26,7 @@ mod spans;
 mod status;
 mod trace;
 mod watch;
+mod writers;
 mod writes;
 
 use std::collections::HashMap;

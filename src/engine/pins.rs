@@ -34,7 +34,12 @@ impl Pins {
                 Some(needs_restart(&now.name, catalog.upstream_origins.get(&now.name)?))
             });
         let same = |then: &Tool, now: &Tool| {
-            then.target == now.target && then.upstream.transport == now.upstream.transport
+            (&then.target, &then.scope) == (&now.target, &now.scope)
+                && then.upstream.transport == now.upstream.transport
+                && then.upstream.network.proxy == now.upstream.network.proxy
+                // A new argument, such as `force`, is a new thing that it can be made to do.
+                && now.parameters.names().iter().all(|name| then.parameters.names().contains(name))
+                && now.parameters.is_open() <= then.parameters.is_open()
         };
         let moved_writes = (catalog.tools.iter())
             .filter(|now| {

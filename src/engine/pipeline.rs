@@ -90,31 +90,36 @@ impl<'a> Run<'a, '_, '_> {
     async fn within_deadline(mut self, arguments: Json) -> Result<Projected, Error> {
         let (tool, lane, user) = (self.tool, self.lane, self.caller.id());
         let deadline = Instant::now() + tool.timeout;
-        let mut pass = None;
+        let (mut pass, mut seated) = (None, deadline);
         let work = async {
             let principal = self
                 .live
                 .principal(self.caller, lane, tool.scope.clone(), tool.needs_profile)
                 .await?;
             let request = mapping::request(tool, arguments, &principal)?;
-            self.trace.mapped(&request, &principal);
+            self.trace.mapped(&request);
             if self.script.is_none() {
                 self.core.charge(&self.live.charges(tool, lane, user)).await?;
                 pass = Some(lane.breaker.admit(user)?);
             }
             let _seat = lane.gate.enter(user).await?;
+            seated = Instant::now();
             self.trace.admitted();
             self.with_one_retry(Access { principal, token: None }, &request).await
         };
         let outcome = timeout_at(deadline, work).await;
         let outcome = outcome.unwrap_or_else(|_| Err(retry::timed_out(tool, self.trace.stage())));
-        if let Some(pass) = pass {
-            pass.report(outcome.as_ref().err().map(|fault| fault.cause), self.trace.stage());
+        let (cause, stage) = (outcome.as_ref().err().map(|fault| fault.cause), self.trace.stage());
+        // A call that spent its time waiting for a seat or a session says nothing of the upstream.
+        let only_waited = cause == Some(Cause::Timeout)
+            && (seated + tool.timeout / 2 > deadline
+                || (stage == Stage::Session && lane.pool.is_full()));
+        if let Some(pass) = pass.filter(|_| !only_waited) {
+            pass.report(cause, stage);
         }
         self.trace.stderr(|| lane.pool.stderr_tail());
-        outcome.map_err(|fault| {
-            retry::conclude(tool, fault, self.sent.load(Ordering::Relaxed), self.trace.stage())
-        })
+        outcome
+            .map_err(|fault| retry::conclude(tool, fault, self.sent.load(Ordering::Relaxed), stage))
     }
 
     async fn with_one_retry(

@@ -1,8 +1,8 @@
 //! Load, compile, compare, swap. Start-up is the first reload.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -96,6 +96,11 @@ impl Core {
         let (loader, loaded) = reloader.writes.read_whole(|held| {
             let mut loader = state.loader.clone();
             let loaded = loader.load(held);
+            let mut unwatched: HashSet<&Path> = loaded.watch.iter().map(PathBuf::as_path).collect();
+            for known in &reloader.history.lock().directories {
+                unwatched.remove(known.as_path());
+            }
+            reloader.writes.look_into(&unwatched);
             (is_news(&loaded), (loader, loaded))
         });
         let is_news = is_news(&loaded);
@@ -163,8 +168,9 @@ impl Core {
     fn swap(&self, catalog: Catalog) -> Result<Changes, LoadError> {
         let last = self.live.load_full();
         let changes = Changes::between(&last.catalog, &catalog);
-        let next = last.succeed(self, catalog)?;
-        self.live.store(Arc::new(next));
+        let next = Arc::new(last.succeed(self, catalog)?);
+        self.live.store(next.clone());
+        last.drain(&next);
         self.reloader.swapped.send_replace(());
         Ok(changes)
     }

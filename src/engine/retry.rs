@@ -1,6 +1,10 @@
 //! The retry table, and what a failure that will not be retried tells the caller.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use regex::{Captures, Regex};
 
 use super::trace::Stage;
 use crate::catalog::Tool;
@@ -21,7 +25,7 @@ pub(super) fn pause(tool: &Tool, cause: Cause, sent: bool) -> Option<Duration> {
         Cause::Unreachable | Cause::Broken | Cause::TokenService => {
             Some(Duration::from_millis(fastrand::u64(10..50)).min(tool.timeout / 10))
         }
-        Cause::Timeout | Cause::Final => None,
+        Cause::Garbled | Cause::Timeout | Cause::Final => None,
     }
 }
 
@@ -47,13 +51,28 @@ pub(super) fn disclose(
     };
     let (secrets, principal) = (secrets(), &access.principal);
     let profiles = principal.profile.values().chain(principal.caller.profile().values());
-    let cleared = strike(said, secrets.iter().map(Secret::expose).chain(profiles));
+    let cleared = strike(&unescape(said), secrets.iter().map(Secret::expose).chain(profiles));
     let mut shown: String = cleared.trim().chars().take(MAX_SHOWN_CHARS).collect();
     if shown.len() < cleared.trim().len() {
         shown.push('…');
     }
     let error = Error::new(fault.error.code(), format!("{}: {shown}", fault.error.message()));
     Fault { error: error.logged_as(fault.error.for_log().to_owned()), ..fault }
+}
+
+/// Undoes the escapes that JSON and HTML writers use where none is needed, behind which a token or an
+/// address would not be recognised. The text may be cut short, so it cannot be parsed instead.
+fn unescape(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\\+/|(?:\\+u|&#x)([[:xdigit:]]{1,4});?|&#([0-9]{1,5});")
+            .expect("the pattern is valid")
+    });
+    ESCAPE.replace_all(text, |found: &Captures| {
+        let number = |group, radix| u32::from_str_radix(found.get(group)?.as_str(), radix).ok();
+        let code = number(1, 16).or_else(|| number(2, 10));
+        code.map_or('/', |code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
+            .to_string()
+    })
 }
 
 /// Replaces each hidden value, in any case and also as a URL would spell it, and every URL.
@@ -87,7 +106,7 @@ fn strike<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
 /// The error that a call ends in, which the operator's log gets too.
 pub(super) fn conclude(tool: &Tool, fault: Fault, sent: bool, stage: Stage) -> Error {
     let Fault { cause, mut error, .. } = fault;
-    if sent && !tool.read_only && matches!(cause, Cause::Broken | Cause::Timeout) {
+    if sent && !tool.read_only && matches!(cause, Cause::Broken | Cause::Garbled | Cause::Timeout) {
         let message = "the request was sent and no definite answer came, so it may or may not have taken \
                        effect; check before repeating it";
         error =
@@ -105,7 +124,16 @@ pub(super) fn conclude(tool: &Tool, fault: Fault, sent: bool, stage: Stage) -> E
 
 #[cfg(test)]
 mod tests {
-    use super::strike;
+    use super::{strike, unescape};
+
+    #[test]
+    fn escapes_hide_nothing_even_in_json_that_is_cut_short() {
+        let said = r#"{"m":"tok\/1\u003d li\\u0040x.com li&#64;x.com \u674e"#;
+        assert_eq!(
+            strike(&unescape(said), ["tok/1=", "li@x.com"].into_iter()),
+            r#"{"m":"*** *** *** 李"#
+        );
+    }
 
     #[test]
     fn hidden_values_are_struck_in_every_spelling() {

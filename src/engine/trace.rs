@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::catalog::Tool;
-use crate::credential::{Principal, Provenance};
+use crate::credential::Provenance;
 use crate::error::Error;
 use crate::json::Json;
 use crate::mcp::Revision;
@@ -106,23 +106,15 @@ impl<'a> Tracer<'a> {
         self.enter(Stage::Map);
     }
 
-    pub(super) fn mapped(&mut self, request: &Request, principal: &Principal) {
-        self.note(true, || {
-            let scope = principal
-                .scope
-                .as_ref()
-                .map(|scope| format!(", in scope {scope}"))
-                .unwrap_or_default();
-            match request {
-                Request::Mcp { target, arguments } => {
-                    format!("{} with {}{scope}", target.tool, names(arguments.members()))
-                }
-                Request::Rest(rest) => {
-                    let members =
-                        [&rest.query[..], rest.body.as_ref().map_or(&[][..], Json::members)]
-                            .concat();
-                    format!("{} with {}{scope}", rest.method, names(&members))
-                }
+    pub(super) fn mapped(&mut self, request: &Request) {
+        self.note(true, || match request {
+            Request::Mcp { target, arguments } => {
+                format!("{} with {}", target.tool, names(arguments.members()))
+            }
+            Request::Rest(rest) => {
+                let members =
+                    [&rest.query[..], rest.body.as_ref().map_or(&[][..], Json::members)].concat();
+                format!("{} with {}", rest.method, names(&members))
             }
         });
         self.enter(Stage::Admit);

@@ -2,12 +2,14 @@
 //! before a `mask:` line is perfectly valid.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use notify::event::{AccessKind, CreateKind, ModifyKind};
 use notify::{Event, EventKind};
 use parking_lot::Mutex;
+
+use super::writers::Writer;
 
 /// Only inotify says when a writer closes a file. Elsewhere, a pause this long has to stand for it.
 /// On Linux it covers changes that open no file, such as `truncate(2)`.
@@ -30,6 +32,8 @@ struct Seen {
     /// Since the current read began.
     written: HashSet<PathBuf>,
     rearranged: bool,
+    /// Those found in new directories, until they close.
+    writers: Vec<Writer>,
 }
 
 impl Writes {
@@ -76,6 +80,18 @@ impl Writes {
         finished
     }
 
+    /// Counts the files that are open in directories that no watch covers yet as just written to.
+    pub(super) fn look_into(&self, directories: &HashSet<&Path>) {
+        if directories.is_empty() || self.0.lock().is_none() {
+            return;
+        }
+        let writers = Writer::all_in(directories);
+        if let Some(seen) = self.0.lock().as_mut() {
+            seen.written.extend(writers.iter().map(|writer| writer.file.clone()));
+            seen.writers.extend(writers);
+        }
+    }
+
     /// Calls `read` with the files to leave as they were, until one run has overlapped no write.
     /// `read` says whether it found anything new; if not, it cannot have seen half of anything.
     pub(super) fn read_whole<T>(&self, mut read: impl FnMut(&HashSet<PathBuf>) -> (bool, T)) -> T {
@@ -84,7 +100,10 @@ impl Writes {
         loop {
             let watching = self.0.lock().as_mut().map(|seen| {
                 seen.open.retain(|_, last| last.elapsed() < ABANDONED_AFTER);
-                held.extend(seen.open.keys().cloned());
+                seen.writers.retain(Writer::is_writing);
+                held.extend(
+                    seen.open.keys().chain(seen.writers.iter().map(|writer| &writer.file)).cloned(),
+                );
                 (seen.written, seen.rearranged) = Default::default();
             });
             let (is_news, outcome) = read(&held);

@@ -127,14 +127,9 @@ impl<'a> Reply<'a> {
     }
 }
 
-/// The start of an upstream's text. JSON loses its needless escapes, behind which a token or an
-/// address would escape being cleared.
+/// The start of an upstream's text.
 pub(super) fn error_text(text: &[u8]) -> String {
     const LIMIT: usize = 8 << 10;
-    let json = Scanner(text);
-    let respelled =
-        json.skip(json.past_spaces(0), 0).and_then(|_| json.respelled(0, text.len(), LIMIT));
-    let text = respelled.as_deref().unwrap_or(text);
     let mut text = String::from_utf8_lossy(&text[..text.len().min(LIMIT + 4)]).into_owned();
     text.truncate(text.floor_char_boundary(LIMIT));
     text

@@ -8,7 +8,6 @@ use url::Url;
 use super::link::Outcome;
 use super::streamable::Endpoint;
 use super::{Access, Cause, Fault, Site};
-use crate::error::ErrorCode;
 use crate::mcp::{Request, Revision, code};
 
 const PROBE_WAIT: Duration = Duration::from_millis(500);
@@ -57,11 +56,7 @@ async fn probe(site: &Arc<Site>, url: &Url, access: &Access) -> Result<Revision,
         // unwell: try the handshake, and ask again next time.
         Ok(Err(refusal)) if refusal.status >= 500 => return Ok(Revision::LATEST_WITH_HANDSHAKE),
         Ok(outcome) => from_discovery(&outcome),
-        Err(Fault { cause: Cause::Final, error, .. })
-            if error.code() == ErrorCode::UnexpectedResult =>
-        {
-            Revision::LATEST_WITH_HANDSHAKE
-        }
+        Err(Fault { cause: Cause::Garbled, .. }) => Revision::LATEST_WITH_HANDSHAKE,
         Err(fault) => return Err(fault),
     };
     site.learn_era(Some(revision));

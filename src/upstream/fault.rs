@@ -18,6 +18,8 @@ pub(crate) enum Cause {
     Unreachable,
     /// The request may have arrived, and no definite answer came.
     Broken,
+    /// Something came that is no answer. The upstream is there, and asking again would not help.
+    Garbled,
     /// The token service could not be reached. That says nothing about the upstream.
     TokenService,
     /// The deadline passed.
@@ -91,7 +93,7 @@ impl Fault {
 
     pub(super) fn unexpected(detail: impl Display) -> Self {
         let message = "the upstream's answer does not fit the protocol";
-        Self::new(Cause::Final, ErrorCode::UnexpectedResult, message, detail)
+        Self::new(Cause::Garbled, ErrorCode::UnexpectedResult, message, detail)
     }
 
     /// A mistake in the manifest that only shows on the wire. The message says how to mend it.
@@ -184,8 +186,20 @@ impl Refusal {
             _ if code == Some(crate::mcp::code::INVALID_PARAMS) => false,
             200 if !code.is_some_and(|code| OF_TRANSPORTS.contains(&code)) => false,
             400 => {
-                let body = self.body.to_ascii_lowercase();
-                body.contains("session") || body.contains("not initialized")
+                let words: Vec<&str> = said.split(|c: char| !c.is_ascii_alphabetic()).collect();
+                let lost = [
+                    "id",
+                    "valid",
+                    "invalid",
+                    "found",
+                    "expired",
+                    "unknown",
+                    "missing",
+                    "terminated",
+                ];
+                (words.contains(&"session") && lost.iter().any(|word| words.contains(word)))
+                    || words.contains(&"sessionid")
+                    || said.contains("not initialized")
             }
             _ => PLAINLY.iter().any(|words| said.contains(words)),
         }

@@ -280,6 +280,10 @@ impl Pool {
         self.site.spec.session.max_sessions.saturating_sub(self.site.places.available_permits())
     }
 
+    pub(crate) fn is_full(&self) -> bool {
+        self.site.places.available_permits() == 0
+    }
+
     /// The end of what this upstream's children wrote to stderr. It may hold anybody's data.
     pub(crate) fn stderr_tail(&self) -> String {
         self.site.children.stderr_tail()

@@ -14,7 +14,7 @@ use tokio::sync::{Notify, SetOnce};
 use tokio::time::Instant;
 
 use super::link::{Link, Opening};
-use super::{Access, Fault, Site, stdio};
+use super::{Access, Cause, Fault, Site, stdio};
 use crate::caller::UserId;
 use crate::catalog::{SessionMode, Transport};
 use crate::credential::{Ticket, Token};
@@ -23,6 +23,9 @@ use crate::per_user::PerUser;
 
 /// When the engine stops, a handshake gets this long to learn the id of the session to close.
 const HANDSHAKE_GRACE: Duration = Duration::from_millis(500);
+
+/// And one that every call has given up on gets this long.
+const LATE_HANDSHAKE: Duration = Duration::from_secs(10);
 
 /// Which of a user's sessions. The order puts those of one conversation side by side.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +46,7 @@ type Key = (UserId, Which);
 
 pub(super) struct Session {
     stamp: u64,
+    opened_with: Option<Token>,
     access: Arc<Mutex<Access>>,
     link: SetOnce<Result<Link, Box<Fault>>>,
 }
@@ -90,21 +94,27 @@ impl Sessions {
         patience: Duration,
     ) -> Result<Lease<'_>, Fault> {
         let stamp = stamp(site, access)?;
-        let held = loop {
+        loop {
             let room = self.room.notified();
-            if let Some(held) = self.take_place(site, access, ticket, stamp) {
-                break held;
+            let Some(held) = self.take_place(site, access, ticket, stamp) else {
+                room.await;
+                continue;
+            };
+            if held.is_new {
+                open(site.clone(), held.session.clone(), revision, patience);
+            } else {
+                *held.session.access.lock() = access.clone();
             }
-            room.await;
-        };
-        if held.is_new {
-            open(site.clone(), held.session.clone(), revision, patience);
-        } else {
-            *held.session.access.lock() = access.clone();
-        }
-        match held.session.link.wait().await {
-            Ok(_) => Ok(Lease(Some(held))),
-            Err(fault) => Err(Fault::clone(fault)),
+            let tokens = held.session.opened_with.as_ref().zip(access.token.as_ref());
+            let is_anothers = || {
+                tokens.is_some_and(|(theirs, ours)| theirs.header_value() != ours.header_value())
+            };
+            match held.session.link.wait().await {
+                Ok(_) => return Ok(Lease(Some(held))),
+                // The handshake that this call joined began with an older token, so ours is untried.
+                Err(fault) if fault.cause == Cause::Unauthorized && is_anothers() => {}
+                Err(fault) => return Err(Fault::clone(fault)),
+            }
         }
     }
 
@@ -132,8 +142,8 @@ impl Sessions {
         } else if table.len() >= site.spec.session.max_sessions {
             table.remove_oldest(|entry| entry.leases == 0, |_| true)?;
         }
-        let access = Arc::new(Mutex::new(access.clone()));
-        let session = Arc::new(Session { stamp, access, link: SetOnce::new() });
+        let (opened_with, access) = (access.token.clone(), Arc::new(Mutex::new(access.clone())));
+        let session = Arc::new(Session { stamp, opened_with, access, link: SetOnce::new() });
         table.insert(
             key.clone(),
             Entry { session: session.clone(), leases: 1, last_used: Instant::now() },
@@ -201,20 +211,30 @@ fn open(site: Arc<Site>, session: Arc<Session>, revision: Option<Revision>, pati
     let background = site.background.clone();
     site.background.clone().spawn(async move {
         let patience = site.handshake_time(patience);
+        // On the other transports, hanging up ends the session.
+        let needs_id = matches!(site.spec.transport, Transport::StreamableHttp(_));
+        let late_answer = if needs_id { LATE_HANDSHAKE } else { Duration::ZERO };
         let handshake = Box::pin(async {
             let place = site.places.clone().acquire_owned().await.map_err(Fault::unreachable)?;
             Link::open(Opening { site, access: session.access.clone(), revision, place }).await
         });
+        let settle = |link: Result<Link, Fault>| drop(session.link.set(link.map_err(Box::new)));
+        let giving_up = async {
+            tokio::time::sleep(patience).await;
+            settle(Err(Fault::broken("the handshake got no answer in time")));
+            tokio::time::sleep(late_answer).await;
+        };
         let stopped = async {
             background.stopping().await;
             tokio::time::sleep(HANDSHAKE_GRACE).await;
+            settle(Err(Fault::broken("the engine is shutting down")));
         };
-        let link = tokio::select! {
-            link = handshake => link,
-            () = tokio::time::sleep(patience) => Err(Fault::broken("the handshake got no answer in time")),
-            () = stopped => Err(Fault::broken("the engine is shutting down")),
-        };
-        let _ = session.link.set(link.map_err(Box::new));
+        // A link that comes after the calls have been told otherwise is dropped, and so closed.
+        tokio::select! {
+            link = handshake => settle(link),
+            () = giving_up => {}
+            () = stopped => {}
+        }
     });
 }
 

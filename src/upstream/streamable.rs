@@ -6,7 +6,7 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method};
 use parking_lot::Mutex;
 use reqwest::Response;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 use url::Url;
 
 use super::fault::Refusal;
@@ -45,7 +45,13 @@ impl<'a> Endpoint<'a> {
         };
         let is_probe = matches!(request, Request::Discover);
         let kept = is_probe.then(|| headers.clone());
-        let response = self.post(headers, request.encode(id, self.revision)).await?;
+        // Some older servers hang up on a method that they do not know, or open a stream and end it.
+        let unless_probe = |fault: Fault| match fault.cause {
+            Cause::Broken if is_probe => Fault::unexpected(fault.error.for_log()),
+            _ => fault,
+        };
+        let response =
+            self.post(headers, request.encode(id, self.revision)).await.map_err(unless_probe)?;
         // The older Python SDK opens a session for any request that has none, even one that it refuses.
         if let (Some(mut headers), Some(stray)) = (kept, response.headers().get(header::SESSION_ID))
         {
@@ -55,14 +61,8 @@ impl<'a> Endpoint<'a> {
             self.site.chore("close a session", |site| delete(site, headers));
         }
         let was_accepted = response.status().is_success();
-        let outcome =
-            streamable_reply::read(&self, id, response).await.map_err(|fault| match fault.cause {
-                // Some older servers open a stream for any request, and end it if they know no answer.
-                Cause::Broken if is_probe && was_accepted => {
-                    Fault::unexpected(fault.error.for_log())
-                }
-                _ => fault,
-            });
+        let outcome = streamable_reply::read(&self, id, response).await;
+        let outcome = if was_accepted { outcome.map_err(unless_probe) } else { outcome };
         match outcome? {
             Err(refusal) if !is_probe && self.is_outdated_by(&refusal) => Err(Fault::session_gone(
                 format_args!("status {}: the session is gone", refusal.status),
@@ -80,8 +80,9 @@ impl<'a> Endpoint<'a> {
                 e.code == code::INVALID_PARAMS
                     || (e.is_stateless_era() && e.code != code::UNSUPPORTED_VERSION)
             };
-            let about_protocol =
-                refusal.disowns_session() || refusal.body.to_ascii_lowercase().contains("version");
+            let said = refusal.body.to_ascii_lowercase();
+            let about_protocol = refusal.disowns_session()
+                || (said.contains("protocol") && said.contains("version"));
             refusal.status == 400 && about_protocol && !error.is_some_and(about_request)
         } else {
             of_new_era
@@ -199,9 +200,10 @@ impl Drop for HttpSession {
             (self.access.lock().clone(), self.revision, self.place.take());
         // Looked up now, since a logout or a shutdown is about to empty the cache.
         let newest = self.site.credentials.cache().current(&access.principal);
+        let one_off = self.site.credentials.one_off(&access.principal);
         self.site.chore("close a session", |site| async move {
             let _place = place;
-            close(site, access, newest, id, revision).await
+            close(site, access, newest, &one_off, id, revision).await
         });
     }
 }
@@ -211,6 +213,7 @@ async fn close(
     site: Arc<Site>,
     mut access: Access,
     newest: Option<Token>,
+    one_off: &OnceCell<Option<Token>>,
     id: HeaderValue,
     revision: Revision,
 ) -> Result<(), Fault> {
@@ -229,7 +232,7 @@ async fn close(
     };
     let other = match newest.filter(|newest| !newest.is(&own)) {
         Some(newer) => Some(newer),
-        None => site.credentials.one_off(&access.principal).await,
+        None => one_off.get_or_init(|| site.credentials.unkept(&access.principal)).await.clone(),
     };
     if let (None, Some(fault)) = (&other, refusal) {
         return Err(fault);

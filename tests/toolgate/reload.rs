@@ -210,6 +210,8 @@ async fn a_reload_cannot_change_what_an_allowed_name_runs() {
     let child = "---\napiVersion: toolgate/v1\nkind: Upstream\nname: unused\ntransport: stdio\ncommand: [sh]\n";
     for edit in [
         write("crm.save", "x").replace("tool: list", "tool: erase"),
+        write("crm.save", "x")
+            + "parameters: {type: object, properties: {force: {type: boolean}}}\n",
         write("crm.save", "x") + child,
     ] {
         folder.write("tool.yaml", &edit);
@@ -247,4 +249,23 @@ async fn two_hundred_reloads_under_load_fail_no_call_and_mint_no_token() {
         user.await.unwrap();
     }
     assert_eq!((engine.status().reloads, mock.mints(), mock.count("initialize")), (200, 4, 4));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_half_written_file_in_a_new_folder_waits_too() {
+    let (_mock, folder, engine) = one_tool().await;
+    // Written where nothing watches, and moved in while it is still open.
+    let (draft, path) = (folder.as_ref().join(".team"), folder.as_ref().join("team"));
+    fs::create_dir(&draft).unwrap();
+    fs::write(draft.join("whole.yaml"), tool("crm.whole", "whole")).unwrap();
+    let mut file = File::create(draft.join("half.yaml")).unwrap();
+    file.write_all(tool("crm.half", "half").as_bytes()).unwrap();
+    fs::rename(draft, path).unwrap();
+
+    until_described(&engine, &["first", "whole"]).await;
+    engine.reload().await.unwrap();
+    assert_eq!(descriptions(&engine), ["first", "whole"]);
+    drop(file);
+    until_described(&engine, &["half", "first", "whole"]).await;
 }

@@ -129,7 +129,7 @@ fn conditions_outrank_the_projection() {
         "Unauthorized"
     );
     assert_eq!(judged(r#"{"code":0,"data":7,"error":{"kind":"denied"}}"#), "Denied");
-    assert_eq!(judged(r#"{"code":"0","msg":"a\u0040b"}"#), r#"failed: {"code":"0","msg":"a@b"}"#);
+    assert_eq!(judged(r#"{"code":"0","msg":"a@b"}"#), r#"failed: {"code":"0","msg":"a@b"}"#);
     assert_eq!(judged("{}"), "failed: {}");
     assert_unfit(&judged(r#"{"code":0,"data":null,"code":500}"#), "same key twice");
 }

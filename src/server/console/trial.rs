@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{json, milliseconds, query};
 use crate::caller::Caller;
-use crate::engine::{Call, Stage, random_request_id};
+use crate::engine::{Call, random_request_id};
 use crate::error::{Error, ErrorCode};
 use crate::projection::Projected;
 use crate::server::admin::Admin;
@@ -39,13 +39,10 @@ pub(super) async fn run(State(admin): State<Arc<Admin>>, request: Request) -> Re
         }
         let (outcome, trace) = engine.explain(caller, call).await;
         let steps = trace.steps.iter().map(|step| {
-            // A scope is usually a variable's value.
-            let unscoped =
-                step.decision.split_once(", in scope ").filter(|_| step.stage == Stage::Map);
             json!({
                 "stage": step.stage.name(),
                 "passed": step.passed,
-                "decision": unscoped.map_or(step.decision.as_str(), |(before, _)| before),
+                "decision": step.decision,
                 "tookMs": milliseconds(step.took),
             })
         });

@@ -111,7 +111,7 @@ impl Peer<'_> {
         let ok = |reply| Answer::Message(StatusCode::OK, reply);
         let invalid = |why| ok(Fault::new(code::INVALID_PARAMS, why).encode(Some(id)));
         match (&*message.method, revision.is_stateless()) {
-            (CALL_TOOL, _) => self.call(id, message, revision).await.map_or(Answer::Cancelled, ok),
+            (CALL_TOOL, _) => self.call(id, message, revision).await,
             ("tools/list", _) if message.has_cursor => invalid("the list has only one page"),
             ("tools/list", _) => {
                 let list = self.service.tool_list(self.caller, Format::Mcp).await;
@@ -199,30 +199,40 @@ impl Peer<'_> {
         })
     }
 
-    /// `None` where the client cancelled it.
-    async fn call(&self, id: &str, message: &Message<'_>, revision: Revision) -> Option<Vec<u8>> {
+    async fn call(&self, id: &str, message: &Message<'_>, revision: Revision) -> Answer {
+        let ok = |reply| Answer::Message(StatusCode::OK, reply);
         let is_object = message.arguments.is_empty() || message.arguments.starts_with('{');
         let Some(name) = message.name.as_deref().filter(|_| is_object) else {
             let why = "`name` must be a string, and `arguments` an object";
             let fault = Fault::new(code::INVALID_PARAMS, why);
             self.audit(message.name.as_deref().unwrap_or_default(), &fault);
-            return Some(fault.encode(Some(id)));
+            return ok(fault.encode(Some(id)));
         };
         let traceparent = message.traceparent.as_deref().or(self.ids.traceparent);
         let call = self.ids.call(name, message.arguments).traceparent(traceparent);
         let engine = &self.service.engine;
         if message.is_too_deep {
             engine.record_refusal(Some(self.caller), call, &too_deep());
-            return Some(write::tool_error(id, revision, &too_deep()));
+            return ok(write::tool_error(id, revision, &too_deep()));
         }
         let work = pin!(engine.call(self.caller, call));
         // A stateless client over HTTP cancels by hanging up, which drops this future.
         let outcome = if revision.is_stateless() && self.headers.is_some() {
             work.await
         } else {
-            self.service.cancellations.run(self, id, work).await?
+            let Some(outcome) = self.service.cancellations.run(self, id, work).await else {
+                return Answer::Cancelled;
+            };
+            outcome
         };
-        Some(match outcome {
+        ok(match outcome {
+            // The user logged out during the call.
+            Err(error) if error.code() == ErrorCode::Unauthenticated && self.headers.is_some() => {
+                return Answer::Message(
+                    StatusCode::UNAUTHORIZED,
+                    write::tool_error(id, revision, &error),
+                );
+            }
             Ok(projected) => write::tool_result(id, revision, &projected),
             Err(error) if error.code() == ErrorCode::UnknownTool => {
                 Fault::of(code::INVALID_PARAMS, &error).encode(Some(id))

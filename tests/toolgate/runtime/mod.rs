@@ -2,6 +2,7 @@
 
 mod audit;
 mod auth;
+mod crowding;
 mod eras;
 mod event_streams;
 mod leaks;
