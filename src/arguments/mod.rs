@@ -16,6 +16,7 @@ mod instance;
 mod judge;
 mod mend;
 mod places;
+mod pointers;
 mod read;
 mod render;
 mod review;
@@ -31,6 +32,7 @@ pub(crate) use dialect::steps as pointer_steps;
 use faults::Faults;
 use graph::{Graph, Id, ROOT};
 use judge::{Judge, is_container};
+pub(crate) use pointers::Pointers;
 pub(crate) use types::Types;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -145,6 +147,28 @@ impl Parameters {
             }
         }
         true
+    }
+
+    /// The declared members of the object at this chain of names.
+    pub(crate) fn members(&self, path: &[String]) -> Vec<&str> {
+        let graph = &self.graph;
+        let step = |parts: Vec<Id>, name: &String| graph.possible(&graph.member(&parts, name));
+        graph.names(&path.iter().fold(graph.possible(&[ROOT]), step))
+    }
+
+    /// Formats that nothing here checks. JSON Schema allows them, as hints.
+    pub(crate) fn unknown_formats(&self) -> impl Iterator<Item = SchemaProblem> {
+        let nodes = self.graph.nodes.iter();
+        nodes.filter_map(|node| {
+            vocabulary::unknown_format(node.get("format")?.as_str()?, &node.path)
+        })
+    }
+
+    /// All that `validate` would report of a schema, for a draft to be rid of.
+    #[cfg(feature = "cli")]
+    pub(crate) fn findings(schema: &Json) -> Vec<SchemaProblem> {
+        Self::compile(Some(schema))
+            .map_or_else(|problems| problems, |it| it.unknown_formats().collect())
     }
 
     /// Whether top-level arguments other than `names` can pass.

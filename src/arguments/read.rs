@@ -226,7 +226,7 @@ impl<'a> Reader<'a> {
 
 fn unusable(keyword: &str, value: &Json, path: &[String]) -> Option<SchemaProblem> {
     match (keyword, value) {
-        ("format", Json::String(name)) => vocabulary::format_problem(name, path),
+        ("format", Json::String(name)) => vocabulary::misspelt_format(name, path),
         ("multipleOf", Json::Number(text))
             if Decimal::new(text).significant_digits() > MAX_DIVISOR_DIGITS =>
         {

@@ -5,6 +5,7 @@ use base64::Engine as _;
 use jsonschema::{Draft, formats};
 
 use super::SchemaProblem;
+use super::describe::nearest;
 
 /// What a keyword holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,6 +94,9 @@ const KEYWORDS: &[(Role, Draft, &[&str])] = &[
 const FORMATS: &str = "date date-time time duration email hostname ipv4 ipv6 uri uri-reference uri-template \
     iri iri-reference uuid json-pointer relative-json-pointer regex float double password binary";
 
+/// Formats in their own right, though one letter from a known one.
+const LOOKALIKES: [&str; 3] = ["cuid", "mime", "ulid"];
+
 type FormatCheck = fn(&str) -> bool;
 
 /// Formats that `jsonschema` lacks as it is built here.
@@ -144,18 +148,21 @@ pub(super) fn is_assertion(name: &str) -> bool {
     !matches!(name, "description" | "title" | "default" | "examples" | "deprecated")
 }
 
-pub(super) fn format_problem(name: &str, path: &[String]) -> Option<SchemaProblem> {
-    let known = || FORMATS.split(' ').chain(EXTRA_FORMATS.iter().map(|(name, _)| *name));
-    if known().any(|known| known == name) || integer_range(name).is_some() {
+fn formats() -> impl Iterator<Item = &'static str> {
+    FORMATS.split(' ').chain(EXTRA_FORMATS.iter().map(|(name, _)| *name))
+}
+
+pub(super) fn unknown_format(name: &str, path: &[String]) -> Option<SchemaProblem> {
+    if formats().any(|known| known == name) || integer_range(name).is_some() {
         return None;
     }
     let message = format!("the format `{name}` is unknown, so it would check nothing");
-    let problem = SchemaProblem::new(path, &["format"], message);
-    Some(problem.suggest(
-        name,
-        known(),
-        "use a `pattern` instead, or keep it as a hint under `x-format`",
-    ))
+    Some(SchemaProblem::new(path, &["format"], message))
+}
+
+pub(super) fn misspelt_format(name: &str, path: &[String]) -> Option<SchemaProblem> {
+    let problem = unknown_format(name, path).filter(|_| !LOOKALIKES.contains(&name))?;
+    Some(problem.fix(format!("did you mean `{}`?", nearest(name, formats())?)))
 }
 
 /// The least and greatest value of `int32`, `uint8` and their like.

@@ -1,11 +1,8 @@
 //! `$ref` within one JSON document: an API description, or a tool's `parameters`.
 
-use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use percent_encoding::percent_decode_str;
-
-use crate::arguments::pointer_steps;
+use crate::arguments::Pointers;
 use crate::json::Json;
 
 const MAX_HOPS: usize = 64;
@@ -23,13 +20,12 @@ pub(super) type Place = *const Json;
 
 pub(super) struct Refs<'a> {
     pub(super) root: &'a Json,
-    /// The members of each object that a pointer has passed through: there may be thousands.
-    indexes: RefCell<HashMap<Place, HashMap<&'a str, &'a Json>>>,
+    pointers: Pointers<'a>,
 }
 
 impl<'a> Refs<'a> {
     pub(super) fn new(root: &'a Json) -> Self {
-        Self { root, indexes: RefCell::default() }
+        Self { root, pointers: Pointers::new(root) }
     }
 
     /// What a value's own `$ref` leads to, if it has one.
@@ -37,20 +33,8 @@ impl<'a> Refs<'a> {
         let Some(address) = value.get("$ref").and_then(Json::as_str) else { return Ok(None) };
         let pointer =
             address.strip_prefix('#').ok_or_else(|| Unresolved::Elsewhere(address.into()))?;
-        let pointer = percent_decode_str(pointer).decode_utf8_lossy();
-        let start = (pointer.is_empty() || pointer.starts_with('/')).then_some(self.root);
-        let step = |at, name: String| self.step(at, &name);
-        let found = start.and_then(|root| pointer_steps(&pointer).try_fold(root, step));
+        let found = self.pointers.resolve(pointer);
         found.map(Some).ok_or_else(|| Unresolved::Nowhere(address.into()))
-    }
-
-    fn step(&self, at: &'a Json, name: &str) -> Option<&'a Json> {
-        if let Json::List(items) = at {
-            return items.get(name.parse::<usize>().ok()?);
-        }
-        let mut indexes = self.indexes.borrow_mut();
-        let index = || at.members().iter().map(|(name, value)| (name.as_str(), value)).collect();
-        indexes.entry(at).or_insert_with(index).get(name).copied()
     }
 
     /// The end of a chain of references.
@@ -107,4 +91,23 @@ pub(super) fn required<'a>(parts: &[&'a Json]) -> HashSet<&'a str> {
 /// A list's items, or else the value alone.
 pub(super) fn one_or_many(value: &Json) -> &[Json] {
     if let Json::List(items) = value { items } else { std::slice::from_ref(value) }
+}
+
+/// Whether a schema's keywords say that it is an object, and nothing of its members.
+pub(super) fn is_free_form(keywords: &[(String, Json)]) -> bool {
+    let describes = |(name, _): &(String, Json)| {
+        matches!(
+            name.as_str(),
+            "properties"
+                | "patternProperties"
+                | "additionalProperties"
+                | "unevaluatedProperties"
+                | "$ref"
+                | "allOf"
+                | "anyOf"
+                | "oneOf"
+        )
+    };
+    keywords.iter().any(|(name, kind)| name == "type" && kind.to_text().contains("object"))
+        && !keywords.iter().any(describes)
 }

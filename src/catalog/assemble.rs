@@ -57,6 +57,9 @@ impl<'a> Assembly<'a> {
         let (catalog, declared, diagnostics, memory, names) = Default::default();
         let mut all =
             Self { catalog, declared, diagnostics, memory, options, before, is_on_disk, names };
+        for file in files.iter().filter(|file| file.diagnostics.iter().any(Diagnostic::is_error)) {
+            all.declared.note_plain_lines(file);
+        }
         // Tools need upstreams, and agents and tests need tools.
         for (file, document) in documents(files) {
             all.declared.note_broken(file, document);
@@ -94,8 +97,11 @@ impl<'a> Assembly<'a> {
             return;
         }
         let is_mcp = |upstream: &Arc<Upstream>| !matches!(upstream.transport, Transport::Rest(_));
-        if self.is_on_disk && compiled.upstream.as_ref().is_some_and(is_mcp) {
-            let lock = LockFile::read(&origin.file, name, self.before.locks.get(name));
+        if compiled.upstream.as_ref().is_some_and(is_mcp) {
+            let lock = match self.is_on_disk {
+                true => LockFile::read(&origin.file, name, self.before.locks.get(name)),
+                false => LockFile::absent(&origin.file, name),
+            };
             self.memory.locks.insert(name.clone(), lock.clone());
             compiled.lock = Some(lock);
         }
@@ -109,6 +115,7 @@ impl<'a> Assembly<'a> {
                     self.catalog.withheld.push(Withheld {
                         name: name.clone(),
                         is_upstream: true,
+                        transport: Some(upstream.transport.name()),
                         reason,
                         origin,
                     });
@@ -138,7 +145,7 @@ impl<'a> Assembly<'a> {
         });
         self.diagnostics.extend(entry.diagnostics.iter().cloned());
         let name = doc.name.get()?;
-        self.declared.note_tool(name, entry.compiled.enabled);
+        self.declared.note_tool(file, name, entry.compiled.enabled);
         if !self.claim(Kind::Tool, name, doc.name.span, file, document) {
             return None;
         }
@@ -159,7 +166,13 @@ impl<'a> Assembly<'a> {
             (_, Some(reason)) | (Some(reason), None) => reason,
         };
         let (name, origin) = (name.clone(), tool.origin.clone());
-        self.catalog.withheld.push(Withheld { name, is_upstream: false, reason, origin });
+        self.catalog.withheld.push(Withheld {
+            name,
+            is_upstream: false,
+            transport: None,
+            reason,
+            origin,
+        });
         self.catalog.withheld_tools.push(tool);
         None
     }
@@ -247,7 +260,8 @@ impl<'a> Assembly<'a> {
             .clone()
             .take_while(|name| name.starts_with(prefix))
             .any(|name| matches(pattern, name));
-        if is_matched || self.declared.may_hide_tools() {
+        let is_provider_name = self.names.contains_key(&(Kind::Tool, pattern.clone()));
+        if is_matched || is_provider_name || self.declared.may_hide_tools() {
             return;
         }
         let below = tools

@@ -73,7 +73,7 @@ pub(crate) struct ProfileLookup {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Agent {
     pub(crate) name: String,
-    /// Tool names; `*` stands for any run of characters.
+    /// Tool names, or exact provider names; `*` stands for any run of characters.
     pub(crate) tools: Vec<String>,
     pub(crate) capabilities: Vec<String>,
     /// `None` where it has none, or where callers are not verified.
@@ -83,7 +83,8 @@ pub(crate) struct Agent {
 impl Agent {
     /// Whether a tool, by its declared name, is one of this agent's.
     pub(crate) fn binds(&self, tool: &str) -> bool {
-        self.tools.iter().any(|pattern| matches(pattern, tool))
+        let provider_name = || tool.bytes().map(|byte| if byte == b'.' { b'_' } else { byte });
+        self.tools.iter().any(|entry| matches(entry, tool) || entry.bytes().eq(provider_name()))
     }
 }
 

@@ -61,6 +61,8 @@ impl Origin {
 pub(crate) struct Withheld {
     pub(crate) name: String,
     pub(crate) is_upstream: bool,
+    /// An upstream's, as a manifest spells it.
+    pub(crate) transport: Option<&'static str>,
     pub(crate) reason: WithheldReason,
     pub(crate) origin: Origin,
 }
@@ -89,7 +91,7 @@ pub(crate) struct Catalog {
     pub(crate) withheld: Vec<Withheld>,
     /// The tools among those.
     withheld_tools: Vec<Arc<Tool>>,
-    /// Of each MCP upstream in a folder on disk, whether or not it has been synced.
+    /// Of each MCP upstream, whether or not it has been synced.
     pub(crate) locks: BTreeMap<String, LockFile>,
     /// What each role adds to a caller.
     pub(crate) roles: HashMap<String, Grants>,

@@ -10,6 +10,7 @@ use super::identity::matches;
 use super::{
     Catalog, Environment, Folder, LoadOptions, Loaded, Loader, Target, Transport, WithheldReason,
 };
+use crate::caller::Caller;
 use crate::json::Json;
 use crate::template::{Scope, render_members};
 
@@ -84,6 +85,39 @@ fn values_keep_their_digits_and_types_and_are_expanded_once() {
         Json::Object(render_members(&target.arguments, &Scope::default()).unwrap()).to_string(),
         r#"{"id":12345678901234567890123,"price":10.50,"quoted":"5","size":20,"label":"20x","text":"${caller.user}: [1]","plain":"${a}","zip":"007"}"#
     );
+}
+
+#[test]
+fn an_absent_argument_never_takes_a_trusted_value_with_it() {
+    let target = "tool: t\n  arguments:\n    filter: t eq ${caller.tenant} and k eq ${args.k}\n    \
+                  hint: ${caller.user?} ${args.j}\nparameters: {properties: {k: {}, j: {}}}";
+    let catalog = compile(&[&upstream(URL), &tool("a", target)], options(&[], &[]));
+    let Target::Mcp(target) = &catalog.tools[0].target else { panic!("not MCP") };
+    let caller = Caller::new("t1", "u1");
+    let sent = |args: &str| {
+        let args = Json::parse(args.as_bytes(), 8).unwrap();
+        let scope = Scope { caller: Some(&caller), args: Some(&args), ..Scope::default() };
+        render_members(&target.arguments, &scope)
+            .map_or_else(|error| error.to_string(), |sent| Json::Object(sent).to_string())
+    };
+    assert_eq!(sent(r#"{"k":1}"#), r#"{"filter":"t eq t1 and k eq 1"}"#);
+    for args in ["{}", r#"{"k":null}"#] {
+        assert_eq!(sent(args), "invalid_arguments: the argument `k` is required");
+    }
+}
+
+#[test]
+fn an_agent_binds_an_exact_provider_name() {
+    let agent = "apiVersion: toolgate/v1\nkind: Agent\nname: bot\ntools: [t_a, 'u_*']";
+    let agent = &compile(&[agent], options(&[], &[])).agents["bot"];
+    assert_eq!(["t.a", "t.ab", "u.a"].map(|name| agent.binds(name)), [true, false, false]);
+}
+
+#[test]
+fn an_mcp_upstream_is_known_as_one_in_memory_and_when_withheld() {
+    let catalog = compile(&[&upstream(&format!("{URL}\nenabled: false"))], options(&[], &[]));
+    assert!(catalog.locks["crm"].content.is_none());
+    assert_eq!(catalog.withheld[0].transport, Some("streamable-http"));
 }
 
 #[test]
@@ -176,6 +210,15 @@ fn a_broken_folder_still_revokes() {
     assert_eq!(after(&crm, ("b.yaml", "# emptied")), only_a);
     assert_eq!(after(&crm, ("b.yaml", &format!("{b}enabled: false\ntypo: 1"))), only_a);
     assert_eq!(after(&crm, ("b.yaml", &format!("{b}enabled: false\noops: ["))), only_a);
+    let (twice, none) = ("enabled: true\nenabled: false # off\r\n", Some(String::new()));
+    assert_eq!(after(&crm, ("b.yaml", &format!("{b}{twice}"))), only_a);
+    assert_eq!(after(&format!("{crm}{twice}"), ("b.yaml", &b)), none);
+    assert_eq!(after(&crm, ("b.yaml", &format!("\t[\n{b}enabled: false"))), only_a);
+    assert_eq!(after(&crm, ("b.yaml", "# b\n---\nname: 'b\nx: [\nenabled: false")), only_a);
+    assert_eq!(after(&crm, ("b.yaml", &format!("{b}oops: [\n  enabled: false"))), None);
+    assert_eq!(after(&crm, ("b.yaml", &format!("{b}---\nname: c\nx: [\nenabled: false"))), None);
+    assert_eq!(after(&crm, ("copy.yaml", &format!("{b}oops: ["))), only_a);
+    assert_eq!(after(&crm, ("copy.yaml", &format!("{b}typo: 1"))), only_a);
     assert_eq!(
         after(&format!("{crm}enabled: ${{T_UNSET:-false}}"), ("b.yaml", &b)),
         Some(String::new())

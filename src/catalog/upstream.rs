@@ -56,6 +56,18 @@ pub(crate) enum Transport {
     Rest(Url),
 }
 
+impl Transport {
+    /// As a manifest spells it.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::StreamableHttp(_) => "streamable-http",
+            Self::Sse(_) => "sse",
+            Self::Stdio(_) => "stdio",
+            Self::Rest(_) => "rest",
+        }
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub(crate) struct Command {
     /// The program, then its arguments; never empty. Nothing in it varies by caller.

@@ -17,7 +17,8 @@ use crate::catalog::{
     Environment, Folder, LoadOptions, Loaded, Loader, LockedTool, McpTarget, Tool,
 };
 use crate::json::Json;
-use crate::manifest::{File, Kind, LoadError, did_you_mean, looks_like_identity};
+use crate::manifest::{File, Kind, LoadError, Quantity, did_you_mean, looks_like_identity};
+use crate::projection::Source;
 use crate::template::{Part, Scope, Template, Text};
 
 /// Draft a Tool manifest for one of an MCP upstream's tools
@@ -136,7 +137,8 @@ impl Args {
         tool: &LockedTool,
         caller: Option<&Caller>,
     ) -> Result<Option<Sample>, Failure> {
-        if self.no_sample || !(self.sample || needs_sample(tool)) {
+        let source = result_source(loaded, &self.upstream).unwrap_or(Source::Auto);
+        if self.no_sample || !(self.sample || needs_sample(tool, source)) {
             if self.args.is_some() {
                 anstream::eprintln!(
                     "note: no sample call is made, since the upstream describes the result; `--sample` makes one"
@@ -155,7 +157,7 @@ impl Args {
                 mirrored: Some(tool.mirrored()),
             };
             with_upstream(global, loaded, &self.upstream, caller, async |engine| {
-                take_sample(engine, &self.upstream, caller, &target, &arguments).await
+                take_sample(engine, &self.upstream, caller, &target, &arguments, source).await
             })
         };
         match sample() {
@@ -194,6 +196,14 @@ impl Args {
             false => Err(Refusal::NeedsArguments(one_line(&missing.join("`, `")))),
         }
     }
+}
+
+/// The `result.source` that the draft will inherit.
+fn result_source(loaded: &Loaded, upstream: &str) -> Option<Source> {
+    let mut documents = loaded.documents().map(|(_, document)| document);
+    let own =
+        documents.find(|it| it.kind() == Some(Kind::Upstream) && it.name() == Some(upstream))?;
+    Source::parse(own.root.get("result")?.get("source")?.text()?)
 }
 
 /// A draft that does not load would stop a running server's reloads, so it is not written.

@@ -72,7 +72,7 @@ pub(crate) fn note_sensitive(catalog: &Catalog) {
 
 /// Says why something that a manifest declares is not offered.
 pub(crate) fn note(withheld: &Withheld) {
-    let Withheld { name, is_upstream, reason, origin } = withheld;
+    let Withheld { name, is_upstream, reason, origin, .. } = withheld;
     let why = match reason {
         WithheldReason::Disabled => format!("`enabled` is false in {}", origin.file.display()),
         WithheldReason::UpstreamDisabled(upstream) => {

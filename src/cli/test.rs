@@ -11,6 +11,8 @@ use super::{Failure, Global, Outcome, print};
 use crate::authoring::test::{Case, Line, Mismatch, Side, cases};
 use crate::authoring::yaml::one_line;
 use crate::catalog::{Catalog, Environment, LoadOptions, Tool};
+use crate::json::Json;
+use crate::projection::Selection;
 
 const GOOD: Style = AnsiColor::Green.on_default();
 const BAD: Style = AnsiColor::Red.on_default();
@@ -35,18 +37,7 @@ pub(crate) struct Args {
 
 #[derive(Debug, thiserror::Error)]
 enum NothingRan {
-    #[error(
-        "there is no test to run. Add a manifest such as this one:
-
-apiVersion: toolgate/v1
-kind: Test
-tool: {0}
-cases:
-  - name: passes only the fields that are named
-    arguments: {{}}
-    upstream: {{result: {{id: 7, note: private}}}}
-    expect: {{result: {{id: 7}}}}"
-    )]
+    #[error("there is no test to run. Add a manifest such as this one:\n\n{0}")]
     NoTests(String),
     #[error("no case's tool or name holds `{0}`")]
     NoMatch(String),
@@ -59,9 +50,9 @@ impl Args {
         let all = cases(&loaded);
         let chosen: Vec<_> = all.iter().filter(|case| self.chooses(case)).collect();
         if chosen.is_empty() {
-            let example = loaded.catalog.tools.first().map_or("crm.list", |tool| &tool.name);
+            let tool = loaded.catalog.tools.first().map(|tool| &**tool);
             return Err(Failure::Other(Box::new(match all.is_empty() {
-                true => NothingRan::NoTests(example.into()),
+                true => NothingRan::NoTests(sample(tool)),
                 false => NothingRan::NoMatch(self.filter.join("` or `")),
             })));
         }
@@ -90,6 +81,32 @@ impl Args {
         let label = fold(&format!("{}: {}", case.tool, case.name));
         self.filter.is_empty() || self.filter.iter().any(|text| label.contains(&fold(text)))
     }
+}
+
+/// A first Test for this tool, which says what is left to fill in.
+fn sample(tool: Option<&Tool>) -> String {
+    let name = tool.map_or("crm.list", |tool| &tool.name);
+    let required = tool.map_or(&[][..], |tool| tool.parameters.required());
+    let arguments =
+        Json::Object(required.iter().map(|name| (name.clone(), "FILL_IN".into())).collect());
+    let note = if required.is_empty() { "" } else { "  # fill in a valid value for each" };
+    let (answer, result) = match tool.map(|tool| tool.projector.selection()) {
+        Some(Selection::Text) => ("{text: sample}", "{result: {text: sample}}"),
+        _ => (
+            "{result: {}}  # fill in an answer of the upstream",
+            "{result: {}}  # fill in what may pass of it",
+        ),
+    };
+    format!(
+        "apiVersion: toolgate/v1
+kind: Test
+tool: {name}
+cases:
+  - name: passes only what is named
+    arguments: {arguments}{note}
+    upstream: {answer}
+    expect: {result}"
+    )
 }
 
 fn verdict(case: &Case, mismatches: &[Mismatch]) -> String {

@@ -96,6 +96,8 @@ codes! {
     Warning OptionalArgument "optional-argument",
     Warning PersonalField "personal-field",
     Warning IdentityParameter "identity-parameter",
+    Warning UnsentArgument "unsent-argument",
+    Warning UnknownFormat "unknown-format",
     Warning UnusedKey "unused-key",
     Warning AnonymousEnsure "anonymous-ensure",
     Warning MissingScope "missing-scope",

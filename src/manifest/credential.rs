@@ -10,6 +10,7 @@ const ALWAYS: &[&str] = &[
     "authtoken",
     "clientsecret",
     "cookie",
+    "openkey",
     "passphrase",
     "passwd",
     "password",
@@ -40,12 +41,20 @@ const PLAIN: &[&str] = &[
 /// For a header, where nearly every `…-Key` is a credential.
 pub(crate) fn is_credential_header(name: &str) -> bool {
     let (before, last) = last_words(name);
-    is_credential_field(name)
-        || matches!(&*last, "key" | "auth" | "jwt" | "credential" | "credentials")
-            && !PLAIN.contains(&&*before)
+    is_credential_variable(name)
+        || matches!(
+            &*last,
+            "appkey" | "auth" | "authentication" | "jwt" | "credential" | "credentials"
+        ) && !PLAIN.contains(&&*before)
 }
 
-/// For a member of a body, a query or an environment, where a `key` is often plain data.
+/// For a child's environment, where the same goes for `…_KEY`.
+pub(crate) fn is_credential_variable(name: &str) -> bool {
+    let (before, last) = last_words(name);
+    is_credential_field(name) || last == "key" && !PLAIN.contains(&&*before)
+}
+
+/// For a member of a body or a query, where a `key` is often plain data.
 pub(crate) fn is_credential_field(name: &str) -> bool {
     let (before, last) = last_words(name);
     match &*last {

@@ -24,7 +24,7 @@ mod yaml;
 
 pub(crate) use code::Code;
 pub use code::Severity;
-pub(crate) use credential::{is_credential_field, is_credential_header};
+pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};
 pub(crate) use decode::{Field, List, Map, Mapping};
 pub use diagnostic::{Diagnostic, LoadError};
 pub(crate) use diagnostic::{Report, Source};

@@ -27,8 +27,8 @@ mapping! {
 mapping! {
     /// One call.
     CaseDoc {
-        /// It says what the case holds.
-        required "name" name: String,
+        /// It says what the case holds. Default: case N.
+        optional "name" name: String,
         /// Who calls. Default: user u1 of tenant t1, with just the rights that the tool requires.
         optional "caller" caller: CallerDoc,
         /// What the model sends. Default: {}.

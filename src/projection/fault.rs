@@ -1,8 +1,8 @@
 //! Every way in which an answer can fail to fit, and its message. A fault has no room for text, so
 //! no message can hold an upstream's data.
 
-use super::Projector;
 use super::scan::MAX_DEPTH;
+use super::{Projector, Source, member_step};
 use crate::error::{Error, ErrorCode};
 
 /// The index of a field in its projection.
@@ -32,6 +32,8 @@ pub(super) enum Fault {
     Unreviewed(FieldIndex, Kind),
     UnreviewedKeys(FieldIndex),
     WrongKind(FieldIndex, Kind),
+    /// A step on a string that holds JSON, so many steps from the root.
+    Encoded(FieldIndex, u8),
     MissingList(FieldIndex),
     HollowList(FieldIndex),
 }
@@ -62,8 +64,10 @@ impl Fault {
             Self::NothingSelected => {
                 let quoted: Vec<_> = paths.iter().take(5).map(|path| format!("`{}`", path.as_str())).collect();
                 let more = if paths.len() > quoted.len() { " or the other paths" } else { "" };
+                let is_declared = projector.is_some_and(|projector| projector.rules.success.is_some());
+                let or = if is_declared { "" } else { ", or declare `result.success` if this upstream reports errors in its results" };
                 format!(
-                    "nothing in the result matches {}{more}; correct the paths ({SEE_EXPLAIN}), or declare `result.success` if this upstream reports errors in its results",
+                    "nothing in the result matches {}{more}; correct the paths ({SEE_EXPLAIN}){or}",
                     quoted.join(", ")
                 )
             }
@@ -86,6 +90,17 @@ impl Fault {
                     Kind::Scalar => ("a string, number or boolean where it expects an object or a list", "correct it, or add a path that ends at that value"),
                 };
                 format!("`{}` meets {what}; {fix} ({SEE_EXPLAIN})", path(field))
+            }
+            Self::Encoded(field, depth) => {
+                // With `blocks`, the first step only chooses a block.
+                let top = usize::from(projector.is_some_and(|it| it.rules.source == Source::Blocks));
+                let steps = paths.get(field as usize).map_or(&[][..], |path| path.steps());
+                let wrapper = steps.get(top).filter(|_| usize::from(depth) == top + 1);
+                let fix = match wrapper.and_then(|step| step.names().next()) {
+                    Some(name) => format!("drop `{}` from every path, since an answer's only member is then read as JSON", member_step(name)),
+                    None => "no path can step into it, so remove this one".into(),
+                };
+                format!("`{}` meets a string that holds JSON; {fix}", path(field))
             }
             Self::MissingList(field) => format!(
                 "the list that `{}` steps into is missing; correct the path ({SEE_EXPLAIN}), or say `optional: true`",

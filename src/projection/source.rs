@@ -145,7 +145,8 @@ impl<T> Finder<'_, T> {
     }
 }
 
-fn encoded_container(json: Scanner<'_>, at: usize) -> Option<(Quoted<'_>, usize)> {
+/// A string that begins like an object or a list, and its end.
+pub(super) fn encoded_container(json: Scanner<'_>, at: usize) -> Option<(Quoted<'_>, usize)> {
     let mut rest = json.0.get(at..)?.strip_prefix(b"\"")?;
     loop {
         rest = match rest {

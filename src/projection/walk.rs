@@ -8,6 +8,7 @@ use super::path::{Evaluator, Selector};
 use super::plan::{Cover, Named, Node, Treatment, bucket, check_kind};
 use super::raw::{Listing, Raw};
 use super::scan::{End, MAX_DEPTH, Scanner};
+use super::source::encoded_container;
 use super::string::Quoted;
 
 /// Where a value sits in its parent.
@@ -118,7 +119,12 @@ impl<'a> Walk<'a> {
         }
         let reached = &self.reached[nodes.clone()];
         if selected.is_some() || !reached.iter().all(|node| node.suits(kind)) {
-            check_kind(reached, kind, how.cover, selected)?;
+            check_kind(reached, kind, how.cover, selected).map_err(|fault| match fault {
+                Fault::WrongKind(field, _) if encoded_container(json, at).is_some() => {
+                    Fault::Encoded(field, u8::try_from(depth).unwrap_or(u8::MAX))
+                }
+                other => other,
+            })?;
         }
         match kind {
             Kind::Object => self.object(at, nodes, how, depth),
@@ -153,7 +159,6 @@ impl<'a> Walk<'a> {
 
     #[inline(never)]
     fn object(&mut self, at: usize, nodes: Range<usize>, how: Treatment, depth: usize) -> End {
-        let json = self.json;
         let listing = if depth == 0 { self.root_members.take() } else { None };
         let mut object =
             Object { nodes, how, depth, missing: Vec::new(), listing, out: self.out.open_object() };
@@ -169,16 +174,38 @@ impl<'a> Walk<'a> {
         }
         let is_plain =
             object.missing.is_empty() && object.listing.is_none() && self.trace.is_none();
+        let mut hollow = None;
         let end = match *reached {
             [node] if is_plain && node.picked.is_empty() => self.record(at, node, &mut object)?,
-            _ => json.members(at, |key, value| self.member(key, value, &mut object))?,
+            _ => self.entries(at, &mut object, &mut hollow)?,
         };
         self.out.close_object(&object.out);
         if let Some(mut listing) = object.listing {
             listing.finish(at);
             self.evaluator.tree.listing = listing;
         }
-        object.missing.first().map_or(Ok(end), |(_, field)| Err(Fault::MissingList(*field)))
+        let missing = object.missing.first().map(|(_, field)| Fault::MissingList(*field));
+        missing.or(hollow).map_or(Ok(end), Err)
+    }
+
+    /// The members of any other object. A map under `anyKey` can be a main list, and so be `hollow`.
+    #[inline(never)]
+    fn entries(&mut self, at: usize, object: &mut Object<'a>, hollow: &mut Option<Fault>) -> End {
+        let (json, reached) = (self.json, &self.reached[object.nodes.clone()]);
+        let Some(field) = reached.iter().find_map(|node| node.needs_items) else {
+            return json.members(at, |key, value| self.member(key, value, object));
+        };
+        let (mut kept, mut emptied) = (0_usize, 0);
+        let end = json.members(at, |key, value| {
+            let start = self.out.text.len();
+            let end = self.member(key, value, object)?;
+            let written = self.out.text.get(start..).unwrap_or_default();
+            kept += usize::from(!written.is_empty());
+            emptied += usize::from(written.ends_with(b":{},") && !json.is_empty(value));
+            Ok(end)
+        })?;
+        *hollow = (kept > 0 && emptied == kept).then_some(Fault::HollowList(field));
+        Ok(end)
     }
 
     /// The members of an object that paths enter by names alone. Nearly all the time of a call is

@@ -136,6 +136,7 @@ impl Text {
     fn render_for(&self, place: Place, scope: &Scope) -> Result<Option<String>, Error> {
         let mut out = String::new();
         let mut complete = true;
+        let mut absent_argument = None;
         for part in &self.parts {
             if let Part::Literal(text) = part {
                 out.push_str(text);
@@ -147,6 +148,8 @@ impl Text {
                 // Go on, so that a missing trusted value further along still refuses the call.
                 _ => {
                     complete = false;
+                    absent_argument =
+                        absent_argument.or(matches!(part, Part::Argument(_)).then_some(part));
                     continue;
                 }
             };
@@ -162,7 +165,12 @@ impl Text {
                 _ => out.push_str(&text),
             }
         }
-        Ok(complete.then_some(out))
+        // Leaving the key out would take the trusted value with it, which may be a tenant's filter.
+        let is_needed = |part: &Part| matches!(part, Part::Trusted { optional: false, .. });
+        match absent_argument {
+            Some(part) if self.parts.iter().any(is_needed) => Err(part.refusal("is required")),
+            _ => Ok(complete.then_some(out)),
+        }
     }
 }
 

@@ -38,6 +38,16 @@ readOnly: true
 requires: {capabilities: [read], dataScopes: [all]}
 target: {upstream: local, tool: log}
 projection: text
+---
+apiVersion: toolgate/v1
+kind: Tool
+name: notes.save
+description: Has arguments that are named like parts of a request.
+readOnly: false
+requires: {capabilities: [write], dataScopes: [all]}
+parameters: {properties: {path: {type: string}, body: {type: string}}}
+target: {upstream: api, method: POST, path: /notes}
+projection: [$.id]
 "#;
 
 async fn test(tool: &str, case: &str, filter: &[&str]) -> (i32, String) {
@@ -93,6 +103,32 @@ async fn what_holds_passes() {
 }
 
 #[tokio::test]
+async fn an_argument_may_be_named_like_a_part_of_the_request() {
+    for (sent, code) in [
+        ("{path: a, body: b}", 0),
+        ("{path: /notes, body: {path: a, body: b}}", 0),
+        ("{path: /notes, body: b}", 1),
+    ] {
+        let case = format!("arguments: {{path: a, body: b}}, expect: {{sent: {sent}}}");
+        let outcome = test("notes.save", &case, &[]).await;
+        assert_eq!(outcome.0, code, "{sent}\n{}", outcome.1);
+    }
+}
+
+#[tokio::test]
+async fn the_sample_passes_as_printed_and_a_case_needs_no_name() {
+    let required = TOOLS.replace("{properties: {id:", "{required: [id], properties: {id:");
+    for tools in [required, TOOLS.replace("local.log", "a.log")] {
+        let folder = Manifests::new().file("tools.yaml", &tools);
+        let said = run(toolgate(&folder).arg("test")).await.stderr;
+        let sample = &said[said.find("apiVersion").unwrap()..];
+        folder.write("test.yaml", &sample.replace("name: passes only what is named\n    ", ""));
+        let ran = run(toolgate(&folder).arg("test")).await;
+        assert!(ran.code == 0 && ran.stdout.contains(": case 1"), "{sample}\n{ran:?}");
+    }
+}
+
+#[tokio::test]
 async fn what_does_not_hold_fails_and_says_where() {
     for (case, said) in [
         (
@@ -103,6 +139,7 @@ async fn what_does_not_hold_fails_and_says_where() {
         ("upstream: {result: {id: 7}}, expect: {result: {}}", "+ $.id: 7"),
         ("expect: {sent: {query: {}}}", "+ $.query.v: 2"),
         ("expect: {sent: {}}", "+ $.v: 2"),
+        ("upstream: {result: {other: 7}}, expect: {sent: {v: 2}}", "expected no error"),
         ("expect: {sent: null}", "`sent` differs"),
         ("caller: {}, expect: {sent: {v: 2}}", "nothing was sent: the call failed with forbidden"),
         ("expect: {result: null}", "no `upstream` to answer it"),

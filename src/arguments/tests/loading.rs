@@ -35,6 +35,14 @@ fn what_would_check_nothing_is_a_problem_with_a_place_and_a_fix() {
 }
 
 #[test]
+fn an_unknown_format_is_only_a_hint() {
+    let parameters =
+        compile(json!({"properties": {"a": {"format": "phone"}, "b": {"format": "ulid"}}}));
+    assert_eq!(parameters.unknown_formats().count(), 2);
+    assert_eq!(sent(&parameters, r#"{"a":"x"}"#), r#"{"a":"x"}"#);
+}
+
+#[test]
 fn references_resolve_by_pointer_anchor_and_id() {
     let parameters = compile(json!({
         "$id": "https://schemas.invalid/tool",

@@ -9,6 +9,7 @@ use crate::arguments::Types;
 use crate::catalog::{LockedTool, Member, with_shape};
 use crate::json::Json;
 use crate::manifest::Kind;
+use crate::projection::Source;
 use leaves::{Leaf, Leaves, Sort};
 use parameters::Drafted;
 pub(crate) use sample::{Sample, take_sample};
@@ -26,8 +27,10 @@ pub(crate) struct Draft {
 }
 
 /// Whether the output schema leaves unsaid what there is to project.
-pub(crate) fn needs_sample(tool: &LockedTool) -> bool {
-    tool.output().is_none_or(|output| !Leaves::of(&output).names_any())
+pub(crate) fn needs_sample(tool: &LockedTool, source: Source) -> bool {
+    // It describes `structuredContent` alone.
+    matches!(source, Source::Text | Source::Blocks)
+        || tool.output().is_none_or(|output| !Leaves::of(&output).names_any())
 }
 
 pub(crate) fn draft(

@@ -2,6 +2,7 @@
 //! schemas are.
 
 use crate::arguments::{Parameters, pointer_steps};
+use crate::authoring::refs::is_free_form;
 use crate::catalog::LockedTool;
 use crate::json::Json;
 use crate::manifest::looks_like_identity;
@@ -11,6 +12,8 @@ use crate::template::Trusted;
 const MAX_ROUNDS: usize = 16;
 /// What keywords hold is data here, not schema.
 const DATA: [&str; 4] = ["default", "const", "enum", "examples"];
+/// These hold schemas by name.
+const NAMED: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
 /// The order in which people write a schema. A lock file's is alphabetical.
 const ORDER: [&str; 6] = ["$schema", "type", "description", "properties", "items", "required"];
 
@@ -35,13 +38,17 @@ impl Drafted {
             return Self { schema: None, bound, dropped };
         }
         tidy(&mut schema);
+        open_free_form(&mut schema, false);
         // Arguments that nobody has named do not pass, whatever the upstream would take.
         for keyword in ["additionalProperties", "description"] {
             remove(&mut schema, &[keyword.into()]);
         }
         bound.iter().for_each(|(name, _)| undeclare(&mut schema, &mut Vec::new(), name));
         for _ in 0..MAX_ROUNDS {
-            let Err(problems) = Parameters::compile(Some(&schema)) else { break };
+            let problems = Parameters::findings(&schema);
+            if problems.is_empty() {
+                break;
+            }
             // From the end, so that removing a list's item does not move the next one.
             for problem in problems.iter().rev() {
                 if remove(&mut schema, &problem.path) {
@@ -66,13 +73,41 @@ fn tidy(schema: &mut Json) {
             });
             for (keyword, value) in keywords {
                 match (keyword.as_str(), value) {
-                    (
-                        "properties" | "patternProperties" | "$defs" | "definitions",
-                        Json::Object(named),
-                    ) => {
+                    (keyword, Json::Object(named)) if NAMED.contains(&keyword) => {
                         named.iter_mut().for_each(|(_, schema)| tidy(schema));
                     }
                     (keyword, value) if !DATA.contains(&keyword) => tidy(value),
+                    _ => {}
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A tool's objects are closed, so one that lists no member must be said to take any. `is_whole` is
+/// false for the root, and for a part that shares its object with others.
+fn open_free_form(schema: &mut Json, is_whole: bool) {
+    let has_whole_branches = is_whole && schema.get("properties").is_none();
+    match schema {
+        Json::List(schemas) => schemas.iter_mut().for_each(|one| open_free_form(one, is_whole)),
+        Json::Object(keywords) => {
+            keywords.retain(|(name, value)| {
+                !is_whole || name != "properties" || !value.members().is_empty()
+            });
+            if is_whole && is_free_form(keywords) {
+                keywords.push(("additionalProperties".into(), true.into()));
+            }
+            for (keyword, value) in keywords {
+                match (keyword.as_str(), value) {
+                    (keyword, Json::Object(named)) if NAMED.contains(&keyword) => {
+                        named.iter_mut().for_each(|(_, schema)| open_free_form(schema, true));
+                    }
+                    ("items" | "prefixItems" | "additionalProperties", value) => {
+                        open_free_form(value, true)
+                    }
+                    ("anyOf" | "oneOf", value) => open_free_form(value, has_whole_branches),
+                    ("allOf", value) => open_free_form(value, false),
                     _ => {}
                 }
             }

@@ -23,25 +23,26 @@ pub(crate) enum Sample {
     },
 }
 
-/// Calls the tool once, and never again, whatever the answer.
+/// Calls the tool once, and never again, whatever the answer. `source` is the upstream's.
 pub(crate) async fn take_sample(
     engine: &Engine,
     upstream: &str,
     caller: Option<&Caller>,
     target: &McpTarget,
     arguments: &Json,
+    source: Source,
 ) -> Result<Sample, Unreached> {
     let request = Request::Mcp { target, arguments: arguments.clone() };
     let dispatch = Dispatch { read_only: false, traceparent: None, sent: &AtomicBool::new(false) };
     let sampling = engine.visit(upstream, caller, async |pool, lease, access| {
-        Sample::of(pool.send(lease, access, &request, &dispatch).await?.answer(), arguments)
+        Sample::of(pool.send(lease, access, &request, &dispatch).await?.answer(), arguments, source)
     });
     sampling.await
 }
 
 impl Sample {
-    fn of(answer: Answer<'_>, arguments: &Json) -> Result<Self, Fault> {
-        let (value, in_blocks) = match source_value(answer, Source::Auto) {
+    fn of(answer: Answer<'_>, arguments: &Json, source: Source) -> Result<Self, Fault> {
+        let (value, in_blocks) = match source_value(answer, source) {
             Ok(value) => (value, false),
             Err(Rejection::Failed { text }) => {
                 return Err(Fault::failed("the result reports an error", text));

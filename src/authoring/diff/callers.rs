@@ -169,9 +169,8 @@ fn bound(agent: &Agent, side: &Side) -> BTreeSet<String> {
         let prefix = pattern.split('*').next().unwrap_or_default();
         let from = &tools[tools.partition_point(|tool| tool.name.as_str() < prefix)..];
         let alike = from.iter().take_while(move |tool| tool.name.starts_with(prefix));
-        alike.filter(move |tool| {
-            tool.name == *pattern || pattern.contains('*') && agent.binds(&tool.name)
-        })
+        let matched = alike.filter(move |tool| pattern.contains('*') && agent.binds(&tool.name));
+        matched.chain(side.catalog.tool(pattern))
     });
     let live =
         candidates.filter(|tool| View::of(side, &tool.name).is_some_and(|view| view.is_live()));

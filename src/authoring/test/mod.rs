@@ -29,7 +29,7 @@ const MAX_DEPTH: usize = 256;
 /// One call of one tool, and where it is written.
 pub(crate) struct Case<'a> {
     pub(crate) tool: &'a str,
-    pub(crate) name: &'a str,
+    pub(crate) name: String,
     pub(crate) file: &'a Path,
     pub(crate) line: u32,
     doc: &'a CaseDoc,
@@ -57,10 +57,11 @@ pub(crate) fn cases(loaded: &Loaded) -> Vec<Case<'_>> {
     let mut cases = Vec::new();
     for (file, document) in loaded.documents() {
         let Body::Test(test) = &document.body else { continue };
-        cases.extend(test.cases.iter().filter_map(|case| {
+        cases.extend(test.cases.iter().zip(1_usize..).filter_map(|(case, number)| {
             let doc = case.get()?;
-            let (file, line) = (file.source.path.as_path(), doc.name.span.line);
-            Some(Case { tool: test.tool.get()?, name: doc.name.get()?, file, line, doc })
+            let (file, line) = (file.source.path.as_path(), case.span.line);
+            let name = doc.name.get().cloned().unwrap_or_else(|| format!("case {number}"));
+            Some(Case { tool: test.tool.get()?, name, file, line, doc })
         }));
     }
     cases
@@ -93,10 +94,18 @@ impl Case<'_> {
 
         let Some(expect) = self.doc.expect.get() else { return Vec::new() };
         let wants_outcome = expect.result.is_set || expect.error.is_set;
+        let is_answered = status.is_success()
+            && given.is_some_and(|it| it.result.is_set || it.text.is_set || it.file.is_set);
         let on_outcome = if wants_outcome && given.is_none() && sent.is_some() {
             Some(Mismatch::plain(
                 "the call reached the upstream, and this case has no `upstream` to answer it",
             ))
+        } else if let Err(error) = &outcome
+            && !wants_outcome
+            && is_answered
+            && sent.is_some()
+        {
+            Some(Mismatch::plain(format!("expected no error, but the call failed with {error}")))
         } else {
             check_outcome(expect, &outcome)
         };

@@ -46,7 +46,13 @@ impl Sent {
             "query" | "headers" => matches!(value, Json::Object(_)),
             other => other == "body",
         };
-        if expected.members().is_empty() || !expected.members().iter().all(is_part) {
+        // An argument may itself be called `path` or `body`.
+        let is_argument = |(name, wanted): &(String, Json)| {
+            let is_map = |value: &Json| matches!(value, Json::Object(_));
+            let mut sent = query.iter().chain(body.iter().flat_map(Json::members));
+            sent.any(|(key, value)| key == name && is_map(value) == is_map(wanted))
+        };
+        if expected.members().iter().all(is_argument) || !expected.members().iter().all(is_part) {
             let mut actual = as_query(query, &expected);
             actual.extend(match body {
                 Some(Json::Object(members)) => members,

@@ -8,6 +8,7 @@ mod callers;
 mod headers;
 mod issuer;
 mod network;
+mod passing;
 mod projection;
 mod reference;
 mod review;

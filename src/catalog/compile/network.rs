@@ -131,5 +131,8 @@ impl Compiler<'_> {
 fn stand_in(text: &str) -> Option<Url> {
     let words: Vec<_> =
         text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    Url::parse(&format!("https://unset-{}.invalid/", words.join("-"))).ok()
+    let mut url = Url::parse(&format!("https://unset-{}.invalid/", words.join("-"))).ok()?;
+    // The names in its query are known all the same, and no parameter may take one.
+    url.set_query(text.split_once('?').map(|(_, query)| query));
+    Some(url)
 }

@@ -83,7 +83,11 @@ impl Compiler<'_> {
                 "comes from a model, and has no place here",
                 "an argument can stand in the `arguments`, `path`, `query`, `headers` or `body` of a Tool's `target`",
             ),
-            (Reference::Trusted { .. }, Fixed | Address | Credential) => (
+            (Reference::Trusted { .. }, Address) => (
+                "varies by call, and this URL is settled at load",
+                "put it in a Tool's `target.path`, in `headers`, or for a token request in `auth.body`",
+            ),
+            (Reference::Trusted { .. }, Fixed | Credential) => (
                 "varies by call, and this value is settled at load",
                 "send it in `headers` or `env`, or from a Tool's `target`",
             ),

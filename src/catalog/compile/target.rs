@@ -1,6 +1,4 @@
-//! Compiles a Tool's `target`, and checks that each argument has exactly one place to go.
-
-use std::collections::{BTreeSet, HashSet};
+//! Compiles a Tool's `target`.
 
 use http::Method;
 
@@ -8,10 +6,8 @@ use super::reference::{Item, Place};
 use super::value::{current, join};
 use super::{CompiledUpstream, Compiler};
 use crate::arguments::Parameters;
-use crate::catalog::{Code, LockedTool, McpTarget, RestTarget, Target};
-use crate::manifest::{
-    Choice, Field, MethodDoc, Span, TargetDoc, ToolDoc, TransportKind, Value, did_you_mean,
-};
+use crate::catalog::{Code, LockedTool, McpTarget, RestTarget, Target, Transport};
+use crate::manifest::{Choice, Field, MethodDoc, TargetDoc, ToolDoc, TransportKind, Value};
 use crate::template::{Part, Scope, Template, Text};
 
 impl Compiler<'_> {
@@ -42,17 +38,10 @@ impl Compiler<'_> {
         let is_whole = self.report.diagnostics.len() == reported && transport.is_some();
 
         let parameters = parameters?;
-        let mentioned = self.mentioned(parameters);
-        let set = set_names(doc);
-        if is_whole {
-            let passing: Vec<_> =
-                parameters.names().iter().filter(|name| !mentioned.contains(*name)).collect();
-            self.expect_no_collision(&set, &passing);
-            self.expect_room(doc, &passing, parameters.is_open());
-        }
-        let reserved: BTreeSet<_> =
-            mentioned.into_iter().chain(set.iter().map(|(name, _)| (*name).to_owned())).collect();
-        Some((target?, reserved.into_iter().collect()))
+        let in_url = upstream.map(names_in_url).unwrap_or_default();
+        let whole = target.as_ref().filter(|_| is_whole);
+        let reserved = self.reserved(doc, whole, in_url, parameters);
+        Some((target?, reserved))
     }
 
     fn expect_keys(&mut self, doc: &TargetDoc, is_rest: bool) {
@@ -195,65 +184,11 @@ impl Compiler<'_> {
         };
         self.fail(Code::InvalidUrl, field.span, message, fix)
     }
-
-    /// The top-level arguments that the target refers to.
-    fn mentioned(&mut self, parameters: &Parameters) -> HashSet<String> {
-        let mut mentioned = HashSet::new();
-        for (path, span) in std::mem::take(&mut self.arguments) {
-            if !parameters.declares(&path) {
-                let written = path.join(".");
-                let fix = did_you_mean(&written, parameters.names().iter().map(String::as_str))
-                    .unwrap_or_else(|| "declare it under `parameters.properties`".into());
-                self.report.add(
-                    Code::UnknownArgument,
-                    span,
-                    format!("`parameters` has no argument `{written}`"),
-                    fix,
-                );
-            }
-            mentioned.extend(path.into_iter().next());
-        }
-        mentioned
-    }
-
-    fn expect_no_collision(&mut self, set: &[(&str, Span)], passing: &[&String]) {
-        let passing: HashSet<&str> = passing.iter().map(|name| name.as_str()).collect();
-        for (name, span) in set.iter().filter(|(name, _)| passing.contains(name)) {
-            let message =
-                format!("`target` sets `{name}`, and the parameter `{name}` would collide with it");
-            let fix = format!("remove the parameter, or send it with `${{args.{name}}}`");
-            self.report.add(Code::ArgumentCollision, *span, message, fix);
-        }
-    }
-
-    /// Arguments that are not mentioned join the body, which only an object can take.
-    fn expect_room(&mut self, doc: &TargetDoc, passing: &[&String], is_open: bool) {
-        if doc.body.get().is_none_or(|body| matches!(body.value, Value::Map(_) | Value::Null)) {
-            return;
-        }
-        let (what, fix) = match passing.first() {
-            Some(name) => (
-                format!("the argument `{name}`"),
-                format!("mention `${{args.{name}}}` in `target`, or remove the parameter"),
-            ),
-            None if is_open => (
-                "an undeclared argument".into(),
-                "remove `additionalProperties` from `parameters`".into(),
-            ),
-            None => return,
-        };
-        let message = format!("{what} has nowhere to go, since `body` is not a map");
-        self.report.add(Code::UnplacedArgument, doc.body.key, message, fix);
-    }
 }
 
-/// Many servers read the query and the body as one set of names, so both count.
-fn set_names(doc: &TargetDoc) -> Vec<(&str, Span)> {
-    let named = doc
-        .arguments
-        .iter()
-        .chain(doc.query.iter())
-        .map(|(name, field)| (name.as_str(), field.key));
-    let in_body = doc.body.get().into_iter().flat_map(|body| body.entries());
-    named.chain(in_body.map(|entry| (&*entry.name, entry.key))).collect()
+fn names_in_url(upstream: &CompiledUpstream) -> Vec<String> {
+    match upstream.upstream.as_ref().map(|upstream| &upstream.transport) {
+        Some(Transport::Rest(url)) => url.query_pairs().map(|(name, _)| name.into()).collect(),
+        _ => Vec::new(),
+    }
 }

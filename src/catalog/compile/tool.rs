@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::reference::Place;
 use super::{CompiledUpstream, Compiler, Vars};
-use crate::arguments::Parameters;
+use crate::arguments::{Parameters, SchemaProblem};
 use crate::catalog::{Code, Grants, Tool};
 use crate::manifest::{Field, List, ToolDoc, Value, did_you_mean};
 
@@ -107,19 +107,27 @@ impl<'a> Compiler<'a> {
             return None;
         }
         let node = doc.parameters.get().filter(|node| !matches!(node.value, Value::Null));
-        let problems = match Parameters::compile(node.map(|node| node.to_json()).as_ref()) {
-            Ok(parameters) => return Some(parameters),
-            Err(problems) => problems,
-        };
-        for problem in problems {
-            let span = self
-                .document
-                .root
-                .span_at(&[&["parameters".to_owned()][..], &problem.path].concat());
-            let fix = problem.fix.unwrap_or_else(|| "correct the JSON Schema".into());
-            self.report.add(Code::InvalidSchema, span, problem.message, fix);
+        match Parameters::compile(node.map(|node| node.to_json()).as_ref()) {
+            Ok(parameters) => {
+                let fix = "add a `pattern`; to keep it as a hint, say `accept: [unknown-format]`";
+                self.in_schema(Code::UnknownFormat, parameters.unknown_formats().collect(), fix);
+                Some(parameters)
+            }
+            Err(problems) => {
+                self.in_schema(Code::InvalidSchema, problems, "correct the JSON Schema");
+                None
+            }
         }
-        None
+    }
+
+    /// `fix` is for the problems that bring none.
+    fn in_schema(&mut self, code: Code, problems: Vec<SchemaProblem>, fix: &str) {
+        for problem in problems {
+            let path = [&["parameters".to_owned()][..], &problem.path].concat();
+            let (span, fix) =
+                (self.document.root.span_at(&path), problem.fix.as_deref().unwrap_or(fix));
+            self.report.add(code, span, problem.message, fix);
+        }
     }
 
     /// Notes the codes in the `accept` list of the tool, or of one of its paths.

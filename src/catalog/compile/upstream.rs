@@ -13,7 +13,9 @@ use super::{Compiler, Known, Var, Vars};
 use crate::catalog::{
     Code, Command, Environment, LockFile, SessionMode, SessionPolicy, Transport, Upstream,
 };
-use crate::manifest::{AuthType, Choice, Field, TransportKind, UpstreamDoc};
+use crate::manifest::{
+    AuthType, Choice, Field, TransportKind, UpstreamDoc, is_credential_variable,
+};
 use crate::projection::ResultRules;
 use crate::template::{Part, Trusted};
 
@@ -226,7 +228,9 @@ impl Compiler<'_> {
             self.report.add(Code::InvalidValue, doc.command.span, "`command` has no program", fix);
         }
         let variable = |(name, field): &(String, Field<String>)| {
-            self.screen(name, field.get()?, field.span, Place::Request)?;
+            if is_credential_variable(name) {
+                self.screen(name, field.get()?, field.span, Place::Request)?;
+            }
             let text = self.text(field, Place::Request)?;
             if name.is_empty() || name.contains(['=', '\0']) || current(&text).contains('\0') {
                 let message = "this cannot be a variable of a child";

@@ -130,12 +130,9 @@ impl Compiler<'_> {
         place: Place,
     ) -> Option<()> {
         let is_setting = text.is_empty() || bool::parse(text).is_some();
-        let is_per_call = ["${args.", "${caller.", "${profile.", "${auth."]
-            .iter()
-            .any(|form| text.contains(form));
         // In a target, a var is plain data under a name that the upstream chose.
         let is_var = place == Place::Target && text.contains("${");
-        if is_credential_field(name) && !(is_setting || is_per_call || is_var) {
+        if !(is_setting || is_var || is_per_call(text)) {
             return self.expect_secret(name, text, span, place);
         }
         Some(())
@@ -159,7 +156,9 @@ impl Compiler<'_> {
         place: Place,
     ) -> Option<(String, Template)> {
         let name = self.known(name, key, Place::Verbatim)?.value;
-        if let Some(text) = node.text() {
+        // A bare `key` is plain data to a tool, but not in a request for a token.
+        let is_login_key = place == Place::Request && name.eq_ignore_ascii_case("key");
+        if let Some(text) = node.text().filter(|_| is_login_key || is_credential_field(&name)) {
             self.screen(&name, text, node.span, place)?;
         }
         Some((name, self.template(node, place)?))
@@ -190,6 +189,19 @@ impl Compiler<'_> {
             ),
         })
     }
+}
+
+/// Whether it is made of a call's own values, with nothing beside them that could be a credential.
+fn is_per_call(text: &str) -> bool {
+    let pieces = template::parse(text).unwrap_or_default();
+    let varies = |piece: &Piece| {
+        matches!(piece, Piece::Reference(Reference::Trusted { .. } | Reference::Argument(_)))
+    };
+    let is_stated = |piece: &Piece| match piece {
+        Piece::Literal(text) => text.contains(char::is_alphanumeric),
+        Piece::Reference(reference) => matches!(reference, Reference::Environment { .. }),
+    };
+    pieces.iter().any(varies) && !pieces.iter().any(is_stated)
 }
 
 pub(super) const PATH_FIX: &str = "write a JSONPath, such as `$.data.items[*].id`";

@@ -49,11 +49,16 @@ impl PartialEq for LockFile {
 }
 
 impl LockFile {
+    /// Where the lock file would be, with nothing there.
+    pub(in crate::catalog) fn absent(manifest: &Path, upstream: &str) -> Self {
+        let path = manifest.with_file_name(format!("{upstream}.lock.json"));
+        Self { path, content: None, digest: Vec::new(), stamp: None }
+    }
+
     /// Looks beside the manifest that declares `upstream`, whose name has been checked.
     pub(in crate::catalog) fn read(manifest: &Path, upstream: &str, before: Option<&Self>) -> Self {
-        let path = manifest.with_file_name(format!("{upstream}.lock.json"));
-        let before = before.filter(|before| before.path == path);
-        let nothing = Self { path, content: None, digest: Vec::new(), stamp: None };
+        let nothing = Self::absent(manifest, upstream);
+        let before = before.filter(|before| before.path == nothing.path);
         let failed = |problem| Self { content: Some(Err(problem)), ..nothing.clone() };
         let unreadable = |error: io::Error| failed(LockProblem::Unreadable(error.to_string()));
         let stamp = match fs::metadata(&nothing.path) {

@@ -3,10 +3,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use percent_encoding::percent_decode_str;
-
 use super::Shape;
-use crate::arguments::{Types, pointer_steps};
+use crate::arguments::{Pointers, Types};
 use crate::json::Json;
 
 /// The longest chain of references and alternatives that is followed.
@@ -41,7 +39,7 @@ pub(super) struct Node {
 impl Outline {
     pub(super) fn of(root: &Json) -> Self {
         let mut reader =
-            Reader { root, found: Vec::new(), ids: HashMap::new(), indexes: HashMap::new() };
+            Reader { pointers: Pointers::new(root), found: Vec::new(), ids: HashMap::new() };
         reader.id(root);
         let mut nodes = Vec::new();
         while let Some(schema) = reader.found.get(nodes.len()) {
@@ -75,12 +73,10 @@ impl Outline {
 }
 
 struct Reader<'a> {
-    root: &'a Json,
+    pointers: Pointers<'a>,
     /// Each subschema, at its id.
     found: Vec<&'a Json>,
     ids: HashMap<*const Json, Id>,
-    /// The members of each object that a `$ref` has passed through: `$defs` may have thousands.
-    indexes: HashMap<*const Json, HashMap<&'a str, &'a Json>>,
 }
 
 impl<'a> Reader<'a> {
@@ -147,20 +143,7 @@ impl<'a> Reader<'a> {
         node
     }
 
-    fn resolve(&mut self, reference: &Json) -> Option<&'a Json> {
-        let pointer =
-            percent_decode_str(reference.as_str()?.strip_prefix('#')?).decode_utf8().ok()?;
-        if !pointer.is_empty() && !pointer.starts_with('/') {
-            return None;
-        }
-        pointer_steps(&pointer).try_fold(self.root, |value, step| {
-            let index = self.indexes.entry(value).or_insert_with(|| {
-                value.members().iter().map(|(name, member)| (name.as_str(), member)).collect()
-            });
-            index
-                .get(step.as_str())
-                .copied()
-                .or_else(|| value.items().get(step.parse::<usize>().ok()?))
-        })
+    fn resolve(&self, reference: &Json) -> Option<&'a Json> {
+        self.pointers.resolve(reference.as_str()?.strip_prefix('#')?)
     }
 }

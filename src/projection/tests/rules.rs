@@ -153,6 +153,29 @@ fn a_missing_or_hollow_main_list_fails() {
 }
 
 #[test]
+fn a_hollow_map_fails_as_a_list_does() {
+    let (strict, hollow) = ("[{path: $.by.*.n, anyKey: true}]", r#"{"by":{"SECRET":{"count":1}}}"#);
+    assert_unfit(&project(strict, hollow), "no item has");
+    let lenient = "[{path: $.by.*.n, anyKey: true, optional: true}]";
+    assert_eq!(project(lenient, hollow), r#"{"by":{"SECRET":{}}}"#);
+    for rest in ["{}", "null", r#"{"n":{}}"#, r#"{"n":1}"#] {
+        let body = format!(r#"{{"by":{{"a":{{"count":1}},"b":{rest}}}}}"#);
+        assert_eq!(project(strict, &body), format!(r#"{{"by":{{"a":{{}},"b":{rest}}}}}"#));
+    }
+}
+
+#[test]
+fn advice_fits_the_manifest_and_never_passes_an_encoded_result() {
+    let wrapped = r#"{"result":"{\"SECRET\":1}"}"#;
+    assert_unfit(&project("[$.result.total]", wrapped), "drop `.result` from every path");
+    assert_unfit(&project("[$.a.result.total]", &format!(r#"{{"a":{wrapped}}}"#)), "remove this");
+    let success = Some(super::sources::condition("$.code", "0"));
+    let projector = compile("[$.a]", ResultRules { success, ..ResultRules::default() });
+    let said = outcome(&projector, Answer::Rest(br#"{"code":0}"#));
+    assert!(said.contains("nothing in the result") && !said.contains("success"), "{said}");
+}
+
+#[test]
 fn an_answer_in_which_nothing_matches_fails() {
     assert_unfit(&project("[$.a, $.b]", r#"{"code":401,"msg":"SECRET"}"#), "`$.a`, `$.b`");
     assert_unfit(&project("['$.data[*].id']", r#"{"code":500,"data":null}"#), "result.success");

@@ -64,6 +64,7 @@ fn overview(admin: &Admin, caller: &Caller) -> Value {
         let row = json!({
             "name": off.name,
             "source": source(&off.origin),
+            "transport": off.transport,
             "withheld": withheld_reason(&off.reason),
         });
         upstreams.insert(&off.name, row);

@@ -54,6 +54,10 @@ fn an_upstream_is_checked_and_its_tools_are_not_blamed() {
         adding("headers: {Mcp-Session-Id: a}", "invalid-header"),
         adding("headers: {X-A: a, x-a: b}", "duplicate-key"),
         adding("headers: {X-Open-Key: '${KEY}'}", "literal-credential"),
+        adding("headers: {X-Appkey: a}", "literal-credential"),
+        adding("headers: {Authentication: a}", "literal-credential"),
+        adding(&format!("{ENSURE}}}").replace("{u:", "{key: a, u:"), "literal-credential"),
+        adding(&format!("{ENSURE}}}").replace("{u:", "{scopeKey: a, key:"), ""),
         adding("headers: {Idempotency-Key: a, X-User-Key: '${caller.user}'}", ""),
         adding(&format!("{BEARER}\nheaders: {{Authorization: '${{secret:A}}'}}"), "invalid-header"),
         adding("auth: {type: bearer}", "missing-key"),
@@ -79,6 +83,10 @@ fn an_upstream_is_checked_and_its_tools_are_not_blamed() {
         stdio("command: []", "invalid-value"),
         stdio("command: [a, '${caller.user}']", "misplaced-reference"),
         stdio("command: [a]\nenv: {GITHUB_TOKEN: abc}", "literal-credential"),
+        stdio("command: [a]\nenv: {KEY: abc}", "literal-credential"),
+        stdio("command: [a]\nenv: {SHOP_KEY: abc}", "literal-credential"),
+        stdio("command: [a]\nenv: {API_TOKEN: 'abc123:${caller.user}'}", "literal-credential"),
+        stdio("command: [a]\nenv: {SORT_KEY: a, USER_KEY: '${caller.tenant}:${caller.user}'}", ""),
         stdio("command: [a]\nenv: {WHO: '${profile.email?}'}\nsession: shared", "shared-session"),
         stdio(&format!("command: [a]\n{BEARER}"), "misplaced-key"),
     ]);
@@ -89,7 +97,19 @@ fn a_tool_is_checked() {
     let adding = |more: &str, code| (format!("{UPSTREAM}---\n{TOOL}{more}\n"), code);
     let changing =
         |from, to: &str, code| (format!("{UPSTREAM}---\n{}", TOOL.replace(from, to)), code);
+    let nested = |more: &str, code| {
+        let tool = TOOL.replace("{type: string}", "{properties: {a: {}, b: {}}}");
+        (format!("{UPSTREAM}---\n{tool}  arguments: {{a: '${{args.keyword.a}}'{more}\n"), code)
+    };
     assert_codes([
+        nested("}", "unsent-argument"),
+        nested("}\naccept: [unsent-argument]", ""),
+        nested(", b: '${args.keyword.b}'}", ""),
+        nested(", all: '${args.keyword}'}", ""),
+        changing("{type: string}", "{type: string, format: phone}", "unknown-format"),
+        changing("{type: string}", "{type: string, format: emial}", "invalid-schema"),
+        adding("  arguments: {KeyWord: '${caller.user}'}", "argument-collision"),
+        adding("  arguments: {KeyWord: fixed, key: name, sortKey: id}", ""),
         changing("crm.find", "crm find", "invalid-name"),
         changing("crm.find", &"a".repeat(65), "invalid-name"),
         changing("readOnly: true\n", "", "missing-key"),
@@ -141,7 +161,12 @@ fn a_rest_target_is_checked() {
             code,
         )
     };
+    let (plain, _) = rest("path: /a", "");
     assert_codes([
+        (plain.replace("/mcp", "/mcp?keyword=a"), "argument-collision"),
+        (plain.replace("/mcp", "/${BASE}?keyword=a"), "argument-collision"),
+        (plain.replace("/mcp", "/mcp?other=a"), ""),
+        rest("path: /a; headers: {Idempotency-Key: '${args.keyword}'}", ""),
         rest("path: /a/${args.keyword}; method: post; body: [1]", ""),
         rest("tool: find", "misplaced-key"),
         rest("method: GET", "missing-key"),
@@ -183,6 +208,7 @@ fn identities_agents_and_tests_are_checked() {
             "invalid-value",
         ),
         kind("Agent", "name: a\ntools: ['crm.*', '*find']", ""),
+        kind("Agent", "name: a\ntools: [crm_find]", ""),
         kind("Agent", "name: a\ntools: ['erp.*']", "unknown-tool"),
         kind("Agent", "name: a\ntools: [crm.find]\ncapabilities: [c]", "missing-key"),
         kind("Agent", "name: a\ntools: [crm.find]\nkey: word", "literal-credential"),

@@ -142,6 +142,31 @@ async fn a_sample_gives_paths_and_leaves_no_data_in_the_file() {
 }
 
 #[tokio::test]
+async fn an_object_with_no_described_member_takes_any() {
+    let (any, open) =
+        (json!({"type": "object"}), json!({"type": "object", "additionalProperties": true}));
+    let input = |free: &Value| {
+        let described = json!({"allOf": [any, {"properties": {"x": {}}}]});
+        json!({"a": free, "b": {"anyOf": [free, {"type": "null"}]}, "c": described})
+    };
+    let schema = json!({"type": "object", "properties": input(&any)});
+    let scene = Scene::synced(json!([list(&[("/inputSchema", schema)])])).await;
+    assert_eq!(scene.add("").await["parameters"]["properties"], input(&open));
+}
+
+#[tokio::test]
+async fn a_sample_is_read_from_the_upstreams_own_source() {
+    let scene = Scene::new(Wire::Stateless, "result: {source: text}").await;
+    scene.offer(json!([list(&[])]));
+    let content = json!([{"type": "text", "text": r#"{"id": 7}"#}]);
+    scene
+        .mock
+        .always(CALL, Reply::result(json!({"content": content, "structuredContent": {"n": 1}})));
+    scene.add("").await;
+    assert_eq!(scene.enable_and_call().await, json!({"id": 7}));
+}
+
+#[tokio::test]
 async fn each_way_of_wrapping_a_sample_gives_a_draft_that_works() {
     let text = |text: &str| json!({"type": "text", "text": text});
     let wrapped =

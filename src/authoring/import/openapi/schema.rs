@@ -6,7 +6,7 @@ use super::Unfit;
 use super::operation::is_set;
 use crate::arguments::Parameters;
 use crate::authoring::import::names::{Names, ascii_words};
-use crate::authoring::refs::{Place, Refs};
+use crate::authoring::refs::{Place, Refs, is_free_form};
 use crate::json::Json;
 
 /// References are written out until this many schemas are, or this deep. The rest go under `$defs`,
@@ -21,7 +21,6 @@ const MENDING_ROUNDS: usize = 4;
 const PLAIN: &str = "type description format pattern enum const default minimum maximum exclusiveMinimum \
     exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems minProperties maxProperties \
     dependentRequired";
-const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 type Members = Vec<(String, Json)>;
 
@@ -92,15 +91,7 @@ impl<'r, 'a> Converter<'r, 'a> {
     /// since a tool's objects are closed.
     fn value(&mut self, schema: &'a Json, usage: Use, depth: usize) -> Result<Members, Unfit> {
         let mut members = self.part(schema, usage, depth)?;
-        let has = |key: &str| members.iter().any(|(name, _)| name == key);
-        let is_object =
-            members.iter().any(|(name, kind)| name == "type" && kind.to_text().contains("object"));
-        let is_described = ["properties", "additionalProperties", "patternProperties", "$ref"]
-            .into_iter()
-            .chain(COMBINERS)
-            .any(has);
-        if is_object
-            && !is_described
+        if is_free_form(&members)
             && self.refs.follow(schema)?.get("additionalProperties") != Some(&Json::Bool(false))
         {
             members.push(("additionalProperties".into(), true.into()));
@@ -241,7 +232,10 @@ fn modernized(mut members: Members, is_nullable: bool) -> Members {
 pub(super) fn mend(schema: &mut Json) -> Vec<String> {
     let mut notes = Vec::new();
     for _ in 0..MENDING_ROUNDS {
-        let Err(mut problems) = Parameters::compile(Some(schema)) else { break };
+        let mut problems = Parameters::findings(schema);
+        if problems.is_empty() {
+            break;
+        }
         // Later items of a list first, so that the indexes of the others stay right.
         problems.sort_by_cached_key(|problem| {
             std::cmp::Reverse(

@@ -1,0 +1,170 @@
+//! Checks that each argument has exactly one place to go: where `target` mentions it, or else under
+//! its own name.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::Compiler;
+use crate::arguments::Parameters;
+use crate::catalog::{Code, Target};
+use crate::manifest::{Span, TargetDoc, Value, did_you_mean};
+use crate::template::{Part, Template};
+
+type Mention = (Vec<String>, Span);
+
+impl Compiler<'_> {
+    /// The names under which no argument passes. `whole` is the target, if all of it compiled;
+    /// `in_url` has the names in the query of the upstream's URL.
+    pub(super) fn reserved(
+        &mut self,
+        doc: &TargetDoc,
+        whole: Option<&Target>,
+        in_url: Vec<String>,
+        parameters: &Parameters,
+    ) -> Vec<String> {
+        let mentions = std::mem::take(&mut self.arguments);
+        let are_declared = self.expect_declared(&mentions, parameters);
+        let mut reserved: BTreeSet<_> =
+            mentions.iter().filter_map(|(path, _)| path.first().cloned()).collect();
+        let set = set_names(doc);
+        if let Some(target) = whole {
+            let passing: Vec<_> =
+                parameters.names().iter().filter(|name| !reserved.contains(*name)).collect();
+            self.expect_no_collision(&set, &trusted_names(target), &passing);
+            self.expect_none_in_url(&in_url, &passing);
+            self.expect_room(doc, &passing, parameters.is_open());
+            if are_declared {
+                self.review_members(&mentions, parameters);
+            }
+        }
+        reserved.extend(set.iter().map(|(name, _)| (*name).to_owned()).chain(in_url));
+        reserved.into_iter().collect()
+    }
+
+    fn expect_declared(&mut self, mentions: &[Mention], parameters: &Parameters) -> bool {
+        let reported = self.report.diagnostics.len();
+        for (path, span) in mentions.iter().filter(|(path, _)| !parameters.declares(path)) {
+            let written = path.join(".");
+            let fix = did_you_mean(&written, parameters.names().iter().map(String::as_str))
+                .unwrap_or_else(|| "declare it under `parameters.properties`".into());
+            let message = format!("`parameters` has no argument `{written}`");
+            self.report.add(Code::UnknownArgument, *span, message, fix);
+        }
+        self.report.diagnostics.len() == reported
+    }
+
+    /// An object of which one member is mentioned no longer passes, and nor do its other members.
+    fn review_members(&mut self, mentions: &[Mention], parameters: &Parameters) {
+        let sent: HashSet<_> = mentions.iter().map(|(path, _)| &path[..]).collect();
+        let entered: HashSet<_> =
+            sent.iter().flat_map(|&path| (1..=path.len()).map(move |end| &path[..end])).collect();
+        let mut reviewed = HashSet::new();
+        for (path, span) in mentions {
+            let objects = (1..path.len()).map(|end| &path[..end]);
+            for object in objects.take_while(|object| !sent.contains(object)) {
+                if !reviewed.insert(object) {
+                    continue;
+                }
+                let members = parameters.members(object).into_iter();
+                let lost: Vec<_> = members
+                    .map(|name| [object, &[name.to_owned()]].concat())
+                    .filter(|member| !entered.contains(&member[..]))
+                    .map(|member| member.join("."))
+                    .collect();
+                let Some(first) = lost.first() else { continue };
+                let message = format!(
+                    "`target` sends only a part of `{}`, so `{}` would be accepted and never sent",
+                    object.join("."),
+                    lost.join("`, `")
+                );
+                let fix = format!(
+                    "send it with `${{args.{first}}}`, remove it from `parameters`, or say `accept: [unsent-argument]`"
+                );
+                self.report.add(Code::UnsentArgument, *span, message, fix);
+            }
+        }
+    }
+
+    /// Many servers ignore the case of a name, so a model must not get near a trusted value that way.
+    fn expect_no_collision(
+        &mut self,
+        set: &[(&str, Span)],
+        trusted: &HashSet<&str>,
+        passing: &[&String],
+    ) {
+        let exact: HashSet<&str> = passing.iter().map(|name| name.as_str()).collect();
+        let folded: HashMap<_, _> =
+            passing.iter().map(|name| (name.to_lowercase(), name.as_str())).collect();
+        for (name, span) in set {
+            let alike = || folded.get(&name.to_lowercase()).filter(|_| trusted.contains(name));
+            let Some(parameter) = exact.get(name).or_else(alike) else { continue };
+            let message = format!(
+                "`target` sets `{name}`, and the parameter `{parameter}` would collide with it"
+            );
+            self.collide(parameter, *span, message);
+        }
+    }
+
+    fn expect_none_in_url(&mut self, in_url: &[String], passing: &[&String]) {
+        for name in passing.iter().filter(|name| in_url.contains(name)) {
+            let span = self.document.root.span_at(&["parameters", "properties", name]);
+            let message = format!(
+                "the upstream's `url` sets `{name}`, and the parameter `{name}` would collide with it"
+            );
+            self.collide(name, span, message);
+        }
+    }
+
+    fn collide(&mut self, parameter: &str, span: Span, message: String) {
+        let fix = format!("remove the parameter, or send it with `${{args.{parameter}}}`");
+        self.report.add(Code::ArgumentCollision, span, message, fix);
+    }
+
+    /// Arguments that are not mentioned join the body, which only an object can take.
+    fn expect_room(&mut self, doc: &TargetDoc, passing: &[&String], is_open: bool) {
+        if doc.body.get().is_none_or(|body| matches!(body.value, Value::Map(_) | Value::Null)) {
+            return;
+        }
+        let (what, fix) = match passing.first() {
+            Some(name) => (
+                format!("the argument `{name}`"),
+                format!("mention `${{args.{name}}}` in `target`, or remove the parameter"),
+            ),
+            None if is_open => (
+                "an undeclared argument".into(),
+                "remove `additionalProperties` from `parameters`".into(),
+            ),
+            None => return,
+        };
+        let message = format!("{what} has nowhere to go, since `body` is not a map");
+        self.report.add(Code::UnplacedArgument, doc.body.key, message, fix);
+    }
+}
+
+/// Many servers read the query and the body as one set of names, so both count.
+fn set_names(doc: &TargetDoc) -> Vec<(&str, Span)> {
+    let named = doc
+        .arguments
+        .iter()
+        .chain(doc.query.iter())
+        .map(|(name, field)| (name.as_str(), field.key));
+    let in_body = doc.body.get().into_iter().flat_map(|body| body.entries());
+    named.chain(in_body.map(|entry| (&*entry.name, entry.key))).collect()
+}
+
+/// The names among those that are set whose value holds a trusted one.
+fn trusted_names(target: &Target) -> HashSet<&str> {
+    let (named, body) = match target {
+        Target::Mcp(target) => (&target.arguments, None),
+        Target::Rest(target) => (&target.query, target.body.as_ref()),
+    };
+    let in_body = match body {
+        Some(Template::Object(members)) => &members[..],
+        _ => &[],
+    };
+    let is_trusted = |value: &Template| {
+        let mut parts = value.texts().into_iter().flat_map(|text| &text.parts);
+        parts.any(|part| matches!(part, Part::Trusted { .. }))
+    };
+    let members = named.iter().chain(in_body);
+    members.filter(|(_, value)| is_trusted(value)).map(|(name, _)| name.as_str()).collect()
+}
