@@ -69,7 +69,10 @@ impl Events {
 }
 
 fn is_comments(chunk: &[u8]) -> bool {
-    let mut lines = chunk.split(|byte| matches!(byte, b'\r' | b'\n'));
-    lines.next_back() == Some(b"")
-        && lines.all(|line| line.first().is_none_or(|byte| *byte == b':'))
+    let ends_line = |byte: &u8| matches!(byte, b'\r' | b'\n');
+    // Only the starts of lines are looked at, since a line of data may be very long.
+    let starts =
+        std::iter::once(0).chain(memchr::memchr2_iter(b'\r', b'\n', chunk).map(|end| end + 1));
+    chunk.last().is_none_or(ends_line)
+        && starts.filter_map(|at| chunk.get(at)).all(|first| *first == b':' || ends_line(first))
 }
