@@ -33,7 +33,8 @@ const USER_IDS: &str =
     "userid useruuid uid callerid currentuser currentuserid operatorid yonghuid 用户id 用户编号";
 
 fn among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
+    // Most words are nowhere in the list, which one search tells far sooner than splitting it.
+    list.contains(word) && list.split(' ').any(|listed| listed == word)
 }
 
 /// Whether the field at the end of this chain of member names seems to hold personal data.
