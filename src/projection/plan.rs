@@ -176,8 +176,15 @@ impl Node {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn named(&self, key: &[u8], bucket: usize) -> Option<&Named> {
         let starts = self.buckets.as_deref()?;
-        let candidates = &self.names[starts[bucket] as usize..starts[bucket + 1] as usize];
-        candidates.iter().find(|named| equal(&named.name, key))
+        let mut candidates = &self.names[starts[bucket] as usize..starts[bucket + 1] as usize];
+        // Not `find`, which stays a call in the innermost loop.
+        while let [named, rest @ ..] = candidates {
+            if equal(&named.name, key) {
+                return Some(named);
+            }
+            candidates = rest;
+        }
+        None
     }
 }
 
