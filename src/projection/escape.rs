@@ -1,5 +1,7 @@
 //! Undoing the escapes of a JSON string. A result sent as a text block has one every few bytes.
 
+use fearless_simd::{Level, Simd, SimdBase, SimdMask, dispatch, u8x16, u8x64};
+
 use super::fault::Fault;
 
 pub(super) const BLOCK: usize = 64;
@@ -7,6 +9,8 @@ pub(super) const BLOCK: usize = 64;
 const RUN: usize = 16;
 /// A block, an escape that starts at its last byte, and a block after that.
 const WINDOW: usize = 2 * BLOCK + 16;
+/// How far ahead the output is zeroed: little enough to stay in the cache until it is written.
+const STRIDE: usize = 4096;
 
 /// What each one-letter escape stands for; zero for any other letter.
 pub(super) const ESCAPES: [u8; 256] = {
@@ -22,7 +26,13 @@ pub(super) const ESCAPES: [u8; 256] = {
 /// Replaces `out` by the text that `raw` spells. Half a surrogate pair, which is what an emoji cut
 /// in two leaves and which many parsers refuse, becomes U+FFFD.
 pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
-    out.resize(raw.len() + WINDOW, 0);
+    dispatch!(Level::new(), simd => unescape_with(simd, raw, out))
+}
+
+#[inline(always)]
+fn unescape_with<S: Simd>(simd: S, raw: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
+    out.clear();
+    out.reserve(raw.len() + WINDOW);
     let (mut from, mut to) = (0, 0);
     while from < raw.len() {
         let (rest, mut padded) = (&raw[from..], None);
@@ -31,8 +41,11 @@ pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
             padded[..rest.len()].copy_from_slice(rest);
             padded
         });
-        let text = out[to..].first_chunk_mut().expect("a text is no longer than its spelling");
-        let (read, saved) = unescape_block(window, text).ok_or(Fault::Syntax)?;
+        if out.len() < to + WINDOW {
+            out.resize(to + WINDOW + rest.len().min(STRIDE), 0);
+        }
+        let text = out[to..].first_chunk_mut().expect("there is room for a window");
+        let (read, saved) = unescape_block(simd, window, text).ok_or(Fault::Syntax)?;
         let read = read.min(rest.len());
         (from, to) = (from + read, to + read - saved);
     }
@@ -43,9 +56,24 @@ pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
 /// Decodes the first block of `raw`. Gives how many bytes it read, and how many fewer it wrote.
 /// Every copy has a fixed size, and the next one overwrites its excess.
 #[inline(always)]
-fn unescape_block(raw: &[u8; WINDOW], text: &mut [u8; WINDOW]) -> Option<(usize, usize)> {
+fn unescape_block<S: Simd>(
+    simd: S,
+    raw: &[u8; WINDOW],
+    text: &mut [u8; WINDOW],
+) -> Option<(usize, usize)> {
+    let (bytes, next) =
+        (u8x64::from_slice(simd, &raw[..BLOCK]), u8x64::from_slice(simd, &raw[1..=BLOCK]));
+    let (mut marks, mut from, mut saved) = (bytes.simd_eq(b'\\').to_bitmask(), 0, 0);
+    // In JSON that is sent as text, most blocks escape nothing but quotes, so the backslashes just go.
+    if marks & !next.simd_eq(b'"').to_bitmask() == 0 {
+        for at in (0..BLOCK).step_by(RUN) {
+            let bytes = u8x16::from_slice(simd, &raw[at..][..RUN]);
+            bytes.compress(!bytes.simd_eq(b'\\')).store_slice(&mut text[at - saved..][..RUN]);
+            saved += ((marks >> at) as u16).count_ones() as usize;
+        }
+        return Some((BLOCK, saved));
+    }
     text[..BLOCK].copy_from_slice(&raw[..BLOCK]);
-    let (mut marks, mut from, mut saved) = (backslashes(raw), 0, 0);
     while marks != 0 {
         let at = marks.trailing_zeros() as usize;
         marks &= marks - 1;
@@ -70,16 +98,6 @@ fn unescape_block(raw: &[u8; WINDOW], text: &mut [u8; WINDOW]) -> Option<(usize,
         }
     }
     Some((from.max(BLOCK), saved))
-}
-
-/// One bit for each backslash in the first block.
-#[inline(always)]
-fn backslashes(window: &[u8; WINDOW]) -> u64 {
-    let flags: [u8; BLOCK] = std::array::from_fn(|i| u8::from(window[i] == b'\\'));
-    // The product gathers the low bit of each of eight bytes into its top byte.
-    let gather =
-        |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |marks, word| marks << 8 | gather(word))
 }
 
 /// The character that a `\u` escape or a pair of them stands for, and how many bytes spell it.
