@@ -8,6 +8,8 @@ mod revision;
 pub(crate) mod served;
 #[cfg(feature = "server")]
 pub(crate) mod served_reply;
+#[cfg(feature = "server")]
+pub(crate) mod served_result;
 
 pub(crate) use incoming::{Continuation, Incoming, RpcError, continuation};
 pub(crate) use outgoing::{Request, answer_to, cancelled, initialized};

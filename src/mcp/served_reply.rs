@@ -5,14 +5,11 @@ use std::borrow::Cow;
 use super::{IMPLEMENTATION, Revision, code};
 use crate::error::Error;
 use crate::json::{Json, write_string};
-use crate::projection::Projected;
 
 const CAPABILITIES: &str = r#""capabilities":{"tools":{"listChanged":true}}"#;
 const SUBSCRIPTION_ID: &str = r#""io.modelcontextprotocol/subscriptionId":"#;
 /// Room for all of a tool result but its id and its data.
 const FRAME_BYTES: usize = 256;
-/// How many bytes are escaped together: one for each bit of a `u64`.
-const BLOCK: usize = 64;
 
 /// A JSON-RPC error. Its message quotes nothing that the client sent, so it may be logged.
 #[derive(Clone, Debug)]
@@ -76,18 +73,6 @@ pub(crate) fn tools(id: &str, revision: Revision, list: &[u8]) -> Vec<u8> {
     })
 }
 
-pub(crate) fn tool_result(id: &str, revision: Revision, projected: &Projected) -> Vec<u8> {
-    let json = projected.as_str();
-    result(id, revision, json.len() * 5 / 2, |out| {
-        append(out, [r#""content":[{"type":"text","text":""#]);
-        escape(out, json.as_bytes());
-        append(out, [r#""}],"isError":false"#]);
-        if revision.is_stateless() || json.starts_with('{') {
-            append(out, [r#","structuredContent":"#, json]);
-        }
-    })
-}
-
 pub(crate) fn tool_error(id: &str, revision: Revision, error: &Error) -> Vec<u8> {
     result(id, revision, 256, |out| {
         append(out, [r#""content":[{"type":"text","text":"#]);
@@ -123,14 +108,20 @@ fn result(
     size: usize,
     members: impl FnOnce(&mut Vec<u8>),
 ) -> Vec<u8> {
+    let mut out = open_result(id, revision, size);
+    members(&mut out);
+    append(&mut out, ["}}"]);
+    out
+}
+
+/// A response as far as its result's own members, with room for `size` bytes of them.
+pub(super) fn open_result(id: &str, revision: Revision, size: usize) -> Vec<u8> {
     let mut out = Vec::with_capacity(FRAME_BYTES + id.len() + size);
     append(&mut out, [r#"{"jsonrpc":"2.0","id":"#, id, r#","result":{"#]);
     if revision.is_stateless() {
         let opening = r#""resultType":"complete","_meta":{"io.modelcontextprotocol/serverInfo":"#;
         append(&mut out, [opening, IMPLEMENTATION, "},"]);
     }
-    members(&mut out);
-    append(&mut out, ["}}"]);
     out
 }
 
@@ -142,62 +133,4 @@ fn append<const N: usize>(out: &mut Vec<u8>, pieces: [&str; N]) {
 fn revisions_from(oldest: Revision) -> Json {
     let served = Revision::ALL.into_iter().rev().filter(|revision| *revision >= oldest);
     Json::List(served.map(|revision| revision.as_str().into()).collect())
-}
-
-/// Appends compact JSON as the inside of a string. It has no control characters, so only `"` and `\`
-/// need a backslash. About every fifth byte is one, and a general escaper mispredicts a branch at
-/// each; this finds a block's at once, and moves the bytes after each by a copy of a fixed size.
-fn escape(out: &mut Vec<u8>, json: &[u8]) {
-    let mut escaped = [0; 4 * BLOCK];
-    let mut rest = json;
-    while !rest.is_empty() {
-        let padded;
-        let window = match rest.first_chunk::<{ 2 * BLOCK }>() {
-            Some(window) => window,
-            None => {
-                padded = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
-                &padded
-            }
-        };
-        let (mut marks, mut added) = (needing_escape(window), 0);
-        escaped[..BLOCK].copy_from_slice(&window[..BLOCK]);
-        while marks != 0 {
-            let from = marks.trailing_zeros() as usize;
-            // It never wraps. Saying so removes the bounds checks, and a third of the time.
-            let to = (from + added) % (2 * BLOCK);
-            escaped[to] = b'\\';
-            escaped[to + 1..][..BLOCK].copy_from_slice(&window[from..][..BLOCK]);
-            (marks, added) = (marks & (marks - 1), added + 1);
-        }
-        let taken = rest.len().min(BLOCK);
-        out.extend_from_slice(&escaped[..taken + added]);
-        rest = &rest[taken..];
-    }
-}
-
-/// A bit for each `"` and `\` in the window's first block.
-fn needing_escape(window: &[u8; 2 * BLOCK]) -> u64 {
-    /// Multiplying by it gathers the lowest bits of eight bytes in the highest byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let flags: [u8; BLOCK] = std::array::from_fn(|at| matches!(window[at], b'"' | b'\\').into());
-    let words = flags.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-    words.rev().fold(0, |marks, word| marks << 8 | word.wrapping_mul(GATHER) >> 56)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::escape;
-
-    #[test]
-    fn the_text_block_is_what_a_general_escaper_writes() {
-        let mut random = fastrand::Rng::with_seed(7);
-        for length in 0..400 {
-            let alphabet = &['"', '\\', 'a', '房', '{'][..=length % 5];
-            let text: String = (0..length).filter_map(|_| random.choice(alphabet)).collect();
-            let mut out = b"\"".to_vec();
-            escape(&mut out, text.as_bytes());
-            out.push(b'"');
-            assert_eq!(out, serde_json::to_vec(&text).unwrap());
-        }
-    }
 }

@@ -11,7 +11,6 @@ use crate::json::write_string;
 
 /// Up to this many members, an object is searched for a key; beyond it, keys are hashed.
 const MAX_SEARCHED: usize = 32;
-const MAX_RESERVED: usize = 2 << 20;
 
 pub(super) struct Output {
     pub(super) text: Vec<u8>,
@@ -39,7 +38,8 @@ pub(super) struct OpenObject {
 impl Output {
     pub(super) fn new(expected: usize, limit: usize) -> Self {
         Self {
-            text: Vec::with_capacity(expected.min(limit).min(MAX_RESERVED) + 64),
+            // Room that is never written to costs no memory, while growing leaves copies behind.
+            text: Vec::with_capacity(expected.min(limit) + 64),
             limit,
             members: Vec::with_capacity(16),
             scratch: Vec::new(),

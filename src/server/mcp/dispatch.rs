@@ -11,6 +11,7 @@ use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
 use crate::mcp::served::{CALL_TOOL, MAX_BATCH, Message, Payload};
 use crate::mcp::served_reply::{self as write, Fault};
+use crate::mcp::served_result::ToolResult;
 use crate::mcp::{Revision, code};
 use crate::server::Service;
 use crate::server::intake::{Credentials, Ids};
@@ -32,6 +33,7 @@ pub(super) struct Peer<'a> {
 
 pub(super) enum Answer {
     Message(StatusCode, Vec<u8>),
+    Result(ToolResult),
     /// The answer to `initialize`, and what it settled on.
     Handshake(Revision, Vec<u8>),
     /// For the transport to open.
@@ -81,9 +83,11 @@ impl Peer<'_> {
         let answers = join_all(messages.iter().map(|message| self.answer_one(message))).await;
         let replies: Vec<Vec<u8>> = answers
             .into_iter()
-            .filter_map(
-                |answer| if let Answer::Message(_, reply) = answer { Some(reply) } else { None },
-            )
+            .filter_map(|answer| match answer {
+                Answer::Message(_, reply) => Some(reply),
+                Answer::Result(result) => Some(result.into_whole()),
+                _ => None,
+            })
             .collect();
         match (replies.is_empty(), messages.iter().any(|message| message.id.is_some())) {
             (true, true) => Answer::Cancelled,
@@ -225,20 +229,17 @@ impl Peer<'_> {
             };
             outcome
         };
-        ok(match outcome {
+        match outcome {
             // The user logged out during the call.
             Err(error) if error.code() == ErrorCode::Unauthenticated && self.headers.is_some() => {
-                return Answer::Message(
-                    StatusCode::UNAUTHORIZED,
-                    write::tool_error(id, revision, &error),
-                );
+                Answer::Message(StatusCode::UNAUTHORIZED, write::tool_error(id, revision, &error))
             }
-            Ok(projected) => write::tool_result(id, revision, &projected),
+            Ok(projected) => Answer::Result(ToolResult::new(id, revision, projected)),
             Err(error) if error.code() == ErrorCode::UnknownTool => {
-                Fault::of(code::INVALID_PARAMS, &error).encode(Some(id))
+                ok(Fault::of(code::INVALID_PARAMS, &error).encode(Some(id)))
             }
-            Err(error) => write::tool_error(id, revision, &error),
-        })
+            Err(error) => ok(write::tool_error(id, revision, &error)),
+        }
     }
 
     fn audit(&self, tool: &str, fault: &Fault) {

@@ -85,6 +85,7 @@ impl Session {
         };
         match peer.answer(&line).await {
             Answer::Message(_, message) => self.send(message).await,
+            Answer::Result(result) => self.send(result.into_whole()).await,
             Answer::Handshake(revision, message) => {
                 let is_first = self.agreed.set(revision).is_ok();
                 let notices =
