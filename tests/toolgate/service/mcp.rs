@@ -124,6 +124,20 @@ async fn a_list_is_structured_content_only_where_the_revision_allows_it() {
 }
 
 #[tokio::test]
+async fn a_large_result_arrives_whole_in_both_spellings() {
+    let items = json!(vec![json!({"id": r#"房 "a" \ b"#}); 20_000]);
+    let mock = Mock::start(Wire::Stateless).await;
+    mock.always(CALL, Reply::data(&items));
+    let folder = folder(&mock).tool(READ, &mock, "projection: ['$[*].id']");
+    let served = Served::over(folder, mock, |command| command).await;
+    for (revision, structured) in [(OLD, None), (NEW, Some(&items))] {
+        let got = send(served.mcp(&token("li"), revision, &call(revision))).await;
+        assert!(got.json["result"]["content"][0]["text"] == items.to_string());
+        assert!(got.json["result"].get("structuredContent") == structured);
+    }
+}
+
+#[tokio::test]
 async fn ids_are_echoed_exactly_and_malformed_messages_run_nothing() {
     let (served, li) = (Served::new(Wire::Stateless).await, token("li"));
     for id in ["0", "-7", "123456789012345678901234567890", r#""1""#, r#""\u4e00\"""#, r#""""#] {
