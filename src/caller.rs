@@ -193,28 +193,28 @@ impl fmt::Debug for Profile {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct UserId {
     digest: u64,
-    tenant: Arc<str>,
-    user: Arc<str>,
+    /// The tenant's and the user's, behind one pointer: four tables hold this key for every user.
+    names: Arc<(Box<str>, Box<str>)>,
 }
 
 impl UserId {
     pub(crate) fn new(tenant: &str, user: &str) -> Self {
         let mut hasher = DefaultHasher::new();
         (tenant, user).hash(&mut hasher);
-        Self { digest: hasher.finish(), tenant: tenant.into(), user: user.into() }
+        Self { digest: hasher.finish(), names: Arc::new((tenant.into(), user.into())) }
     }
 
     /// The owner of a shared session. No caller can be this: a call with an empty id is refused.
     pub(crate) fn nobody() -> Self {
-        Self { digest: 0, tenant: Arc::default(), user: Arc::default() }
+        Self { digest: 0, names: Arc::default() }
     }
 
     pub(crate) fn tenant(&self) -> &str {
-        &self.tenant
+        &self.names.0
     }
 
     pub(crate) fn user(&self) -> &str {
-        &self.user
+        &self.names.1
     }
 }
 

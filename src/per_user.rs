@@ -8,7 +8,8 @@ use crate::caller::UserId;
 /// `K`'s default must be its least value: a user's entries are found by a range that begins there.
 pub(crate) struct PerUser<K, V> {
     entries: BTreeMap<(UserId, K), (u64, V)>,
-    by_age: BTreeMap<u64, (UserId, K)>,
+    /// Boxed, since a tree that grows only at its end leaves half of each node empty.
+    by_age: BTreeMap<u64, Box<(UserId, K)>>,
     clock: u64,
 }
 
@@ -38,7 +39,7 @@ impl<K: Ord + Clone + Default, V> PerUser<K, V> {
     pub(crate) fn insert(&mut self, key: (UserId, K), value: V) {
         self.remove_if(&key, |_| true);
         self.clock += 1;
-        self.by_age.insert(self.clock, key.clone());
+        self.by_age.insert(self.clock, Box::new(key.clone()));
         self.entries.insert(key, (self.clock, value));
     }
 
@@ -76,7 +77,12 @@ impl<K: Ord + Clone + Default, V> PerUser<K, V> {
         eligible: impl Fn(&V) -> bool,
         due: impl FnOnce(&V) -> bool,
     ) -> Option<V> {
-        let key = self.by_age.values().find(|key| eligible(&self.entries[*key].1))?.clone();
+        let key = self
+            .by_age
+            .values()
+            .map(Box::as_ref)
+            .find(|key| eligible(&self.entries[*key].1))?
+            .clone();
         self.remove_if(&key, due)
     }
 }

@@ -18,7 +18,7 @@ const MAX_TOKENS: usize = 200_000;
 
 pub(super) struct Slot {
     stamp: u64,
-    pub(super) outcome: SetOnce<Result<Token, Error>>,
+    pub(super) outcome: SetOnce<Result<Token, Box<Error>>>,
 }
 
 impl Slot {
@@ -78,7 +78,7 @@ impl Cache {
         if outcome.is_err() {
             self.0.lock().remove_if(&key(principal), |held| Arc::ptr_eq(held, slot));
         }
-        let _ = slot.outcome.set(outcome);
+        let _ = slot.outcome.set(outcome.map_err(Box::new));
     }
 
     pub(super) fn reject(&self, principal: &Principal, token: &Token) {

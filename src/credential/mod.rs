@@ -180,7 +180,7 @@ impl Credentials {
         }
         let provenance =
             if slot.outcome.initialized() { Provenance::Kept } else { Provenance::Minted };
-        Ok(Some((slot.outcome.wait().await.clone()?, provenance)))
+        Ok(Some((slot.outcome.wait().await.clone().map_err(|error| *error)?, provenance)))
     }
 
     /// A token that is not kept, to close a session whose own is no longer good. Sessions that close
