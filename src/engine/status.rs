@@ -5,7 +5,6 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use super::{AuditHealth, Engine};
-use crate::catalog::Transport;
 use crate::manifest::Diagnostic;
 
 /// A snapshot of the engine. It holds nothing about any one user.
@@ -75,12 +74,7 @@ impl Engine {
             let lane = &live.lanes[name];
             UpstreamStatus {
                 name: name.clone(),
-                transport: match spec.transport {
-                    Transport::StreamableHttp(_) => "streamable-http",
-                    Transport::Sse(_) => "sse",
-                    Transport::Stdio(_) => "stdio",
-                    Transport::Rest(_) => "rest",
-                },
+                transport: spec.transport.name(),
                 breaker: lane.breaker.state(),
                 in_flight: lane.gate.in_flight(),
                 open_sessions: lane.pool.open_sessions(),
