@@ -132,7 +132,8 @@ async fn a_large_result_arrives_whole_in_both_spellings() {
     let served = Served::over(folder, mock, |command| command).await;
     for (revision, structured) in [(OLD, None), (NEW, Some(&items))] {
         let got = send(served.mcp(&token("li"), revision, &call(revision))).await;
-        assert!(got.json["result"]["content"][0]["text"] == items.to_string());
+        let text = got.json["result"]["content"][0]["text"].as_str().unwrap();
+        assert!(serde_json::from_str::<Value>(text).unwrap() == items);
         assert!(got.json["result"].get("structuredContent") == structured);
     }
 }
