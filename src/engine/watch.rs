@@ -4,18 +4,21 @@ use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::{Core, Engine};
+use super::{Changes, Core, Engine};
 
 /// An editor's save is several events: they are let pass before the folder is read.
 const SETTLE: Duration = Duration::from_millis(25);
 /// Network and container mounts change without an event.
 const RESCAN: Duration = Duration::from_secs(2);
+/// A large folder is read less often, so that rescans take no more than this fraction of a core.
+const RESCAN_SHARE: u32 = 100;
+const SLOWEST_RESCAN: Duration = Duration::from_secs(30);
 
 impl Engine {
     /// Reloads whenever a manifest is saved, until the engine is shut down or dropped.
@@ -52,13 +55,17 @@ impl Engine {
 }
 
 async fn run(core: Weak<Core>, mut directories: Directories, changed: Arc<Notify>) {
+    let mut rescan = RESCAN;
     loop {
-        if timeout(RESCAN, changed.notified()).await.is_ok() {
+        if timeout(rescan, changed.notified()).await.is_ok() {
             sleep(SETTLE).await;
         }
         let Some(engine) = core.upgrade().map(Engine) else { return };
+        let began = Instant::now();
         // The reload logs its own outcome.
-        let _ = engine.reload().await;
+        if engine.reload().await.is_ok_and(|changes| changes == Changes::default()) {
+            rescan = (began.elapsed() * RESCAN_SHARE).clamp(RESCAN, SLOWEST_RESCAN);
+        }
         if directories.follow(&engine.0) {
             changed.notify_one();
         }
@@ -90,7 +97,7 @@ impl Directories {
                 Ok(()) => any_new = true,
                 Err(error) if self.failing.insert(path.clone()) => {
                     tracing::warn!(
-                        "{} is read every {RESCAN:?}, since it cannot be watched: {error}",
+                        "{} is only rescanned now and then, since it cannot be watched: {error}",
                         path.display()
                     );
                 }
