@@ -34,6 +34,8 @@ pub(super) struct Peer<'a> {
 pub(super) enum Answer {
     Message(StatusCode, Vec<u8>),
     Result(ToolResult),
+    /// The user logged out during the call. The message is for where there is no status to say so.
+    LoggedOut(Error, Vec<u8>),
     /// The answer to `initialize`, and what it settled on.
     Handshake(Revision, Vec<u8>),
     /// For the transport to open.
@@ -84,7 +86,7 @@ impl Peer<'_> {
         let replies: Vec<Vec<u8>> = answers
             .into_iter()
             .filter_map(|answer| match answer {
-                Answer::Message(_, reply) => Some(reply),
+                Answer::Message(_, reply) | Answer::LoggedOut(_, reply) => Some(reply),
                 Answer::Result(result) => Some(result.into_whole()),
                 _ => None,
             })
@@ -230,9 +232,9 @@ impl Peer<'_> {
             outcome
         };
         match outcome {
-            // The user logged out during the call.
-            Err(error) if error.code() == ErrorCode::Unauthenticated && self.headers.is_some() => {
-                Answer::Message(StatusCode::UNAUTHORIZED, write::tool_error(id, revision, &error))
+            Err(error) if error.code() == ErrorCode::Unauthenticated => {
+                let message = write::tool_error(id, revision, &error);
+                Answer::LoggedOut(error, message)
             }
             Ok(projected) => Answer::Result(ToolResult::new(id, revision, projected)),
             Err(error) if error.code() == ErrorCode::UnknownTool => {

@@ -64,7 +64,9 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
                 revision: headers::revision(headers),
             };
             match *method {
-                Method::POST => respond(&service, &peer, peer.answer(&admitted.body.bytes).await),
+                Method::POST => {
+                    respond(&service, &visit, &peer, peer.answer(&admitted.body.bytes).await)
+                }
                 Method::GET if accepts_events(headers) => listen(&service, &peer),
                 _ => not_allowed(),
             }
@@ -74,7 +76,7 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
     visit.finish(share_with_origin(headers, response))
 }
 
-fn respond(service: &Arc<Service>, peer: &Peer<'_>, answer: Answer) -> Response {
+fn respond(service: &Arc<Service>, visit: &Visit, peer: &Peer<'_>, answer: Answer) -> Response {
     match answer {
         Answer::Message(status, message) => service.reply(status, message),
         Answer::Result(result) if result.is_large() => {
@@ -84,6 +86,8 @@ fn respond(service: &Arc<Service>, peer: &Peer<'_>, answer: Answer) -> Response 
             ([(CONTENT_LENGTH, length)], reply::json(StatusCode::OK, body)).into_response()
         }
         Answer::Result(result) => service.reply(StatusCode::OK, result.into_whole()),
+        Answer::LoggedOut(error, _) => visit
+            .refusal(service, &Refused { error, caller: None, body: Some(bytes::Bytes::new()) }),
         Answer::Handshake(revision, message) => {
             tracing::debug!(revision = revision.as_str(), "an MCP client has connected");
             reply::json(StatusCode::OK, message)

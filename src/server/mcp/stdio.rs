@@ -84,7 +84,7 @@ impl Session {
             return self.send(Fault::of(code::INVALID_REQUEST, &error).encode(None)).await;
         };
         match peer.answer(&line).await {
-            Answer::Message(_, message) => self.send(message).await,
+            Answer::Message(_, message) | Answer::LoggedOut(_, message) => self.send(message).await,
             Answer::Result(result) => self.send(result.into_whole()).await,
             Answer::Handshake(revision, message) => {
                 let is_first = self.agreed.set(revision).is_ok();
