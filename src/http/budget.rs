@@ -14,10 +14,11 @@ use super::Failure;
 
 /// Shares are counted in these. An answer's first is free, so a small one never waits for a large one.
 const UNIT: usize = 64 * 1024;
-/// The answer itself, and as much again for its connection's buffers and its projection.
-const WEIGHT: usize = 2;
+/// The answer itself; its connection's buffers and its projection; and the answers before it, whose
+/// memory an allocator keeps for a while.
+const WEIGHT: usize = 4;
 /// With no length announced, its buffer also doubles as it fills.
-const GROWING_WEIGHT: usize = 3;
+const GROWING_WEIGHT: usize = 5;
 
 #[derive(Clone)]
 pub(crate) struct Budget {
