@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::support::{Manifests, run, toolgate};
+use crate::support::{Manifests, program, run};
 
 const BASE: &str = include_str!("../fixtures/authoring/base.yaml");
 
@@ -12,9 +12,7 @@ fn folder(text: &str) -> Manifests {
 }
 
 async fn diff(old: impl AsRef<Path>, new: impl AsRef<Path>, flags: &[&str]) -> (i32, String) {
-    let ran =
-        run(toolgate("unused").arg("diff").args([old.as_ref(), new.as_ref()]).args(flags)).await;
-    (ran.code, ran.stdout + &ran.stderr)
+    run(program().arg("diff").args([old.as_ref(), new.as_ref()]).args(flags)).await.outcome()
 }
 
 #[tokio::test]
@@ -65,7 +63,7 @@ async fn only_the_kind_that_is_named_fails_the_command() {
 #[tokio::test]
 async fn in_a_first_pull_request_everything_is_new() {
     let (empty, new) = (Manifests::new(), folder(BASE));
-    let missing = empty.as_ref().join("missing");
+    let missing = empty.path("missing");
     for old in [empty.as_ref(), &missing] {
         let (code, output) = diff(old, &new, &["--fail-on", "widening"]).await;
         assert!(code == 1 && output.contains("`$.items[*].mobile`, masked as `last4`"), "{output}");

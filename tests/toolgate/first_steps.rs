@@ -2,37 +2,30 @@
 #![cfg(unix)]
 
 use std::path::Path;
-use std::process::Stdio;
 
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, BufReader, Lines};
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::process::Command;
 
-use crate::support::{Manifests, run, toolgate};
+use crate::support::{Manifests, PROGRAM, Running, blocks, client, root, run, skipped, toolgate};
 
 struct Demo {
     printed: String,
-    _process: Child,
-    _audit_log: Lines<BufReader<ChildStdout>>,
+    _process: Running,
 }
 
 impl Demo {
     async fn serve() -> Self {
         let mut command = toolgate("no-such-folder");
-        command.args(["demo", "--serve", "--listen", "127.0.0.1:0"]);
-        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let (mut lines, mut printed) =
-            (BufReader::new(process.stdout.take().unwrap()).lines(), String::new());
-        while !printed.contains("# The audit log follows") {
-            printed += &(lines.next_line().await.unwrap().expect("the demo keeps running") + "\n");
-        }
-        Self { printed, _process: process, _audit_log: lines }
+        let process = Running::start(command.args(["demo", "--serve", "--listen", "127.0.0.1:0"]));
+        let printed = process.stdout.until_said("# The audit log follows").await;
+        assert!(printed.contains("export "), "{printed}{}", process.stderr.text());
+        Self { printed, _process: process }
     }
 
     /// Runs a script, which must succeed, in a shell that has had the `export` line pasted into it.
     async fn shell(&self, folder: impl AsRef<Path>, script: &str) -> String {
         let export = self.printed.lines().find(|line| line.starts_with("export ")).unwrap();
-        let programs = Path::new(env!("CARGO_BIN_EXE_toolgate")).parent().unwrap();
+        let programs = Path::new(PROGRAM).parent().unwrap();
         let mut shell = Command::new("sh");
         shell
             .env_clear()
@@ -44,11 +37,6 @@ impl Demo {
     }
 }
 
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    let fenced = page.split("```").skip(1).step_by(2);
-    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
-}
-
 #[tokio::test]
 async fn the_lines_that_the_demo_prints_work_when_pasted() {
     let demo = Demo::serve().await;
@@ -56,11 +44,7 @@ async fn the_lines_that_the_demo_prints_work_when_pasted() {
 
     let entry: Value = serde_json::from_str(rest.split("# The console").next().unwrap()).unwrap();
     let server = &entry["mcpServers"]["toolgate-demo"];
-    let ping = reqwest::Client::builder()
-        .no_proxy()
-        .build()
-        .unwrap()
-        .post(server["url"].as_str().unwrap());
+    let ping = client().post(server["url"].as_str().unwrap());
     let ping = ping.header("authorization", server["headers"]["Authorization"].as_str().unwrap());
     let ping = ping
         .header("content-type", "application/json")
@@ -68,9 +52,9 @@ async fn the_lines_that_the_demo_prints_work_when_pasted() {
     assert_eq!(ping.send().await.unwrap().status(), 200);
 
     if Command::new("curl").arg("--version").output().await.is_err() {
-        return eprintln!("skipped the pasted lines: curl is not installed");
+        return skipped("the pasted lines need curl");
     }
-    let output = demo.shell(env!("CARGO_MANIFEST_DIR"), script).await;
+    let output = demo.shell(root(), script).await;
     for expected in ["xiaoqu.property_list", "Li Si", "Zhao Liu", "业主501"] {
         assert!(output.contains(expected), "{expected} is not in {output}");
     }

@@ -1,10 +1,8 @@
 //! What `toolgate import` writes is valid, calls the API as described, and holds no credential.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
-use crate::support::{CALL, Manifests, Mock, Reply, Wire, run, suite, toolgate};
+use crate::support::{CALL, Manifests, Mock, Reply, Wire, blocks, program, run, suite};
 
 const SHOP: &str = include_str!("../fixtures/authoring/shop.yaml");
 const CLIENTS: &str = include_str!("../fixtures/authoring/clients.json");
@@ -19,13 +17,9 @@ impl Project {
 
     /// Runs a command line with no quoting in it.
     async fn run(&self, line: &str, variables: &[(&str, &str)]) -> (i32, String) {
-        let mut command = toolgate("tool-manifests");
-        let ran = run(command
-            .current_dir(&self.0)
-            .envs(variables.iter().copied())
-            .args(line.split_whitespace()))
-        .await;
-        (ran.code, ran.stdout + &ran.stderr)
+        let mut command = program();
+        command.current_dir(&self.0).envs(variables.iter().copied());
+        run(command.args(line.split_whitespace())).await.outcome()
     }
 
     /// Imports, and holds the result to `validate`.
@@ -38,7 +32,7 @@ impl Project {
     }
 
     fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.as_ref().join("tool-manifests").join(name)).expect(name)
+        self.0.read(&format!("tool-manifests/{name}"))
     }
 }
 
@@ -193,20 +187,17 @@ async fn a_file_that_is_something_else_is_refused_with_its_cause() {
         let project = Project::with("source", text);
         let (code, output) = project.run(&format!("import {command} source"), &[]).await;
         assert!(code == 2 && output.contains(said) && !output.contains("hunter"), "{output}");
-        assert!(!project.0.as_ref().join("tool-manifests").exists());
+        assert!(!project.0.has("tool-manifests"));
     }
 }
 
 #[tokio::test]
 async fn the_manual_s_examples_give_what_it_shows() {
     let page = include_str!("../../docs/importing.md");
-    let blocks = |language: &'static str| {
-        page.split("```").filter_map(move |block| block.strip_prefix(language))
-    };
     let project = Project::with("shop.yaml", SHOP);
-    project.0.write("mcp.json", blocks("json\n").next().unwrap());
-    for line in blocks("sh\n").flat_map(str::lines) {
+    project.0.write("mcp.json", blocks(page, "json")[0]);
+    for line in blocks(page, "sh").into_iter().flat_map(str::lines) {
         project.import(&line.strip_prefix("toolgate import ").unwrap().replace('\'', "")).await;
     }
-    assert!(project.read("search/upstream.yaml").ends_with(blocks("yaml\n").next().unwrap()));
+    assert!(project.read("search/upstream.yaml").ends_with(blocks(page, "yaml")[0]));
 }

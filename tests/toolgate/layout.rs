@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
+use crate::support::root;
+
 fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+    let entries = walkdir::WalkDir::new(root().join(folder));
     let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
     paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
@@ -28,7 +30,7 @@ fn imports_point_down_the_architecture_table() {
         })
         .collect();
     let import = Regex::new(r"\bcrate::([a-z_]+)::").unwrap();
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let source = root().join("src");
 
     for file in files("src", "rs") {
         let top = Path::new(file.strip_prefix(&source).unwrap().iter().next().unwrap());
@@ -48,8 +50,7 @@ fn imports_point_down_the_architecture_table() {
 #[test]
 fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
     let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    for page in files("docs", "md").into_iter().chain([root.join("README.md")]) {
+    for page in files("docs", "md").into_iter().chain([root().join("README.md")]) {
         for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
             let target =
                 if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };

@@ -1,8 +1,8 @@
 //! `toolgate test` passes what holds, fails what does not, and says why.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use crate::support::{Manifests, run, toolgate};
+use crate::support::{Manifests, blocks, root, run, toolgate};
 
 const TOOLS: &str = r#"
 apiVersion: toolgate/v1
@@ -58,12 +58,11 @@ async fn test(tool: &str, case: &str, filter: &[&str]) -> (i32, String) {
         .file("cases/saved/a.json", "\u{feff}{\"id\": 7, \"more\": 1}\r\n")
         .file("cases/saved/a.txt", "prose")
         .file("cases/saved/bad.json", "{");
-    let ran = run(toolgate(&folder).arg("test").args(filter)).await;
-    (ran.code, ran.stdout + &ran.stderr)
+    run(toolgate(&folder).arg("test").args(filter)).await.outcome()
 }
 
-fn shipped() -> std::path::PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tool-manifests")
+fn shipped() -> PathBuf {
+    root().join("tool-manifests")
 }
 
 #[tokio::test]
@@ -176,10 +175,8 @@ async fn checking_nothing_is_never_a_pass() {
 #[tokio::test]
 async fn the_manual_s_example_and_commands_work() {
     let page = include_str!("../../docs/ci.md");
-    let example =
-        page.split("```").find_map(|block| block.strip_prefix("yaml\napiVersion")).unwrap();
-    let work =
-        Manifests::new().file("tool-manifests/example.yaml", &format!("apiVersion{example}"));
+    let example = blocks(page, "yaml").into_iter().find(|block| block.starts_with("apiVersion"));
+    let work = Manifests::new().file("tool-manifests/example.yaml", example.unwrap());
     for name in ["identity.yaml", "xiaoqu/upstream.yaml", "xiaoqu/agent_list.yaml"] {
         let text = std::fs::read_to_string(shipped().join(name)).unwrap();
         work.write(&format!("tool-manifests/{name}"), &text);

@@ -7,21 +7,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use toolgate::{Call, Caller, Engine, ErrorCode};
+use toolgate::{Call, Engine, ErrorCode};
 
-use crate::support::{CALL, ENSURE, Latch, Manifests, Mock, Reply, Wire, until};
-
-fn caller(user: &str) -> Caller {
-    Caller::new("acme", user).with_capabilities(["crm.read"]).with_data_scopes(["crm:read"])
-}
+use crate::support::{CALL, ENSURE, Latch, Manifests, Mock, Reply, Wire, until, user};
 
 async fn call(engine: &Engine, tool: &str) -> Result<String, ErrorCode> {
-    let outcome = engine.call(&caller("li"), Call::new(tool, "{}")).await;
+    let outcome = engine.call(&user("li"), Call::new(tool, "{}")).await;
     outcome.map(|result| result.into_string()).map_err(|error| error.code())
 }
 
 fn descriptions(engine: &Engine) -> Vec<String> {
-    engine.tools(&caller("li")).iter().map(|tool| tool.description().to_owned()).collect()
+    engine.tools(&user("li")).iter().map(|tool| tool.description().to_owned()).collect()
 }
 
 fn tool(name: &str, description: &str) -> String {
@@ -94,7 +90,7 @@ async fn a_file_cut_off_before_its_mask_is_never_applied() {
     let (mock, folder, engine) = one_tool().await;
     mock.always(CALL, Reply::data(r#"{"total":1,"mobile":"13800000001"}"#));
 
-    let mut file = File::create(folder.as_ref().join("tool.yaml")).unwrap();
+    let mut file = File::create(folder.path("tool.yaml")).unwrap();
     writeln!(file, "{}  - path: $.mobile", tool("crm.list", "second")).unwrap();
     // Another file's save, and a reload on request, must not let the open one in either.
     folder.write("other.yaml", &tool("crm.other", "other"));
@@ -111,7 +107,7 @@ async fn a_file_cut_off_before_its_mask_is_never_applied() {
 #[tokio::test]
 async fn reading_or_rewriting_the_same_bytes_is_no_reload() {
     let (_mock, folder, engine) = one_tool().await;
-    fs::read(folder.as_ref().join("tool.yaml")).unwrap();
+    fs::read(folder.path("tool.yaml")).unwrap();
     folder.write("tool.yaml", &tool("crm.list", "first"));
     folder.write("notes.txt", "not a manifest");
     tokio::time::sleep(Duration::from_millis(300)).await;
@@ -122,7 +118,7 @@ async fn reading_or_rewriting_the_same_bytes_is_no_reload() {
 #[tokio::test]
 async fn a_deleted_tool_is_neither_listed_nor_callable_and_a_new_folder_is_watched() {
     let (_mock, folder, engine) = one_tool().await;
-    fs::remove_file(folder.as_ref().join("tool.yaml")).unwrap();
+    folder.remove("tool.yaml");
     until_described(&engine, &[]).await;
     assert_eq!(call(&engine, "crm.list").await, Err(ErrorCode::UnknownTool));
 
@@ -142,14 +138,14 @@ async fn a_broken_folder_keeps_the_last_catalog_but_still_revokes() {
     folder.write("broken.yaml", "kind: [");
     folder.write("tool.yaml", &tool("crm.list", "second"));
     folder.write("b.yaml", &(tool("crm.b", "b") + "enabled: false\n"));
-    fs::remove_file(folder.as_ref().join("c.yaml")).unwrap();
+    folder.remove("c.yaml");
     until_described(&engine, &["first"]).await;
     let errors = engine.reload().await.unwrap_err();
     assert!(errors.diagnostics()[0].file().ends_with("broken.yaml"));
     assert_eq!(engine.status().reload_errors, errors.diagnostics());
     assert!(call(&engine, "crm.list").await.is_ok());
 
-    fs::remove_file(folder.as_ref().join("broken.yaml")).unwrap();
+    folder.remove("broken.yaml");
     until_described(&engine, &["second"]).await;
     until("the errors are cleared", || engine.status().reload_errors.is_empty()).await;
 }
@@ -227,11 +223,11 @@ async fn two_hundred_reloads_under_load_fail_no_call_and_mint_no_token() {
         Manifests::new().upstream("crm", &mock, ENSURE).file("tool.yaml", &tool("crm.list", "v0"));
     let engine = Engine::builder(folder.as_ref()).build().await.unwrap();
     let done = Arc::new(AtomicBool::new(false));
-    let users = ["a", "b", "c", "d"].map(|user| {
+    let users = ["a", "b", "c", "d"].map(|name| {
         let (engine, done) = (engine.clone(), done.clone());
         tokio::spawn(async move {
             while !done.load(Ordering::Relaxed) {
-                let result = engine.call(&caller(user), Call::new("crm.list", "{}")).await.unwrap();
+                let result = engine.call(&user(name), Call::new("crm.list", "{}")).await.unwrap();
                 assert_eq!(result.as_str(), r#"{"total":1}"#);
             }
         })
@@ -245,8 +241,8 @@ async fn two_hundred_reloads_under_load_fail_no_call_and_mint_no_token() {
         mock.until_received(calls + 1, CALL).await;
     }
     done.store(true, Ordering::Relaxed);
-    for user in users {
-        user.await.unwrap();
+    for task in users {
+        task.await.unwrap();
     }
     assert_eq!((engine.status().reloads, mock.mints(), mock.count("initialize")), (200, 4, 4));
 }
@@ -256,7 +252,7 @@ async fn two_hundred_reloads_under_load_fail_no_call_and_mint_no_token() {
 async fn a_half_written_file_in_a_new_folder_waits_too() {
     let (_mock, folder, engine) = one_tool().await;
     // Written where nothing watches, and moved in while it is still open.
-    let (draft, path) = (folder.as_ref().join(".team"), folder.as_ref().join("team"));
+    let (draft, path) = (folder.path(".team"), folder.path("team"));
     fs::create_dir(&draft).unwrap();
     fs::write(draft.join("whole.yaml"), tool("crm.whole", "whole")).unwrap();
     let mut file = File::create(draft.join("half.yaml")).unwrap();

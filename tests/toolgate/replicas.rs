@@ -1,13 +1,12 @@
 //! Two engines on one real Redis. Where no `redis-server` is installed, these say that they were skipped.
 
-use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 
 use tokio::process::{Child, Command};
-use toolgate::{Call, Caller, Engine, ErrorCode};
+use toolgate::{Call, Engine, ErrorCode};
 
-use crate::support::{ENSURE, Manifests, Mock, Wire, until};
+use crate::support::{ENSURE, Manifests, Mock, Wire, skipped, until, user};
 
 struct Redis {
     port: u16,
@@ -19,7 +18,7 @@ impl Redis {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let redis = Self::start_on(port).await;
         if redis.is_none() {
-            std::io::stderr().write_all(b"skipped: redis-server is not installed\n").unwrap();
+            skipped("redis-server is not installed");
         }
         redis
     }
@@ -41,10 +40,8 @@ impl Redis {
     }
 }
 
-async fn call(engine: &Engine, user: &str) -> Result<(), toolgate::Error> {
-    let caller =
-        Caller::new("acme", user).with_capabilities(["crm.read"]).with_data_scopes(["crm:read"]);
-    engine.call(&caller, Call::new("crm.list", "{}").conversation("chat")).await.map(drop)
+async fn call(engine: &Engine, name: &str) -> Result<(), toolgate::Error> {
+    engine.call(&user(name), Call::new("crm.list", "{}").conversation("chat")).await.map(drop)
 }
 
 #[tokio::test]
@@ -83,8 +80,8 @@ async fn a_logout_and_a_conversations_end_reach_the_other_replica() {
     let upstream = format!("{ENSURE}\nsession: conversation");
     let folder = Manifests::new().upstream("crm", &mock, &upstream).tool("crm.list", &mock, "");
     let (a, b) = (redis.replica(&folder).await, redis.replica(&folder).await);
-    for user in ["li", "wang", "zhao"] {
-        call(&b, user).await.unwrap();
+    for name in ["li", "wang", "zhao"] {
+        call(&b, name).await.unwrap();
     }
 
     a.logout("acme", "li").await;

@@ -3,22 +3,15 @@
 use std::net::SocketAddr;
 
 use bytes::Bytes;
-use jsonwebtoken::{EncodingKey, Header};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpSocket, TcpStream};
 
 use super::{CANARY, leaks};
-use crate::support::PATIENCE;
+use crate::support::login;
 
-pub const SECRET: &str = "a CANARY of a secret that is long enough for HS256";
 /// Each has users of the same names.
 pub const TENANTS: usize = 5;
-
-pub fn http() -> reqwest::Client {
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
-    builder.timeout(PATIENCE * 4).build().unwrap()
-}
 
 pub struct User {
     /// `TENANT/USER`.
@@ -29,14 +22,8 @@ pub struct User {
 impl User {
     pub fn new(index: usize) -> Self {
         let (tenant, user) = (format!("t{}", index % TENANTS), format!("u{}", index / TENANTS));
-        let claims = json!({
-            "iss": "https://login.example.com", "aud": "toolgate", "exp": 4_000_000_000_u64,
-            "tenant": tenant, "sub": user, "phone_number": format!("{CANARY}-mobile-{index}"),
-            "capabilities": ["crm.read"], "data_scopes": ["crm:read"],
-        });
-        let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
-        let token = jsonwebtoken::encode(&Header::default(), &claims, &key).unwrap();
-        Self { name: format!("{tenant}/{user}"), token }
+        let claims = json!({"tenant": tenant, "phone_number": format!("{CANARY}-mobile-{index}")});
+        Self { name: format!("{tenant}/{user}"), token: login(&user, claims) }
     }
 }
 

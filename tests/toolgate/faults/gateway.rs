@@ -6,15 +6,15 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use parking_lot::Mutex;
 use tokio::process::Child;
 use tokio::time::timeout;
 
-use super::client::{SECRET, http};
 use super::{CANARY, leaks};
-use crate::support::{Manifests, PATIENCE, toolgate, until};
+use crate::support::{
+    Manifests, PATIENCE, addresses, client, keep_trying, send, serve, signal, until,
+};
 
 /// Each one's name, its path at the failing upstream, and its own settings.
 pub const UPSTREAMS: [(&str, &str, &str); 4] = [
@@ -23,15 +23,6 @@ pub const UPSTREAMS: [(&str, &str, &str); 4] = [
     ("stateless", "stateless", ""),
     ("rest", "rest", "transport: rest"),
 ];
-
-const IDENTITY: &str = "
-apiVersion: toolgate/v1
-kind: Identity
-issuers:
-  - issuer: https://login.example.com
-    audience: toolgate
-    secret: ${secret:JWT_SECRET}
-";
 
 /// The manifest of one of [`UPSTREAMS`], with more settings.
 pub fn upstream(index: usize, address: SocketAddr, more: &str) -> String {
@@ -83,7 +74,7 @@ projection:
 }
 
 pub fn folder(address: SocketAddr, more: &str) -> Manifests {
-    let folder = Manifests::new().file("identity.yaml", IDENTITY);
+    let folder = Manifests::new().identity();
     (0..UPSTREAMS.len()).fold(folder, |folder, index| {
         folder.file(&format!("{index}.yaml"), &upstream(index, address, more))
     })
@@ -127,28 +118,24 @@ impl Gateway {
         log_level: &str,
         audit: impl FnMut(&str) + Send + 'static,
     ) -> Self {
-        let opening = Arc::<Mutex<Vec<String>>>::default();
-        let kept = opening.clone();
+        let opening = Arc::<Mutex<String>>::default();
+        let (kept, mut is_listening) = (opening.clone(), false);
         let (stdout, audit) = scan(audit);
         let (stderr, log) = scan(move |line| {
-            let mut kept = kept.lock();
-            if kept.last().is_none_or(|last| !last.starts_with("admin on")) {
-                kept.push(line.into());
+            if !is_listening {
+                let mut kept = kept.lock();
+                kept.extend([line, "\n"]);
+                is_listening = addresses(&kept).is_some();
             }
         });
-        let child = toolgate(folder)
-            .args(["serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"])
-            .envs([("JWT_SECRET", SECRET), ("OPEN_KEY", CANARY), ("RUST_LOG", log_level)])
-            .stdout(stdout)
-            .stderr(stderr)
-            .spawn()
-            .unwrap();
-        let address = |start: &str| -> Option<SocketAddr> {
-            opening.lock().iter().find_map(|line| line.strip_prefix(start)?.parse().ok())
-        };
-        until("it listens", || address("admin on http://").is_some() || log.is_finished()).await;
-        let [address, admin] = ["listening on http://", "admin on http://"]
-            .map(|start| address(start).unwrap_or_else(|| panic!("{}", opening.lock().join("\n"))));
+        let mut command = serve(folder);
+        command.envs([("OPEN_KEY", CANARY), ("RUST_LOG", log_level)]);
+        let child = command.stdout(stdout).stderr(stderr).spawn().unwrap();
+        // It holds the pipes' writing ends, and a scan ends only when they are all closed.
+        drop(command);
+        until("it listens", || addresses(&opening.lock()).is_some() || log.is_finished()).await;
+        let said = opening.lock().clone();
+        let [address, admin] = addresses(&said).expect(&said);
         Self {
             address,
             admin,
@@ -159,20 +146,15 @@ impl Gateway {
 
     /// The sum of a metric's series.
     pub async fn metric(&self, name: &str) -> u64 {
-        let response = http().get(format!("http://{}/metrics", self.admin)).send().await.unwrap();
-        let text = response.text().await.unwrap();
+        let text = send(client().get(format!("http://{}/metrics", self.admin))).await.text;
         assert!(!leaks(&text) && text.contains(name), "{text}");
         let series = text.lines().filter_map(|line| line.strip_prefix(name)?.rsplit_once(' '));
         series.map(|(_, value)| value.parse::<u64>().unwrap()).sum()
     }
 
     pub async fn until_metric(&self, name: &str, holds: impl Fn(u64) -> bool) {
-        let asking = async {
-            while !holds(self.metric(name).await) {
-                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-            }
-        };
-        timeout(PATIENCE * 2, asking).await.unwrap_or_else(|_| panic!("{name} did not change"));
+        let ask = || async { holds(self.metric(name).await).then_some(()) };
+        keep_trying(&format!("{name} changes"), PATIENCE * 2, ask).await;
     }
 
     /// `VmRSS` for now, or `VmHWM` for the peak.
@@ -190,7 +172,7 @@ impl Gateway {
     /// lines in the audit log and in the log.
     pub async fn stop(&self) -> [usize; 2] {
         let (mut child, scans) = self.running.lock().take().unwrap();
-        kill(Pid::from_raw(self.pid.try_into().unwrap()), Signal::SIGTERM).unwrap();
+        signal(&child, Signal::SIGTERM);
         let status = timeout(PATIENCE * 3, child.wait()).await.expect("it exits").unwrap();
         let scans = scans.map(|scan| scan.join().unwrap());
         scans.iter().for_each(|scan| assert_eq!(scan.bad, None, "a canary or a panic"));

@@ -11,10 +11,10 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::chaos::Chaos;
-use super::client::{Call, User, WAYS, Way, http};
+use super::client::{Call, User, WAYS, Way};
 use super::gateway::{Gateway, folder, tools};
 use super::{MIB, setting};
-use crate::support::PATIENCE;
+use crate::support::{PATIENCE, allow_many_descriptors, client, keep_trying};
 
 const CAP_MIB: usize = 512;
 const ANSWER: usize = 4 * MIB;
@@ -88,10 +88,7 @@ async fn clients_that_do_not_read_make_way_for_those_that_do() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes minutes, and needs a release build on an idle machine"]
 async fn ten_times_its_capacity() {
-    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
-
-    let (_, most) = getrlimit(RLIMIT_NOFILE).unwrap();
-    setrlimit(RLIMIT_NOFILE, most, most).unwrap();
+    allow_many_descriptors(u64::MAX);
     let time = Duration::from_secs(setting("FLOOD_SECONDS", 10));
     let scale = Scale {
         max_concurrency: 256,
@@ -141,7 +138,7 @@ async fn flood(load: Load, scale: Scale) {
         .file("get.yaml", &tools("get", &format!("timeout: {deadline}")))
         .file("whole.yaml", &tools("whole", &whole));
     let gateway = Gateway::start(&folder, "info", |_| {}).await;
-    let (to, http) = (gateway.address, http());
+    let (to, http) = (gateway.address, client());
 
     let large = Call::new(Way::StatelessMcp, "user.whole", 0, &format!(r#""padding":{ANSWER}"#));
     let mut deaf = Vec::new();
@@ -156,7 +153,7 @@ async fn flood(load: Load, scale: Scale) {
         WAYS.map(|way| Arc::new(Call::new(way, "stateless.get", 0, &members)))
     });
     let end = Instant::now() + scale.time;
-    let client = |(index, call): (usize, Arc<Call>)| {
+    let one_client = |(index, call): (usize, Arc<Call>)| {
         let (http, user, state) = (http.clone(), User::new(index), chaos.state.clone());
         async move {
             let mut seen = Vec::new();
@@ -178,7 +175,7 @@ async fn flood(load: Load, scale: Scale) {
     };
     let calls: Vec<_> = calls.collect();
     let clients: JoinSet<_> =
-        (0..scale.clients).zip(calls.into_iter().cycle()).map(client).collect();
+        (0..scale.clients).zip(calls.into_iter().cycle()).map(one_client).collect();
     let seen = timeout(scale.time + PATIENCE * 8, clients.join_all()).await.expect("the calls end");
     let mut times = BTreeMap::<String, Vec<Duration>>::new();
     for (status, took) in seen.into_iter().flatten() {
@@ -187,14 +184,10 @@ async fn flood(load: Load, scale: Scale) {
 
     // The deaf clients are still connected.
     let (calm, user) = (Instant::now(), User::new(0));
-    let recovering = async {
-        for call in [&Call::new(Way::Plain, "stateless.get", 0, &members[0]), &large] {
-            while !call.send(&http, to, &user).await.is_ok_and(|status| status == "ok") {
-                sleep(Duration::from_millis(50)).await;
-            }
-        }
-    };
-    timeout(PATIENCE * 4, recovering).await.expect("it recovers");
+    for call in [&Call::new(Way::Plain, "stateless.get", 0, &members[0]), &large] {
+        let attempt = || async { call.send(&http, to, &user).await.ok().filter(|it| it == "ok") };
+        keep_trying("it recovers", PATIENCE * 4, attempt).await;
+    }
     let (recovered, peak) = (calm.elapsed(), gateway.memory_mib("VmHWM"));
     if load == Load::DeafClients {
         let read = |mut socket: TcpStream| async move { copy(&mut socket, &mut sink()).await };

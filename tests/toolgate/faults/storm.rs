@@ -15,10 +15,10 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::chaos::Chaos;
-use super::client::{Call, TENANTS, User, WAYS, http};
+use super::client::{Call, TENANTS, User, WAYS};
 use super::gateway::{Gateway, UPSTREAMS, folder, tools, upstream};
 use super::{CANARY, setting};
-use crate::support::{Manifests, until};
+use crate::support::{Manifests, client, until};
 
 /// The deadline of the tools whose calls the upstream never answers.
 const HASTY: Duration = Duration::from_millis(250);
@@ -184,7 +184,7 @@ fn medians(samples: &[[usize; 2]], quarter: usize) -> [usize; 2] {
 
 impl Storm {
     async fn client(self: Arc<Self>) {
-        let (http, Plan { calls, events, .. }) = (http(), self.plan);
+        let (http, Plan { calls, events, .. }) = (client(), self.plan);
         let spacing = calls / (events + 1) + 1;
         while let n = self.next.fetch_add(1, Relaxed)
             && n < calls
@@ -273,7 +273,7 @@ impl Storm {
             _ => {
                 folder.write("broken.yaml", "kind: [Tool");
                 gateway.until_metric("toolgate_reload_errors", |errors| errors > 0).await;
-                std::fs::remove_file(folder.as_ref().join("broken.yaml")).unwrap();
+                folder.remove("broken.yaml");
                 gateway.until_metric("toolgate_reload_errors", |errors| errors == 0).await;
             }
         }

@@ -4,7 +4,8 @@ use proptest::prelude::{Strategy, any};
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use super::{Folder, TOOL, UPSTREAM, run};
+use super::{TOOL, UPSTREAM, run};
+use crate::support::Manifests;
 
 const ONE_OF_EACH: &str = "Checked 1 upstream, 1 tool in 2 files: 0 errors, 0 warnings.\n";
 
@@ -25,7 +26,7 @@ fn a_file_loads_however_it_was_saved() {
         ("brackets.yaml", TOOL.replace("projection:\n  - $.id", "projection: [\n  $.id,\n]")),
         ("客户/查找.yaml", TOOL.replace("Find a customer.", "查找客户：按姓名。")),
     ] {
-        let folder = Folder::with(&[("crm.yaml", UPSTREAM), (name, &text)]);
+        let folder = Manifests::of(&[("crm.yaml", UPSTREAM), (name, &text)]);
         assert_eq!(folder.validate(&[], &[]), (0, ONE_OF_EACH.into()), "{name}");
     }
 }
@@ -34,16 +35,16 @@ fn a_file_loads_however_it_was_saved() {
 fn leftovers_and_comments_are_ignored() {
     let leftovers = ["tool.yaml~", ".tool.yaml.swp", ".hidden/tool.yaml", "tool.yaml.bak"]
         .map(|name| (name, TOOL));
-    let folder = Folder::with(&leftovers);
+    let folder = Manifests::of(&leftovers);
     folder.write("notes.yaml", "# only a comment\n");
     assert_eq!(folder.codes(), ["no-manifests"]);
-    folder.write("all.yaml", format!("{UPSTREAM}---\n{TOOL}"));
+    folder.write("all.yaml", &format!("{UPSTREAM}---\n{TOOL}"));
     assert_eq!(folder.validate(&[], &[]), (0, ONE_OF_EACH.into()));
 }
 
 #[test]
 fn a_missing_folder_is_a_finding() {
-    let (code, output) = run(Folder::with(&[]).path(), &["validate"], &[]);
+    let (code, output) = run(Manifests::new().as_ref(), &["validate"], &[]);
     assert_eq!(code, 1);
     assert!(output.contains("`tool-manifests` does not exist"), "{output}");
 }
@@ -68,7 +69,7 @@ fn a_yaml_error_names_its_cause_and_place() {
         ("apiVersion", "```yaml\napiVersion", 1, "code fence"),
         ("Find a customer.", "!include text.md", 4, "tag"),
     ] {
-        let found = Folder::with(&[("crm.yaml", UPSTREAM), ("t.yaml", &TOOL.replace(from, to))])
+        let found = Manifests::of(&[("crm.yaml", UPSTREAM), ("t.yaml", &TOOL.replace(from, to))])
             .diagnostics();
         assert_eq!(found.len(), 1, "{to}: {found:?}");
         assert_eq!(found[0]["line"], line, "{to}: {found:?}");
@@ -79,9 +80,9 @@ fn a_yaml_error_names_its_cause_and_place() {
 #[test]
 fn a_broken_document_hides_no_other_and_blames_no_tool() {
     let text = format!("{UPSTREAM}---\n'open\n---\n{TOOL}");
-    assert_eq!(Folder::with(&[("all.yaml", &text)]).diagnostics().len(), 1);
+    assert_eq!(Manifests::of(&[("all.yaml", &text)]).diagnostics().len(), 1);
     let text = format!("{UPSTREAM}headers: [\n---\n{TOOL}typo: 1\n");
-    assert_eq!(Folder::with(&[("all.yaml", &text)]).codes(), ["yaml-syntax", "unknown-key"]);
+    assert_eq!(Manifests::of(&[("all.yaml", &text)]).codes(), ["yaml-syntax", "unknown-key"]);
 }
 
 #[test]
@@ -98,8 +99,8 @@ fn input_past_a_limit_is_refused() {
         (vec![b'#'; (16 << 20) + 1], "file-too-large"),
         (b"\xff\xfea\0:\0".to_vec(), "not-utf8"),
     ] {
-        let folder = Folder::with(&[]);
-        folder.write("a.yaml", content);
+        let folder = Manifests::new();
+        folder.write_bytes("a.yaml", &content);
         assert_eq!(folder.codes(), [code]);
     }
 }
@@ -107,8 +108,8 @@ fn input_past_a_limit_is_refused() {
 #[cfg(unix)]
 #[test]
 fn links_load_each_tool_once_and_a_loop_is_named() {
-    let folder = Folder::with(&[("..2027_01/crm.yaml", UPSTREAM), ("..2027_01/tool.yaml", TOOL)]);
-    let link = |target, name| std::os::unix::fs::symlink(target, folder.path().join(name)).unwrap();
+    let folder = Manifests::of(&[("..2027_01/crm.yaml", UPSTREAM), ("..2027_01/tool.yaml", TOOL)]);
+    let link = |target, name| std::os::unix::fs::symlink(target, folder.path(name)).unwrap();
     link("..2027_01", "..data");
     link("..data/crm.yaml", "crm.yaml");
     link("..data/tool.yaml", "tool.yaml");
@@ -128,7 +129,7 @@ fn no_damage_to_a_manifest_crashes_the_loader() {
     ];
     let whole = format!("{UPSTREAM}auth:\n  type: bearer\n  token: ${{secret:A}}\n---\n{TOOL}");
     let edits = proptest::collection::vec((0..whole.len(), 0..PIECES.len(), any::<bool>()), 1..5);
-    let (mut runner, folder) = (TestRunner::deterministic(), Folder::with(&[]));
+    let (mut runner, folder) = (TestRunner::deterministic(), Manifests::new());
     for index in 0..1000 {
         let mut text = whole.clone();
         for (at, piece, replaces) in edits.new_tree(&mut runner).unwrap().current() {
@@ -136,7 +137,7 @@ fn no_damage_to_a_manifest_crashes_the_loader() {
             let end = text.ceil_char_boundary(at + usize::from(replaces));
             text.replace_range(at..end, PIECES[piece]);
         }
-        folder.write(&format!("{index}.yaml"), text);
+        folder.write(&format!("{index}.yaml"), &text);
     }
     let (code, output) = folder.validate(&[], &[]);
     assert_eq!(code, 1);

@@ -2,22 +2,20 @@
 
 use serde_json::json;
 
-use super::{Folder, TOOL, UPSTREAM, run};
+use super::{TOOL, UPSTREAM, run};
+use crate::support::{Manifests, blocks};
 
 #[test]
 fn a_diagnostic_reads_the_same_in_every_format() {
     let tool = TOOL.replace("description", "descripton");
-    let folder = Folder::with(&[
+    let folder = Manifests::of(&[
         ("tool-manifests/crm.yaml", UPSTREAM),
         ("tool-manifests/customer.yaml", &tool),
     ]);
-    let output = |format| run(folder.path(), &["validate", "--format", format], &[]);
-    let manual = include_str!("../../../docs/diagnostics.md").split("```").nth(1).unwrap();
+    let output = |format| run(folder.as_ref(), &["validate", "--format", format], &[]);
+    let manual = blocks(include_str!("../../../docs/diagnostics.md"), "text")[0];
     let summary = "Checked 1 upstream, 1 tool in 2 files: 1 error, 0 warnings.";
-    assert_eq!(
-        output("text"),
-        (1, format!("{}\n{summary}\n", manual.trim_start_matches("text\n")))
-    );
+    assert_eq!(output("text"), (1, format!("{manual}\n{summary}\n")));
     assert_eq!(
         output("github").1,
         "::error file=tool-manifests/customer.yaml,line=4,col=1,title=unknown-key::\
@@ -41,14 +39,14 @@ fn a_diagnostic_reads_the_same_in_every_format() {
 #[test]
 fn a_column_counts_characters() {
     let found =
-        Folder::with(&[("a.yaml", &format!("{UPSTREAM}vars: {{城市: 北京, b: '${{oops'}}"))])
+        Manifests::of(&[("a.yaml", &format!("{UPSTREAM}vars: {{城市: 北京, b: '${{oops'}}"))])
             .diagnostics();
     assert_eq!((&found[0]["line"], &found[0]["column"]), (&json!(5), &json!(19)));
 }
 
 #[test]
 fn a_manifest_cannot_write_an_annotation_of_its_own() {
-    let folder = Folder::with(&[("a,b.yaml", &format!("{UPSTREAM}\"x\\n##[error]100%\": 1"))]);
+    let folder = Manifests::of(&[("a,b.yaml", &format!("{UPSTREAM}\"x\\n##[error]100%\": 1"))]);
     let output = folder.validate(&["--format", "github"], &[]).1;
     assert_eq!(output.lines().count(), 1);
     assert!(
@@ -59,7 +57,7 @@ fn a_manifest_cannot_write_an_annotation_of_its_own() {
 
 #[test]
 fn a_warning_fails_only_on_request() {
-    let folder = Folder::with(&[("a.yaml", &format!("{UPSTREAM}transport: rest\nsession: call"))]);
+    let folder = Manifests::of(&[("a.yaml", &format!("{UPSTREAM}transport: rest\nsession: call"))]);
     assert_eq!(folder.validate(&[], &[]).0, 0);
     assert_eq!(folder.validate(&["--deny-warnings"], &[]).0, 1);
     assert_eq!(folder.validate(&["--format", "xml"], &[]), (2, String::new()));
@@ -89,7 +87,7 @@ fn no_credential_or_variable_is_echoed() {
         "tls: {ca: '${secret:VALUE}'}",
         "headers: {X-A: '${secret:BROKEN}'}",
     ] {
-        let folder = Folder::with(&[("a.yaml", &format!("{UPSTREAM}{lines}\n"))]);
+        let folder = Manifests::of(&[("a.yaml", &format!("{UPSTREAM}{lines}\n"))]);
         for format in ["text", "json"] {
             let variables = [("VALUE", "canary"), ("BROKEN", "canary\ncanary")];
             let (code, output) = folder.validate(&["--env", "--format", format], &variables);
@@ -106,15 +104,15 @@ fn env_reads_key_files_beside_the_manifest() {
         "{UPSTREAM}tls: {{ca: c.pem, cert: '${{file:c.pem}}', key: '${{file:k.pem}}'}}\n---\n\
          apiVersion: toolgate/v1\nkind: Identity\nissuers: [{{issuer: a, audience: b, publicKey: p.pem}}]"
     );
-    let folder = Folder::with(&[("deep/a.yaml", &text)]);
+    let folder = Manifests::of(&[("deep/a.yaml", &text)]);
     let count = |code| folder.validate(&["--env"], &[]).1.matches(code).count();
     assert_eq!(folder.validate(&[], &[]).0, 0);
     assert_eq!(count("error[unreadable]"), 4);
     ["deep/c.pem", "deep/k.pem", "deep/p.pem"]
         .iter()
-        .for_each(|name| folder.write(name, key.serialize_pem()));
+        .for_each(|name| folder.write(name, &key.serialize_pem()));
     assert_eq!(count("error[invalid-pem]"), 3);
-    folder.write("deep/c.pem", certificate.pem());
-    folder.write("deep/p.pem", key.public_key_pem());
+    folder.write("deep/c.pem", &certificate.pem());
+    folder.write("deep/p.pem", &key.public_key_pem());
     assert_eq!(count("error["), 0);
 }

@@ -1,20 +1,15 @@
 //! The shipped manifests, the manual's examples and the schemas stay true.
 
 use std::fs;
-use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Folder, run};
-
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
+use super::run;
+use crate::support::{Manifests, blocks, root};
 
 fn examples() -> String {
-    let blocks = include_str!("../../../docs/manifests.md").split("```");
-    blocks.filter_map(|block| block.strip_prefix("yaml\n")).collect::<Vec<_>>().join("---\n")
+    blocks(include_str!("../../../docs/manifests.md"), "yaml").join("---\n")
 }
 
 #[test]
@@ -36,7 +31,7 @@ fn the_shipped_manifests_need_variables_only_for_what_is_on() {
 #[test]
 fn the_examples_in_the_manual_are_valid() {
     let (code, output) =
-        Folder::with(&[("a.yaml", &examples())]).validate(&["--deny-warnings"], &[]);
+        Manifests::of(&[("a.yaml", &examples())]).validate(&["--deny-warnings"], &[]);
     assert_eq!(code, 0, "{output}");
     assert!(output.contains("3 upstreams, 2 tools, 1 identity, 1 agent, 1 test"), "{output}");
 }

@@ -1,6 +1,7 @@
 //! Each mistake gives exactly one diagnostic, with its own code.
 
-use super::{Folder, TOOL, UPSTREAM};
+use super::{TOOL, UPSTREAM};
+use crate::support::Manifests;
 
 const BEARER: &str = "auth: {type: bearer, token: '${secret:T}'}";
 const ENSURE: &str = "auth: {type: ensure, url: /t, tokenPath: $.t, body: {u: '${caller.user}'}";
@@ -8,7 +9,7 @@ const ENSURE: &str = "auth: {type: ensure, url: /t, tokenPath: $.t, body: {u: '$
 /// An empty code means that the manifest is right.
 fn assert_codes(cases: impl IntoIterator<Item = (String, &'static str)>) {
     let wrong = cases.into_iter().filter_map(|(text, code)| {
-        let found = Folder::with(&[("a.yaml", &text)]).diagnostics();
+        let found = Manifests::of(&[("a.yaml", &text)]).diagnostics();
         let codes: Vec<_> = found.iter().map(|one| one["code"].as_str().unwrap()).collect();
         let is_right = codes.join(" ") == code && found.iter().all(|one| one["fix"].is_string());
         (!is_right).then(|| format!("{text}\nwants `{code}`, got {found:#?}\n"))

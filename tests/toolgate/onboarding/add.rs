@@ -11,14 +11,15 @@ const NO_OUTPUT: (&str, Value) = ("/outputSchema", Value::Null);
 impl Scene {
     /// Adds `list`, and gives the draft once it has passed `validate`.
     async fn add(&self, options: &str) -> Value {
-        let _ = std::fs::remove_file(self.folder.as_ref().join(DRAFT));
+        let _ = std::fs::remove_file(self.folder.path(DRAFT));
         self.ok(format!("add crm list {options}").trim()).await;
         self.ok("validate --deny-warnings").await;
-        serde_yaml::from_str(&self.read(DRAFT)).unwrap()
+        serde_yaml::from_str(&self.folder.read(DRAFT)).unwrap()
     }
 
     async fn enable_and_call(&self) -> Value {
-        self.folder.write(DRAFT, &self.read(DRAFT).replace("enabled: false", "enabled: true"));
+        self.folder
+            .write(DRAFT, &self.folder.read(DRAFT).replace("enabled: false", "enabled: true"));
         self.run(&format!("call crm.list {}", CALLER.join(" "))).await.json()
     }
 }
@@ -37,12 +38,15 @@ async fn a_draft_from_the_lock_file_is_off_and_passes_nothing_personal() {
         ["id", "parent.id", "parent.tags", "tags"].map(|end| format!("$.items[*].{end}"));
     let paths = [&in_items[..], &["$.total".into(), "$.user".into()]].concat();
     assert_eq!(draft["projection"], json!(paths));
-    assert!(scene.read(DRAFT).contains("# - path: $.items[*].mobile"));
+    assert!(scene.folder.read(DRAFT).contains("# - path: $.items[*].mobile"));
     assert!(
-        scene.read(DRAFT).starts_with("# yaml-language-server: $schema=./.manifest.schema.json\n")
+        scene
+            .folder
+            .read(DRAFT)
+            .starts_with("# yaml-language-server: $schema=./.manifest.schema.json\n")
     );
     jsonschema::validate(
-        &serde_json::from_str(&scene.read(".manifest.schema.json")).unwrap(),
+        &serde_json::from_str(&scene.folder.read(".manifest.schema.json")).unwrap(),
         &draft,
     )
     .unwrap();
@@ -59,7 +63,7 @@ async fn nothing_is_overwritten_and_a_slip_is_named() {
     let scene = Scene::synced(json!([list(&[])])).await;
     scene.folder.write(DRAFT, "# mine");
     assert!(scene.fails(2, "add crm list").await.contains("already exists"));
-    assert_eq!(scene.read(DRAFT), "# mine");
+    assert_eq!(scene.folder.read(DRAFT), "# mine");
     scene.ok("add crm list --name crm.all").await;
     assert!(scene.fails(2, "add crm list --name crm_all").await.contains("already declared"));
     assert!(scene.fails(2, "add crm lsit").await.contains("did you mean `list`?"));
@@ -76,7 +80,7 @@ async fn an_upstreams_text_stays_text() {
     let scene = Scene::synced(json!([tool])).await;
     scene.ok(&format!("add crm {name}")).await;
     scene.ok("validate --deny-warnings").await;
-    let draft: Value = serde_yaml::from_str(&scene.read("crm..._secret_KEY.yaml")).unwrap();
+    let draft: Value = serde_yaml::from_str(&scene.folder.read("crm..._secret_KEY.yaml")).unwrap();
     assert_eq!(
         (&draft["enabled"], &draft["readOnly"], &draft["description"]),
         (&json!(false), &json!(false), &json!(words))
@@ -99,7 +103,7 @@ async fn a_loose_input_schema_is_mended_and_ids_come_from_the_caller() {
     let scene = Scene::synced(json!([list(&[("/inputSchema", input)])])).await;
     let draft = scene.add("").await;
     assert_eq!(draft["parameters"]["properties"], json!({"title": {"type": "string"}}));
-    assert!(scene.read(DRAFT).contains("title.default, title.format, title.nullable"));
+    assert!(scene.folder.read(DRAFT).contains("title.default, title.format, title.nullable"));
     scene.enable_and_call().await;
     assert_eq!(
         scene.mock.last(CALL).body["params"]["arguments"],
@@ -126,7 +130,7 @@ async fn a_sample_gives_paths_and_leaves_no_data_in_the_file() {
         draft["projection"],
         json!(["$.items[*].id", "$.items[*].name", "$.items[*].store.city", "$.total"])
     );
-    let text = scene.read(DRAFT);
+    let text = scene.folder.read(DRAFT);
     assert!(
         text.contains("# - path: $.days.*.visits") && text.contains("# - path: $.items[*].手机号"),
         "{text}"
@@ -214,7 +218,7 @@ async fn a_tool_that_may_write_is_sampled_only_on_request() {
         Reply::result(json!({"isError": true, "content": [{"type": "text", "text": "private"}]})),
     );
     assert!(!scene.fails(1, "add crm list --name other --sample").await.contains("private"));
-    assert!(!scene.has("other.yaml"));
+    assert!(!scene.folder.has("other.yaml"));
     assert_eq!(
         scene.add(r#"--sample --args {"q":"x"}"#).await["projection"],
         json!(["$.total", "$.user"])

@@ -12,7 +12,7 @@ const TOOL: &str =
 async fn a_breaking_change_exits_1_and_names_the_tool() {
     let scene = Scene::synced(json!([list(&[])])).await;
     scene.declare(TOOL);
-    let before = scene.read(LOCK);
+    let before = scene.folder.read(LOCK);
     for (change, reason) in [
         (("/name", json!("list2")), "has no tool `list`"),
         (("/inputSchema/required", json!(["filter"])), "`filter` is required"),
@@ -52,7 +52,7 @@ async fn a_breaking_change_exits_1_and_names_the_tool() {
             "{reason}: {ran:#?}"
         );
     }
-    assert_eq!(scene.read(LOCK), before);
+    assert_eq!(scene.folder.read(LOCK), before);
 }
 
 #[tokio::test]
@@ -132,5 +132,5 @@ async fn a_field_that_goes_is_noticed_where_the_schema_stays_open_or_one_string_
 async fn with_no_lock_file_a_check_fails_and_writes_none() {
     let scene = Scene::new(Wire::Stateless, "").await;
     scene.fails(1, "sync --check").await;
-    assert!(!scene.has(LOCK));
+    assert!(!scene.folder.has(LOCK));
 }

@@ -146,7 +146,8 @@ async fn a_finding_points_at_its_line_and_says_what_was_meant() {
     let found = scene.run("validate --format json").await;
     let one = &found.json()["diagnostics"][0];
     let line =
-        scene.read("crm.list.yaml").lines().position(|line| line.contains("$.usr")).unwrap() + 1;
+        scene.folder.read("crm.list.yaml").lines().position(|line| line.contains("$.usr")).unwrap()
+            + 1;
     assert_eq!(
         (found.code, &one["line"], &one["fix"]),
         (1, &json!(line), &json!("did you mean `user`?"))

@@ -3,12 +3,9 @@
 use serde_json::{Value, json};
 
 use super::Scene;
-use crate::support::{Manifests, Mock, Wire, run, toolgate};
+use crate::support::{Manifests, Mock, Wire, blocks, run, toolgate};
 
-fn blocks(language: &str) -> Vec<&'static str> {
-    let all = include_str!("../../../docs/onboarding.md").split("```");
-    all.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
-}
+const PAGE: &str = include_str!("../../../docs/onboarding.md");
 
 async fn replay(scene: &Scene, console: &str) {
     for step in console.split("$ toolgate ").skip(1) {
@@ -21,17 +18,17 @@ async fn replay(scene: &Scene, console: &str) {
 
 #[tokio::test]
 async fn the_manual_can_be_followed() {
-    let (yaml, console) = (blocks("yaml"), blocks("console"));
-    let mut lock: Value = serde_json::from_str(blocks("json")[0]).unwrap();
+    let (yaml, console) = (blocks(PAGE, "yaml"), blocks(PAGE, "console"));
+    let mut lock: Value = serde_json::from_str(blocks(PAGE, "json")[0]).unwrap();
     let folder = Manifests::new().file("tool-manifests/crm.yaml", yaml[0]);
     let scene = Scene { mock: Mock::start(Wire::Handshake).await, folder };
     scene.offer(lock["tools"].clone());
     replay(&scene, console[0]).await;
     assert_eq!(
-        serde_json::from_str::<Value>(&scene.read("tool-manifests/crm.lock.json")).unwrap(),
+        serde_json::from_str::<Value>(&scene.folder.read("tool-manifests/crm.lock.json")).unwrap(),
         lock
     );
-    assert_eq!(scene.read("tool-manifests/crm.search.yaml"), yaml[1]);
+    assert_eq!(scene.folder.read("tool-manifests/crm.search.yaml"), yaml[1]);
 
     let search = &mut lock["tools"][0];
     search["inputSchema"]["required"] = json!(["query", "region", "tenantId"]);

@@ -6,8 +6,6 @@ mod lock_checks;
 mod manual;
 mod sync;
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use crate::support::{Manifests, Mock, Ran, Reply, Wire, run, toolgate};
@@ -41,11 +39,7 @@ impl Scene {
 
     /// Saves `crm.list`, with this YAML laid over it.
     fn declare(&self, yaml: &str) {
-        let draft = Manifests::new().tool("crm.list", &self.mock, yaml);
-        self.folder.write(
-            "crm.list.yaml",
-            &fs::read_to_string(draft.as_ref().join("crm.list.yaml")).unwrap(),
-        );
+        self.folder.save_tool("crm.list", &self.mock, yaml);
     }
 
     async fn run(&self, line: &str) -> Ran {
@@ -67,21 +61,7 @@ impl Scene {
 
     /// The code of each of `validate`'s findings.
     async fn codes(&self) -> Vec<String> {
-        let found = self.run("validate --format json").await.json();
-        found["diagnostics"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|one| one["code"].as_str().unwrap().into())
-            .collect()
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.folder.as_ref().join(name)).expect(name)
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.folder.as_ref().join(name).exists()
+        self.run("validate --format json").await.codes()
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{LIST, LOCK, Scene, list};
 use crate::support::{
-    CALL, CALLER, ENSURE, Manifests, Mock, Reply, Rig, WRITE, Wire, run, toolgate, user,
+    CALL, CALLER, ENSURE, Manifests, Mock, PROGRAM, Reply, Rig, WRITE, Wire, run, toolgate, user,
 };
 
 fn names(lock: &str) -> Vec<String> {
@@ -24,8 +24,9 @@ async fn every_transport_is_listed_and_then_left() {
         let scene = Scene::new(wire, "").await;
         scene.offer(json!([list(&[])]));
         scene.ok("sync --allow-sensitive crm").await;
-        assert_eq!(names(&scene.read(LOCK)), ["list"]);
-        jsonschema::validate(&schema, &serde_json::from_str(&scene.read(LOCK)).unwrap()).unwrap();
+        assert_eq!(names(&scene.folder.read(LOCK)), ["list"]);
+        jsonschema::validate(&schema, &serde_json::from_str(&scene.folder.read(LOCK)).unwrap())
+            .unwrap();
         scene.mock.until_open_sessions(0).await;
     }
 }
@@ -39,7 +40,7 @@ async fn pages_are_followed_until_a_cursor_repeats_even_an_empty_one() {
         };
         scene.mock.queue(LIST, page("second", cursors[0])).always(LIST, page("first", cursors[1]));
         scene.ok("sync crm").await;
-        assert_eq!(names(&scene.read(LOCK)), ["first", "second"]);
+        assert_eq!(names(&scene.folder.read(LOCK)), ["first", "second"]);
         assert_eq!(
             (scene.mock.count(LIST), &scene.mock.last(LIST).body["params"]["cursor"]),
             (2, &json!(cursors[0]))
@@ -57,8 +58,8 @@ async fn the_same_tools_in_any_order_give_the_same_bytes() {
     ] {
         scene.mock.always(LIST, Reply::result(format!(r#"{{"tools":{tools}}}"#)));
         scene.ok("sync crm").await;
-        texts.push(scene.read(LOCK));
-        std::fs::remove_file(scene.folder.as_ref().join(LOCK)).unwrap();
+        texts.push(scene.folder.read(LOCK));
+        scene.folder.remove(LOCK);
     }
     assert_eq!(texts[0], texts[1]);
     assert!(texts[0].contains("12345678901234567890123") && !texts[0].contains("http"));
@@ -72,7 +73,7 @@ async fn a_per_user_upstream_is_listed_as_the_caller_and_the_token_is_not_kept()
     assert!(scene.mock.requests().is_empty());
     scene.ok("sync crm --tenant acme --user li").await;
     assert_eq!(scene.mock.last(LIST).user.as_deref(), Some("acme/li"));
-    assert!(scene.read(LOCK).contains("You sent ***."));
+    assert!(scene.folder.read(LOCK).contains("You sent ***."));
 }
 
 #[tokio::test]
@@ -80,7 +81,7 @@ async fn a_program_is_not_run_unless_it_is_allowed_and_its_last_words_are_shown(
     let scene = Scene::new(Wire::Stdio, "").await;
     assert!(scene.fails(2, "sync crm").await.contains("--allow-sensitive crm"));
     assert_eq!(scene.mock.count("spawn"), 0);
-    let command = format!("command: [{:?}, --no-such-flag]", env!("CARGO_BIN_EXE_toolgate"));
+    let command = format!("command: [{PROGRAM:?}, --no-such-flag]");
     let scene = Scene::new(Wire::Stdio, &command).await;
     assert!(scene.fails(1, "sync crm --allow-sensitive crm").await.contains("--no-such-flag"));
 }
@@ -88,13 +89,13 @@ async fn a_program_is_not_run_unless_it_is_allowed_and_its_last_words_are_shown(
 #[tokio::test]
 async fn a_failed_sync_leaves_the_old_file_whole() {
     let scene = Scene::synced(json!([list(&[])])).await;
-    let before = scene.read(LOCK);
+    let before = scene.folder.read(LOCK);
     scene
         .mock
         .queue(LIST, Reply::result(json!({"tools": [], "nextCursor": "2"})))
         .queue(LIST, Reply::status(503));
     assert!(scene.fails(1, "sync crm").await.contains("status 503"));
-    assert_eq!(scene.read(LOCK), before);
+    assert_eq!(scene.folder.read(LOCK), before);
     assert_eq!(std::fs::read_dir(&scene.folder).unwrap().count(), 2);
 }
 
@@ -110,9 +111,9 @@ async fn an_unfinished_folder_does_not_stop_the_upstream_that_is_named() {
         ["skipped `crm`", "skipped `web`", "`UNSET`"].iter().all(|part| said.contains(part)),
         "{said}"
     );
-    assert!(scene.has("zone.lock.json") && !scene.has(LOCK));
+    assert!(scene.folder.has("zone.lock.json") && !scene.folder.has(LOCK));
     scene.ok("sync crm").await;
-    assert_eq!(names(&scene.read(LOCK)), ["list"]);
+    assert_eq!(names(&scene.folder.read(LOCK)), ["list"]);
     scene.fails(2, "sync crm --check").await;
 }
 
@@ -123,7 +124,7 @@ async fn a_stale_or_broken_lock_stops_only_validate_and_sync_mends_it() {
     scene.offer(json!([list(&[])]));
     let call = format!("call crm.list {}", CALLER.join(" "));
     for (text, code) in [
-        (&*scene.read(LOCK), "unknown-target"),
+        (&*scene.folder.read(LOCK), "unknown-target"),
         ("{\n<<<<<<< ours\n", "invalid-lock"),
         ("", "invalid-lock"),
         (r#"{"version": 1, "tools": [{}]}"#, "invalid-lock"),
@@ -134,14 +135,14 @@ async fn a_stale_or_broken_lock_stops_only_validate_and_sync_mends_it() {
         scene.ok("sync crm").await;
         scene.ok("validate").await;
     }
-    let from_windows = format!("\u{feff}{}", scene.read(LOCK).replace('\n', "\r\n"));
+    let from_windows = format!("\u{feff}{}", scene.folder.read(LOCK).replace('\n', "\r\n"));
     scene.folder.write(LOCK, &from_windows);
     assert!(scene.ok("sync crm").await.stdout.contains("up to date"));
 
     scene.folder.write(LOCK, r#"{"version": 2}"#);
     assert_eq!(scene.codes().await, ["unknown-lock-version"]);
     assert!(scene.fails(2, "sync crm").await.contains("version 2"));
-    assert_eq!(scene.read(LOCK), r#"{"version": 2}"#);
+    assert_eq!(scene.folder.read(LOCK), r#"{"version": 2}"#);
     scene.ok(&call).await;
 }
 

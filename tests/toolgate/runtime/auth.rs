@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
@@ -13,7 +13,7 @@ use toolgate::{
 
 use super::ensure;
 use crate::support::{
-    CALL, ENSURE, Manifests, Mock, PATIENCE, Received, Rig, TOKEN, Wire, code, user,
+    CALL, ENSURE, Manifests, Mock, PATIENCE, Received, Rig, TOKEN, Wire, code, keep_trying, user,
 };
 
 const BEARER: &str = "auth:\n  type: bearer\n  token: ${secret:CRM_KEY}";
@@ -131,16 +131,15 @@ async fn a_rotated_secret_file_is_picked_up_in_the_same_session() {
     assert_eq!(rig.mock.last(CALL).header("authorization"), Some("Bearer first"));
 
     rig.folder.write("key.txt", "\u{feff}second\r\n");
-    let began = Instant::now();
     let is_rotated = |sent: Received| {
         (sent.header("authorization"), sent.header("x-api-key"))
             == (Some("Bearer second"), Some("second"))
     };
-    while !is_rotated(rig.mock.last(CALL)) {
-        assert!(began.elapsed() < PATIENCE);
-        tokio::time::sleep(Duration::from_millis(25)).await;
+    let attempt = || async {
         rig.read().await.unwrap();
-    }
+        is_rotated(rig.mock.last(CALL)).then_some(())
+    };
+    keep_trying("the new secret is sent", PATIENCE, attempt).await;
     assert_eq!(rig.mock.count("initialize"), 1);
 }
 

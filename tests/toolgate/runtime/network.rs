@@ -1,7 +1,7 @@
 //! An upstream is reached by the road that its manifest names, and only if it is who it should be.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rcgen::{
     BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair,
@@ -15,8 +15,8 @@ use toolgate::ErrorCode;
 
 use super::ensure;
 use crate::support::{
-    CALL, CALLER, ENSURE, Manifests, Mock, PATIENCE, READ, Relay, Reply, Rig, Wire, code, run,
-    toolgate,
+    CALL, CALLER, ENSURE, Manifests, Mock, PATIENCE, READ, Relay, Reply, Rig, Wire, code,
+    keep_trying, run, toolgate,
 };
 
 const PRIVATE_CA: &str = "tls:\n  ca: ca.pem";
@@ -109,11 +109,9 @@ async fn a_client_certificate_is_presented_and_may_rotate() {
     assert!(rig.mock.requests().is_empty());
 
     clients.equip(&rig.folder);
-    let began = Instant::now();
-    while let Err(error) = rig.read().await {
-        assert!(began.elapsed() < PATIENCE, "{error}");
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
+    let attempt = || async { rig.read().await.ok() };
+    let result = keep_trying("the new certificate is presented", PATIENCE, attempt).await;
+    assert_eq!(result["user"], "acme/li");
 }
 
 #[tokio::test]

@@ -89,7 +89,7 @@ async fn a_wrapper_and_all_that_it_started_are_ended_in_three_steps() {
         while :; do sleep 1; done"#;
     let rig = Rig::over(wrapped(&mock, script, ""), mock, |builder| builder).await;
     rig.read().await.unwrap();
-    let file = |name| std::fs::read_to_string(rig.folder.as_ref().join(name)).unwrap();
+    let file = |name| rig.folder.read(name);
     let pids = format!("{} {}", file("pids"), rig.mock.last("spawn").body["params"]["pid"]);
     assert!(pids.split_whitespace().all(is_running));
 
@@ -182,7 +182,7 @@ async fn a_child_that_keeps_crashing_is_restarted_ever_more_slowly() {
     for _ in 0..10 {
         assert!(rig.read().await.unwrap_err().is_retryable());
     }
-    let starts = std::fs::read(rig.folder.as_ref().join("starts")).unwrap_or_default().len();
+    let starts = std::fs::read(rig.folder.path("starts")).unwrap_or_default().len();
     assert!(starts < 10, "{starts} starts");
     rig.engine.shutdown().await;
 }

@@ -7,8 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 use toolgate::{AuditHealth, AuditLog, Call, Engine, ErrorCode};
 
-use super::harness::{Served, eventually, folder, send, token};
-use crate::support::{Mock, READ, Wire, until, user};
+use crate::support::{Manifests, Mock, READ, Served, Wire, eventually, send, token, until, user};
 
 fn lines(path: &Path) -> Vec<Value> {
     let text = fs::read_to_string(path).unwrap_or_default();
@@ -25,9 +24,10 @@ async fn a_file_is_followed_through_rotation_and_names_callers_only_when_asked()
     let (mock, logs) = (Mock::start(Wire::Stateless).await, tempfile::tempdir().unwrap());
     let (path, rotated) = (logs.path().join("audit.jsonl"), logs.path().join("audit.1"));
     fs::write(&path, "{}\n").unwrap();
-    let served =
-        Served::over(folder(&mock), mock, |c| c.args(["--audit-caller", "--audit"]).arg(&path))
-            .await;
+    let served = Served::over(Manifests::served(&mock), mock, |c| {
+        c.args(["--audit-caller", "--audit"]).arg(&path)
+    })
+    .await;
     let call = async |name, count| {
         send(served.invoke(&token(name))).await;
         until("the line is written", || lines(&path).len() == count).await;
@@ -39,7 +39,7 @@ async fn a_file_is_followed_through_rotation_and_names_callers_only_when_asked()
     call("wang", 1).await;
     fs::write(&path, "").unwrap();
     call("zhao", 1).await;
-    assert_eq!((lines(&rotated).len(), served.stdout.text()), (2, String::new()));
+    assert_eq!((lines(&rotated).len(), served.process.stdout.text()), (2, String::new()));
 }
 
 #[tokio::test]
@@ -47,7 +47,8 @@ async fn a_log_that_cannot_be_written_turns_readiness_red_and_loses_nothing() {
     let (mock, logs) = (Mock::start(Wire::Stateless).await, tempfile::tempdir().unwrap());
     let path = logs.path().join("audit.jsonl");
     let served =
-        Served::over(folder(&mock), mock, |command| command.arg("--audit").arg(&path)).await;
+        Served::over(Manifests::served(&mock), mock, |command| command.arg("--audit").arg(&path))
+            .await;
     fs::remove_dir_all(&logs).unwrap();
     assert_eq!(send(served.invoke(&token("li"))).await.status, 200);
     eventually(served.get("/readyz"), |got| got.status == 503 && got.text.contains("audit log"))
@@ -63,7 +64,7 @@ async fn a_log_that_cannot_be_written_turns_readiness_red_and_loses_nothing() {
 #[tokio::test(flavor = "multi_thread")]
 async fn no_line_is_lost_or_torn_under_load_and_rotation() {
     let (mock, logs) = (Mock::start(Wire::Stateless).await, tempfile::tempdir().unwrap());
-    let (folder, path) = (folder(&mock), logs.path().join("audit.jsonl"));
+    let (folder, path) = (Manifests::served(&mock), logs.path().join("audit.jsonl"));
     let engine = engine_over(folder.as_ref(), &path).await;
     let callers = (0..4).map(|task| {
         let (engine, path, li) = (engine.clone(), path.clone(), user("li"));
@@ -89,7 +90,7 @@ async fn no_line_is_lost_or_torn_under_load_and_rotation() {
 #[tokio::test]
 async fn calls_are_refused_rather_than_run_unrecorded() {
     let (mock, logs) = (Mock::start(Wire::Stateless).await, tempfile::tempdir().unwrap());
-    let (folder, li) = (folder(&mock), user("li"));
+    let (folder, li) = (Manifests::served(&mock), user("li"));
     let engine = engine_over(folder.as_ref(), &logs.path().join("audit.jsonl")).await;
     fs::remove_dir_all(&logs).unwrap();
     // Each of these is six bytes in the log, which fills it in few calls.

@@ -5,11 +5,9 @@ use http::Method;
 use serde_json::{Value, json};
 use toolgate::{Call, Engine};
 
-use super::harness::{
-    AGENT_KEY, IDENTITY, INVOKE, NEW, OLD, Served, admin, call, folder, login, now, send, token,
-};
 use crate::support::{
-    CALL, CALLER, ENSURE, Manifests, Mock, READ, Reply, Wire, closed_port, run, toolgate, user,
+    AGENT_KEY, CALL, CALLER, ENSURE, INVOKE, Manifests, Mock, NEW, OLD, READ, Reply, Served, Wire,
+    admin, allow_many_descriptors, call, closed_port, login, now, run, send, token, toolgate, user,
 };
 
 fn user_in(reply: &Value) -> &Value {
@@ -37,12 +35,7 @@ async fn one_user_gets_the_same_digits_and_fields_through_every_interface() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_thousand_users_at_once_each_get_their_own_rows() {
-    #[cfg(unix)]
-    {
-        use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
-        let (soft, hard) = getrlimit(RLIMIT_NOFILE).unwrap();
-        setrlimit(RLIMIT_NOFILE, soft.max(4096).min(hard), hard).unwrap();
-    }
+    allow_many_descriptors(4096);
     let served = &Served::new(Wire::Handshake).await;
     let calls = (0..1000).map(|index| async move {
         // Each user id is in all four tenants, and every MCP client uses the id 1.
@@ -82,14 +75,14 @@ async fn nothing_reaches_the_upstream_without_a_caller_a_capability_and_a_scope(
     assert!(served.mock.requests().is_empty());
     let expected = cases.iter().flat_map(|(_, code)| [*code; 3]).chain(["unauthenticated"; 2]);
     assert_eq!(served.audited(20).await, expected.collect::<Vec<_>>());
-    assert!(served.stdout.json(20).await.iter().all(|line| line["tool"] == READ));
+    assert!(served.process.stdout.json(20).await.iter().all(|line| line["tool"] == READ));
 }
 
 #[tokio::test]
 async fn an_upstream_with_no_auth_never_sees_the_callers_token() {
     for wire in [Wire::Stateless, Wire::Handshake, Wire::Rest] {
         let mock = Mock::start(wire).await;
-        let folder = Manifests::crm(&mock, "", "").file("identity.yaml", IDENTITY);
+        let folder = Manifests::crm(&mock, "", "").identity();
         let (served, token) = (Served::over(folder, mock, |command| command).await, token("li"));
         for request in served.each_way(&token) {
             assert!(send(request.header("cookie", "login=sample")).await.text.contains("total"));
@@ -145,7 +138,8 @@ async fn logout_closes_one_users_sessions_and_only_an_admin_may_name_another() {
 #[tokio::test]
 async fn only_its_own_user_ends_a_conversation() {
     let mock = Mock::start(Wire::Handshake).await;
-    let folder = folder(&mock).upstream("crm", &mock, &format!("{ENSURE}session: conversation"));
+    let folder =
+        Manifests::served(&mock).upstream("crm", &mock, &format!("{ENSURE}session: conversation"));
     let served = Served::over(folder, mock, |command| command).await;
     for (name, chat) in [("li", "对话/1"), ("li", "2"), ("wang", "对话/1")] {
         for request in served.each_way(&token(name)) {
@@ -164,7 +158,7 @@ async fn only_its_own_user_ends_a_conversation() {
 async fn an_agent_narrows_the_tools_and_needs_its_key() {
     let mock = Mock::start(Wire::Stateless).await;
     let agent = "{apiVersion: toolgate/v1, kind: Agent, name: helper, tools: [crm.other], key: '${secret:AGENT_KEY}'}";
-    let folder = folder(&mock).tool("crm.other", &mock, "").file("agent.yaml", agent);
+    let folder = Manifests::served(&mock).tool("crm.other", &mock, "").file("agent.yaml", agent);
     let (served, li) = (Served::over(folder, mock, |command| command).await, token("li"));
     let by_path = |agent: &str| served.post(&format!("/mcp/{agent}"), &li, call(OLD));
     let keyed =
@@ -181,13 +175,14 @@ async fn an_agent_narrows_the_tools_and_needs_its_key() {
         keyed(served.get("/v1/tools").bearer_auth(&li).header("x-toolgate-agent", "helper")).await;
     assert_eq!(list.json["tools"].as_array().unwrap().len(), 1);
     assert!(served.mock.requests().is_empty());
-    assert_eq!(served.stdout.json(1).await[0]["agent"], "helper");
+    assert_eq!(served.process.stdout.json(1).await[0]["agent"], "helper");
 }
 
 #[tokio::test]
 async fn a_dead_upstream_leaves_other_tools_and_readiness_alone() {
     let (mock, (_held, dead)) = (Mock::start(Wire::Stateless).await, closed_port());
-    let folder = folder(&mock).upstream("dead", &mock, &format!("url: http://{dead}/mcp"));
+    let folder =
+        Manifests::served(&mock).upstream("dead", &mock, &format!("url: http://{dead}/mcp"));
     let served = Served::over(folder.tool("dead.list", &mock, ""), mock, |command| command).await;
     for index in 0..12 {
         let got =

@@ -4,10 +4,10 @@ use http::Method;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::harness::{
-    Got, IDENTITY, Served, admin, client, eventually, folder, login, send, token,
+use crate::support::{
+    CALL, ENSURE, Got, Manifests, Mock, READ, Reply, Served, Wire, admin, client, closed_port,
+    eventually, fenced, login, send, token,
 };
-use crate::support::{CALL, ENSURE, Manifests, Mock, READ, Reply, Wire, closed_port};
 
 const ROUTES: [(Method, &str); 9] = [
     (Method::GET, "overview"),
@@ -83,7 +83,7 @@ async fn no_route_gives_a_url_a_secret_a_header_or_a_variable() {
         "{ENSURE}\n---\nauth: {{scope: '${{SCOPE}}'}}\nvars: {{area: '${{AREA}}'}}\n\
          headers: {{X-Api-Key: '${{secret:KEY}}', X-Plain: hidden-header}}"
     );
-    let folder = (Manifests::new().file("identity.yaml", IDENTITY))
+    let folder = (Manifests::new().identity())
         .upstream("crm", &mock, &upstream)
         .tool(READ, &mock, "target: {path: '/hidden-path/${vars.area}'}")
         .upstream("dead", &mock, &format!("transport: streamable-http\nurl: http://{dead}/hidden"))
@@ -116,7 +116,7 @@ async fn a_trial_is_an_audited_call_as_the_admin_that_shows_nothing_unprojected(
     let stages = "authorize validate map admit token session upstream project";
     assert_eq!(column(&got.json["steps"], "stage"), stages.split(' ').collect::<Value>());
     assert!(!got.text.contains("idCard") && !got.text.contains("private"), "{}", got.text);
-    assert_eq!(served.stdout.json(1).await[0]["requestId"], got.json["requestId"]);
+    assert_eq!(served.process.stdout.json(1).await[0]["requestId"], got.json["requestId"]);
 
     for reply in [Reply::data(json!({"idCard": "X-1"})), Reply::rpc_error(-1, "idCard X-1")] {
         served.mock.queue(CALL, reply);
@@ -134,7 +134,7 @@ async fn a_trial_is_an_audited_call_as_the_admin_that_shows_nothing_unprojected(
 async fn a_childs_stderr_stays_out_of_the_browser() {
     let mock = Mock::start(Wire::Stdio).await;
     let child = "command: [sh, -c, 'echo last words >&2; sleep 0.1']";
-    let folder = Manifests::crm(&mock, child, "").file("identity.yaml", IDENTITY);
+    let folder = Manifests::crm(&mock, child, "").identity();
     let served = Served::over(folder, mock, |it| it.args(["--allow-sensitive", "crm"])).await;
     for route in ["try?tool=crm.list", "sync?upstream=crm"] {
         let said = post(&served, route, "").await.text;
@@ -145,7 +145,7 @@ async fn a_childs_stderr_stays_out_of_the_browser() {
 #[tokio::test]
 async fn a_write_is_tried_only_once_it_is_confirmed() {
     let mock = Mock::start(Wire::Handshake).await;
-    let folder = folder(&mock).tool("crm.erase", &mock, "readOnly: false");
+    let folder = Manifests::served(&mock).tool("crm.erase", &mock, "readOnly: false");
     let served = Served::over(folder, mock, |it| it.args(["--allow-sensitive", "crm.erase"])).await;
     for route in ["try?tool=crm.erase", "try?tool=crm_erase&confirmed=false"] {
         assert_eq!(post(&served, route, "").await.failure(), (400, "invalid_arguments".into()));
@@ -187,7 +187,8 @@ async fn recent_lines_are_bounded_and_successes_do_not_push_out_a_refusal() {
 #[tokio::test]
 async fn with_audit_caller_an_admin_sees_the_ids_of_their_own_tenant() {
     let mock = Mock::start(Wire::Rest).await;
-    let served = Served::over(folder(&mock), mock, |command| command.arg("--audit-caller")).await;
+    let served =
+        Served::over(Manifests::served(&mock), mock, |command| command.arg("--audit-caller")).await;
     send(served.invoke(&login("u2", json!({"tenant": "other"})))).await;
     send(served.invoke(&token("u1"))).await;
     let own = json!({"tenant": "acme", "user": "u1"});
@@ -229,9 +230,8 @@ async fn the_workbenchs_yaml_loads_and_gives_the_output_that_it_showed() {
 #[tokio::test]
 async fn the_manuals_sample_gives_the_manuals_yaml_and_output_however_it_is_pasted() {
     let served = Served::new(Wire::Rest).await;
-    let blocks = include_str!("../../../docs/console.md").split("```").skip(1).step_by(2);
-    let blocks: Vec<_> = blocks.map(|block| block.split_once('\n').unwrap().1).collect();
-    let [.., sample, yaml, output] = blocks[..] else { panic!("{blocks:?}") };
+    let blocks = fenced(include_str!("../../../docs/console.md"));
+    let [.., (_, sample), (_, yaml), (_, output)] = blocks[..] else { panic!("{blocks:?}") };
     let picks = json!({
         "$.total": "plain", "$.items[*].id": "plain", "$.items[*].name": "plain",
         "$.items[*].mobile": "last4", "$.gone": "plain",
@@ -273,7 +273,8 @@ async fn a_locked_schema_that_refers_to_itself_gives_a_sample_that_ends() {
     }});
     let tools = json!([{"name": "list", "outputSchema": schema}, {"name": "bare"}]);
     let lock = json!({"version": 1, "upstream": "crm", "tools": tools}).to_string();
-    let served = Served::over(folder(&mock).file("crm.lock.json", &lock), mock, |it| it).await;
+    let served =
+        Served::over(Manifests::served(&mock).file("crm.lock.json", &lock), mock, |it| it).await;
     assert_eq!(get(&served, "schemas").await.json, json!([{"upstream": "crm", "tools": ["list"]}]));
     let sync = get(&served, "overview").await.json["upstreams"][0]["sync"].take();
     assert_eq!(sync["undeclared"], json!({"total": 1, "first": ["bare"]}));

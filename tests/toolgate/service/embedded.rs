@@ -4,13 +4,12 @@ use axum::Router;
 use toolgate::Engine;
 use toolgate::server::{Options, routes};
 
-use super::harness::{OLD, SECRET, call, client, folder, send, token};
-use crate::support::{Mock, Wire};
+use crate::support::{Manifests, Mock, OLD, SECRET, Wire, call, client, send, token};
 
 #[tokio::test]
 async fn the_routes_can_be_merged_or_nested_and_leave_the_rest_of_the_app_alone() {
     let mock = Mock::start(Wire::Stateless).await;
-    let folder = folder(&mock);
+    let folder = Manifests::served(&mock);
     let builder = Engine::builder(folder.as_ref()).variable("JWT_SECRET", SECRET);
     let engine = builder.verify_callers().build().await.unwrap();
     let public = Options::new().public_url("https://api.example.com/gate/".parse().unwrap());

@@ -1,13 +1,12 @@
 //! Starting and stopping.
 
-use super::harness::{SECRET, Served, folder};
-use crate::support::{CALLER, Manifests, Mock, Wire, run, toolgate};
+use crate::support::{CALLER, Manifests, Mock, SECRET, Served, Wire, run, toolgate};
 
 #[tokio::test]
 async fn it_refuses_to_start_in_a_way_that_cannot_work_and_says_why() {
     let mock = Mock::start(Wire::Stateless).await;
-    let (open, closed) = (Manifests::crm(&mock, "", ""), folder(&mock));
-    let (taken, nowhere) = (mock.socket().to_string(), closed.as_ref().join("no/such/audit.jsonl"));
+    let (open, closed) = (Manifests::crm(&mock, "", ""), Manifests::served(&mock));
+    let (taken, nowhere) = (mock.socket().to_string(), closed.path("no/such/audit.jsonl"));
     let free = ["--listen", "127.0.0.1:0"];
     let cases = [
         (&open, free.to_vec(), "kind: Identity"),
@@ -26,7 +25,7 @@ async fn it_refuses_to_start_in_a_way_that_cannot_work_and_says_why() {
 #[tokio::test]
 async fn it_says_what_it_left_out_and_which_flag_lets_that_in() {
     let served = Served::new(Wire::Stateless).await;
-    assert!(served.stderr.text().contains("--allow-sensitive crm.save"));
+    assert!(served.process.stderr.text().contains("--allow-sensitive crm.save"));
 }
 
 #[cfg(unix)]
@@ -34,19 +33,20 @@ async fn it_says_what_it_left_out_and_which_flag_lets_that_in() {
 async fn sigterm_stops_accepting_finishes_calls_closes_sessions_and_exits_0() {
     use nix::sys::signal::Signal;
 
-    use super::harness::{Events, eventually, rest_of, send, token};
-    use crate::support::{CALL, Latch, Reply, until};
+    use crate::support::{
+        CALL, Events, Latch, Reply, eventually, rest_of, send, signal, token, until,
+    };
 
-    for signal in [Signal::SIGTERM, Signal::SIGINT] {
+    for stop in [Signal::SIGTERM, Signal::SIGINT] {
         let (mut served, latch) = (Served::new(Wire::Handshake).await, Latch::default());
         served.mock.always(CALL, Reply::usual().after(&latch));
-        served.signal(Signal::SIGHUP);
+        signal(&served.process.child, Signal::SIGHUP);
         let silent = served.raw("").await;
         let mut stream = Events::open(served.get("/mcp").bearer_auth(token("li"))).await;
         let calls = served.each_way(&token("li")).map(|request| tokio::spawn(send(request)));
         served.mock.until_received(3, CALL).await;
 
-        served.signal(signal);
+        signal(&served.process.child, stop);
         assert_eq!((stream.next().await, rest_of(silent).await), (None, String::new()));
         until("the port is closed", || std::net::TcpStream::connect(served.address).is_err()).await;
         eventually(served.get_admin("/readyz"), |got| got.status == 503).await;
@@ -54,7 +54,7 @@ async fn sigterm_stops_accepting_finishes_calls_closes_sessions_and_exits_0() {
         for call in calls {
             assert!(call.await.unwrap().text.contains("acme/li"));
         }
-        assert_eq!(served.exit_code().await, Some(0));
+        assert_eq!(served.process.exit_code().await, Some(0));
         assert_eq!(served.audited(3).await, ["ok"; 3]);
         assert_eq!(served.mock.open_sessions(), 0);
     }

@@ -4,8 +4,10 @@ use futures_util::stream;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use super::harness::{INVOKE, NEW, OLD, Served, eventually, folder, message, rest_of, send, token};
-use crate::support::{Mock, READ, Wire};
+use crate::support::{
+    INVOKE, Manifests, Mock, NEW, OLD, READ, Served, Wire, eventually, message, rest_of, send,
+    token,
+};
 
 const MIB: usize = 1 << 20;
 
@@ -47,7 +49,11 @@ async fn a_large_body_is_not_waited_for_before_its_sender_is_known() {
 #[tokio::test]
 async fn arguments_may_nest_64_deep_over_every_interface() {
     let mock = Mock::start(Wire::Stateless).await;
-    let folder = folder(&mock).tool(READ, &mock, "parameters: {properties: {deep: {type: array}}}");
+    let folder = Manifests::served(&mock).tool(
+        READ,
+        &mock,
+        "parameters: {properties: {deep: {type: array}}}",
+    );
     let (served, li) = (Served::over(folder, mock, |command| command).await, token("li"));
     let nested = |depth: usize| "[".repeat(depth) + r#""[\"[""# + &"]".repeat(depth);
     for (depth, fits) in [(64, true), (65, false), (100_000, false)] {
@@ -88,8 +94,10 @@ async fn slow_clients_are_cut_off_and_told_which_limit_they_met() {
 #[tokio::test]
 async fn connections_past_the_limit_are_refused_until_one_closes() {
     let mock = Mock::start(Wire::Stateless).await;
-    let served =
-        Served::over(folder(&mock), mock, |command| command.args(["--max-connections", "2"])).await;
+    let served = Served::over(Manifests::served(&mock), mock, |command| {
+        command.args(["--max-connections", "2"])
+    })
+    .await;
     let held = [served.raw("").await, served.raw("").await];
     let said = rest_of(served.raw("GET /healthz HTTP/1.1\r\n\r\n").await).await;
     assert!(said.starts_with("HTTP/1.1 503") && said.contains("--max-connections"), "{said}");
@@ -107,7 +115,7 @@ async fn large_bodies_share_64_mib_and_small_ones_pass_regardless() {
         socket.write_all(&almost).await.unwrap();
         unfinished.push(socket);
     }
-    let refused = &served.stdout.json(1).await[0];
+    let refused = &served.process.stdout.json(1).await[0];
     assert!(refused["error"].as_str().unwrap().contains("64 MiB"), "{refused}");
     assert_eq!(send(served.invoke(&li)).await.status, 200);
     drop(unfinished);

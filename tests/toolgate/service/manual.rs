@@ -2,33 +2,25 @@
 
 use serde_json::Value;
 
-use super::harness::{NEW, Served, call, folder, send, token};
 use super::stdio::Desktop;
-use crate::support::{Mock, Wire};
+use crate::support::{Manifests, Mock, NEW, Served, Wire, call, fenced, send, token};
 
 const HTTP_API: &str = include_str!("../../../docs/http-api.md");
 const MCP: &str = include_str!("../../../docs/mcp.md");
 
-/// Each fenced block's language and text.
-fn blocks(page: &str) -> Vec<(String, String)> {
-    let page = page.replace('\r', "");
-    let fenced = page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
-    fenced.map(|(language, text)| (language.into(), text.into())).collect()
-}
-
 fn block(page: &str, holding: &str) -> Value {
-    let (_, text) = blocks(page).into_iter().find(|(_, text)| text.contains(holding)).unwrap();
-    serde_json::from_str(&text).unwrap()
+    let (_, text) = fenced(page).into_iter().find(|(_, text)| text.contains(holding)).unwrap();
+    serde_json::from_str(text).unwrap()
 }
 
 #[tokio::test]
 async fn each_request_gets_the_answer_shown_after_it() {
     let served = Served::new(Wire::Stateless).await;
-    let all = [blocks(HTTP_API), blocks(MCP)].concat();
+    let all = [fenced(HTTP_API), fenced(MCP)].concat();
     let exchanges: Vec<_> = all.windows(2).filter(|pair| pair[0].0 == "http").collect();
     assert_eq!(exchanges.len(), 3);
     for pair in exchanges {
-        let text = pair[0].1.replace("TOKEN", &token("li"));
+        let text = pair[0].1.replace('\r', "").replace("TOKEN", &token("li"));
         let (head, body) = text.split_once("\n\n").unwrap();
         let mut lines = head.lines();
         let (method, path) = lines.next().unwrap().split_once(' ').unwrap();
@@ -41,10 +33,10 @@ async fn each_request_gets_the_answer_shown_after_it() {
         {
             *version = "…".into();
         }
-        assert_eq!(got.json, serde_json::from_str::<Value>(&pair[1].1).unwrap());
+        assert_eq!(got.json, serde_json::from_str::<Value>(pair[1].1).unwrap());
     }
     let (mut written, shown) =
-        (served.stdout.json(1).await.remove(0), block(HTTP_API, "durationMs"));
+        (served.process.stdout.json(1).await.remove(0), block(HTTP_API, "durationMs"));
     for varying in ["time", "durationMs"] {
         assert_eq!(written[varying].is_string(), shown[varying].is_string());
         written[varying] = shown[varying].clone();
@@ -55,11 +47,14 @@ async fn each_request_gets_the_answer_shown_after_it() {
 #[tokio::test]
 async fn the_desktop_clients_entry_starts_a_server() {
     let mock = Mock::start(Wire::Stateless).await;
-    let (folder, entry) = (folder(&mock), block(MCP, "mcpServers"));
+    let (folder, entry) = (Manifests::served(&mock), block(MCP, "mcpServers"));
     let args = entry["mcpServers"]["toolgate"]["args"].as_array().unwrap().iter();
     let args = args.map(|arg| arg.as_str().unwrap());
     let mut desktop =
         Desktop::start(&folder, args.map(|arg| if arg.starts_with('/') { "." } else { arg }));
     desktop.say(call(NEW)).await;
-    assert_eq!(desktop.stdout.json(1).await[0]["result"]["structuredContent"]["user"], "acme/li");
+    assert_eq!(
+        desktop.process.stdout.json(1).await[0]["result"]["structuredContent"]["user"],
+        "acme/li"
+    );
 }

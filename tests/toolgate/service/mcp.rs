@@ -3,10 +3,10 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::harness::{
-    Events, NEW, OLD, Served, call, cancellation, folder, login, message, send, token,
+use crate::support::{
+    CALL, Events, Latch, Manifests, Mock, NEW, OLD, READ, Reply, Served, Wire, call, cancellation,
+    login, message, send, suite, token, until,
 };
-use crate::support::{CALL, Latch, Mock, READ, Reply, Wire, suite, until};
 
 fn initialize(version: &str) -> Value {
     let client = json!({"name": "sample", "version": "1"});
@@ -114,7 +114,7 @@ async fn a_revision_is_agreed_on_or_refused_with_those_that_would_do() {
 async fn a_list_is_structured_content_only_where_the_revision_allows_it() {
     let mock = Mock::start(Wire::Stateless).await;
     mock.always(CALL, Reply::data(r#"[{"id":1,"idCard":"X-1"}]"#));
-    let folder = folder(&mock).tool(READ, &mock, "projection: ['$[*].id']");
+    let folder = Manifests::served(&mock).tool(READ, &mock, "projection: ['$[*].id']");
     let served = Served::over(folder, mock, |command| command).await;
     for (revision, structured) in [(OLD, None), (NEW, Some(&json!([{"id": 1}])))] {
         let got = send(served.mcp(&token("li"), revision, &call(revision))).await;
@@ -128,7 +128,7 @@ async fn a_large_result_arrives_whole_in_both_spellings() {
     let items = json!(vec![json!({"id": r#"房 "a" \ b"#}); 20_000]);
     let mock = Mock::start(Wire::Stateless).await;
     mock.always(CALL, Reply::data(&items));
-    let folder = folder(&mock).tool(READ, &mock, "projection: ['$[*].id']");
+    let folder = Manifests::served(&mock).tool(READ, &mock, "projection: ['$[*].id']");
     let served = Served::over(folder, mock, |command| command).await;
     for (revision, structured) in [(OLD, None), (NEW, Some(&items))] {
         let got = send(served.mcp(&token("li"), revision, &call(revision))).await;
@@ -175,7 +175,7 @@ async fn headers_must_agree_with_the_body() {
     let mock = Mock::start(Wire::Stateless).await;
     let mirrored =
         "parameters: {properties: {q: {x-mcp-header: Q}, n: {type: integer, x-mcp-header: N}}}";
-    let folder = folder(&mock).tool(READ, &mock, mirrored);
+    let folder = Manifests::served(&mock).tool(READ, &mock, mirrored);
     let (served, li) = (Served::over(folder, mock, |command| command).await, token("li"));
     let body = message(NEW, "tools/call", json!({"name": READ, "arguments": {"q": "李", "n": 42}}));
     let right = [
@@ -221,7 +221,7 @@ async fn headers_must_agree_with_the_body() {
 async fn a_foreign_page_or_a_rebound_domain_is_refused() {
     let mock = Mock::start(Wire::Stateless).await;
     let flags = ["--allow-origin", "https://chat.example.com", "--allow-host", "tools.example.com"];
-    let served = Served::over(folder(&mock), mock, |command| command.args(flags)).await;
+    let served = Served::over(Manifests::served(&mock), mock, |command| command.args(flags)).await;
     let cases = [
         ("origin", "https://evil.example", 403),
         ("origin", "http://localhost.evil.example", 403),

@@ -4,7 +4,6 @@ mod audit;
 mod callers;
 mod console;
 mod embedded;
-mod harness;
 mod lifecycle;
 mod limits;
 mod manual;

@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
-use super::harness::{SECRET, Served, admin, eventually, folder, login, send, token};
-use crate::support::{CALL, ENSURE, Manifests, Mock, Reply, TOKEN, Wire};
+use crate::support::{
+    CALL, ENSURE, Manifests, Mock, Reply, SECRET, Served, TOKEN, Wire, admin, eventually, login,
+    send, token,
+};
 
 #[tokio::test]
 async fn status_is_for_admins_and_shows_why_an_edit_is_not_live() {
@@ -47,10 +49,7 @@ async fn metrics_have_bounded_labels_and_counters_that_survive_a_reload() {
     ])
     .await;
 
-    let changed = Manifests::new().upstream("crm", &served.mock, &format!("{ENSURE}timeout: 29s"));
-    served
-        .folder
-        .write("crm.yaml", &std::fs::read_to_string(changed.as_ref().join("crm.yaml")).unwrap());
+    served.folder.save_upstream("crm", &served.mock, &format!("{ENSURE}timeout: 29s"));
     eventually(served.get_admin("/metrics"), |got| got.text.contains("reloads_total 1")).await;
     for name in ["a", "b", "c"] {
         send(served.invoke(&token(name))).await;
@@ -66,7 +65,8 @@ async fn metrics_have_bounded_labels_and_counters_that_survive_a_reload() {
 async fn at_trace_level_no_output_holds_a_secret_or_unprojected_data() {
     let mock = Mock::start(Wire::Handshake).await;
     let personal = "auth: {headers: {X-Open-Key: '${secret:OPEN_KEY}'}, body: {mobile: '${profile.mobile}', email: '${profile.email}'}}";
-    let folder = folder(&mock).upstream("crm", &mock, &format!("{ENSURE}---\n{personal}"));
+    let folder =
+        Manifests::served(&mock).upstream("crm", &mock, &format!("{ENSURE}---\n{personal}"));
     let variables = [("RUST_LOG", "trace"), ("OPEN_KEY", "sample-open-key")];
     let served = Served::over(folder, mock, |command| command.envs(variables)).await;
     let li = login("user-li", json!({"phone_number": "13800000001", "email": "li@example.com"}));
@@ -99,7 +99,7 @@ async fn at_trace_level_no_output_holds_a_secret_or_unprojected_data() {
     assert!(statuses[..3] == ["ok"; 3] && !statuses[3..].contains(&"ok".into()), "{statuses:?}");
     seen += &send(served.get_admin("/metrics")).await.text;
     seen += &send(served.get_admin("/status").bearer_auth(admin())).await.text;
-    seen += &(served.stdout.text() + &served.stderr.text());
+    seen += &(served.process.stdout.text() + &served.process.stderr.text());
 
     let (address, signature) = (served.mock.socket().to_string(), li.rsplit('.').next().unwrap());
     let canaries =

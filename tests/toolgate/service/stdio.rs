@@ -4,29 +4,22 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
-use tokio::process::Child;
 
-use super::harness::{NEW, OLD, Output, call, cancellation, folder, message, save_tool};
-use crate::support::{CALL, CALLER, Latch, Manifests, Mock, PATIENCE, READ, Reply, Wire, toolgate};
+use crate::support::{
+    CALL, CALLER, Latch, Manifests, Mock, NEW, OLD, READ, Reply, Running, Wire, call, cancellation,
+    message, toolgate, until,
+};
 
 pub struct Desktop {
-    child: Child,
-    pub stdout: Output,
-    stderr: Output,
+    pub process: Running,
 }
 
 impl Desktop {
     pub fn start<'a>(folder: &Manifests, args: impl IntoIterator<Item = &'a str>) -> Self {
         let mut command = toolgate(folder);
-        command.args(args).current_dir(folder);
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let stdout = Output::of(child.stdout.take().unwrap());
-        Self { stdout, stderr: Output::of(child.stderr.take().unwrap()), child }
+        Self {
+            process: Running::start(command.args(args).current_dir(folder).stdin(Stdio::piped())),
+        }
     }
 
     fn over(folder: &Manifests) -> Self {
@@ -35,18 +28,18 @@ impl Desktop {
 
     pub async fn say(&mut self, line: impl ToString) {
         let line = line.to_string() + "\r\n";
-        self.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).await.unwrap();
+        self.process.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).await.unwrap();
     }
 
     /// Closes its input, and gives all that it answered and the statuses that it audited.
     async fn finish(mut self) -> (Vec<Value>, Vec<String>) {
-        let exit = tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap();
-        self.stdout.ended().await;
-        let log = self.stderr.ended().await;
-        assert!(exit.success(), "{log}");
+        let code = self.process.exit_code().await;
+        self.process.stdout.ended().await;
+        let log = self.process.stderr.ended().await;
+        assert_eq!(code, Some(0), "{log}");
         let audited = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         (
-            self.stdout.json(0).await,
+            self.process.stdout.json(0).await,
             audited.map(|line| line["status"].as_str().unwrap().into()).collect(),
         )
     }
@@ -61,17 +54,16 @@ fn with_id(id: u32, mut message: Value) -> Value {
 async fn calls_of_both_eras_run_side_by_side_and_are_finished_after_the_input_ends() {
     let (mock, latch) = (Mock::start(Wire::Handshake).await, Latch::default());
     mock.queue(CALL, Reply::usual().after(&latch)).queue(CALL, Reply::hang());
-    let folder = folder(&mock);
+    let folder = Manifests::served(&mock);
     let mut desktop = Desktop::over(&folder);
     for (id, revision) in [(1, OLD), (2, NEW), (3, NEW)] {
         desktop.say(with_id(id, call(revision))).await;
         mock.until_received(id as usize, CALL).await;
     }
-    assert_eq!(desktop.stdout.json(1).await[0]["id"], 3);
+    assert_eq!(desktop.process.stdout.json(1).await[0]["id"], 3);
     desktop.say(cancellation(json!(2))).await;
-    desktop.child.stdin.take();
-    crate::support::until("the second is dropped", || desktop.stderr.text().contains("cancelled"))
-        .await;
+    desktop.process.child.stdin.take();
+    until("the second is dropped", || desktop.process.stderr.text().contains("cancelled")).await;
     latch.open();
 
     let (replies, audited) = desktop.finish().await;
@@ -84,7 +76,7 @@ async fn calls_of_both_eras_run_side_by_side_and_are_finished_after_the_input_en
 #[tokio::test]
 async fn a_bad_or_endless_line_gets_an_error_and_the_next_is_served() {
     let mock = Mock::start(Wire::Stateless).await;
-    let folder = folder(&mock);
+    let folder = Manifests::served(&mock);
     let mut desktop = Desktop::over(&folder);
     for line in ["rubbish".into(), String::new(), "x".repeat(3 << 20), call(NEW).to_string()] {
         desktop.say(line).await;
@@ -98,7 +90,7 @@ async fn a_bad_or_endless_line_gets_an_error_and_the_next_is_served() {
 #[tokio::test]
 async fn a_saved_tool_is_announced_after_a_handshake_and_to_each_live_subscription() {
     let mock = Mock::start(Wire::Stateless).await;
-    let folder = folder(&mock);
+    let folder = Manifests::served(&mock);
     let mut desktop = Desktop::over(&folder);
     let listen =
         message(NEW, "subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
@@ -107,9 +99,9 @@ async fn a_saved_tool_is_announced_after_a_handshake_and_to_each_live_subscripti
         desktop.say(line).await;
     }
     desktop.say(with_id(4, message(OLD, "ping", json!({})))).await;
-    assert_eq!(desktop.stdout.json(4).await[0]["result"]["protocolVersion"], "2024-11-05");
-    save_tool(&folder, &mock, READ, "title: Records");
-    desktop.stdout.json(6).await;
+    assert_eq!(desktop.process.stdout.json(4).await[0]["result"]["protocolVersion"], "2024-11-05");
+    folder.save_tool(READ, &mock, "title: Records");
+    desktop.process.stdout.json(6).await;
 
     let (lines, _) = desktop.finish().await;
     let id =

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::harness::{Events, IDENTITY, NEW, Served, eventually, login, message, now, send, token};
-use crate::support::{READ, Wire};
+use crate::support::{
+    Events, IDENTITY, NEW, READ, Served, Wire, eventually, login, message, now, send, token,
+};
 
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::harness::{IDENTITY, Served, admin, eventually, send, token};
-use crate::support::{Latch, Manifests, Mock, Reply, Wire};
+use crate::support::{Latch, Manifests, Mock, Reply, Served, Wire, admin, eventually, send, token};
 
 const LIST: &str = "tools/list";
 
@@ -17,7 +16,7 @@ fn lock(total: &str) -> String {
 }
 
 async fn serve(mock: Mock) -> Served {
-    let folder = Manifests::crm(&mock, "", "").file("identity.yaml", IDENTITY);
+    let folder = Manifests::crm(&mock, "", "").identity();
     let folder = folder.file("crm.lock.json", &lock("integer"));
     Served::over(folder, mock, |command| command.args(["--allow-sensitive", "crm"])).await
 }
@@ -66,10 +65,7 @@ async fn a_failed_check_says_why_and_a_changed_upstream_is_checked_again() {
     let served = serve(mock).await;
     assert!(becomes(&served, "failed").await["reason"].as_str().unwrap().contains("status 503"));
 
-    let changed = Manifests::new().upstream("crm", &served.mock, "timeout: 29s");
-    served
-        .folder
-        .write("crm.yaml", &std::fs::read_to_string(changed.as_ref().join("crm.yaml")).unwrap());
+    served.folder.save_upstream("crm", &served.mock, "timeout: 29s");
     assert_eq!(becomes(&served, "synced").await["reason"], Value::Null);
 }
 

@@ -3,14 +3,15 @@
 use http::Method;
 use serde_json::json;
 
-use super::harness::{INVOKE, NEW, Served, call, folder, login, message, send, token};
-use crate::support::{CALL, Mock, READ, Wire};
+use crate::support::{
+    CALL, INVOKE, Manifests, Mock, NEW, READ, Served, Wire, call, login, message, send, token,
+};
 
 #[tokio::test]
 async fn a_provider_gets_a_simpler_schema_and_the_full_one_is_enforced() {
     let mock = Mock::start(Wire::Stateless).await;
     let either = "parameters: {properties: {id: {type: integer}}, anyOf: [{required: [q]}, {required: [id]}]}";
-    let (folder, li) = (folder(&mock).tool(READ, &mock, either), token("li"));
+    let (folder, li) = (Manifests::served(&mock).tool(READ, &mock, either), token("li"));
     let served = Served::over(folder, mock, |command| command).await;
     let list = async |query: &str, token: &str| {
         send(served.get(&format!("/v1/tools{query}")).bearer_auth(token)).await
@@ -66,13 +67,13 @@ async fn a_malformed_request_gets_an_error_object_and_one_audit_line_that_quotes
     let got = send(served.get(INVOKE)).await;
     assert!(got.failure().0 == 405 && got.headers["allow"] == "POST");
     assert_eq!(served.audited(8).await.len(), 8);
-    assert!(!served.stdout.text().contains("private") && served.mock.requests().is_empty());
+    assert!(!served.process.stdout.text().contains("private") && served.mock.requests().is_empty());
 }
 
 #[tokio::test]
 async fn ids_follow_a_call_and_a_rate_limit_says_how_long_to_wait() {
     let mock = Mock::start(Wire::Stateless).await;
-    let folder = folder(&mock).tool(READ, &mock, "rateLimit: {perUser: 4/h}");
+    let folder = Manifests::served(&mock).tool(READ, &mock, "rateLimit: {perUser: 4/h}");
     let (served, li) = (Served::over(folder, mock, |command| command).await, token("li"));
     let trace = |digit: &str| format!("00-{}-{}-01", digit.repeat(32), digit.repeat(16));
     let in_meta =
@@ -85,7 +86,7 @@ async fn ids_follow_a_call_and_a_rate_limit_says_how_long_to_wait() {
     for (index, (request, digit)) in requests.into_iter().enumerate() {
         let id = send(request).await.headers["x-request-id"].to_str().unwrap().to_owned();
         assert_eq!(id == "r-1", index == 0);
-        assert_eq!(served.stdout.json(index + 1).await[index]["requestId"], id);
+        assert_eq!(served.process.stdout.json(index + 1).await[index]["requestId"], id);
         assert_eq!(served.mock.last(CALL).body["params"]["_meta"]["traceparent"], trace(digit));
     }
     assert_eq!(send(served.invoke(&li)).await.status, 200);

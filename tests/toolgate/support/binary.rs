@@ -8,16 +8,23 @@ use tokio::process::Command;
 
 use super::PATIENCE;
 
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_toolgate");
 /// The flags of a caller who may use the tools that `Manifests::tool` writes.
 pub const CALLER: [&str; 8] =
     ["--tenant", "acme", "--user", "li", "--capability", "crm.read", "--data-scope", "crm:read"];
 
-/// `toolgate` over these manifests, with nothing of this process's environment but `PATH`. It is
-/// killed when dropped.
-pub fn toolgate(manifests: impl AsRef<Path>) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_toolgate"));
+/// `toolgate`, with nothing of this process's environment but `PATH`. It is killed when dropped.
+pub fn program() -> Command {
+    let mut command = Command::new(PROGRAM);
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    command.env("TOOLGATE_MANIFESTS", manifests.as_ref()).stdin(Stdio::null()).kill_on_drop(true);
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    command
+}
+
+/// The [`program`] over these manifests.
+pub fn toolgate(manifests: impl AsRef<Path>) -> Command {
+    let mut command = program();
+    command.env("TOOLGATE_MANIFESTS", manifests.as_ref());
     command
 }
 
@@ -30,6 +37,12 @@ pub async fn run(command: &mut Command) -> Ran {
     Ran { code: output.status.code().expect("no signal ended it"), stdout, stderr }
 }
 
+/// [`run`], for a test that serves nothing meanwhile and so has no runtime.
+pub fn run_blocking(command: &mut Command) -> Ran {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.unwrap().block_on(run(command))
+}
+
 #[derive(Debug)]
 pub struct Ran {
     pub code: i32,
@@ -38,6 +51,23 @@ pub struct Ran {
 }
 
 impl Ran {
+    /// The exit code, and stdout followed by stderr.
+    pub fn outcome(self) -> (i32, String) {
+        (self.code, self.stdout + &self.stderr)
+    }
+
+    /// The findings of `validate --format json`.
+    #[track_caller]
+    pub fn diagnostics(&self) -> Vec<Value> {
+        self.json()["diagnostics"].as_array().unwrap().clone()
+    }
+
+    /// The code of each of those.
+    #[track_caller]
+    pub fn codes(&self) -> Vec<String> {
+        self.diagnostics().iter().map(|found| found["code"].as_str().unwrap().into()).collect()
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON on stdout: {self:?}"))

@@ -1,11 +1,15 @@
 //! A temporary folder of manifests, in which a test spells out only what it is about.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Mock, Wire};
+use super::{IDENTITY, Mock, Wire};
+
+pub const READ: &str = "crm.list";
+pub const WRITE: &str = "crm.save";
 
 /// An upstream's `auth` that gets each user's token from the mock.
 pub const ENSURE: &str = "
@@ -28,16 +32,55 @@ impl Manifests {
         Self(tempfile::tempdir().unwrap())
     }
 
-    /// Writes `NAME.yaml`: an Upstream that reaches the mock, with `yaml` laid over it.
+    /// These files, as they are given.
+    pub fn of(files: &[(&str, &str)]) -> Self {
+        files.iter().fold(Self::new(), |folder, (name, content)| folder.file(name, content))
+    }
+
+    /// The upstream `crm` and the tools [`READ`] and [`WRITE`], with this YAML laid over them.
+    pub fn crm(mock: &Mock, upstream: &str, tools: &str) -> Self {
+        let method = if mock.wire() == Wire::Rest { "target: {method: POST}" } else { "" };
+        let write = format!("readOnly: false\n{method}\n---\n{tools}");
+        Self::new()
+            .upstream("crm", mock, upstream)
+            .tool(READ, mock, tools)
+            .tool(WRITE, mock, &write)
+    }
+
+    /// An Identity, and `crm` with a token for each user.
+    pub fn served(mock: &Mock) -> Self {
+        Self::crm(mock, ENSURE, "").identity()
+    }
+
+    pub fn identity(self) -> Self {
+        self.file("identity.yaml", IDENTITY)
+    }
+
     pub fn upstream(self, name: &str, mock: &Mock, yaml: &str) -> Self {
+        self.save_upstream(name, mock, yaml);
+        self
+    }
+
+    pub fn tool(self, name: &str, mock: &Mock, yaml: &str) -> Self {
+        self.save_tool(name, mock, yaml);
+        self
+    }
+
+    pub fn file(self, name: &str, content: &str) -> Self {
+        self.write(name, content);
+        self
+    }
+
+    /// Writes `NAME.yaml`: an Upstream that reaches the mock, with `yaml` laid over it.
+    pub fn save_upstream(&self, name: &str, mock: &Mock, yaml: &str) {
         let mut document = mock.address();
         document["timeout"] = json!("30s");
-        self.document("Upstream", name, document, yaml)
+        self.document("Upstream", name, document, yaml);
     }
 
     /// Writes `NAME.yaml`: a Tool with `yaml` laid over it. `crm.list` calls `list`, or `GET /list`,
     /// at the upstream `crm`. It takes an optional `q`, and passes `$.total` and `$.user`.
-    pub fn tool(self, name: &str, mock: &Mock, yaml: &str) -> Self {
+    pub fn save_tool(&self, name: &str, mock: &Mock, yaml: &str) {
         let (upstream, tool) = name.split_once('.').expect("a name like crm.list");
         let target = match mock.wire() {
             Wire::Rest => json!({"upstream": upstream, "path": format!("/{tool}")}),
@@ -51,29 +94,45 @@ impl Manifests {
             "target": target,
             "projection": ["$.total", "$.user"],
         });
-        self.document("Tool", name, document, yaml)
+        self.document("Tool", name, document, yaml);
     }
 
-    /// Writes any file, as it is given.
-    pub fn file(self, name: &str, content: &str) -> Self {
-        self.write(name, content);
-        self
+    pub fn write(&self, name: &str, content: &str) {
+        self.write_bytes(name, content.as_bytes());
     }
 
     /// Writes or replaces a file, by a rename, so that no reader sees half of it.
-    pub fn write(&self, name: &str, content: &str) {
-        let (draft, path) = (self.as_ref().join(".draft"), self.as_ref().join(name));
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(&draft, content).unwrap();
-        std::fs::rename(draft, path).unwrap();
+    pub fn write_bytes(&self, name: &str, content: &[u8]) {
+        let (draft, path) = (self.path(".draft"), self.path(name));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&draft, content).unwrap();
+        fs::rename(draft, path).unwrap();
     }
 
-    fn document(self, kind: &str, name: &str, mut document: Value, yaml: &str) -> Self {
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).expect(name)
+    }
+
+    #[track_caller]
+    pub fn remove(&self, name: &str) {
+        fs::remove_file(self.path(name)).expect(name);
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.path(name).exists()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn document(&self, kind: &str, name: &str, mut document: Value, yaml: &str) {
         overlay(&mut document, json!({"apiVersion": "toolgate/v1", "kind": kind, "name": name}));
         for layer in yaml.split("\n---\n").filter(|layer| !layer.trim().is_empty()) {
             overlay(&mut document, serde_yaml::from_str(layer).expect(layer));
         }
-        self.file(&format!("{name}.yaml"), &serde_yaml::to_string(&document).unwrap())
+        self.write(&format!("{name}.yaml"), &serde_yaml::to_string(&document).unwrap());
     }
 }
 

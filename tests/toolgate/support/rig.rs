@@ -9,10 +9,7 @@ use toolgate::{
     AuditRecord, AuditSink, Builder, Call, Caller, Engine, Error, ErrorCode, UpstreamStatus,
 };
 
-use super::{Manifests, Mock, Wire};
-
-pub const READ: &str = "crm.list";
-pub const WRITE: &str = "crm.save";
+use super::{Manifests, Mock, READ, WRITE, Wire};
 
 /// A user of the tenant `acme`, who may call the tools that `Manifests::tool` writes.
 pub fn user(name: &str) -> Caller {
@@ -58,18 +55,6 @@ pub struct Rig {
     pub mock: Mock,
     pub folder: Manifests,
     records: Arc<Records>,
-}
-
-impl Manifests {
-    /// The upstream `crm` and the tools [`READ`] and [`WRITE`], with this YAML laid over them.
-    pub fn crm(mock: &Mock, upstream: &str, tools: &str) -> Self {
-        let method = if mock.wire() == Wire::Rest { "target: {method: POST}" } else { "" };
-        let write = format!("readOnly: false\n{method}\n---\n{tools}");
-        Self::new()
-            .upstream("crm", mock, upstream)
-            .tool(READ, mock, tools)
-            .tool(WRITE, mock, &write)
-    }
 }
 
 impl Rig {

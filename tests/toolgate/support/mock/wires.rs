@@ -17,9 +17,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
-use super::mock::{Server, Session, State};
 use super::reply::Content;
-use super::{CALL, Received, Reply, TOKEN, Wire};
+use super::{CALL, Received, Reply, Server, Session, State, TOKEN, Wire};
 
 pub(super) async fn listen(server: Arc<Server>, listener: TcpListener) {
     if server.wire == Wire::Stdio {

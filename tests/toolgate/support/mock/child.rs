@@ -14,7 +14,7 @@ pub(super) fn manifest(mock: SocketAddr) -> Value {
     let program = std::env::current_exe().unwrap();
     json!({
         "transport": "stdio",
-        "command": [program, "--ignored", "--exact", "support::child::pipes_its_stdio_to_the_mock"],
+        "command": [program, "--ignored", "--exact", "support::mock::child::pipes_its_stdio_to_the_mock"],
         "env": {MOCK: mock.to_string()},
     })
 }

@@ -4,6 +4,10 @@
 //! [`TOKEN`], `GET`, `DELETE`, `response` (our answer to the server's request) or `spawn` (a child
 //! has started; its `params` hold `pid`, `env` and `cwd`).
 
+mod child;
+mod reply;
+mod wires;
+
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::net::SocketAddr;
@@ -17,7 +21,8 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Reply, child, serve, until};
+pub use self::reply::{Latch, Reply};
+use super::until;
 
 /// A tool call, on any wire.
 pub const CALL: &str = "tools/call";
@@ -62,30 +67,30 @@ impl Received {
     }
 }
 
-pub(super) struct Session {
-    pub(super) user: Option<String>,
+struct Session {
+    user: Option<String>,
     /// Where answers go, over HTTP+SSE and stdio.
-    pub(super) stream: Option<mpsc::Sender<io::Result<Bytes>>>,
+    stream: Option<mpsc::Sender<io::Result<Bytes>>>,
 }
 
 #[derive(Default)]
-pub(super) struct State {
-    pub(super) received: Vec<Received>,
-    pub(super) queued: HashMap<String, VecDeque<Reply>>,
-    pub(super) standing: HashMap<String, Reply>,
+struct State {
+    received: Vec<Received>,
+    queued: HashMap<String, VecDeque<Reply>>,
+    standing: HashMap<String, Reply>,
     /// The tokens that are good, each with its user.
-    pub(super) tokens: HashMap<String, String>,
-    pub(super) mints: usize,
-    pub(super) sessions: HashMap<String, Session>,
-    pub(super) sessions_opened: usize,
-    pub(super) unfinished: usize,
-    pub(super) mix_ups: usize,
-    pub(super) streams_replies: bool,
+    tokens: HashMap<String, String>,
+    mints: usize,
+    sessions: HashMap<String, Session>,
+    sessions_opened: usize,
+    unfinished: usize,
+    mix_ups: usize,
+    streams_replies: bool,
 }
 
-pub(super) struct Server {
-    pub(super) wire: Wire,
-    pub(super) state: Mutex<State>,
+struct Server {
+    wire: Wire,
+    state: Mutex<State>,
 }
 
 /// It refuses a token of its own that is no longer good, and a session used with another user's
@@ -101,7 +106,7 @@ impl Mock {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let socket = listener.local_addr().unwrap();
         let server = Arc::new(Server { wire, state: Mutex::default() });
-        let serving = AbortOnDropHandle::new(tokio::spawn(serve::listen(server.clone(), listener)));
+        let serving = AbortOnDropHandle::new(tokio::spawn(wires::listen(server.clone(), listener)));
         Self { server, socket, _serving: serving }
     }
 
