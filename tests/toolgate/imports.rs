@@ -155,7 +155,7 @@ async fn schemas_that_all_refer_to_each_other_stay_small() {
 }
 
 #[tokio::test]
-async fn a_client_s_credentials_are_neither_written_nor_printed() {
+async fn a_clients_credentials_are_neither_written_nor_printed() {
     let project = Project::with("mcp.json", &format!("\u{feff}{CLIENTS}"));
     let output = project.import("mcp-json mcp.json").await;
     let names = ["git", "Code_Host", "db", "bridge", "search", "wiki", "editor"];
@@ -192,7 +192,7 @@ async fn a_file_that_is_something_else_is_refused_with_its_cause() {
 }
 
 #[tokio::test]
-async fn the_manual_s_examples_give_what_it_shows() {
+async fn the_manuals_examples_give_what_it_shows() {
     let page = include_str!("../../docs/importing.md");
     let project = Project::with("shop.yaml", SHOP);
     project.0.write("mcp.json", blocks(page, "json")[0]);

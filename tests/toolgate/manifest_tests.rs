@@ -73,7 +73,7 @@ async fn every_shipped_tool_is_tested_and_passes_with_no_variable_set() {
 }
 
 #[tokio::test]
-async fn what_holds_passes() {
+async fn a_case_that_holds_passes_in_every_form_of_answer_and_expectation() {
     for case in [
         "expect: {sent: {method: put, path: /things/a%2Fb, query: {v: '2'}, body: {name: n}}}",
         "expect: {sent: {v: 2, name: n}}",
@@ -173,7 +173,7 @@ async fn checking_nothing_is_never_a_pass() {
 }
 
 #[tokio::test]
-async fn the_manual_s_example_and_commands_work() {
+async fn the_manuals_example_and_commands_work() {
     let page = include_str!("../../docs/ci.md");
     let example = blocks(page, "yaml").into_iter().find(|block| block.starts_with("apiVersion"));
     let work = Manifests::new().file("tool-manifests/example.yaml", example.unwrap());

@@ -5,7 +5,6 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use toolgate::{Call, Engine, ErrorCode};
 
@@ -110,9 +109,14 @@ async fn reading_or_rewriting_the_same_bytes_is_no_reload() {
     fs::read(folder.path("tool.yaml")).unwrap();
     folder.write("tool.yaml", &tool("crm.list", "first"));
     folder.write("notes.txt", "not a manifest");
-    tokio::time::sleep(Duration::from_millis(300)).await;
     assert_eq!(engine.reload().await.unwrap(), toolgate::Changes::default());
     assert_eq!((engine.status().reloads, engine.status().rejected_reloads), (0, 0));
+
+    // Once the watcher has applied this, it has been through all that came before.
+    folder.write("tool.yaml", &tool("crm.list", "second"));
+    until_described(&engine, &["second"]).await;
+    until("the reload is counted", || engine.status().reloads > 0).await;
+    assert_eq!((engine.status().reloads, engine.status().rejected_reloads), (1, 0));
 }
 
 #[tokio::test]

@@ -87,7 +87,7 @@ async fn clients_that_do_not_read_make_way_for_those_that_do() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes minutes, and needs a release build on an idle machine"]
-async fn ten_times_its_capacity() {
+async fn ten_times_its_capacity_is_refused_in_bounded_memory() {
     allow_many_descriptors(u64::MAX);
     let time = Duration::from_secs(setting("FLOOD_SECONDS", 10));
     let scale = Scale {

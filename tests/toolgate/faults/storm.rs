@@ -50,7 +50,7 @@ async fn every_reply_is_its_callers_and_nothing_leaks() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes minutes, and needs a release build on an idle machine"]
-async fn a_million_calls() {
+async fn a_million_calls_leak_nothing_and_keep_their_deadlines() {
     let (seed, calls) = (setting("FAULT_SEED", 1), setting("FAULT_CALLS", 1_000_000));
     let (users, events) = ((calls / 100).max(100), (calls / 20_000).max(5));
     let deadline = Duration::from_secs(2);

@@ -19,7 +19,7 @@ fn assert_codes(cases: impl IntoIterator<Item = (String, &'static str)>) {
 }
 
 #[test]
-fn an_upstream_is_checked_and_its_tools_are_not_blamed() {
+fn each_mistake_in_an_upstream_has_its_code_and_its_tools_are_not_blamed() {
     let adding = |more: &str, code| (format!("{UPSTREAM}{more}\n---\n{TOOL}"), code);
     let changing = |from, to, code| (format!("{}---\n{TOOL}", UPSTREAM.replace(from, to)), code);
     let stdio = |more: &str, code| {
@@ -94,7 +94,7 @@ fn an_upstream_is_checked_and_its_tools_are_not_blamed() {
 }
 
 #[test]
-fn a_tool_is_checked() {
+fn each_mistake_in_a_tool_has_its_code() {
     let adding = |more: &str, code| (format!("{UPSTREAM}---\n{TOOL}{more}\n"), code);
     let changing =
         |from, to: &str, code| (format!("{UPSTREAM}---\n{}", TOOL.replace(from, to)), code);
@@ -150,7 +150,7 @@ fn a_tool_is_checked() {
 }
 
 #[test]
-fn a_rest_target_is_checked() {
+fn each_mistake_in_a_rest_target_has_its_code() {
     let rest = |target: &str, code| {
         let upstream =
             format!("{UPSTREAM}transport: rest\nheaders: {{X-Tenant: '${{caller.tenant}}'}}");
@@ -186,7 +186,7 @@ fn a_rest_target_is_checked() {
 }
 
 #[test]
-fn identities_agents_and_tests_are_checked() {
+fn each_mistake_in_an_identity_an_agent_or_a_test_has_its_code() {
     let kind = |kind: &str, body: &str, code| {
         (format!("{UPSTREAM}---\n{TOOL}---\napiVersion: toolgate/v1\nkind: {kind}\n{body}\n"), code)
     };

@@ -131,6 +131,7 @@ async fn a_field_that_goes_is_noticed_where_the_schema_stays_open_or_one_string_
 #[tokio::test]
 async fn with_no_lock_file_a_check_fails_and_writes_none() {
     let scene = Scene::new(Wire::Stateless, "").await;
-    scene.fails(1, "sync --check").await;
+    let (code, said) = scene.run("sync --check").await.outcome();
+    assert!(code == 1 && said.contains(LOCK), "{said}");
     assert!(!scene.folder.has(LOCK));
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{LOCK, Scene, list, wrapper};
-use crate::support::Wire;
+use crate::support::{Mock, Wire};
 
 /// Each case is the YAML over `crm.list`, and the codes that it should give.
 async fn expect(changes: &[(&str, Value)], cases: &[(&str, &str)]) {
@@ -99,14 +99,16 @@ async fn wrapped_results_are_followed_as_a_call_would_follow_them() {
 
 #[tokio::test]
 async fn a_schema_that_is_not_understood_allows_anything() {
+    let elsewhere = Mock::start(Wire::Rest).await;
     for output in [
         json!({"$ref": "#"}),
-        json!({"$ref": "https://example.com/result.json"}),
+        json!({"$ref": elsewhere.url()}),
         json!({"properties": 7, "anyOf": {}, "type": "dict"}),
         json!({"anyOf": [{"properties": {"a": {}, "b": {}}}, {"type": "object"}]}),
     ] {
         expect(&[("/outputSchema", output)], &[("", "")]).await;
     }
+    assert!(elsewhere.requests().is_empty());
 }
 
 #[tokio::test]
@@ -144,7 +146,7 @@ async fn a_finding_points_at_its_line_and_says_what_was_meant() {
     let scene = Scene::synced(json!([list(&[])])).await;
     scene.declare("projection: [$.total, {path: $.usr, mask: redact}]");
     let found = scene.run("validate --format json").await;
-    let one = &found.json()["diagnostics"][0];
+    let one = &found.diagnostics()[0];
     let line =
         scene.folder.read("crm.list.yaml").lines().position(|line| line.contains("$.usr")).unwrap()
             + 1;

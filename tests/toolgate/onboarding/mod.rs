@@ -8,9 +8,8 @@ mod sync;
 
 use serde_json::{Value, json};
 
-use crate::support::{Manifests, Mock, Ran, Reply, Wire, run, toolgate};
+use crate::support::{LIST, Manifests, Mock, Ran, Reply, Wire, run, toolgate};
 
-const LIST: &str = "tools/list";
 const LOCK: &str = "crm.lock.json";
 
 /// The upstream `crm`, in a folder that declares no tool yet.

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{LIST, LOCK, Scene, list};
+use super::{LOCK, Scene, list};
 use crate::support::{
-    CALL, CALLER, ENSURE, Manifests, Mock, PROGRAM, Reply, Rig, WRITE, Wire, run, toolgate, user,
+    CALL, CALLER, ENSURE, LIST, Manifests, Mock, PROGRAM, Reply, Rig, WRITE, Wire, run, toolgate,
+    user,
 };
 
 fn names(lock: &str) -> Vec<String> {

@@ -1,17 +1,8 @@
 //! Each kind of `auth` sends its own credential, in the header that it names, and nothing else.
 
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
-
-use futures_util::future::join_all;
 use serde_json::json;
-use toolgate::{
-    Caller, Error, ErrorCode, Minted, Profile, ProfileStore, Secret, TokenRequest, TokenSource,
-};
+use toolgate::{Caller, ErrorCode, Secret};
 
-use super::ensure;
 use crate::support::{
     CALL, ENSURE, Manifests, Mock, PATIENCE, Received, Rig, TOKEN, Wire, code, keep_trying, user,
 };
@@ -141,62 +132,4 @@ async fn a_rotated_secret_file_is_picked_up_in_the_same_session() {
     };
     keep_trying("the new secret is sent", PATIENCE, attempt).await;
     assert_eq!(rig.mock.count("initialize"), 1);
-}
-
-/// An embedder's store and source in one. Each answer is the number of the request for it.
-#[derive(Clone, Default)]
-struct Counter(Arc<AtomicUsize>);
-
-type Answer<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
-
-impl Counter {
-    fn next(&self) -> usize {
-        self.0.fetch_add(1, Ordering::Relaxed) + 1
-    }
-}
-
-impl TokenSource for Counter {
-    fn mint<'a>(&'a self, request: TokenRequest<'a>) -> Answer<'a, Minted> {
-        Box::pin(async move {
-            assert_ne!(request.caller.user(), "trouble", "this source panics on purpose");
-            let token = format!("{}-{}-{}", request.upstream, request.caller.user(), self.next());
-            Ok(Minted::new(Secret::new(token), Duration::from_secs(600)))
-        })
-    }
-}
-
-impl ProfileStore for Counter {
-    fn profile<'a>(&'a self, _: &'a Caller) -> Answer<'a, Profile> {
-        Box::pin(async {
-            Ok([("mobile", format!("1380000000{}", self.next()))].into_iter().collect())
-        })
-    }
-}
-
-#[tokio::test]
-async fn an_embedders_tokens_are_kept_by_the_same_rules() {
-    let mock = Mock::start(Wire::Rest).await;
-    let folder = Manifests::crm(&mock, "", "");
-    let rig =
-        Rig::over(folder, mock, |builder| builder.token_source("crm", Counter::default())).await;
-    assert!(join_all((0..10).map(|_| rig.read())).await.iter().all(Result::is_ok));
-    assert_eq!(rig.mock.last(CALL).header("authorization"), Some("Bearer crm-li-1"));
-
-    assert_eq!(code(rig.read_as(&user("trouble")).await), ErrorCode::Internal);
-    rig.engine.logout("acme", "li").await;
-    rig.read().await.unwrap();
-    assert_eq!(rig.mock.last(CALL).header("authorization"), Some("Bearer crm-li-2"));
-}
-
-#[tokio::test]
-async fn a_stored_profile_is_kept_until_a_logout() {
-    let mock = Mock::start(Wire::Rest).await;
-    let folder =
-        Manifests::crm(&mock, &ensure("auth:\n  body:\n    mobile: ${profile.mobile}"), "");
-    let rig = Rig::over(folder, mock, |builder| builder.profile_store(Counter::default())).await;
-    for _ in 0..2 {
-        assert_eq!(rig.read().await.unwrap()["user"], "acme/li/13800000001");
-    }
-    rig.engine.logout("acme", "li").await;
-    assert_eq!(rig.read().await.unwrap()["user"], "acme/li/13800000002");
 }

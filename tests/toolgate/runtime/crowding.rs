@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use toolgate::{BreakerState, Call, ErrorCode};
 
-use crate::support::{CALL, ENSURE, Latch, READ, Reply, Rig, Wire, code, skip, until, user};
+use super::PAST_THE_DEADLINE;
+use crate::support::{CALL, ENSURE, Latch, READ, Reply, Rig, Wire, code, skip, user};
 
 #[tokio::test]
 async fn calls_that_time_out_after_queueing_do_not_open_the_breaker() {
@@ -22,10 +23,9 @@ async fn calls_that_time_out_after_queueing_do_not_open_the_breaker() {
     skip(Duration::from_secs(10)).await;
 
     let outcomes = futures_util::future::join_all(calls).await;
-    assert_eq!(
-        outcomes.into_iter().filter(|outcome| outcome.as_ref().unwrap().is_err()).count(),
-        6
-    );
+    let failures = outcomes.into_iter().filter_map(|outcome| outcome.unwrap().err());
+    let codes: Vec<_> = failures.map(|error| error.code()).collect();
+    assert_eq!(codes, [ErrorCode::UpstreamTimeout; 6]);
     assert_eq!(rig.status().breaker, BreakerState::Closed);
 }
 
@@ -46,7 +46,7 @@ async fn a_session_whose_handshake_is_answered_too_late_is_closed() {
     rig.mock.queue("initialize", Reply::usual().after(&latch));
     let call = rig.begin_read("li");
     rig.mock.until_received(1, "initialize").await;
-    skip(Duration::from_secs(31)).await;
+    skip(PAST_THE_DEADLINE).await;
     assert_eq!(code(call.await.unwrap()), ErrorCode::UpstreamTimeout);
 
     latch.open();
@@ -62,27 +62,6 @@ async fn chats_that_close_together_share_one_mint() {
     }
     rig.mock.expire_tokens();
     skip(Duration::from_hours(2)).await;
-    until("all are closed", || rig.mock.open_sessions() == 0).await;
+    rig.mock.until_open_sessions(0).await;
     assert_eq!(rig.mock.mints(), 2);
-}
-
-#[tokio::test]
-async fn a_tools_own_400_is_no_lost_session_and_a_garbled_answer_leaves_a_write_in_doubt() {
-    for wire in [Wire::Handshake, Wire::Stateless] {
-        let rig = Rig::new(wire, "", "").await;
-        for said in [r#"{"error":"the training session is full"}"#, "currency conversion failed"] {
-            rig.mock.queue(CALL, Reply::raw([said]).with_status(400));
-            assert_eq!(code(rig.read().await), ErrorCode::UpstreamError, "{said}");
-        }
-        rig.mock.queue(CALL, Reply::raw(["<html>Welcome</html>"]));
-        assert_eq!(code(rig.write().await), ErrorCode::OutcomeUnknown);
-        assert_eq!(rig.mock.count(CALL), 3);
-    }
-}
-
-#[tokio::test]
-async fn an_older_server_that_hangs_up_on_the_probe_gets_a_handshake() {
-    let rig = Rig::new(Wire::Handshake, "", "").await;
-    rig.mock.always("server/discover", Reply::reset());
-    assert_eq!(rig.read().await.unwrap()["total"], 1);
 }

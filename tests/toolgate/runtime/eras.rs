@@ -5,10 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use toolgate::{Call, ErrorCode};
 
-use super::ANSWER;
-use crate::support::{CALL, READ, Reply, Rig, Wire, code, skip, suite, user};
-
-const DISCOVER: &str = "server/discover";
+use super::{ANSWER, DISCOVER};
+use crate::support::{CALL, LIST, READ, Reply, Rig, Wire, code, skip, suite, user};
 
 #[tokio::test]
 async fn an_older_server_may_refuse_the_probe_in_any_way_and_is_asked_once() {
@@ -135,7 +133,7 @@ async fn converse(wire: Wire) -> Vec<Value> {
     if wire == Wire::Stateless {
         let page = Reply::result(json!({"tools": [], "nextCursor": "2"}));
         rig.mock.queue(CALL, Reply::rpc_error(-32020, "mismatch").with_status(400));
-        rig.mock.queue("tools/list", page);
+        rig.mock.queue(LIST, page);
         rig.mock.queue(
             CALL,
             Reply::result(json!({"resultType": "input_required", "requestState": "s"})),
@@ -182,4 +180,11 @@ async fn what_we_send_is_valid_against_the_published_schemas() {
             assert!(validator.is_valid(&message), "{revision}: {message}");
         }
     }
+}
+
+#[tokio::test]
+async fn an_older_server_that_hangs_up_on_the_probe_gets_a_handshake() {
+    let rig = Rig::new(Wire::Handshake, "", "").await;
+    rig.mock.always(DISCOVER, Reply::reset());
+    assert_eq!(rig.read().await.unwrap()["total"], 1);
 }

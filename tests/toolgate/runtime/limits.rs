@@ -177,6 +177,7 @@ async fn a_trickle_does_not_put_off_the_deadline() {
         rig.mock.until_received(1, CALL).await;
         for _ in 0..31 {
             skip(Duration::from_secs(1)).await;
+            // Lets some of the trickle through.
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
         until("the call has ended", || call.is_finished()).await;

@@ -3,6 +3,7 @@
 mod audit;
 mod auth;
 mod crowding;
+mod embedders;
 mod eras;
 mod event_streams;
 mod leaks;
@@ -15,6 +16,7 @@ mod sessions;
 #[cfg(unix)]
 mod stdio;
 mod streamable;
+mod tls;
 mod tokens;
 
 use std::time::Duration;
@@ -24,6 +26,8 @@ use crate::support::{ENSURE, Wire};
 /// The right answer to a call, which projects to `{"total": 7}`.
 const ANSWER: &str =
     r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[],"structuredContent":{"total":7}}}"#;
+/// The probe that tells which era a server is of.
+const DISCOVER: &str = "server/discover";
 /// Past the `timeout` of the upstreams that `Manifests` writes.
 const PAST_THE_DEADLINE: Duration = Duration::from_secs(31);
 

@@ -160,7 +160,9 @@ async fn one_deadline_covers_token_handshake_and_retry() {
 async fn a_tools_own_timeout_replaces_its_upstreams() {
     let rig = Rig::new(Wire::Rest, "timeout: 1h", "timeout: 50ms").await;
     rig.mock.always(CALL, Reply::hang());
-    assert_eq!(code(rig.read().await), UpstreamTimeout);
+    let call = rig.begin_read("li");
+    until("the call has ended", || call.is_finished()).await;
+    assert_eq!(code(call.await.unwrap()), UpstreamTimeout);
 }
 
 #[tokio::test]
@@ -203,5 +205,14 @@ async fn a_429_passes_on_how_long_to_wait() {
         rig.mock.queue(CALL, Reply::status(429).header("retry-after", header));
         let wait = rig.read().await.unwrap_err().retry_after().unwrap();
         assert!(seconds.contains(&wait.as_secs()), "{header}: {wait:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_garbled_answer_leaves_a_write_in_doubt() {
+    for wire in [Wire::Handshake, Wire::Stateless] {
+        let rig = Rig::new(wire, "", "").await;
+        rig.mock.queue(CALL, Reply::raw(["<html>Welcome</html>"]));
+        assert_eq!((code(rig.write().await), rig.mock.count(CALL)), (OutcomeUnknown, 1));
     }
 }

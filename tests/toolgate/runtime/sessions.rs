@@ -113,7 +113,10 @@ async fn a_session_closes_even_when_its_token_is_no_longer_good() {
         skip(Duration::from_secs(idle)).await;
         rig.mock.until_open_sessions(0).await;
     }
+}
 
+#[tokio::test]
+async fn a_users_newer_token_closes_the_sessions_that_an_older_one_opened() {
     let rig = Rig::new(Wire::Handshake, &ensure("session: conversation"), "").await;
     for chat in ["a", "b", "c"] {
         session_of(&rig, "li", Some(chat)).await;
@@ -123,8 +126,11 @@ async fn a_session_closes_even_when_its_token_is_no_longer_good() {
     rig.engine.end_conversation("acme", "li", "b").await;
     rig.engine.logout("acme", "li").await;
     rig.mock.until_open_sessions(0).await;
-    assert_eq!(rig.mock.mints(), 2, "the user's newer token does it");
+    assert_eq!(rig.mock.mints(), 2);
+}
 
+#[tokio::test]
+async fn a_write_that_meets_a_401_leaves_no_session_and_the_next_gets_a_new_token() {
     let rig = Rig::new(Wire::Handshake, ENSURE, "").await;
     rig.read().await.unwrap();
     rig.mock.expire_tokens();

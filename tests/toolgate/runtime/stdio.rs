@@ -1,18 +1,16 @@
 //! A child gets nothing that it was not given, may be as noisy as it likes, and leaves no orphan.
 
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use toolgate::{Engine, ErrorCode};
 
-use super::ANSWER;
+use super::{ANSWER, DISCOVER};
 use crate::support::{
-    CALL, CALLER, Manifests, Mock, READ, Reply, Rig, WRITE, Wire, code, run, skip, toolgate, until,
-    user,
+    CALL, CALLER, Manifests, Mock, PATIENCE, READ, Reply, Rig, WRITE, Wire, code, keep_trying, run,
+    skip, toolgate, until, user,
 };
-
-const DISCOVER: &str = "server/discover";
 
 /// The manifests of a mock's child that a shell script wraps; in it, `"$@"` is the child.
 fn wrapped(mock: &Mock, script: &str, more: &str) -> Manifests {
@@ -177,13 +175,15 @@ async fn a_child_of_the_stateless_era_needs_no_handshake() {
 #[tokio::test]
 async fn a_child_that_keeps_crashing_is_restarted_ever_more_slowly() {
     let mock = Mock::start(Wire::Stdio).await;
-    let folder = wrapped(&mock, "echo >> starts; exit 1", "timeout: 100ms");
-    let rig = Rig::over(folder, mock, |builder| builder).await;
-    for _ in 0..10 {
+    let folder = wrapped(&mock, "echo >> starts; exit 1", "").file("starts", "");
+    let (rig, began) = (Rig::over(folder, mock, |builder| builder).await, Instant::now());
+    let attempt = || async {
         assert!(rig.read().await.unwrap_err().is_retryable());
-    }
-    let starts = std::fs::read(rig.folder.path("starts")).unwrap_or_default().len();
-    assert!(starts < 10, "{starts} starts");
+        (rig.folder.read("starts").lines().count() >= 5).then_some(())
+    };
+    keep_trying("it has started five times", PATIENCE, attempt).await;
+    // The second start is at once. This is a floor, so a slow machine cannot fail it.
+    assert!(began.elapsed() >= Duration::from_millis(100 + 200 + 400));
     rig.engine.shutdown().await;
 }
 

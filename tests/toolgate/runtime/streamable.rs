@@ -5,7 +5,7 @@ use serde_json::json;
 use toolgate::{Call, ErrorCode};
 
 use super::{ANSWER, ensure};
-use crate::support::{CALL, Mock, READ, Reply, Rig, Wire, code, user};
+use crate::support::{CALL, LIST, Mock, READ, Reply, Rig, Wire, code, user};
 
 #[tokio::test]
 async fn a_forgotten_session_costs_one_new_handshake_however_the_server_says_so() {
@@ -126,7 +126,7 @@ fn tools_that_mirror_q() -> Reply {
 #[tokio::test]
 async fn a_parameter_is_mirrored_into_its_header_once_the_server_asks() {
     let rig = Rig::new(Wire::Stateless, "", "").await;
-    rig.mock.always("tools/list", tools_that_mirror_q());
+    rig.mock.always(LIST, tools_that_mirror_q());
     rig.mock.queue(CALL, Reply::rpc_error(-32020, "Header mismatch").with_status(400));
     for (arguments, header) in [
         (r#"{"q": "north"}"#, Some("north")),
@@ -142,13 +142,13 @@ async fn a_parameter_is_mirrored_into_its_header_once_the_server_asks() {
             (Some(CALL), Some("list"))
         );
     }
-    assert_eq!((rig.mock.count(CALL), rig.mock.count("tools/list")), (5, 2));
+    assert_eq!((rig.mock.count(CALL), rig.mock.count(LIST)), (5, 2));
 }
 
 #[tokio::test]
 async fn a_write_learns_its_headers_before_it_is_sent() {
     let rig = Rig::new(Wire::Stateless, "", "target: {arguments: {q: north}}\nparameters:").await;
-    rig.mock.always("tools/list", tools_that_mirror_q());
+    rig.mock.always(LIST, tools_that_mirror_q());
     rig.write().await.unwrap();
     assert_eq!(
         (rig.mock.count(CALL), rig.mock.last(CALL).header("mcp-param-region")),
@@ -188,4 +188,16 @@ async fn a_request_for_input_is_a_clear_error() {
     let error = rig.read().await.unwrap_err();
     assert_eq!((error.code(), rig.mock.count(CALL)), (ErrorCode::UpstreamError, 1));
     assert!(error.message().contains("input") && !error.message().contains("X-1"), "{error}");
+}
+
+#[tokio::test]
+async fn a_tools_own_400_is_neither_a_lost_session_nor_another_era() {
+    for wire in [Wire::Handshake, Wire::Stateless] {
+        let rig = Rig::new(wire, "", "").await;
+        for said in [r#"{"error":"the training session is full"}"#, "currency conversion failed"] {
+            rig.mock.queue(CALL, Reply::raw([said]).with_status(400));
+            assert_eq!(code(rig.read().await), ErrorCode::UpstreamError, "{said}");
+        }
+        assert_eq!(rig.mock.count(CALL), 2);
+    }
 }

@@ -20,7 +20,7 @@ async fn engine_over(folder: &Path, log: &Path) -> Engine {
 }
 
 #[tokio::test]
-async fn a_file_is_followed_through_rotation_and_names_callers_only_when_asked() {
+async fn a_file_is_followed_through_rotation() {
     let (mock, logs) = (Mock::start(Wire::Stateless).await, tempfile::tempdir().unwrap());
     let (path, rotated) = (logs.path().join("audit.jsonl"), logs.path().join("audit.1"));
     fs::write(&path, "{}\n").unwrap();
@@ -104,4 +104,20 @@ async fn calls_are_refused_rather_than_run_unrecorded() {
     fs::create_dir(&logs).unwrap();
     until("it recovers", || engine.status().ready).await;
     engine.call(&li, Call::new(READ, "")).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_line_names_its_caller_only_when_asked() {
+    for flags in [&[][..], &["--audit-caller"]] {
+        let mock = Mock::start(Wire::Stateless).await;
+        let served = Served::over(Manifests::served(&mock), mock, |it| it.args(flags)).await;
+        send(served.invoke(&token("user-li"))).await;
+        assert_eq!(served.audited(1).await, ["ok"]);
+        let line = served.process.stdout.text();
+        assert_eq!(
+            ["acme", "user-li"].map(|id| line.contains(id)),
+            [!flags.is_empty(); 2],
+            "{line}"
+        );
+    }
 }

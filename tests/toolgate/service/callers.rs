@@ -87,6 +87,7 @@ async fn an_upstream_with_no_auth_never_sees_the_callers_token() {
         for request in served.each_way(&token) {
             assert!(send(request.header("cookie", "login=sample")).await.text.contains("total"));
         }
+        assert_eq!(served.mock.count(CALL), 3);
         let seen = format!("{:?}", served.mock.requests());
         assert!(
             !seen.contains(&token) && !seen.contains("authorization") && !seen.contains("cookie")

@@ -5,8 +5,8 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::support::{
-    CALL, ENSURE, Got, Manifests, Mock, READ, Reply, Served, Wire, admin, client, closed_port,
-    eventually, fenced, login, send, token,
+    CALL, ENSURE, Got, LIST, Manifests, Mock, READ, Reply, Served, Wire, admin, client,
+    closed_port, eventually, login, send, token,
 };
 
 const ROUTES: [(Method, &str); 9] = [
@@ -30,11 +30,11 @@ fn request(served: &Served, method: Method, route: &str) -> reqwest::RequestBuil
     client().request(method, format!("http://{}/console/api/{route}", served.admin_address))
 }
 
-async fn get(served: &Served, route: &str) -> Got {
+pub async fn get(served: &Served, route: &str) -> Got {
     send(request(served, Method::GET, route).bearer_auth(operator())).await
 }
 
-async fn post(served: &Served, route: &str, body: impl ToString) -> Got {
+pub async fn post(served: &Served, route: &str, body: impl ToString) -> Got {
     send(request(served, Method::POST, route).bearer_auth(operator()).body(body.to_string())).await
 }
 
@@ -133,7 +133,7 @@ async fn a_trial_is_an_audited_call_as_the_admin_that_shows_nothing_unprojected(
 #[tokio::test]
 async fn a_childs_stderr_stays_out_of_the_browser() {
     let mock = Mock::start(Wire::Stdio).await;
-    let child = "command: [sh, -c, 'echo last words >&2; sleep 0.1']";
+    let child = "command: [sh, -c, 'echo last words >&2; read request']";
     let folder = Manifests::crm(&mock, child, "").identity();
     let served = Served::over(folder, mock, |it| it.args(["--allow-sensitive", "crm"])).await;
     for route in ["try?tool=crm.list", "sync?upstream=crm"] {
@@ -162,7 +162,7 @@ async fn a_sync_runs_as_the_admin_who_asks() {
         async || get(&served, "overview").await.json["upstreams"][0]["sync"]["state"].take();
     assert_eq!(state().await, "never");
     post(&served, "sync?upstream=crm", "").await;
-    assert_eq!(served.mock.last("tools/list").user.as_deref(), Some("acme/root"));
+    assert_eq!(served.mock.last(LIST).user.as_deref(), Some("acme/root"));
     assert_eq!(state().await, "drifted", "the mock's tool takes no `q`");
 }
 
@@ -198,92 +198,4 @@ async fn with_audit_caller_an_admin_sees_the_ids_of_their_own_tenant() {
     let wider = login("root", json!({"capabilities": capabilities}));
     let got = send(request(&served, Method::GET, "activity").bearer_auth(wider)).await;
     assert_eq!(got.json["lines"][1]["caller"], json!({"tenant": "other", "user": "u2"}));
-}
-
-/// What the workbench makes of a sample when every field is ticked, some with a mask.
-async fn tick_all(served: &Served, sample: &str, masks: Value) -> Value {
-    let rows = post(served, "project", json!({"sample": sample})).await.json["rows"].take();
-    let paths = rows.as_array().expect(sample).iter().map(|row| row["path"].as_str().unwrap());
-    let picks: Value =
-        paths.map(|path| (path, masks.get(path).cloned().unwrap_or("plain".into()))).collect();
-    post(served, "project", json!({"sample": sample, "picks": picks})).await.json
-}
-
-#[tokio::test]
-async fn the_workbenchs_yaml_loads_and_gives_the_output_that_it_showed() {
-    let served = Served::new(Wire::Rest).await;
-    for sample in [
-        r#"{"a":[{"id":12345678901234567890,"b":1.50},{"c":[1,2],"b":null}],"d":{}}"#,
-        r#"[{"it's":1,"a.b":2,"${HOME}":3,"":4,"x: #y":5,"姓名":"示例","\"\n":[]}]"#,
-        r#"{"by":{"2026-01-01":{"n":1,"m":2},"2026-01-02":{"n":3}},"2fa":true}"#,
-        r#"{"mixed":[1,{"a":1},{"a":{"b":2}}],"grid":[[1],[2]],"deep":[[{"a":1}]],"e":[{}]}"#,
-        "7",
-    ] {
-        let draft = tick_all(&served, sample, json!({})).await;
-        assert_eq!(draft["output"], sample, "{draft}");
-        served.save_tool(READ, draft["yaml"].as_str().unwrap()).await;
-        served.mock.queue(CALL, Reply::data(sample));
-        assert_eq!(post(&served, "try?tool=crm.list", "").await.json["result"], sample);
-    }
-}
-
-#[tokio::test]
-async fn the_manuals_sample_gives_the_manuals_yaml_and_output_however_it_is_pasted() {
-    let served = Served::new(Wire::Rest).await;
-    let blocks = fenced(include_str!("../../../docs/console.md"));
-    let [.., (_, sample), (_, yaml), (_, output)] = blocks[..] else { panic!("{blocks:?}") };
-    let picks = json!({
-        "$.total": "plain", "$.items[*].id": "plain", "$.items[*].name": "plain",
-        "$.items[*].mobile": "last4", "$.gone": "plain",
-    });
-    for pasted in [
-        sample.to_owned(),
-        format!("\u{feff}\r\n{sample}"),
-        json!(sample).to_string(),
-        json!({"content": [{"type": "text", "text": sample}]}).to_string(),
-        format!(r#"{{"content": [], "structuredContent": {sample}}}"#),
-    ] {
-        let draft = post(&served, "project", json!({"sample": pasted, "picks": picks})).await.json;
-        assert_eq!((&draft["yaml"], &draft["output"]), (&json!(yaml), &json!(output.trim())));
-        assert_eq!((&draft["bytesIn"], &draft["bytesOut"]), (&json!(92), &json!(69)));
-    }
-    assert!(served.mock.requests().is_empty());
-}
-
-#[tokio::test]
-async fn the_workbench_says_what_it_cannot_take() {
-    let served = Served::new(Wire::Rest).await;
-    for (sample, why) in [("{\n\"a\": 1,}".into(), "line 2"), ("[".repeat(200), "deeper than 128")]
-    {
-        let got = post(&served, "project", json!({"sample": sample})).await;
-        assert!(got.status == 400 && got.text.contains(why), "{got:?}");
-    }
-    let wide: Value = (0..3000).map(|number| (format!("f{number}"), 1)).collect();
-    let draft = tick_all(&served, &wide.to_string(), json!({})).await;
-    assert_eq!((draft["rows"].as_array().unwrap().len(), &draft["isCut"]), (2000, &json!(true)));
-}
-
-#[tokio::test]
-async fn a_locked_schema_that_refers_to_itself_gives_a_sample_that_ends() {
-    let mock = Mock::start(Wire::Handshake).await;
-    let schema = json!({"type": "object", "properties": {
-        "boss": {"$ref": "#"},
-        "email": {"type": ["string", "null"]},
-        "sales": {"type": "object", "additionalProperties": {"type": "integer"}},
-    }});
-    let tools = json!([{"name": "list", "outputSchema": schema}, {"name": "bare"}]);
-    let lock = json!({"version": 1, "upstream": "crm", "tools": tools}).to_string();
-    let served =
-        Served::over(Manifests::served(&mock).file("crm.lock.json", &lock), mock, |it| it).await;
-    assert_eq!(get(&served, "schemas").await.json, json!([{"upstream": "crm", "tools": ["list"]}]));
-    let sync = get(&served, "overview").await.json["upstreams"][0]["sync"].take();
-    assert_eq!(sync["undeclared"], json!({"total": 1, "first": ["bare"]}));
-
-    let made = get(&served, "sample?upstream=crm&tool=list").await.json;
-    assert_eq!(made["isCut"], true);
-    let draft =
-        tick_all(&served, made["sample"].as_str().unwrap(), json!({"$.email": "email"})).await;
-    let yaml = draft["yaml"].as_str().unwrap();
-    assert!(yaml.contains("path: $.sales.*\n    anyKey: true"), "{yaml}");
-    assert!(draft["output"].as_str().unwrap().contains("s***@example.com"));
 }

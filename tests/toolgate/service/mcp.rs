@@ -4,8 +4,8 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::support::{
-    CALL, Events, Latch, Manifests, Mock, NEW, OLD, READ, Reply, Served, Wire, call, cancellation,
-    login, message, send, suite, token, until,
+    CALL, Events, Manifests, Mock, NEW, OLD, READ, Reply, Served, Wire, call, cancellation, login,
+    message, send, suite, token,
 };
 
 fn initialize(version: &str) -> Value {
@@ -218,35 +218,6 @@ async fn headers_must_agree_with_the_body() {
 }
 
 #[tokio::test]
-async fn a_foreign_page_or_a_rebound_domain_is_refused() {
-    let mock = Mock::start(Wire::Stateless).await;
-    let flags = ["--allow-origin", "https://chat.example.com", "--allow-host", "tools.example.com"];
-    let served = Served::over(Manifests::served(&mock), mock, |command| command.args(flags)).await;
-    let cases = [
-        ("origin", "https://evil.example", 403),
-        ("origin", "http://localhost.evil.example", 403),
-        ("origin", "http://chat.example.com", 403),
-        ("origin", "null", 403),
-        ("host", "evil.example:8400", 403),
-        ("host", "127.0.0.1.evil.example", 403),
-        ("origin", "http://localhost:6274", 200),
-        ("origin", "https://chat.example.com", 200),
-        ("host", "Tools.Example.com:443", 200),
-        ("host", "[::1]:8400", 200),
-        ("host", "backend", 200),
-    ];
-    for (name, value, status) in cases {
-        let got = send(served.mcp(&token("li"), OLD, &call(OLD)).header(name, value)).await;
-        let is_shared = got.headers.contains_key("access-control-allow-origin");
-        assert_eq!((got.status, is_shared), (status, name == "origin" && status == 200), "{value}");
-    }
-    assert_eq!((served.mock.count(CALL), served.audited(11).await.len()), (5, 11));
-    let preflight = served.request(Method::OPTIONS, "/mcp").header("origin", flags[1]);
-    let got = send(preflight.header("access-control-request-headers", "authorization")).await;
-    assert_eq!(got.headers["access-control-allow-headers"], "authorization");
-}
-
-#[tokio::test]
 async fn batches_are_for_2025_03_26_alone_and_are_bounded() {
     let (served, li) = (Served::new(Wire::Stateless).await, token("li"));
     let ping = json!({"jsonrpc": "2.0", "id": "p", "method": "ping"});
@@ -263,43 +234,4 @@ async fn batches_are_for_2025_03_26_alone_and_are_bounded() {
         (400, -32600)
     );
     assert_eq!(served.mock.count(CALL), 1);
-}
-
-#[tokio::test]
-async fn a_client_that_hangs_up_cancels_its_call() {
-    let served = Served::new(Wire::Stateless).await;
-    served.mock.always(CALL, Reply::hang());
-    for (index, request) in served.each_way(&token("li")).into_iter().enumerate() {
-        let pending = tokio::spawn(send(request));
-        served.mock.until_received(index + 1, CALL).await;
-        pending.abort();
-        assert_eq!(served.audited(index + 1).await[index], "cancelled");
-        until("the upstream is let go", || served.mock.unfinished() == 0).await;
-    }
-}
-
-#[tokio::test]
-async fn a_cancellation_reaches_only_its_senders_own_request() {
-    let (served, latch) = (Served::new(Wire::Stateless).await, Latch::default());
-    served.mock.always(CALL, Reply::usual().after(&latch));
-    let (li, phone) = (token("li"), login("li", json!({"sid": "phone"})));
-    let (wang, zhao) = (token("wang"), token("zhao"));
-    let [mine, others @ ..] = [&li, &phone, &wang, &zhao, &zhao]
-        .map(|token| tokio::spawn(send(served.mcp(token, OLD, &call(OLD)))));
-    served.mock.until_received(5, CALL).await;
-
-    // The string "1" is another id, and which of two equal requests is meant cannot be known.
-    for (token, id) in
-        [(&wang, json!("1")), (&zhao, json!(1)), (&token("sun"), json!(1)), (&li, json!(1))]
-    {
-        assert_eq!(send(served.mcp(token, OLD, &cancellation(id))).await.status, 202);
-    }
-    assert_eq!(mine.await.unwrap().text, "");
-    latch.open();
-    for (other, whose) in others.into_iter().zip(["li", "wang", "zhao", "zhao"]) {
-        let reply = other.await.unwrap().json;
-        assert_eq!(reply["id"], 1);
-        assert_eq!(reply["result"]["structuredContent"]["user"], format!("acme/{whose}"));
-    }
-    assert_eq!(served.audited(5).await, ["cancelled", "ok", "ok", "ok", "ok"]);
 }

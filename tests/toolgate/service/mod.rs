@@ -2,6 +2,7 @@
 
 mod audit;
 mod callers;
+mod cancellation;
 mod console;
 mod embedded;
 mod lifecycle;
@@ -9,7 +10,9 @@ mod limits;
 mod manual;
 mod mcp;
 mod operator;
+mod origins;
 mod stdio;
 mod streams;
 mod sync;
 mod v1;
+mod workbench;

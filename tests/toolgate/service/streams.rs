@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::support::{
-    Events, IDENTITY, NEW, READ, Served, Wire, eventually, login, message, now, send, token,
+    Events, IDENTITY, NEW, PATIENCE, READ, Served, Wire, keep_trying, login, message, now, send,
+    token,
 };
 
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
@@ -43,7 +44,8 @@ async fn only_a_caller_whose_list_changed_is_told_and_a_withdrawn_issuer_ends_th
 #[tokio::test]
 async fn a_stream_ends_when_its_token_expires() {
     let served = Served::new(Wire::Stateless).await;
-    let expiry = now() + 4;
+    // Time enough for a loaded machine to open the stream.
+    let expiry = now() + 6;
     let mut events =
         Events::open(served.get("/mcp").bearer_auth(login("li", json!({"exp": expiry})))).await;
     assert_eq!(events.next().await, None);
@@ -63,6 +65,6 @@ async fn a_user_holds_at_most_32_streams_and_gets_back_those_that_close() {
     Events::open(stream("wang")).await;
 
     open.clear();
-    let brief = || served.get("/mcp").bearer_auth(login("li", json!({"exp": now() + 3})));
-    eventually(brief().header("accept", "text/event-stream"), |got| got.status != 429).await;
+    let attempt = || async { (stream("li").send().await.unwrap().status() == 200).then_some(()) };
+    keep_trying("another stream opens", PATIENCE, attempt).await;
 }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Latch, Manifests, Mock, Reply, Served, Wire, admin, eventually, send, token};
-
-const LIST: &str = "tools/list";
+use crate::support::{
+    LIST, Latch, Manifests, Mock, Reply, Served, Wire, admin, eventually, send, token,
+};
 
 fn tools(total: &str) -> Value {
     let output = json!({"properties": {"total": {"type": total}, "user": {}}});
@@ -73,6 +73,6 @@ async fn a_failed_check_says_why_and_a_changed_upstream_is_checked_again() {
 async fn an_upstream_that_needs_a_user_is_not_contacted() {
     let served = Served::new(Wire::Handshake).await;
     assert!(becomes(&served, "never").await["reason"].as_str().unwrap().contains("as a user"));
-    send(served.invoke(&token("li"))).await;
+    assert_eq!(send(served.invoke(&token("li"))).await.status, 200);
     assert_eq!((served.mock.count(LIST), served.mock.mints()), (0, 1));
 }

@@ -66,15 +66,14 @@ async fn a_malformed_request_gets_an_error_object_and_one_audit_line_that_quotes
     }
     let got = send(served.get(INVOKE)).await;
     assert!(got.failure().0 == 405 && got.headers["allow"] == "POST");
-    assert_eq!(served.audited(8).await.len(), 8);
+    let expected = [&["invalid_arguments"; 5][..], &["unknown_tool"; 3]].concat();
+    assert_eq!(served.audited(8).await, expected);
     assert!(!served.process.stdout.text().contains("private") && served.mock.requests().is_empty());
 }
 
 #[tokio::test]
-async fn ids_follow_a_call_and_a_rate_limit_says_how_long_to_wait() {
-    let mock = Mock::start(Wire::Stateless).await;
-    let folder = Manifests::served(&mock).tool(READ, &mock, "rateLimit: {perUser: 4/h}");
-    let (served, li) = (Served::over(folder, mock, |command| command).await, token("li"));
+async fn a_request_id_reaches_the_audit_log_and_a_trace_the_upstream() {
+    let (served, li) = (Served::new(Wire::Stateless).await, token("li"));
     let trace = |digit: &str| format!("00-{}-{}-01", digit.repeat(32), digit.repeat(16));
     let in_meta =
         message(NEW, "tools/call", json!({"name": READ, "_meta": {"traceparent": trace("3")}}));
@@ -89,7 +88,16 @@ async fn ids_follow_a_call_and_a_rate_limit_says_how_long_to_wait() {
         assert_eq!(served.process.stdout.json(index + 1).await[index]["requestId"], id);
         assert_eq!(served.mock.last(CALL).body["params"]["_meta"]["traceparent"], trace(digit));
     }
-    assert_eq!(send(served.invoke(&li)).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_rate_limit_spans_the_interfaces_and_says_how_long_to_wait() {
+    let mock = Mock::start(Wire::Stateless).await;
+    let folder = Manifests::served(&mock).tool(READ, &mock, "rateLimit: {perUser: 3/h}");
+    let (served, li) = (Served::over(folder, mock, |command| command).await, token("li"));
+    for request in served.each_way(&li) {
+        assert!(send(request).await.text.contains("acme/li"));
+    }
     let got = send(served.invoke(&li)).await;
     assert_eq!(got.failure(), (429, "rate_limited".into()));
     assert!(

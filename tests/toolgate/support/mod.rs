@@ -29,7 +29,7 @@ pub use machine::{allow_many_descriptors, closed_port, root, skipped, suite};
 pub use manifests::{ENSURE, Manifests, READ, WRITE};
 pub use manual::{blocks, fenced};
 pub use messages::{NEW, OLD, call, cancellation, message};
-pub use mock::{CALL, Latch, Mock, Received, Reply, TOKEN, Wire};
+pub use mock::{CALL, LIST, Latch, Mock, Received, Reply, TOKEN, Wire};
 pub use process::Running;
 #[cfg(unix)]
 pub use process::signal;

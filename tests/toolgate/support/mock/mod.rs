@@ -26,6 +26,7 @@ use super::until;
 
 /// A tool call, on any wire.
 pub const CALL: &str = "tools/call";
+pub const LIST: &str = "tools/list";
 /// A POST to `/open/token/ensure` or `/oauth/token`.
 pub const TOKEN: &str = "token";
 
