@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -30,6 +31,8 @@ PATIENCE = 90
 JWT_SECRET = "a-sample-secret-of-at-least-32-bytes"
 # It holds all that Basic authentication and forms must escape.
 CLIENT_SECRET = "s3cret: with+plus%20&more"
+# The Python and TypeScript clients' modes, each with the revision that it must end up speaking.
+ERAS = [("legacy", "2025-11-25"), ("auto", "2026-07-28")]
 RIGHTS = {"capabilities": ["peer.read"], "dataScopes": ["peer:read"]}
 IDENTITY = {
     "kind": "Identity",
@@ -132,6 +135,11 @@ def write_folder(path, upstream, *documents, env=None):
     return Folder(path, allowed | (env or {}))
 
 
+def enable(draft):
+    """Turns on a tool that `toolgate add` has drafted."""
+    draft.write_text(draft.read_text().replace("enabled: false", "enabled: true"))
+
+
 def wait_for(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not (found := condition()):
@@ -157,6 +165,9 @@ class Process:
             return re.search(pattern, self.output())
 
         return wait_for(look, f"{self.popen.args} to print {pattern}")
+
+    def admin_url(self):
+        return self.says(r"admin on (\S+)\n")[1]
 
     def stop(self):
         self.popen.terminate()
@@ -195,9 +206,20 @@ def listening(*command, **options):
         yield process
 
 
-def http(url, token=None, body=None):
+@contextmanager
+def in_a_thread(server):
+    """Holds one of the standard library's HTTP servers, and gives its URL."""
+    with server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def http(url, token=None, body=None, headers=None):
     """A GET, or with a body a POST. Gives the status and the JSON of the answer."""
-    headers = {"Content-Type": "application/json"}
+    headers = {"Content-Type": "application/json"} | (headers or {})
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
     data = None if body is None else json.dumps(body).encode()
     try:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -83,13 +82,12 @@ class Handler(BaseHTTPRequestHandler):
 @contextmanager
 def served(scratch):
     """toolgate in front of a shop. Since its sync, `inventory` has changed and `helpdesk` died."""
-    with Shop() as shop:
-        threading.Thread(target=shop.serve_forever, daemon=True).start()
+    with harness.in_a_thread(shop := Shop()) as url:
         shop.folder = shutil.copytree(
             harness.HERE / "manifests/console", scratch / "tool-manifests"
         )
         env = {
-            "SHOP_URL": f"http://127.0.0.1:{shop.server_port}",
+            "SHOP_URL": url,
             "SHOP_KEY": KEY,
             "TOOLGATE_ALLOW_SENSITIVE": "billing.refund",
         }
@@ -98,6 +96,5 @@ def served(scratch):
         shop.down.add("helpdesk")
         ports = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
         with harness.listening(harness.TOOLGATE, "serve", *ports, env=env, cwd=scratch) as service:
-            shop.service, shop.console = service, service.says(r"admin on (\S+)\n")[1]
+            shop.service, shop.console = service, service.admin_url()
             yield shop
-        shop.shutdown()

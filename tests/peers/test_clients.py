@@ -9,7 +9,7 @@ from mcp.client.oauth import BearerAuth
 from mcp.shared.exceptions import MCPError
 from openapi_spec_validator import validate
 
-from harness import IDENTITY, PATIENCE, PEERS, TOOLGATE, caller, environment, http, run, tool
+from harness import ERAS, IDENTITY, PATIENCE, PEERS, TOOLGATE, caller, environment, http, run, tool
 
 CUSTOMER = {"id": 7, "name": "Sample Customer", "mobile": "*******5678"}
 CUSTOMERS = [{"id": 1}, {"id": 2}]
@@ -20,7 +20,6 @@ OFFERED = [
     "test_error_handling",
     "test_simple_text",
 ]
-ERAS = [("legacy", "2025-11-25"), ("auto", "2026-07-28")]
 TYPESCRIPT = ["node", PEERS / "js/client.mjs"]
 
 
@@ -46,13 +45,13 @@ async def use_every_kind_of_tool(client, revision):
 
 
 @pytest.mark.parametrize(("mode", "revision"), ERAS)
-def test_the_python_client_over_http(service, token, mode, revision):
+def test_the_python_client_lists_and_calls_over_http(service, token, mode, revision):
     client = Client(f"{service.url}/mcp", mode=mode, auth=BearerAuth(token))
     asyncio.run(use_every_kind_of_tool(client, revision))
 
 
 @pytest.mark.parametrize(("mode", "revision"), ERAS)
-def test_the_python_client_over_stdio(crm, mode, revision):
+def test_the_python_client_lists_and_calls_over_stdio(crm, mode, revision):
     arguments = ["-m", str(crm.path), "serve", "--stdio", *caller()]
     child = StdioServerParameters(command=TOOLGATE, args=arguments, env=environment(crm.env))
     asyncio.run(use_every_kind_of_tool(Client(child, mode=mode), revision))
@@ -66,7 +65,7 @@ def test_the_python_client_over_stdio(crm, mode, revision):
         *(pytest.param(["rmcp-peer"], *era, id=f"rmcp-{era[0]}") for era in ERAS),
     ],
 )
-def test_the_typescript_and_rust_clients(service, token, program, mode, revision):
+def test_the_typescript_and_rust_clients_list_and_call(service, token, program, mode, revision):
     def call(name, arguments):
         command = [*program, mode, f"{service.url}/mcp", name, json.dumps(arguments)]
         seen = json.loads(run(*command, env={"USER_TOKEN": token}).stdout)

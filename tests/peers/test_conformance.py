@@ -26,7 +26,7 @@ def conform(folder, *arguments):
         ("sse-retry", '{"text":"Reconnection test completed successfully"}'),
     ],
 )
-def test_as_a_client(tmp_path, scenario, printed):
+def test_it_conforms_as_a_client(tmp_path, scenario, printed):
     folder = shutil.copytree(HERE / "manifests/conformance", tmp_path / "manifests")
     results = conform(folder, "client", "--command", "./client", "--scenario", scenario)
     assert printed in (results / "stdout.txt").read_text()
@@ -51,5 +51,5 @@ def proxy(service, token):
         "dns-rebinding-protection",
     ],
 )
-def test_as_a_server(tmp_path, proxy, scenario):
+def test_it_conforms_as_a_server(tmp_path, proxy, scenario):
     conform(tmp_path, "server", "--url", f"{proxy.url}/mcp", "--scenario", scenario)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import PYTHON_SDK1, caller
+from harness import PYTHON_SDK1, caller, enable
 
 CHILDREN = {
     "git": ["mcp-server-git"],
@@ -28,9 +28,9 @@ def synced(folder, url_of):
     return sync
 
 
-def enable(tools):
+def enable_drafts(tools):
     for draft in tools.path.glob("peer.*.yaml"):
-        draft.write_text(draft.read_text().replace("enabled: false", "enabled: true"))
+        enable(draft)
 
 
 @pytest.mark.parametrize("peer", [*CHILDREN, "python", "python1", "everything", "rmcp"])
@@ -40,7 +40,7 @@ def test_a_draft_of_every_tool_validates_and_has_not_drifted(synced, peer):
     for each in listed:
         tools.toolgate("add", "peer", each["name"], "--no-sample")
     assert len(list(tools.path.glob("peer.*.yaml"))) == len(listed) > 0
-    enable(tools)
+    enable_drafts(tools)
     tools.toolgate("validate", "--deny-warnings")
     tools.toolgate("sync", "--check")
 
@@ -66,7 +66,7 @@ def test_a_draft_works_as_written_and_passes_nothing_personal(
 ):
     tools = synced(peer)
     tools.toolgate("add", "peer", name, "--sample", "--args", json.dumps(arguments))
-    enable(tools)
+    enable_drafts(tools)
     writer = [*caller(), "--capability", "peer.write", "--data-scope", "peer:write"]
     allowed = {"TOOLGATE_ALLOW_SENSITIVE": f"peer.{name}"}
     assert tools.call(f"peer.{name}", arguments, who=writer, env=allowed) == result

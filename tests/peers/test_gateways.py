@@ -60,7 +60,7 @@ def test_the_sidecar_starts_answers_its_probes_and_follows_the_config_map(tmp_pa
     token = login(roles=["customer"])
 
     with listening(*SIDECAR["command"], *map(here, SIDECAR["args"]), env=env) as service:
-        admin = service.says(r"admin on (\S+)\n")[1]
+        admin = service.admin_url()
         for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
             assert http(admin + SIDECAR[probe]["httpGet"]["path"])[0] == 200
 

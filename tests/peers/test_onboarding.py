@@ -7,7 +7,7 @@ import re
 import yaml
 from mcp import Client, StdioServerParameters
 
-from harness import IDENTITY, PATIENCE, Folder, environment, invoke, login
+from harness import IDENTITY, PATIENCE, Folder, enable, environment, invoke, login
 from manual import blocks, replay, section
 
 
@@ -29,8 +29,7 @@ def test_the_steps_can_be_followed_from_an_empty_folder(tmp_path, repository):
     (home / "mcp.json").write_text(*blocks(drafting, "json"))
     replay(drafting, cwd=home)
 
-    draft = manifests / "git/git.git_status.yaml"
-    draft.write_text(draft.read_text().replace("enabled: false", "enabled: true"))
+    enable(manifests / "git/git.git_status.yaml")
     (manifests / "git/test.yaml").write_text(*blocks(checking, "yaml"))
     replay(checking, cwd=home)
 

@@ -1,16 +1,12 @@
 """Spans reach an OTLP collector, in the caller's trace, and hold nothing of the call's data."""
 
-import json
-import threading
-import urllib.request
 from collections import defaultdict
-from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness import IDENTITY, JWT_SECRET, PATIENCE, http, login, tool
+from harness import IDENTITY, JWT_SECRET, http, in_a_thread, login, tool
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
@@ -26,15 +22,6 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
         self.wfile.write(answer)
-
-
-@contextmanager
-def recording():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen = defaultdict(list)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", server.seen
-        server.shutdown()
 
 
 def fields(message):
@@ -83,19 +70,18 @@ def test_a_call_is_traced_from_the_caller_to_the_upstream(folder):
         tool(name, ["$.name"], {"method": "POST", "path": f"/{name}"}, q="string")
         for name in ("find", "broken")
     ]
-    with recording() as (url, seen):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.seen = seen = defaultdict(list)
+    with in_a_thread(server) as url:
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_SERVICE_NAME": "tools"}
         manifests = folder({"transport": "rest", "url": url}, IDENTITY, *tools, env=env)
         with manifests.serve() as service:
             if "built without" in service.output():
                 pytest.skip("TOOLGATE_BIN must be built with `--features otel`")
             body = {"arguments": {"q": "private-argument"}}
-            headers = {"Authorization": f"Bearer {token}", "traceparent": f"00-{TRACE}-{PARENT}-01"}
-            request = urllib.request.Request(
-                f"{service.url}/v1/tools/find/invoke", json.dumps(body).encode(), headers
-            )
-            with urllib.request.urlopen(request, timeout=PATIENCE) as answer:
-                assert json.load(answer) == {"result": {"name": "private-result"}}
+            traced = {"traceparent": f"00-{TRACE}-{PARENT}-01"}
+            answer = http(f"{service.url}/v1/tools/find/invoke", token, body, traced)
+            assert answer == (200, {"result": {"name": "private-result"}})
             assert http(f"{service.url}/v1/tools/broken/invoke", token, body)[0] == 502
             assert http(f"{service.url}/v1/tools/private-name/invoke", token, body)[0] == 404
             # Stopping sends the spans that are still buffered.

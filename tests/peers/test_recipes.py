@@ -19,11 +19,11 @@ def test_a_page_quotes_the_examples_as_they_are(page):
     assert [block for block in quoted if not any(block in file for file in files)] == []
 
 
-def test_time():
+def test_the_time_recipe_prints_what_it_shows():
     replay(section("recipes.md", "Time"))
 
 
-def test_git(repository):
+def test_the_git_recipe_prints_what_it_shows(repository):
     replay(section("recipes.md", "Git"), {"REPOSITORY": repository})
     assert "agent/typo" in run("git", "branch", cwd=repository).stdout
     assert processes_naming(repository) == []
@@ -42,7 +42,7 @@ def test_git_has_a_child_for_each_user_and_none_after_shutdown(repository, tmp_p
         assert processes_naming(repository) == []
 
 
-def test_jeecgboot(url_of):
+def test_the_jeecgboot_recipe_prints_what_it_shows(url_of):
     env = {"JEECG_URL": url_of("jeecg"), "JEECG_TOKEN": "login-u1"}
     replay(section("recipes.md", "JeecgBoot"), env)
 
@@ -64,7 +64,7 @@ def test_jeecgboot_says_who_is_calling_and_its_codes_are_understood(url_of):
         assert outcome("ended") == "unauthenticated"
 
 
-def test_token_exchange(orders_example):
+def test_the_token_exchange_recipe_prints_what_it_shows(orders_example):
     replay(section("recipes.md", "Token exchange"), orders_example.env | {"USER_TOKEN": login()})
 
 

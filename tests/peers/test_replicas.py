@@ -13,7 +13,7 @@ import pytest
 from mcp import Client
 from mcp.client.oauth import BearerAuth
 
-from harness import HERE, PATIENCE, Folder, background, http, login, wait_for
+from harness import ERAS, HERE, PATIENCE, Folder, background, http, login, wait_for
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin") or "nginx"
 # A request goes on to the other replica only where it could not be sent: that is nginx's default.
@@ -78,7 +78,7 @@ def nginx(replicas, prefix):
 
 def metric(replica, name):
     """The sum of a metric's series."""
-    admin = replica.says(r"admin on (\S+)\n")[1]
+    admin = replica.admin_url()
     with urllib.request.urlopen(f"{admin}/metrics", timeout=PATIENCE) as answer:
         values = re.findall(rf"^toolgate_{name}\b.* (\d+)$", answer.read().decode(), re.MULTILINE)
     return sum(map(int, values))
@@ -109,7 +109,7 @@ def cluster(url_of, tmp_path):
         yield Cluster(running.enter_context(nginx(replicas, tmp_path)), replicas, port, server)
 
 
-@pytest.mark.parametrize(("mode", "revision"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+@pytest.mark.parametrize(("mode", "revision"), ERAS)
 def test_one_client_is_served_throughout(cluster, tmp_path, mode, revision):
     token, replicas = login(roles=["reader"]), cluster.replicas
     client = Client(f"{cluster.url}/mcp", mode=mode, auth=BearerAuth(token))
