@@ -43,6 +43,7 @@ mod projection;
 mod secret;
 #[cfg(feature = "server")]
 pub mod server;
+mod suggest;
 mod template;
 mod upstream;
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::digest::{SHA256, digest};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -27,13 +29,10 @@ impl Secret {
         self.0.expose_secret()
     }
 
-    /// Compares in a time that does not depend on where the two differ.
+    /// Compares digests, so that the time taken shows neither where the two differ nor a length.
     pub(crate) fn matches(&self, other: &str) -> bool {
-        aws_lc_rs::constant_time::verify_slices_are_equal(
-            self.expose().as_bytes(),
-            other.as_bytes(),
-        )
-        .is_ok()
+        let [ours, theirs] = [self.expose(), other].map(|text| digest(&SHA256, text.as_bytes()));
+        verify_slices_are_equal(ours.as_ref(), theirs.as_ref()).is_ok()
     }
 }
 

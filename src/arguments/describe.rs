@@ -40,8 +40,8 @@ fn phrase(graph: &Graph, schemas: &[Id], depth: usize) -> String {
         Some([only]) => clauses.push(only.to_string()),
         Some(options) => clauses.push(format!("one of {}", list(options))),
         None if depth == 0 || nodes().any(|node| node.get("type").is_some()) => {
-            clauses
-                .extend(kinds(schemas.iter().fold(Types::ANY, |all, &id| all & graph[id].types)));
+            let types = graph.common_types(schemas);
+            clauses.extend((types != Types::ANY && types != Types::NONE).then(|| types.in_words()));
         }
         None => {}
     }
@@ -53,15 +53,6 @@ fn phrase(graph: &Graph, schemas: &[Id], depth: usize) -> String {
         }
     }
     if clauses.is_empty() { "any value".into() } else { clauses.join(", ") }
-}
-
-fn kinds(types: Types) -> Option<String> {
-    let covered = |kind: Types| {
-        types & kind == kind && !(kind == Types::INTEGER && types.overlaps(Types::FRACTION))
-    };
-    let names: Vec<_> =
-        Types::NAMED.iter().filter(|(kind, ..)| covered(*kind)).map(|(.., name)| *name).collect();
-    (types != Types::ANY && !names.is_empty()).then(|| names.join(" or "))
 }
 
 fn limits(node: &Node, clauses: &mut Vec<String>) {
@@ -147,16 +138,4 @@ pub(super) fn shorten(text: &str, chars: usize) -> String {
     text.char_indices()
         .nth(chars)
         .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
-}
-
-/// The known name that `written` is most likely a slip for.
-pub(super) fn nearest<'a>(
-    written: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
-    let fold = |name: &str| shorten(name, 100).to_lowercase().replace(['_', '-'], "");
-    let written = fold(written);
-    let scored = known.into_iter().map(|name| (strsim::osa_distance(&written, &fold(name)), name));
-    let (distance, name) = scored.min_by_key(|(distance, _)| *distance)?;
-    (distance <= (written.chars().count() / 3).min(3)).then_some(name)
 }

@@ -9,10 +9,9 @@ use std::collections::HashSet;
 
 use jsonschema::{Keyword, ValidationError};
 
-use super::decimal::Decimal;
 use super::instance::Tree;
 use super::vocabulary;
-use crate::json::Json;
+use crate::json::{Canonical, Decimal, Json};
 
 pub(super) const KEYWORD: &str = "x-exact";
 
@@ -30,32 +29,6 @@ fn holds_number(value: &Json) -> bool {
     matches!(value, Json::Number(_))
         || value.items().iter().any(holds_number)
         || value.members().iter().any(|(_, member)| holds_number(member))
-}
-
-/// A value in a form where JSON Schema's equality is Rust's.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) enum Canonical {
-    Null,
-    Bool(bool),
-    Number(Decimal<'static>),
-    String(String),
-    List(Vec<Canonical>),
-    Object(std::collections::BTreeMap<String, Canonical>),
-}
-
-impl From<&Json> for Canonical {
-    fn from(value: &Json) -> Self {
-        match value {
-            Json::Null => Self::Null,
-            Json::Bool(value) => Self::Bool(*value),
-            Json::Number(text) => Self::Number(Decimal::new(text).into_owned()),
-            Json::String(text) => Self::String(text.clone()),
-            Json::List(items) => Self::List(items.iter().map(Self::from).collect()),
-            Json::Object(members) => {
-                Self::Object(members.iter().map(|(k, v)| (k.clone(), v.into())).collect())
-            }
-        }
-    }
 }
 
 enum Rule {

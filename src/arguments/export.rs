@@ -99,7 +99,7 @@ fn combine(keyword: &str, schemas: impl Iterator<Item = Json>) -> Json {
     }
     match distinct.len() {
         0 | 1 => distinct.pop().unwrap_or_else(empty),
-        _ => Json::Object(vec![(keyword.into(), Json::List(distinct))]),
+        _ => Json::object([(keyword, Json::List(distinct))]),
     }
 }
 
@@ -183,7 +183,7 @@ fn empty() -> Json {
 fn as_object(schema: &mut Json) {
     match schema {
         Json::Bool(true) => *schema = empty(),
-        Json::Bool(false) => *schema = Json::Object(vec![("not".into(), empty())]),
+        Json::Bool(false) => *schema = Json::object([("not", empty())]),
         _ => {}
     }
 }

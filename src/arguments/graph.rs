@@ -154,6 +154,11 @@ impl Graph {
         schemas.iter().fold(Types::NONE, |all, &id| all | self[id].types)
     }
 
+    /// The types that all of the schemas allow.
+    pub(super) fn common_types(&self, schemas: &[Id]) -> Types {
+        schemas.iter().fold(Types::ANY, |all, &id| all & self[id].types)
+    }
+
     /// The schemas that these parts give to a member. None: nothing declares it.
     pub(super) fn member(&self, parts: &[Id], name: &str) -> Vec<Id> {
         let mut schemas = Vec::new();

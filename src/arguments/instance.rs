@@ -8,9 +8,7 @@ use jsonschema::JsonType;
 use jsonschema::json::{self as library, NodeIdentity};
 use serde_json::{Number, Value};
 
-use super::decimal::Decimal;
-use super::exact::Canonical;
-use crate::json::Json;
+use crate::json::{Canonical, Decimal, Json};
 
 /// Names the representation.
 pub(super) struct Tree;

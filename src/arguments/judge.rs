@@ -34,7 +34,7 @@ impl<'a> Judge<'a> {
 
     /// False for every object and list once the allowance is spent.
     pub(super) fn accepts(&self, id: Id, value: &Json) -> bool {
-        (!is_container(value) || self.spend(value)) && self.graph.accepts(id, value)
+        (!value.is_container() || self.spend(value)) && self.graph.accepts(id, value)
     }
 
     /// Whether the value may be gone over once more.
@@ -64,10 +64,6 @@ impl<'a> Judge<'a> {
         }
         schemas
     }
-}
-
-pub(super) fn is_container(value: &Json) -> bool {
-    matches!(value, Json::Object(_) | Json::List(_))
 }
 
 /// Roughly the length of the value's text.

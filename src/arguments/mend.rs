@@ -2,11 +2,10 @@
 //!
 //! Nothing here decides whether arguments pass: the mended value is judged afterwards.
 
-use super::decimal::Decimal;
 use super::graph::{Graph, Id};
-use super::judge::{Judge, is_container};
+use super::judge::Judge;
 use super::types::Types;
-use crate::json::Json;
+use crate::json::{Decimal, Json};
 
 pub(super) fn mend(judge: &Judge, schema: Id, value: &mut Json) {
     Mender { graph: judge.graph, judge, filling: Vec::new() }.container(&[schema], value);
@@ -44,14 +43,14 @@ impl Mender<'_> {
         }
         match value {
             Json::Object(members) => {
-                for (name, member) in members.iter_mut().filter(|(_, member)| is_container(member))
+                for (name, member) in members.iter_mut().filter(|(_, member)| member.is_container())
                 {
                     self.descend(&graph.member(&parts, name), member);
                 }
             }
             Json::List(items) => {
                 for (index, item) in
-                    items.iter_mut().enumerate().filter(|(_, item)| is_container(item))
+                    items.iter_mut().enumerate().filter(|(_, item)| item.is_container())
                 {
                     self.descend(&graph.item(&parts, index), item);
                 }
@@ -111,7 +110,7 @@ impl Mender<'_> {
     }
 
     fn scalar(&self, schemas: &[Id], value: &mut Json) {
-        let types = schemas.iter().fold(Types::ANY, |all, &id| all & self.graph[id].types);
+        let types = self.graph.common_types(schemas);
         let fits = |value: &Json| schemas.iter().all(|&id| self.graph.accepts(id, value));
         if let Json::String(text) = value
             && types.overlaps(Types::NUMBER | Types::BOOLEAN)
@@ -138,7 +137,7 @@ impl Mender<'_> {
         let Json::Object(members) = value else { return };
         for (name, schema) in parts.iter().flat_map(|&part| graph[part].named("properties")) {
             if let Some((source, default)) = graph.default(*schema)
-                && is_container(default) == containers
+                && default.is_container() == containers
                 && !self.filling.contains(&source)
                 && members.iter().all(|(given, _)| given != name)
             {

@@ -5,7 +5,6 @@
 //! that is judged is the value that is sent.
 
 mod branches;
-mod decimal;
 mod describe;
 mod dialect;
 mod exact;
@@ -17,9 +16,11 @@ mod judge;
 mod mend;
 mod places;
 mod pointers;
+mod problem;
 mod read;
 mod render;
 mod review;
+mod settle;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -31,12 +32,14 @@ use crate::json::{Json, ParseError};
 pub(crate) use dialect::steps as pointer_steps;
 use faults::Faults;
 use graph::{Graph, Id, ROOT};
-use judge::{Judge, is_container};
+use judge::Judge;
 pub(crate) use pointers::Pointers;
+pub(crate) use problem::SchemaProblem;
 pub(crate) use types::Types;
 
-const MAX_BYTES: usize = 1 << 20;
-const MAX_DEPTH: usize = 64;
+/// The limits of a call's arguments, and of the request that brings them.
+pub(crate) const MAX_BYTES: usize = 1 << 20;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 /// Who a schema is shown to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,43 +53,6 @@ pub enum Format {
     Anthropic,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct SchemaProblem {
-    /// Where in the schema; list indexes as digits.
-    pub(crate) path: Vec<String>,
-    pub(crate) message: String,
-    pub(crate) fix: Option<String>,
-}
-
-impl SchemaProblem {
-    fn new(path: &[String], below: &[&str], message: impl Into<String>) -> Self {
-        let path = path
-            .iter()
-            .map(String::as_str)
-            .chain(below.iter().copied())
-            .map(str::to_owned)
-            .collect();
-        Self { path, message: message.into(), fix: None }
-    }
-
-    fn fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
-    }
-
-    /// Suggests the known name that `written` most resembles, or else `fix`.
-    fn suggest<'a>(
-        self,
-        written: &str,
-        known: impl IntoIterator<Item = &'a str>,
-        fix: &str,
-    ) -> Self {
-        match describe::nearest(written, known) {
-            Some(name) => self.fix(format!("did you mean `{name}`?")),
-            None => self.fix(fix),
-        }
-    }
-}
-
 #[derive(Debug)]
 pub(crate) struct Parameters {
     schema: Json,
@@ -98,8 +64,7 @@ pub(crate) struct Parameters {
 impl Parameters {
     /// With no schema, the tool takes no arguments.
     pub(crate) fn compile(schema: Option<&Json>) -> Result<Self, Vec<SchemaProblem>> {
-        let schema =
-            schema.cloned().unwrap_or_else(|| Json::Object(vec![("type".into(), "object".into())]));
+        let schema = schema.cloned().unwrap_or_else(|| Json::object([("type", "object".into())]));
         let (mut graph, mut problems) = read::graph(&schema)?;
         if !graph[ROOT].types.overlaps(Types::OBJECT) {
             let problem = SchemaProblem::new(&[], &[], "`parameters` must describe an object");
@@ -232,7 +197,7 @@ fn complete(
     size: usize,
 ) -> Option<Result<(), Faults>> {
     let (mending, reviewing) = (Judge::new(graph, size), Judge::new(graph, size));
-    if is_container(value) {
+    if value.is_container() {
         mend::mend(&mending, schema, value);
     }
     let verdict = review::review(&reviewing, schema, value);

@@ -6,12 +6,11 @@ use jsonschema::{Draft, PatternCache};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::decimal::{Decimal, MAX_DIVISOR_DIGITS};
 use super::graph::{Children, Graph, Id, Node};
-use super::types::Types;
+use super::settle::settle;
 use super::vocabulary::{self, Role};
-use super::{MAX_DEPTH, SchemaProblem, dialect};
-use crate::json::Json;
+use super::{SchemaProblem, dialect};
+use crate::json::{Decimal, Json};
 
 /// The graph, and the problems that do not keep it from being checked further.
 pub(super) fn graph(schema: &Json) -> Result<(Graph, Vec<SchemaProblem>), Vec<SchemaProblem>> {
@@ -33,8 +32,7 @@ pub(super) fn graph(schema: &Json) -> Result<(Graph, Vec<SchemaProblem>), Vec<Sc
     let branches = reader.nodes.iter().flat_map(count).sum();
     let mut graph = Graph { nodes: reader.nodes, draft, branches, patterns: PatternCache::new() };
     if fatal.is_empty() {
-        let mut states = vec![State::New; graph.nodes.len()];
-        fatal.extend(graph.ids().try_for_each(|id| settle(&mut graph, id, &mut states, 0)).err());
+        fatal.extend(settle(&mut graph).err());
     }
     if fatal.is_empty() {
         return Ok((graph, reader.problems));
@@ -228,60 +226,12 @@ fn unusable(keyword: &str, value: &Json, path: &[String]) -> Option<SchemaProble
     match (keyword, value) {
         ("format", Json::String(name)) => vocabulary::misspelt_format(name, path),
         ("multipleOf", Json::Number(text))
-            if Decimal::new(text).significant_digits() > MAX_DIVISOR_DIGITS =>
+            if Decimal::new(text).significant_digits() > Decimal::MAX_DIVISOR_DIGITS =>
         {
-            let message =
-                format!("`multipleOf` may have at most {MAX_DIVISOR_DIGITS} significant digits");
+            let most = Decimal::MAX_DIVISOR_DIGITS;
+            let message = format!("`multipleOf` may have at most {most} significant digits");
             Some(SchemaProblem::new(path, &[keyword], message))
         }
         _ => None,
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    New,
-    Open,
-    Done,
-}
-
-/// Works out a node's types, and refuses references that go round without entering a value.
-fn settle(
-    graph: &mut Graph,
-    id: Id,
-    states: &mut [State],
-    depth: usize,
-) -> Result<(), SchemaProblem> {
-    let problem = |message: &str| SchemaProblem::new(&graph[id].path, &[], message);
-    match states[id] {
-        State::Done => return Ok(()),
-        State::Open => {
-            let fix = "a schema may refer to itself only from under `properties` or `items`";
-            return Err(problem("this schema is defined as itself, through `$ref`").fix(fix));
-        }
-        State::New if depth > MAX_DEPTH => {
-            return Err(problem("this ends a chain of more than 64 references"));
-        }
-        State::New => states[id] = State::Open,
-    }
-    for part in graph[id].in_place().chain(graph[id].under("not")).collect::<Vec<_>>() {
-        settle(graph, part, states, depth + 1)?;
-    }
-    states[id] = State::Done;
-    let node = &graph[id];
-    let own = if node.is_false() {
-        Types::NONE
-    } else {
-        node.get("type").map_or(Types::ANY, Types::written)
-    };
-    let listed =
-        node.options().map(|all| all.iter().fold(Types::NONE, |types, one| types | Types::of(one)));
-    let parts = node.under("$ref").chain(node.under("allOf")).map(|part| graph[part].types);
-    let alternatives = ["anyOf", "oneOf"].into_iter().filter_map(|keyword| {
-        node.under(keyword).map(|part| graph[part].types).reduce(|a, b| a | b)
-    });
-    let types = parts.chain(alternatives).chain(listed).fold(own, |a, b| a & b);
-    let composite = node.in_place().next().is_some();
-    (graph.nodes[id].types, graph.nodes[id].composite) = (types, composite);
-    Ok(())
 }

@@ -6,8 +6,9 @@
 use super::describe::{self, describe};
 use super::faults::{Faults, Place};
 use super::graph::{Graph, Id};
-use super::judge::{Judge, is_container};
+use super::judge::Judge;
 use crate::json::Json;
+use crate::suggest::did_you_mean;
 
 pub(super) fn review(judge: &Judge, schema: Id, value: &Json) -> Result<(), Faults> {
     let mut review = Review { graph: judge.graph, judge, faults: Faults::default() };
@@ -33,7 +34,7 @@ impl Review<'_> {
     fn judged(&mut self, schemas: &[Id], value: &Json, place: &Place, accepted: bool) {
         let graph = self.graph;
         let before = self.faults.count();
-        if is_container(value) && schemas.iter().all(|&id| graph[id].types.allows(value)) {
+        if value.is_container() && schemas.iter().all(|&id| graph[id].types.allows(value)) {
             self.container(schemas, value, place, accepted);
         }
         if !accepted && self.faults.count() == before {
@@ -59,13 +60,13 @@ impl Review<'_> {
             self.missing(&parts, value, place);
         }
         for (index, item) in value.items().iter().enumerate() {
-            if !accepted || is_container(item) {
+            if !accepted || item.is_container() {
                 self.value(&graph.item(&parts, index), item, &Place::Item(place, index), accepted);
             }
         }
         for (name, member) in value.members() {
             let listed = || parts.iter().any(|&part| graph[part].property(name).is_some());
-            if self.faults.is_full() || (accepted && !is_container(member) && listed()) {
+            if self.faults.is_full() || (accepted && !member.is_container() && listed()) {
                 continue;
             }
             let place = Place::Member(place, name);
@@ -163,8 +164,8 @@ impl Review<'_> {
         }
         self.faults.add(place, || {
             let known = graph.names(&possible);
-            match describe::nearest(name, known.iter().copied()) {
-                Some(near) => format!("is not a known argument (did you mean `{near}`?)"),
+            match did_you_mean(name, known.iter().copied()) {
+                Some(guess) => format!("is not a known argument ({guess})"),
                 None if known.is_empty() => {
                     "is not a known argument (none is declared there)".into()
                 }

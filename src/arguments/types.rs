@@ -2,8 +2,7 @@
 
 use std::ops::{BitAnd, BitOr};
 
-use super::decimal::Decimal;
-use crate::json::Json;
+use crate::json::{Decimal, Json};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Types(u8);
@@ -34,8 +33,7 @@ impl Types {
 
     /// What the value of a `type` keyword allows.
     pub(crate) fn written(keyword: &Json) -> Self {
-        let names =
-            if let Json::List(names) = keyword { names } else { std::slice::from_ref(keyword) };
+        let names = keyword.one_or_many();
         let named = |name: &str| names.iter().any(|written| written.as_str() == Some(name));
         Self::NAMED
             .iter()
@@ -53,6 +51,23 @@ impl Types {
             Json::List(_) => Self::LIST,
             Json::Object(_) => Self::OBJECT,
         }
+    }
+
+    /// Such as `a string or an integer`.
+    pub(crate) fn in_words(mut self) -> String {
+        let mut words = Vec::new();
+        for (one, _, word) in Self::NAMED {
+            if self & one == one {
+                words.push(word);
+                self = self.without(one);
+            }
+        }
+        if words.is_empty() { "a fraction".into() } else { words.join(" or ") }
+    }
+
+    /// The types among these values.
+    pub(crate) fn of_all(values: &[Json]) -> Self {
+        values.iter().fold(Self::NONE, |all, one| all | Self::of(one))
     }
 
     pub(crate) fn overlaps(self, other: Self) -> bool {

@@ -64,7 +64,7 @@ impl Graph {
     }
 
     fn pattern(&self, pattern: &str) -> Option<Validator> {
-        self.build(&Json::Object(vec![("pattern".into(), pattern.into())])).ok()
+        self.build(&Json::object([("pattern", pattern.into())])).ok()
     }
 
     fn pattern_problems(&self, id: Id) -> impl Iterator<Item = SchemaProblem> {

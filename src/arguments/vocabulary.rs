@@ -5,7 +5,7 @@ use base64::Engine as _;
 use jsonschema::{Draft, formats};
 
 use super::SchemaProblem;
-use super::describe::nearest;
+use crate::suggest::did_you_mean;
 
 /// What a keyword holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -162,7 +162,7 @@ pub(super) fn unknown_format(name: &str, path: &[String]) -> Option<SchemaProble
 
 pub(super) fn misspelt_format(name: &str, path: &[String]) -> Option<SchemaProblem> {
     let problem = unknown_format(name, path).filter(|_| !LOOKALIKES.contains(&name))?;
-    Some(problem.fix(format!("did you mean `{}`?", nearest(name, formats())?)))
+    Some(problem.fix(did_you_mean(name, formats())?))
 }
 
 /// The least and greatest value of `int32`, `uint8` and their like.

@@ -9,13 +9,13 @@ use super::identity::matches;
 use super::loader::documents;
 use super::revoke::Declared;
 use super::{
-    Catalog, Code, Environment, LoadOptions, LockFile, Origin, Tool, Transport, Upstream, Withheld,
-    WithheldReason,
+    Catalog, Code, Environment, LoadOptions, LockFile, Origin, Tool, Withheld, WithheldReason,
 };
 use crate::manifest::{
     AgentDoc, Body, Diagnostic, Document, Field, File, IdentityDoc, Kind, Report, Span, TestDoc,
-    ToolDoc, UpstreamDoc, did_you_mean,
+    ToolDoc, UpstreamDoc,
 };
+use crate::suggest::did_you_mean;
 
 /// What one load hands to the next.
 #[derive(Default)]
@@ -96,8 +96,7 @@ impl<'a> Assembly<'a> {
         if !self.claim(Kind::Upstream, name, doc.name.span, file, document) {
             return;
         }
-        let is_mcp = |upstream: &Arc<Upstream>| !matches!(upstream.transport, Transport::Rest(_));
-        if compiled.upstream.as_ref().is_some_and(is_mcp) {
+        if compiled.upstream.as_ref().is_some_and(|upstream| upstream.transport.is_mcp()) {
             let lock = match self.is_on_disk {
                 true => LockFile::read(&origin.file, name, self.before.locks.get(name)),
                 false => LockFile::absent(&origin.file, name),
@@ -109,16 +108,9 @@ impl<'a> Assembly<'a> {
         let compiled = unchanged.cloned().unwrap_or_else(|| Arc::new(compiled));
         self.catalog.upstream_origins.insert(name.clone(), origin.clone());
         if let Some(upstream) = &compiled.upstream {
-            let is_sensitive = matches!(upstream.transport, Transport::Stdio(_));
-            match self.withholds(name, compiled.enabled, is_sensitive) {
+            match self.withholds(name, compiled.enabled, upstream.transport.is_stdio()) {
                 Some(reason) => {
-                    self.catalog.withheld.push(Withheld {
-                        name: name.clone(),
-                        is_upstream: true,
-                        transport: Some(upstream.transport.name()),
-                        reason,
-                        origin,
-                    });
+                    self.catalog.withheld.push(Withheld::upstream(upstream, origin, reason))
                 }
                 None => self.catalog.upstreams.extend([(name.clone(), Arc::clone(upstream))]),
             }
@@ -152,8 +144,7 @@ impl<'a> Assembly<'a> {
         self.memory.tools.insert(name.clone(), Arc::clone(&entry));
 
         let (tool, upstream) = (entry.compiled.tool.clone()?, upstream?);
-        let (through, is_stdio) =
-            (&tool.upstream.name, matches!(tool.upstream.transport, Transport::Stdio(_)));
+        let (through, is_stdio) = (&tool.upstream.name, tool.upstream.transport.is_stdio());
         let reason = match (
             self.withholds(name, entry.compiled.enabled, !tool.read_only),
             self.withholds(through, upstream.enabled, is_stdio),
@@ -165,14 +156,7 @@ impl<'a> Assembly<'a> {
             }
             (_, Some(reason)) | (Some(reason), None) => reason,
         };
-        let (name, origin) = (name.clone(), tool.origin.clone());
-        self.catalog.withheld.push(Withheld {
-            name,
-            is_upstream: false,
-            transport: None,
-            reason,
-            origin,
-        });
+        self.catalog.withheld.push(Withheld::tool(&tool, reason));
         self.catalog.withheld_tools.push(tool);
         None
     }

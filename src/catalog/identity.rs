@@ -3,7 +3,7 @@
 use http::HeaderName;
 use url::Url;
 
-use super::{Headers, Network};
+use super::{Headers, Network, Tool};
 use crate::projection::Query;
 use crate::template::Text;
 
@@ -83,8 +83,9 @@ pub(crate) struct Agent {
 impl Agent {
     /// Whether a tool, by its declared name, is one of this agent's.
     pub(crate) fn binds(&self, tool: &str) -> bool {
-        let provider_name = || tool.bytes().map(|byte| if byte == b'.' { b'_' } else { byte });
-        self.tools.iter().any(|entry| matches(entry, tool) || entry.bytes().eq(provider_name()))
+        let is_provider_name =
+            |entry: &str| entry.len() == tool.len() && entry == Tool::provider_name(tool);
+        self.tools.iter().any(|entry| matches(entry, tool) || is_provider_name(entry))
     }
 }
 

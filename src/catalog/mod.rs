@@ -11,6 +11,7 @@ mod revoke;
 mod tests;
 mod tool;
 mod upstream;
+mod withheld;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -29,6 +30,7 @@ pub(crate) use upstream::{
     Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, RateLimit, SessionPolicy,
     Transport, Upstream,
 };
+pub(crate) use withheld::{Withheld, WithheldReason};
 
 pub(crate) use crate::manifest::{Code, Folder, Rate, SessionMode};
 use crate::manifest::{Diagnostic, Document, File};
@@ -54,27 +56,6 @@ impl Origin {
     ) -> Diagnostic {
         Diagnostic::new(code, &self.file, self.line, message, fix)
     }
-}
-
-/// Something that a manifest declares and the catalog does not offer.
-#[derive(Clone, Debug)]
-pub(crate) struct Withheld {
-    pub(crate) name: String,
-    pub(crate) is_upstream: bool,
-    /// An upstream's, as a manifest spells it.
-    pub(crate) transport: Option<&'static str>,
-    pub(crate) reason: WithheldReason,
-    pub(crate) origin: Origin,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum WithheldReason {
-    /// It says `enabled: false`.
-    Disabled,
-    /// Its upstream, named here, does.
-    UpstreamDisabled(String),
-    /// It, or its upstream, is sensitive. Holds the name that `--allow-sensitive` needs.
-    NotAllowed(String),
 }
 
 #[derive(Clone, Debug, Default)]

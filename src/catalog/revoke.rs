@@ -137,28 +137,18 @@ impl Catalog {
         }
         let mut catalog = self.clone();
         catalog.offer(kept);
-        catalog.withheld.extend(revoked.iter().filter_map(|tool| {
-            let (name, origin) = (tool.name.clone(), tool.origin.clone());
-            Some(Withheld {
-                reason: disables(tool)?,
-                name,
-                is_upstream: false,
-                transport: None,
-                origin,
-            })
-        }));
+        catalog
+            .withheld
+            .extend(revoked.iter().filter_map(|tool| Some(Withheld::tool(tool, disables(tool)?))));
         for name in &declared.disabled_upstreams {
             if let (Some(upstream), Some(origin)) =
                 (catalog.upstreams.remove(name), self.upstream_origins.get(name))
             {
-                let (name, origin) = (name.clone(), origin.clone());
-                catalog.withheld.push(Withheld {
-                    name,
-                    is_upstream: true,
-                    transport: Some(upstream.transport.name()),
-                    reason: WithheldReason::Disabled,
-                    origin,
-                });
+                catalog.withheld.push(Withheld::upstream(
+                    &upstream,
+                    origin.clone(),
+                    WithheldReason::Disabled,
+                ));
             }
         }
         Some(catalog)

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderName, Method};
+use http::Method;
 
 use super::{Code, Grants, Headers, Origin, RateLimit, Upstream};
 use crate::arguments::Parameters;
+use crate::mcp::header::Mirrors;
 use crate::projection::Projector;
 use crate::template::{Template, Text};
 
@@ -21,6 +22,9 @@ pub(crate) struct Tool {
     pub(crate) read_only: bool,
     pub(crate) requires: Grants,
     pub(crate) parameters: Parameters,
+    /// What `parameters` has our own MCP clients send in headers too.
+    #[cfg(feature = "server")]
+    pub(crate) mirrored: Mirrors,
     pub(crate) upstream: Arc<Upstream>,
     pub(crate) target: Target,
     /// The top-level arguments that `target` mentions, and the names of the values that it sets.
@@ -54,8 +58,8 @@ pub(crate) enum Target {
 pub(crate) struct McpTarget {
     pub(crate) tool: String,
     pub(crate) arguments: Vec<(String, Template)>,
-    /// The `Mcp-Param-*` headers and the argument that each mirrors, where the lock file knows them.
-    pub(crate) mirrored: Option<Vec<(HeaderName, Vec<String>)>>,
+    /// What the upstream wants in headers too, where the lock file knows it.
+    pub(crate) mirrored: Option<Mirrors>,
 }
 
 /// A new lock file does not change what a tool runs, so it needs no restart.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::HeaderName;
 use url::Url;
 
-use crate::manifest::{Rate, SessionMode};
+use crate::manifest::{Choice, Rate, SessionMode, TransportKind};
 use crate::mcp::Revision;
 use crate::projection::Query;
 use crate::template::{Part, Template, Text, Trusted};
@@ -32,20 +32,55 @@ pub(crate) struct Upstream {
 impl Upstream {
     /// Whether its token, a header or a child's variable cannot be had without a user.
     pub(crate) fn needs_caller(&self) -> bool {
-        let mut texts: Vec<_> = self.headers.iter().map(|(_, text)| text).collect();
-        if let Transport::Stdio(command) = &self.transport {
-            texts.extend(command.env.iter().map(|(_, text)| text));
-        }
-        match self.auth.as_ref().map(|auth| &auth.credential) {
-            None | Some(Credential::Bearer(_)) => {}
-            Some(Credential::ClientCredentials(client)) => {
-                texts.extend(client.headers.iter().map(|(_, text)| text))
-            }
-            Some(_) => return true,
-        }
-        let is_users = |part: &Part| matches!(part, Part::Trusted { value, optional: false } if *value != Trusted::AuthScope);
-        texts.into_iter().flat_map(|text| &text.parts).any(is_users)
+        let is_for_anyone = matches!(
+            self.credential(),
+            None | Some(Credential::Bearer(_) | Credential::ClientCredentials(_))
+        );
+        let is_users = |part: &Part| match part {
+            Part::Trusted { value, optional } => !optional && *value != Trusted::AuthScope,
+            _ => false,
+        };
+        !is_for_anyone || self.parts().any(is_users)
     }
+
+    pub(crate) fn credential(&self) -> Option<&Credential> {
+        self.auth.as_ref().map(|auth| &auth.credential)
+    }
+
+    /// Whether it, or its token service, is reached over TLS.
+    pub(crate) fn uses_tls(&self) -> bool {
+        let token_service = self.credential().and_then(|credential| match credential {
+            Credential::Ensure(Ensure { url, .. }) => Some(url),
+            Credential::TokenExchange { client, .. } | Credential::ClientCredentials(client) => {
+                Some(&client.url)
+            }
+            Credential::Bearer(_) | Credential::Forward => None,
+        });
+        self.transport.url().into_iter().chain(token_service).any(|url| url.scheme() == "https")
+    }
+
+    /// The pieces of every value that is sent to it, to its token service or to its child.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Part> {
+        let mut texts: Vec<_> = values(&self.headers).collect();
+        if let Transport::Stdio(command) = &self.transport {
+            texts.extend(values(&command.env).chain(&command.argv));
+        }
+        match self.credential() {
+            Some(Credential::Ensure(ensure)) => texts.extend(ensure.texts()),
+            Some(
+                Credential::TokenExchange { client, .. } | Credential::ClientCredentials(client),
+            ) => {
+                texts.extend(values(&client.headers).chain(&client.client_secret));
+            }
+            Some(Credential::Bearer(token)) => texts.push(token),
+            Some(Credential::Forward) | None => {}
+        }
+        texts.into_iter().flat_map(|text| &text.parts)
+    }
+}
+
+fn values<K>(named: &[(K, Text)]) -> impl Iterator<Item = &Text> {
+    named.iter().map(|(_, text)| text)
 }
 
 #[derive(Debug, PartialEq)]
@@ -59,12 +94,28 @@ pub(crate) enum Transport {
 impl Transport {
     /// As a manifest spells it.
     pub(crate) fn name(&self) -> &'static str {
+        let kind = match self {
+            Self::StreamableHttp(_) => TransportKind::StreamableHttp,
+            Self::Sse(_) => TransportKind::Sse,
+            Self::Stdio(_) => TransportKind::Stdio,
+            Self::Rest(_) => TransportKind::Rest,
+        };
+        kind.word()
+    }
+
+    pub(crate) fn url(&self) -> Option<&Url> {
         match self {
-            Self::StreamableHttp(_) => "streamable-http",
-            Self::Sse(_) => "sse",
-            Self::Stdio(_) => "stdio",
-            Self::Rest(_) => "rest",
+            Self::StreamableHttp(url) | Self::Sse(url) | Self::Rest(url) => Some(url),
+            Self::Stdio(_) => None,
         }
+    }
+
+    pub(crate) fn is_stdio(&self) -> bool {
+        matches!(self, Self::Stdio(_))
+    }
+
+    pub(crate) fn is_mcp(&self) -> bool {
+        !matches!(self, Self::Rest(_))
     }
 }
 
@@ -112,6 +163,13 @@ pub(crate) struct Ensure {
     pub(crate) expiry: Option<Expiry>,
     /// The lifetime of a token whose reply states none.
     pub(crate) ttl: Duration,
+}
+
+impl Ensure {
+    /// The values in its headers and its body that hold a reference.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &Text> {
+        values(&self.headers).chain(self.body.iter().flat_map(Template::texts))
+    }
 }
 
 #[derive(Debug, PartialEq)]

@@ -25,7 +25,7 @@ impl Slot {
     fn is_spent(&self, now: Instant) -> bool {
         self.outcome
             .get()
-            .is_some_and(|outcome| !outcome.as_ref().is_ok_and(|t| now < t.0.renew_at))
+            .is_some_and(|outcome| outcome.as_ref().map_or(true, |token| token.is_due(now)))
     }
 }
 
@@ -81,7 +81,8 @@ impl Cache {
         let _ = slot.outcome.set(outcome.map_err(Box::new));
     }
 
-    pub(super) fn reject(&self, principal: &Principal, token: &Token) {
+    /// Drops the token, unless another call has already replaced it.
+    pub(crate) fn reject(&self, principal: &Principal, token: &Token) {
         let holds_it =
             |slot: &Arc<Slot>| matches!(slot.outcome.get(), Some(Ok(held)) if held.is(token));
         self.0.lock().remove_if(&key(principal), holds_it);

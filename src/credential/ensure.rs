@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorCode};
 use crate::http::{Client, render_headers};
 use crate::json::Json;
 use crate::secret::Secret;
-use crate::template::{Part, Scope, Template, Text, Trusted};
+use crate::template::{Part, Scope, Text, Trusted};
 
 /// As seconds this is the year 5138, so a larger timestamp counts milliseconds.
 const MILLISECONDS_FROM: Duration = Duration::from_secs(100_000_000_000);
@@ -45,9 +45,7 @@ fn names_the_user(spec: &Ensure, scope: &Scope) -> bool {
         matches!(part, Part::Trusted { value: Trusted::User | Trusted::Profile(_), .. })
     };
     let is_sent = |text: &Text| matches!(text.render(scope), Ok(Some(_)));
-    let in_headers = spec.headers.iter().map(|(_, text)| text);
-    let mut texts = in_headers.chain(spec.body.iter().flat_map(Template::texts));
-    texts.any(|text| text.parts.iter().any(is_personal) && is_sent(text))
+    spec.texts().any(|text| text.parts.iter().any(is_personal) && is_sent(text))
 }
 
 /// `None` where the reply states none that lies ahead: a clock that is off must not make every call

@@ -3,100 +3,35 @@
 mod cache;
 mod ensure;
 mod oauth;
+mod principal;
 mod service;
 mod source;
+mod token;
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
+use http::HeaderName;
 use http::header::AUTHORIZATION;
-use http::{HeaderName, HeaderValue};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::background::Background;
-use crate::caller::{Caller, Profile};
+use crate::caller::Caller;
 use crate::catalog::{Credential, Upstream};
 use crate::error::{Error, ErrorCode};
-use crate::http::{Client, sensitive_value};
+use crate::http::Client;
 use crate::secret::Secret;
-use crate::template::Scope;
 
 pub(crate) use cache::Cache;
+pub(crate) use principal::{Principal, Ticket};
 pub use source::{Minted, TokenRequest, TokenSource};
-
-/// A token is renewed a fifth of its lifetime before it expires, and at most this long before.
-const MAX_RENEWAL_MARGIN: Duration = Duration::from_secs(30);
-const MAX_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// On whose behalf an upstream is reached. Cheap to clone.
-#[derive(Clone)]
-pub(crate) struct Principal {
-    pub(crate) caller: Caller,
-    pub(crate) profile: Profile,
-    pub(crate) scope: Option<Arc<str>>,
-}
-
-impl Principal {
-    pub(crate) fn trusted(&self) -> Scope<'_> {
-        Scope {
-            caller: Some(&self.caller),
-            profile: Some(&self.profile),
-            auth_scope: self.scope.as_deref(),
-            args: None,
-        }
-    }
-}
-
-/// How a logout, or the end of a conversation, reaches a call that is already under way.
-#[derive(Default)]
-pub(crate) struct Ticket {
-    pub(crate) conversation: Option<Arc<str>>,
-    pub(crate) logged_out: AtomicBool,
-    pub(crate) conversation_ended: AtomicBool,
-}
-
-/// A credential, as the header that carries it.
-#[derive(Clone)]
-pub(crate) struct Token(Arc<Issued>);
-
-struct Issued {
-    value: HeaderValue,
-    prefix_len: usize,
-    renew_at: Instant,
-    expires_at: Instant,
-}
-
-impl Token {
-    pub(crate) fn header_value(&self) -> HeaderValue {
-        self.0.value.clone()
-    }
-
-    /// The token alone, to strike it from an upstream's error text.
-    pub(crate) fn secret(&self) -> Secret {
-        Secret::new(String::from_utf8_lossy(&self.0.value.as_bytes()[self.0.prefix_len..]))
-    }
-
-    pub(crate) fn has_expired(&self) -> bool {
-        Instant::now() >= self.0.expires_at
-    }
-
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-/// Where a call's token came from, for `--explain`.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Provenance {
-    Given,
-    Kept,
-    Minted,
-}
+use token::MAX_LIFETIME;
+pub(crate) use token::{Provenance, Token};
 
 /// One upstream's way of getting tokens, and the tokens that it has.
 pub(crate) struct Credentials {
@@ -131,7 +66,10 @@ impl Credentials {
     /// Whether tokens are asked for and kept, rather than given in the manifest or by the caller.
     pub(crate) fn mints(&self) -> bool {
         self.source.is_some()
-            || !matches!(self.kind(), None | Some(Credential::Bearer(_) | Credential::Forward))
+            || !matches!(
+                self.upstream.credential(),
+                None | Some(Credential::Bearer(_) | Credential::Forward)
+            )
     }
 
     pub(crate) fn mint_count(&self) -> u64 {
@@ -206,26 +144,23 @@ impl Credentials {
         if self.mints() { self.mint(principal).await.ok() } else { self.given(principal).ok()? }
     }
 
-    /// Drops the token, unless another call has already replaced it.
-    pub(crate) fn reject(&self, principal: &Principal, token: &Token) {
-        self.cache.reject(principal, token);
-    }
-
     pub(crate) fn cache(&self) -> &Cache {
         &self.cache
     }
 
-    fn kind(&self) -> Option<&Credential> {
-        self.upstream.auth.as_ref().map(|auth| &auth.credential)
+    fn prefix(&self) -> &str {
+        self.upstream.auth.as_ref().map_or("Bearer ", |auth| &auth.prefix)
     }
 
     fn given(&self, principal: &Principal) -> Result<Option<Token>, Error> {
-        let secret = match self.kind() {
+        let secret = match self.upstream.credential() {
             Some(Credential::Bearer(text)) => text.render(&principal.trusted())?.map(Secret::new),
             Some(Credential::Forward) => Some(login_token(&principal.caller)?.clone()),
             _ => None,
         };
-        secret.map(|secret| self.issue(&Minted::new(secret, MAX_LIFETIME), None)).transpose()
+        secret
+            .map(|secret| Token::new(self.prefix(), &Minted::new(secret, MAX_LIFETIME), None))
+            .transpose()
     }
 
     async fn mint(&self, principal: &Principal) -> Result<Token, Error> {
@@ -236,7 +171,7 @@ impl Credentials {
         })?;
         let login_end = login_left.map(|left| Instant::now() + left.min(MAX_LIFETIME));
         let client = &self.client;
-        let minted = match (&self.source, self.kind()) {
+        let minted = match (&self.source, self.upstream.credential()) {
             (Some(source), _) => {
                 source.mint(TokenRequest::new(&self.upstream.name, principal)).await
             }
@@ -251,20 +186,7 @@ impl Credentials {
         }?;
         self.mints.fetch_add(1, Ordering::Relaxed);
         tracing::debug!(upstream = self.upstream.name, lifetime = ?minted.lifetime, "minted a token");
-        self.issue(&minted, login_end)
-    }
-
-    fn issue(&self, minted: &Minted, login_end: Option<Instant>) -> Result<Token, Error> {
-        let prefix = self.upstream.auth.as_ref().map_or("Bearer ", |auth| &auth.prefix);
-        // Some services hand the token out with its scheme already in front.
-        let token = minted.token.expose();
-        let value = sensitive_value([prefix, token.strip_prefix(prefix).unwrap_or(token)].concat())
-            .ok_or_else(|| service::rejected("the token holds a control character"))?;
-        let lifetime = minted.lifetime.min(MAX_LIFETIME);
-        let expires_at = Instant::now() + lifetime;
-        let renew_at = expires_at - (lifetime / 5).min(MAX_RENEWAL_MARGIN);
-        let renew_at = login_end.map_or(renew_at, |end| end.min(renew_at));
-        Ok(Token(Arc::new(Issued { value, prefix_len: prefix.len(), renew_at, expires_at })))
+        Token::new(self.prefix(), &minted, login_end)
     }
 }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method};
-use reqwest::Request;
 use url::Url;
 
 use crate::error::{Error, ErrorCode};
+use crate::http::JSON;
 use crate::http::{Client, Failure, read_limited, too_many_requests};
 use crate::json::Json;
 
@@ -37,12 +37,9 @@ pub(super) async fn post(
     body: Vec<u8>,
 ) -> Result<Json, Error> {
     headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
-    headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
-    let mut request = Request::new(Method::POST, url.clone());
-    *request.headers_mut() = headers;
-    *request.body_mut() = Some(body.into());
-
-    let response = client.send(request).await.map_err(unavailable)?;
+    headers.entry(ACCEPT).or_insert(JSON);
+    let response =
+        client.send(Method::POST, url.clone(), headers, Some(body)).await.map_err(unavailable)?;
     let status = response.status().as_u16();
     match status {
         429 => return Err(too_many_requests(&response).logged_as("token service: status 429")),

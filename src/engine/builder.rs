@@ -1,6 +1,6 @@
 //! Setting an engine up.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -43,14 +43,9 @@ pub struct Builder {
 
 impl Builder {
     pub(crate) fn new(folder: Folder) -> Self {
-        let environment = Environment::Process { overrides: HashMap::new() };
         Self {
             folder,
-            options: LoadOptions {
-                environment,
-                allow_sensitive: BTreeSet::new(),
-                verify_callers: false,
-            },
+            options: LoadOptions::default(),
             audit: Vec::new(),
             profiles: None,
             token_sources: HashMap::new(),

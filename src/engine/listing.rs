@@ -52,27 +52,23 @@ impl ToolInfo {
                     ("destructiveHint", !tool.read_only),
                     ("idempotentHint", tool.read_only),
                 ];
-                let hints = object(hints.map(|(name, value)| (name, Json::Bool(value))));
+                let hints = Json::object(hints.map(|(name, value)| (name, Json::Bool(value))));
                 members.extend([("inputSchema", schema), ("annotations", hints)]);
             }
             Format::Anthropic => members.push(("input_schema", schema)),
             Format::OpenAi => {
                 members.push(("parameters", schema));
-                members = vec![("type", "function".into()), ("function", object(members))];
+                members = vec![("type", "function".into()), ("function", Json::object(members))];
             }
         }
-        object(members)
+        Json::object(members)
     }
 
     /// `{"tools": […]}`.
     pub(crate) fn list(tools: &[Self], format: Format) -> Json {
-        object([(
+        Json::object([(
             "tools",
             Json::List(tools.iter().map(|tool| tool.ordered_definition(format)).collect()),
         )])
     }
-}
-
-fn object(members: impl IntoIterator<Item = (&'static str, Json)>) -> Json {
-    Json::Object(members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Core;
-use super::breaker::Breaker;
-use super::gate::Gate;
-use super::rate::{self, Charge, Limits};
+use super::limits::breaker::Breaker;
+use super::limits::gate::Gate;
+use super::limits::rate::{self, Charge, Limits};
 use crate::caller::{Caller, UserId};
 use crate::catalog::{Catalog, SessionMode, Tool, Upstream};
 use crate::credential::Principal;

@@ -1,22 +1,20 @@
 //! The engine: one pipeline for every call, over a catalog that can be swapped and pools that
 //! outlast it. Start reading at [`pipeline`].
 
+mod admission;
 mod audit;
-mod audit_log;
 mod authorize;
-mod breaker;
 mod builder;
 mod call;
+mod core;
+mod disclose;
 mod flights;
-mod gate;
 mod inspect;
+mod limits;
 mod listing;
 mod live;
 mod mapping;
-mod outbox;
-mod pins;
 mod pipeline;
-mod rate;
 mod reload;
 #[cfg(feature = "redis")]
 mod replicas;
@@ -25,38 +23,26 @@ mod retry;
 mod spans;
 mod status;
 mod trace;
-mod watch;
-mod writers;
-mod writes;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
-use tokio::sync::Semaphore;
-
 use crate::caller::{Caller, UserId};
 use crate::catalog::Catalog;
-use crate::credential::TokenSource;
 use crate::error::{Error, ErrorCode};
-use crate::identity::{self, Profiles};
+use crate::identity::{self};
 use crate::projection::Projected;
-use crate::upstream::Services;
 
+use self::core::Core;
 #[cfg(feature = "server")]
 pub(crate) use audit::random_request_id;
-pub use audit::{AuditHealth, AuditRecord, AuditSink};
-pub use audit_log::AuditLog;
+pub use audit::{AuditHealth, AuditLog, AuditRecord, AuditSink};
 pub use builder::Builder;
 pub use call::Call;
-use flights::Flights;
 pub(crate) use inspect::Unreached;
+pub(crate) use limits::outbox::Outbox;
 pub use listing::ToolInfo;
-use live::Live;
-pub(crate) use outbox::Outbox;
 pub use reload::Changes;
-use reload::Reloader;
 pub use status::{BreakerState, Status, UpstreamStatus};
 pub(crate) use trace::{Stage, Trace};
 
@@ -66,24 +52,6 @@ const CLOSING_TIME: Duration = Duration::from_secs(20);
 /// Runs the tools that a folder of manifests declares. Clones share everything.
 #[derive(Clone)]
 pub struct Engine(Arc<Core>);
-
-struct Core {
-    live: ArcSwap<Live>,
-    reloader: Reloader,
-    flights: Flights,
-    services: Services,
-    audit: Vec<Arc<dyn AuditSink>>,
-    /// The embedder's, which stands in for the Identity manifest's lookup.
-    profiles: Option<Arc<Profiles>>,
-    token_sources: HashMap<String, Arc<dyn TokenSource>>,
-    /// Turns at work on a large request or answer, off the async threads.
-    heavy_work: Arc<Semaphore>,
-    outbox: Outbox,
-    #[cfg(feature = "redis")]
-    replicas: Option<Arc<replicas::Replicas>>,
-    #[cfg(feature = "otel")]
-    tracer: Option<opentelemetry::global::BoxedTracer>,
-}
 
 impl Engine {
     /// Starts to build an engine over the manifests in `folder`.
@@ -170,55 +138,17 @@ impl Engine {
         self.0.live.load().catalog.clone()
     }
 
+    /// Whether [`tools`](Self::tools) would list it.
+    #[cfg(feature = "server")]
+    pub(crate) fn offers(&self, caller: &Caller, tool: &crate::catalog::Tool) -> bool {
+        authorize::Rights::of(&self.catalog(), caller).is_ok_and(|rights| rights.permit(tool))
+    }
+
     /// Whether the caller holds a capability, as their own or through a role. An agent's does not
     /// count: this is for what people may do, such as `toolgate.admin`.
     pub(crate) fn user_may(&self, caller: &Caller, capability: &str) -> bool {
         authorize::Rights::of(&self.catalog(), caller)
             .is_ok_and(|rights| rights.user_has(capability))
-    }
-}
-
-impl Core {
-    /// The turn goes with the work, which runs on even if its call is dropped.
-    async fn aside<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Error> {
-        let turn = self.heavy_work.clone().acquire_owned().await;
-        let done = tokio::task::spawn_blocking(move || (work(), drop(turn)).0).await;
-        done.map_err(|_| {
-            Error::new(ErrorCode::Internal, "a large request or answer could not be processed")
-        })
-    }
-
-    /// Counts a call against its rate limits: the shared ones while Redis answers, else our own.
-    async fn charge(&self, charges: &[rate::Charge<'_>]) -> Result<(), Error> {
-        let locally = || charges.iter().try_for_each(rate::Charge::take);
-        #[cfg(feature = "redis")]
-        if let Some(replicas) = self.replicas.as_ref().filter(|_| !charges.is_empty())
-            && let Some(verdict) = Box::pin(replicas.charge(charges)).await
-        {
-            // Counted here too, so that losing Redis does not hand everybody a fresh allowance.
-            return verdict.map(|()| locally().unwrap_or_default());
-        }
-        locally()
-    }
-
-    fn logout(&self, user: &UserId) {
-        self.flights.mark_logged_out(user);
-        let live = self.live.load();
-        live.lanes.values().for_each(|lane| lane.pool.logout(user));
-        live.profiles.iter().for_each(|profiles| profiles.forget(user));
-        live.verifier.iter().for_each(|verifier| verifier.forget(user));
-    }
-
-    fn end_conversation(&self, user: &UserId, conversation: &str) {
-        self.flights.mark_ended(user, conversation);
-        self.live
-            .load()
-            .lanes
-            .values()
-            .for_each(|lane| lane.pool.end_conversation(user, conversation));
     }
 }
 

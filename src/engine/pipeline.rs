@@ -1,24 +1,23 @@
 //! One call: authorize → validate arguments → token → session → upstream → project → audit.
 //!
-//! Every interface comes through here, and nothing else reaches an upstream's tool.
+//! Every interface comes through here, and nothing else reaches an upstream's tool. Between [`call`]
+//! and each [`Run::attempt`] stand [`admission`](super::admission) and [`retry`](super::retry).
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-use tokio::time::{Instant, sleep, timeout_at};
 
 use super::audit::Entry;
 use super::authorize::Rights;
 use super::live::{Lane, Live};
 use super::trace::{Stage, Trace, Tracer};
-use super::{Call, Core, mapping, retry};
+use super::{Call, Core};
 use crate::caller::Caller;
 use crate::catalog::Tool;
 use crate::credential::Ticket;
 use crate::error::Error;
 use crate::json::Json;
 use crate::projection::{Projected, Rejection};
-use crate::upstream::{Access, Cause, Dispatch, Fault, Lease, Reply, Request, Script};
+use crate::upstream::{Access, Dispatch, Fault, Lease, Reply, Request, Script};
 
 /// A larger answer is projected off the async threads, so that it does not hold up small calls.
 const INLINE_PROJECTION_BYTES: usize = 256 * 1024;
@@ -39,10 +38,7 @@ pub(super) async fn call(
     let mut audit = Entry::begin(core, Some(caller), call, live.catalog.tool(call.tool));
     let mut trace = Tracer::new(trace);
     #[cfg(feature = "otel")]
-    if let Some(tracer) = &core.tracer {
-        let tool = live.catalog.tool(call.tool).map(Arc::as_ref);
-        trace.spans = Some(Box::new(super::spans::Spans::begin(tracer, tool, call.traceparent)));
-    }
+    trace.begin_spans(core.tracer.as_ref(), live.catalog.tool(call.tool), call.traceparent);
 
     let outcome = async {
         let ticket = flight.as_ref().map_err(Error::clone)?.ticket();
@@ -51,12 +47,7 @@ pub(super) async fn call(
         trace.authorized(tool);
 
         call.check_ids()?;
-        let arguments = if call.arguments.len() <= INLINE_ARGUMENT_BYTES {
-            tool.parameters.check(call.arguments)?
-        } else {
-            let (tool, text) = (tool.clone(), call.arguments.to_vec());
-            Box::pin(core.aside(move || tool.parameters.check(&text))).await??
-        };
+        let arguments = validate(core, tool, call.arguments).await?;
         trace.validated(&arguments);
 
         let lane = &live.lanes[&tool.upstream.name];
@@ -71,106 +62,32 @@ pub(super) async fn call(
     outcome
 }
 
+async fn validate(core: &Core, tool: &Arc<Tool>, arguments: &[u8]) -> Result<Json, Error> {
+    if arguments.len() <= INLINE_ARGUMENT_BYTES {
+        return tool.parameters.check(arguments);
+    }
+    let (tool, arguments) = (tool.clone(), arguments.to_vec());
+    Box::pin(core.aside(move || tool.parameters.check(&arguments))).await?
+}
+
 /// A call that is allowed and well formed, on its way to the upstream and back.
-struct Run<'a, 'b, 's> {
-    core: &'a Core,
-    live: &'a Live,
-    lane: &'a Lane,
-    tool: &'a Arc<Tool>,
-    caller: &'a Caller,
-    call: Call<'a>,
-    ticket: &'a Ticket,
-    script: Option<&'a Script<'s>>,
-    sent: AtomicBool,
-    audit: &'a mut Entry<'b>,
-    trace: &'a mut Tracer<'b>,
+pub(super) struct Run<'a, 'b, 's> {
+    pub(super) core: &'a Core,
+    pub(super) live: &'a Live,
+    pub(super) lane: &'a Lane,
+    pub(super) tool: &'a Arc<Tool>,
+    pub(super) caller: &'a Caller,
+    pub(super) call: Call<'a>,
+    pub(super) ticket: &'a Ticket,
+    pub(super) script: Option<&'a Script<'s>>,
+    pub(super) sent: AtomicBool,
+    pub(super) audit: &'a mut Entry<'b>,
+    pub(super) trace: &'a mut Tracer<'b>,
 }
 
 impl<'a> Run<'a, '_, '_> {
-    async fn within_deadline(mut self, arguments: Json) -> Result<Projected, Error> {
-        let (tool, lane, user) = (self.tool, self.lane, self.caller.id());
-        let deadline = Instant::now() + tool.timeout;
-        let (mut pass, mut seated) = (None, deadline);
-        let work = async {
-            let principal = self
-                .live
-                .principal(self.caller, lane, tool.scope.clone(), tool.needs_profile)
-                .await?;
-            let request = mapping::request(tool, arguments, &principal)?;
-            self.trace.mapped(&request);
-            if self.script.is_none() {
-                self.core.charge(&self.live.charges(tool, lane, user)).await?;
-                pass = Some(lane.breaker.admit(user)?);
-            }
-            let _seat = lane.gate.enter(user).await?;
-            seated = Instant::now();
-            self.trace.admitted();
-            self.with_one_retry(Access { principal, token: None }, &request).await
-        };
-        let outcome = timeout_at(deadline, work).await;
-        let outcome = outcome.unwrap_or_else(|_| Err(retry::timed_out(tool, self.trace.stage())));
-        let (cause, stage) = (outcome.as_ref().err().map(|fault| fault.cause), self.trace.stage());
-        // A call that spent its time waiting for a seat or a session says nothing of the upstream.
-        let only_waited = cause == Some(Cause::Timeout)
-            && (seated + tool.timeout / 2 > deadline
-                || (stage == Stage::Session && lane.pool.is_full()));
-        if let Some(pass) = pass.filter(|_| !only_waited) {
-            pass.report(cause, stage);
-        }
-        self.trace.stderr(|| lane.pool.stderr_tail());
-        outcome
-            .map_err(|fault| retry::conclude(tool, fault, self.sent.load(Ordering::Relaxed), stage))
-    }
-
-    async fn with_one_retry(
-        &mut self,
-        mut access: Access,
-        request: &Request<'_>,
-    ) -> Result<Projected, Fault> {
-        let pool = &self.lane.pool;
-        let mut lease = Lease::none();
-        loop {
-            self.audit.attempts += 1;
-            let fault = match self.attempt(&mut access, &mut lease, request).await {
-                Ok(projected) => return Ok(projected),
-                Err(fault) => fault,
-            };
-            if let (Cause::Unauthorized, Some(token)) = (fault.cause, &access.token) {
-                pool.credentials().reject(&access.principal, token);
-            }
-            if matches!(fault.cause, Cause::Unauthorized | Cause::SessionGone) {
-                lease.retire();
-            }
-            let sent = self.sent.load(Ordering::Relaxed);
-            match retry::pause(self.tool, fault.cause, sent).filter(|_| self.audit.attempts == 1) {
-                Some(pause) => {
-                    self.trace.retrying(&fault);
-                    if !pause.is_zero() {
-                        sleep(pause).await;
-                    }
-                }
-                None if fault.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
-                    // A write is not sent again, but its session still needs a good token to close.
-                    self.sent.store(false, Ordering::Relaxed);
-                    if lease.is_new().is_some() {
-                        let renewed = pool.token(&access.principal, self.ticket, self.tool.timeout);
-                        if let Ok(Some((token, _))) = Box::pin(renewed).await {
-                            lease.close_with(Some(&token));
-                        }
-                    }
-                    return Err(fault);
-                }
-                None => {
-                    return Err(retry::disclose(self.tool, fault, &access, || {
-                        pool.secrets(&lease, &access)
-                    }));
-                }
-            }
-        }
-    }
-
     /// `lease` comes in holding the session of the attempt before, if there was one.
-    async fn attempt(
+    pub(super) async fn attempt(
         &mut self,
         access: &mut Access,
         lease: &mut Lease<'a>,

@@ -1,21 +1,67 @@
-//! The retry table, and what a failure that will not be retried tells the caller.
+//! The one retry: which failures get it, and what the last failure tells the caller.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use regex::{Captures, Regex};
-
+use super::disclose::disclose;
+use super::pipeline::Run;
 use super::trace::Stage;
 use crate::catalog::Tool;
 use crate::error::{Error, ErrorCode};
-use crate::secret::Secret;
-use crate::upstream::{Access, Cause, Fault};
+use crate::projection::Projected;
+use crate::upstream::{Access, Cause, Fault, Lease, Request};
 
-const MAX_SHOWN_CHARS: usize = 500;
+impl Run<'_, '_, '_> {
+    pub(super) async fn with_one_retry(
+        &mut self,
+        mut access: Access,
+        request: &Request<'_>,
+    ) -> Result<Projected, Fault> {
+        let pool = &self.lane.pool;
+        let mut lease = Lease::none();
+        loop {
+            self.audit.attempts += 1;
+            let fault = match self.attempt(&mut access, &mut lease, request).await {
+                Ok(projected) => return Ok(projected),
+                Err(fault) => fault,
+            };
+            if let (Cause::Unauthorized, Some(token)) = (fault.cause, &access.token) {
+                pool.credentials().cache().reject(&access.principal, token);
+            }
+            if matches!(fault.cause, Cause::Unauthorized | Cause::SessionGone) {
+                lease.retire();
+            }
+            let sent = self.sent.load(Ordering::Relaxed);
+            match pause(self.tool, fault.cause, sent).filter(|_| self.audit.attempts == 1) {
+                Some(pause) => {
+                    self.trace.retrying(&fault);
+                    if !pause.is_zero() {
+                        tokio::time::sleep(pause).await;
+                    }
+                }
+                None if fault.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
+                    // A write is not sent again, but its session still needs a good token to close.
+                    self.sent.store(false, Ordering::Relaxed);
+                    if lease.is_new().is_some() {
+                        let renewed = pool.token(&access.principal, self.ticket, self.tool.timeout);
+                        if let Ok(Some((token, _))) = Box::pin(renewed).await {
+                            lease.close_with(Some(&token));
+                        }
+                    }
+                    return Err(fault);
+                }
+                None => {
+                    return Err(disclose(self.tool, fault, &access, || {
+                        pool.secrets(&lease, &access)
+                    }));
+                }
+            }
+        }
+    }
+}
 
 /// How long to wait before trying again, or `None` where the call must not be repeated.
-pub(super) fn pause(tool: &Tool, cause: Cause, sent: bool) -> Option<Duration> {
+fn pause(tool: &Tool, cause: Cause, sent: bool) -> Option<Duration> {
     if sent && !tool.read_only && cause != Cause::Unreachable {
         return None;
     }
@@ -27,80 +73,6 @@ pub(super) fn pause(tool: &Tool, cause: Cause, sent: bool) -> Option<Duration> {
         }
         Cause::Garbled | Cause::Timeout | Cause::Final => None,
     }
-}
-
-pub(super) fn timed_out(tool: &Tool, stage: Stage) -> Fault {
-    Fault::timeout(format_args!(
-        "the deadline of {:?} passed at the {} step",
-        tool.timeout,
-        stage.name()
-    ))
-}
-
-/// Adds the upstream's own words to the message where the tool asks for them, and to no log.
-pub(super) fn disclose(
-    tool: &Tool,
-    fault: Fault,
-    access: &Access,
-    secrets: impl FnOnce() -> Vec<Secret>,
-) -> Fault {
-    let Some(said) =
-        fault.said.as_deref().filter(|said| tool.shows_errors && !said.trim().is_empty())
-    else {
-        return fault;
-    };
-    let (secrets, principal) = (secrets(), &access.principal);
-    let profiles = principal.profile.values().chain(principal.caller.profile().values());
-    let cleared = strike(&unescape(said), secrets.iter().map(Secret::expose).chain(profiles));
-    let mut shown: String = cleared.trim().chars().take(MAX_SHOWN_CHARS).collect();
-    if shown.len() < cleared.trim().len() {
-        shown.push('…');
-    }
-    let error = Error::new(fault.error.code(), format!("{}: {shown}", fault.error.message()));
-    Fault { error: error.logged_as(fault.error.for_log().to_owned()), ..fault }
-}
-
-/// Undoes the escapes that JSON and HTML writers use where none is needed, behind which a token or an
-/// address would not be recognised. The text may be cut short, so it cannot be parsed instead.
-fn unescape(text: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\+/|(?:\\+u|&#x)([[:xdigit:]]{1,4});?|&#([0-9]{1,5});")
-            .expect("the pattern is valid")
-    });
-    ESCAPE.replace_all(text, |found: &Captures| {
-        let number = |group, radix| u32::from_str_radix(found.get(group)?.as_str(), radix).ok();
-        let code = number(1, 16).or_else(|| number(2, 10));
-        code.map_or('/', |code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
-            .to_string()
-    })
-}
-
-/// Replaces each hidden value, in any case and also as a URL would spell it, and every URL.
-fn strike<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
-    let spellings = |value: &str| {
-        [value.to_owned(), url::form_urlencoded::byte_serialize(value.as_bytes()).collect()]
-    };
-    let mut hidden: Vec<String> =
-        hidden.filter(|value| !value.is_empty()).flat_map(spellings).collect();
-    // The longest first, so that one value inside another leaves nothing of the outer one.
-    hidden.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    let (mut out, mut rest) = (String::new(), text);
-    while let Some(next) = rest.chars().next() {
-        let begins = |value: &str| {
-            rest.get(..value.len()).is_some_and(|start| start.eq_ignore_ascii_case(value))
-        };
-        let url = || {
-            let end = rest.find(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '>'));
-            (begins("http://") || begins("https://")).then(|| end.unwrap_or(rest.len()))
-        };
-        let struck = url().or_else(|| hidden.iter().find(|value| begins(value)).map(String::len));
-        match struck {
-            Some(_) => out.push_str("***"),
-            None => out.push(if next.is_control() { ' ' } else { next }),
-        }
-        rest = &rest[struck.unwrap_or(next.len_utf8())..];
-    }
-    out
 }
 
 /// The error that a call ends in, which the operator's log gets too.
@@ -120,25 +92,4 @@ pub(super) fn conclude(tool: &Tool, fault: Fault, sent: bool, stage: Stage) -> E
         tracing::warn!(tool = tool.name, upstream, step, code, "{}", error.for_log());
     }
     error
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{strike, unescape};
-
-    #[test]
-    fn escapes_hide_nothing_even_in_json_that_is_cut_short() {
-        let said = r#"{"m":"tok\/1\u003d li\\u0040x.com li&#64;x.com \u674e"#;
-        assert_eq!(
-            strike(&unescape(said), ["tok/1=", "li@x.com"].into_iter()),
-            r#"{"m":"*** *** *** 李"#
-        );
-    }
-
-    #[test]
-    fn hidden_values_are_struck_in_every_spelling() {
-        let said = "用户 Li@Example.com (li%40example.com), token abc-123 at https://crm.internal/x?y\nfailed";
-        let hidden = ["abc", "abc-123", "li@example.com", ""];
-        assert_eq!(strike(said, hidden.into_iter()), "用户 *** (***), token *** at *** failed");
-    }
 }

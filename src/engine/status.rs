@@ -34,7 +34,7 @@ pub struct Status {
 }
 
 /// One live upstream.
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct UpstreamStatus {
@@ -55,7 +55,7 @@ pub struct UpstreamStatus {
 }
 
 /// Whether an upstream's calls are let through.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BreakerState {
     /// They are.

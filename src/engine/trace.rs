@@ -61,7 +61,7 @@ pub(super) struct Tracer<'a> {
     stage: Stage,
     out: Option<(&'a mut Trace, Instant)>,
     #[cfg(feature = "otel")]
-    pub(super) spans: Option<Box<super::spans::Spans<'a>>>,
+    spans: Option<Box<super::spans::Spans<'a>>>,
 }
 
 impl<'a> Tracer<'a> {
@@ -72,6 +72,18 @@ impl<'a> Tracer<'a> {
             #[cfg(feature = "otel")]
             spans: None,
         }
+    }
+
+    #[cfg(feature = "otel")]
+    pub(super) fn begin_spans(
+        &mut self,
+        tracer: Option<&'a opentelemetry::global::BoxedTracer>,
+        tool: Option<&std::sync::Arc<Tool>>,
+        traceparent: Option<&str>,
+    ) {
+        let begin =
+            |tracer| super::spans::Spans::begin(tracer, tool.map(AsRef::as_ref), traceparent);
+        self.spans = tracer.map(begin).map(Box::new);
     }
 
     pub(super) fn stage(&self) -> Stage {

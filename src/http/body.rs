@@ -4,6 +4,7 @@ use bytes::{Buf, Bytes};
 use reqwest::Response;
 
 use super::{Budget, Failure, Meter, Share};
+use crate::json::without_bom;
 
 /// An answer in memory, which counts against the budget for as long as it lives.
 #[derive(Default)]
@@ -13,16 +14,12 @@ pub(crate) struct Buffered {
 }
 
 impl Buffered {
-    /// Drops the byte order mark that .NET and PHP servers may put before their JSON.
-    pub(crate) fn new(mut bytes: Bytes, meter: &mut Meter) -> Self {
-        const BOM: &[u8] = "\u{feff}".as_bytes();
-        if bytes.starts_with(BOM) {
-            bytes.advance(BOM.len());
-        }
-        Self { bytes, share: meter.finish() }
+    pub(crate) fn new(bytes: Bytes, meter: &mut Meter) -> Self {
+        Self { share: meter.finish(), ..Self::unmetered(bytes) }
     }
 
-    pub(crate) fn unmetered(bytes: Bytes) -> Self {
+    pub(crate) fn unmetered(mut bytes: Bytes) -> Self {
+        bytes.advance(bytes.len() - without_bom(&bytes).len());
         Self { bytes, share: Share::default() }
     }
 }

@@ -3,14 +3,16 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use http::{HeaderMap, Method};
 use parking_lot::Mutex;
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{Certificate, Identity, Proxy, Request, Response, StatusCode};
+use url::Url;
 
 use super::Failure;
 use crate::catalog::Network;
 use crate::secret::Secret;
-use crate::template::{Scope, Text};
+use crate::template::Text;
 
 /// Under the 5 s after which Node and uvicorn close an idle connection, so that a request never
 /// races that close.
@@ -50,7 +52,16 @@ pub(crate) struct Client {
 struct Pems([Option<Secret>; 3]);
 
 impl Client {
-    pub(crate) async fn send(&self, request: Request) -> Result<Response, Failure> {
+    pub(crate) async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        headers: HeaderMap,
+        body: Option<Vec<u8>>,
+    ) -> Result<Response, Failure> {
+        let mut request = Request::new(method, url);
+        *request.headers_mut() = headers;
+        *request.body_mut() = body.map(Into::into);
         Ok(self.current()?.execute(request).await?)
     }
 
@@ -120,8 +131,7 @@ fn same_origin_only(attempt: Attempt) -> Action {
 impl Pems {
     fn of(network: &Network) -> Self {
         let (cert, key) = network.client_identity.as_ref().map(|(cert, key)| (cert, key)).unzip();
-        let read = |text: Option<&Text>| text?.render(&Scope::default()).ok()?.map(Secret::new);
-        Self([network.ca.as_ref(), cert, key].map(read))
+        Self([network.ca.as_ref(), cert, key].map(|text| text.map(Text::secret)))
     }
 
     fn same_as(&self, other: &Self) -> bool {

@@ -23,6 +23,8 @@ pub(crate) use budget::{Budget, Meter, Share};
 pub(crate) use client::{Client, Clients};
 pub(crate) use events::{Events, is_event_stream};
 
+pub(crate) const JSON: HeaderValue = HeaderValue::from_static("application/json");
+
 /// Why no whole answer came. The text is for the operator's log and holds no URL.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {

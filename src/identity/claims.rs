@@ -28,7 +28,8 @@ pub(super) fn check_stated(issuer: &Issuer, claims: &Json) -> Result<Option<Syst
         return Err(refusal("the token is not valid yet"));
     }
     if let (Some(accepted), Some(stated)) = (&issuer.audience, claims.get("aud"))
-        && !one_or_many(stated)
+        && !stated
+            .one_or_many()
             .iter()
             .any(|name| accepted.iter().any(|ours| name.as_str() == Some(ours)))
     {
@@ -108,7 +109,7 @@ pub(super) fn verified<'a>(path: &Query, name: &str, root: &'a Json) -> Vec<&'a 
         })
     };
     let selected = path.select(root).into_iter().filter(|value| !is_doubted(value));
-    selected.flat_map(one_or_many).filter_map(text).collect()
+    selected.flat_map(Json::one_or_many).filter_map(text).collect()
 }
 
 fn is_unverified(object: &Json, key: &str) -> bool {
@@ -148,15 +149,11 @@ fn list<'a>(claim: &'a Claim, claims: &'a Json) -> Vec<&'a str> {
                 Json::String(spaced) if is_one_claim => {
                     names.extend(spaced.split_ascii_whitespace())
                 }
-                other => names.extend(one_or_many(other).iter().filter_map(text)),
+                other => names.extend(other.one_or_many().iter().filter_map(text)),
             }
         }
     }
     names
-}
-
-fn one_or_many(value: &Json) -> &[Json] {
-    if let Json::List(items) = value { items } else { std::slice::from_ref(value) }
 }
 
 fn text(value: &Json) -> Option<&str> {

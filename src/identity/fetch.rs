@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::ACCEPT;
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::error::{Error, ErrorCode};
+use crate::http::JSON;
 use crate::http::{Client, Failure, read_limited};
 use crate::json::Json;
 
@@ -34,15 +35,13 @@ impl Service {
     pub(super) async fn get(
         &self,
         url: Url,
-        headers: HeaderMap,
+        mut headers: HeaderMap,
         no: &[StatusCode],
     ) -> Result<Option<Json>, Error> {
-        let mut request = reqwest::Request::new(Method::GET, url);
-        *request.headers_mut() = headers;
-        request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
+        headers.entry(ACCEPT).or_insert(JSON);
         let exchange = async {
             let _turn = self.requests.acquire().await;
-            let response = self.client.send(request).await?;
+            let response = self.client.send(Method::GET, url, headers, None).await?;
             Ok::<_, Failure>((response.status(), read_limited(response, MAX_BYTES).await?))
         };
         // Boxed, so that the callers' futures stay small for the calls that a cache answers.

@@ -9,7 +9,7 @@ use super::jwt::Seal;
 use super::key::{Key, KeySet, Unusable};
 use crate::error::Error;
 use crate::secret::{Secret, SecretSource};
-use crate::template::{Part, Scope, Text};
+use crate::template::{Part, Text};
 
 type Reader = fn(&str) -> Result<Vec<Key>, Unusable>;
 
@@ -21,7 +21,7 @@ pub(super) enum Keyring {
 
 impl Keyring {
     pub(super) fn local(text: &Text, read: Reader) -> Result<Self, Unusable> {
-        let content = render(text);
+        let content = text.secret();
         let keys = KeySet { keys: read(content.expose())?, edition: 0 };
         Ok(if text.parts.iter().any(|part| matches!(part, Part::Secret(SecretSource::File(_)))) {
             Self::Rotating(Rotating {
@@ -62,7 +62,7 @@ pub(super) struct Rotating {
 impl Rotating {
     fn current(&self) -> Arc<KeySet> {
         let mut last = self.last.lock();
-        let content = render(&self.text);
+        let content = self.text.secret();
         if content.expose() != last.0.expose() {
             // The old key may have been replaced because it leaked, so it never stands in for the new.
             let keys = (self.read)(content.expose()).unwrap_or_else(|problem| {
@@ -74,13 +74,5 @@ impl Rotating {
             *last = (content, Arc::new(KeySet { keys, edition: last.1.edition + 1 }));
         }
         Arc::clone(&last.1)
-    }
-}
-
-fn render(text: &Text) -> Secret {
-    match text.parts.as_slice() {
-        // The usual case, which needs no copy.
-        [Part::Secret(source)] => source.current(),
-        _ => Secret::new(text.render(&Scope::default()).ok().flatten().unwrap_or_default()),
     }
 }

@@ -1,5 +1,7 @@
 //! Which names announce a credential, so that one is neither written into a manifest nor echoed.
 
+use super::words;
+
 const ALWAYS: &[&str] = &[
     "accesskey",
     "accesstoken",
@@ -48,10 +50,15 @@ pub(crate) fn is_credential_header(name: &str) -> bool {
         ) && !PLAIN.contains(&&*before)
 }
 
-/// For a child's environment, where the same goes for `…_KEY`.
+/// For a child's environment, where the same goes for `…_KEY`, and `…_PASS` is a password.
 pub(crate) fn is_credential_variable(name: &str) -> bool {
     let (before, last) = last_words(name);
-    is_credential_field(name) || last == "key" && !PLAIN.contains(&&*before)
+    match &*last {
+        "key" => !PLAIN.contains(&&*before),
+        // Alone, `PWD` is a folder.
+        "pass" | "pat" | "pwd" => !before.is_empty(),
+        _ => is_credential_field(name),
+    }
 }
 
 /// For a member of a body or a query, where a `key` is often plain data.
@@ -66,16 +73,7 @@ pub(crate) fn is_credential_field(name: &str) -> bool {
 
 /// The last two words of `X-Api-Key`, `API_KEY` or `apiKey`, in lower case.
 fn last_words(name: &str) -> (String, String) {
-    let (mut before, mut last) = (String::new(), String::new());
-    let mut previous = ' ';
-    for c in name.chars() {
-        if c.is_alphanumeric() {
-            if !previous.is_alphanumeric() || previous.is_lowercase() && c.is_uppercase() {
-                before = std::mem::take(&mut last);
-            }
-            last.push(c.to_ascii_lowercase());
-        }
-        previous = c;
-    }
-    (before, last)
+    let mut words = words(name);
+    let last = words.pop().unwrap_or_default();
+    (words.pop().unwrap_or_default(), last)
 }

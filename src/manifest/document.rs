@@ -1,65 +1,16 @@
-//! A file's documents, each sorted by its `apiVersion` and `kind` into the type that reads it.
-
-use std::path::PathBuf;
-
-use aws_lc_rs::digest::{Digest, SHA256, digest};
-use schemars::Schema;
-use serde_json::json;
+//! One document, sorted by its `apiVersion` and `kind` into the type that reads it.
 
 use super::decode::{Decode, Label};
-use super::suggest::{closest, one_of};
-use super::yaml::{self, Tree};
+use super::yaml::Tree;
 use super::{
-    AgentDoc, Choice, Code, Diagnostic, IdentityDoc, Node, Quantity, Report, Source, Span, TestDoc,
-    ToolDoc, UpstreamDoc, Value,
+    AgentDoc, Choice, Code, IdentityDoc, Node, Quantity, Report, Span, TestDoc, ToolDoc,
+    UpstreamDoc, Value,
 };
+use crate::suggest::{closest, one_of};
 
-const VERSION: &str = "toolgate/v1";
+pub(super) const VERSION: &str = "toolgate/v1";
 
 choice!(Kind { "Upstream" Upstream, "Tool" Tool, "Identity" Identity, "Agent" Agent, "Test" Test, });
-
-impl Kind {
-    /// The JSON Schema of a document of this kind.
-    pub(crate) fn schema(self) -> Schema {
-        let mut schema = match self {
-            Self::Upstream => UpstreamDoc::schema(),
-            Self::Tool => ToolDoc::schema(),
-            Self::Identity => IdentityDoc::schema(),
-            Self::Agent => AgentDoc::schema(),
-            Self::Test => TestDoc::schema(),
-        }
-        .to_value();
-        schema["title"] = json!(format!("toolgate {}", self.word()));
-        schema["properties"]["apiVersion"] =
-            json!({"const": VERSION, "description": "The version of the manifest format."});
-        schema["properties"]["kind"] =
-            json!({"const": self.word(), "description": "What it declares."});
-        if let Some(required) = schema["required"].as_array_mut() {
-            required.splice(0..0, [json!("apiVersion"), json!("kind")]);
-        }
-        Schema::try_from(schema).expect("it is still an object")
-    }
-}
-
-/// The JSON Schema that editors read: of one kind of document, or of any.
-pub(crate) fn schema_of(kind: Option<Kind>) -> serde_json::Value {
-    let mut schema = kind.map_or_else(any_kind, |kind| kind.schema().to_value());
-    schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
-    schema
-}
-
-/// Chooses by `kind`, so that an editor reports against one kind and not against all five.
-fn any_kind() -> serde_json::Value {
-    let branch = |kind: &Kind| json!({"if": {"properties": {"kind": {"const": kind.word()}}, "required": ["kind"]}, "then": kind.schema()});
-    json!({
-        "title": "toolgate manifest",
-        "description": "One document of a toolgate manifest file.",
-        "type": "object",
-        "required": ["apiVersion", "kind"],
-        "properties": {"kind": {"enum": Kind::WORDS, "description": "What it declares."}},
-        "allOf": Kind::VALUES.iter().map(branch).collect::<Vec<_>>(),
-    })
-}
 
 #[derive(Debug)]
 pub(crate) enum Body {
@@ -92,7 +43,7 @@ impl Document {
         self.root.get("name")?.text()
     }
 
-    fn read(Tree { root, complete }: Tree, report: &mut Report) -> Self {
+    pub(super) fn read(Tree { root, complete }: Tree, report: &mut Report) -> Self {
         let before = report.diagnostics.len();
         let body = if complete { body(&root, report) } else { None };
         let is_sound = body.is_some() && report.diagnostics.len() == before;
@@ -157,60 +108,4 @@ fn header<'a>(
         return None;
     }
     Some((text, node.span))
-}
-
-#[derive(Debug)]
-pub(crate) struct File {
-    pub(crate) source: Source,
-    pub(crate) documents: Vec<Document>,
-    pub(crate) diagnostics: Vec<Diagnostic>,
-    /// Of its bytes.
-    pub(crate) digest: Digest,
-}
-
-impl File {
-    pub(crate) fn parse(path: PathBuf, bytes: &[u8]) -> Self {
-        let text = match str::from_utf8(bytes) {
-            // Files that were joined with `cat` each bring their own byte order mark.
-            Ok(text) => text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"),
-            Err(error) => {
-                let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
-                let fix = "save it as UTF-8, not as UTF-16, GBK or a Windows code page";
-                let problem =
-                    Diagnostic::new(Code::NotUtf8, &path, line, "this file is not UTF-8", fix);
-                return Self { digest: digest(&SHA256, bytes), ..Self::refused(problem) };
-            }
-        };
-        let source = Source { path, text };
-        let mut report = Report::new(&source);
-        let trees = yaml::parse(&mut report);
-        let documents = trees.into_iter().map(|tree| Document::read(tree, &mut report)).collect();
-        let diagnostics = report.diagnostics;
-        Self { source, documents, diagnostics, digest: digest(&SHA256, bytes) }
-    }
-
-    /// This file as if it held only that document, and that had no `enabled`.
-    pub(crate) fn only_enabled(&self, document: &Document) -> Self {
-        let source = Source { path: self.source.path.clone(), text: self.source.text.clone() };
-        let entries = document.root.entries().iter().filter(|entry| &*entry.name != "enabled");
-        let root = Node { value: Value::Map(entries.cloned().collect()), span: document.root.span };
-        let mut report = Report::new(&source);
-        let documents = vec![Document::read(Tree { root, complete: true }, &mut report)];
-        Self { diagnostics: report.diagnostics, source, documents, digest: self.digest }
-    }
-
-    /// Stands for a file or folder that could hold anything.
-    pub(super) fn refused(problem: Diagnostic) -> Self {
-        let root = Node { value: Value::Null, span: Span::default() };
-        Self {
-            source: Source { path: problem.file().to_owned(), text: String::new() },
-            documents: vec![Document { body: Body::Unreadable, root, is_sound: false }],
-            digest: digest(&SHA256, problem.message().as_bytes()),
-            diagnostics: vec![problem],
-        }
-    }
-
-    pub(super) fn holds(&self, bytes: &[u8]) -> bool {
-        self.digest.as_ref() == digest(&SHA256, bytes).as_ref()
-    }
 }

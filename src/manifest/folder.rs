@@ -1,21 +1,17 @@
 //! Finds a folder's manifests, and parses only those that changed since the last look.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs::{self, Metadata};
-use std::io::{self, Read};
+use std::fs::{self};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use aws_lc_rs::digest::{Context, SHA256};
 
-use super::{Code, Diagnostic, File};
+use super::{Code, Diagnostic, File, Stamp, inspect, read_within};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FOLDER_DEPTH: usize = 32;
-/// A file that was written this recently may change again without its times changing: some file
-/// systems count in steps of two seconds.
-const SETTLES_AFTER: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Folder {
@@ -59,38 +55,6 @@ impl Scan {
         }
         others.for_each(|digest| all.update(digest));
         all.finish().as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
-    }
-}
-
-/// What the file system says of a file without its being read.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Stamp {
-    length: u64,
-    modified: SystemTime,
-    /// Unlike `modified`, no program can set this back.
-    changed: SystemTime,
-    inode: u64,
-}
-
-impl Stamp {
-    /// `None` while it cannot yet be trusted to tell a change.
-    pub(crate) fn of(metadata: &Metadata) -> Option<Self> {
-        let modified = metadata.modified().ok()?;
-        #[cfg(unix)]
-        let (changed, inode) = {
-            use std::os::unix::fs::MetadataExt;
-            let since =
-                Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec() as u32);
-            (SystemTime::UNIX_EPOCH + since, metadata.ino())
-        };
-        #[cfg(not(unix))]
-        let (changed, inode) = (modified, 0);
-        (changed.elapsed().ok()? > SETTLES_AFTER).then_some(Self {
-            length: metadata.len(),
-            modified,
-            changed,
-            inode,
-        })
     }
 }
 
@@ -256,25 +220,14 @@ impl Walk<'_> {
     }
 
     fn read(&self, path: &Path, canonical: &Path) -> io::Result<(Option<Stamp>, Arc<File>)> {
-        let metadata = fs::metadata(canonical)?;
-        // Opening a pipe would wait for ever.
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
+        let metadata = inspect(canonical, MAX_FILE_BYTES)?;
         let stamp = Stamp::of(&metadata);
         if let Some(known) =
             self.before.get(path).filter(|(known, _)| known.is_some() && *known == stamp)
         {
             return Ok(known.clone());
         }
-        let mut bytes = Vec::new();
-        if metadata.len() <= MAX_FILE_BYTES {
-            bytes.reserve(metadata.len() as usize + 1);
-            fs::File::open(canonical)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        }
-        if metadata.len().max(bytes.len() as u64) > MAX_FILE_BYTES {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
+        let bytes = read_within(canonical, &metadata, MAX_FILE_BYTES)?;
         Ok((stamp, self.parse(path, &bytes)))
     }
 

@@ -5,38 +5,46 @@
 
 mod code;
 mod credential;
-#[macro_use]
 mod decode;
+#[macro_use]
+mod mapping;
 mod diagnostic;
+mod disk;
 mod document;
+mod file;
 mod folder;
 mod identity;
 mod node;
 mod personal;
+mod schema;
 mod setting;
 mod snippet;
-mod suggest;
 mod syntax;
 mod test;
 mod tool;
 mod upstream;
+mod words;
 mod yaml;
 
+pub(crate) use crate::suggest::did_you_mean;
 pub(crate) use code::Code;
 pub use code::Severity;
 pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};
-pub(crate) use decode::{Field, List, Map, Mapping};
+pub(crate) use decode::{Field, List, Map};
 pub use diagnostic::{Diagnostic, LoadError};
 pub(crate) use diagnostic::{Report, Source};
-pub(crate) use document::{Body, Document, File, Kind, schema_of};
-pub(crate) use folder::{Folder, Scan, Scanner, Stamp};
+pub(crate) use disk::{Stamp, inspect, read_within};
+pub(crate) use document::{Body, Document, Kind};
+pub(crate) use file::File;
+pub(crate) use folder::{Folder, Scan, Scanner};
 pub(crate) use identity::{
     AgentDoc, ClaimsDoc, IdentityDoc, IssuerDoc, ProfileDoc, Texts, Waivable,
 };
+pub(crate) use mapping::Mapping;
 pub(crate) use node::{Node, Span, Value};
-pub(crate) use personal::{looks_like_identity, looks_personal, words};
+pub(crate) use personal::{looks_like_identity, looks_personal};
+pub(crate) use schema::schema_of;
 pub(crate) use setting::{Bytes, Choice, Quantity, Rate, Setting};
-pub(crate) use suggest::did_you_mean;
 pub(crate) use test::{AnswerDoc, CallerDoc, CaseDoc, ExpectDoc, TestDoc};
 pub(crate) use tool::{
     ConditionDoc, ErrorsDoc, MethodDoc, ProjectionDoc, ResultDoc, TargetDoc, ToolDoc,
@@ -44,5 +52,6 @@ pub(crate) use tool::{
 pub(crate) use upstream::{
     AuthDoc, AuthType, ClientAuth, RateLimitDoc, SessionMode, TlsDoc, TransportKind, UpstreamDoc,
 };
+pub(crate) use words::words;
 #[cfg(feature = "cli")]
 pub(crate) use yaml::read_value;

@@ -1,6 +1,7 @@
 //! Which names suggest personal data, or the caller's own identity. These are guesses, so they only
 //! warn, and they stay quiet where a name is as likely to mean something else.
 
+use super::words;
 use crate::template::Trusted;
 
 /// What a personal name ends in, with the breaks between its words left out.
@@ -91,30 +92,6 @@ pub(crate) fn looks_like_identity(name: &str) -> Option<Trusted> {
     let name = words(name).concat();
     let kinds = [(TENANT_IDS, Trusted::Tenant), (USER_IDS, Trusted::User)];
     kinds.into_iter().find(|(names, _)| among(names, &name)).map(|(_, value)| value)
-}
-
-/// `ownerIDCard_no2` is `owner`, `id`, `card`, `no`.
-pub(crate) fn words(name: &str) -> Vec<String> {
-    let (mut words, mut previous) = (Vec::<String>::new(), ' ');
-    let mut letters = name.chars().peekable();
-    while let Some(c) = letters.next() {
-        if c.is_alphabetic() {
-            let opens_word = letters.peek().is_some_and(|next| next.is_lowercase());
-            let is_hump = c.is_uppercase() && (previous.is_lowercase() || opens_word);
-            match words.last_mut() {
-                Some(word)
-                    if previous.is_alphabetic()
-                        && !is_hump
-                        && c.is_ascii() == previous.is_ascii() =>
-                {
-                    word.extend(c.to_lowercase());
-                }
-                _ => words.push(c.to_lowercase().collect()),
-            }
-        }
-        previous = c;
-    }
-    words
 }
 
 #[cfg(test)]

@@ -8,9 +8,9 @@ use jiff::SignedDuration;
 use schemars::{Schema, json_schema};
 
 use super::decode::{Decode, Label};
-use super::suggest::{did_you_mean, one_of};
 use super::{Code, Node, Report};
 use crate::mcp::Revision;
+use crate::suggest::{did_you_mean, one_of};
 
 /// Far enough for any use, and near enough to add to a clock without overflow.
 const MAX_DURATION: Duration = Duration::from_hours(365 * 24);

@@ -6,9 +6,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use super::suggest::one_of;
 use super::{List, Map, Node, Quantity};
 use crate::error::ErrorCode;
+use crate::suggest::one_of;
 
 mapping! {
     /// Calls of one tool that `toolgate test` runs offline, through the real pipeline.

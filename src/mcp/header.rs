@@ -38,8 +38,11 @@ pub(crate) fn decode(value: &HeaderValue) -> Option<std::borrow::Cow<'_, str>> {
     }
 }
 
-/// The `Mcp-Param-*` headers that a tool's input schema asks for, each with its argument's path.
-pub(crate) fn mirrored(input_schema: &Json) -> Vec<(HeaderName, Vec<String>)> {
+/// The `Mcp-Param-*` headers of one tool, each with the path of the argument that it mirrors.
+pub(crate) type Mirrors = Vec<(HeaderName, Vec<String>)>;
+
+/// Those that an input schema asks for with `x-mcp-header`.
+pub(crate) fn mirrored(input_schema: &Json) -> Mirrors {
     let mut found = Vec::new();
     let mut open = vec![(input_schema, Vec::new())];
     while let Some((schema, path)) = open.pop() {

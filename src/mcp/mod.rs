@@ -6,10 +6,6 @@ mod outgoing;
 mod revision;
 #[cfg(feature = "server")]
 pub(crate) mod served;
-#[cfg(feature = "server")]
-pub(crate) mod served_reply;
-#[cfg(feature = "server")]
-pub(crate) mod served_result;
 
 pub(crate) use incoming::{Continuation, Incoming, RpcError, continuation};
 pub(crate) use outgoing::{Request, answer_to, cancelled, initialized};

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
+use super::member_step;
 use super::plan::Node;
 use super::scan::{End, Scanner};
 use super::source::Read;
 use super::walk::{Trace, Walk};
-use crate::json::Json;
 
 const MAX_PATHS: usize = 200;
 const MAX_NAME_BYTES: usize = 64;
@@ -87,18 +87,4 @@ pub(crate) fn reads_like_data(key: &str) -> bool {
         || !key.strip_prefix('@').unwrap_or(key).chars().all(in_name)
         || key.starts_with(char::is_numeric)
         || key.matches(char::is_numeric).count() >= 4
-}
-
-/// A path's step to the member of this name: `.name`, or `['any name']`.
-pub(crate) fn member_step(name: &str) -> String {
-    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c.is_alphabetic();
-    if name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_word) {
-        return format!(".{name}");
-    }
-    let quoted = Json::from(name).to_string();
-    if name.contains(['\'', '"']) {
-        format!("[{quoted}]")
-    } else {
-        format!("['{}']", &quoted[1..quoted.len() - 1])
-    }
 }

@@ -6,8 +6,6 @@ use super::fault::Fault;
 use super::scan::{End, Scanner};
 use super::string::{self, Quoted};
 
-pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
-
 pub(super) enum Reply<'a> {
     Tool(ToolResult<'a>),
     Body(&'a [u8]),

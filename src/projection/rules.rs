@@ -1,13 +1,12 @@
 //! What a manifest says about a result: which value to read, how to tell a failure, what to keep.
 
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::path::Query;
 use crate::json::Json;
 
 /// How a value is hidden.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Mask {
     /// Shows the last four characters: `*******5678`. Under eight characters, only stars.
@@ -47,8 +46,7 @@ impl Selection {
 }
 
 /// Which part of an MCP result is projected.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Source {
     /// `structuredContent`, or else the one text block that is JSON.
     #[default]

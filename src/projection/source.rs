@@ -5,10 +5,11 @@ use std::cell::RefCell;
 use super::Answer;
 use super::fault::Fault;
 use super::path::Query;
-use super::reply::{BOM, Reply, ToolResult};
+use super::reply::{Reply, ToolResult};
 use super::rules::Source;
 use super::scan::Scanner;
 use super::string::{self, Quoted, utf8};
+use crate::json::without_bom;
 
 /// Where a value ends, and what was made of it. An error means that it is not fit JSON.
 pub(super) type Read<T> = Result<(usize, T), Fault>;
@@ -31,7 +32,7 @@ impl<T> Finder<'_, T> {
         let bytes = match answer {
             Answer::Mcp(bytes) => bytes,
             Answer::Rest(body) => {
-                let body = body.strip_prefix(BOM).unwrap_or(body);
+                let body = without_bom(body);
                 return Ok((
                     Reply::Body(body),
                     self.document(if answer.is_blank() { b"null" } else { body }),
@@ -161,7 +162,7 @@ pub(super) fn encoded_container(json: Scanner<'_>, at: usize) -> Option<(Quoted<
 
 /// Reads a text that must be one JSON value and nothing else.
 fn whole<T>(text: &[u8], read: impl FnOnce(Scanner<'_>, usize) -> Read<T>) -> Result<T, Fault> {
-    let json = Scanner(text.strip_prefix(BOM).unwrap_or(text));
+    let json = Scanner(without_bom(text));
     let (end, made) = read(json, json.past_spaces(0))?;
     if json.past_spaces(end) == json.0.len() { Ok(made) } else { Err(Fault::Syntax) }
 }

@@ -9,9 +9,10 @@ use futures_util::StreamExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+use crate::arguments::MAX_BYTES;
 use crate::error::{Error, ErrorCode};
+use crate::json::outside_strings;
 
-pub(super) const MAX_BYTES: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(10);
 const SHARED_BYTES: usize = 64 << 20;
 /// A body this small takes none of the shared memory, so large ones cannot crowd it out.
@@ -89,27 +90,12 @@ pub(super) fn too_large() -> Error {
 
 /// Roughly the memory that this JSON takes once parsed: for short lists, tens of times its length.
 fn parsed_size(json: &[u8]) -> usize {
-    let (mut size, mut rest) = (json.len(), json);
-    while let [byte, after @ ..] = rest {
-        rest = after;
-        match byte {
-            b',' | b':' => size += VALUE_BYTES,
-            b'[' | b'{' => size += CONTAINER_BYTES,
-            b'"' => rest = after_string(rest),
-            _ => {}
-        }
-    }
-    size
-}
-
-fn after_string(mut rest: &[u8]) -> &[u8] {
-    while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
-        if rest[at] == b'"' {
-            return &rest[at + 1..];
-        }
-        rest = rest.get(at + 2..).unwrap_or_default();
-    }
-    &[]
+    let added = outside_strings(json).map(|byte| match byte {
+        b',' | b':' => VALUE_BYTES,
+        b'[' | b'{' => CONTAINER_BYTES,
+        _ => 0,
+    });
+    json.len() + added.sum::<usize>()
 }
 
 async fn collect(body: Body, limit: usize, room: Option<&Room>) -> Result<Held, Error> {

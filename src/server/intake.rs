@@ -28,7 +28,7 @@ pub(super) struct Visit {
 
 /// What a request says of its caller. None of it has been verified.
 #[derive(Clone, Copy, Hash)]
-pub(super) struct Credentials<'a> {
+pub(super) struct Presented<'a> {
     pub(super) token: &'a str,
     pub(super) agent: Option<&'a str>,
     pub(super) key: Option<&'a str>,
@@ -44,7 +44,7 @@ pub(super) struct Ids<'a> {
 
 pub(super) struct Admitted<'a> {
     pub(super) caller: Caller,
-    pub(super) credentials: Credentials<'a>,
+    pub(super) credentials: Presented<'a>,
     pub(super) body: Held,
 }
 
@@ -96,7 +96,7 @@ impl Visit {
         body: Body,
     ) -> Result<Admitted<'a>, Refused> {
         let verified = async {
-            let credentials @ Credentials { token, agent, key } = self.credentials(agent)?;
+            let credentials @ Presented { token, agent, key } = self.credentials(agent)?;
             let caller = service.engine.authenticate(token, agent, key).await?;
             self.sole(CONVERSATION, ErrorCode::InvalidArguments)?;
             Ok((caller, credentials))
@@ -144,7 +144,7 @@ impl Visit {
         response
     }
 
-    fn credentials<'a>(&'a self, agent: Option<&'a str>) -> Result<Credentials<'a>, Error> {
+    fn credentials<'a>(&'a self, agent: Option<&'a str>) -> Result<Presented<'a>, Error> {
         let sole = |name| self.sole(name, ErrorCode::Unauthenticated);
         let refused = |why| Error::new(ErrorCode::Unauthenticated, why);
         let token = sole(AUTHORIZATION)?
@@ -157,7 +157,7 @@ impl Visit {
         if agent.zip(named).is_some_and(|(in_path, in_header)| in_path != in_header) {
             return Err(refused("the path and X-Toolgate-Agent name different agents"));
         }
-        Ok(Credentials { token, agent: agent.or(named), key: sole(KEY)? })
+        Ok(Presented { token, agent: agent.or(named), key: sole(KEY)? })
     }
 
     /// A repeated header is refused: a proxy in front may have gone by the other copy.

@@ -9,11 +9,12 @@ use http::{HeaderValue, StatusCode};
 use super::body;
 use super::intake::Visit;
 use crate::error::{Error, ErrorCode};
+use crate::http::JSON;
 
 pub(super) fn json(status: StatusCode, text: impl Into<Body>) -> Response {
     let mut response = Response::new(text.into());
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(CONTENT_TYPE, JSON);
     response
 }
 

@@ -17,6 +17,7 @@ use super::{ADMIN, Service, reply};
 use crate::arguments::Format;
 use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
+use crate::json::without_bom;
 
 pub(super) fn operations() -> [Operation; 4] {
     [
@@ -162,7 +163,7 @@ async fn end_conversation(
 /// An empty body is an empty object. The error quotes none of the body, since it is audited.
 fn read<'a, T: Deserialize<'a> + Default>(body: &'a [u8], shape: &str) -> Result<T, Error> {
     let misshapen = || invalid(format!("the body must be {shape}, with no other member"));
-    match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii() {
+    match without_bom(body).trim_ascii() {
         [] => Ok(T::default()),
         object @ [b'{', ..] => serde_json::from_slice(object).map_err(|cause| {
             if cause.is_data() {

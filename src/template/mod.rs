@@ -12,7 +12,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::caller::{Caller, Profile};
 use crate::error::{Error, ErrorCode};
 use crate::json::Json;
-use crate::secret::SecretSource;
+use crate::secret::{Secret, SecretSource};
 
 pub(crate) use syntax::{Piece, Reference, SyntaxError, Trusted, parse};
 
@@ -123,6 +123,15 @@ impl Text {
         self.render_for(Place::Anywhere, scope)
     }
 
+    /// What a key or a certificate reads now. Nothing in one varies by call.
+    pub(crate) fn secret(&self) -> Secret {
+        match self.parts.as_slice() {
+            // The usual case, which needs no copy.
+            [Part::Secret(source)] => source.current(),
+            _ => Secret::new(self.render(&Scope::default()).ok().flatten().unwrap_or_default()),
+        }
+    }
+
     /// For a child's environment, where a value often ends up in a file's path.
     pub(crate) fn render_env(&self, scope: &Scope) -> Result<Option<String>, Error> {
         self.render_for(Place::Environment, scope)
@@ -179,9 +188,8 @@ fn climbs(text: &str) -> bool {
 }
 
 fn inline(value: &Json) -> Cow<'_, str> {
-    let nested = |item: &Json| matches!(item, Json::List(_) | Json::Object(_));
     match value {
-        Json::List(items) if !items.iter().any(nested) => {
+        Json::List(items) if !items.iter().any(Json::is_container) => {
             Cow::Owned(items.iter().map(Json::to_text).collect::<Vec<_>>().join(","))
         }
         other => other.to_text(),

@@ -1,104 +1,19 @@
 //! Many calls over one stream of answers, as both stdio and HTTP+SSE have it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::HeaderMap;
-use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
-use tokio::time::Instant;
+use tokio::sync::mpsc;
 use tokio_util::sync::DropGuard;
 
+use super::Fault;
 use super::link::{Outcome, agreed_revision};
+use super::mailbox::{Mailbox, closed};
 use super::sse::Poster;
-use super::{Fault, Reply};
-use crate::http::{Buffered, Failure};
-use crate::mcp::{self, Incoming, Request, Revision};
+use crate::mcp::{self, Request, Revision};
 
-type Waiter = oneshot::Sender<Result<Outcome, Fault>>;
-
-/// A stream that has said nothing through this many requests, given up one after another, is hung.
-const SILENCES_TO_HANG: u32 = 3;
-/// A request given up sooner than this shows nothing.
-const MIN_SILENCE: Duration = Duration::from_millis(250);
-
-/// The requests that wait for an answer; `None` once the stream has ended.
-pub(super) struct Mailbox {
-    waiting: Mutex<Option<HashMap<u64, Waiter>>>,
-    limit: usize,
-    /// How many requests have been given up since the last message, and when the last of them was.
-    silences: Mutex<Option<(u32, Instant)>>,
-}
-
-impl Mailbox {
-    pub(super) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self {
-            waiting: Mutex::new(Some(HashMap::new())),
-            limit,
-            silences: Mutex::new(None),
-        })
-    }
-
-    /// Hands a message to its request, and returns what to send back if it is the server's own.
-    /// Anything else, such as a banner, is skipped.
-    pub(super) fn deliver(&self, message: Buffered) -> Option<Vec<u8>> {
-        *self.silences.lock() = None;
-        let too_large = message.bytes.len() > self.limit;
-        let is_log_line = || memchr::memmem::find(&message.bytes, b"\"jsonrpc\"").is_none();
-        let (id, outcome) = match Incoming::read(&message.bytes)? {
-            // A structured log has members named `error`, `id` and `method` too.
-            Incoming::Request { .. } | Incoming::Error { id: None, .. } if is_log_line() => {
-                return None;
-            }
-            Incoming::Request { id, method } => return Some(mcp::answer_to(&id, &method)),
-            Incoming::Notification => return None,
-            Incoming::Result { id, .. } if too_large => {
-                (id, Err(Failure::TooLarge(self.limit).into()))
-            }
-            Incoming::Result { id, start } => (Some(id?), Ok(Ok(Reply::mcp(message, start)))),
-            Incoming::Error { id, error } => (id, Ok(Err(error.into()))),
-        };
-        self.settle(id, outcome);
-        None
-    }
-
-    /// For a message past the limit, of which `ends` holds the beginning and the end.
-    pub(super) fn refuse(&self, ends: &[u8]) {
-        let id = match Incoming::read(ends) {
-            Some(Incoming::Result { id, .. }) => id,
-            _ => None,
-        };
-        self.settle(id, Err(Failure::TooLarge(self.limit).into()));
-    }
-
-    /// For a message past the limit that has not ended, and may never.
-    pub(super) fn refuse_early(&self, beginning: &[u8]) {
-        // The mark keeps a cut that falls after an inner `"id":7}` from passing for the message's end.
-        let marked = [beginning, b"?"].concat();
-        if let Some(Incoming::Result { id: id @ Some(_), .. }) = Incoming::read(&marked) {
-            self.settle(id, Err(Failure::TooLarge(self.limit).into()));
-        }
-    }
-
-    /// An answer with no id can be placed only while a single request waits.
-    fn settle(&self, id: Option<u64>, outcome: Result<Outcome, Fault>) {
-        let mut waiting = self.waiting.lock();
-        let Some(waiting) = waiting.as_mut() else { return };
-        let id = id.or_else(|| waiting.keys().next().copied().filter(|_| waiting.len() == 1));
-        if let Some(waiter) = id.and_then(|id| waiting.remove(&id)) {
-            let _ = waiter.send(outcome);
-        }
-    }
-
-    pub(super) fn close(&self, fault: &Fault) {
-        for (_, waiter) in self.waiting.lock().take().into_iter().flatten() {
-            let _ = waiter.send(Err(fault.clone()));
-        }
-    }
-}
-
-pub(super) enum Outbox {
+/// Where requests are sent.
+pub(super) enum Outlet {
     /// Lines for a child's stdin.
     Pipe(mpsc::Sender<Vec<u8>>),
     Post(Box<Poster>),
@@ -106,19 +21,13 @@ pub(super) enum Outbox {
 
 pub(super) struct Duplex {
     pub(super) mailbox: Arc<Mailbox>,
-    pub(super) outbox: Outbox,
+    pub(super) outlet: Outlet,
     pub(super) revision: Revision,
     /// Stops the task that owns the stream or the child.
     pub(super) _stop: DropGuard,
 }
 
 impl Duplex {
-    pub(super) fn is_dead(&self) -> bool {
-        let is_hung =
-            self.mailbox.silences.lock().is_some_and(|(count, _)| count >= SILENCES_TO_HANG);
-        is_hung || self.mailbox.waiting.lock().is_none()
-    }
-
     pub(super) async fn request(
         &self,
         id: u64,
@@ -135,9 +44,7 @@ impl Duplex {
         request: Request<'_>,
         headers: HeaderMap,
     ) -> Result<Outcome, Fault> {
-        let (waiter, mut answer) = oneshot::channel();
-        self.mailbox.waiting.lock().as_mut().ok_or_else(closed)?.insert(id, waiter);
-        let _waiting = Waiting { mailbox: &self.mailbox, id, since: Instant::now() };
+        let (mut answer, _waiting) = self.mailbox.expect(id)?;
         // Some servers keep the POST open until they have answered on the stream.
         let answer = tokio::select! {
             biased;
@@ -148,9 +55,9 @@ impl Duplex {
     }
 
     pub(super) async fn notify(&self, message: Vec<u8>, headers: HeaderMap) -> Result<(), Fault> {
-        match &self.outbox {
-            Outbox::Pipe(lines) => lines.send(message).await.map_err(|_| closed()),
-            Outbox::Post(poster) => Box::pin(poster.post(message, headers)).await,
+        match &self.outlet {
+            Outlet::Pipe(lines) => lines.send(message).await.map_err(|_| closed()),
+            Outlet::Post(poster) => Box::pin(poster.post(message, headers)).await,
         }
     }
 
@@ -163,30 +70,5 @@ impl Duplex {
         self.revision = agreed_revision(&initialized?)?;
         self.notify(mcp::initialized(), headers).await?;
         Ok(self)
-    }
-}
-
-fn closed() -> Fault {
-    Fault::unreachable("the session had already ended")
-}
-
-/// Takes a request off the list when it is dropped unanswered.
-struct Waiting<'a> {
-    mailbox: &'a Mailbox,
-    id: u64,
-    since: Instant,
-}
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        let unanswered =
-            self.mailbox.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&self.id));
-        if unanswered.is_some() && self.since.elapsed() >= MIN_SILENCE {
-            let mut silences = self.mailbox.silences.lock();
-            // Requests that waited side by side were one silence.
-            if silences.is_none_or(|(_, last)| last <= self.since) {
-                *silences = Some((silences.map_or(0, |(count, _)| count) + 1, Instant::now()));
-            }
-        }
     }
 }

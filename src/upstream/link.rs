@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::duplex::Duplex;
-use super::fault::Refusal;
+use super::refusal::Refusal;
 use super::sessions::Session;
 use super::streamable::{self, Endpoint, HttpSession};
 use super::{Access, Fault, Reply, Site, sse, stdio};
@@ -58,7 +58,7 @@ impl Link {
     }
 
     pub(super) fn is_dead(&self) -> bool {
-        matches!(self, Self::Duplex(duplex) if duplex.is_dead())
+        matches!(self, Self::Duplex(duplex) if duplex.mailbox.is_dead())
     }
 }
 

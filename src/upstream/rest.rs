@@ -3,12 +3,13 @@
 use std::sync::atomic::Ordering;
 
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, Method};
 use url::Url;
 
-use super::fault::Refusal;
+use super::refusal::Refusal;
 use super::{Access, Dispatch, Fault, Reply, Site};
 use crate::catalog::Transport;
+use crate::http::JSON;
 use crate::http::read_metered;
 use crate::json::Json;
 
@@ -29,9 +30,7 @@ impl RestRequest {
         }
         for (name, value) in &self.query {
             // A list repeats its name, and null has no spelling in a query.
-            let values =
-                if let Json::List(items) = value { items } else { std::slice::from_ref(value) };
-            for value in values.iter().filter(|value| **value != Json::Null) {
+            for value in value.one_or_many().iter().filter(|value| **value != Json::Null) {
                 url.query_pairs_mut().append_pair(name, &value.to_text());
             }
         }
@@ -56,9 +55,9 @@ pub(super) async fn send(
         headers.insert(name, value.clone());
     }
     headers.extend(dispatch.headers());
-    headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
+    headers.entry(ACCEPT).or_insert(JSON);
     let body = request.body.as_ref().map(|body| {
-        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        headers.entry(CONTENT_TYPE).or_insert(JSON);
         body.to_string().into_bytes()
     });
 

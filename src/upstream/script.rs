@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 
-use super::fault::Refusal;
+use super::refusal::Refusal;
 use super::{Access, Fault, Pool, Reply, Request};
 use crate::http::{Buffered, Failure};
 

@@ -7,19 +7,19 @@ use std::time::Duration;
 
 use http::{HeaderMap, Method};
 use parking_lot::Mutex;
-use reqwest::{Request, Response};
+use reqwest::Response;
 use tokio::sync::Semaphore;
 use url::Url;
 
 use super::child::History;
-use super::tools::Mirrors;
 use super::{Fault, Services};
 use crate::background::Background;
-use crate::catalog::{Credential, Transport, Upstream};
+use crate::catalog::Upstream;
 use crate::credential::{Credentials, Principal, Token, TokenSource};
 use crate::error::Error;
 use crate::http::{Budget, Client, Meter, render_headers};
 use crate::mcp::Revision;
+use crate::mcp::header::Mirrors;
 
 /// How long a request that nobody waits for may take: a cancellation, or a session's DELETE.
 const CHORE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -55,8 +55,7 @@ impl Site {
         services: &Services,
         source: Option<Arc<dyn TokenSource>>,
     ) -> Self {
-        let client =
-            services.clients.client(&spec.network, urls(&spec).any(|url| url.scheme() == "https"));
+        let client = services.clients.client(&spec.network, spec.uses_tls());
         let background = services.background.clone();
         Self {
             credentials: Arc::new(Credentials::new(
@@ -91,8 +90,11 @@ impl Site {
     }
 
     pub(super) fn handshake_time(&self, patience: Duration) -> Duration {
-        let is_child = matches!(self.spec.transport, Transport::Stdio(_));
-        if is_child { patience.max(super::stdio::MIN_STARTUP_TIME) } else { patience }
+        if self.spec.transport.is_stdio() {
+            patience.max(super::stdio::MIN_STARTUP_TIME)
+        } else {
+            patience
+        }
     }
 
     pub(super) fn request_id(&self) -> u64 {
@@ -119,10 +121,7 @@ impl Site {
         headers: HeaderMap,
         body: Option<Vec<u8>>,
     ) -> Result<Response, Fault> {
-        let mut request = Request::new(method, url);
-        *request.headers_mut() = headers;
-        *request.body_mut() = body.map(Into::into);
-        Ok(self.client.send(request).await?)
+        Ok(self.client.send(method, url, headers, body).await?)
     }
 
     /// Runs a request that nobody waits for, and whose failure can only be logged.
@@ -144,19 +143,4 @@ impl Site {
             }
         });
     }
-}
-
-fn urls(spec: &Upstream) -> impl Iterator<Item = &Url> {
-    let own = match &spec.transport {
-        Transport::StreamableHttp(url) | Transport::Sse(url) | Transport::Rest(url) => Some(url),
-        Transport::Stdio(_) => None,
-    };
-    let token_service = spec.auth.as_ref().and_then(|auth| match &auth.credential {
-        Credential::Ensure(ensure) => Some(&ensure.url),
-        Credential::TokenExchange { client, .. } | Credential::ClientCredentials(client) => {
-            Some(&client.url)
-        }
-        Credential::Bearer(_) | Credential::Forward => None,
-    });
-    own.into_iter().chain(token_service)
 }

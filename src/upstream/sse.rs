@@ -11,11 +11,13 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::duplex::{Duplex, Mailbox, Outbox};
-use super::fault::Refusal;
+use super::duplex::{Duplex, Outlet};
 use super::link::Opening;
+use super::mailbox::Mailbox;
+use super::refusal::Refusal;
 use super::streamable::Endpoint;
 use super::{Access, Fault, Site};
+use crate::http::JSON;
 use crate::http::{Events, Failure, is_event_stream, read_head};
 use crate::mcp::{Request, Revision};
 
@@ -30,7 +32,7 @@ pub(super) struct Poster {
 
 impl Poster {
     pub(super) async fn post(&self, message: Vec<u8>, mut headers: HeaderMap) -> Result<(), Fault> {
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(CONTENT_TYPE, JSON);
         let response =
             self.site.send(Method::POST, self.endpoint.clone(), headers, Some(message)).await?;
         if response.status().is_success() {
@@ -69,7 +71,7 @@ pub(super) async fn open(opening: Opening, url: &Url) -> Result<Duplex, Fault> {
     let revision = revision.unwrap_or(Revision::LATEST).min(Revision::LATEST_WITH_HANDSHAKE);
     let duplex = Duplex {
         mailbox,
-        outbox: Outbox::Post(Box::new(poster)),
+        outlet: Outlet::Post(Box::new(poster)),
         revision,
         _stop: stop.drop_guard(),
     };

@@ -11,8 +11,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::child::Child;
-use super::duplex::{Duplex, Mailbox, Outbox};
+use super::duplex::{Duplex, Outlet};
 use super::link::{Opening, Outcome};
+use super::mailbox::Mailbox;
 use super::{Access, Fault, Site, era};
 use crate::catalog::Command;
 use crate::error::Error;
@@ -108,7 +109,7 @@ fn start(
     let stop = CancellationToken::new();
     let duplex = Duplex {
         mailbox: mailbox.clone(),
-        outbox: Outbox::Pipe(lines.clone()),
+        outlet: Outlet::Pipe(lines.clone()),
         revision: Revision::LATEST,
         _stop: stop.clone().drop_guard(),
     };

@@ -4,23 +4,21 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use http::{HeaderMap, HeaderName};
+use http::HeaderMap;
 
-use super::fault::Refusal;
 use super::link::Channel;
+use super::refusal::Refusal;
 use super::{Cause, Dispatch, Fault, Reply};
 use crate::catalog::McpTarget;
 use crate::error::{Error, ErrorCode};
 use crate::http::Failure;
 use crate::json::Json;
+use crate::mcp::header::Mirrors;
 use crate::mcp::{self, Continuation, Request, code, header};
 
 /// How often a server may answer one call with "ask again".
 const MAX_ROUNDS: usize = 8;
 const MAX_PAGES: usize = 10_000;
-
-/// The `Mcp-Param-*` headers of one tool, each with the path of the argument that it mirrors.
-pub(super) type Mirrors = Vec<(HeaderName, Vec<String>)>;
 
 pub(super) async fn call(
     channel: &Channel<'_>,

@@ -84,7 +84,7 @@ async fn a_swapped_certificate_file_is_widening() {
 async fn manifest_text_stays_text_and_no_credential_is_shown() {
     let new = BASE
         .replace("  sales:", "  \"x` @all\\n# <img>\":")
-        .replace("X-Tenant: ${caller.tenant}", "X-Pass: hunter1")
+        .replace("X-Tenant: ${caller.tenant}", "X-Badge: hunter1")
         .replace("example.com/mcp", "example.com/mcp?sig=hunter2&v=2");
     let (_, output) = diff(folder(BASE), folder(&new), &["--format", "markdown"]).await;
     assert!(
@@ -92,7 +92,7 @@ async fn manifest_text_stays_text_and_no_credential_is_shown() {
         "{output}"
     );
     assert!(
-        output.contains("`headers.x-pass` is now set\n") && !output.contains("hunter"),
+        output.contains("`headers.x-badge` is now set\n") && !output.contains("hunter"),
         "{output}"
     );
 }

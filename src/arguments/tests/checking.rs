@@ -1,4 +1,3 @@
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::json;
 
 use super::{DRAFT7, ErrorCode, Parameters, compile, one, refusal, search, sent};
@@ -115,26 +114,6 @@ fn numbers_are_judged_and_sent_digit_for_digit() {
         assert_eq!(sent(&one(schema), &good), good);
         refusal(&one(schema), &format!(r#"{{"a":{bad}}}"#));
     }
-}
-
-#[test]
-fn decimals_agree_with_integer_arithmetic() {
-    use crate::arguments::decimal::Decimal;
-    let config =
-        Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
-    let result = TestRunner::new(config).run(
-        &(-3000i64..3000, 1i64..60, -3000i64..3000),
-        |(a, divisor, b)| {
-            let (left, right) = (format!("{a}e-2"), format!("{:.2}", b as f64 / 100.0));
-            assert_eq!(Decimal::new(&left).compare(&Decimal::new(&right)), a.cmp(&b));
-            assert_eq!(
-                Decimal::new(&right).is_multiple_of(&Decimal::new(&format!("{divisor}E-2"))),
-                b % divisor == 0
-            );
-            Ok(())
-        },
-    );
-    result.unwrap();
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod auth;
 mod callers;
+mod credential;
 mod headers;
 mod issuer;
 mod network;
@@ -15,6 +16,7 @@ mod review;
 mod target;
 mod test;
 mod tool;
+mod transport;
 mod upstream;
 mod value;
 

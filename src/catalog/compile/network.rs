@@ -6,7 +6,7 @@ use super::reference::Place;
 use super::value::current;
 use super::{Compiler, Known};
 use crate::catalog::{Code, Network};
-use crate::manifest::{Field, Span, TlsDoc, is_credential_field};
+use crate::manifest::{Field, Span, TlsDoc};
 use crate::template::Text;
 
 const PEM_BEGINS: &str = "-----BEGIN ";
@@ -46,23 +46,6 @@ impl Compiler<'_> {
         };
         let fix = "write it like `https://crm.example.com/mcp`, here or in the variable that it refers to";
         self.fail(Code::InvalidUrl, span, format!("this is not a usable URL: {problem}"), fix)
-    }
-
-    pub(super) fn expect_no_password(&mut self, written: &str, span: Span) -> Option<()> {
-        let authority = written.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-        let password =
-            authority.and_then(|authority| Some(authority.rsplit_once('@')?.0.split_once(':')?.1));
-        let pairs = written.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
-        let in_query = pairs.filter(|(name, _)| is_credential_field(name)).map(|(_, value)| value);
-        if password
-            .into_iter()
-            .chain(in_query)
-            .all(|value| value.is_empty() || value.contains("${"))
-        {
-            return Some(());
-        }
-        let fix = "put `${secret:NAME}` in its place, or send it with `auth`; rotate a value that was committed";
-        self.fail(Code::LiteralCredential, span, "this URL holds a credential", fix)
     }
 
     pub(super) fn network(&mut self, tls: &Field<TlsDoc>, proxy: &Field<String>) -> Network {

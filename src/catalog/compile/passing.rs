@@ -6,7 +6,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Compiler;
 use crate::arguments::Parameters;
 use crate::catalog::{Code, Target};
-use crate::manifest::{Span, TargetDoc, Value, did_you_mean};
+use crate::manifest::{Span, TargetDoc, Value};
+use crate::suggest::did_you_mean;
 use crate::template::{Part, Template};
 
 type Mention = (Vec<String>, Span);

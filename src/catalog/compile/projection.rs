@@ -6,7 +6,7 @@ use super::value::{PATH_FIX, constant};
 use crate::catalog::Code;
 use crate::json::Json;
 use crate::manifest::{ConditionDoc, ErrorsDoc, Field, ProjectionDoc, ResultDoc};
-use crate::projection::{self, Condition, Projector, ResultRules, Selection};
+use crate::projection::{self, Condition, Mask, Projector, ResultRules, Selection};
 
 impl Compiler<'_> {
     pub(super) fn projector(
@@ -34,7 +34,8 @@ impl Compiler<'_> {
                     spans.push(doc.path.span);
                     Some(projection::Field {
                         path,
-                        mask: doc.mask.get().copied(),
+                        // One that cannot be read has been reported, and its field is not unmasked as well.
+                        mask: doc.mask.get().copied().or(doc.mask.is_set.then_some(Mask::Redact)),
                         as_string: doc.convert.is_set,
                         subtree: doc.subtree.get() == Some(&true),
                         any_key: doc.any_key.get() == Some(&true),
@@ -86,9 +87,7 @@ impl Compiler<'_> {
             Json::List(values) => values,
             value => vec![value],
         };
-        if equals.is_empty()
-            || equals.iter().any(|value| matches!(value, Json::List(_) | Json::Object(_)))
-        {
+        if equals.is_empty() || equals.iter().any(Json::is_container) {
             let message = "`equals` must be a single value, or a list of them";
             return self.fail(
                 Code::WrongType,

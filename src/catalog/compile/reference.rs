@@ -3,8 +3,9 @@
 use super::{Compiler, Known, Use, Vars};
 use crate::catalog::Code;
 use crate::json::Json;
-use crate::manifest::{Body, Span, did_you_mean};
+use crate::manifest::{Body, Span, inspect};
 use crate::secret::{Secret, SecretSource};
+use crate::suggest::did_you_mean;
 use crate::template::{self, Part, Piece, Reference, SyntaxError, Trusted};
 
 /// What a value is for, which decides the references that it may hold.
@@ -162,12 +163,7 @@ impl Compiler<'_> {
             )))));
         }
         let path = self.beside_manifest(path);
-        // A pipe or a device would be read for ever.
-        let source = match path.metadata() {
-            Ok(found) if !found.is_file() => Err(std::io::Error::other("it is not a regular file")),
-            _ => SecretSource::file(path),
-        };
-        match source {
+        match inspect(&path, u64::MAX).and_then(|_| SecretSource::file(path)) {
             Ok(source) => Some(Part::Secret(source)),
             Err(error) => {
                 let fix = "check the path; a relative one starts at this manifest's folder";

@@ -6,7 +6,8 @@ use super::reference::Place;
 use super::{CompiledUpstream, Compiler, Vars};
 use crate::arguments::{Parameters, SchemaProblem};
 use crate::catalog::{Code, Grants, Tool};
-use crate::manifest::{Field, List, ToolDoc, Value, did_you_mean};
+use crate::manifest::{Field, List, ToolDoc, Value};
+use crate::suggest::did_you_mean;
 
 pub(in crate::catalog) struct CompiledTool {
     /// `None` where it, or its upstream, has an error.
@@ -78,6 +79,8 @@ impl<'a> Compiler<'a> {
             description: description?,
             read_only: *doc.read_only.get()?,
             requires: requires?,
+            #[cfg(feature = "server")]
+            mirrored: crate::mcp::header::mirrored(parameters.as_ref()?.schema()),
             parameters: parameters?,
             target,
             reserved,

@@ -8,14 +8,12 @@ use std::time::Duration;
 use http::HeaderName;
 
 use super::reference::Place;
-use super::value::{constant, current};
+use super::value::constant;
 use super::{Compiler, Known, Var, Vars};
 use crate::catalog::{
-    Code, Command, Environment, LockFile, SessionMode, SessionPolicy, Transport, Upstream,
+    Code, Environment, LockFile, SessionMode, SessionPolicy, Transport, Upstream,
 };
-use crate::manifest::{
-    AuthType, Choice, Field, TransportKind, UpstreamDoc, is_credential_variable,
-};
+use crate::manifest::{AuthType, Choice, TransportKind, UpstreamDoc};
 use crate::projection::ResultRules;
 use crate::template::{Part, Trusted};
 
@@ -81,12 +79,7 @@ impl Compiler<'_> {
         let name = self.name(&doc.name);
         let kind = self.transport_kind(doc);
         let transport = kind.and_then(|kind| self.transport(kind, doc));
-        let base = match &transport {
-            Some(Transport::StreamableHttp(url) | Transport::Sse(url) | Transport::Rest(url)) => {
-                Some(url)
-            }
-            _ => None,
-        };
+        let base = transport.as_ref().and_then(Transport::url);
         let auth = doc
             .auth
             .get()
@@ -145,107 +138,6 @@ impl Compiler<'_> {
             needs_scope: self.needs_scope(),
             guarded_headers,
         }
-    }
-
-    /// It decides which keys a tool may have, so it must be known offline.
-    fn transport_kind(&mut self, doc: &UpstreamDoc) -> Option<TransportKind> {
-        if !doc.transport.is_set {
-            if doc.command.is_set && !doc.url.is_set {
-                let message = "an upstream with a `command` must name its transport";
-                return self.fail(
-                    Code::MissingKey,
-                    doc.command.key,
-                    message,
-                    "add `transport: stdio`",
-                );
-            }
-            return Some(TransportKind::StreamableHttp);
-        }
-        let reported = self.report.diagnostics.len();
-        let kind = self.setting(&doc.transport);
-        if kind.is_none()
-            && doc.transport.get().is_some()
-            && self.report.diagnostics.len() == reported
-        {
-            let message =
-                "a variable for `transport` needs a default, so that tools can be checked offline";
-            return self.fail(
-                Code::InvalidValue,
-                doc.transport.span,
-                message,
-                "write `${NAME:-streamable-http}`",
-            );
-        }
-        kind
-    }
-
-    fn transport(&mut self, kind: TransportKind, doc: &UpstreamDoc) -> Option<Transport> {
-        let whose = &format!("`transport: {}`", kind.word());
-        let at = match kind {
-            TransportKind::StreamableHttp => Transport::StreamableHttp,
-            TransportKind::Sse => Transport::Sse,
-            TransportKind::Rest => {
-                let is_for_mcp = |key: &str| {
-                    matches!(key, "protocol" | "session" | "idleTimeout" | "maxSessions")
-                };
-                self.forbid(Code::UnusedKey, doc, is_for_mcp, whose, "remove it");
-                Transport::Rest
-            }
-            TransportKind::Stdio => {
-                let is_for_http =
-                    |key: &str| matches!(key, "url" | "headers" | "auth" | "tls" | "proxy");
-                self.forbid(
-                    Code::MisplacedKey,
-                    doc,
-                    is_for_http,
-                    whose,
-                    "remove it; a child gets its settings through `env`",
-                );
-                self.require(&doc.command, "command", whose, "[uvx, mcp-server-time]");
-                return Some(Transport::Stdio(self.command(doc)));
-            }
-        };
-        let is_for_stdio = |key: &str| matches!(key, "command" | "env" | "cwd");
-        self.forbid(
-            Code::MisplacedKey,
-            doc,
-            is_for_stdio,
-            whose,
-            "remove it, or say `transport: stdio`",
-        );
-        self.require(&doc.url, "url", whose, "https://crm.example.com/mcp");
-        self.url(&doc.url, None).map(at)
-    }
-
-    fn command(&mut self, doc: &UpstreamDoc) -> Command {
-        let argv: Vec<_> =
-            doc.command.iter().filter_map(|word| self.text(word, Place::Credential)).collect();
-        let program = doc.command.iter().next().and_then(Field::get);
-        if doc.command.get().is_some_and(Vec::is_empty)
-            || program.is_some_and(|program| program.trim().is_empty())
-        {
-            let fix = "name the program, then its arguments";
-            self.report.add(Code::InvalidValue, doc.command.span, "`command` has no program", fix);
-        }
-        let variable = |(name, field): &(String, Field<String>)| {
-            if is_credential_variable(name) {
-                self.screen(name, field.get()?, field.span, Place::Request)?;
-            }
-            let text = self.text(field, Place::Request)?;
-            if name.is_empty() || name.contains(['=', '\0']) || current(&text).contains('\0') {
-                let message = "this cannot be a variable of a child";
-                return self.fail(
-                    Code::InvalidValue,
-                    field.key,
-                    message,
-                    "write `NAME: value`, with no `=` in the name",
-                );
-            }
-            Some((name.clone(), text))
-        };
-        let env = doc.env.iter().filter_map(variable).collect();
-        let cwd = self.string(&doc.cwd, Place::Fixed).map(|path| self.beside_manifest(&path));
-        Command { argv, env, cwd }
     }
 
     fn session(&mut self, doc: &UpstreamDoc, kind: Option<TransportKind>) -> SessionPolicy {

@@ -8,7 +8,7 @@ use crate::manifest::{
     Field, List, Map, Node, Quantity, RateLimitDoc, Setting, Span, Value, is_credential_field,
 };
 use crate::projection::Query;
-use crate::template::{self, Part, Piece, Reference, Scope, Template, Text};
+use crate::template::{Part, Scope, Template, Text};
 
 impl Compiler<'_> {
     pub(super) fn text(&mut self, field: &Field<String>, place: Place) -> Option<Text> {
@@ -85,59 +85,6 @@ impl Compiler<'_> {
         }
     }
 
-    /// A value where a credential belongs, which must come from a secret.
-    pub(super) fn credential(
-        &mut self,
-        name: &str,
-        field: &Field<String>,
-        place: Place,
-    ) -> Option<Text> {
-        self.expect_secret(name, field.get()?, field.span, place)?;
-        self.text(field, place)
-    }
-
-    fn expect_secret(&mut self, name: &str, text: &str, span: Span, place: Place) -> Option<()> {
-        // One that does not parse is reported when it is expanded.
-        let Ok(pieces) = template::parse(text) else { return Some(()) };
-        let mut fix =
-            "write `${secret:NAME}` or `${file:PATH}`, and rotate a value that was committed"
-                .to_owned();
-        for piece in &pieces {
-            match piece {
-                Piece::Reference(Reference::Secret(_) | Reference::File(_)) => return Some(()),
-                Piece::Reference(Reference::Environment { name, .. }) => {
-                    fix = format!("write `${{secret:{name}}}`")
-                }
-                _ => {}
-            }
-        }
-        if place == Place::Fixed {
-            fix = "tools can read `vars`: send a credential from `auth`, `headers` or `env`".into();
-        } else if place == Place::Target {
-            fix = "a Tool holds no credential: send it from the upstream's `auth` or `headers`"
-                .into();
-        }
-        let message = format!("`{name}` is a credential, so it must come from a secret");
-        self.fail(Code::LiteralCredential, span, message, fix)
-    }
-
-    /// For a member that is only guessed, from its name, to hold a credential.
-    pub(super) fn screen(
-        &mut self,
-        name: &str,
-        text: &str,
-        span: Span,
-        place: Place,
-    ) -> Option<()> {
-        let is_setting = text.is_empty() || bool::parse(text).is_some();
-        // In a target, a var is plain data under a name that the upstream chose.
-        let is_var = place == Place::Target && text.contains("${");
-        if !(is_setting || is_var || is_per_call(text)) {
-            return self.expect_secret(name, text, span, place);
-        }
-        Some(())
-    }
-
     pub(super) fn members(
         &mut self,
         map: &Field<Map<Node>>,
@@ -189,19 +136,6 @@ impl Compiler<'_> {
             ),
         })
     }
-}
-
-/// Whether it is made of a call's own values, with nothing beside them that could be a credential.
-fn is_per_call(text: &str) -> bool {
-    let pieces = template::parse(text).unwrap_or_default();
-    let varies = |piece: &Piece| {
-        matches!(piece, Piece::Reference(Reference::Trusted { .. } | Reference::Argument(_)))
-    };
-    let is_stated = |piece: &Piece| match piece {
-        Piece::Literal(text) => text.contains(char::is_alphanumeric),
-        Piece::Reference(reference) => matches!(reference, Reference::Environment { .. }),
-    };
-    pieces.iter().any(varies) && !pieces.iter().any(is_stated)
 }
 
 pub(super) const PATH_FIX: &str = "write a JSONPath, such as `$.data.items[*].id`";

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::fit::{Fit, Subject, in_words};
+use super::fit::{Fit, Subject};
 use super::{LockedTool, Member, Shape, with_shape};
 use crate::arguments::Types;
 use crate::catalog::{Code, McpTarget, Tool};
 use crate::json::Json;
-use crate::manifest::did_you_mean;
+use crate::suggest::did_you_mean;
 use crate::template::{Part, Template, Text, Trusted};
 
 const MAX_DEPTH: usize = 32;
@@ -203,7 +203,7 @@ impl Check<'_> {
     fn value(&mut self, sent: Sent, taken: &Shape) {
         let (tool, types) = (self.tool, sent.types());
         if !types.overlaps(taken.types()) {
-            let (wanted, given) = (in_words(taken.solid_types()), in_words(types));
+            let (wanted, given) = (taken.solid_types().in_words(), types.in_words());
             let problem = format!("must be {wanted} for `{tool}`, but is sent as {given}");
             return self.add(
                 Code::ArgumentType,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::fit::{Fit, Subject, in_words, target_name};
+use super::fit::{Fit, Subject, target_name};
 use super::{Lock, LockedTool, Shape};
 use crate::arguments::Types;
 use crate::catalog::{Catalog, Tool};
@@ -106,7 +106,7 @@ fn changed_contact(subject: &Subject, was: Types, now: Option<Types>) -> Option<
         _ => now.without(was),
     };
     (strange != Types::NONE)
-        .then(|| format!("{what} was {} and is now {}", in_words(was), in_words(now)))
+        .then(|| format!("{what} was {} and is now {}", was.in_words(), now.in_words()))
 }
 
 /// `None` where there are none.

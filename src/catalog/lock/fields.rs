@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::fit::{Fit, Subject, in_words};
+use super::fit::{Fit, Subject};
 use super::{LockedTool, Member, Shape};
 use crate::arguments::Types;
 use crate::catalog::Code;
-use crate::manifest::did_you_mean;
 use crate::projection::{Field, Projector, Selector, Source, Step, member_step};
+use crate::suggest::did_you_mean;
 
 pub(super) fn check(fit: &mut Fit, projector: &Projector, locked: &LockedTool) {
     let Some(root) = locked.output().and_then(|output| projected(fit, projector, output)) else {
@@ -178,7 +178,7 @@ impl Walk<'_> {
     }
 
     fn wrong_kind<T>(&mut self, here: &Shape, problem: &str, fix: String) -> Option<T> {
-        let (path, tool, kind) = (&self.path, self.tool, in_words(here.solid_types()));
+        let (path, tool, kind) = (&self.path, self.tool, here.solid_types().in_words());
         let message = format!("in the result of `{tool}`, `{path}` is {kind}, so it {problem}");
         self.fit.add(Code::FieldType, Subject::Field(self.index, path.clone()), message, fix);
         None

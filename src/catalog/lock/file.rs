@@ -1,6 +1,5 @@
 //! Reads `NAME.lock.json`, and parses it again only when it has changed.
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,8 +8,8 @@ use aws_lc_rs::digest::{SHA256, digest};
 
 use super::{Lock, VERSION};
 use crate::catalog::Code;
-use crate::json::{Json, ParseError};
-use crate::manifest::{Diagnostic, Stamp};
+use crate::json::{Json, ParseError, without_bom};
+use crate::manifest::{Diagnostic, Stamp, inspect, read_within};
 
 const MAX_BYTES: u64 = 128 << 20;
 /// As deep as an upstream's `tools/list` may be.
@@ -59,22 +58,23 @@ impl LockFile {
     pub(in crate::catalog) fn read(manifest: &Path, upstream: &str, before: Option<&Self>) -> Self {
         let nothing = Self::absent(manifest, upstream);
         let before = before.filter(|before| before.path == nothing.path);
-        let failed = |problem| Self { content: Some(Err(problem)), ..nothing.clone() };
-        let unreadable = |error: io::Error| failed(LockProblem::Unreadable(error.to_string()));
-        let stamp = match fs::metadata(&nothing.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return nothing,
-            Err(error) => return unreadable(error),
-            // Opening a pipe would wait for ever.
-            Ok(found) if !found.is_file() => {
-                return unreadable(io::Error::other("it is not a regular file"));
-            }
-            Ok(found) if found.len() > MAX_BYTES => return failed(LockProblem::TooLarge),
-            Ok(found) => Stamp::of(&found),
+        let unreadable = |error: io::Error| {
+            let content = match error.kind() {
+                io::ErrorKind::NotFound => None,
+                io::ErrorKind::FileTooLarge => Some(LockProblem::TooLarge),
+                _ => Some(LockProblem::Unreadable(error.to_string())),
+            };
+            Self { content: content.map(Err), ..nothing.clone() }
         };
+        let found = match inspect(&nothing.path, MAX_BYTES) {
+            Ok(found) => found,
+            Err(error) => return unreadable(error),
+        };
+        let stamp = Stamp::of(&found);
         if let Some(before) = before.filter(|before| stamp.is_some() && before.stamp == stamp) {
             return before.clone();
         }
-        let bytes = match fs::read(&nothing.path) {
+        let bytes = match read_within(&nothing.path, &found, MAX_BYTES) {
             Ok(bytes) => bytes,
             Err(error) => return unreadable(error),
         };
@@ -115,7 +115,7 @@ impl Lock {
             return Err(LockProblem::TooLarge);
         }
         let text = str::from_utf8(bytes).map_err(|_| LockProblem::Form("it is not UTF-8"))?;
-        let bytes = text.trim_start_matches('\u{feff}').as_bytes();
+        let bytes = without_bom(bytes);
         let root = Json::parse(bytes, MAX_DEPTH).map_err(|error| match error {
             ParseError::Syntax(error) => LockProblem::Syntax {
                 line: error.get_position(&jiter::Jiter::new(bytes)).line,

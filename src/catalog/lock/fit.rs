@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Lock, arguments, fields};
 use crate::arguments::Types;
 use crate::catalog::{Code, Target, Tool};
-use crate::manifest::did_you_mean;
+use crate::suggest::did_you_mean;
 
 /// A part of a Tool manifest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,16 +83,4 @@ pub(super) fn target_name(tool: &Tool) -> Option<&str> {
         Target::Mcp(target) if !target.tool.contains("${") => Some(&target.tool),
         _ => None,
     }
-}
-
-/// `a string or an integer`.
-pub(super) fn in_words(mut types: Types) -> String {
-    let mut words = Vec::new();
-    for (one, _, word) in Types::NAMED {
-        if types & one == one {
-            words.push(word);
-            types = types.without(one);
-        }
-    }
-    if words.is_empty() { "a fraction".into() } else { words.join(" or ") }
 }

@@ -14,7 +14,6 @@ mod shape;
 
 use std::sync::OnceLock;
 
-use http::HeaderName;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -134,8 +133,7 @@ impl LockedTool {
         hint("readOnlyHint").or((hint("destructiveHint") == Some(true)).then_some(false))
     }
 
-    /// The `Mcp-Param-*` headers that it asks for, each with its argument's path.
-    pub(crate) fn mirrored(&self) -> Vec<(HeaderName, Vec<String>)> {
+    pub(crate) fn mirrored(&self) -> header::Mirrors {
         self.input_schema.as_ref().map(header::mirrored).unwrap_or_default()
     }
 

@@ -134,9 +134,7 @@ impl<'a> Reader<'a> {
         node.lists_values = !node.options.is_empty();
         node.types = match schema.get("type").map(Types::written) {
             Some(types) if types != Types::NONE => types,
-            _ if node.lists_values => {
-                node.options.iter().fold(Types::NONE, |all, one| all | Types::of(one))
-            }
+            _ if node.lists_values => Types::of_all(&node.options),
             _ if !node.properties.is_empty() => Types::OBJECT,
             _ => Types::ANY,
         };

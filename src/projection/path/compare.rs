@@ -1,10 +1,9 @@
-//! Equality and order of JSON values. Numbers are compared as decimals, never as floats, because
-//! two 19-digit ids can be the same float.
+//! Equality and order of scalars, in a parsed value or in bytes.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use crate::json::Json;
+use crate::json::{Decimal, Json};
 
 #[derive(Debug)]
 pub(in crate::projection) enum Scalar<'a> {
@@ -47,66 +46,4 @@ impl<'a> Scalar<'a> {
 
 fn is_natural(number: &[u8]) -> bool {
     number.iter().all(u8::is_ascii_digit)
-}
-
-/// Deep equality, in which the order of an object's members plays no part.
-pub(super) fn same(left: &Json, right: &Json) -> bool {
-    fn sorted(members: &[(String, Json)]) -> Vec<&(String, Json)> {
-        let mut members: Vec<_> = members.iter().collect();
-        members.sort_by_key(|(name, _)| name);
-        members
-    }
-    match (left, right) {
-        (Json::List(left), Json::List(right)) => {
-            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b))
-        }
-        (Json::Object(left), Json::Object(right)) => {
-            left.len() == right.len()
-                && sorted(left)
-                    .into_iter()
-                    .zip(sorted(right))
-                    .all(|(a, b)| a.0 == b.0 && same(&a.1, &b.1))
-        }
-        _ => Scalar::of(left)
-            .zip(Scalar::of(right))
-            .is_some_and(|(a, b)| a.compare(&b) == Some(Ordering::Equal)),
-    }
-}
-
-/// `sign` × 0.`digits` × 10^`exponent`, with no zero at either end of `digits`, which may still
-/// hold the decimal point.
-struct Decimal<'a> {
-    sign: i8,
-    digits: &'a [u8],
-    exponent: i64,
-}
-
-impl<'a> Decimal<'a> {
-    fn new(text: &'a [u8]) -> Self {
-        let end = text.iter().position(|byte| matches!(byte, b'e' | b'E')).unwrap_or(text.len());
-        let (mantissa, power) = text.split_at(end);
-        let significant = |byte: &u8| matches!(byte, b'1'..=b'9');
-        let Some((first, last)) =
-            mantissa.iter().position(significant).zip(mantissa.iter().rposition(significant))
-        else {
-            return Self { sign: 0, digits: &[], exponent: 0 };
-        };
-        let point = mantissa.iter().position(|&byte| byte == b'.').unwrap_or(end);
-        let shift = point as i64 - first as i64 + i64::from(first > point);
-        let size = power.iter().filter(|byte| byte.is_ascii_digit());
-        let size = size.fold(0_i64, |sum, digit| {
-            sum.saturating_mul(10).saturating_add(i64::from(digit - b'0'))
-        });
-        Self {
-            sign: if text[0] == b'-' { -1 } else { 1 },
-            digits: &mantissa[first..=last],
-            exponent: shift.saturating_add(if power.get(1) == Some(&b'-') { -size } else { size }),
-        }
-    }
-
-    fn compare(&self, other: &Self) -> Ordering {
-        let digits = |number: &Self| number.digits.iter().filter(|&&byte| byte != b'.');
-        let size = self.exponent.cmp(&other.exponent).then_with(|| digits(self).cmp(digits(other)));
-        self.sign.cmp(&other.sign).then(if self.sign < 0 { size.reverse() } else { size })
-    }
 }

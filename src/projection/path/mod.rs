@@ -9,10 +9,14 @@ mod filter;
 mod parse;
 mod pattern;
 mod select;
+mod spell;
+mod tree;
 
 pub(super) use compare::Scalar;
 pub(crate) use filter::Filter;
-pub(super) use select::{Evaluator, Parsed, Tree};
+pub(super) use select::Evaluator;
+pub(crate) use spell::member_step;
+pub(super) use tree::{Parsed, Tree};
 
 use crate::json::Json;
 

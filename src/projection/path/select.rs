@@ -6,57 +6,19 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::rc::Rc;
 
-use super::compare::{Scalar, same};
+use super::Tree;
+use super::compare::Scalar;
 use super::filter::{Comparison, Operand, Subpath, Test};
 use super::pattern::Pattern;
 use super::{Filter, Selector, Step};
-use crate::json::Json;
-
-/// A JSON document, as far as a path needs one.
-pub(in crate::projection) trait Tree<'a> {
-    type Node: Copy;
-
-    /// `None` for an object or a list.
-    fn scalar(&self, node: Self::Node) -> Option<Scalar<'a>>;
-    fn is_list(&self, node: Self::Node) -> bool;
-    fn member(&self, node: Self::Node, name: &str) -> Option<Self::Node>;
-    /// Visits a list's items, or the values of an object's members.
-    fn children(&self, node: Self::Node, visit: &mut dyn FnMut(Self::Node));
-    fn to_json(&self, node: Self::Node) -> Json;
-}
-
-pub(in crate::projection) struct Parsed;
-
-impl<'a> Tree<'a> for Parsed {
-    type Node = &'a Json;
-
-    fn scalar(&self, node: &'a Json) -> Option<Scalar<'a>> {
-        Scalar::of(node)
-    }
-
-    fn is_list(&self, node: &Json) -> bool {
-        matches!(node, Json::List(_))
-    }
-
-    fn member(&self, node: &'a Json, name: &str) -> Option<&'a Json> {
-        node.get(name)
-    }
-
-    fn children(&self, node: &'a Json, visit: &mut dyn FnMut(&'a Json)) {
-        node.items().iter().chain(node.members().iter().map(|(_, value)| value)).for_each(visit);
-    }
-
-    fn to_json(&self, node: &Json) -> Json {
-        node.clone()
-    }
-}
+use crate::json::{Canonical, Json};
 
 enum Value<'a, N> {
     Nothing,
     Scalar(Scalar<'a>),
     Count(usize),
     /// Parsed only if it is compared with another of its kind.
-    Container(N, OnceCell<Json>),
+    Container(N, OnceCell<Canonical>),
 }
 
 /// An operand that starts at `$`, with its value.
@@ -152,7 +114,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
             let scalar = self.tree.scalar(node);
             found |= wanted.iter().any(|wanted| match (&scalar, Scalar::of(wanted)) {
                 (Some(scalar), Some(wanted)) => scalar.compare(&wanted) == Some(Ordering::Equal),
-                (None, None) => same(&self.tree.to_json(node), wanted),
+                (None, None) => self.canonical(node) == wanted.into(),
                 _ => false,
             });
         });
@@ -214,13 +176,17 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
             (Value::Scalar(left), Value::Count(right)) => left.compare(&number(right)),
             (Value::Count(left), Value::Count(right)) => Some(left.cmp(right)),
             (Value::Nothing, Value::Nothing) => Some(Ordering::Equal),
-            (Value::Container(left, left_json), Value::Container(right, right_json)) => {
-                let left = left_json.get_or_init(|| self.tree.to_json(*left));
-                same(left, right_json.get_or_init(|| self.tree.to_json(*right)))
+            (Value::Container(left, left_value), Value::Container(right, right_value)) => {
+                let left = left_value.get_or_init(|| self.canonical(*left));
+                (left == right_value.get_or_init(|| self.canonical(*right)))
                     .then_some(Ordering::Equal)
             }
             _ => None,
         }
+    }
+
+    fn canonical(&self, node: T::Node) -> Canonical {
+        (&self.tree.to_json(node)).into()
     }
 
     fn with_text(

@@ -5,16 +5,16 @@ use std::pin::pin;
 use futures_util::future::join_all;
 use http::{HeaderMap, StatusCode};
 
-use super::headers;
+use super::screen::too_deep;
 use crate::arguments::Format;
 use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
-use crate::mcp::served::{CALL_TOOL, MAX_BATCH, Message, Payload};
-use crate::mcp::served_reply::{self as write, Fault};
-use crate::mcp::served_result::ToolResult;
+use crate::mcp::served::{
+    CALL_TOOL, Fault, MAX_BATCH, Message, Payload, ToolResult, reply as write,
+};
 use crate::mcp::{Revision, code};
 use crate::server::Service;
-use crate::server::intake::{Credentials, Ids};
+use crate::server::intake::{Ids, Presented};
 
 /// A subscription keeps its id for as long as it lasts.
 const MAX_SUBSCRIPTION_ID: usize = 256;
@@ -26,7 +26,7 @@ pub(super) struct Peer<'a> {
     pub(super) ids: Ids<'a>,
     /// These two are `None` over stdio.
     pub(super) headers: Option<&'a HeaderMap>,
-    pub(super) credentials: Option<Credentials<'a>>,
+    pub(super) credentials: Option<Presented<'a>>,
     /// The revision of a message that declares none: the header's, or the handshake's.
     pub(super) revision: Option<&'a str>,
 }
@@ -55,11 +55,6 @@ impl Peer<'_> {
             Ok(Payload::Batch(texts)) => Box::pin(self.answer_batch(texts)).await,
             Err(fault) => Answer::Message(StatusCode::BAD_REQUEST, fault.encode(None)),
         }
-    }
-
-    /// The revision of a message that declares none.
-    pub(super) fn assumed_revision(&self) -> Result<Revision, Fault> {
-        self.revision.map_or(Ok(Revision::V2025_03_26), |name| self.supported(name))
     }
 
     async fn answer_batch(&self, texts: Vec<&str>) -> Answer {
@@ -150,61 +145,6 @@ impl Peer<'_> {
         }
     }
 
-    /// All that makes a message malformed, whatever it asks for.
-    fn screen(&self, message: &Message) -> Result<Revision, Fault> {
-        message.fault.clone().map_or(Ok(()), Err)?;
-        let revision = match (&message.declared, self.headers) {
-            (Some(declared), Some(headers)) => {
-                headers::check_revision(headers, declared)?;
-                self.supported(declared)?
-            }
-            (Some(declared), None) => self.supported(declared)?,
-            // The handshake has its own way to settle on a revision.
-            (None, _) if message.method == "initialize" => Revision::LATEST_WITH_HANDSHAKE,
-            (None, _) => self.assumed_revision()?,
-        };
-        if message.id.is_none() {
-            return Ok(revision);
-        }
-        let needs_meta = revision.is_stateless() || message.method == "server/discover";
-        if needs_meta && !(message.declared.is_some() && message.declares_capabilities) {
-            let why = "`_meta` needs `io.modelcontextprotocol/protocolVersion` and \
-                       `io.modelcontextprotocol/clientCapabilities`";
-            return Err(Fault::new(code::INVALID_PARAMS, why));
-        }
-        if message.is_too_deep && message.method != CALL_TOOL {
-            return Err(Fault::of(code::INVALID_REQUEST, &too_deep()));
-        }
-        if let Some(headers) = self.headers {
-            headers::check(headers, message, revision)?;
-            if let (CALL_TOOL, true, Some(name)) =
-                (&*message.method, revision.is_stateless(), &message.name)
-            {
-                self.check_parameters(headers, name, message.arguments)?;
-            }
-        }
-        Ok(revision)
-    }
-
-    fn check_parameters(
-        &self,
-        headers: &HeaderMap,
-        name: &str,
-        arguments: &str,
-    ) -> Result<(), Fault> {
-        let catalog = self.service.engine.catalog();
-        let Some(tool) = catalog.tool(name) else { return Ok(()) };
-        headers::check_parameters(headers, tool.parameters.schema(), arguments).or_else(|fault| {
-            // Someone who may not call the tool learns nothing of its schema: the engine refuses them.
-            let offered = self.service.engine.tools(self.caller);
-            if offered.iter().any(|offered| offered.name() == tool.name) {
-                Err(fault)
-            } else {
-                Ok(())
-            }
-        })
-    }
-
     async fn call(&self, id: &str, message: &Message<'_>, revision: Revision) -> Answer {
         let ok = |reply| Answer::Message(StatusCode::OK, reply);
         let is_object = message.arguments.is_empty() || message.arguments.starts_with('{');
@@ -248,18 +188,4 @@ impl Peer<'_> {
         let error = Error::new(ErrorCode::InvalidArguments, fault.message.clone());
         self.service.engine.record_refusal(Some(self.caller), self.ids.call(tool, ""), &error);
     }
-
-    /// 2024-11-05 has another HTTP transport, but the same stdio.
-    fn oldest(&self) -> Revision {
-        if self.headers.is_some() { Revision::V2025_03_26 } else { Revision::V2024_11_05 }
-    }
-
-    fn supported(&self, name: &str) -> Result<Revision, Fault> {
-        let known = Revision::parse(name).filter(|revision| *revision >= self.oldest());
-        known.ok_or_else(|| Fault::unsupported(name, self.oldest()))
-    }
-}
-
-fn too_deep() -> Error {
-    Error::new(ErrorCode::RequestTooLarge, "the request is nested deeper than 64")
 }

@@ -3,12 +3,11 @@
 
 use http::{HeaderMap, HeaderName};
 
-use crate::json::Json;
-use crate::mcp::served::{CALL_TOOL, Message};
-use crate::mcp::served_reply::Fault;
+use crate::arguments::MAX_DEPTH;
+use crate::json::{Canonical, Json};
+use crate::mcp::header::Mirrors;
+use crate::mcp::served::{CALL_TOOL, Fault, Message};
 use crate::mcp::{Revision, code, header};
-
-const MAX_DEPTH: usize = 64;
 
 /// The revision that the request's header names, if it names one.
 pub(super) fn revision(headers: &HeaderMap) -> Option<&str> {
@@ -38,35 +37,23 @@ pub(super) fn check(
 /// Checks the `Mcp-Param-*` headers that a tool's schema declares with `x-mcp-header`.
 pub(super) fn check_parameters(
     headers: &HeaderMap,
-    schema: &Json,
+    mirrors: &Mirrors,
     arguments: &str,
 ) -> Result<(), Fault> {
-    if !mirrors_any(schema) {
+    if mirrors.is_empty() {
         return Ok(());
     }
     let arguments = Json::parse(arguments.as_bytes(), MAX_DEPTH).unwrap_or_default();
-    header::mirrored(schema).iter().try_for_each(|(name, path)| {
+    mirrors.iter().try_for_each(|(name, path)| {
         let argument = arguments.at(path).filter(|value| header::mirror(value).is_some());
         agree(headers, name, argument.is_some(), |value| match argument {
-            Some(Json::Number(digits)) => whole(value) == whole(digits),
+            // `42.0` is 42.
+            Some(number @ Json::Number(_)) => Json::parse(value.as_bytes(), 0)
+                .is_ok_and(|given| Canonical::from(&given) == number.into()),
             Some(other) => value == other.to_text(),
             None => false,
         })
     })
-}
-
-/// Spares the usual tool, which has no such header, the cost of listing them.
-fn mirrors_any(schema: &Json) -> bool {
-    let properties = schema.get("properties").map_or(&[][..], Json::members);
-    properties.iter().any(|(_, inner)| inner.get("x-mcp-header").is_some() || mirrors_any(inner))
-}
-
-/// `42.0` is 42.
-fn whole(number: &str) -> &str {
-    match number.split_once('.') {
-        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
-        _ => number,
-    }
 }
 
 fn agree(

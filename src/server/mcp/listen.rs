@@ -13,7 +13,7 @@ use super::dispatch::Peer;
 use crate::caller::{Caller, UserId};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorCode};
-use crate::mcp::served_reply as write;
+use crate::mcp::served::reply as write;
 use crate::secret::Secret;
 use crate::server::Service;
 

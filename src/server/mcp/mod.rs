@@ -5,6 +5,7 @@ mod dispatch;
 mod endpoint;
 mod headers;
 mod listen;
+mod screen;
 #[cfg(feature = "cli")]
 pub(super) mod stdio;
 

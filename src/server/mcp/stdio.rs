@@ -12,9 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::dispatch::{Answer, Peer};
 use super::listen::Subscription;
+use crate::arguments::MAX_BYTES;
 use crate::caller::Caller;
 use crate::engine::Engine;
-use crate::mcp::served_reply::Fault;
+use crate::mcp::served::Fault;
 use crate::mcp::{Revision, code};
 use crate::server::intake::Ids;
 use crate::server::{Options, Service, body};
@@ -122,14 +123,14 @@ impl Session {
 }
 
 fn read_lines(mut input: impl BufRead, lines: &mpsc::Sender<Line>) -> io::Result<()> {
-    let longest = (body::MAX_BYTES + "\r\n".len()) as u64;
+    let longest = (MAX_BYTES + "\r\n".len()) as u64;
     loop {
         let mut line = Vec::new();
         let length = (&mut input).take(longest).read_until(b'\n', &mut line)?;
         let is_cut = length as u64 == longest && !line.ends_with(b"\n");
         let line = match line.trim_ascii().len() {
             _ if length == 0 => return Ok(()),
-            size if is_cut || size > body::MAX_BYTES => Line::TooLong,
+            size if is_cut || size > MAX_BYTES => Line::TooLong,
             0 => continue,
             _ => Line::Message(line),
         };

@@ -1,6 +1,10 @@
 //! A JSON value that keeps what `serde_json::Value` loses: the order of members, and every digit of
 //! a number. Arguments, schemas and manifests are held in it; results stay bytes.
 
+mod canonical;
+mod decimal;
+mod text;
+
 use std::borrow::Cow;
 use std::fmt;
 
@@ -9,6 +13,12 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+
+pub(crate) use canonical::Canonical;
+pub(crate) use decimal::Decimal;
+#[cfg(feature = "server")]
+pub(crate) use text::outside_strings;
+pub(crate) use text::without_bom;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Json {
@@ -79,6 +89,10 @@ impl Json {
         })
     }
 
+    pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self::Object(members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&Self> {
         self.members().iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
@@ -102,6 +116,15 @@ impl Json {
             Self::List(items) => items,
             _ => &[],
         }
+    }
+
+    /// A list's items, or else the value alone.
+    pub(crate) fn one_or_many(&self) -> &[Self] {
+        if let Self::List(items) = self { items } else { std::slice::from_ref(self) }
+    }
+
+    pub(crate) fn is_container(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Object(_))
     }
 
     pub(crate) fn as_str(&self) -> Option<&str> {

@@ -12,7 +12,7 @@ use crate::catalog::{Rate, RateLimit};
 use crate::error::{Error, ErrorCode};
 
 /// The counters of one tool's or one upstream's `rateLimit`.
-pub(super) struct Limits {
+pub(crate) struct Limits {
     /// Such as "the tool `crm.search`".
     subject: String,
     spec: RateLimit,
@@ -22,7 +22,7 @@ pub(super) struct Limits {
 
 impl Limits {
     /// A reload that leaves a limit as it was does not reset its counts.
-    pub(super) fn renew(
+    pub(crate) fn renew(
         previous: Option<&Arc<Self>>,
         spec: RateLimit,
         kind: &str,
@@ -38,7 +38,7 @@ impl Limits {
     }
 
     /// Forgets the users and tenants whose allowance has filled up again.
-    pub(super) fn sweep(&self) {
+    pub(crate) fn sweep(&self) {
         for Counter { limiter, .. } in self.per_user.iter().chain(&self.per_tenant) {
             limiter.retain_recent();
             limiter.shrink_to_fit();
@@ -61,7 +61,7 @@ impl Counter {
 }
 
 /// One limit that a call counts against.
-pub(super) struct Charge<'a> {
+pub(crate) struct Charge<'a> {
     limits: &'a Limits,
     counter: &'a Counter,
     /// For a tenant's limit, its user is empty.
@@ -69,7 +69,7 @@ pub(super) struct Charge<'a> {
 }
 
 /// Users' limits come first, so that one user who is over theirs uses up nothing of their tenant's.
-pub(super) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -> Vec<Charge<'a>> {
+pub(crate) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -> Vec<Charge<'a>> {
     let limits = limits.into_iter().flatten();
     let of_user = limits.clone().filter_map(|limits| {
         Some(Charge { limits, counter: limits.per_user.as_ref()?, payer: user.clone() })
@@ -85,26 +85,26 @@ pub(super) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -
 }
 
 impl Charge<'_> {
-    pub(super) fn take(&self) -> Result<(), Error> {
+    pub(crate) fn take(&self) -> Result<(), Error> {
         let limiter = &self.counter.limiter;
         limiter
             .check_key(&self.payer)
             .map_err(|until| self.refusal(until.wait_time_from(limiter.clock().now())))
     }
 
-    pub(super) fn rate(&self) -> Rate {
+    pub(crate) fn rate(&self) -> Rate {
         self.counter.rate
     }
 
-    pub(super) fn subject(&self) -> &str {
+    pub(crate) fn subject(&self) -> &str {
         &self.limits.subject
     }
 
-    pub(super) fn payer(&self) -> (&str, &str) {
+    pub(crate) fn payer(&self) -> (&str, &str) {
         (self.payer.tenant(), self.payer.user())
     }
 
-    pub(super) fn refusal(&self, wait: Duration) -> Error {
+    pub(crate) fn refusal(&self, wait: Duration) -> Error {
         let (Rate { calls, period }, subject) = (self.rate(), self.subject());
         let whose = if self.payer().1.is_empty() { "tenant" } else { "user" };
         let seconds = wait.as_secs_f64().ceil().max(1.0);

@@ -17,7 +17,7 @@ const SHARES: usize = 4;
 const QUEUE_PER_SEAT: usize = 4;
 const MIN_QUEUE: usize = 128;
 
-pub(super) struct Gate {
+pub(crate) struct Gate {
     seats: Semaphore,
     size: usize,
     share: usize,
@@ -32,7 +32,7 @@ struct State {
 }
 
 impl Gate {
-    pub(super) fn new(max_concurrency: usize, shared_out: usize) -> Self {
+    pub(crate) fn new(max_concurrency: usize, shared_out: usize) -> Self {
         let size = max_concurrency.clamp(1, Semaphore::MAX_PERMITS / (2 * QUEUE_PER_SEAT));
         Self {
             seats: Semaphore::new(size),
@@ -42,7 +42,7 @@ impl Gate {
         }
     }
 
-    pub(super) async fn enter<'a>(&'a self, user: &'a UserId) -> Result<Seat<'a>, Error> {
+    pub(crate) async fn enter<'a>(&'a self, user: &'a UserId) -> Result<Seat<'a>, Error> {
         let own = self.join(user)?;
         let mut seat = Seat { gate: self, user, permits: None };
         // The user's own share first, so that their backlog does not stand in everybody's line.
@@ -51,7 +51,7 @@ impl Gate {
         Ok(seat)
     }
 
-    pub(super) fn in_flight(&self) -> usize {
+    pub(crate) fn in_flight(&self) -> usize {
         self.size - self.seats.available_permits()
     }
 
@@ -83,7 +83,7 @@ fn full(message: &'static str) -> Error {
 }
 
 /// A place in the queue, and then at the upstream.
-pub(super) struct Seat<'a> {
+pub(crate) struct Seat<'a> {
     gate: &'a Gate,
     user: &'a UserId,
     permits: Option<(OwnedSemaphorePermit, SemaphorePermit<'a>)>,

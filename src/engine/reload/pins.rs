@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::catalog::{Catalog, Code, Origin, Tool, Transport, Upstream};
+use crate::catalog::{Catalog, Code, Origin, Tool, Upstream};
 use crate::manifest::Diagnostic;
 
 pub(super) struct Pins {
@@ -51,7 +51,7 @@ impl Pins {
 }
 
 fn children(catalog: &Catalog) -> impl Iterator<Item = &Arc<Upstream>> {
-    catalog.upstreams.values().filter(|upstream| matches!(upstream.transport, Transport::Stdio(_)))
+    catalog.upstreams.values().filter(|upstream| upstream.transport.is_stdio())
 }
 
 fn writes(catalog: &Catalog) -> impl Iterator<Item = &Arc<Tool>> {

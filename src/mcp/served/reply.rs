@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{IMPLEMENTATION, Revision, code};
 use crate::error::Error;
 use crate::json::{Json, write_string};
+use crate::mcp::{IMPLEMENTATION, Revision, code};
 
 const CAPABILITIES: &str = r#""capabilities":{"tools":{"listChanged":true}}"#;
 const SUBSCRIPTION_ID: &str = r#""io.modelcontextprotocol/subscriptionId":"#;

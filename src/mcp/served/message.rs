@@ -5,13 +5,15 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::code;
-use super::served_reply::Fault;
+use super::Fault;
+use crate::arguments;
+use crate::json::{outside_strings, without_bom};
+use crate::mcp::code;
 
 /// The most messages in one batch.
 pub(crate) const MAX_BATCH: usize = 32;
-/// Arguments may nest 64 deep, inside `params`, inside the message.
-const MAX_DEPTH: usize = 64 + 2;
+/// Arguments lie inside `params`, inside the message.
+const MAX_DEPTH: usize = arguments::MAX_DEPTH + 2;
 
 pub(crate) const CALL_TOOL: &str = "tools/call";
 
@@ -23,9 +25,9 @@ pub(crate) enum Payload<'a> {
 
 impl<'a> Payload<'a> {
     pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, Fault> {
-        let text = simdutf8::basic::from_utf8(bytes)
+        let text = simdutf8::basic::from_utf8(without_bom(bytes))
             .map_err(|_| Fault::new(code::PARSE_ERROR, "the message is not UTF-8"))?;
-        let text = text.trim_start_matches('\u{feff}').trim_ascii_start();
+        let text = text.trim_ascii_start();
         if !text.starts_with('[') {
             return Ok(Self::One(text));
         }
@@ -200,15 +202,13 @@ fn nests_deeper(json: &[u8], limit: usize) -> bool {
     if memchr::memchr2_iter(b'[', b'{', json).nth(limit).is_none() {
         return false;
     }
-    let (mut depth, mut in_string, mut bytes) = (0_usize, false, json.iter());
-    while let Some(byte) = bytes.next().filter(|_| depth <= limit) {
-        match (byte, in_string) {
-            (b'"', _) => in_string = !in_string,
-            (b'\\', true) => _ = bytes.next(),
-            (b'[' | b'{', false) => depth += 1,
-            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+    let mut depth = 0_usize;
+    outside_strings(json).any(|byte| {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }
-    }
-    depth > limit
+        depth > limit
+    })
 }

@@ -1,70 +1,8 @@
-//! The response that carries a projection. It spells the data twice, so a large one is written a
-//! piece at a time as the client reads, and is never whole in memory.
+//! Compact JSON as the inside of a string, which is how a text block holds it.
 
-use bytes::Bytes;
 use fearless_simd::{Bytes as _, Level, Simd, SimdBase, SimdMask, dispatch, u8x16, u64x2};
 
-use super::Revision;
-use super::served_reply::open_result;
-use crate::projection::Projected;
-
-/// How much of a projection is escaped at a time.
-const PIECE: usize = 128 << 10;
-
-pub(crate) struct ToolResult {
-    /// All that comes before the text block's text.
-    head: Vec<u8>,
-    json: Vec<u8>,
-    is_structured: bool,
-}
-
-impl ToolResult {
-    pub(crate) fn new(id: &str, revision: Revision, projected: Projected) -> Self {
-        let json = projected.into_string().into_bytes();
-        let room = if json.len() > PIECE { 0 } else { json.len() * 5 / 2 };
-        let mut head = open_result(id, revision, room);
-        head.extend_from_slice(br#""content":[{"type":"text","text":""#);
-        Self { head, is_structured: revision.is_stateless() || json.starts_with(b"{"), json }
-    }
-
-    pub(crate) fn is_large(&self) -> bool {
-        self.json.len() > PIECE
-    }
-
-    pub(crate) fn into_whole(self) -> Vec<u8> {
-        let Self { head: mut out, json, is_structured } = self;
-        escape(&mut out, &json);
-        tail(is_structured.then(|| json.into()))
-            .iter()
-            .for_each(|piece| out.extend_from_slice(piece));
-        out
-    }
-
-    /// The same bytes in pieces, and their length in all. What waits for the client goes through `hold`.
-    pub(crate) fn into_pieces(
-        self,
-        hold: impl Fn(Vec<u8>) -> Bytes,
-    ) -> (usize, impl Iterator<Item = Bytes>) {
-        let json = hold(self.json);
-        let tail = tail(self.is_structured.then(|| json.clone()));
-        let frame = self.head.len() + tail.iter().map(Bytes::len).sum::<usize>();
-        let length = frame + escaped_length(&json);
-        let text = (0..json.len()).step_by(PIECE).map(move |start| {
-            let mut out = Vec::with_capacity(PIECE * 3 / 2);
-            escape(&mut out, &json[start..json.len().min(start + PIECE)]);
-            hold(out)
-        });
-        (length, std::iter::once(self.head.into()).chain(text).chain(tail))
-    }
-}
-
-/// All that comes after the text block's text.
-fn tail(structured: Option<Bytes>) -> [Bytes; 4] {
-    let name = if structured.is_some() { r#","structuredContent":"# } else { "" };
-    [r#""}],"isError":false"#.into(), name.into(), structured.unwrap_or_default(), "}}".into()]
-}
-
-fn escaped_length(json: &[u8]) -> usize {
+pub(super) fn escaped_length(json: &[u8]) -> usize {
     // Sums that fit a byte are taken with vector instructions.
     let added = |run: &[u8]| run.iter().map(|b| u8::from(matches!(b, b'"' | b'\\'))).sum::<u8>();
     json.len() + json.chunks(128).map(|run| usize::from(added(run))).sum::<usize>()
@@ -72,7 +10,7 @@ fn escaped_length(json: &[u8]) -> usize {
 
 /// Appends compact JSON as the inside of a string. It has no control characters, so only `"` and `\`
 /// need a backslash. About every fifth byte is one, and a general escaper mispredicts a branch at each.
-fn escape(out: &mut Vec<u8>, json: &[u8]) {
+pub(super) fn escape(out: &mut Vec<u8>, json: &[u8]) {
     let (words, rest) = json.as_chunks();
     let last = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
     dispatch!(Level::new(), simd => {

@@ -10,7 +10,8 @@ use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::{Changes, Core, Engine};
+use super::Changes;
+use crate::engine::{Core, Engine};
 
 /// An editor's save is several events: they are let pass before the folder is read.
 const SETTLE: Duration = Duration::from_millis(25);

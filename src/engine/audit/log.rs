@@ -1,14 +1,14 @@
 //! Audit records as JSON lines, written by a thread of their own so that no call waits for a disk.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
 
+use super::target::{NamedFile, Stream, Target};
 use super::{AuditHealth, AuditRecord, AuditSink};
 use crate::caller::Caller;
 
@@ -63,8 +63,7 @@ impl AuditLog {
     /// Appends to a file, and fails if that cannot be opened now. The file may be rotated, by renaming
     /// or truncating it, with no signal.
     pub fn file(path: impl AsRef<Path>) -> io::Result<Self> {
-        let path = std::path::absolute(path)?;
-        Self::start(NamedFile { file: append_to(&path)?, path })
+        Self::start(NamedFile::open(path.as_ref())?)
     }
 
     /// Adds the caller's `tenant` and `user` to each line. A user id is often personal data.
@@ -228,50 +227,4 @@ impl Queue {
             tracing::error!("{lost} refusals were left out of the audit log while it was full");
         }
     }
-}
-
-trait Target: Send + 'static {
-    /// Takes what it has written off the front of `rest`, so that a retry repeats nothing.
-    fn write(&mut self, rest: &mut &[u8]) -> io::Result<()>;
-}
-
-struct Stream<W>(W);
-
-impl<W: Write + Send + 'static> Target for Stream<W> {
-    fn write(&mut self, rest: &mut &[u8]) -> io::Result<()> {
-        write_some(&mut self.0, rest)
-    }
-}
-
-struct NamedFile {
-    path: PathBuf,
-    file: File,
-}
-
-impl Target for NamedFile {
-    fn write(&mut self, rest: &mut &[u8]) -> io::Result<()> {
-        // Opening it for each batch follows any kind of rotation. The last handle is closed only
-        // afterwards, so that the reader of a named pipe never sees its end.
-        self.file = append_to(&self.path)?;
-        write_some(&mut self.file, rest)
-    }
-}
-
-fn append_to(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o640);
-    options.create(true).append(true).open(path)
-}
-
-fn write_some(out: &mut impl Write, rest: &mut &[u8]) -> io::Result<()> {
-    while !rest.is_empty() {
-        match out.write(rest) {
-            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(length) => *rest = &rest[length..],
-            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-            Err(cause) => return Err(cause),
-        }
-    }
-    out.flush()
 }

@@ -1,11 +1,11 @@
-//! "Did you mean".
+//! "Did you mean", for a manifest's author and for a model alike.
 
 /// Bounds on the work for one name, so that a folder full of mistakes is still checked in linear time.
 const MAX_CANDIDATES: usize = 100;
 const MAX_LENGTH: usize = 80;
 
 /// The candidate that `word` is most likely a slip for. Case, `_` and `-` do not count.
-pub(super) fn closest<'a>(
+pub(crate) fn closest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
@@ -14,12 +14,15 @@ pub(super) fn closest<'a>(
     }
     let fold = |text: &str| text.replace(['_', '-'], "").to_lowercase();
     let word = fold(word);
-    let reach = (word.len() / 3).clamp(1, 3);
+    let length = word.chars().count();
+    // Something of the word must be left, or every short name would resemble every other.
+    let reach = (length / 3).clamp(1, 3).min(length.saturating_sub(1));
     candidates
         .into_iter()
         .take(MAX_CANDIDATES)
-        .filter(|candidate| candidate.len().abs_diff(word.len()) <= 2 * reach)
-        .map(|candidate| (strsim::osa_distance(&word, &fold(candidate)), candidate))
+        .map(|candidate| (fold(candidate), candidate))
+        .filter(|(folded, _)| folded.chars().count().abs_diff(length) <= reach)
+        .map(|(folded, candidate)| (strsim::osa_distance(&word, &folded), candidate))
         .filter(|(distance, _)| *distance <= reach)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
@@ -33,7 +36,7 @@ pub(crate) fn did_you_mean<'a>(
 }
 
 /// The nearest of a few fixed choices, or all of them.
-pub(super) fn one_of(word: &str, choices: &[&str]) -> String {
+pub(crate) fn one_of(word: &str, choices: &[&str]) -> String {
     did_you_mean(word, choices.iter().copied())
         .unwrap_or_else(|| format!("use one of `{}`", choices.join("`, `")))
 }

@@ -9,9 +9,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::BreakerState;
-use super::trace::Stage;
 use crate::caller::UserId;
+use crate::engine::{BreakerState, Stage};
 use crate::error::{Error, ErrorCode};
 use crate::upstream::Cause;
 
@@ -21,7 +20,7 @@ const USERS_TO_OPEN_FOR_ALL: usize = 3;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const MAX_WAIT: Duration = Duration::from_secs(5);
 
-pub(super) struct Breaker {
+pub(crate) struct Breaker {
     upstream: String,
     run: Mutex<Run>,
 }
@@ -40,11 +39,11 @@ struct Open {
 }
 
 impl Breaker {
-    pub(super) fn new(upstream: &str) -> Self {
+    pub(crate) fn new(upstream: &str) -> Self {
         Self { upstream: upstream.to_owned(), run: Mutex::default() }
     }
 
-    pub(super) fn admit<'a>(&'a self, user: &'a UserId) -> Result<Pass<'a>, Error> {
+    pub(crate) fn admit<'a>(&'a self, user: &'a UserId) -> Result<Pass<'a>, Error> {
         let mut run = self.run.lock();
         let applies = run.everyone || run.users.contains(user);
         let Some(open) = run.open.as_mut().filter(|_| applies) else {
@@ -62,7 +61,7 @@ impl Breaker {
         Ok(Pass { breaker: self, user, is_probe: true })
     }
 
-    pub(super) fn state(&self) -> BreakerState {
+    pub(crate) fn state(&self) -> BreakerState {
         let run = self.run.lock();
         match (&run.open, run.everyone) {
             (None, _) => BreakerState::Closed,
@@ -72,7 +71,7 @@ impl Breaker {
     }
 }
 
-pub(super) struct Pass<'a> {
+pub(crate) struct Pass<'a> {
     breaker: &'a Breaker,
     user: &'a UserId,
     is_probe: bool,
@@ -80,7 +79,7 @@ pub(super) struct Pass<'a> {
 
 impl Pass<'_> {
     /// `cause` is how the call failed, if it did; `stage`, how far it got.
-    pub(super) fn report(self, cause: Option<Cause>, stage: Stage) {
+    pub(crate) fn report(self, cause: Option<Cause>, stage: Stage) {
         let upstream = &self.breaker.upstream;
         if stage < Stage::Session {
             return;

@@ -7,12 +7,13 @@ use http::header::ACCEPT;
 use http::{HeaderValue, Method};
 use reqwest::Response;
 
-use super::fault::Refusal;
-use super::link::Outcome;
-use super::streamable::Endpoint;
-use super::{Fault, Reply};
+use super::Endpoint;
+use crate::upstream::link::Outcome;
+use crate::upstream::refusal::Refusal;
+
 use crate::http::{Buffered, Events, Failure, is_event_stream, read_metered};
 use crate::mcp::{self, Incoming, header};
+use crate::upstream::{Fault, Reply};
 
 /// How long a stream that has given its answer may take to end, so that its connection is reused.
 const DRAIN_TIME: Duration = Duration::from_millis(100);

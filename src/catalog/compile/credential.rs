@@ -1,0 +1,115 @@
+//! Keeps credentials out of manifests: where one belongs, a secret must stand.
+
+use super::Compiler;
+use super::reference::Place;
+use crate::catalog::Code;
+use crate::manifest::{Field, List, Quantity, Span, is_credential_field};
+use crate::template::{self, Piece, Reference, Text};
+
+impl Compiler<'_> {
+    /// A value where a credential belongs, which must come from a secret.
+    pub(super) fn credential(
+        &mut self,
+        name: &str,
+        field: &Field<String>,
+        place: Place,
+    ) -> Option<Text> {
+        self.expect_secret(name, field.get()?, field.span, place)?;
+        self.text(field, place)
+    }
+
+    fn expect_secret(&mut self, name: &str, text: &str, span: Span, place: Place) -> Option<()> {
+        // One that does not parse is reported when it is expanded.
+        let Ok(pieces) = template::parse(text) else { return Some(()) };
+        let mut fix =
+            "write `${secret:NAME}` or `${file:PATH}`, and rotate a value that was committed"
+                .to_owned();
+        for piece in &pieces {
+            match piece {
+                Piece::Reference(Reference::Secret(_) | Reference::File(_)) => return Some(()),
+                Piece::Reference(Reference::Environment { name, .. }) => {
+                    fix = format!("write `${{secret:{name}}}`")
+                }
+                _ => {}
+            }
+        }
+        if place == Place::Fixed {
+            fix = "tools can read `vars`: send a credential from `auth`, `headers` or `env`".into();
+        } else if place == Place::Target {
+            fix = "a Tool holds no credential: send it from the upstream's `auth` or `headers`"
+                .into();
+        }
+        let message = format!("`{name}` is a credential, so it must come from a secret");
+        self.fail(Code::LiteralCredential, span, message, fix)
+    }
+
+    /// For a member that is only guessed, from its name, to hold a credential.
+    pub(super) fn screen(
+        &mut self,
+        name: &str,
+        text: &str,
+        span: Span,
+        place: Place,
+    ) -> Option<()> {
+        let is_setting = text.is_empty() || bool::parse(text).is_some();
+        // In a target, a var is plain data under a name that the upstream chose.
+        let is_var = place == Place::Target && text.contains("${");
+        if !(is_setting || is_var || is_per_call(text)) {
+            return self.expect_secret(name, text, span, place);
+        }
+        Some(())
+    }
+
+    pub(super) fn expect_no_password(&mut self, written: &str, span: Span) -> Option<()> {
+        let authority = written.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+        let password =
+            authority.and_then(|authority| Some(authority.rsplit_once('@')?.0.split_once(':')?.1));
+        let pairs = written.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
+        let in_query = pairs.filter(|(name, _)| is_credential_field(name)).map(|(_, value)| value);
+        if password
+            .into_iter()
+            .chain(in_query)
+            .all(|value| value.is_empty() || value.contains("${"))
+        {
+            return Some(());
+        }
+        let fix = "put `${secret:NAME}` in its place, or send it with `auth`; rotate a value that was committed";
+        self.fail(Code::LiteralCredential, span, "this URL holds a credential", fix)
+    }
+
+    /// `--token VALUE` and `--api-key=VALUE`, among a child's arguments.
+    pub(super) fn screen_command(&mut self, command: &Field<List<String>>) {
+        let mut flag = None;
+        for word in command.iter() {
+            let Some(text) = word.get() else { continue };
+            let pair = match text.strip_prefix("--") {
+                Some(option) => {
+                    flag = Some(option).filter(|option| !option.contains('='));
+                    option.split_once('=')
+                }
+                None => flag.take().filter(|_| !text.starts_with('-')).zip(Some(text.as_str())),
+            };
+            let is_switch = |name: &str| {
+                ["no-", "ask-", "with-", "use-"].iter().any(|start| name.starts_with(start))
+            };
+            if let Some((name, value)) =
+                pair.filter(|(name, _)| is_credential_field(name) && !is_switch(name))
+            {
+                self.screen(&format!("--{name}"), value, word.span, Place::Credential);
+            }
+        }
+    }
+}
+
+/// Whether it is made of a call's own values, with nothing beside them that could be a credential.
+fn is_per_call(text: &str) -> bool {
+    let pieces = template::parse(text).unwrap_or_default();
+    let varies = |piece: &Piece| {
+        matches!(piece, Piece::Reference(Reference::Trusted { .. } | Reference::Argument(_)))
+    };
+    let is_stated = |piece: &Piece| match piece {
+        Piece::Literal(text) => text.contains(char::is_alphanumeric),
+        Piece::Reference(reference) => matches!(reference, Reference::Environment { .. }),
+    };
+    pieces.iter().any(varies) && !pieces.iter().any(is_stated)
+}

@@ -1,0 +1,115 @@
+//! Compiles how an Upstream is reached: its `url`, or its `command`.
+
+use super::Compiler;
+use super::reference::Place;
+use super::value::current;
+use crate::catalog::{Code, Command, Transport};
+use crate::manifest::{Choice, Field, TransportKind, UpstreamDoc, is_credential_variable};
+
+impl Compiler<'_> {
+    /// It decides which keys a tool may have, so it must be known offline.
+    pub(super) fn transport_kind(&mut self, doc: &UpstreamDoc) -> Option<TransportKind> {
+        if !doc.transport.is_set {
+            if doc.command.is_set && !doc.url.is_set {
+                let message = "an upstream with a `command` must name its transport";
+                return self.fail(
+                    Code::MissingKey,
+                    doc.command.key,
+                    message,
+                    "add `transport: stdio`",
+                );
+            }
+            return Some(TransportKind::StreamableHttp);
+        }
+        let reported = self.report.diagnostics.len();
+        let kind = self.setting(&doc.transport);
+        if kind.is_none()
+            && doc.transport.get().is_some()
+            && self.report.diagnostics.len() == reported
+        {
+            let message =
+                "a variable for `transport` needs a default, so that tools can be checked offline";
+            return self.fail(
+                Code::InvalidValue,
+                doc.transport.span,
+                message,
+                "write `${NAME:-streamable-http}`",
+            );
+        }
+        kind
+    }
+
+    pub(super) fn transport(
+        &mut self,
+        kind: TransportKind,
+        doc: &UpstreamDoc,
+    ) -> Option<Transport> {
+        let whose = &format!("`transport: {}`", kind.word());
+        let at = match kind {
+            TransportKind::StreamableHttp => Transport::StreamableHttp,
+            TransportKind::Sse => Transport::Sse,
+            TransportKind::Rest => {
+                let is_for_mcp = |key: &str| {
+                    matches!(key, "protocol" | "session" | "idleTimeout" | "maxSessions")
+                };
+                self.forbid(Code::UnusedKey, doc, is_for_mcp, whose, "remove it");
+                Transport::Rest
+            }
+            TransportKind::Stdio => {
+                let is_for_http =
+                    |key: &str| matches!(key, "url" | "headers" | "auth" | "tls" | "proxy");
+                self.forbid(
+                    Code::MisplacedKey,
+                    doc,
+                    is_for_http,
+                    whose,
+                    "remove it; a child gets its settings through `env`",
+                );
+                self.require(&doc.command, "command", whose, "[uvx, mcp-server-time]");
+                return Some(Transport::Stdio(self.command(doc)));
+            }
+        };
+        let is_for_stdio = |key: &str| matches!(key, "command" | "env" | "cwd");
+        self.forbid(
+            Code::MisplacedKey,
+            doc,
+            is_for_stdio,
+            whose,
+            "remove it, or say `transport: stdio`",
+        );
+        self.require(&doc.url, "url", whose, "https://crm.example.com/mcp");
+        self.url(&doc.url, None).map(at)
+    }
+
+    fn command(&mut self, doc: &UpstreamDoc) -> Command {
+        let argv: Vec<_> =
+            doc.command.iter().filter_map(|word| self.text(word, Place::Credential)).collect();
+        self.screen_command(&doc.command);
+        let program = doc.command.iter().next().and_then(Field::get);
+        if doc.command.get().is_some_and(Vec::is_empty)
+            || program.is_some_and(|program| program.trim().is_empty())
+        {
+            let fix = "name the program, then its arguments";
+            self.report.add(Code::InvalidValue, doc.command.span, "`command` has no program", fix);
+        }
+        let variable = |(name, field): &(String, Field<String>)| {
+            if is_credential_variable(name) {
+                self.screen(name, field.get()?, field.span, Place::Request)?;
+            }
+            let text = self.text(field, Place::Request)?;
+            if name.is_empty() || name.contains(['=', '\0']) || current(&text).contains('\0') {
+                let message = "this cannot be a variable of a child";
+                return self.fail(
+                    Code::InvalidValue,
+                    field.key,
+                    message,
+                    "write `NAME: value`, with no `=` in the name",
+                );
+            }
+            Some((name.clone(), text))
+        };
+        let env = doc.env.iter().filter_map(variable).collect();
+        let cwd = self.string(&doc.cwd, Place::Fixed).map(|path| self.beside_manifest(&path));
+        Command { argv, env, cwd }
+    }
+}

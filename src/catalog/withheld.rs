@@ -1,0 +1,35 @@
+//! What a manifest declares and the catalog does not offer, so that an operator can be told why.
+
+use super::{Origin, Tool, Upstream};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Withheld {
+    pub(crate) name: String,
+    pub(crate) is_upstream: bool,
+    /// An upstream's, as a manifest spells it.
+    pub(crate) transport: Option<&'static str>,
+    pub(crate) reason: WithheldReason,
+    pub(crate) origin: Origin,
+}
+
+impl Withheld {
+    pub(super) fn tool(tool: &Tool, reason: WithheldReason) -> Self {
+        let (name, origin) = (tool.name.clone(), tool.origin.clone());
+        Self { name, is_upstream: false, transport: None, reason, origin }
+    }
+
+    pub(super) fn upstream(upstream: &Upstream, origin: Origin, reason: WithheldReason) -> Self {
+        let (name, transport) = (upstream.name.clone(), Some(upstream.transport.name()));
+        Self { name, is_upstream: true, transport, reason, origin }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum WithheldReason {
+    /// It says `enabled: false`.
+    Disabled,
+    /// Its upstream, named here, does.
+    UpstreamDisabled(String),
+    /// It, or its upstream, is sensitive. Holds the name that `--allow-sensitive` needs.
+    NotAllowed(String),
+}

@@ -1,0 +1,82 @@
+//! One record for each call, whether it was refused, failed, succeeded or was dropped halfway.
+
+mod entry;
+mod log;
+mod target;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+pub(super) use self::entry::Entry;
+#[cfg(feature = "server")]
+pub(crate) use self::entry::random_request_id;
+pub use self::log::AuditLog;
+use crate::caller::Caller;
+
+/// Receives audit records. It is called on the call's own task, so it must not block.
+pub trait AuditSink: Send + Sync + 'static {
+    /// Takes one call's record.
+    fn record(&self, record: &AuditRecord<'_>);
+
+    /// Whether records are getting through. Asked before every call.
+    fn health(&self) -> AuditHealth {
+        AuditHealth::Good
+    }
+
+    /// Writes out what is buffered, at shutdown. It may block.
+    fn flush(&self) {}
+}
+
+impl<S: AuditSink> AuditSink for Arc<S> {
+    fn record(&self, record: &AuditRecord<'_>) {
+        S::record(self, record);
+    }
+
+    fn health(&self) -> AuditHealth {
+        S::health(self)
+    }
+
+    fn flush(&self) {
+        S::flush(self);
+    }
+}
+
+/// How an audit sink is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AuditHealth {
+    /// Records are being written.
+    Good,
+    /// They are being held back. The engine reports that it is not ready.
+    Failing,
+    /// No more can be held. The engine refuses calls rather than run them unrecorded.
+    Full,
+}
+
+/// What is known of one call. It holds no argument and no result.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct AuditRecord<'a> {
+    /// When the call began.
+    pub time: SystemTime,
+    /// The call's own, or a random one.
+    pub request_id: &'a str,
+    /// The manifest's name for the tool, or else the name that was asked for.
+    pub tool: &'a str,
+    /// The tool's upstream; `None` where no such tool is offered.
+    pub upstream: Option<&'a str>,
+    /// Who called; `None` where they could not be verified.
+    pub caller: Option<&'a Caller>,
+    /// `ok`, an error code, or `cancelled` where the caller went away first.
+    pub status: &'static str,
+    /// From start to finish.
+    pub duration: Duration,
+    /// 0 for a call that was refused, 2 for one that was retried.
+    pub attempts: u8,
+    /// What went wrong, for an operator. It holds none of the upstream's text.
+    pub error: Option<&'a str>,
+    /// The size of the upstream's answer.
+    pub bytes_in: usize,
+    /// The size of its projection.
+    pub bytes_out: usize,
+}

@@ -1,0 +1,31 @@
+//! Equality as JSON Schema and JSONPath mean it: `1.0` is `1`, and the order of members plays no part.
+
+use std::collections::BTreeMap;
+
+use super::{Decimal, Json};
+
+/// A value in a form where that equality is Rust's.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Canonical {
+    Null,
+    Bool(bool),
+    Number(Decimal<'static>),
+    String(String),
+    List(Vec<Canonical>),
+    Object(BTreeMap<String, Canonical>),
+}
+
+impl From<&Json> for Canonical {
+    fn from(value: &Json) -> Self {
+        match value {
+            Json::Null => Self::Null,
+            Json::Bool(value) => Self::Bool(*value),
+            Json::Number(text) => Self::Number(Decimal::new(text).into_owned()),
+            Json::String(text) => Self::String(text.clone()),
+            Json::List(items) => Self::List(items.iter().map(Self::from).collect()),
+            Json::Object(members) => {
+                Self::Object(members.iter().map(|(k, v)| (k.clone(), v.into())).collect())
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! One file's bytes as documents.
+
+use std::path::PathBuf;
+
+use aws_lc_rs::digest::{Digest, SHA256, digest};
+
+use super::yaml::{self, Tree};
+use super::{Body, Document};
+use super::{Code, Diagnostic, Node, Report, Source, Span, Value};
+
+#[derive(Debug)]
+pub(crate) struct File {
+    pub(crate) source: Source,
+    pub(crate) documents: Vec<Document>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// Of its bytes.
+    pub(crate) digest: Digest,
+}
+
+impl File {
+    pub(crate) fn parse(path: PathBuf, bytes: &[u8]) -> Self {
+        let text = match str::from_utf8(bytes) {
+            // Files that were joined with `cat` each bring their own byte order mark.
+            Ok(text) => text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"),
+            Err(error) => {
+                let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
+                let fix = "save it as UTF-8, not as UTF-16, GBK or a Windows code page";
+                let problem =
+                    Diagnostic::new(Code::NotUtf8, &path, line, "this file is not UTF-8", fix);
+                return Self { digest: digest(&SHA256, bytes), ..Self::refused(problem) };
+            }
+        };
+        let source = Source { path, text };
+        let mut report = Report::new(&source);
+        let trees = yaml::parse(&mut report);
+        let documents = trees.into_iter().map(|tree| Document::read(tree, &mut report)).collect();
+        let diagnostics = report.diagnostics;
+        Self { source, documents, diagnostics, digest: digest(&SHA256, bytes) }
+    }
+
+    /// This file as if it held only that document, and that had no `enabled`.
+    pub(crate) fn only_enabled(&self, document: &Document) -> Self {
+        let source = Source { path: self.source.path.clone(), text: self.source.text.clone() };
+        let entries = document.root.entries().iter().filter(|entry| &*entry.name != "enabled");
+        let root = Node { value: Value::Map(entries.cloned().collect()), span: document.root.span };
+        let mut report = Report::new(&source);
+        let documents = vec![Document::read(Tree { root, complete: true }, &mut report)];
+        Self { diagnostics: report.diagnostics, source, documents, digest: self.digest }
+    }
+
+    /// Stands for a file or folder that could hold anything.
+    pub(super) fn refused(problem: Diagnostic) -> Self {
+        let root = Node { value: Value::Null, span: Span::default() };
+        Self {
+            source: Source { path: problem.file().to_owned(), text: String::new() },
+            documents: vec![Document { body: Body::Unreadable, root, is_sound: false }],
+            digest: digest(&SHA256, problem.message().as_bytes()),
+            diagnostics: vec![problem],
+        }
+    }
+
+    pub(super) fn holds(&self, bytes: &[u8]) -> bool {
+        self.digest.as_ref() == digest(&SHA256, bytes).as_ref()
+    }
+}

@@ -1,0 +1,65 @@
+//! The response that carries a projection. It spells the data twice, so a large one is written a
+//! piece at a time as the client reads, and is never whole in memory.
+
+use bytes::Bytes;
+
+use super::escape::{escape, escaped_length};
+use super::reply::open_result;
+use crate::mcp::Revision;
+use crate::projection::Projected;
+
+/// How much of a projection is escaped at a time.
+const PIECE: usize = 128 << 10;
+
+pub(crate) struct ToolResult {
+    /// All that comes before the text block's text.
+    head: Vec<u8>,
+    json: Vec<u8>,
+    is_structured: bool,
+}
+
+impl ToolResult {
+    pub(crate) fn new(id: &str, revision: Revision, projected: Projected) -> Self {
+        let json = projected.into_string().into_bytes();
+        let room = if json.len() > PIECE { 0 } else { json.len() * 5 / 2 };
+        let mut head = open_result(id, revision, room);
+        head.extend_from_slice(br#""content":[{"type":"text","text":""#);
+        Self { head, is_structured: revision.is_stateless() || json.starts_with(b"{"), json }
+    }
+
+    pub(crate) fn is_large(&self) -> bool {
+        self.json.len() > PIECE
+    }
+
+    pub(crate) fn into_whole(self) -> Vec<u8> {
+        let Self { head: mut out, json, is_structured } = self;
+        escape(&mut out, &json);
+        tail(is_structured.then(|| json.into()))
+            .iter()
+            .for_each(|piece| out.extend_from_slice(piece));
+        out
+    }
+
+    /// The same bytes in pieces, and their length in all. What waits for the client goes through `hold`.
+    pub(crate) fn into_pieces(
+        self,
+        hold: impl Fn(Vec<u8>) -> Bytes,
+    ) -> (usize, impl Iterator<Item = Bytes>) {
+        let json = hold(self.json);
+        let tail = tail(self.is_structured.then(|| json.clone()));
+        let frame = self.head.len() + tail.iter().map(Bytes::len).sum::<usize>();
+        let length = frame + escaped_length(&json);
+        let text = (0..json.len()).step_by(PIECE).map(move |start| {
+            let mut out = Vec::with_capacity(PIECE * 3 / 2);
+            escape(&mut out, &json[start..json.len().min(start + PIECE)]);
+            hold(out)
+        });
+        (length, std::iter::once(self.head.into()).chain(text).chain(tail))
+    }
+}
+
+/// All that comes after the text block's text.
+fn tail(structured: Option<Bytes>) -> [Bytes; 4] {
+    let name = if structured.is_some() { r#","structuredContent":"# } else { "" };
+    [r#""}],"isError":false"#.into(), name.into(), structured.unwrap_or_default(), "}}".into()]
+}

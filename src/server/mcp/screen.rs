@@ -1,0 +1,79 @@
+//! Which revision a message speaks, and all that makes it malformed whatever it asks for.
+
+use http::HeaderMap;
+
+use super::dispatch::Peer;
+use super::headers;
+use crate::error::{Error, ErrorCode};
+use crate::mcp::served::{CALL_TOOL, Fault, Message};
+use crate::mcp::{Revision, code};
+
+impl Peer<'_> {
+    /// The revision of a message that declares none.
+    pub(super) fn assumed_revision(&self) -> Result<Revision, Fault> {
+        self.revision.map_or(Ok(Revision::V2025_03_26), |name| self.supported(name))
+    }
+
+    pub(super) fn screen(&self, message: &Message) -> Result<Revision, Fault> {
+        message.fault.clone().map_or(Ok(()), Err)?;
+        let revision = match (&message.declared, self.headers) {
+            (Some(declared), Some(headers)) => {
+                headers::check_revision(headers, declared)?;
+                self.supported(declared)?
+            }
+            (Some(declared), None) => self.supported(declared)?,
+            // The handshake has its own way to settle on a revision.
+            (None, _) if message.method == "initialize" => Revision::LATEST_WITH_HANDSHAKE,
+            (None, _) => self.assumed_revision()?,
+        };
+        if message.id.is_none() {
+            return Ok(revision);
+        }
+        let needs_meta = revision.is_stateless() || message.method == "server/discover";
+        if needs_meta && !(message.declared.is_some() && message.declares_capabilities) {
+            let why = "`_meta` needs `io.modelcontextprotocol/protocolVersion` and \
+                       `io.modelcontextprotocol/clientCapabilities`";
+            return Err(Fault::new(code::INVALID_PARAMS, why));
+        }
+        if message.is_too_deep && message.method != CALL_TOOL {
+            return Err(Fault::of(code::INVALID_REQUEST, &too_deep()));
+        }
+        if let Some(headers) = self.headers {
+            headers::check(headers, message, revision)?;
+            if let (CALL_TOOL, true, Some(name)) =
+                (&*message.method, revision.is_stateless(), &message.name)
+            {
+                self.check_parameters(headers, name, message.arguments)?;
+            }
+        }
+        Ok(revision)
+    }
+
+    fn check_parameters(
+        &self,
+        headers: &HeaderMap,
+        name: &str,
+        arguments: &str,
+    ) -> Result<(), Fault> {
+        let catalog = self.service.engine.catalog();
+        let Some(tool) = catalog.tool(name) else { return Ok(()) };
+        headers::check_parameters(headers, &tool.mirrored, arguments).or_else(|fault| {
+            // Someone who may not call the tool learns nothing of its schema: the engine refuses them.
+            if self.service.engine.offers(self.caller, tool) { Err(fault) } else { Ok(()) }
+        })
+    }
+
+    /// 2024-11-05 has another HTTP transport, but the same stdio.
+    pub(super) fn oldest(&self) -> Revision {
+        if self.headers.is_some() { Revision::V2025_03_26 } else { Revision::V2024_11_05 }
+    }
+
+    pub(super) fn supported(&self, name: &str) -> Result<Revision, Fault> {
+        let known = Revision::parse(name).filter(|revision| *revision >= self.oldest());
+        known.ok_or_else(|| Fault::unsupported(name, self.oldest()))
+    }
+}
+
+pub(super) fn too_deep() -> Error {
+    Error::new(ErrorCode::RequestTooLarge, "the request is nested deeper than 64")
+}

@@ -1,0 +1,138 @@
+//! Handing each message of a shared stream to the request that waits for it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::link::Outcome;
+use super::{Fault, Reply};
+use crate::http::{Buffered, Failure};
+use crate::mcp::{self, Incoming};
+
+type Answer = Result<Outcome, Fault>;
+
+/// A stream that has said nothing through this many requests, given up one after another, is hung.
+const SILENCES_TO_HANG: u32 = 3;
+
+/// A request given up sooner than this shows nothing.
+const MIN_SILENCE: Duration = Duration::from_millis(250);
+
+/// The requests that wait for an answer; `None` once the stream has ended.
+pub(super) struct Mailbox {
+    waiting: Mutex<Option<HashMap<u64, oneshot::Sender<Answer>>>>,
+    limit: usize,
+    /// How many requests have been given up since the last message, and when the last of them was.
+    silences: Mutex<Option<(u32, Instant)>>,
+}
+
+impl Mailbox {
+    pub(super) fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self {
+            waiting: Mutex::new(Some(HashMap::new())),
+            limit,
+            silences: Mutex::new(None),
+        })
+    }
+
+    /// Whether its stream has ended, or hangs.
+    pub(super) fn is_dead(&self) -> bool {
+        let is_hung = self.silences.lock().is_some_and(|(count, _)| count >= SILENCES_TO_HANG);
+        is_hung || self.waiting.lock().is_none()
+    }
+
+    /// Puts a request on the list, for as long as the second value lives.
+    pub(super) fn expect(
+        &self,
+        id: u64,
+    ) -> Result<(oneshot::Receiver<Answer>, Waiting<'_>), Fault> {
+        let (waiter, answer) = oneshot::channel();
+        self.waiting.lock().as_mut().ok_or_else(closed)?.insert(id, waiter);
+        Ok((answer, Waiting { mailbox: self, id, since: Instant::now() }))
+    }
+
+    /// Hands a message to its request, and returns what to send back if it is the server's own.
+    /// Anything else, such as a banner, is skipped.
+    pub(super) fn deliver(&self, message: Buffered) -> Option<Vec<u8>> {
+        *self.silences.lock() = None;
+        let too_large = message.bytes.len() > self.limit;
+        let is_log_line = || memchr::memmem::find(&message.bytes, b"\"jsonrpc\"").is_none();
+        let (id, outcome) = match Incoming::read(&message.bytes)? {
+            // A structured log has members named `error`, `id` and `method` too.
+            Incoming::Request { .. } | Incoming::Error { id: None, .. } if is_log_line() => {
+                return None;
+            }
+            Incoming::Request { id, method } => return Some(mcp::answer_to(&id, &method)),
+            Incoming::Notification => return None,
+            Incoming::Result { id, .. } if too_large => {
+                (id, Err(Failure::TooLarge(self.limit).into()))
+            }
+            Incoming::Result { id, start } => (Some(id?), Ok(Ok(Reply::mcp(message, start)))),
+            Incoming::Error { id, error } => (id, Ok(Err(error.into()))),
+        };
+        self.settle(id, outcome);
+        None
+    }
+
+    /// For a message past the limit, of which `ends` holds the beginning and the end.
+    pub(super) fn refuse(&self, ends: &[u8]) {
+        let id = match Incoming::read(ends) {
+            Some(Incoming::Result { id, .. }) => id,
+            _ => None,
+        };
+        self.settle(id, Err(Failure::TooLarge(self.limit).into()));
+    }
+
+    /// For a message past the limit that has not ended, and may never.
+    pub(super) fn refuse_early(&self, beginning: &[u8]) {
+        // The mark keeps a cut that falls after an inner `"id":7}` from passing for the message's end.
+        let marked = [beginning, b"?"].concat();
+        if let Some(Incoming::Result { id: id @ Some(_), .. }) = Incoming::read(&marked) {
+            self.settle(id, Err(Failure::TooLarge(self.limit).into()));
+        }
+    }
+
+    /// An answer with no id can be placed only while a single request waits.
+    fn settle(&self, id: Option<u64>, outcome: Answer) {
+        let mut waiting = self.waiting.lock();
+        let Some(waiting) = waiting.as_mut() else { return };
+        let id = id.or_else(|| waiting.keys().next().copied().filter(|_| waiting.len() == 1));
+        if let Some(waiter) = id.and_then(|id| waiting.remove(&id)) {
+            let _ = waiter.send(outcome);
+        }
+    }
+
+    pub(super) fn close(&self, fault: &Fault) {
+        for (_, waiter) in self.waiting.lock().take().into_iter().flatten() {
+            let _ = waiter.send(Err(fault.clone()));
+        }
+    }
+}
+
+pub(super) fn closed() -> Fault {
+    Fault::unreachable("the session had already ended")
+}
+
+/// Takes a request off the list when it is dropped unanswered.
+pub(super) struct Waiting<'a> {
+    mailbox: &'a Mailbox,
+    id: u64,
+    since: Instant,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let unanswered =
+            self.mailbox.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&self.id));
+        if unanswered.is_some() && self.since.elapsed() >= MIN_SILENCE {
+            let mut silences = self.mailbox.silences.lock();
+            // Requests that waited side by side were one silence.
+            if silences.is_none_or(|(_, last)| last <= self.since) {
+                *silences = Some((silences.map_or(0, |(count, _)| count) + 1, Instant::now()));
+            }
+        }
+    }
+}

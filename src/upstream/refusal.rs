@@ -1,0 +1,94 @@
+//! An answer other than a result. What it means depends on what was asked, so the asker reads it.
+
+use reqwest::Response;
+
+use super::Fault;
+use crate::http::{read_head, too_many_requests};
+use crate::mcp::{Incoming, RpcError};
+
+pub(super) struct Refusal {
+    pub(super) status: u16,
+    pub(super) rpc: Option<RpcError>,
+    pub(super) body: String,
+}
+
+impl Refusal {
+    /// Statuses that mean the same on every transport and at every step become their fault at once.
+    pub(super) async fn read(response: Response) -> Result<Self, Fault> {
+        let status = response.status().as_u16();
+        let detail = format!("status {status}");
+        match status {
+            401 => return Err(Fault::unauthorized(detail)),
+            403 => return Err(Fault::denied(detail)),
+            429 => return Err(too_many_requests(&response).logged_as(detail).into()),
+            502..=504 => return Err(Fault::broken(detail)),
+            300..=399 => {
+                let message = "the upstream redirects, and only a 307 or 308 within its own origin \
+                               is followed; set its `url` to where it has moved";
+                return Err(Fault::misconfigured(message));
+            }
+            _ => {}
+        }
+        let body = read_head(response).await;
+        let rpc = match Incoming::read(&body) {
+            Some(Incoming::Error { error, .. }) => Some(error),
+            _ => None,
+        };
+        Ok(Self { status, rpc, body: String::from_utf8_lossy(&body).into_owned() })
+    }
+
+    /// Whether this, in answer to a request within a session, says that the session is unknown. The
+    /// specification asks for 404; several SDKs and their examples send 400 and say so in words. With
+    /// any other status it takes their very words, since a tool may have sessions of its own.
+    pub(super) fn disowns_session(&self) -> bool {
+        const PLAINLY: [&str; 3] = ["session not found", "no valid session", "invalid session id"];
+        /// The codes that SDKs refuse a message with before any tool has seen it.
+        const OF_TRANSPORTS: [i64; 3] = [-32000, -32001, -32600];
+
+        let said =
+            self.rpc.as_ref().map_or(&self.body, |error| &error.message).to_ascii_lowercase();
+        let code = self.rpc.as_ref().map(|error| error.code);
+        match self.status {
+            404 | 410 => true,
+            _ if code == Some(crate::mcp::code::INVALID_PARAMS) => false,
+            200 if !code.is_some_and(|code| OF_TRANSPORTS.contains(&code)) => false,
+            400 => {
+                let words: Vec<&str> = said.split(|c: char| !c.is_ascii_alphabetic()).collect();
+                let lost = [
+                    "id",
+                    "valid",
+                    "invalid",
+                    "found",
+                    "expired",
+                    "unknown",
+                    "missing",
+                    "terminated",
+                ];
+                (words.contains(&"session") && lost.iter().any(|word| words.contains(word)))
+                    || words.contains(&"sessionid")
+                    || said.contains("not initialized")
+            }
+            _ => PLAINLY.iter().any(|words| said.contains(words)),
+        }
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(Refusal { status, rpc, body }: Refusal) -> Self {
+        match rpc {
+            Some(error) if status == 200 => Self::rpc(error),
+            Some(error) => Self::failed(
+                format_args!("status {status}, JSON-RPC error {}", error.code),
+                error.message,
+            ),
+            None => Self::failed(format_args!("status {status}"), body),
+        }
+    }
+}
+
+/// A JSON-RPC error that came the ordinary way.
+impl From<RpcError> for Refusal {
+    fn from(error: RpcError) -> Self {
+        Self { status: 200, rpc: Some(error), body: String::new() }
+    }
+}

@@ -1,0 +1,117 @@
+//! Streamable HTTP: with a handshake and a session up to 2025-11-25, and stateless from 2026-07-28.
+
+mod reply;
+mod session;
+
+use std::sync::Arc;
+
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method};
+use reqwest::Response;
+use url::Url;
+
+pub(super) use self::session::{HttpSession, open};
+use super::link::Outcome;
+use super::refusal::Refusal;
+use super::{Cause, Fault, Site};
+use crate::http::JSON;
+use crate::mcp::{self, Request, Revision, code, header};
+
+/// The server's URL, and the headers that all of one call's requests to it carry.
+pub(super) struct Endpoint<'a> {
+    pub(super) site: &'a Arc<Site>,
+    pub(super) url: &'a Url,
+    pub(super) headers: HeaderMap,
+    pub(super) revision: Revision,
+}
+
+impl<'a> Endpoint<'a> {
+    pub(super) fn stateless(site: &'a Arc<Site>, url: &'a Url, mut headers: HeaderMap) -> Self {
+        headers
+            .insert(header::PROTOCOL_VERSION, HeaderValue::from_static(Revision::LATEST.as_str()));
+        Self { site, url, headers, revision: Revision::LATEST }
+    }
+
+    pub(super) async fn request(mut self, id: u64, request: Request<'_>) -> Result<Outcome, Fault> {
+        let headers = if self.revision.is_stateless() {
+            // No second request follows a stateless one, so its headers need no copy.
+            let mut headers = std::mem::take(&mut self.headers);
+            headers.insert(header::METHOD, HeaderValue::from_static(request.method()));
+            if let Request::CallTool { name, .. } = request {
+                headers.insert(header::NAME, header::encode(name));
+            }
+            headers
+        } else {
+            self.headers.clone()
+        };
+        let is_probe = matches!(request, Request::Discover);
+        let kept = is_probe.then(|| headers.clone());
+        // Some older servers hang up on a method that they do not know, or open a stream and end it.
+        let unless_probe = |fault: Fault| match fault.cause {
+            Cause::Broken if is_probe => Fault::unexpected(fault.error.for_log()),
+            _ => fault,
+        };
+        let response =
+            self.post(headers, request.encode(id, self.revision)).await.map_err(unless_probe)?;
+        // The older Python SDK opens a session for any request that has none, even one that it refuses.
+        if let (Some(mut headers), Some(stray)) = (kept, response.headers().get(header::SESSION_ID))
+        {
+            headers.remove(header::PROTOCOL_VERSION);
+            headers.remove(header::METHOD);
+            headers.insert(header::SESSION_ID, stray.clone());
+            self.site.chore("close a session", |site| session::delete(site, headers));
+        }
+        let was_accepted = response.status().is_success();
+        let outcome = reply::read(&self, id, response).await;
+        let outcome = if was_accepted { outcome.map_err(unless_probe) } else { outcome };
+        match outcome? {
+            Err(refusal) if !is_probe && self.is_outdated_by(&refusal) => Err(Fault::session_gone(
+                format_args!("status {}: the session is gone", refusal.status),
+            )),
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// Whether the server has forgotten the session, or has been replaced by one of the other era.
+    fn is_outdated_by(&self, refusal: &Refusal) -> bool {
+        let error = refusal.rpc.as_ref();
+        let of_new_era = error.is_some_and(mcp::RpcError::is_stateless_era);
+        let changed_era = if self.revision.is_stateless() {
+            let about_request = |e: &mcp::RpcError| {
+                e.code == code::INVALID_PARAMS
+                    || (e.is_stateless_era() && e.code != code::UNSUPPORTED_VERSION)
+            };
+            let said = refusal.body.to_ascii_lowercase();
+            let about_protocol = refusal.disowns_session()
+                || (said.contains("protocol") && said.contains("version"));
+            refusal.status == 400 && about_protocol && !error.is_some_and(about_request)
+        } else {
+            of_new_era
+        };
+        if changed_era && self.site.spec.protocol.is_none() {
+            self.site.learn_era(None);
+            return true;
+        }
+        self.headers.contains_key(header::SESSION_ID) && refusal.disowns_session()
+    }
+
+    /// Sends a notification, or the answer to a server's request. Any success will do.
+    pub(super) async fn notify(&self, message: Vec<u8>) -> Result<(), Fault> {
+        let response = self.post(self.headers.clone(), message).await?;
+        if response.status().is_success() {
+            return Ok(());
+        }
+        let refusal = Refusal::read(response).await?;
+        Err(if self.is_outdated_by(&refusal) {
+            Fault::session_gone("the session is gone")
+        } else {
+            refusal.into()
+        })
+    }
+
+    async fn post(&self, mut headers: HeaderMap, message: Vec<u8>) -> Result<Response, Fault> {
+        headers.insert(CONTENT_TYPE, JSON);
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        self.site.send(Method::POST, self.url.clone(), headers, Some(message)).await
+    }
+}
