@@ -59,7 +59,8 @@ const PREFIXES: [&str; 15] = [
     "ntn_",
 ];
 
-fn names_credential(name: &str) -> bool {
+/// Wider than what `validate` refuses to find a literal under, which must never be plain data.
+pub(super) fn names_credential(name: &str) -> bool {
     let words = words(name);
     let joined = words.concat();
     let is_setting =

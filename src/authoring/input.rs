@@ -4,7 +4,18 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use crate::json::{Json, ParseError, without_bom};
+
 const MAX_BYTES: u64 = 64 << 20;
+
+/// It quotes none of the text.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NotJson {
+    #[error("line {0}: {1}")]
+    Syntax(usize, jiter::JiterErrorType),
+    #[error("nested deeper than {0}")]
+    TooDeep(usize),
+}
 
 /// Its text, less a byte order mark.
 pub(super) fn read_text(path: &Path) -> io::Result<String> {
@@ -14,9 +25,19 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
         let message = format!("it is larger than {} MiB", MAX_BYTES >> 20);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
-    let text = str::from_utf8(&bytes).map_err(|_| {
+    let text = str::from_utf8(without_bom(&bytes)).map_err(|_| {
         let message = "it is not UTF-8; save it as that, not as UTF-16, GBK or a Windows code page";
         io::Error::new(io::ErrorKind::InvalidData, message)
     })?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(text.to_owned())
+}
+
+/// For text that a person wrote, and will look for the slip in by its line.
+pub(crate) fn parse_json(text: &[u8], max_depth: usize) -> Result<Json, NotJson> {
+    Json::parse(text, max_depth).map_err(|error| match error {
+        ParseError::Syntax(error) => {
+            NotJson::Syntax(error.get_position(&jiter::Jiter::new(text)).line, error.error_type)
+        }
+        ParseError::TooDeep(depth) => NotJson::TooDeep(depth),
+    })
 }

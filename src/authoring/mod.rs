@@ -4,10 +4,24 @@ pub(crate) mod add;
 mod credentials;
 pub(crate) mod diff;
 pub(crate) mod import;
-mod input;
-mod order;
-mod refs;
+pub(crate) mod input;
+pub(crate) mod names;
+pub(crate) mod paths;
+pub(crate) mod schema;
 pub(crate) mod sync;
 pub(crate) mod test;
+pub(crate) mod text;
+pub(crate) mod tool_yaml;
+pub(crate) mod upstream;
 pub(crate) mod yaml;
-pub(crate) mod yaml_file;
+mod yaml_file;
+
+use std::collections::HashSet;
+
+use crate::catalog::{Environment, Folder, LoadOptions, Loaded, Loader};
+
+/// With no variable read, and with what is disabled or sensitive too.
+fn load_offline(folder: Folder) -> Loaded {
+    let options = LoadOptions { environment: Environment::Offline, ..LoadOptions::default() };
+    Loader::new(folder, options).load(&HashSet::new())
+}

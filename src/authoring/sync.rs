@@ -3,8 +3,9 @@
 use std::fs;
 use std::io;
 
+use super::upstream::McpUpstream;
 use super::yaml_file::staged;
-use crate::catalog::{Lock, LockFile, LockProblem};
+use crate::catalog::{Lock, LockProblem};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SaveError {
@@ -16,12 +17,12 @@ pub(crate) enum SaveError {
 
 /// Returns whether the file had to change. One that says the same is left alone, so that line
 /// endings from a checkout are kept and no server reloads.
-pub(crate) fn save(file: &LockFile, upstream: &str, lock: &Lock) -> Result<bool, SaveError> {
-    let text = lock.to_text();
+pub(crate) fn save(upstream: &McpUpstream, lock: &Lock) -> Result<bool, SaveError> {
+    let (file, text) = (upstream.lock_file, lock.to_text());
     if file.lock().is_some_and(|old| old.to_text() == text) {
         return Ok(false);
     }
-    Lock::parse(upstream, text.as_bytes())?;
+    Lock::parse(upstream.name, text.as_bytes())?;
     // A link stays a link.
     let path = fs::canonicalize(&file.path).unwrap_or_else(|_| file.path.clone());
     let draft = staged(&path, &text)?;

@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 
+use super::text::{is_unprintable, one_line};
 use crate::json::Json;
 use crate::manifest::{Choice, Kind};
 
@@ -42,6 +43,15 @@ impl Yaml {
         self.key(key);
         self.value(&value.into());
         self
+    }
+
+    /// As [`verbatim`](Self::verbatim), for a map or a list that is left out if it is empty.
+    pub(crate) fn unless_empty(&mut self, key: &str, value: Json) -> &mut Self {
+        if value.members().is_empty() && value.items().is_empty() {
+            self
+        } else {
+            self.verbatim(key, value)
+        }
     }
 
     /// `key:`, with whatever `inside` writes indented under it.
@@ -143,17 +153,6 @@ impl Yaml {
 /// Text as it must be written where references are expanded.
 pub(crate) fn literal(text: &str) -> String {
     text.replace("${", "$${")
-}
-
-/// Text with nothing in it that could end a line, drive a terminal or hide from a reviewer.
-pub(crate) fn one_line(text: &str) -> String {
-    text.replace(is_unprintable, " ")
-}
-
-fn is_unprintable(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
-        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
 }
 
 fn escaped(value: Json) -> Json {

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use super::names::safe_file_name;
 use super::yaml::Yaml;
 use crate::manifest::schema_of;
 
 /// Kept in the manifest folder, so that an editor needs no network and no copy of this repository.
 const SCHEMA_FILE: &str = ".manifest.schema.json";
-const MAX_NAME: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum WriteError {
@@ -21,36 +21,19 @@ pub(crate) enum WriteError {
     Io(PathBuf, io::Error),
 }
 
-/// Any text as a manifest's `name`: other characters become `_`, and it is cut to 64.
-pub(crate) fn safe_name(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.');
-    let words: Vec<_> = text.split(|c| !is_plain(c)).filter(|word| !word.is_empty()).collect();
-    let name: String = words.join("_").trim_matches(['.', '-']).chars().take(MAX_NAME).collect();
-    if name.is_empty() { "unnamed".into() } else { name }
-}
-
-/// A name that stays in its folder, is not hidden from the loader, and is no device on Windows.
-pub(crate) fn safe_file_name(text: &str) -> String {
-    let name = safe_name(text).trim_end_matches('.').to_owned();
-    let stem = name.split('.').next().unwrap_or_default().to_ascii_lowercase();
-    let is_device = matches!(&*stem, "con" | "prn" | "aux" | "nul")
-        || matches!(stem.as_bytes(), [b'c', b'o', b'm', n] | [b'l', b'p', b't', n] if n.is_ascii_digit());
-    if is_device { format!("_{name}") } else { name }
-}
-
 /// Writes `directory/NAME.yaml` and gives its path. `directory` is the manifest folder `root`, or
 /// `root` joined with folders that need not exist yet.
 pub(crate) fn create(
     root: &Path,
     directory: &Path,
     name: &str,
-    documents: &[Yaml],
+    document: &Yaml,
 ) -> Result<PathBuf, WriteError> {
     let path = directory.join(format!("{}.yaml", safe_file_name(name)));
     fs::create_dir_all(directory).map_err(|error| WriteError::Io(directory.into(), error))?;
     let depth = directory.strip_prefix(root).map_or(0, |below| below.components().count());
     let up = if depth == 0 { "./".into() } else { "../".repeat(depth) };
-    let body = documents.iter().map(Yaml::as_str).collect::<Vec<_>>().join("---\n");
+    let body = document.as_str();
     create_new(&path, &format!("# yaml-language-server: $schema={up}{SCHEMA_FILE}\n{body}"))?;
 
     let schema = root.join(SCHEMA_FILE);

@@ -23,7 +23,7 @@ pub(crate) use identity::{
     Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification,
 };
 pub(crate) use loader::{Loaded, Loader};
-pub(crate) use lock::{Drift, Lock, LockFile, LockProblem, LockedTool, Member, Shape, with_shape};
+pub(crate) use lock::{Drift, Lock, LockFile, LockProblem, LockedTool, Member};
 pub(crate) use options::{Environment, LoadOptions};
 pub(crate) use tool::{McpTarget, RestTarget, Target, Tool};
 pub(crate) use upstream::{

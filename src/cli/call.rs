@@ -3,12 +3,12 @@
 use std::io::Read;
 
 use super::caller::CallerArgs;
-use super::session::{note, with_engine};
+use super::session::with_engine;
+use super::withheld::note_unknown;
 use super::{Failure, Global, Outcome, explain, print};
-use crate::catalog::{Catalog, WithheldReason};
 use crate::engine::Call;
 use crate::error::ErrorCode;
-use crate::manifest::did_you_mean;
+use crate::json::without_bom;
 
 /// Enough to tell that standard input is over the engine's limit.
 const MAX_STDIN_BYTES: u64 = 2 * 1024 * 1024;
@@ -40,7 +40,7 @@ impl Args {
             std::io::stdin().take(MAX_STDIN_BYTES).read_to_end(&mut arguments)?;
         }
         with_engine(global, global.load_options(), async |engine| {
-            let call = Call::new(&self.tool, &arguments);
+            let call = Call::new(&self.tool, without_bom(&arguments));
             let outcome = if self.explain {
                 let (outcome, trace) = engine.explain(&caller, call).await;
                 anstream::eprintln!("{}", explain::render(&trace));
@@ -48,39 +48,16 @@ impl Args {
             } else {
                 engine.call(&caller, call).await
             };
-            match outcome {
-                Ok(result) => print(result).map(|()| Outcome::Fine),
+            match &outcome {
+                Ok(result) => print(result)?,
                 Err(error) => {
                     if error.code() == ErrorCode::UnknownTool {
-                        say_why_unknown(&engine.catalog(), &self.tool);
+                        note_unknown(&engine.catalog(), &self.tool);
                     }
-                    print(error.to_json()).map(|()| Outcome::Findings)
+                    print(error.to_json())?;
                 }
             }
-            .map_err(Failure::from)
+            Ok(Outcome::findings_if(outcome.is_err()))
         })
-    }
-}
-
-/// A model is told only that there is no such tool. The operator at this terminal may know why.
-fn say_why_unknown(catalog: &Catalog, name: &str) {
-    let find = |is_upstream, name: &str| {
-        let same = |other: &str| other == name || other.replace('.', "_") == name;
-        catalog
-            .withheld
-            .iter()
-            .find(|withheld| withheld.is_upstream == is_upstream && same(&withheld.name))
-    };
-    if let Some(withheld) = find(false, name) {
-        note(withheld);
-        if let WithheldReason::UpstreamDisabled(upstream) = &withheld.reason {
-            find(true, upstream).into_iter().for_each(note);
-        }
-    } else if catalog.tool(name).is_some() {
-        anstream::eprintln!("note: `{name}` is not one of this agent's tools");
-    } else if let Some(fix) =
-        did_you_mean(name, catalog.tools.iter().map(|tool| tool.name.as_str()))
-    {
-        anstream::eprintln!("note: {fix}");
     }
 }

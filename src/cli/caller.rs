@@ -41,7 +41,7 @@ pub(crate) struct NoCaller;
 
 impl From<NoCaller> for super::Failure {
     fn from(error: NoCaller) -> Self {
-        Self::Usage(Box::new(error))
+        Self::usage(error)
     }
 }
 

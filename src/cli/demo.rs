@@ -28,11 +28,7 @@ impl Args {
                 keep_serving(&crm, self.http).await?;
             } else {
                 let engine = demo::builder(&crm).build().await?;
-                print(
-                    demo::tour(&engine, &crm)
-                        .await
-                        .map_err(|error| Failure::Other(error.into()))?,
-                )?;
+                print(demo::tour(&engine, &crm).await.map_err(Failure::other)?)?;
             }
             Ok(Outcome::Fine)
         })?

@@ -1,17 +1,15 @@
 //! `toolgate diff`.
 
-use std::collections::HashSet;
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::builder::styling::{AnsiColor, Style};
+use clap::builder::styling::Style;
 use serde::Serialize;
 
-use super::findings::counted;
-use super::{Failure, Global, Outcome, print};
-use crate::authoring::diff::{Change, Effect, Side, code, compare};
-use crate::authoring::yaml::one_line;
-use crate::catalog::{Code, Environment, Folder, LoadOptions, Loaded, Loader};
+use super::output::{BAD, CHANGED, counted};
+use super::{Failure, Global, Outcome, note, print};
+use crate::authoring::diff::{Change, Effect, compare, quoted};
+use crate::authoring::text::one_line;
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_MARKDOWN_BYTES: usize = 60_000;
@@ -60,15 +58,10 @@ enum Gate {
 
 impl Args {
     pub(crate) fn run(self, _: &Global) -> Result<Outcome, Failure> {
-        let is_first = !self.old.try_exists()?;
-        let (old, new) = (load(&self.old, is_first)?, load(&self.new, false)?);
-        if is_first {
-            anstream::eprintln!(
-                "note: `{}` does not exist, so everything is new",
-                self.old.display()
-            );
+        let changes = compare(&self.old, &self.new)?;
+        if !self.old.exists() {
+            note(format_args!("`{}` does not exist, so everything is new", self.old.display()));
         }
-        let changes = compare(&Side::new(&self.old, &old), &Side::new(&self.new, &new));
         print(match self.format {
             Format::Text => text(&changes),
             Format::Json => json(&changes),
@@ -81,23 +74,14 @@ impl Args {
             };
             changes.iter().any(|change| change.effect == effect)
         };
-        Ok(if self.fail_on.iter().any(is_hit) { Outcome::Findings } else { Outcome::Fine })
+        Ok(Outcome::findings_if(self.fail_on.iter().any(is_hit)))
     }
-}
-
-fn load(folder: &Path, may_be_missing: bool) -> Result<Loaded, Failure> {
-    let options = LoadOptions { environment: Environment::Offline, ..LoadOptions::default() };
-    let mut loaded = Loader::new(Folder::Disk(folder.into()), options).load(&HashSet::new());
-    if may_be_missing || folder.is_dir() {
-        loaded.diagnostics.retain(|diagnostic| diagnostic.code() != Code::NoManifests.as_str());
-    }
-    Ok(loaded.checked()?)
 }
 
 fn sections(changes: &[Change]) -> impl Iterator<Item = (&'static str, Style, &[Change])> {
     changes.chunk_by(|a, b| a.effect == b.effect).map(|section| match section[0].effect {
-        Effect::Widening => ("Widening", AnsiColor::Yellow.on_default().bold(), section),
-        Effect::Breaking => ("Breaking", AnsiColor::Red.on_default().bold(), section),
+        Effect::Widening => ("Widening", CHANGED.bold(), section),
+        Effect::Breaking => ("Breaking", BAD.bold(), section),
         Effect::Other => ("Other", Style::new().bold(), section),
     })
 }
@@ -106,7 +90,7 @@ fn sections(changes: &[Change]) -> impl Iterator<Item = (&'static str, Style, &[
 fn documents(section: &[Change]) -> impl Iterator<Item = (String, &[Change])> {
     section.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name)).map(|changes| {
         let Change { kind, name, .. } = &changes[0];
-        (if name.is_empty() { (*kind).into() } else { format!("{kind} {}", code(name)) }, changes)
+        (if name.is_empty() { (*kind).into() } else { format!("{kind} {}", quoted(name)) }, changes)
     })
 }
 

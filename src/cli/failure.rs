@@ -1,10 +1,12 @@
 //! How a command ends, and the exit code of each way.
 
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::error::Error;
+use std::io;
 use std::process::ExitCode;
 
 use super::findings;
+use crate::authoring::add::Refusal;
+use crate::authoring::upstream::Obstacle;
 use crate::manifest::LoadError;
 
 /// A command did its job.
@@ -13,6 +15,12 @@ pub(crate) enum Outcome {
     Fine,
     /// It printed findings, or a call's error.
     Findings,
+}
+
+impl Outcome {
+    pub(super) fn findings_if(has_any: bool) -> Self {
+        if has_any { Self::Findings } else { Self::Fine }
+    }
 }
 
 impl From<Outcome> for ExitCode {
@@ -28,15 +36,45 @@ pub(crate) enum Failure {
     Load(#[from] LoadError),
     /// It was asked for something that cannot be. Exit code 2, as for manifests.
     #[error(transparent)]
-    Usage(Box<dyn std::error::Error + Send + Sync>),
+    Usage(Box<dyn Error + Send + Sync>),
     #[error(transparent)]
     Io(#[from] io::Error),
+    /// By Ctrl-C or SIGTERM.
+    #[error("interrupted")]
+    Interrupted,
     /// Anything else. Exit code 1.
     #[error(transparent)]
-    Other(Box<dyn std::error::Error + Send + Sync>),
+    Other(Box<dyn Error + Send + Sync>),
+}
+
+impl From<Obstacle> for Failure {
+    fn from(obstacle: Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Load(error) => Self::Load(error),
+            Obstacle::Failed(..) => Self::other(obstacle),
+            _ => Self::usage(obstacle),
+        }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Invalid(error) => Self::Load(error),
+            _ => Self::usage(refusal),
+        }
+    }
 }
 
 impl Failure {
+    pub(super) fn usage(error: impl Error + Send + Sync + 'static) -> Self {
+        Self::Usage(Box::new(error))
+    }
+
+    pub(super) fn other(error: impl Error + Send + Sync + 'static) -> Self {
+        Self::Other(Box::new(error))
+    }
+
     /// Prints it to stderr.
     pub(super) fn report(self) -> ExitCode {
         match &self {
@@ -44,14 +82,5 @@ impl Failure {
             other => anstream::eprintln!("error: {other}"),
         }
         ExitCode::from(if matches!(self, Self::Load(_) | Self::Usage(_)) { 2 } else { 1 })
-    }
-}
-
-/// Prints a line to stdout, without colours unless that is a terminal. A reader that has gone, as
-/// `head` does, is no failure.
-pub(crate) fn print(text: impl Display) -> io::Result<()> {
-    match anstream::stdout().write_all(format!("{text}\n").as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written,
     }
 }

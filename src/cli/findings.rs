@@ -4,6 +4,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
+use super::output::counted;
+use crate::authoring::text::one_line;
 use crate::manifest::{Diagnostic, LoadError, Severity};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -54,14 +56,6 @@ impl<'a> Findings<'a> {
     }
 }
 
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    match noun.strip_suffix("ty") {
-        _ if count == 1 => format!("1 {noun}"),
-        Some(stem) => format!("{count} {stem}ties"),
-        None => format!("{count} {noun}s"),
-    }
-}
-
 pub(crate) fn print_load_error(error: &LoadError) {
     let findings = Findings::new(error.diagnostics());
     let text = findings.render(Format::Text, AutoStream::choice(&std::io::stderr()));
@@ -93,11 +87,6 @@ fn text(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
     };
     renderer
         .render(&[group.elements(diagnostic.fix().map(|fix| Level::HELP.message(one_line(fix))))])
-}
-
-/// A manifest's own text must not begin a line of its own or drive the terminal.
-fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn annotation(diagnostic: &Diagnostic) -> String {

@@ -41,6 +41,11 @@ impl Global {
         }
     }
 
+    /// With no variable read, and with what is disabled or sensitive too.
+    pub(crate) fn offline_options(&self) -> LoadOptions {
+        LoadOptions { environment: Environment::Offline, ..self.load_options() }
+    }
+
     /// Reads the folder once.
     pub(crate) fn load(&self, options: LoadOptions) -> Loaded {
         Loader::new(Folder::Disk(self.manifests.clone()), options).load(&HashSet::new())

@@ -14,15 +14,18 @@ mod failure;
 mod findings;
 mod global;
 mod import;
-mod reach;
+mod next_steps;
+mod output;
 mod schema;
 mod serve;
 mod session;
+mod signals;
 mod sync;
 mod telemetry;
 mod test;
 mod tools;
 mod validate;
+mod withheld;
 
 use std::process::ExitCode;
 
@@ -32,8 +35,9 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use failure::{Failure, Outcome, print};
+use failure::{Failure, Outcome};
 use global::Global;
+use output::{note, print};
 
 /// A declarative connector engine for AI agents: YAML manifests decide which tools, arguments and
 /// result fields reach a model.

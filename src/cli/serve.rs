@@ -1,16 +1,15 @@
 //! `toolgate serve`.
 
 use std::io;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::pin::pin;
 
-use futures_util::FutureExt;
 use url::Url;
 
 use super::caller::CallerArgs;
-use super::session::{note_sensitive, run_to_end, stop_requested};
+use super::session::on_every_core;
+use super::signals::supervise;
 use super::telemetry::Telemetry;
+use super::withheld::note_sensitive;
 use super::{Failure, Global, Outcome};
 use crate::catalog::LoadOptions;
 use crate::engine::{AuditLog, Builder, Engine};
@@ -91,7 +90,7 @@ enum Problem {
 
 impl From<Problem> for Failure {
     fn from(problem: Problem) -> Self {
-        Self::Usage(Box::new(problem))
+        Self::usage(problem)
     }
 }
 
@@ -109,12 +108,13 @@ impl Args {
             .options(options)
             .audit(self.audit_log()?);
         if let Some(url) = self.redis.as_deref().filter(|url| !url.is_empty()) {
-            builder = builder.redis(url).map_err(|cause| Failure::Usage(cause.into()))?;
+            builder = builder.redis(url).map_err(Failure::usage)?;
         }
         on_every_core(async {
             match caller {
                 Some(caller) => {
                     let engine = builder.build().await?;
+                    note_sensitive(&engine.catalog());
                     let stop = supervise(&engine)?;
                     engine.watch()?;
                     serve_stdio(engine.clone(), caller, stop).await;
@@ -177,52 +177,13 @@ impl HttpArgs {
 
 /// Says where it listens. The future serves until Ctrl-C or SIGTERM.
 pub(super) fn run(server: Server) -> io::Result<impl Future<Output = ()>> {
+    note_sensitive(&server.engine.catalog());
     let stop = supervise(&server.engine)?;
     anstream::eprintln!("listening on http://{}", server.listener.address());
     if let Some((admin, _)) = &server.admin {
         anstream::eprintln!("admin on http://{}", admin.address());
     }
     Ok(server.run(stop))
-}
-
-/// With one core, a runtime that can move tasks between threads only costs time.
-pub(super) fn on_every_core<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let mut builder = match std::thread::available_parallelism().map_or(1, NonZeroUsize::get) {
-        1 => tokio::runtime::Builder::new_current_thread(),
-        _ => tokio::runtime::Builder::new_multi_thread(),
-    };
-    Ok(run_to_end(builder.enable_all().build()?, work))
-}
-
-/// Takes the signals over now, before anyone is told that the service is up. The future reloads on
-/// each SIGHUP, and completes when a stop is asked for.
-fn supervise(engine: &Engine) -> io::Result<impl Future<Output = ()> + use<>> {
-    note_sensitive(&engine.catalog());
-    let mut stop = Box::pin(stop_requested());
-    let is_early = (&mut stop).now_or_never().transpose()?.is_some();
-    let reloading = reload_on_hangup(engine.clone())?;
-    Ok(async move {
-        if !is_early {
-            futures_util::future::select(stop, pin!(reloading)).await;
-        }
-        tracing::info!("stopping; the calls under way will be finished");
-    })
-}
-
-#[cfg(unix)]
-fn reload_on_hangup(engine: Engine) -> io::Result<impl Future<Output = ()>> {
-    let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
-    Ok(async move {
-        while hangups.recv().await.is_some() {
-            // The engine logs what changed, or why nothing did.
-            let _ = engine.reload().await;
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn reload_on_hangup(_: Engine) -> io::Result<impl Future<Output = ()>> {
-    Ok(std::future::pending())
 }
 
 /// The usual soft limit, 1,024, is far below the number of connections that are allowed.

@@ -3,14 +3,14 @@
 use std::fmt::Write;
 
 use super::caller::CallerArgs;
-use super::findings::counted;
-use super::reach::{lock_file, survey, with_upstream};
-use super::session::Interrupted;
-use super::{Failure, Global, Outcome, print};
+use super::output::counted;
+use super::session::with_upstream;
+use super::withheld::disabled_upstreams;
+use super::{Failure, Global, Outcome, note, print};
 use crate::authoring::sync::save;
-use crate::authoring::yaml::one_line;
-use crate::catalog::{Drift, Loaded, LockProblem, Transport, WithheldReason};
-use crate::manifest::LoadError;
+use crate::authoring::text::one_line;
+use crate::authoring::upstream::McpUpstream;
+use crate::catalog::{Drift, Loaded, LockProblem, Transport, Withheld};
 
 /// How many names or changes are printed for one upstream. The lock file has them all.
 const MAX_LISTED: usize = 50;
@@ -38,7 +38,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
-        let mut loaded = survey(global);
+        let mut loaded = global.load(global.offline_options());
         // A check cannot vouch for a tool that does not compile.
         if self.check || loaded.catalog.upstreams.is_empty() {
             loaded = loaded.checked()?;
@@ -50,18 +50,18 @@ impl Args {
         let mut names =
             self.upstream.clone().map_or_else(|| enabled(global, &loaded), |name| vec![name]);
         for name in names.extract_if(.., |name| is_rest(name)) {
-            anstream::eprintln!("note: skipped `{name}`: a REST upstream has no list of tools");
+            note(format_args!("skipped `{name}`: a REST upstream has no list of tools"));
         }
         let outcome = match names.as_slice() {
             [] => {
-                anstream::eprintln!("note: there is no MCP upstream to sync");
+                note("there is no MCP upstream to sync");
                 Outcome::Fine
             }
             [only] => self.sync(global, &loaded, only)?,
             several => self.sync_each(global, &loaded, several)?,
         };
         if loaded.has_errors() {
-            anstream::eprintln!("note: the manifests have errors, which `toolgate validate` lists");
+            note("the manifests have errors, which `toolgate validate` lists");
         }
         Ok(outcome)
     }
@@ -78,9 +78,7 @@ impl Args {
             match self.sync(global, loaded, name) {
                 Ok(Outcome::Fine) => continue,
                 Ok(Outcome::Findings) => {}
-                Err(Failure::Other(error)) if error.is::<Interrupted>() => {
-                    return Err(Failure::Other(error));
-                }
+                Err(Failure::Interrupted) => return Err(Failure::Interrupted),
                 Err(failure) => _ = failure.report(),
             }
             outcome = Outcome::Findings;
@@ -89,52 +87,41 @@ impl Args {
     }
 
     fn sync(&self, global: &Global, loaded: &Loaded, name: &str) -> Result<Outcome, Failure> {
-        let file = lock_file(loaded, name)?;
-        let path = file.path.display();
+        let caller = self.caller.caller().ok();
+        let upstream = McpUpstream::find(loaded, name, caller.as_ref())?;
+        let path = upstream.lock_file.path.display();
         // A broken file is written afresh, but not one that a later release may have written.
-        let is_foreign = matches!(file.problem(), Some(LockProblem::Version(_)));
-        if let Some(problem) = file.diagnostic(name).filter(|_| self.check || is_foreign) {
-            return Err(LoadError::new(vec![problem]).into());
-        }
-        if self.check && file.lock().is_none() {
+        let is_foreign = matches!(upstream.lock_file.problem(), Some(LockProblem::Version(_)));
+        if (self.check || is_foreign) && upstream.locked()?.is_none() {
             print(format_args!(
                 "{name}: there is no {path} to check against; run `toolgate sync {name}`"
             ))?;
             return Ok(Outcome::Findings);
         }
-        let caller = self.caller.caller().ok();
-        let lock = with_upstream(global, loaded, name, caller.as_ref(), async |engine| {
-            engine.list_upstream(name, caller.as_ref()).await
-        })?;
+        let lock = with_upstream(global, &upstream, async |it| upstream.list_tools(it).await)?;
         let drift = Drift::of(&loaded.catalog, &lock);
-        let verdict = if !self.check {
-            let has_changed =
-                save(file, name, &lock).map_err(|error| Failure::Other(error.into()))?;
-            if has_changed { format!("wrote {path}") } else { format!("{path} is up to date") }
-        } else if !drift.breaking.is_empty() {
+        let has_drifted = self.check && !drift.breaking.is_empty();
+        let verdict = if has_drifted {
             format!("drifted from {path}")
-        } else if !drift.harmless.is_empty() {
+        } else if self.check && !drift.harmless.is_empty() {
             format!("differs harmlessly from {path}")
+        } else if !self.check && save(&upstream, &lock).map_err(Failure::other)? {
+            format!("wrote {path}")
         } else {
             format!("{path} is up to date")
         };
         let tools = counted(lock.tools().len(), "tool");
         print(format_args!("{name}: {tools}; {verdict}{}", details(name, &drift, self.check)))?;
-        Ok(if self.check && !drift.breaking.is_empty() { Outcome::Findings } else { Outcome::Fine })
+        Ok(Outcome::findings_if(has_drifted))
     }
 }
 
 /// Every upstream that the process's variables do not turn off.
 fn enabled(global: &Global, loaded: &Loaded) -> Vec<String> {
     let mut names = loaded.catalog.upstream_origins.clone();
-    for withheld in global.load(global.load_options()).catalog.withheld {
-        if withheld.is_upstream && withheld.reason == WithheldReason::Disabled {
-            anstream::eprintln!(
-                "note: skipped `{}`: it is not enabled; name it to sync it anyway",
-                withheld.name
-            );
-            names.remove(&withheld.name);
-        }
+    for Withheld { name, .. } in disabled_upstreams(&global.load(global.load_options()).catalog) {
+        note(format_args!("skipped `{name}`: it is not enabled; name it to sync it anyway"));
+        names.remove(name);
     }
     names.into_keys().collect()
 }

@@ -48,7 +48,7 @@ impl Telemetry {
             return Ok(Self::default());
         }
         let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build();
-        let exporter = exporter.map_err(|error| Failure::Usage(error.into()))?;
+        let exporter = exporter.map_err(Failure::usage)?;
         let mut resource = Resource::builder();
         let is_named = std::env::var_os("OTEL_SERVICE_NAME").is_some()
             || std::env::var("OTEL_RESOURCE_ATTRIBUTES")

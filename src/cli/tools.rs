@@ -1,10 +1,10 @@
 //! `toolgate tools`.
 
 use super::caller::CallerArgs;
-use super::session::{note, note_sensitive, with_engine};
-use super::{Failure, Global, Outcome, print};
+use super::session::with_engine;
+use super::withheld::{note_disabled_upstreams, note_sensitive};
+use super::{Failure, Global, Outcome, note, print};
 use crate::arguments::Format;
-use crate::catalog::WithheldReason;
 use crate::engine::ToolInfo;
 
 /// Print the tools that a user may call, as a model is shown them
@@ -43,18 +43,14 @@ impl Args {
             let (catalog, tools) = (engine.catalog(), engine.tools(&caller));
             if let Some(agent) = caller.agent().filter(|agent| !catalog.agents.contains_key(*agent))
             {
-                return Err(Failure::Usage(Box::new(UnknownAgent(agent.to_owned()))));
+                return Err(Failure::usage(UnknownAgent(agent.to_owned())));
             }
             note_sensitive(&catalog);
             if tools.is_empty() {
-                let disabled = catalog
-                    .withheld
-                    .iter()
-                    .filter(|w| w.is_upstream && w.reason == WithheldReason::Disabled);
-                disabled.for_each(note);
+                note_disabled_upstreams(&catalog);
                 if !catalog.tools.is_empty() {
-                    anstream::eprintln!(
-                        "note: this caller may call none; give `--role`, or `--capability` and `--data-scope`"
+                    note(
+                        "this caller may call none; give `--role`, or `--capability` and `--data-scope`",
                     );
                 }
             }

@@ -2,7 +2,8 @@
 
 use anstream::AutoStream;
 
-use super::findings::{Findings, Format, counted};
+use super::findings::{Findings, Format};
+use super::output::counted;
 use super::{Failure, Global, Outcome, print};
 use crate::catalog::{Environment, LoadOptions, Loaded};
 use crate::http::Clients;
@@ -46,7 +47,7 @@ impl Args {
             print(format_args!("Checked {}: {}.", contents(&loaded), findings.tally()))?;
         }
         let has_failed = findings.errors > 0 || self.deny_warnings && findings.warnings > 0;
-        Ok(if has_failed { Outcome::Findings } else { Outcome::Fine })
+        Ok(Outcome::findings_if(has_failed))
     }
 }
 

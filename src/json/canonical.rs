@@ -29,3 +29,9 @@ impl From<&Json> for Canonical {
         }
     }
 }
+
+impl Json {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self == other || Canonical::from(self) == Canonical::from(other)
+    }
+}

@@ -26,7 +26,6 @@ mod upstream;
 mod words;
 mod yaml;
 
-pub(crate) use crate::suggest::did_you_mean;
 pub(crate) use code::Code;
 pub use code::Severity;
 pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};

@@ -158,3 +158,15 @@ async fn completions_know_the_commands_and_their_flags() {
         );
     }
 }
+
+#[tokio::test]
+async fn arguments_from_a_file_that_windows_saved_are_read_as_any_other() {
+    let mock = Mock::start(Wire::Handshake).await;
+    let folder = Manifests::new().upstream("crm", &mock, ENSURE).tool("crm.list", &mock, "");
+    folder.write("arguments.json", "\u{feff}{\"q\": \"li\"}\r\n");
+    let file = std::fs::File::open(folder.as_ref().join("arguments.json")).unwrap();
+    let mut call = toolgate(&folder);
+    let ran = run(call.args(["call", "crm.list", "--args", "-"]).args(CALLER).stdin(file)).await;
+    assert_eq!(ran.code, 0, "{ran:?}");
+    assert_eq!(mock.last(CALL).body["params"]["arguments"], json!({"q": "li"}));
+}

@@ -201,3 +201,19 @@ async fn the_manuals_examples_give_what_it_shows() {
     }
     assert!(project.read("search/upstream.yaml").ends_with(blocks(page, "yaml")[0]));
 }
+
+#[tokio::test]
+async fn an_all_of_beside_a_reference_to_another_keeps_both() {
+    let has = |name: &str| json!({"properties": {name: {"type": "string"}}});
+    let owner = json!({"$ref": "#/components/schemas/Person", "allOf": [has("rank")]});
+    let body = json!({"application/json": {"schema": {"properties": {"owner": owner}}}});
+    let description = json!({
+        "openapi": "3.1.0",
+        "paths": {"/pets": {"post": {"requestBody": {"content": body}}}},
+        "components": {"schemas": {"Person": {"allOf": [has("name")]}}},
+    });
+    let project = Project::with("zoo.json", &description.to_string());
+    project.import("openapi zoo.json --methods post").await;
+    let tool = project.read("zoo/post_pets.yaml");
+    assert!(tool.contains("  name:\n") && tool.contains("  rank:\n"), "{tool}");
+}

@@ -1,15 +1,14 @@
-//! An upstream's input schema as a Tool's `parameters`, which are held to more than most servers'
-//! schemas are.
+//! An upstream's input schema as a Tool's `parameters`.
 
-use crate::arguments::{Parameters, pointer_steps};
-use crate::authoring::refs::is_free_form;
+use crate::arguments::pointer_steps;
+use crate::authoring::schema::{BRANCHES, find, is_free_form, mend, remove};
 use crate::catalog::LockedTool;
 use crate::json::Json;
 use crate::manifest::looks_like_identity;
 use crate::template::Trusted;
 
-/// Mending one problem can uncover another, such as a name that is now required and not declared.
-const MAX_ROUNDS: usize = 16;
+/// Of the root, in which an argument is looked for.
+const MAX_PARTS: usize = 256;
 /// What keywords hold is data here, not schema.
 const DATA: [&str; 4] = ["default", "const", "enum", "examples"];
 /// These hold schemas by name.
@@ -33,29 +32,22 @@ impl Drafted {
             .iter()
             .filter_map(|&name| Some((name.to_owned(), looks_like_identity(name)?)))
             .collect();
-        let (mut schema, mut dropped) = (tool.input_schema.clone().unwrap_or_default(), Vec::new());
         if names.len() == bound.len() {
-            return Self { schema: None, bound, dropped };
+            return Self { schema: None, bound, dropped: Vec::new() };
         }
+        let mut schema = tool.input_schema.clone().unwrap_or_default();
         tidy(&mut schema);
         open_free_form(&mut schema, false);
         // Arguments that nobody has named do not pass, whatever the upstream would take.
         for keyword in ["additionalProperties", "description"] {
-            remove(&mut schema, &[keyword.into()]);
+            remove(&mut schema, &[keyword]);
         }
         bound.iter().for_each(|(name, _)| undeclare(&mut schema, &mut Vec::new(), name));
-        for _ in 0..MAX_ROUNDS {
-            let problems = Parameters::findings(&schema);
-            if problems.is_empty() {
-                break;
-            }
-            // From the end, so that removing a list's item does not move the next one.
-            for problem in problems.iter().rev() {
-                if remove(&mut schema, &problem.path) {
-                    dropped.push(problem.path.join(".").replace("properties.", ""));
-                }
-            }
-        }
+        let mended = mend(&mut schema, |_| true);
+        let mut dropped: Vec<_> = mended
+            .iter()
+            .map(|problem| problem.path.join(".").replace("properties.", ""))
+            .collect();
         dropped.sort();
         Self { schema: Some(schema), bound, dropped }
     }
@@ -116,19 +108,20 @@ fn open_free_form(schema: &mut Json, is_whole: bool) {
     }
 }
 
-/// Removes a top-level argument from the subschema at `at`, and from all that apply along with it.
+/// Removes a top-level argument from the last subschema in `at`, and from all that apply along with
+/// it. `at` holds the paths of those that have been seen.
 fn undeclare(root: &mut Json, at: &mut Vec<Vec<String>>, name: &str) {
     let here = at.last().cloned().unwrap_or_default();
     let Some(schema) = find(root, &here) else { return };
-    remove(schema, &["properties".into(), name.into()]);
-    if let Some(Json::List(names)) = find(schema, &["required".into()]) {
+    remove(schema, &["properties", name]);
+    if let Some(Json::List(names)) = find(schema, &["required"]) {
         names.retain(|required| required.as_str() != Some(name));
         if names.is_empty() {
-            remove(schema, &["required".into()]);
+            remove(schema, &["required"]);
         }
     }
     let mut next = Vec::new();
-    for keyword in ["allOf", "anyOf", "oneOf"] {
+    for keyword in BRANCHES {
         let count = schema.get(keyword).map_or(0, |parts| parts.items().len());
         next.extend(
             (0..count).map(|index| [&here[..], &[keyword.into(), index.to_string()]].concat()),
@@ -137,34 +130,9 @@ fn undeclare(root: &mut Json, at: &mut Vec<Vec<String>>, name: &str) {
     let pointer = schema.get("$ref").and_then(Json::as_str).and_then(|to| to.strip_prefix('#'));
     next.extend(pointer.map(|pointer| pointer_steps(pointer).collect()));
     for place in next {
-        if !at.contains(&place) && at.len() < 256 {
+        if !at.contains(&place) && at.len() < MAX_PARTS {
             at.push(place);
             undeclare(root, at, name);
         }
-    }
-}
-
-fn find<'a>(root: &'a mut Json, path: &[String]) -> Option<&'a mut Json> {
-    path.iter().try_fold(root, |value, step| match value {
-        Json::Object(members) => {
-            members.iter_mut().find(|(key, _)| key == step).map(|(_, member)| member)
-        }
-        Json::List(items) => items.get_mut(step.parse::<usize>().ok()?),
-        _ => None,
-    })
-}
-
-/// Returns whether something was there.
-fn remove(root: &mut Json, path: &[String]) -> bool {
-    let Some((last, before)) = path.split_last() else { return false };
-    match find(root, before) {
-        Some(Json::Object(members)) => members.extract_if(.., |(key, _)| key == last).count() > 0,
-        Some(Json::List(items)) => last
-            .parse()
-            .ok()
-            .filter(|&at: &usize| at < items.len())
-            .map(|at| items.remove(at))
-            .is_some(),
-        _ => false,
     }
 }

@@ -1,67 +1,127 @@
-//! Learns the form of a result from one call. Only member names and types are kept: no value, and no
-//! key that reads like one.
+//! Learns the form of a result from one call. Only paths leave here: no value, and no key that
+//! reads like one.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 
-use crate::caller::Caller;
-use crate::catalog::McpTarget;
-use crate::engine::{Engine, Unreached};
+use super::Refusal;
+use super::maps::{collect_texts, is_map};
+use super::projection::{described, is_field};
+use crate::authoring::paths::Paths;
+use crate::authoring::upstream::{McpUpstream, Obstacle};
+use crate::catalog::{LockedTool, McpTarget};
+use crate::engine::Engine;
 use crate::json::Json;
-use crate::manifest::words;
+use crate::manifest::{Quantity, looks_like_identity};
 use crate::projection::{
-    Answer, Projector, Rejection, ResultRules, Selection, Source, reads_like_data, source_value,
+    Answer, Projector, Rejection, ResultRules, Selection, Source, source_value,
 };
+use crate::template::Trusted;
 use crate::upstream::{Dispatch, Fault, Request};
 
 pub(crate) enum Sample {
     Prose,
-    /// `in_blocks`: it came as several text blocks of JSON.
-    Data {
-        schema: Json,
-        in_blocks: bool,
-    },
+    Data(Data),
 }
 
-/// Calls the tool once, and never again, whatever the answer. `source` is the upstream's.
-pub(crate) async fn take_sample(
-    engine: &Engine,
-    upstream: &str,
-    caller: Option<&Caller>,
-    target: &McpTarget,
-    arguments: &Json,
-    source: Source,
-) -> Result<Sample, Unreached> {
-    let request = Request::Mcp { target, arguments: arguments.clone() };
-    let dispatch = Dispatch { read_only: false, traceparent: None, sent: &AtomicBool::new(false) };
-    let sampling = engine.visit(upstream, caller, async |pool, lease, access| {
-        Sample::of(pool.send(lease, access, &request, &dispatch).await?.answer(), arguments, source)
-    });
-    sampling.await
+pub(crate) struct Data {
+    value: Json,
+    arguments: Json,
+    /// It came as several text blocks of JSON.
+    pub(super) is_in_blocks: bool,
 }
 
-impl Sample {
-    fn of(answer: Answer<'_>, arguments: &Json, source: Source) -> Result<Self, Fault> {
-        let (value, in_blocks) = match source_value(answer, source) {
-            Ok(value) => (value, false),
-            Err(Rejection::Failed { text }) => {
-                return Err(Fault::failed("the result reports an error", text));
-            }
-            Err(rejection) => match (source_value(answer, Source::Blocks), rejection) {
-                (Ok(blocks), _) if blocks.items().len() > 1 => (blocks, true),
-                (_, Rejection::Unfit(error)) if !is_prose(answer) => return Err(error.into()),
-                _ => return Ok(Self::Prose),
-            },
-        };
-        let is_wrapped_text =
-            matches!(value.members(), [(name, Json::String(_))] if name == "result");
-        if is_wrapped_text || !matches!(value, Json::Object(_) | Json::List(_)) {
-            return Ok(Self::Prose);
-        }
+impl Data {
+    pub(super) fn paths(&self) -> Paths<'_> {
         let mut texts = HashSet::new();
-        [&value, arguments].into_iter().for_each(|value| collect_texts(value, &mut texts));
-        Ok(Self::Data { schema: schema(&[&value], "", &texts), in_blocks })
+        collect_texts(&self.value, &mut texts);
+        collect_texts(&self.arguments, &mut texts);
+        Paths::of_sample(&self.value, &|name, members| is_map(name, members, &texts))
     }
+}
+
+/// Whether the output schema leaves unsaid what there is to project.
+pub(crate) fn needs_sample(upstream: &McpUpstream, tool: &LockedTool) -> bool {
+    // It describes `structuredContent` alone.
+    matches!(source(upstream), Source::Text | Source::Blocks)
+        || !described(tool).all.iter().any(is_field)
+}
+
+/// The `result.source` that the draft will inherit.
+fn source(upstream: &McpUpstream) -> Source {
+    let written = upstream.document().and_then(|(_, it)| it.root.get("result")?.get("source"));
+    written.and_then(|word| Source::parse(word.text()?)).unwrap_or_default()
+}
+
+pub(crate) struct SampleCall<'a> {
+    upstream: &'a McpUpstream<'a>,
+    target: McpTarget,
+    arguments: Json,
+}
+
+impl<'a> SampleCall<'a> {
+    /// It sends the arguments given, and the caller's ids where the draft will send them.
+    pub(crate) fn new(
+        upstream: &'a McpUpstream,
+        tool: &LockedTool,
+        given: &[(String, Json)],
+        may_write: bool,
+    ) -> Result<Self, Refusal> {
+        if !may_write && tool.read_only_hint() != Some(true) {
+            return Err(Refusal::MayWrite(tool.name.clone()));
+        }
+        let (mut arguments, mut missing) = (given.to_vec(), Vec::new());
+        let required = tool.input().required();
+        for (name, shape) in tool.input().members() {
+            match (looks_like_identity(name), upstream.caller) {
+                _ if given.iter().any(|(own, _)| own == name) => {}
+                (Some(id), Some(caller)) => {
+                    let id = if id == Trusted::Tenant { caller.tenant() } else { caller.user() };
+                    arguments.push((name.into(), id.into()));
+                }
+                _ if required.contains(name) && !shape.has_default() => missing.push(name.into()),
+                _ => {}
+            }
+        }
+        if !missing.is_empty() {
+            return Err(Refusal::NeedsArguments(missing));
+        }
+        let mirrored = Some(tool.mirrored());
+        let target = McpTarget { tool: tool.name.clone(), arguments: Vec::new(), mirrored };
+        Ok(Self { upstream, target, arguments: Json::Object(arguments) })
+    }
+
+    /// Calls the tool once, and never again, whatever the answer.
+    pub(crate) async fn make(self, engine: &Engine) -> Result<Sample, Obstacle> {
+        let Self { upstream, target, arguments } = self;
+        let request = Request::Mcp { target: &target, arguments: arguments.clone() };
+        let sent = &AtomicBool::new(false);
+        let dispatch = Dispatch { read_only: false, traceparent: None, sent };
+        let visit = engine.visit(upstream.name, upstream.caller, async |pool, lease, access| {
+            let reply = pool.send(lease, access, &request, &dispatch).await?;
+            read(reply.answer(), arguments, source(upstream))
+        });
+        upstream.reach(engine, visit).await
+    }
+}
+
+fn read(answer: Answer<'_>, arguments: Json, source: Source) -> Result<Sample, Fault> {
+    let (value, is_in_blocks) = match source_value(answer, source) {
+        Ok(value) => (value, false),
+        Err(Rejection::Failed { text }) => {
+            return Err(Fault::failed("the result reports an error", text));
+        }
+        Err(rejection) => match (source_value(answer, Source::Blocks), rejection) {
+            (Ok(blocks), _) if blocks.items().len() > 1 => (blocks, true),
+            (_, Rejection::Unfit(error)) if !is_prose(answer) => return Err(error.into()),
+            _ => return Ok(Sample::Prose),
+        },
+    };
+    let is_wrapped_text = matches!(value.members(), [(name, Json::String(_))] if name == "result");
+    if is_wrapped_text || !value.is_container() {
+        return Ok(Sample::Prose);
+    }
+    Ok(Sample::Data(Data { value, arguments, is_in_blocks }))
 }
 
 /// Whether `projection: text` would give something.
@@ -69,77 +129,4 @@ fn is_prose(answer: Answer<'_>) -> bool {
     let rules = ResultRules { max_bytes: usize::MAX, ..Default::default() };
     Projector::compile(Selection::Text, rules)
         .is_ok_and(|projector| projector.project(answer).is_ok())
-}
-
-fn collect_texts<'a>(value: &'a Json, texts: &mut HashSet<&'a str>) {
-    texts.extend(value.as_str());
-    let inside = value.items().iter().chain(value.members().iter().map(|(_, member)| member));
-    inside.for_each(|inner| collect_texts(inner, texts));
-}
-
-/// One schema for all the values that were seen at a place, whose member name is `name`.
-fn schema(values: &[&Json], name: &str, texts: &HashSet<&str>) -> Json {
-    let kind = |value: &&Json| match value {
-        Json::Object(_) => "object",
-        Json::List(_) => "array",
-        Json::Null => "null",
-        _ => "string",
-    };
-    let kinds: BTreeSet<_> = values.iter().map(kind).collect();
-    let mut keywords =
-        vec![("type".into(), Json::List(kinds.into_iter().map(Json::from).collect()))];
-    let items: Vec<_> = values.iter().flat_map(|value| value.items()).collect();
-    if !items.is_empty() {
-        keywords.push(("items".into(), schema(&items, name, texts)));
-    }
-    let mut members = BTreeMap::<&str, Vec<&Json>>::new();
-    for (key, member) in values.iter().flat_map(|value| value.members()) {
-        members.entry(key).or_default().push(member);
-    }
-    if is_map(name, &members, texts) {
-        let all: Vec<_> = members.into_values().flatten().collect();
-        keywords.push(("additionalProperties".into(), schema(&all, "", texts)));
-    } else {
-        let property =
-            |(key, seen): (&str, Vec<&Json>)| (key.to_owned(), schema(&seen, key, texts));
-        keywords
-            .push(("properties".into(), Json::Object(members.into_iter().map(property).collect())));
-    }
-    Json::Object(keywords)
-}
-
-/// Whether an object's keys are data, such as ids, dates or people's names, and not field names.
-fn is_map(name: &str, members: &BTreeMap<&str, Vec<&Json>>, texts: &HashSet<&str>) -> bool {
-    let name_words = words(name);
-    let is_named_so = name_words.iter().rev().skip(1).any(|word| word == "by" || word == "per")
-        || name_words.last().is_some_and(|word| word == "map" || word == "dict");
-    let stems: BTreeSet<_> =
-        members.keys().map(|key| key.trim_end_matches(char::is_numeric)).collect();
-    let is_data = |(key, seen): (&&str, &Vec<&Json>)| {
-        // One API spells all its field names one way.
-        let is_foreign = name.starts_with(|c: char| c.is_ascii_lowercase())
-            && key.starts_with(|c: char| c.is_alphabetic() && !c.is_ascii_lowercase());
-        let mut values = seen.iter().flat_map(|value| value.members());
-        let is_own_id = values.any(|(_, member)| member.as_str() == Some(key));
-        (reads_like_data(key) || key.contains(' ') || is_own_id, is_foreign || texts.contains(key))
-    };
-    let signs: Vec<_> = members.iter().map(is_data).collect();
-    !members.is_empty()
-        && (is_named_so
-            || signs.iter().any(|(is_sure, _)| *is_sure)
-            || signs.iter().all(|(_, is_likely)| *is_likely)
-            || members.len() > 1 && (stems.len() == 1 || holds_records(members)))
-}
-
-/// Whether all members are objects, with at least half of their names in common.
-fn holds_records(members: &BTreeMap<&str, Vec<&Json>>) -> bool {
-    let mut counts = BTreeMap::<&str, usize>::new();
-    for seen in members.values() {
-        let names = seen.iter().flat_map(|value| value.members()).map(|(key, _)| key.as_str());
-        for name in names.collect::<BTreeSet<_>>() {
-            *counts.entry(name).or_default() += 1;
-        }
-    }
-    let shared = counts.values().filter(|&&count| count == members.len()).count();
-    shared > 0 && shared * 2 >= counts.len()
 }

@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering;
 
-use super::change::{Notes, code};
+use super::change::{Notes, quoted};
 use super::written::{missing_from, same_set};
-use crate::authoring::order::{order, same};
-use crate::authoring::refs::{one_or_many, values};
-use crate::json::Json;
+use crate::arguments::Types;
+use crate::authoring::schema::{types, values};
+use crate::json::{Decimal, Json};
 
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 /// Each bound, its exclusive form, and the way in which it gets looser.
@@ -46,7 +46,7 @@ pub(super) fn compare(subject: &str, old: &[&Json], new: &[&Json], notes: &mut N
                 let more: Vec<_> =
                     missing_from(&first, &second).iter().map(ToString::to_string).collect();
                 if !more.is_empty() {
-                    note(is_looser, format!("{can} be {}", code(&more.join(", "))));
+                    note(is_looser, format!("{can} be {}", quoted(&more.join(", "))));
                 }
             }
             (Some(_), None) => note(is_looser, format!("{can} be a value outside `enum`")),
@@ -63,17 +63,15 @@ pub(super) fn compare(subject: &str, old: &[&Json], new: &[&Json], notes: &mut N
         }
         for keyword in RULES {
             let rules = |parts| {
-                values(parts, keyword)
-                    .into_iter()
-                    .filter(|rule| **rule != Json::Bool(false))
-                    .cloned()
-                    .collect::<Vec<_>>()
+                let mut rules = values(parts, keyword);
+                rules.retain(|rule| **rule != Json::Bool(false));
+                rules
             };
             for rule in missing_from(&rules(second), &rules(first)) {
                 let has = if is_looser { "no longer has" } else { "now has" };
                 note(
                     is_looser,
-                    format!("{has} {}", code(&format!("{keyword}: {}", rule.to_text()))),
+                    format!("{has} {}", quoted(&format!("{keyword}: {}", rule.to_text()))),
                 );
             }
         }
@@ -81,7 +79,7 @@ pub(super) fn compare(subject: &str, old: &[&Json], new: &[&Json], notes: &mut N
     for (keyword, exclusive, looser) in BOUNDS {
         let [old, new] = [old, new].map(|parts| tightest(parts, keyword, exclusive, looser));
         let spell = |bound: Bound| {
-            code(&format!("{}: {}", if bound.1 { exclusive } else { keyword }, bound.0))
+            quoted(&format!("{}: {}", if bound.1 { exclusive } else { keyword }, bound.0))
         };
         match (old, new) {
             (Some(old), Some(new)) => {
@@ -100,20 +98,14 @@ pub(super) fn compare(subject: &str, old: &[&Json], new: &[&Json], notes: &mut N
 fn annotations(subject: &str, old: &[&Json], new: &[&Json], notes: &mut Notes) {
     // A default is sent on the model's behalf, so it is a value that the manifest sets.
     let spell =
-        |value: Option<&Json>| value.map_or("none".into(), |value| code(&value.to_string()));
+        |value: Option<&Json>| value.map_or("none".into(), |value| quoted(&value.to_string()));
     let [before, after] = [old, new].map(|parts| values(parts, "default").first().copied());
-    if !before.zip(after).map_or(before == after, |(before, after)| same(before, after)) {
+    if !before.zip(after).map_or(before == after, |(before, after)| before.is_same(after)) {
         let message =
             format!("the default of {subject} changed from {} to {}", spell(before), spell(after));
         notes.widening("sent-value-changed", message);
     }
-    let wording = |parts| {
-        [values(parts, "description"), values(parts, "title")]
-            .concat()
-            .into_iter()
-            .cloned()
-            .collect::<Vec<_>>()
-    };
+    let wording = |parts| [values(parts, "description"), values(parts, "title")].concat();
     if !same_set(&wording(old), &wording(new)) {
         notes.other("wording-changed", format!("{subject} is described in other words"));
     }
@@ -127,28 +119,25 @@ pub(super) fn allows(parts: &[&Json], name: &str) -> bool {
             .is_some_and(|listed| listed == name || (listed, name) == ("number", "integer"))
     };
     !parts.contains(&&Json::Bool(false))
-        && values(parts, "type").into_iter().all(|types| one_or_many(types).iter().any(fits))
+        && values(parts, "type").into_iter().all(|types| types.one_or_many().iter().any(fits))
 }
 
 /// Whether they speak of objects at all. One that does is closed unless it says otherwise.
 pub(super) fn describes_object(parts: &[&Json]) -> bool {
-    values(parts, "type")
-        .into_iter()
-        .flat_map(one_or_many)
-        .any(|name| name.as_str() == Some("object"))
+    types(parts).overlaps(Types::OBJECT)
         || ["properties", "patternProperties"]
             .iter()
             .any(|keyword| !values(parts, keyword).is_empty())
 }
 
 /// The only values that they allow, where they list them.
-fn options(parts: &[&Json]) -> Option<Vec<Json>> {
+fn options<'a>(parts: &[&'a Json]) -> Option<Vec<&'a Json>> {
     let lists = values(parts, "enum").into_iter().map(Json::items);
     let mut lists = lists.chain(values(parts, "const").into_iter().map(std::slice::from_ref));
-    let mut kept = lists.next()?.to_vec();
+    let mut kept = Vec::from_iter(lists.next()?);
     for list in lists {
-        let refused: Vec<_> = missing_from(list, &kept).into_iter().cloned().collect();
-        kept = missing_from(&refused, &kept).into_iter().cloned().collect();
+        let refused = missing_from(&Vec::from_iter(list), &kept);
+        kept = missing_from(&refused, &kept);
     }
     kept.retain(|value| match value {
         Json::Null => allows(parts, "null"),
@@ -187,6 +176,6 @@ fn tightest<'a>(
 
 /// `Greater` where `left` allows more.
 fn looseness(left: Bound, right: Bound, looser: Ordering) -> Ordering {
-    let by_limit = order(left.0, right.0).unwrap_or(Ordering::Equal);
+    let by_limit = Decimal::new(&*left.0.to_text()).compare(&Decimal::new(&*right.0.to_text()));
     if looser.is_gt() { by_limit } else { by_limit.reverse() }.then(right.1.cmp(&left.1))
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::change::{Notes, code};
+use super::change::{Notes, quoted};
+use super::facts::{Facts, shown};
 use super::tool::View;
-use super::written::{Facts, names, respelt, shown};
+use super::written::{names, respelt, sorted_names};
 use super::{Side, Written};
 use crate::catalog::{Agent, Grants};
 use crate::json::Json;
@@ -31,7 +32,7 @@ pub(super) fn identity(old: &Side, new: &Side, notes: &mut Notes) {
     let (old, new, none) = (&old.catalog.roles, &new.catalog.roles, Grants::default());
     for role in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let (old, new) = (old.get(role).unwrap_or(&none), new.get(role).unwrap_or(&none));
-        let holder = format!("the role {} ", code(role));
+        let holder = format!("the role {} ", quoted(role));
         notes.grants(&holder, "capability", &set(&old.capabilities), &set(&new.capabilities));
         notes.grants(&holder, "data scope", &set(&old.data_scopes), &set(&new.data_scopes));
     }
@@ -65,7 +66,7 @@ fn issuers(identity: Option<&Written>) -> Vec<Facts> {
         }
         for (key, value) in &mut facts.0 {
             if key == "audience" && *value != Json::Bool(false) {
-                *value = Json::List(names(Some(value)).into_iter().map(Json::String).collect());
+                *value = sorted_names(value);
             }
             if let [only] = value.items() {
                 *value = only.clone();
@@ -80,7 +81,7 @@ fn compare_issuers(mut old: Vec<Facts>, mut new: Vec<Facts>, notes: &mut Notes) 
     let label = |facts: &Facts| {
         let named =
             ["userinfo.url", "issuer"].into_iter().find_map(|key| shown(key, facts.0.get(key)?));
-        format!("the issuer {}", code(&named.unwrap_or_default()))
+        format!("the issuer {}", quoted(&named.unwrap_or_default()))
     };
     // Two entries may share an `issuer` while a key is rotated, so equal ones are paired first.
     let pairings: [fn(&Facts, &Facts) -> bool; 2] = [
@@ -157,7 +158,7 @@ pub(super) fn agent<'a>(old: &Side<'a>, new: &Side<'a>, name: &'a str, notes: &m
     for pattern in after.tools.iter().filter(is_new) {
         notes.widening(
             "grant-added",
-            format!("gains every tool that matches {}, now or later", code(pattern)),
+            format!("gains every tool that matches {}, now or later", quoted(pattern)),
         );
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use crate::authoring::yaml::one_line;
+use crate::authoring::text::excerpt;
 use crate::catalog::Origin;
 use crate::manifest::{Choice, Kind};
 
@@ -28,18 +28,15 @@ pub(crate) struct Change {
     pub(crate) kind: &'static str,
     /// Empty for the Identity.
     pub(crate) name: String,
-    /// One line, in which all that comes from a manifest has been through [`code`].
+    /// One line, in which all that comes from a manifest has been through [`quoted`].
     pub(crate) message: String,
     pub(crate) file: String,
     pub(crate) line: usize,
 }
 
 /// Text as a Markdown code span, which it cannot leave: so it is no link, mention or HTML.
-pub(crate) fn code(text: &str) -> String {
-    let mut shown: String = one_line(text).chars().take(MAX_QUOTED_CHARS).collect();
-    if text.chars().nth(MAX_QUOTED_CHARS).is_some() {
-        shown.push('…');
-    }
+pub(crate) fn quoted(text: &str) -> String {
+    let shown = excerpt(text, MAX_QUOTED_CHARS);
     let longest = shown.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let (fence, pad) =
         ("`".repeat(longest + 1), if longest > 0 || shown.is_empty() { " " } else { "" });
@@ -81,10 +78,10 @@ impl Notes {
         new: &BTreeSet<String>,
     ) {
         for name in new.difference(old) {
-            self.widening("grant-added", format!("{holder}gains the {what} {}", code(name)));
+            self.widening("grant-added", format!("{holder}gains the {what} {}", quoted(name)));
         }
         for name in old.difference(new) {
-            self.breaking("grant-removed", format!("{holder}loses the {what} {}", code(name)));
+            self.breaking("grant-removed", format!("{holder}loses the {what} {}", quoted(name)));
         }
     }
 

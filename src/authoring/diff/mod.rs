@@ -7,9 +7,11 @@
 mod assertions;
 mod callers;
 mod change;
+mod facts;
 mod parameters;
 mod projection;
 mod reach;
+mod switch;
 mod target;
 mod tool;
 mod upstream;
@@ -18,16 +20,16 @@ mod written;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-pub(crate) use change::{Change, Effect, code};
+pub(crate) use change::{Change, Effect, quoted};
 
 use self::change::Notes;
-use self::written::Switch;
-use crate::catalog::{Catalog, Loaded, Origin};
+use super::load_offline;
+use crate::catalog::{Catalog, Code, Folder, Loaded, Origin};
 use crate::json::Json;
-use crate::manifest::{Choice, Kind};
+use crate::manifest::{Choice, Kind, LoadError};
 
 /// A folder that was loaded offline and has no error, or that holds nothing.
-pub(crate) struct Side<'a> {
+struct Side<'a> {
     root: &'a Path,
     catalog: &'a Catalog,
     /// By the word of their kind, and their name.
@@ -41,7 +43,7 @@ struct Written {
 }
 
 impl<'a> Side<'a> {
-    pub(crate) fn new(root: &'a Path, loaded: &'a Loaded) -> Self {
+    fn new(root: &'a Path, loaded: &'a Loaded) -> Self {
         let documents = loaded.documents().filter_map(|(file, document)| {
             let kind = document.kind().filter(|kind| *kind != Kind::Test)?;
             let name = if kind == Kind::Identity { "" } else { document.name()? };
@@ -57,8 +59,22 @@ impl<'a> Side<'a> {
     }
 }
 
-/// Every change: the widening ones, then the breaking ones, then the rest.
-pub(crate) fn compare<'a>(old: &Side<'a>, new: &Side<'a>) -> Vec<Change> {
+/// Every change: the widening ones, then the breaking ones, then the rest. An empty folder counts as
+/// no manifests, and so does an `old` one that is missing.
+pub(crate) fn compare(old: &Path, new: &Path) -> Result<Vec<Change>, LoadError> {
+    let (before, after) = (load(old, !old.exists())?, load(new, false)?);
+    Ok(changes(&Side::new(old, &before), &Side::new(new, &after)))
+}
+
+fn load(folder: &Path, may_be_missing: bool) -> Result<Loaded, LoadError> {
+    let mut loaded = load_offline(Folder::Disk(folder.into()));
+    if may_be_missing || folder.is_dir() {
+        loaded.diagnostics.retain(|diagnostic| diagnostic.code() != Code::NoManifests.as_str());
+    }
+    loaded.checked()
+}
+
+fn changes<'a>(old: &Side<'a>, new: &Side<'a>) -> Vec<Change> {
     let names: BTreeSet<_> = old.documents.keys().chain(new.documents.keys()).copied().collect();
     let mut changes = Vec::new();
     for &kind in Kind::VALUES {
@@ -78,22 +94,4 @@ pub(crate) fn compare<'a>(old: &Side<'a>, new: &Side<'a>) -> Vec<Change> {
     }
     changes.sort_by_key(|change| change.effect);
     changes
-}
-
-/// Notes a change of `enabled`.
-fn compare_switches(old: &Switch, new: &Switch, notes: &mut Notes) {
-    match (old, new) {
-        _ if old == new => {}
-        (_, Switch::On) => notes.widening("enabled", "is now enabled"),
-        (_, Switch::Off) => notes.breaking("disabled", "is now disabled"),
-        (_, Switch::Depends(text)) => {
-            let message = format!("is now enabled by {}", code(text));
-            if *old != Switch::Off && !new.is_on_by_default() && old.is_on_by_default() {
-                notes.breaking("disabled", &message);
-            }
-            if *old != Switch::On {
-                notes.widening("enabled", message);
-            }
-        }
-    }
 }

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use super::assertions;
-use super::change::{Notes, code};
-use crate::authoring::order::same;
-use crate::authoring::refs::{self, Place, Refs, values};
+use super::change::{Notes, quoted};
+use crate::authoring::schema::{Address, Refs, properties, required, values};
 use crate::json::Json;
 
 /// How deep alternatives within alternatives are paired before they count as different.
@@ -35,7 +34,7 @@ struct Comparison<'a> {
     old: Refs<'a>,
     new: Refs<'a>,
     /// Pairs that are being compared count as the same, so that recursion ends.
-    alike: HashMap<(Place, Place), bool>,
+    alike: HashMap<(Address, Address), bool>,
     nesting: usize,
 }
 
@@ -58,16 +57,16 @@ impl<'a> Comparison<'a> {
             let subject = if place.is_empty() {
                 "`parameters`".into()
             } else {
-                format!("the argument {}", code(&place))
+                format!("the argument {}", quoted(&place))
             };
             let (Some(old), Some(new)) = (parts(&self.old, &old), parts(&self.new, &new)) else {
-                if !same(self.old.root, self.new.root) {
+                if !self.old.root.is_same(self.new.root) {
                     notes.both("argument-changed", &format!("{subject} has a reference that cannot be compared, and may have changed"));
                 }
                 continue;
             };
             let places =
-                |parts: &[&Json]| parts.iter().map(|part| *part as Place).collect::<Vec<_>>();
+                |parts: &[&Json]| parts.iter().map(|part| *part as Address).collect::<Vec<_>>();
             if !seen.insert((places(&old), places(&new))) {
                 continue;
             }
@@ -81,7 +80,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn is_alike(&mut self, old: &'a Json, new: &'a Json) -> bool {
-        let key = (old as Place, new as Place);
+        let key = (old as Address, new as Address);
         if let Some(known) = self.alike.get(&key) {
             return *known;
         }
@@ -158,7 +157,7 @@ impl<'a> Comparison<'a> {
                 && old.iter().zip(&new).all(|(old, new)| {
                     old.0 == new.0
                         && if matches!(old.1, Json::List(_)) {
-                            same(old.1, new.1)
+                            old.1.is_same(new.1)
                         } else {
                             self.is_alike(old.1, new.1)
                         }
@@ -205,17 +204,17 @@ fn members<'a>(
     }
     let below =
         |name: &str| if place.is_empty() { name.to_owned() } else { format!("{place}.{name}") };
-    let listed = |parts| refs::properties(parts).into_iter().collect::<BTreeMap<_, _>>();
+    let listed = |parts| properties(parts).into_iter().collect::<BTreeMap<_, _>>();
     let (before, after) = (listed(old), listed(new));
     let (old_others, new_others) = (others(old, place.is_empty()), others(new, place.is_empty()));
-    let (was_required, is_required) = (refs::required(old), refs::required(new));
+    let (was_required, is_required) = (required(old), required(new));
     let names = before.keys().chain(after.keys()).chain(&was_required).chain(&is_required);
     for &name in names.collect::<BTreeSet<_>>() {
         let find = |listed: &BTreeMap<_, Schemas<'a>>, others: &Option<Schemas<'a>>| {
             listed.get(name).or(others.as_ref()).filter(|schemas| !is_false(schemas)).cloned()
         };
         let (old, new) = (find(&before, &old_others), find(&after, &new_others));
-        let argument = format!("the argument {}", code(&below(name)));
+        let argument = format!("the argument {}", quoted(&below(name)));
         let has_default = new.as_ref().is_some_and(|new| !values(new, "default").is_empty());
         match (was_required.contains(name), is_required.contains(name)) {
             (false, true) if !has_default => {

@@ -1,6 +1,6 @@
 //! Changes to the fields that a tool returns.
 
-use super::change::{Notes, code};
+use super::change::{Notes, quoted};
 use super::reach::{Reach, Route};
 use crate::manifest::Choice;
 use crate::projection::{Field, Mask, Projector, Selection, Selector};
@@ -38,31 +38,31 @@ fn added(old: &Reach, new: &Reach, notes: &mut Notes) {
     for route in new.routes.iter().filter(|route| !old.covers(route)) {
         let mask = new.mask_at(&route.steps).map(|mask| format!(", masked as `{}`", mask.word()));
         let what =
-            format!("{}{}{}", code(&route.path()), extent(route.field), mask.unwrap_or_default());
+            format!("{}{}{}", quoted(&route.path()), extent(route.field), mask.unwrap_or_default());
         let before =
             old.near(&route.steps).into_iter().find(|before| is_other_items(before, route));
         match before {
             Some(before) => {
                 let message =
-                    format!("returns {what}, where it returned only {}", code(&before.path()));
+                    format!("returns {what}, where it returned only {}", quoted(&before.path()));
                 notes.widening("filter-changed", message);
             }
             None => notes.widening("field-added", format!("returns {what}")),
         }
     }
     for field in new.sprawling.iter().filter(|field| !old.sprawling.contains(field)) {
-        notes.widening("field-added", format!("returns {}{}", code(&field.path), extent(field)));
+        notes.widening("field-added", format!("returns {}{}", quoted(&field.path), extent(field)));
     }
 }
 
 fn removed(old: &Reach, new: &Reach, notes: &mut Notes) {
     for route in old.routes.iter().filter(|route| !new.covers(route)) {
-        let path = code(&route.path());
+        let path = quoted(&route.path());
         match new.near(&route.steps).into_iter().find(|after| is_other_items(route, after)) {
             Some(after) if route.covers(after) => {
                 notes.other(
                     "filter-changed",
-                    format!("returns only {} of {path}", code(&after.path())),
+                    format!("returns only {} of {path}", quoted(&after.path())),
                 );
             }
             // The new route is reported as widening.
@@ -74,7 +74,7 @@ fn removed(old: &Reach, new: &Reach, notes: &mut Notes) {
         }
     }
     for field in old.sprawling.iter().filter(|field| !new.sprawling.contains(field)) {
-        let message = format!("no longer has the path {} as it was", code(&field.path));
+        let message = format!("no longer has the path {} as it was", quoted(&field.path));
         if field.mask.is_some() {
             notes.widening("mask-weakened", &message);
         }
@@ -110,7 +110,7 @@ fn masks(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
         if let Some(mask) = after.filter(|_| after != before) {
             notes.other(
                 "mask-added",
-                format!("now masks {} as `{}`", code(&route.path()), mask.word()),
+                format!("now masks {} as `{}`", quoted(&route.path()), mask.word()),
             );
         }
         return;
@@ -125,7 +125,7 @@ fn masks(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
         };
         let masks = [new.mask_at(&route.meet(passing)), new.mask_at(&passing.steps)];
         if reaches && !masks.into_iter().any(hides_as_much) {
-            let path = code(&route.path());
+            let path = quoted(&route.path());
             notes.widening(
                 "mask-weakened",
                 match masks[0] {
@@ -152,13 +152,13 @@ fn form(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
     if before.0 != after.0 {
         notes.breaking(
             "field-retyped",
-            format!("{} is {} `as: string`", code(&route.path()), how(after.0)),
+            format!("{} is {} `as: string`", quoted(&route.path()), how(after.0)),
         );
     }
     if before.1 != after.1 {
         notes.other(
             "setting-changed",
-            format!("{} is {} `optional`", code(&route.path()), how(after.1)),
+            format!("{} is {} `optional`", quoted(&route.path()), how(after.1)),
         );
     }
 }

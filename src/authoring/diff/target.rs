@@ -1,10 +1,13 @@
 //! Changes to what a tool calls, and to the values that it sends.
 
+use std::collections::HashMap;
+
 use http::Method;
 
 use super::change::{Effect, Notes};
+use super::facts::{Facts, section};
 use super::tool::View;
-use super::written::{Facts, first, names};
+use super::written::sorted_names;
 use crate::catalog::Target;
 use crate::json::Json;
 
@@ -19,7 +22,8 @@ pub(super) fn compare(old: &View, new: &View, notes: &mut Notes) {
         }
     }
     for difference in before.differences(&after) {
-        let is_value = matches!(first(difference.key), "arguments" | "query" | "headers" | "body");
+        let is_value =
+            matches!(section(difference.key), "arguments" | "query" | "headers" | "body");
         // Any other new value may as well be `includeDeleted: true`.
         let binds_caller = matches!(
             difference.new.and_then(Json::as_str),
@@ -52,11 +56,11 @@ fn facts(view: &View) -> Facts {
         }
     };
     if let Some(lists) = facts.0.get_mut("commaLists") {
-        *lists = Json::List(names(Some(lists)).into_iter().map(Json::String).collect());
+        *lists = sorted_names(lists);
     }
     // `page: ${args.page}`, where that is its only mention, says what would happen anyway.
     let text = written.to_string();
-    let mut mentions = std::collections::HashMap::<&str, usize>::new();
+    let mut mentions = HashMap::<&str, usize>::new();
     for rest in text.split("${args.").skip(1) {
         *mentions.entry(rest.split(['.', '}']).next().unwrap_or(rest)).or_default() += 1;
     }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::change::{Effect, Notes, code};
-use super::written::{Facts, Switch, first, names, respelt, same_set};
-use super::{Side, compare_switches, parameters, projection, target};
+use super::change::{Effect, Notes, quoted};
+use super::facts::{Facts, section};
+use super::switch::{self, Switch};
+use super::written::{names, respelt, same_set};
+use super::{Side, parameters, projection, target};
 use crate::catalog::Tool;
 use crate::json::Json;
 use crate::manifest::{Choice, Kind};
@@ -60,14 +62,12 @@ pub(super) fn compare<'a>(old: &Side<'a>, new: &Side<'a>, name: &'a str, notes: 
         (Some(old), Some(new)) => match (old.is_live(), new.is_live()) {
             (false, true) => introduce(&new, "enabled", "is now enabled", notes),
             (true, false) => notes.breaking("disabled", "is now disabled"),
-            (true, true) => {
-                compare_switches(&old.switch(), &new.switch(), notes);
+            (is_live, _) => {
+                switch::compare(&old.switch(), &new.switch(), notes);
                 contents(&old, &new, notes);
-            }
-            (false, false) => {
-                compare_switches(&old.switch(), &new.switch(), notes);
-                contents(&old, &new, notes);
-                notes.while_disabled();
+                if !is_live {
+                    notes.while_disabled();
+                }
             }
         },
     }
@@ -77,12 +77,12 @@ pub(super) fn compare<'a>(old: &Side<'a>, new: &Side<'a>, name: &'a str, notes: 
 fn introduce(view: &View, id: &'static str, how: &str, notes: &mut Notes) {
     let tool = view.tool;
     let listed =
-        |names: Vec<String>| names.iter().map(|name| code(name)).collect::<Vec<_>>().join(", ");
+        |names: Vec<String>| names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
     let needs = listed(
         view.requires("capabilities").into_iter().chain(view.requires("dataScopes")).collect(),
     );
     let does = if tool.read_only { "reads" } else { "changes data" };
-    let upstream = code(&tool.upstream.name);
+    let upstream = quoted(&tool.upstream.name);
     notes.widening(id, format!("{how}: it {does} through {upstream}, for callers with {needs}"));
     if !tool.parameters.names().is_empty() {
         notes.widening(
@@ -115,11 +115,12 @@ fn contents(old: &View, new: &View, notes: &mut Notes) {
         for name in before.difference(&after) {
             notes.widening(
                 "requirement-dropped",
-                format!("no longer requires the {what} {}", code(name)),
+                format!("no longer requires the {what} {}", quoted(name)),
             );
         }
         for name in after.difference(&before) {
-            notes.breaking("requirement-added", format!("now requires the {what} {}", code(name)));
+            notes
+                .breaking("requirement-added", format!("now requires the {what} {}", quoted(name)));
         }
     }
     target::compare(old, new, notes);
@@ -129,7 +130,7 @@ fn contents(old: &View, new: &View, notes: &mut Notes) {
     for difference in
         settings(old).differences(&settings(new)).iter().filter(|it| !it.is_same_rate())
     {
-        match first(difference.key) {
+        match section(difference.key) {
             "rateLimit" if difference.is_stricter_rate() => {
                 notes.other("rate-limit-changed", difference.describe(""))
             }
@@ -143,10 +144,9 @@ fn contents(old: &View, new: &View, notes: &mut Notes) {
 }
 
 fn settings(view: &View) -> Facts {
-    let written = ["rateLimit", "timeout"]
-        .into_iter()
-        .filter_map(|key| Some((key.into(), view.written(&[key])?)));
-    let mut facts = Facts::of(&Json::Object(written.collect()));
+    let written = |key| Some((key, view.written(&[key])?));
+    let mut facts =
+        Facts::of(&Json::object(["rateLimit", "timeout"].into_iter().filter_map(written)));
     if facts.0.contains_key("timeout") {
         facts.settle("timeout", format!("{:?}", view.tool.timeout));
     }
@@ -173,7 +173,8 @@ fn result(old: &Tool, new: &Tool, notes: &mut Notes) {
             .widening("result-changed", format!("`result.source` changed from `{from}` to `{to}`"));
     }
     let is_same = |old: &Condition, new: &Condition| {
-        old.path.steps() == new.path.steps() && same_set(&old.equals, &new.equals)
+        let [before, after] = [old, new].map(|it| Vec::from_iter(&it.equals));
+        old.path.steps() == new.path.steps() && same_set(&before, &after)
     };
     for (key, old, new) in [
         ("success", &old.success, &new.success),

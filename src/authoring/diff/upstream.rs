@@ -2,12 +2,14 @@
 
 use std::path::{Component, PathBuf};
 
-use super::change::{Effect, Notes, code};
-use super::written::{Difference, Facts, Switch, first, has_reference, respelt, shown};
-use super::{Side, Written, compare_switches};
+use super::change::{Effect, Notes, quoted};
+use super::facts::{Difference, Facts, section, shown};
+use super::switch::{self, Switch};
+use super::written::{has_reference, respelt};
+use super::{Side, Written};
 use crate::catalog::{Credential, SessionMode, Transport, Upstream};
 use crate::json::Json;
-use crate::manifest::{Choice, Kind, Quantity, TransportKind};
+use crate::manifest::{Choice, Kind, Quantity};
 
 /// From the mode that shares least to the one that shares most.
 const SHARING: [SessionMode; 4] =
@@ -26,7 +28,7 @@ pub(super) fn compare<'a>(old: &Side<'a>, new: &Side<'a>, name: &'a str, notes: 
         (None, Some((Switch::Off, _))) => notes.other("added", "is new, and disabled"),
         (None, Some((_, facts))) => {
             let url = facts.0.get("url").and_then(|url| shown("url", url));
-            let what = url.map_or("runs a program".into(), |url| format!("calls {}", code(&url)));
+            let what = url.map_or("runs a program".into(), |url| format!("calls {}", quoted(&url)));
             notes.widening("added", format!("is new, and {what}"));
         }
         // Its tools, which must have gone or moved, say what that breaks.
@@ -39,14 +41,14 @@ pub(super) fn compare<'a>(old: &Side<'a>, new: &Side<'a>, name: &'a str, notes: 
             if is == Switch::Off {
                 notes.while_disabled();
             }
-            compare_switches(&was, &is, notes);
+            switch::compare(&was, &is, notes);
         }
     }
 }
 
 fn judge(difference: &Difference) -> (Effect, &'static str) {
     let widening_unless = |is_safe| if is_safe { Effect::Other } else { Effect::Widening };
-    match first(difference.key) {
+    match section(difference.key) {
         "timeout" | "protocol" | "idleTimeout" | "maxSessions" | "maxConcurrency"
         | "maxResponseBytes" => (Effect::Other, "setting-changed"),
         "auth" if difference.key == "auth.ttl" => (Effect::Other, "setting-changed"),
@@ -81,19 +83,15 @@ fn facts(side: &Side, written: &Written, upstream: &Upstream) -> Facts {
         "result",
         "accept",
     ]);
-    let (kind, url) = match &upstream.transport {
-        Transport::StreamableHttp(url) => (TransportKind::StreamableHttp, Some(url)),
-        Transport::Sse(url) => (TransportKind::Sse, Some(url)),
-        Transport::Rest(url) => (TransportKind::Rest, Some(url)),
-        Transport::Stdio(_) => (TransportKind::Stdio, None),
-    };
-    facts.settle("transport", kind.word());
-    match url {
-        Some(url) if kind == TransportKind::Rest && url.query().is_none() => {
+    facts.settle("transport", upstream.transport.name());
+    match &upstream.transport {
+        Transport::Rest(url) if url.query().is_none() => {
             facts.settle("url", url.as_str().trim_end_matches('/'));
         }
-        Some(url) => facts.settle("url", url),
-        None => settle_command(&mut facts, side, written),
+        Transport::StreamableHttp(url) | Transport::Sse(url) | Transport::Rest(url) => {
+            facts.settle("url", url);
+        }
+        Transport::Stdio(_) => settle_command(&mut facts, side, written),
     }
     facts.settle("timeout", format!("{:?}", upstream.timeout));
     facts.settle("protocol", upstream.protocol.map_or("auto", |revision| revision.as_str()));

@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use super::names::{Names, ascii_words};
 use super::references::References;
 use super::{Draft, Plan, SourceError, UPSTREAM_FILE, UpstreamDraft, parse_json};
-use crate::authoring::credentials::looks_secret;
+use crate::authoring::credentials::{looks_secret, names_credential};
 use crate::authoring::input::read_text;
+use crate::authoring::names::{MAX_UPSTREAM_NAME, Names, ascii_words, safe_name};
 use crate::authoring::yaml::{Yaml, literal};
-use crate::authoring::yaml_file::safe_name;
 use crate::catalog::matches_pattern;
 use crate::json::Json;
 use crate::manifest::Kind;
@@ -16,8 +15,6 @@ use crate::manifest::Kind;
 /// Where clients keep the map of servers.
 const PLACES: [&[&str]; 4] =
     [&["mcpServers"], &["servers"], &["mcp", "servers"], &["context_servers"]];
-/// Leaves room for a tool's own name after it.
-const MAX_NAME: usize = 40;
 
 #[derive(Debug, thiserror::Error)]
 enum Unusable {
@@ -46,7 +43,7 @@ pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, SourceError> {
         (Plan::default(), Names::default(), Names::default());
     for (label, server) in servers {
         let wanted = if ascii_words(label).is_empty() { "server".into() } else { safe_name(label) };
-        let name = upstreams.claim(&wanted, MAX_NAME);
+        let name = upstreams.claim(&wanted, MAX_UPSTREAM_NAME);
         if only.is_empty() || only.iter().any(|pattern| matches_pattern(pattern, label)) {
             match draft(label, &name, server, References::new(&name, label, &mut variables)) {
                 Ok(upstream) => plan.upstreams.push(upstream),
@@ -129,9 +126,7 @@ fn remote(
     let is_sse = transport.map_or_else(ends_in_sse, |word| word == "sse");
     yaml.entry("transport", if is_sse { "sse" } else { "streamable-http" });
     yaml.verbatim("url", references.url(&url, "the URL"));
-    if !headers.is_empty() {
-        yaml.verbatim("headers", Json::Object(headers));
-    }
+    yaml.unless_empty("headers", Json::Object(headers));
     Ok(())
 }
 
@@ -168,10 +163,7 @@ fn child(server: &Json, references: &mut References, yaml: &mut Yaml) -> Result<
         .enumerate()
         .map(|(index, (before, word))| argument(index, before, word, references).into());
     yaml.entry("transport", "stdio").verbatim("command", Json::List(command.collect()));
-    let env = map(server, "env", references)?;
-    if !env.is_empty() {
-        yaml.verbatim("env", Json::Object(env));
-    }
+    yaml.unless_empty("env", Json::Object(map(server, "env", references)?));
     if let Some(cwd) = server.get("cwd").and_then(Json::as_str).filter(|cwd| !cwd.is_empty()) {
         yaml.verbatim("cwd", references.translated(cwd, false));
     }
@@ -187,7 +179,7 @@ fn argument(index: usize, before: &str, word: &str, references: &mut References)
         _ if is_flag(before) && !word.starts_with("--") => before,
         _ => "",
     };
-    if looks_secret(flag, "…") {
+    if names_credential(flag) {
         return references.value(flag, word, &place);
     }
     if word.starts_with("http://") || word.starts_with("https://") {

@@ -2,8 +2,8 @@
 //! credentials become the names of secrets.
 
 use super::Variable;
-use super::names::{Names, ascii_words, variable};
-use crate::authoring::credentials::{looks_secret, without_credentials};
+use crate::authoring::credentials::{looks_secret, names_credential, without_credentials};
+use crate::authoring::names::{Names, ascii_words, variable};
 use crate::authoring::yaml::literal;
 
 const MAX_VARIABLE: usize = 100;
@@ -75,7 +75,7 @@ impl<'a> References<'a> {
     pub(super) fn value(&mut self, name: &str, text: &str, place: &str) -> String {
         let own = stated(text);
         let has_placeholder = own != text;
-        if !(looks_secret(name, &own) || has_placeholder && looks_secret(name, "…")) {
+        if !(looks_secret(name, &own) || has_placeholder && names_credential(name)) {
             return self.translated(text, false);
         }
         let is_scheme = |word: &str| {
@@ -146,8 +146,10 @@ impl<'a> References<'a> {
             }
             (_, id) => (variable(self.upstream, id), format!("what the client put for `{head}`")),
         };
-        let is_secret =
-            is_secret || head.starts_with("input:") || looks_secret(&name, default.unwrap_or("…"));
+        let is_secret = is_secret
+            || head.starts_with("input:")
+            || default
+                .map_or_else(|| names_credential(&name), |default| looks_secret(&name, default));
         match default.filter(|default| !is_secret && !default.contains("${")) {
             Some(default) => format!("${{{name}:-{default}}}"),
             None => {

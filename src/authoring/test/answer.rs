@@ -7,8 +7,9 @@ use bytes::Bytes;
 use http::StatusCode;
 
 use super::MAX_DEPTH;
+use crate::authoring::input::{NotJson, parse_json, read_text};
 use crate::catalog::{Target, Tool};
-use crate::json::{Json, ParseError};
+use crate::json::Json;
 use crate::manifest::AnswerDoc;
 use crate::projection::{Selection, Source};
 
@@ -22,7 +23,7 @@ pub(super) enum Problem {
     #[error("`{}` cannot be read: {}", .0.display(), .1)]
     Unreadable(PathBuf, io::Error),
     #[error("`{}` is not valid JSON: {}", .0.display(), .1)]
-    NotJson(PathBuf, ParseError),
+    NotJson(PathBuf, NotJson),
     #[error("a REST upstream reports an error by its `status`; `error` is for MCP tools")]
     ErrorOverRest,
 }
@@ -73,14 +74,14 @@ fn content(doc: &AnswerDoc, manifest: &Path) -> Result<Content, Problem> {
 
 /// A `.json` file must be JSON, or a slip in it would pass for an upstream's bad answer.
 fn read(path: PathBuf) -> Result<Content, Problem> {
-    let text = match crate::authoring::input::read_text(&path) {
+    let text = match read_text(&path) {
         Ok(text) => text,
         Err(cause) => return Err(Problem::Unreadable(path, cause)),
     };
     if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
         return Ok(Content::Text(text));
     }
-    Json::parse(text.as_bytes(), MAX_DEPTH)
+    parse_json(text.as_bytes(), MAX_DEPTH)
         .map(Content::Value)
         .map_err(|cause| Problem::NotJson(path, cause))
 }
@@ -96,11 +97,7 @@ fn tool_result(content: Content, source: Source) -> Json {
         Content::Error(text) => (vec![text], Some(("isError", Json::Bool(true)))),
         Content::Nothing => (Vec::new(), None),
     };
-    let block = |text| {
-        Json::Object(vec![("type".into(), "text".into()), ("text".into(), Json::String(text))])
-    };
+    let block = |text| Json::object([("type", "text".into()), ("text", Json::String(text))]);
     let blocks = ("content", Json::List(texts.into_iter().map(block).collect()));
-    Json::Object(
-        [blocks].into_iter().chain(other).map(|(key, value)| (key.into(), value)).collect(),
-    )
+    Json::object([blocks].into_iter().chain(other))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::authoring::order::same;
 use crate::json::Json;
 use crate::projection::member_step;
 
@@ -43,7 +42,7 @@ fn compare(path: &str, expected: Option<&Json>, actual: Option<&Json>, lines: &m
                 compare(&format!("{path}[{index}]"), expected.get(index), actual.get(index), lines);
             }
         }
-        (Some(expected), Some(actual)) if same(expected, actual) => {}
+        (Some(expected), Some(actual)) if expected.is_same(actual) => {}
         _ => {
             let sides = [(Side::Expected, expected), (Side::Actual, actual)].into_iter();
             lines.extend(sides.filter_map(|(side, value)| {

@@ -3,33 +3,40 @@
 mod answer;
 mod contrast;
 mod sent;
+mod starter;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use http::HeaderMap;
 use parking_lot::Mutex;
 
 pub(crate) use contrast::{Line, Side};
+pub(crate) use starter::starter;
 
 use self::answer::Answer;
 use self::contrast::contrast;
 use self::sent::Sent;
 use crate::caller::Caller;
-use crate::catalog::{Loaded, Tool};
+use crate::catalog::{Catalog, Loaded, Tool};
 use crate::engine::{Call, Engine};
 use crate::error::Error;
 use crate::json::Json;
-use crate::manifest::{Body, CallerDoc, CaseDoc, ExpectDoc, Field, List, did_you_mean};
+use crate::manifest::{Body, CallerDoc, CaseDoc, ExpectDoc, Field, List};
 use crate::projection::Projected;
+use crate::suggest::did_you_mean;
 use crate::upstream::{Request, Script};
 
 /// Deeper than any result that the projector lets through.
 const MAX_DEPTH: usize = 256;
+/// The ids of a caller whom a case does not name.
+const TENANT: &str = "t1";
+const USER: &str = "u1";
 
 /// One call of one tool, and where it is written.
 pub(crate) struct Case<'a> {
-    pub(crate) tool: &'a str,
-    pub(crate) name: String,
+    tool: &'a str,
+    name: String,
     pub(crate) file: &'a Path,
     pub(crate) line: u32,
     doc: &'a CaseDoc,
@@ -67,7 +74,24 @@ pub(crate) fn cases(loaded: &Loaded) -> Vec<Case<'_>> {
     cases
 }
 
+/// The names of the tools that no case calls.
+pub(crate) fn untested<'a>(catalog: &'a Catalog, cases: &[Case]) -> Vec<&'a str> {
+    let tested: HashSet<_> = cases.iter().map(|case| Tool::provider_name(case.tool)).collect();
+    let untested = catalog.tools.iter().filter(|tool| !tested.contains(&tool.provider_name));
+    untested.map(|tool| tool.name.as_str()).collect()
+}
+
 impl Case<'_> {
+    pub(crate) fn label(&self) -> String {
+        format!("{}: {}", self.tool, self.name)
+    }
+
+    /// Whether its label holds a text, in any case and under either name of its tool.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        let fold = |text: &str| Tool::provider_name(text).to_lowercase();
+        fold(&self.label()).contains(&fold(text))
+    }
+
     /// Nothing, if it passes. The engine must have been loaded offline.
     pub(crate) async fn run(&self, engine: &Engine) -> Vec<Mismatch> {
         let catalog = engine.catalog();
@@ -112,9 +136,6 @@ impl Case<'_> {
         check_sent(expect, sent, &outcome).into_iter().chain(on_outcome).collect()
     }
 }
-
-const TENANT: &str = "t1";
-const USER: &str = "u1";
 
 fn entitled_to(tool: &Tool) -> Caller {
     Caller::new(TENANT, USER)

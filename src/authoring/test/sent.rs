@@ -2,7 +2,6 @@
 
 use http::HeaderMap;
 
-use crate::authoring::refs::one_or_many;
 use crate::json::Json;
 use crate::upstream::Request;
 
@@ -10,7 +9,15 @@ type Members = Vec<(String, Json)>;
 
 pub(super) enum Sent {
     Arguments(Json),
-    Rest { method: String, path: String, query: Members, headers: HeaderMap, body: Option<Json> },
+    Rest(Rest),
+}
+
+pub(super) struct Rest {
+    method: String,
+    path: String,
+    query: Members,
+    headers: HeaderMap,
+    body: Option<Json>,
 }
 
 impl Sent {
@@ -21,13 +28,8 @@ impl Sent {
             Request::Rest(request) => {
                 headers.extend(request.headers.clone());
                 let (method, path) = (request.method.to_string(), request.path.clone());
-                Self::Rest {
-                    method,
-                    path,
-                    query: request.query.clone(),
-                    headers,
-                    body: request.body.clone(),
-                }
+                let (query, body) = (request.query.clone(), request.body.clone());
+                Self::Rest(Rest { method, path, query, headers, body })
             }
         }
     }
@@ -35,11 +37,9 @@ impl Sent {
     /// What was expected and what was sent, in like form. For REST, a case names parts of the
     /// request, or else lists the arguments of the query and the body together.
     pub(super) fn beside(self, expected: Json) -> (Json, Json) {
-        let (method, path, query, headers, body) = match self {
+        let Rest { method, path, query, headers, body } = match self {
             Self::Arguments(arguments) => return (expected, arguments),
-            Self::Rest { method, path, query, headers, body } => {
-                (method, path, query, headers, body)
-            }
+            Self::Rest(rest) => rest,
         };
         let is_part = |(name, value): &(String, Json)| match name.as_str() {
             "method" | "path" => matches!(value, Json::String(_)),
@@ -88,7 +88,8 @@ fn as_query(sent: Members, expected: &Json) -> Members {
 }
 
 fn texts(value: &Json) -> Vec<String> {
-    one_or_many(value)
+    value
+        .one_or_many()
         .iter()
         .filter(|item| **item != Json::Null)
         .map(|item| item.to_text().into())

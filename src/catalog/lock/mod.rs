@@ -64,7 +64,7 @@ pub(crate) struct LockedTool {
     /// The JSON Schema of its structured result.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Map<String, Value>>")]
-    output_schema: Option<Json>,
+    pub(crate) output_schema: Option<Json>,
     /// Of the two schemas; made when first asked for, which a call never does.
     #[serde(skip)]
     outlines: [OnceLock<Outline>; 2],

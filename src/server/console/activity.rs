@@ -4,20 +4,19 @@
 //! writes over old lines in place of allocating.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use axum::extract::{Request, State};
 use axum::response::Response;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::route::{Asked, json};
 use super::series::{Charts, Point, STEP, Tick};
-use super::{json, milliseconds, query, timestamp};
+use super::{milliseconds, timestamp};
 use crate::caller::Caller;
 use crate::engine::{AuditRecord, AuditSink};
-use crate::server::admin::Admin;
+use crate::error::Error;
 
 /// Lets an admin see the ids of other tenants' users, which are often personal.
 const ALL_TENANTS: &str = "toolgate.admin.all_tenants";
@@ -108,6 +107,10 @@ impl AuditSink for Activity {
 }
 
 impl Line {
+    fn tool(&self) -> &str {
+        &self.texts[1]
+    }
+
     /// `tenant` is the only one whose ids may be shown; `None` for all.
     fn shown(&self, tenant: Option<&str>) -> Value {
         let [request_id, tool, agent, error, own_tenant, user] =
@@ -133,25 +136,22 @@ struct Filter {
     tool: Option<String>,
 }
 
-pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
-    let filter = query::<Filter>(&request);
-    let answer = async |caller: &Caller, _: &[u8]| {
-        let (activity, tool) = (&admin.activity, filter?.tool);
-        let (mut lines, points): (Vec<Line>, _) = {
-            let recent = activity.recent.lock();
-            let is_wanted = |line: &&Line| tool.as_ref().is_none_or(|tool| line.texts[1] == *tool);
-            let lines = recent.rings.iter().flatten().filter(is_wanted).cloned();
-            (lines.collect(), recent.charts.points(activity.now(), tool.as_deref()))
-        };
-        lines.sort_by_key(|line| std::cmp::Reverse(line.number));
-        let sees_all = admin.service.engine.user_may(caller, ALL_TENANTS);
-        let tenant = (!sees_all).then(|| caller.tenant());
-        Ok(json(&json!({
-            "stepSeconds": STEP.as_secs(),
-            "points": points,
-            "namesCallers": activity.names_callers,
-            "lines": lines.iter().map(|line| line.shown(tenant)).collect::<Vec<_>>(),
-        })))
+pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
+    let (Asked { admin, caller, .. }, Filter { tool }) = (asked, asked.query()?);
+    let activity = &admin.activity;
+    let (mut lines, points): (Vec<Line>, _) = {
+        let recent = activity.recent.lock();
+        let is_wanted = |line: &&Line| tool.as_ref().is_none_or(|tool| line.tool() == tool);
+        let lines = recent.rings.iter().flatten().filter(is_wanted).cloned();
+        (lines.collect(), recent.charts.points(activity.now(), tool.as_deref()))
     };
-    admin.serve(request, answer).await
+    lines.sort_by_key(|line| std::cmp::Reverse(line.number));
+    let sees_all = admin.service.engine.user_may(caller, ALL_TENANTS);
+    let tenant = (!sees_all).then(|| caller.tenant());
+    json(&json!({
+        "stepSeconds": STEP.as_secs(),
+        "points": points,
+        "namesCallers": activity.names_callers,
+        "lines": lines.iter().map(|line| line.shown(tenant)).collect::<Vec<_>>(),
+    }))
 }

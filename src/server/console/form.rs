@@ -1,11 +1,9 @@
 //! A tool's parameters as the inputs of a form. The form is only a way to write JSON: the pipeline
 //! judges it, and what no simpler input can say is typed as JSON.
 
-use std::collections::HashSet;
-
 use serde::Serialize;
 
-use crate::arguments::pointer_steps;
+use crate::authoring::schema::{self, Refs};
 use crate::json::Json;
 
 /// Schemas that refer to each other multiply. Past these, an object is one JSON input.
@@ -44,47 +42,39 @@ pub(super) struct Input<'a> {
 
 /// `schema` is the exported one, whose root is a plain object.
 pub(super) fn inputs(schema: &Json) -> Vec<Input<'_>> {
-    Form { root: schema, room: MAX_NESTED_INPUTS }.members(&[schema], 0)
+    Form { refs: Refs::new(schema), room: MAX_NESTED_INPUTS }.members(&[schema], 0)
 }
 
 struct Form<'a> {
-    root: &'a Json,
+    refs: Refs<'a>,
     room: usize,
 }
 
 impl<'a> Form<'a> {
     fn members(&mut self, parts: &[&'a Json], depth: usize) -> Vec<Input<'a>> {
-        let under = |keyword| parts.iter().filter_map(move |part| part.get(keyword));
-        let required: HashSet<_> =
-            under("required").flat_map(Json::items).filter_map(Json::as_str).collect();
-        let mut seen = HashSet::new();
-        let mut members: Vec<_> = under("properties").flat_map(Json::members).collect();
-        members.retain(|(name, _)| seen.insert(name));
+        let (members, required) = (schema::properties(parts), schema::required(parts));
         if depth > 0 {
             match self.room.checked_sub(members.len()).filter(|_| depth < MAX_DEPTH) {
                 Some(left) => self.room = left,
                 None => return Vec::new(),
             }
         }
-        let input = |(name, schema): &'a (String, Json)| {
-            self.input(name, schema, required.contains(name.as_str()), depth)
-        };
+        let input = |(name, schemas)| self.input(name, schemas, required.contains(name), depth);
         members.into_iter().map(input).collect()
     }
 
     fn input(
         &mut self,
         name: &'a str,
-        schema: &'a Json,
+        schemas: Vec<&'a Json>,
         required: bool,
         depth: usize,
     ) -> Input<'a> {
-        let parts = self.parts(schema);
+        let parts = self.parts(schemas);
         let get = |keyword: &str| parts.iter().find_map(|part| part.get(keyword));
-        let kind = get("type").and_then(|types| match types {
-            Json::List(names) => sole(names.iter().filter(|name| !is_null(name)))?.as_str(),
-            name => name.as_str(),
-        });
+        let solid =
+            |types: &'a Json| sole(types.one_or_many().iter().filter(|name| !is_null(name)));
+        let kind = get("type").and_then(solid).and_then(Json::as_str);
         let options = get("const").into_iter().chain(get("enum").into_iter().flat_map(Json::items));
         let limit = |keyword: &&str| Some(format!("{keyword} {}", get(keyword)?.to_text()));
         Input {
@@ -99,14 +89,11 @@ impl<'a> Form<'a> {
         }
     }
 
-    /// A subschema and all that a value must fit along with it, unless that value is null.
-    fn parts(&self, schema: &'a Json) -> Vec<&'a Json> {
-        let (mut parts, mut next) = (vec![schema], 0);
+    /// Some subschemas and all that a value must fit along with them, unless that value is null.
+    fn parts(&self, mut parts: Vec<&'a Json>) -> Vec<&'a Json> {
+        let mut next = 0;
         while let Some(&part) = parts.get(next).filter(|_| next < MAX_PARTS) {
-            let pointer = part.get("$ref").and_then(|to| to.as_str()?.strip_prefix('#'));
-            parts.extend(
-                pointer.and_then(|to| self.root.at(&pointer_steps(to).collect::<Vec<_>>())),
-            );
+            parts.extend(self.refs.target(part).ok().flatten());
             parts.extend(part.get("allOf").into_iter().flat_map(Json::items));
             for choice in ["anyOf", "oneOf"].into_iter().filter_map(|keyword| part.get(keyword)) {
                 let solid = |branch: &&Json| !branch.get("type").is_some_and(is_null);

@@ -1,30 +1,21 @@
 //! The live catalog, why an edit is not live, and every declared upstream.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 
-use axum::extract::{Request, State};
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::route::{Asked, json};
+use super::timestamp;
 use super::tools::{source, withheld_reason};
-use super::{json, off_thread, query, timestamp};
-use crate::caller::Caller;
 use crate::catalog::{Catalog, Target, Tool};
+use crate::error::Error;
 use crate::manifest::Diagnostic;
 use crate::server::admin::Admin;
 
 /// The page asks again every few seconds, so a longer list is cut, and says how long it was.
 const MAX_LISTED: usize = 200;
-
-pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
-    let answer = async |caller: &Caller, _: &[u8]| {
-        let (admin, caller) = (admin.clone(), caller.clone());
-        off_thread(move || Ok(json(&overview(&admin, &caller)))).await
-    };
-    admin.serve(request, answer).await
-}
 
 #[derive(Deserialize)]
 struct Which {
@@ -32,15 +23,12 @@ struct Which {
 }
 
 /// Holds one upstream against its lock file again, as the admin who asks.
-pub(super) async fn sync(State(admin): State<Arc<Admin>>, request: Request) -> Response {
-    let which = query::<Which>(&request);
-    let answer = async |caller: &Caller, _: &[u8]| {
-        Ok(json(&admin.syncs.recheck(&which?.upstream, Some(caller)).await?))
-    };
-    admin.serve(request, answer).await
+pub(super) async fn sync(asked: Asked) -> Result<Response, Error> {
+    let Which { upstream } = asked.query()?;
+    json(&asked.admin.syncs.recheck(&upstream, Some(&asked.caller)).await?)
 }
 
-fn overview(admin: &Admin, caller: &Caller) -> Value {
+pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Error> {
     let (catalog, status) = (admin.service.engine.catalog(), admin.service.engine.status());
     let mut tools = HashMap::<&str, Vec<&Tool>>::new();
     for tool in &catalog.tools {
@@ -69,7 +57,7 @@ fn overview(admin: &Admin, caller: &Caller) -> Value {
         });
         upstreams.insert(&off.name, row);
     }
-    json!({
+    json(&json!({
         "version": env!("CARGO_PKG_VERSION"),
         "caller": {"tenant": caller.tenant(), "user": caller.user()},
         "ready": status.ready,
@@ -82,7 +70,7 @@ fn overview(admin: &Admin, caller: &Caller) -> Value {
         "rejectedReloads": status.rejected_reloads,
         "reloadErrors": listed(status.reload_errors.iter().map(finding)),
         "upstreams": upstreams.into_values().collect::<Vec<_>>(),
-    })
+    }))
 }
 
 fn sync_state(admin: &Admin, catalog: &Catalog, name: &str, tools: &[&Tool]) -> Value {

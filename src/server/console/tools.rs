@@ -1,19 +1,16 @@
 //! Every declared tool in brief, and one live tool in full.
 
-use std::sync::Arc;
-
-use axum::extract::{Request, State};
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{form, json, off_thread, query};
+use super::form;
+use super::route::{Asked, json};
 use crate::arguments::Format;
-use crate::caller::Caller;
-use crate::catalog::{Catalog, Origin, Target, Tool, WithheldReason};
+use crate::catalog::{Origin, Target, WithheldReason};
 use crate::error::{Error, ErrorCode};
+use crate::manifest::Choice;
 use crate::projection::{Field, Mask, Selection};
-use crate::server::admin::Admin;
 
 /// The page holds the whole list, to search it without asking.
 const MAX_SUMMARY_BYTES: usize = 400;
@@ -35,16 +32,9 @@ enum Brief<'a> {
     },
 }
 
-pub(super) async fn list(State(admin): State<Arc<Admin>>, request: Request) -> Response {
-    let answer = async |_: &Caller, _: &[u8]| {
-        let catalog = admin.service.engine.catalog();
-        off_thread(move || Ok(json(&briefs(&catalog)))).await
-    };
-    admin.serve(request, answer).await
-}
-
 /// The live ones first.
-fn briefs(catalog: &Catalog) -> Vec<Brief<'_>> {
+pub(super) fn list(asked: &Asked) -> Result<Response, Error> {
+    let catalog = asked.catalog();
     let live = catalog.tools.iter().map(|tool| Brief::Live {
         name: &tool.name,
         title: tool.title.as_deref(),
@@ -59,7 +49,7 @@ fn briefs(catalog: &Catalog) -> Vec<Brief<'_>> {
         withheld: withheld_reason(&off.reason),
         source: source(&off.origin),
     });
-    live.chain(withheld).collect()
+    json(&live.chain(withheld).collect::<Vec<_>>())
 }
 
 #[derive(Deserialize)]
@@ -67,18 +57,10 @@ struct Which {
     tool: String,
 }
 
-pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
-    let which = query::<Which>(&request);
-    let answer = async |_: &Caller, _: &[u8]| {
-        let (catalog, name) = (admin.service.engine.catalog(), which?.tool);
-        let unknown = || Error::new(ErrorCode::UnknownTool, "no tool of this name is live");
-        off_thread(move || Ok(json(&in_full(&catalog, catalog.tool(&name).ok_or_else(unknown)?))))
-            .await
-    };
-    admin.serve(request, answer).await
-}
-
-fn in_full(catalog: &Catalog, tool: &Tool) -> Value {
+pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
+    let (catalog, Which { tool }) = (asked.catalog(), asked.query()?);
+    let unknown = || Error::new(ErrorCode::UnknownTool, "no tool of this name is live");
+    let tool = catalog.tool(&tool).ok_or_else(unknown)?;
     let bound = catalog.agents.iter().filter(|(_, agent)| agent.binds(&tool.name));
     let mut agents: Vec<_> = bound.map(|(name, _)| name).collect();
     agents.sort();
@@ -86,7 +68,7 @@ fn in_full(catalog: &Catalog, tool: &Tool) -> Value {
         Selection::Text => None,
         Selection::Fields(fields) => Some(fields.iter().map(field).collect::<Vec<_>>()),
     };
-    json!({
+    json(&json!({
         "name": tool.name,
         "title": tool.title,
         "description": tool.description,
@@ -104,7 +86,7 @@ fn in_full(catalog: &Catalog, tool: &Tool) -> Value {
         "inputs": form::inputs(&tool.parameters.exported(Format::Anthropic)),
         "schema": tool.parameters.schema().to_string(),
         "fields": fields,
-    })
+    }))
 }
 
 fn field(field: &Field) -> Value {
@@ -115,15 +97,7 @@ fn field(field: &Field) -> Value {
         ("optional", field.optional),
     ];
     let options: Vec<_> = options.iter().filter(|(_, is_set)| *is_set).map(|set| set.0).collect();
-    json!({"path": field.path, "mask": field.mask.map(mask_name), "options": options})
-}
-
-pub(super) fn mask_name(mask: Mask) -> &'static str {
-    match mask {
-        Mask::Last4 => "last4",
-        Mask::Email => "email",
-        Mask::Redact => "redact",
-    }
+    json!({"path": field.path, "mask": field.mask.map(Mask::word), "options": options})
 }
 
 pub(super) fn source(origin: &Origin) -> String {

@@ -1,16 +1,16 @@
 //! What an operation answers with when it succeeds.
 
 use super::Unfit;
-use super::leaves::{self, Leaf};
 use super::operation::{Operation, json_among, kinds, text};
-use crate::authoring::refs::Refs;
+use crate::authoring::paths::{Paths, ResultPath};
+use crate::authoring::schema::Refs;
 use crate::json::Json;
 use crate::manifest::MethodDoc;
 
 pub(super) enum Answer<'a> {
     /// `accept` is the media type to ask for, where that is not the usual one.
     Json {
-        leaves: Vec<Leaf>,
+        paths: Vec<ResultPath<'a>>,
         accept: Option<&'a str>,
     },
     Text(&'a str),
@@ -49,13 +49,11 @@ pub(super) fn of<'a>(refs: &Refs<'a>, operation: &Operation<'a>) -> Result<Answe
             }) {
                 return Err(Unfit::Answer("a file".into()));
             }
-            Ok(Answer::Json {
-                leaves: schema.map(|schema| leaves::of(refs, schema)).unwrap_or_default(),
-                accept,
-            })
+            let paths = schema.map(|schema| Paths::of_subschema(refs, schema).all);
+            Ok(Answer::Json { paths: paths.unwrap_or_default(), accept })
         }
         (None, Some((kind, _))) => Ok(Answer::Text(kind)),
-        (None, None) if media.is_empty() => Ok(Answer::Json { leaves: Vec::new(), accept: None }),
+        (None, None) if media.is_empty() => Ok(Answer::Json { paths: Vec::new(), accept: None }),
         (None, None) => Err(Unfit::Answer(kinds(&media))),
     }
 }

@@ -3,16 +3,14 @@
 use std::collections::HashMap;
 
 use super::Unfit;
-use super::operation::{Operation, Parameter, is_set, json_among, kinds, text};
+use super::operation::{Operation, Parameter, Style, json_among, kinds, text};
 use super::schema::{Converter, Use, is_sent, mend, set};
 use super::security::Credential;
-use crate::authoring::import::names::Names;
-use crate::authoring::refs::{self, Refs, one_or_many, values};
+use crate::arguments::Types;
+use crate::authoring::names::{MAX_NAME, Names, underscored};
+use crate::authoring::schema::{self, BRANCHES, Refs, is_set, values};
 use crate::authoring::yaml::literal;
 use crate::json::Json;
-
-/// The longest name of an argument that every model provider takes.
-const MAX_NAME: usize = 64;
 
 type Members = Vec<(String, Json)>;
 
@@ -65,7 +63,7 @@ pub(super) fn of<'a>(
             "body" => body = Some(json),
             "formdata" => return Err(Unfit::Body("a form".into())),
             _ if Credential::behind(parameter).is_some() => {
-                builder.inputs.notes.push(format!("the optional {place} parameter `{name}` was left out: it looks like a credential"));
+                builder.leave_out(place, name, ": it looks like a credential");
             }
             "query" => builder.query(parameter)?,
             // OpenAPI says that these two are to be ignored as parameters.
@@ -78,10 +76,7 @@ pub(super) fn of<'a>(
             _ if parameter.is_required() => {
                 return Err(Unfit::Parameter(place.clone(), name.clone()));
             }
-            _ => builder
-                .inputs
-                .notes
-                .push(format!("the optional {place} parameter `{name}` was left out")),
+            _ => builder.leave_out(place, name, ""),
         }
     }
     if let Some(body) = body {
@@ -104,8 +99,7 @@ fn described(mut schema: Members, holder: &Json) -> Members {
 impl<'a> Builder<'_, 'a> {
     /// Declares an argument, and gives its name: the API's own, where a reference can hold that.
     fn argument(&mut self, wanted: &str, schema: Members, is_required: bool) -> String {
-        let words = wanted.split(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '-')));
-        let plain = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+        let plain = underscored(wanted, char::is_alphanumeric);
         let name = self.names.claim(if plain.is_empty() { "value" } else { &plain }, MAX_NAME);
         self.properties.push((name.clone(), Json::Object(schema)));
         self.required.extend(is_required.then(|| name.as_str().into()));
@@ -157,61 +151,23 @@ impl<'a> Builder<'_, 'a> {
 
     fn query(&mut self, parameter: &Parameter<'a>) -> Result<(), Unfit> {
         let Parameter { name, json, .. } = parameter;
-        let parts =
-            self.refs.parts(&[self.described_by(parameter)], &["allOf", "anyOf", "oneOf"])?;
-        let is_list = values(&parts, "type")
-            .into_iter()
-            .flat_map(one_or_many)
-            .any(|kind| kind.as_str() == Some("array"));
-        let style = match (
-            self.operation.is_swagger(),
-            text(json, "collectionFormat"),
-            text(json, "style"),
-        ) {
-            _ if json.get("content").is_some() => "json".into(),
-            (true, format, _) if format.is_empty() => "csv".into(),
-            (true, format, _) => format,
-            (false, _, style) if style == "deepObject" => style,
-            (false, ..) if is_set(json, "explode") => "multi".into(),
-            (false, _, style) if style.ends_with("Delimited") => style,
-            (false, ..) => if json.get("explode").is_some() { "csv" } else { "multi" }.into(),
-        };
-        let members = refs::properties(&parts);
-        if !members.is_empty() && matches!(&*style, "multi" | "deepObject") {
-            let required = refs::required(&parts);
+        let parts = self.refs.parts(&[self.described_by(parameter)], &BRANCHES)?;
+        let (style, types) = (self.operation.style(parameter), schema::types(&parts));
+        let members = schema::properties(&parts);
+        if !members.is_empty() && matches!(style, Style::Exploded | Style::DeepObject) {
+            let required = schema::required(&parts);
             for (member, schemas) in members {
-                let key =
-                    if style == "multi" { member.into() } else { format!("{name}[{member}]") };
+                let is_deep = style == Style::DeepObject;
+                let key = if is_deep { format!("{name}[{member}]") } else { member.into() };
                 let schema = self.converter.convert(&schemas, Use::Text)?;
-                self.query_argument(
-                    &key,
-                    schema,
-                    parameter.is_required() && required.contains(member),
-                    false,
-                );
+                let is_required = parameter.is_required() && required.contains(member);
+                self.query_argument(&key, schema, is_required, false);
             }
             return Ok(());
         }
-        let is_object = !members.is_empty() || values(&parts, "type").contains(&&"object".into());
-        let separator = match &*style {
-            "ssv" | "spaceDelimited" if is_list => "spaces",
-            "pipes" | "pipeDelimited" if is_list => "`|`",
-            "tsv" if is_list => "tabs",
-            "json" if is_list => "commas, as a JSON array",
-            _ if is_object && style != "json" && parameter.is_required() => {
-                return Err(Unfit::Parameter("object".into(), name.clone()));
-            }
-            _ if is_object && style != "json" => {
-                self.inputs
-                    .notes
-                    .push(format!("the optional object parameter `{name}` was left out"));
-                return Ok(());
-            }
-            _ => "",
-        };
-        let schema = if separator.is_empty() {
-            self.schema(parameter)?
-        } else {
+        let is_list = types.overlaps(Types::LIST);
+        let is_object = !members.is_empty() || types.overlaps(Types::OBJECT);
+        let joined_by = |separator| {
             let description =
                 format!("{} Separate the values with {separator}.", text(json, "description"));
             vec![
@@ -219,8 +175,25 @@ impl<'a> Builder<'_, 'a> {
                 ("description".into(), description.trim().into()),
             ]
         };
-        self.query_argument(name, schema, parameter.is_required(), is_list && style == "csv");
+        let schema = match style {
+            Style::Delimited(separator) if is_list => joined_by(separator),
+            Style::Json if is_list => joined_by("commas, as a JSON array"),
+            _ if !is_object || style == Style::Json => self.schema(parameter)?,
+            _ if parameter.is_required() => {
+                return Err(Unfit::Parameter("object".into(), name.clone()));
+            }
+            _ => {
+                self.leave_out("object", name, "");
+                return Ok(());
+            }
+        };
+        let is_comma_list = is_list && style == Style::Commas;
+        self.query_argument(name, schema, parameter.is_required(), is_comma_list);
         Ok(())
+    }
+
+    fn leave_out(&mut self, sort: &str, name: &str, why: &str) {
+        self.inputs.notes.push(format!("the optional {sort} parameter `{name}` was left out{why}"));
     }
 
     fn query_argument(
@@ -250,7 +223,7 @@ impl<'a> Builder<'_, 'a> {
         self.inputs.headers.extend(kind.map(|kind| ("Content-Type".into(), literal(kind).into())));
         let schemas: Vec<_> = json.get("schema").into_iter().collect();
         let parts = self.refs.parts(&schemas, &["allOf"])?;
-        let (members, required) = (refs::properties(&parts), refs::required(&parts));
+        let (members, required) = (schema::properties(&parts), schema::required(&parts));
         let is_more =
             |keyword| values(&parts, keyword).into_iter().any(|value| *value != Json::Bool(false));
         if members.is_empty()
@@ -279,16 +252,15 @@ impl<'a> Builder<'_, 'a> {
             return Ok(self.inputs);
         }
         let definitions = self.converter.definitions()?;
-        let mut schema = vec![
-            ("type".into(), "object".into()),
-            ("properties".into(), Json::Object(self.properties)),
-        ];
-        schema.extend(
-            (!self.required.is_empty()).then(|| ("required".into(), Json::List(self.required))),
-        );
-        schema
-            .extend((!definitions.is_empty()).then(|| ("$defs".into(), Json::Object(definitions))));
-        let mut schema = Json::Object(schema);
+        let mut keywords =
+            vec![("type", "object".into()), ("properties", Json::Object(self.properties))];
+        if !self.required.is_empty() {
+            keywords.push(("required", Json::List(self.required)));
+        }
+        if !definitions.is_empty() {
+            keywords.push(("$defs", Json::Object(definitions)));
+        }
+        let mut schema = Json::object(keywords);
         self.inputs.notes.extend(mend(&mut schema));
         Ok(Inputs { parameters: Some(schema), ..self.inputs })
     }

@@ -2,27 +2,25 @@
 
 mod answer;
 mod inputs;
-mod leaves;
 mod operation;
 mod schema;
 mod security;
+mod sites;
 mod tool;
 mod upstream;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use self::upstream::Site;
-use super::names::{Names, ascii_words};
 use super::{Plan, SourceError, UPSTREAM_FILE, parse_json};
 use crate::authoring::input::read_text;
-use crate::authoring::refs::{Refs, Unresolved};
+use crate::authoring::names::{MAX_NAME, Names, ascii_words};
+use crate::authoring::schema::{Refs, Unresolved};
 use crate::json::Json;
 use crate::manifest::{MethodDoc, read_value};
 
-const MAX_TOOL_NAME: usize = 64;
 /// Of a name that comes from the description's title.
-const MAX_UPSTREAM_NAME: usize = 24;
+const MAX_TITLE_NAME: usize = 24;
 
 pub(crate) struct Options<'a> {
     /// Of the upstream; it also begins each tool's.
@@ -61,11 +59,11 @@ pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> 
     // Names and upstreams are given out over all operations, so that no choice of some changes them.
     let name = options.name.map_or_else(|| name_of(&root, file), str::to_owned);
     let mut names = Names::default();
-    names.claim(UPSTREAM_FILE, MAX_TOOL_NAME);
-    let room = MAX_TOOL_NAME - name.len() - 1;
+    names.claim(UPSTREAM_FILE, MAX_NAME);
+    let room = MAX_NAME - name.len() - 1;
     let files: Vec<_> =
         operations.iter().map(|operation| names.claim(&operation.name(), room)).collect();
-    let (sites, homes) = upstream::sites(&refs, &operations, options.url);
+    let (sites, homes) = sites::choose(&refs, &operations, options.url);
     let site_name = |index| if index == 0 { name.clone() } else { format!("{name}-{}", index + 1) };
 
     let mut idle: Vec<_> = options.only.iter().collect();
@@ -97,7 +95,7 @@ pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> 
         return Err(SourceError::NoMatch((*pattern).clone()));
     }
     let mut hosts = HashMap::new();
-    let used = sites.iter().enumerate().filter_map(|(index, site): (_, &Site)| {
+    let used = sites.iter().enumerate().filter_map(|(index, site)| {
         let first = *hosts.entry(&site.server).or_insert(index);
         Some(site.draft(&site_name(index), &site_name(first), tools.remove(&index)?))
     });
@@ -137,11 +135,11 @@ fn name_of(root: &Json, file: &Path) -> String {
         for word in
             whole.into_iter().flat_map(ascii_words).filter(|word| !word.eq_ignore_ascii_case("api"))
         {
-            if !name.is_empty() && name.len() + 1 + word.len() > MAX_UPSTREAM_NAME {
+            if !name.is_empty() && name.len() + 1 + word.len() > MAX_TITLE_NAME {
                 break;
             }
             name += if name.is_empty() { "" } else { "-" };
-            name += &word[..word.len().min(MAX_UPSTREAM_NAME)].to_ascii_lowercase();
+            name += &word[..word.len().min(MAX_TITLE_NAME)].to_ascii_lowercase();
         }
         Some(name).filter(|name| !name.is_empty())
     };

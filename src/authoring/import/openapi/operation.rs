@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::Unfit;
 use crate::authoring::import::Plan;
-use crate::authoring::refs::Refs;
+use crate::authoring::names::underscored;
+use crate::authoring::schema::{Refs, is_set};
 use crate::catalog::matches_pattern;
 use crate::json::Json;
 use crate::manifest::{Choice, MethodDoc, Quantity};
@@ -24,15 +25,23 @@ pub(super) struct Parameter<'a> {
     pub(super) json: &'a Json,
 }
 
+/// How a list or an object is spelt in a query.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    /// A pair for each item or member.
+    Exploded,
+    /// `name[member]=value`.
+    DeepObject,
+    Commas,
+    /// By something that toolgate does not join with, so a model must. It is named for a sentence.
+    Delimited(&'static str),
+    Json,
+}
+
 impl Parameter<'_> {
     pub(super) fn is_required(&self) -> bool {
         self.place == "path" || is_set(self.json, "required")
     }
-}
-
-/// Whether a flag is true, with or without quotes.
-pub(super) fn is_set(value: &Json, key: &str) -> bool {
-    value.get(key).is_some_and(|flag| bool::parse(&flag.to_text()) == Some(true))
 }
 
 /// A scalar member as text; empty where there is none.
@@ -103,8 +112,7 @@ impl<'a> Operation<'a> {
         } else {
             format!("{} {}", self.method.word().to_lowercase(), self.path.replace('{', " by "))
         };
-        let words = wanted.split(|c: char| !(c.is_ascii_alphanumeric() || matches!(c, '-' | '_')));
-        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").trim_matches('-').into()
+        underscored(&wanted, |c| c.is_ascii_alphanumeric()).trim_matches('-').into()
     }
 
     /// Whether a text names this operation and no other. `names` are its tool's.
@@ -156,6 +164,21 @@ impl<'a> Operation<'a> {
         }
         parameters.reverse();
         Ok(parameters)
+    }
+
+    pub(super) fn style(&self, Parameter { json, .. }: &Parameter) -> Style {
+        let word = text(json, if self.is_swagger() { "collectionFormat" } else { "style" });
+        match &*word {
+            _ if json.get("content").is_some() => Style::Json,
+            "deepObject" => Style::DeepObject,
+            "multi" => Style::Exploded,
+            _ if !self.is_swagger() && is_set(json, "explode") => Style::Exploded,
+            "ssv" | "spaceDelimited" => Style::Delimited("spaces"),
+            "pipes" | "pipeDelimited" => Style::Delimited("`|`"),
+            "tsv" => Style::Delimited("tabs"),
+            _ if self.is_swagger() || json.get("explode").is_some() => Style::Commas,
+            _ => Style::Exploded,
+        }
     }
 
     /// Each media type of a body or an answer, with what holds its `schema`. `key` is where

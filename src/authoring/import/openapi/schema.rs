@@ -3,10 +3,8 @@
 use std::collections::HashMap;
 
 use super::Unfit;
-use super::operation::is_set;
-use crate::arguments::Parameters;
-use crate::authoring::import::names::{Names, ascii_words};
-use crate::authoring::refs::{Place, Refs, is_free_form};
+use crate::authoring::names::{MAX_NAME, Names, ascii_words};
+use crate::authoring::schema::{self, Address, Refs, is_free_form, is_set};
 use crate::json::Json;
 
 /// References are written out until this many schemas are, or this deep. The rest go under `$defs`,
@@ -14,8 +12,6 @@ use crate::json::Json;
 const INLINE_SCHEMAS: usize = 300;
 const INLINE_DEPTH: usize = 8;
 const MAX_SCHEMAS: usize = 10_000;
-/// Mending one problem can bring the next kind to light.
-const MENDING_ROUNDS: usize = 4;
 
 /// Keywords that mean the same in every version. Examples are left out: they often hold real data.
 const PLAIN: &str = "type description format pattern enum const default minimum maximum exclusiveMinimum \
@@ -37,9 +33,9 @@ pub(super) struct Converter<'r, 'a> {
     refs: &'r Refs<'a>,
     count: usize,
     /// The references that are being written out.
-    open: Vec<Place>,
+    open: Vec<Address>,
     names: Names,
-    named: HashMap<Place, String>,
+    named: HashMap<Address, String>,
     waiting: Vec<(String, &'a Json)>,
 }
 
@@ -137,22 +133,23 @@ impl<'r, 'a> Converter<'r, 'a> {
                         .map(|part| self.part(part, usage, depth + 1).map(Json::Object));
                     Json::List(parts.collect::<Result<_, _>>()?)
                 }
-                (key, _) if PLAIN.split_whitespace().any(|plain| plain == key) => value.clone(),
+                (key, _) if is_plain(key) => value.clone(),
                 _ => continue,
             };
             // A discriminator, which is not carried over, is often all that tells alternatives apart.
             let is_told_apart = key == "oneOf" && schema.get("discriminator").is_some();
-            match members.iter().any(|(name, _)| name == key)
-                && matches!(key.as_str(), "properties" | "required" | "allOf")
-            {
-                true => {
-                    members = vec![
-                        ("allOf".into(), Json::List(vec![Json::Object(members)])),
-                        (key.clone(), converted),
-                    ]
+            let adds_to_referred = members.iter().any(|(name, _)| name == key)
+                && matches!(key.as_str(), "properties" | "required" | "allOf");
+            if adds_to_referred {
+                let mut parts = vec![Json::Object(std::mem::take(&mut members))];
+                if key == "allOf" {
+                    parts.extend_from_slice(converted.items());
+                    members.push(("allOf".into(), Json::List(parts)));
+                    continue;
                 }
-                false => set(&mut members, if is_told_apart { "anyOf" } else { key }, converted),
+                members.push(("allOf".into(), Json::List(parts)));
             }
+            set(&mut members, if is_told_apart { "anyOf" } else { key }, converted);
         }
         let is_nullable =
             usage == Use::Body && (is_set(schema, "nullable") || is_set(schema, "x-nullable"));
@@ -162,7 +159,7 @@ impl<'r, 'a> Converter<'r, 'a> {
     /// What a schema's `$ref` stands for: the thing itself, or a reference into `$defs`.
     fn referred(&mut self, schema: &'a Json, usage: Use, depth: usize) -> Result<Members, Unfit> {
         let Some(target) = self.refs.target(schema)? else { return Ok(Vec::new()) };
-        let place = target as Place;
+        let place = target as Address;
         if self.count < INLINE_SCHEMAS && depth < INLINE_DEPTH && !self.open.contains(&place) {
             self.open.push(place);
             let members = self.part(target, usage, depth + 1);
@@ -171,7 +168,8 @@ impl<'r, 'a> Converter<'r, 'a> {
         }
         let name = self.named.entry(place).or_insert_with(|| {
             let address = schema.get("$ref").map(Json::to_text).unwrap_or_default();
-            let name = self.names.claim(ascii_words(&address).last().unwrap_or(&"schema"), 64);
+            let name =
+                self.names.claim(ascii_words(&address).last().unwrap_or(&"schema"), MAX_NAME);
             self.waiting.push((name.clone(), target));
             name
         });
@@ -221,60 +219,27 @@ fn modernized(mut members: Members, is_nullable: bool) -> Members {
         }
     }
     if is_nullable && !members.iter().any(|(key, _)| key == "type" || key == "enum") {
-        let null = Json::Object(vec![("type".into(), "null".into())]);
+        let null = Json::object([("type", "null".into())]);
         return vec![("anyOf".into(), Json::List(vec![Json::Object(members), null]))];
     }
     members
 }
 
-/// Removes what a tool's schema may not have, such as a pattern that looks ahead or a default that
-/// does not fit. The API still checks those itself. Gives a note for each that a reader would miss.
-pub(super) fn mend(schema: &mut Json) -> Vec<String> {
-    let mut notes = Vec::new();
-    for _ in 0..MENDING_ROUNDS {
-        let mut problems = Parameters::findings(schema);
-        if problems.is_empty() {
-            break;
-        }
-        // Later items of a list first, so that the indexes of the others stay right.
-        problems.sort_by_cached_key(|problem| {
-            std::cmp::Reverse(
-                problem.path.iter().map(|step| (step.len(), step.clone())).collect::<Vec<_>>(),
-            )
-        });
-        problems.dedup_by(|a, b| a.path == b.path);
-        for problem in problems {
-            let is_plain = |step: &String| PLAIN.split_whitespace().any(|plain| plain == step);
-            let is_noted = match problem.path.as_slice() {
-                [.., last] if is_plain(last) => last != "format",
-                // It names a member that only an answer has.
-                [.., list, _] if list == "required" => false,
-                [.., last] if last == "required" => true,
-                _ => continue,
-            };
-            if remove(schema, &problem.path).is_some() && is_noted {
-                notes.push(format!(
-                    "`{}` was left out of `parameters`: {}",
-                    problem.path.join("."),
-                    problem.message
-                ));
-            }
-        }
-    }
-    notes
+fn is_plain(keyword: &str) -> bool {
+    PLAIN.split_whitespace().any(|plain| plain == keyword)
 }
 
-fn remove(value: &mut Json, path: &[String]) -> Option<Json> {
-    let (step, rest) = path.split_first()?;
-    match value {
-        Json::Object(members) if rest.is_empty() => take(members, step),
-        Json::Object(members) => {
-            remove(&mut members.iter_mut().find(|(name, _)| name == step)?.1, rest)
-        }
-        Json::List(items) => {
-            let at = step.parse().ok().filter(|at| *at < items.len())?;
-            if rest.is_empty() { Some(items.remove(at)) } else { remove(&mut items[at], rest) }
-        }
-        _ => None,
-    }
+/// Removes what a tool's schema may not have, such as a pattern that looks ahead or a default that
+/// does not fit. Gives a note for each that a reader would miss.
+pub(super) fn mend(schema: &mut Json) -> Vec<String> {
+    let is_keyword =
+        |path: &[String]| path.last().is_some_and(|last| is_plain(last) || last == "required");
+    // Such a name is of a member that only an answer has.
+    let is_required_name = |path: &[String]| matches!(path, [.., list, _] if list == "required");
+    let mended = schema::mend(schema, |path| is_keyword(path) || is_required_name(path));
+    let missed = (mended.iter())
+        .filter(|it| is_keyword(&it.path) && it.path.last().is_some_and(|last| last != "format"));
+    missed
+        .map(|it| format!("`{}` was left out of `parameters`: {}", it.path.join("."), it.message))
+        .collect()
 }

@@ -2,7 +2,7 @@
 
 use super::Unfit;
 use super::operation::{Operation, Parameter, text};
-use crate::authoring::refs::Refs;
+use crate::authoring::schema::Refs;
 use crate::json::Json;
 use crate::manifest::{is_credential_field, is_credential_header, words};
 

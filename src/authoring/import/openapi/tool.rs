@@ -3,15 +3,16 @@
 use super::Unfit;
 use super::answer::{self, Answer};
 use super::inputs::{self, Inputs};
-use super::leaves::Leaf;
-use super::operation::{Operation, is_set, text};
+use super::operation::{Operation, text};
 use super::security::{self, Credential};
-use super::upstream::Site;
+use super::sites::Site;
 use crate::authoring::import::Draft;
-use crate::authoring::refs::Refs;
+use crate::authoring::paths::{End, ResultPath, Step};
+use crate::authoring::schema::{Refs, is_set};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
 use crate::manifest::{Choice, Kind, MethodDoc};
+use crate::projection::Field;
 
 /// The longest description that every model provider takes.
 const MAX_DESCRIPTION: usize = 1024;
@@ -36,7 +37,7 @@ pub(super) fn draft<'a>(
     if let Answer::Text(kind) | Answer::Json { accept: Some(kind), .. } = answer {
         inputs.headers.push(("Accept".into(), literal(kind).into()));
     }
-    let is_blank = matches!(&answer, Answer::Json { leaves, .. } if leaves.iter().all(|leaf| leaf.held.is_some()));
+    let is_blank = matches!(&answer, Answer::Json { paths, .. } if paths.iter().all(|path| risk(path).is_some()));
     if is_blank {
         notes.push("it is disabled, since no field of its answer can pass unreviewed: list them under `projection`".into());
     }
@@ -54,11 +55,7 @@ pub(super) fn draft<'a>(
         yaml.entry("enabled", false);
     }
     yaml.verbatim("description", description(operation)).entry("readOnly", operation.is_read());
-    let access = if operation.is_read() { "read" } else { "write" };
-    yaml.block("requires", |yaml| {
-        yaml.entry("capabilities", Json::List(vec![format!("{}.{access}", place.api).into()]));
-        yaml.entry("dataScopes", Json::List(vec![format!("{}:{access}", place.api).into()]));
-    });
+    yaml.requires(place.api, operation.is_read());
     if let Some(parameters) = inputs.parameters.take() {
         yaml.verbatim("parameters", parameters);
     }
@@ -76,11 +73,11 @@ pub(super) fn draft<'a>(
         Answer::Nothing => yaml.block("projection", |yaml| {
             _ = yaml.item("$").note("it answers with no body, which is null")
         }),
-        Answer::Json { leaves, .. } => yaml.block("projection", |yaml| {
+        Answer::Json { paths, .. } => yaml.block("projection", |yaml| {
             if is_blank {
                 yaml.item("$").note("passes only a single value; put the fields in its place");
             }
-            leaves.iter().for_each(|leaf| entry(leaf, yaml));
+            paths.iter().for_each(|path| entry(path, yaml));
         }),
     };
     Ok(Draft { label, name, file: place.file.into(), yaml, is_enabled: !is_blank, notes })
@@ -91,33 +88,33 @@ fn request(method: MethodDoc, inputs: Inputs, yaml: &mut Yaml) {
         yaml.entry("method", method.word());
     }
     yaml.verbatim("path", inputs.path);
-    let values = [
-        ("query", Json::Object(inputs.query)),
-        ("commaLists", Json::List(inputs.comma_lists)),
-        ("headers", Json::Object(inputs.headers)),
-    ];
-    for (key, value) in
-        values.into_iter().filter(|(_, value)| value.members().len() + value.items().len() > 0)
-    {
-        yaml.verbatim(key, value);
-    }
+    yaml.unless_empty("query", Json::Object(inputs.query));
+    yaml.unless_empty("commaLists", Json::List(inputs.comma_lists));
+    yaml.unless_empty("headers", Json::Object(inputs.headers));
     if let Some(body) = inputs.body {
         yaml.verbatim("body", body);
     }
 }
 
-fn entry(leaf: &Leaf, yaml: &mut Yaml) {
-    let options =
-        [("optional", leaf.optional), ("anyKey", leaf.any_key), ("subtree", leaf.subtree)];
-    let mut members = vec![("path".to_owned(), Json::from(leaf.path.as_str()))];
-    members.extend(
-        options.into_iter().filter(|(_, is_on)| *is_on).map(|(key, _)| (key.into(), true.into())),
-    );
-    let item = if members.len() == 1 { members.remove(0).1 } else { Json::Object(members) };
-    match leaf.held {
-        Some(why) => yaml.commented_out(|yaml| _ = yaml.item(item).note(why)),
-        None => yaml.item(item),
+fn entry(path: &ResultPath, yaml: &mut Yaml) {
+    let (optional, subtree) = (path.is_optional, path.end != End::Value);
+    let field = Field { optional, subtree, ..path.way.field() };
+    match risk(path) {
+        Some(risk) => yaml.commented_out(|yaml| _ = yaml.field(&field).note(risk)),
+        None => yaml.field(&field),
     };
+}
+
+/// Why a path must be reviewed before it passes.
+fn risk(path: &ResultPath) -> Option<&'static str> {
+    match path.end {
+        End::Value if path.is_personal => Some("looks personal"),
+        End::Value => path.way.steps.contains(&Step::AnyKey).then_some("its keys are data too"),
+        End::Unresolved => Some("its schema is missing, or in another file"),
+        End::Recurring => Some("it repeats itself from here"),
+        End::TooDeep => Some("there is more below than is listed"),
+        _ => Some("its shape is not described"),
+    }
 }
 
 /// The summary and as much of the description as fits, ending on a whole line or sentence.

@@ -1,111 +1,15 @@
-//! The upstreams of a description: one for each server and set of credentials that operations use.
-
-use std::cmp::Reverse;
-use std::collections::HashMap;
+//! One server and its credentials as an Upstream manifest.
 
 use url::form_urlencoded::byte_serialize;
 
-use super::Unfit;
-use super::operation::{Operation, text};
-use super::security::{Credential, alternatives};
+use super::security::Credential;
+use super::sites::Site;
 use crate::authoring::credentials::without_credentials;
-use crate::authoring::import::names::variable;
 use crate::authoring::import::{Draft, UPSTREAM_FILE, UpstreamDraft, Variable};
-use crate::authoring::refs::Refs;
+use crate::authoring::names::variable;
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
 use crate::manifest::Kind;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Site {
-    /// As the description has it, with its variables' defaults filled in. It may be only a path.
-    pub(super) server: String,
-    pub(super) credentials: Vec<Credential>,
-}
-
-/// The sites, the most used first, and the index of each operation's.
-pub(super) fn sites<'a>(
-    refs: &Refs<'a>,
-    operations: &[Operation<'a>],
-    url: Option<&str>,
-) -> (Vec<Site>, Vec<Result<usize, Unfit>>) {
-    let options = |operation| {
-        let server = server(operation, url);
-        let site = |credentials| Site { server: server.clone(), credentials };
-        Ok(alternatives(refs, operation)?.into_iter().map(site).collect::<Vec<_>>())
-    };
-    let options: Vec<Result<_, Unfit>> = operations.iter().map(options).collect();
-    // How often each would do, and among equals which comes first.
-    let mut ranks = HashMap::new();
-    for (position, site) in options.iter().flatten().flatten().enumerate() {
-        ranks.entry(site.clone()).or_insert((Reverse(0), position)).0.0 += 1;
-    }
-    let choices: Vec<_> = options
-        .into_iter()
-        .map(|sites| Ok(sites?.into_iter().min_by_key(|site| ranks[site])))
-        .collect();
-    let mut sites: Vec<_> = choices.iter().flatten().flatten().cloned().collect();
-    sites.sort_by_key(|site| (site.credentials.is_empty(), ranks[site]));
-    sites.dedup();
-    // What needs no credential goes with the rest of its server, rather than to an upstream of its own.
-    let (mut indexes, mut kept) = (HashMap::new(), Vec::new());
-    for site in sites {
-        if !indexes.contains_key(&site) {
-            indexes.entry(Site { credentials: Vec::new(), ..site.clone() }).or_insert(kept.len());
-            indexes.insert(site.clone(), kept.len());
-            kept.push(site);
-        }
-    }
-    let home = |site: Option<Site>| site.map_or(0, |site| indexes[&site]);
-    (kept, choices.into_iter().map(|choice| choice.map(home)).collect())
-}
-
-fn server(operation: &Operation, url: Option<&str>) -> String {
-    let described =
-        if operation.is_swagger() { swagger_server(operation) } else { listed_server(operation) };
-    let described =
-        described.strip_prefix("//").map_or(described.clone(), |rest| format!("https://{rest}"));
-    let server = match url {
-        // A description that gives only a path leaves the host to whoever reads it.
-        Some(url)
-            if described.starts_with('/')
-                && url.trim_end_matches('/').matches('/').count() == 2 =>
-        {
-            url.trim_end_matches('/').to_owned() + &described
-        }
-        Some(url) => url.into(),
-        None => described,
-    };
-    server.trim_end_matches('/').into()
-}
-
-fn swagger_server(operation: &Operation) -> String {
-    let value =
-        |key| operation.inherited(key).and_then(Json::as_str).unwrap_or_default().trim_matches('/');
-    let schemes = operation.inherited("schemes").map_or(&[][..], Json::items);
-    let scheme = if schemes.contains(&"http".into()) && !schemes.contains(&"https".into()) {
-        "http"
-    } else {
-        "https"
-    };
-    match value("host") {
-        "" => format!("/{}", value("basePath")),
-        host if host.contains("://") => format!("{host}/{}", value("basePath")),
-        host => format!("{scheme}://{host}/{}", value("basePath")),
-    }
-}
-
-fn listed_server(operation: &Operation) -> String {
-    let Some(server) = operation.inherited("servers").and_then(|servers| servers.items().first())
-    else {
-        return String::new();
-    };
-    let variables = server.get("variables").map_or(&[][..], Json::members).iter();
-    let known = variables.filter(|(_, variable)| variable.get("default").is_some());
-    known.fold(text(server, "url"), |url, (name, variable)| {
-        url.replace(&format!("{{{name}}}"), &text(variable, "default"))
-    })
-}
 
 impl Site {
     /// `host` is the first upstream at the same server, whose variable for the URL this one shares.
@@ -122,50 +26,35 @@ impl Site {
         for credential in &self.credentials {
             match credential {
                 Credential::Bearer => {
-                    auth = vec![
-                        ("type", "bearer".into()),
-                        ("token", secret("token", "a bearer token")),
-                    ]
+                    let token = secret("token", "a bearer token");
+                    auth = vec![("type", "bearer".into()), ("token", token)];
                 }
                 Credential::Basic => {
                     let token = secret("basic_auth", "the base64 of `user:password`");
-                    auth = vec![
-                        ("type", "bearer".into()),
-                        ("prefix", "Basic".into()),
-                        ("token", token),
-                    ];
+                    auth = vec![("type", "bearer".into()), ("prefix", "Basic".into())];
+                    auth.push(("token", token));
                 }
                 Credential::Client(endpoint) => {
-                    let (id, key) = (
-                        secret("client_id", "the OAuth client's id"),
-                        secret("client_secret", "the OAuth client's secret"),
-                    );
                     auth = vec![
                         ("type", "client-credentials".into()),
                         ("url", literal(endpoint)),
-                        ("clientId", id),
-                        ("clientSecret", key),
+                        ("clientId", secret("client_id", "the OAuth client's id")),
+                        ("clientSecret", secret("client_secret", "the OAuth client's secret")),
                     ];
                 }
-                Credential::Header(header) => headers.push((
-                    header.as_str(),
-                    secret(header, &format!("the value of the header `{header}`")),
-                )),
+                Credential::Header(header) => {
+                    let value = secret(header, &format!("the value of the header `{header}`"));
+                    headers.push((header.as_str(), value));
+                }
                 Credential::Query(key) => {
-                    let value = secret(
-                        key,
-                        &format!("the value of the query parameter `{key}`, percent-encoded"),
-                    );
+                    let hint = format!("the value of the query parameter `{key}`, percent-encoded");
                     url += if url.contains('?') { "&" } else { "?" };
-                    url +=
-                        &format!("{}={value}", byte_serialize(key.as_bytes()).collect::<String>());
+                    url.extend(byte_serialize(key.as_bytes()).chain(["="]));
+                    url += &secret(key, &hint);
                 }
                 Credential::Cookie(cookie) => {
-                    cookies.push(format!(
-                        "{}={}",
-                        literal(cookie),
-                        secret(cookie, &format!("the value of the cookie `{cookie}`"))
-                    ));
+                    let value = secret(cookie, &format!("the value of the cookie `{cookie}`"));
+                    cookies.push(format!("{}={value}", literal(cookie)));
                 }
                 Credential::Certificate => {
                     tls = vec![
@@ -183,15 +72,10 @@ impl Site {
         if !self.credentials.is_empty() {
             yaml.comment("Every caller shares these credentials. To call as each user, give `auth` the type\ntoken-exchange, ensure or forward.");
         }
-        for (key, members) in [("auth", auth), ("headers", headers), ("tls", tls)]
-            .into_iter()
-            .filter(|(_, members)| !members.is_empty())
-        {
-            yaml.verbatim(
+        for (key, texts) in [("auth", auth), ("headers", headers), ("tls", tls)] {
+            yaml.unless_empty(
                 key,
-                Json::Object(
-                    members.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
-                ),
+                Json::object(texts.into_iter().map(|(key, text)| (key, text.into()))),
             );
         }
         let draft = Draft {

@@ -5,11 +5,10 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::tree::{Kind, Row};
+use crate::authoring::paths::{End, ResultPath};
+use crate::authoring::tool_yaml::options;
 use crate::authoring::yaml::Yaml;
-use crate::json::Json;
 use crate::projection::{Field, Mask};
-use crate::server::console::tools::mask_name;
 
 /// What to do with each ticked row, by its path.
 pub(super) type Picks = HashMap<String, Pick>;
@@ -24,35 +23,35 @@ pub(super) enum Pick {
     Masked(Mask),
 }
 
-/// In the order of the rows. A pick that has no row is left over from an earlier sample.
-pub(super) fn fields(rows: &[Row], picks: &Picks) -> Vec<Field> {
-    let mut entries: Vec<(Field, Vec<&str>)> = Vec::new();
+/// In the order of the paths. A pick that has no path is left over from an earlier sample.
+pub(super) fn fields(paths: &[ResultPath], picks: &Picks) -> Vec<Field> {
+    let mut entries: Vec<(Field, Vec<String>)> = Vec::new();
     let mut unions = HashMap::new();
-    for row in rows.iter().filter(|row| matches!(row.kind, Kind::Value | Kind::Opaque)) {
-        let Some(&pick) = picks.get(&row.path) else { continue };
-        let field = Field {
-            path: row.path.clone(),
-            mask: if let Pick::Masked(mask) = pick { Some(mask) } else { None },
-            as_string: pick == Pick::String,
-            subtree: row.kind == Kind::Opaque,
-            any_key: row.is_under_any_key,
-            optional: false,
+    for path in paths.iter().filter(|path| !matches!(path.end, End::Object | End::List)) {
+        let mut field = path.way.field();
+        match picks.get(&field.path) {
+            None => continue,
+            Some(Pick::Plain) => {}
+            Some(Pick::String) => field.as_string = true,
+            Some(Pick::Masked(mask)) => field.mask = Some(*mask),
+        }
+        field.subtree = path.end == End::Unlisted;
+        let Some((parent, name)) = last_word(&field.path).filter(|_| options(&field).is_empty())
+        else {
+            entries.push((field, Vec::new()));
+            continue;
         };
-        match last_word(&row.path).filter(|_| options(&field).is_empty()) {
-            Some((parent, name)) => {
-                let place = *unions.entry(parent).or_insert(entries.len());
-                match entries.get_mut(place) {
-                    Some((first, names)) => {
-                        first.path = parent.into();
-                        names.push(name);
-                    }
-                    None => entries.push((field, vec![name])),
-                }
+        let name = name.to_owned();
+        let place = *unions.entry(parent.to_owned()).or_insert(entries.len());
+        match entries.get_mut(place) {
+            Some((first, names)) => {
+                first.path = parent.into();
+                names.push(name);
             }
-            None => entries.push((field, Vec::new())),
+            None => entries.push((field, vec![name])),
         }
     }
-    let joined = |(mut field, names): (Field, Vec<&str>)| {
+    let joined = |(mut field, names): (Field, Vec<String>)| {
         if names.len() > 1 {
             field.path += &format!("['{}']", names.join("','"));
         }
@@ -66,27 +65,8 @@ fn last_word(path: &str) -> Option<(&str, &str)> {
     path.rsplit_once('.').filter(|(parent, name)| *parent != "$" && !name.ends_with([']', '*']))
 }
 
-fn options(field: &Field) -> Vec<(String, Json)> {
-    let options = [
-        ("mask", field.mask.map(|mask| mask_name(mask).into())),
-        ("as", field.as_string.then(|| "string".into())),
-        ("subtree", field.subtree.then_some(true.into())),
-        ("anyKey", field.any_key.then_some(true.into())),
-    ];
-    options.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
-}
-
 pub(super) fn yaml(fields: &[Field]) -> String {
     let mut yaml = Yaml::default();
-    yaml.block("projection", |yaml| {
-        for field in fields {
-            let (path, options) = (Json::from(field.path.as_str()), options(field));
-            if options.is_empty() {
-                yaml.item(path);
-            } else {
-                yaml.item(Json::Object([vec![("path".into(), path)], options].concat()));
-            }
-        }
-    });
+    yaml.block("projection", |yaml| fields.iter().for_each(|field| _ = yaml.field(field)));
     yaml.as_str().into()
 }

@@ -1,8 +1,37 @@
-//! Names for what is imported: valid, distinct, and the same on every run.
+//! Names for what is drafted: valid, distinct, and the same on every run.
 
 use std::collections::HashMap;
 
 use aws_lc_rs::digest::{SHA256, digest};
+
+use crate::catalog::Tool;
+
+/// The longest name of a tool, or of an argument, that every model provider takes.
+pub(super) const MAX_NAME: usize = 64;
+/// Leaves room for a tool's own name after it.
+pub(crate) const MAX_UPSTREAM_NAME: usize = 40;
+
+/// Any text as a manifest's `name`.
+pub(crate) fn safe_name(text: &str) -> String {
+    let name = underscored(text, |c| c.is_ascii_alphanumeric() || c == '.');
+    let name: String = name.trim_matches(['.', '-']).chars().take(MAX_NAME).collect();
+    if name.is_empty() { "unnamed".into() } else { name }
+}
+
+/// A name that stays in its folder, is not hidden from the loader, and is no device on Windows.
+pub(super) fn safe_file_name(text: &str) -> String {
+    let name = safe_name(text).trim_end_matches('.').to_owned();
+    let stem = name.split('.').next().unwrap_or_default().to_ascii_lowercase();
+    let is_device = matches!(&*stem, "con" | "prn" | "aux" | "nul")
+        || matches!(stem.as_bytes(), [b'c', b'o', b'm', n] | [b'l', b'p', b't', n] if n.is_ascii_digit());
+    if is_device { format!("_{name}") } else { name }
+}
+
+/// The runs of `_`, `-` and the characters that are kept, with one `_` for all that stood between.
+pub(super) fn underscored(text: &str, is_kept: impl Fn(char) -> bool) -> String {
+    let words = text.split(|c| !(is_kept(c) || matches!(c, '_' | '-')));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
 
 /// Hands out each name once. Case does not count, as on many file systems, nor does `.` against `_`.
 #[derive(Default)]
@@ -14,7 +43,7 @@ pub(super) struct Names {
 impl Names {
     /// `wanted`, shortened to `limit` bytes, and numbered if it is taken.
     pub(super) fn claim(&mut self, wanted: &str, limit: usize) -> String {
-        let fold = |name: &str| name.replace('.', "_").to_lowercase();
+        let fold = |name: &str| Tool::provider_name(name).to_lowercase();
         let mut name = shortened(wanted, limit);
         let first = fold(&name);
         while self.taken.contains_key(&fold(&name)) {

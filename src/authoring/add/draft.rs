@@ -1,0 +1,91 @@
+//! One of an upstream's tools as a Tool manifest.
+
+use super::parameters::Drafted;
+use super::projection::{self, Projection};
+use super::sample::Sample;
+use crate::arguments::Types;
+use crate::authoring::yaml::{Yaml, literal};
+use crate::catalog::{LockedTool, Member};
+use crate::json::Json;
+use crate::manifest::Kind;
+
+const HEADING: &str =
+    "A draft. Before you enable it, read the descriptions, which are the upstream's own words and
+will reach a model, choose who may call it, and remove each field that a model does not need.";
+
+pub(super) fn draft(
+    name: &str,
+    upstream: &str,
+    tool: &LockedTool,
+    sample: Option<&Sample>,
+) -> (Yaml, Projection) {
+    let mut yaml = Yaml::document(Kind::Tool, HEADING);
+    yaml.entry("name", name).entry("enabled", false);
+    if let Some(title) = tool.title.as_deref().filter(|title| !title.trim().is_empty()) {
+        yaml.verbatim("title", title.trim());
+    }
+    let description = tool.description.as_deref().map(str::trim).filter(|text| !text.is_empty());
+    match description {
+        Some(text) => yaml.verbatim("description", text),
+        None => yaml
+            .verbatim("description", format!("Calls {}.", tool.name))
+            .note("say what it does, and when to use it"),
+    };
+    let hint = tool.read_only_hint();
+    yaml.entry("readOnly", hint == Some(true)).note(match hint {
+        Some(true) => "as the upstream says",
+        Some(false) => "as the upstream says; it is offered only with --allow-sensitive",
+        None => "the upstream does not say; make it true if the tool changes nothing",
+    });
+    yaml.requires(upstream, hint == Some(true));
+    arguments_and_target(&mut yaml, upstream, tool);
+    let projection = match sample {
+        Some(Sample::Prose) => {
+            yaml.entry("projection", "text").note("the sample was prose, which passes whole");
+            Projection::Text
+        }
+        Some(Sample::Data(data)) => {
+            if data.is_in_blocks {
+                yaml.block("result", |yaml| _ = yaml.entry("source", "blocks"));
+            }
+            yaml.comment(
+                "These paths come from one sample call, so fields that it lacked are missing.",
+            );
+            projection::write(&mut yaml, data.paths())
+        }
+        None => projection::write(&mut yaml, projection::described(tool)),
+    };
+    (yaml, projection)
+}
+
+fn arguments_and_target(yaml: &mut Yaml, upstream: &str, tool: &LockedTool) {
+    let Drafted { schema, bound, dropped } = Drafted::of(tool);
+    if !dropped.is_empty() {
+        yaml.comment(&format!(
+            "Left out, since toolgate cannot check them: {}",
+            dropped.join(", ")
+        ));
+    }
+    if let Some(schema) = schema {
+        yaml.verbatim("parameters", schema);
+    }
+    yaml.block("target", |yaml| {
+        yaml.entry("upstream", upstream).entry("tool", tool.name.as_str());
+        if !bound.is_empty() {
+            yaml.block("arguments", |yaml| {
+                for (name, trusted) in &bound {
+                    yaml.verbatim(&literal(name), format!("${{{trusted}}}"));
+                    yaml.note("from the verified caller, not from the model");
+                }
+            });
+        }
+    });
+    let takes_no_id = |(name, _): &(String, _)| match tool.input().member(name) {
+        Member::Listed(shape) => !shape.types().overlaps(Types::STRING),
+        _ => false,
+    };
+    if bound.iter().any(takes_no_id) {
+        yaml.entry("accept", Json::List(vec!["argument-type".into()]));
+        yaml.note("a caller's id is sent as a string: check that the upstream takes that");
+    }
+}

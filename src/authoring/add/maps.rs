@@ -1,0 +1,52 @@
+//! Telling a sample's maps from its records. A map's keys are data, such as ids, dates or people's
+//! names, and a draft is committed, so where in doubt an object is a map.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::authoring::paths::Members;
+use crate::json::Json;
+use crate::manifest::words;
+use crate::projection::reads_like_data;
+
+/// `name` is the object's own. `texts` are all the strings of the sample and its arguments.
+pub(super) fn is_map(name: &str, members: &Members, texts: &HashSet<&str>) -> bool {
+    let name_words = words(name);
+    let is_named_so = name_words.iter().rev().skip(1).any(|word| word == "by" || word == "per")
+        || name_words.last().is_some_and(|word| word == "map" || word == "dict");
+    let is_surely_data = |(key, seen): &(&str, Vec<&Json>)| {
+        let mut inner = seen.iter().flat_map(|value| value.members());
+        let is_own_id = inner.any(|(_, member)| member.as_str() == Some(key));
+        reads_like_data(key) || key.contains(' ') || is_own_id
+    };
+    let is_likely_data = |key: &str| {
+        // One API spells all its field names one way.
+        let is_foreign = name.starts_with(|c: char| c.is_ascii_lowercase())
+            && key.starts_with(|c: char| c.is_alphabetic() && !c.is_ascii_lowercase());
+        is_foreign || texts.contains(key)
+    };
+    let stems: HashSet<_> =
+        members.iter().map(|(key, _)| key.trim_end_matches(char::is_numeric)).collect();
+    is_named_so
+        || members.iter().any(is_surely_data)
+        || members.iter().all(|(key, _)| is_likely_data(key))
+        || members.len() > 1 && (stems.len() == 1 || holds_records(members))
+}
+
+/// Whether all members are objects, with at least half of their names in common.
+fn holds_records(members: &Members) -> bool {
+    let mut counts = HashMap::<&str, usize>::new();
+    for (_, seen) in members {
+        let names = seen.iter().flat_map(|value| value.members()).map(|(key, _)| key.as_str());
+        for name in names.collect::<HashSet<_>>() {
+            *counts.entry(name).or_default() += 1;
+        }
+    }
+    let shared = counts.values().filter(|&&count| count == members.len()).count();
+    shared > 0 && shared * 2 >= counts.len()
+}
+
+pub(super) fn collect_texts<'a>(value: &'a Json, texts: &mut HashSet<&'a str>) {
+    texts.extend(value.as_str());
+    let inside = value.items().iter().chain(value.members().iter().map(|(_, member)| member));
+    inside.for_each(|inner| collect_texts(inner, texts));
+}

@@ -1,0 +1,108 @@
+//! Which of a result's paths a draft lets pass, and which it lists commented out.
+
+use crate::arguments::Types;
+use crate::authoring::paths::{End, Paths, ResultPath, Step, Way};
+use crate::authoring::schema::{self, BRANCHES, Refs};
+use crate::authoring::yaml::Yaml;
+use crate::catalog::LockedTool;
+use crate::json::Json;
+use crate::manifest::words;
+use crate::projection::{Field, Mask};
+
+/// More than anyone would review.
+const MAX_PATHS: usize = 1000;
+/// A name that selects nothing, so that a call fails rather than passes what nobody has seen.
+const PLACEHOLDER: &str = "REPLACE_ME";
+
+/// What a draft's `projection` came to.
+pub(crate) enum Projection {
+    Text,
+    Placeholder,
+    Paths { passing: usize, commented_out: usize },
+}
+
+/// The paths of a tool's output schema.
+pub(super) fn described(tool: &LockedTool) -> Paths<'_> {
+    let schema = tool.output_schema.as_ref().filter(|schema| !is_wrapped_string(schema));
+    schema.map(Paths::of_schema).unwrap_or_default()
+}
+
+/// The Python SDK's wrapper around a string, which may hold prose or any JSON.
+fn is_wrapped_string<'a>(root: &'a Json) -> bool {
+    let refs = Refs::new(root);
+    let parts = |schemas: &[&'a Json]| refs.parts(schemas, &BRANCHES).unwrap_or_default();
+    let members = schema::properties(&parts(&[root]));
+    let [("result", inner)] = &members[..] else { return false };
+    let inner = parts(inner);
+    let types = schema::types(&inner);
+    types.overlaps(Types::STRING) || types == Types::NONE && schema::properties(&inner).is_empty()
+}
+
+/// Whether it ends at something that can pass by its name alone.
+pub(super) fn is_field(path: &ResultPath) -> bool {
+    matches!(path.end, End::Value | End::AlsoValue)
+        || path.end == End::Untyped && !path.way.steps.is_empty()
+}
+
+pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> Projection {
+    all.retain(|path| is_field(path) || matches!(path.end, End::Unlisted | End::Unresolved));
+    let is_cut = is_cut || all.len() > MAX_PATHS;
+    all.truncate(MAX_PATHS);
+    if !all.iter().any(is_field) {
+        return placeholder(yaml, all.first().map_or(&Way::default(), |path| &path.way));
+    }
+    let entries: Vec<_> = all.iter().map(entry).collect();
+    let has_safe = entries.iter().any(|(_, risk)| risk.is_none());
+    let mut passing = 0;
+    yaml.block("projection", |yaml| {
+        for (field, risk) in &entries {
+            match risk {
+                None => yaml.field(field),
+                // A projection cannot be empty, so with nothing safe the least risky paths are let in.
+                Some(risk) if !has_safe && !field.subtree => yaml.field(field).note(risk),
+                Some(risk) => {
+                    yaml.commented_out(|yaml| _ = yaml.field(field).note(risk));
+                    continue;
+                }
+            };
+            passing += 1;
+        }
+        if is_cut {
+            yaml.comment("The result has more fields, or deeper ones, than are listed here.");
+        }
+    });
+    Projection::Paths { passing, commented_out: entries.len() - passing }
+}
+
+fn placeholder(yaml: &mut Yaml, under: &Way) -> Projection {
+    yaml.comment("Nothing describes the result. List its fields in place of this path, or write");
+    yaml.comment("`projection: text` if the tool answers in prose.");
+    let field = under.then(Step::Member(PLACEHOLDER)).field();
+    yaml.block("projection", |yaml| _ = yaml.field(&field));
+    Projection::Placeholder
+}
+
+/// A path with the options that it would need, and why it should be looked at before it passes.
+fn entry(path: &ResultPath) -> (Field, Option<&'static str>) {
+    let field = path.way.field();
+    if !is_field(path) {
+        (Field { subtree: true, ..field }, Some("passes members that nobody has listed"))
+    } else if path.is_personal {
+        (Field { mask: Some(mask_for(path.way.name())), ..field }, Some("looks personal"))
+    } else {
+        let risk = field.any_key.then_some("the keys under `*` pass too");
+        (field, risk)
+    }
+}
+
+fn mask_for(name: &str) -> Mask {
+    let name = words(name).concat();
+    let mentions = |terms: &[&str]| terms.iter().any(|term| name.contains(term));
+    if mentions(&["mail", "youxiang", "邮箱"]) {
+        Mask::Email
+    } else if mentions(&["mobile", "phone", "shouji", "dianhua", "手机", "电话"]) {
+        Mask::Last4
+    } else {
+        Mask::Redact
+    }
+}

@@ -1,0 +1,101 @@
+//! Which upstreams a description needs: one for each server and set of credentials that operations use.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use super::Unfit;
+use super::operation::{Operation, text};
+use super::security::{Credential, alternatives};
+use crate::authoring::schema::Refs;
+use crate::json::Json;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Site {
+    /// As the description has it, with its variables' defaults filled in. It may be only a path.
+    pub(super) server: String,
+    pub(super) credentials: Vec<Credential>,
+}
+
+/// The sites, the most used first, and the index of each operation's.
+pub(super) fn choose<'a>(
+    refs: &Refs<'a>,
+    operations: &[Operation<'a>],
+    url: Option<&str>,
+) -> (Vec<Site>, Vec<Result<usize, Unfit>>) {
+    let options = |operation| {
+        let server = server(operation, url);
+        let site = |credentials| Site { server: server.clone(), credentials };
+        Ok(alternatives(refs, operation)?.into_iter().map(site).collect::<Vec<_>>())
+    };
+    let options: Vec<Result<_, Unfit>> = operations.iter().map(options).collect();
+    // How often each would do, and among equals which comes first.
+    let mut ranks = HashMap::new();
+    for (position, site) in options.iter().flatten().flatten().enumerate() {
+        ranks.entry(site.clone()).or_insert((Reverse(0), position)).0.0 += 1;
+    }
+    let choices: Vec<_> = options
+        .into_iter()
+        .map(|sites| Ok(sites?.into_iter().min_by_key(|site| ranks[site])))
+        .collect();
+    let mut sites: Vec<_> = choices.iter().flatten().flatten().cloned().collect();
+    sites.sort_by_key(|site| (site.credentials.is_empty(), ranks[site]));
+    sites.dedup();
+    // What needs no credential goes with the rest of its server, rather than to an upstream of its own.
+    let (mut indexes, mut kept) = (HashMap::new(), Vec::new());
+    for site in sites {
+        if !indexes.contains_key(&site) {
+            indexes.entry(Site { credentials: Vec::new(), ..site.clone() }).or_insert(kept.len());
+            indexes.insert(site.clone(), kept.len());
+            kept.push(site);
+        }
+    }
+    let home = |site: Option<Site>| site.map_or(0, |site| indexes[&site]);
+    (kept, choices.into_iter().map(|choice| choice.map(home)).collect())
+}
+
+fn server(operation: &Operation, url: Option<&str>) -> String {
+    let described =
+        if operation.is_swagger() { swagger_server(operation) } else { listed_server(operation) };
+    let described =
+        described.strip_prefix("//").map_or(described.clone(), |rest| format!("https://{rest}"));
+    let server = match url {
+        // A description that gives only a path leaves the host to whoever reads it.
+        Some(url)
+            if described.starts_with('/')
+                && url.trim_end_matches('/').matches('/').count() == 2 =>
+        {
+            url.trim_end_matches('/').to_owned() + &described
+        }
+        Some(url) => url.into(),
+        None => described,
+    };
+    server.trim_end_matches('/').into()
+}
+
+fn swagger_server(operation: &Operation) -> String {
+    let value =
+        |key| operation.inherited(key).and_then(Json::as_str).unwrap_or_default().trim_matches('/');
+    let schemes = operation.inherited("schemes").map_or(&[][..], Json::items);
+    let scheme = if schemes.contains(&"http".into()) && !schemes.contains(&"https".into()) {
+        "http"
+    } else {
+        "https"
+    };
+    match value("host") {
+        "" => format!("/{}", value("basePath")),
+        host if host.contains("://") => format!("{host}/{}", value("basePath")),
+        host => format!("{scheme}://{host}/{}", value("basePath")),
+    }
+}
+
+fn listed_server(operation: &Operation) -> String {
+    let Some(server) = operation.inherited("servers").and_then(|servers| servers.items().first())
+    else {
+        return String::new();
+    };
+    let variables = server.get("variables").map_or(&[][..], Json::members).iter();
+    let known = variables.filter(|(_, variable)| variable.get("default").is_some());
+    known.fold(text(server, "url"), |url, (name, variable)| {
+        url.replace(&format!("{{{name}}}"), &text(variable, "default"))
+    })
+}

@@ -1,0 +1,129 @@
+//! Saves the drafts that have no error and take the place of nothing, and says what became of each.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{Draft, Plan, Skipped, UpstreamDraft, Variable};
+use crate::authoring::load_offline;
+use crate::authoring::names::safe_file_name;
+use crate::authoring::yaml_file::{self, WriteError};
+use crate::catalog::{Folder, Loaded, Origin, Tool, Transport};
+use crate::manifest::{Choice, Diagnostic, Kind};
+
+pub(crate) struct Written {
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
+    pub(crate) is_enabled: bool,
+    pub(crate) notes: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    pub(crate) upstreams: Vec<Written>,
+    pub(crate) tools: Vec<Written>,
+    pub(crate) skipped: Vec<Skipped>,
+    /// How many of the skipped are in the folder already.
+    pub(crate) present: usize,
+    pub(crate) variables: Vec<Variable>,
+}
+
+impl Plan {
+    /// Writes into the manifest folder, which need not exist. Also gives the drafts, compiled.
+    pub(crate) fn save(self, root: &Path) -> Result<(Report, Loaded), WriteError> {
+        let drafts = self
+            .upstreams
+            .iter()
+            .flat_map(|upstream| [&upstream.draft].into_iter().chain(&upstream.tools));
+        let drafted = load_offline(Folder::Memory(
+            drafts.map(|draft| (draft.path(), draft.yaml.as_str().into())).collect(),
+        ));
+        let existing = load_offline(Folder::Disk(root.into()));
+        let declared = existing.documents().filter_map(|(file, document)| {
+            Some((key(document.kind()?, document.name()?), Origin::of(file, document)))
+        });
+        let errors = drafted.diagnostics.iter().rev().filter(|diagnostic| diagnostic.is_error());
+        let mut saver = Saver {
+            root,
+            declared: declared.collect(),
+            errors: errors.map(|error| (error.file(), error)).collect(),
+            report: Report { skipped: self.skipped, ..Report::default() },
+        };
+        let mut listed = HashSet::new();
+        for UpstreamDraft { draft, variables, tools } in self.upstreams {
+            let (name, directory) = (draft.name.clone(), root.join(safe_file_name(&draft.name)));
+            let kept = existing.catalog.upstreams.get(&name);
+            let mut is_usable =
+                kept.is_some_and(|upstream| matches!(upstream.transport, Transport::Rest(_)));
+            if let Some(written) = saver.save(Kind::Upstream, draft, &directory)? {
+                saver.report.upstreams.push(written);
+                let is_new = |variable: &Variable| listed.insert(variable.name.clone());
+                saver.report.variables.extend(variables.into_iter().filter(is_new));
+                is_usable = true;
+            }
+            for tool in tools {
+                if is_usable {
+                    let written = saver.save(Kind::Tool, tool, &directory)?;
+                    saver.report.tools.extend(written);
+                } else {
+                    let why = format!(
+                        "there is no REST upstream `{name}` for it; choose another `--name`"
+                    );
+                    saver.report.skipped.push(Skipped { what: tool.label, why });
+                }
+            }
+        }
+        Ok((saver.report, drafted))
+    }
+}
+
+impl Draft {
+    /// Its path while it is checked.
+    fn path(&self) -> PathBuf {
+        Path::new(&self.name).join(&self.file)
+    }
+}
+
+/// Equal for two documents that cannot both be in a folder.
+fn key(kind: Kind, name: &str) -> (Kind, String) {
+    (kind, if kind == Kind::Tool { Tool::provider_name(name) } else { name.into() })
+}
+
+struct Saver<'a> {
+    root: &'a Path,
+    declared: HashMap<(Kind, String), Origin>,
+    /// The first of each draft.
+    errors: HashMap<&'a Path, &'a Diagnostic>,
+    report: Report,
+}
+
+impl Saver<'_> {
+    /// `None` where it is skipped.
+    fn save(
+        &mut self,
+        kind: Kind,
+        draft: Draft,
+        directory: &Path,
+    ) -> Result<Option<Written>, WriteError> {
+        let why = if let Some(origin) = self.declared.get(&key(kind, &draft.name)) {
+            self.report.present += 1;
+            let (kind, at) = (kind.word().to_lowercase(), origin.file.display());
+            format!("the {kind} `{}` already exists in {at}, and is left as it is", draft.name)
+        } else if let Some(error) = self.errors.get(&*draft.path()) {
+            format!("its manifest would not be valid: {}", error.message())
+        } else {
+            match yaml_file::create(self.root, directory, &draft.file, &draft.yaml) {
+                Ok(path) => {
+                    let Draft { name, is_enabled, notes, .. } = draft;
+                    return Ok(Some(Written { name, path, is_enabled, notes }));
+                }
+                Err(taken @ WriteError::Exists(_)) => {
+                    self.report.present += 1;
+                    taken.to_string()
+                }
+                Err(other) => return Err(other),
+            }
+        };
+        self.report.skipped.push(Skipped { what: draft.label, why });
+        Ok(None)
+    }
+}

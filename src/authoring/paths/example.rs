@@ -1,0 +1,60 @@
+//! Makes up a result that fits a schema, so that the projector has something to work on.
+
+use super::{End, Paths, Step};
+use crate::arguments::Types;
+use crate::authoring::schema::{self, values};
+use crate::json::Json;
+
+const MAX_VALUES: usize = 2000;
+/// Reads like data, so that the map is known for one again.
+const MAP_KEY: &str = "key-0001";
+
+impl Paths<'_> {
+    /// A result that has each path's example, and whether the schema has fields that it lacks.
+    pub(crate) fn into_example(mut self) -> (Json, bool) {
+        self.all.retain(|path| !matches!(path.end, End::Recurring | End::TooDeep));
+        let (mut root, is_cut) = (Json::Null, self.is_cut || self.all.len() > MAX_VALUES);
+        for path in self.all.into_iter().take(MAX_VALUES) {
+            *path.way.steps.into_iter().fold(&mut root, enter) = path.example;
+        }
+        (root, is_cut)
+    }
+}
+
+/// Makes the place that a step leads to, unless it is the newest: paths come in order.
+fn enter<'j>(value: &'j mut Json, step: Step) -> &'j mut Json {
+    let key = if let Step::Member(name) = step { name } else { MAP_KEY };
+    match (step, &*value) {
+        (Step::Item, Json::List(_)) => {}
+        (Step::Item, _) => *value = Json::List(vec![Json::Null]),
+        (_, Json::Object(_)) => {}
+        _ => *value = Json::Object(Vec::new()),
+    }
+    match value {
+        Json::List(items) => &mut items[0],
+        Json::Object(members) => {
+            if members.last().is_none_or(|(newest, _)| newest != key) {
+                members.push((key.into(), Json::Null));
+            }
+            let newest = members.len() - 1;
+            &mut members[newest].1
+        }
+        other => other,
+    }
+}
+
+/// A single value for the member `name`, where these parts of a schema say that it may be one.
+pub(super) fn scalar(parts: &[&Json], name: &str) -> Option<Json> {
+    let listed =
+        values(parts, "enum").into_iter().flat_map(Json::items).chain(values(parts, "const"));
+    let types = listed.fold(schema::types(parts), |types, value| types | Types::of(value));
+    if types.overlaps(Types::STRING) && name.to_lowercase().contains("mail") {
+        Some("sample@example.com".into())
+    } else if types.overlaps(Types::STRING) {
+        Some(format!("sample {name}").trim_end().into())
+    } else if types.overlaps(Types::NUMBER) {
+        Some(Json::Number("1".into()))
+    } else {
+        types.overlaps(Types::BOOLEAN).then_some(true.into())
+    }
+}

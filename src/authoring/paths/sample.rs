@@ -1,0 +1,106 @@
+//! The paths of a sample. The items of a list are laid over each other, so a field that only one of
+//! them has is there too.
+
+use super::{End, Paths, ResultPath, Step, Way};
+use crate::authoring::schema::by_name;
+use crate::json::Json;
+
+const MAX_PATHS: usize = 2000;
+const MAX_PATH_BYTES: usize = 1000;
+
+/// The member names at one place, in the order first seen, each with all the values that it has.
+pub(crate) type Members<'a> = [(&'a str, Vec<&'a Json>)];
+
+/// Whether the keys under a name are data, such as ids or dates, and not the names of fields.
+type IsMap<'f> = &'f dyn Fn(&str, &Members) -> bool;
+
+impl<'a> Paths<'a> {
+    pub(crate) fn of_sample(sample: &'a Json, is_map: IsMap) -> Self {
+        let mut walk = Walk { is_map, paths: Self::default() };
+        walk.unnamed(&[sample], &Way::default());
+        walk.paths
+    }
+}
+
+struct Walk<'f, 'a> {
+    is_map: IsMap<'f>,
+    paths: Paths<'a>,
+}
+
+impl<'a> Walk<'_, 'a> {
+    /// The root, or a list's items, which have no path of their own if others go into them.
+    fn unnamed(&mut self, values: &[&'a Json], way: &Way<'a>) {
+        if values.iter().any(|value| is_nested(value)) {
+            self.contents(values, way);
+        } else {
+            self.leaf(values, way, End::Value);
+        }
+    }
+
+    fn member(&mut self, values: &[&'a Json], way: &Way<'a>) {
+        let Some(nested) = values.iter().find(|value| is_nested(value)) else {
+            return self.leaf(values, way, End::Value);
+        };
+        let end = if nested.items().is_empty() { End::Object } else { End::List };
+        if self.add(way, end, &Json::Null) {
+            self.contents(values, way);
+        }
+    }
+
+    /// The paths under values of which at least one is nested.
+    fn contents(&mut self, values: &[&'a Json], way: &Way<'a>) {
+        let members = by_name(values);
+        if !members.is_empty() && (self.is_map)(way.name(), &members) {
+            let all: Vec<_> = members.into_iter().flat_map(|(_, values)| values).collect();
+            self.member(&all, &way.then(Step::AnyKey));
+        } else {
+            for (name, values) in members {
+                self.member(&values, &way.then(Step::Member(name)));
+            }
+        }
+        let items: Vec<_> = values.iter().flat_map(|value| value.items()).collect();
+        let has_nested_items = items.iter().any(|item| item.is_container());
+        if has_nested_items {
+            self.unnamed(&items, &way.then(Step::Item));
+        }
+        // A step into a single value fails, unless another path selects that value.
+        let is_loose = |value: &&Json| match value {
+            Json::Object(_) => false,
+            Json::List(items) => !items.is_empty() && !has_nested_items,
+            single => !is_empty(single),
+        };
+        let loose: Vec<_> = values.iter().copied().filter(is_loose).collect();
+        if !loose.is_empty() {
+            self.leaf(&loose, way, End::AlsoValue);
+        }
+    }
+
+    fn leaf(&mut self, values: &[&Json], way: &Way<'a>, end: End) {
+        let has_object = values.iter().any(|value| matches!(value, Json::Object(_)));
+        let telling = values.iter().find(|value| !is_empty(value)).unwrap_or(&values[0]);
+        self.add(way, if has_object { End::Unlisted } else { end }, telling);
+    }
+
+    /// Returns whether there was room.
+    fn add(&mut self, way: &Way<'a>, end: End, example: &Json) -> bool {
+        let has_room = self.paths.all.len() < MAX_PATHS && way.to_string().len() <= MAX_PATH_BYTES;
+        self.paths.all.extend(has_room.then(|| ResultPath::new(way, end, example.clone())));
+        self.paths.is_cut |= !has_room;
+        has_room
+    }
+}
+
+/// Whether a path has to go on into it.
+fn is_nested(value: &Json) -> bool {
+    !value.members().is_empty() || value.items().iter().any(Json::is_container)
+}
+
+fn is_empty(value: &Json) -> bool {
+    match value {
+        Json::Null => true,
+        Json::String(text) => text.is_empty(),
+        Json::List(items) => items.is_empty(),
+        Json::Object(members) => members.is_empty(),
+        Json::Bool(_) | Json::Number(_) => false,
+    }
+}

@@ -1,0 +1,67 @@
+//! `$ref` within one JSON document: an API description, or a tool's schema.
+
+use std::collections::HashSet;
+
+use crate::arguments::Pointers;
+use crate::json::Json;
+
+const MAX_HOPS: usize = 64;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Unresolved {
+    #[error("`{0}` is in another file; bundle the description into one first")]
+    Elsewhere(String),
+    #[error("`{0}` leads to nothing")]
+    Nowhere(String),
+}
+
+/// Tells one place in a document from another that reads the same.
+pub(crate) type Address = *const Json;
+
+pub(crate) struct Refs<'a> {
+    pub(crate) root: &'a Json,
+    pointers: Pointers<'a>,
+}
+
+impl<'a> Refs<'a> {
+    pub(crate) fn new(root: &'a Json) -> Self {
+        Self { root, pointers: Pointers::new(root) }
+    }
+
+    /// What a value's own `$ref` leads to, if it has one.
+    pub(crate) fn target(&self, value: &Json) -> Result<Option<&'a Json>, Unresolved> {
+        let Some(address) = value.get("$ref").and_then(Json::as_str) else { return Ok(None) };
+        let pointer =
+            address.strip_prefix('#').ok_or_else(|| Unresolved::Elsewhere(address.into()))?;
+        let found = self.pointers.resolve(pointer);
+        found.map(Some).ok_or_else(|| Unresolved::Nowhere(address.into()))
+    }
+
+    /// The end of a chain of references.
+    pub(crate) fn follow(&self, mut value: &'a Json) -> Result<&'a Json, Unresolved> {
+        for _ in 0..MAX_HOPS {
+            let Some(target) = self.target(value)? else { return Ok(value) };
+            value = target;
+        }
+        Err(Unresolved::Nowhere(value.get("$ref").map(Json::to_text).unwrap_or_default().into()))
+    }
+
+    /// The schemas, and all that they pull in through `$ref` and these keywords, each once.
+    pub(crate) fn parts(
+        &self,
+        schemas: &[&'a Json],
+        through: &[&str],
+    ) -> Result<Vec<&'a Json>, Unresolved> {
+        let (mut parts, mut seen) = (Vec::new(), HashSet::<Address>::new());
+        let mut waiting: Vec<_> = schemas.iter().rev().copied().collect();
+        while let Some(schema) = waiting.pop() {
+            if seen.insert(schema) {
+                parts.push(schema);
+                let listed = through.iter().filter_map(|keyword| schema.get(keyword));
+                waiting.extend(listed.flat_map(Json::one_or_many).rev());
+                waiting.extend(self.target(schema)?);
+            }
+        }
+        Ok(parts)
+    }
+}

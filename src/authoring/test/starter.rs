@@ -1,0 +1,31 @@
+//! What a folder with no Test is offered to start from.
+
+use crate::catalog::Tool;
+use crate::json::Json;
+use crate::projection::Selection;
+
+/// A first Test for this tool, which says what is left to fill in.
+pub(crate) fn starter(tool: Option<&Tool>) -> String {
+    let name = tool.map_or("crm.list", |tool| &tool.name);
+    let required = tool.map_or(&[][..], |tool| tool.parameters.required());
+    let arguments =
+        Json::Object(required.iter().map(|name| (name.clone(), "FILL_IN".into())).collect());
+    let note = if required.is_empty() { "" } else { "  # fill in a valid value for each" };
+    let (answer, result) = match tool.map(|tool| tool.projector.selection()) {
+        Some(Selection::Text) => ("{text: sample}", "{result: {text: sample}}"),
+        _ => (
+            "{result: {}}  # fill in an answer of the upstream",
+            "{result: {}}  # fill in what may pass of it",
+        ),
+    };
+    format!(
+        "apiVersion: toolgate/v1
+kind: Test
+tool: {name}
+cases:
+  - name: passes only what is named
+    arguments: {arguments}{note}
+    upstream: {answer}
+    expect: {result}"
+    )
+}

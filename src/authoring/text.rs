@@ -1,0 +1,20 @@
+//! Somebody else's text, made safe to print or to write into a comment.
+
+/// Text with nothing in it that could end a line, drive a terminal or hide from a reviewer.
+pub(crate) fn one_line(text: &str) -> String {
+    text.replace(is_unprintable, " ")
+}
+
+pub(super) fn is_unprintable(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// [`one_line`], cut to `max_chars` and then ending in `…`.
+pub(crate) fn excerpt(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => one_line(&text[..end]) + "…",
+        None => one_line(text),
+    }
+}

@@ -1,0 +1,40 @@
+//! The parts of a Tool manifest that every draft writes alike.
+
+use super::yaml::Yaml;
+use crate::json::Json;
+use crate::manifest::Choice;
+use crate::projection::Field;
+
+impl Yaml {
+    /// A capability and a data scope that are named after the API, for an author to grant or replace.
+    pub(super) fn requires(&mut self, api: &str, read_only: bool) -> &mut Self {
+        let access = if read_only { "read" } else { "write" };
+        self.block("requires", |yaml| {
+            yaml.entry("capabilities", Json::List(vec![format!("{api}.{access}").into()]));
+            yaml.entry("dataScopes", Json::List(vec![format!("{api}:{access}").into()]));
+        })
+    }
+
+    /// An entry of `projection`: the bare path, unless it has an option.
+    pub(crate) fn field(&mut self, field: &Field) -> &mut Self {
+        let (path, options) = (Json::from(field.path.as_str()), options(field));
+        if options.is_empty() {
+            self.item(path)
+        } else {
+            self.item(Json::object([("path", path)].into_iter().chain(options)))
+        }
+    }
+}
+
+/// Those that it sets, as a manifest spells them.
+pub(crate) fn options(field: &Field) -> Vec<(&'static str, Json)> {
+    let flag = |is_set: bool| is_set.then_some(Json::Bool(true));
+    let all = [
+        ("mask", field.mask.map(|mask| mask.word().into())),
+        ("as", field.as_string.then(|| "string".into())),
+        ("optional", flag(field.optional)),
+        ("anyKey", flag(field.any_key)),
+        ("subtree", flag(field.subtree)),
+    ];
+    all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}

@@ -1,0 +1,111 @@
+//! One MCP upstream, reached while the rest of its folder may be unfinished, as `sync` and `add` do.
+
+use std::sync::Arc;
+
+use super::text::one_line;
+use crate::caller::Caller;
+use crate::catalog::{Loaded, Lock, LockFile, Transport};
+use crate::engine::{Engine, Unreached};
+use crate::manifest::{Document, File, Kind, LoadError};
+use crate::suggest::did_you_mean;
+
+const MAX_NAMES_SHOWN: usize = 20;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Obstacle {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error("no upstream is named `{name}`; {fix}")]
+    Unknown { name: String, fix: String },
+    #[error(
+        "`{0}` is a REST upstream, which has no list of tools; `toolgate import openapi` drafts them"
+    )]
+    Rest(String),
+    #[error(
+        "the upstream `{0}` runs a program; allow it with `--allow-sensitive {0}` or TOOLGATE_ALLOW_SENSITIVE"
+    )]
+    NotAllowed(String),
+    #[error(
+        "the upstream `{0}` is reached as a user; give `--tenant` and `--user`, and any `--profile` that it needs"
+    )]
+    NoCaller(String),
+    #[error("the upstream `{}` failed: {}", .0, with_stderr(.1))]
+    Failed(String, Unreached),
+}
+
+fn with_stderr(cause: &Unreached) -> String {
+    let lines = cause.stderr.trim().lines().map(|line| format!("\n  | {}", one_line(line)));
+    one_line(&cause.to_string()) + &lines.collect::<String>()
+}
+
+/// One whose own manifest has no error.
+pub(crate) struct McpUpstream<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) lock_file: &'a LockFile,
+    /// Who it is reached as.
+    pub(super) caller: Option<&'a Caller>,
+    pub(super) folder: &'a Loaded,
+}
+
+impl<'a> McpUpstream<'a> {
+    /// `folder` was loaded offline, so that it has what is disabled or sensitive too.
+    pub(crate) fn find(
+        folder: &'a Loaded,
+        name: &'a str,
+        caller: Option<&'a Caller>,
+    ) -> Result<Self, Obstacle> {
+        let upstreams = &folder.catalog.upstreams;
+        match (upstreams.get(name).map(|it| &it.transport), folder.catalog.locks.get(name)) {
+            (Some(Transport::Rest(_)), _) => Err(Obstacle::Rest(name.into())),
+            (Some(_), Some(lock_file)) => Ok(Self { name, lock_file, caller, folder }),
+            _ if folder.has_errors() => Err(LoadError::new(folder.diagnostics.clone()).into()),
+            _ => {
+                let names = || upstreams.keys().map(String::as_str);
+                let shown: Vec<_> = names().take(MAX_NAMES_SHOWN).collect();
+                let fix = did_you_mean(name, names()).unwrap_or_else(|| match shown[..] {
+                    [] => "declare it in a document with `kind: Upstream`".into(),
+                    _ => format!("there is `{}`", shown.join("`, `")),
+                });
+                Err(Obstacle::Unknown { name: name.into(), fix })
+            }
+        }
+    }
+
+    /// What its lock file holds, if it has one.
+    pub(crate) fn locked(&self) -> Result<Option<&'a Lock>, LoadError> {
+        match self.lock_file.diagnostic(self.name) {
+            Some(problem) => Err(LoadError::new(vec![problem])),
+            None => Ok(self.lock_file.lock()),
+        }
+    }
+
+    pub(super) fn document(&self) -> Option<(&'a Arc<File>, &'a Document)> {
+        let mut documents = self.folder.documents();
+        documents.find(|(_, it)| it.kind() == Some(Kind::Upstream) && it.name() == Some(self.name))
+    }
+
+    /// The files of a folder that holds only this upstream, enabled, so that no other's variables
+    /// are needed. The engine that reaches it is built over these.
+    pub(crate) fn alone(&self) -> Vec<Arc<File>> {
+        Vec::from_iter(self.document().map(|(file, own)| Arc::new(file.only_enabled(own))))
+    }
+
+    pub(crate) async fn list_tools(&self, engine: &Engine) -> Result<Lock, Obstacle> {
+        self.reach(engine, engine.list_upstream(self.name, self.caller)).await
+    }
+
+    /// Does the work, unless the operator has yet to allow it or to name a caller.
+    pub(super) async fn reach<T>(
+        &self,
+        engine: &Engine,
+        work: impl Future<Output = Result<T, Unreached>>,
+    ) -> Result<T, Obstacle> {
+        if !engine.catalog().upstreams.contains_key(self.name) {
+            return Err(Obstacle::NotAllowed(self.name.into()));
+        }
+        if self.caller.is_none() && engine.needs_caller(self.name) {
+            return Err(Obstacle::NoCaller(self.name.into()));
+        }
+        work.await.map_err(|cause| Obstacle::Failed(self.name.into(), cause))
+    }
+}

@@ -1,0 +1,61 @@
+//! Why a tool that a manifest declares is not offered. A model is told only that there is no such
+//! tool; the operator at this terminal may know why.
+
+use super::note;
+use crate::catalog::{Catalog, Tool, Withheld, WithheldReason};
+use crate::suggest::did_you_mean;
+
+/// Says which sensitive things were left out, and how to let them in.
+pub(super) fn note_sensitive(catalog: &Catalog) {
+    let is_itself =
+        |it: &&Withheld| matches!(&it.reason, WithheldReason::NotAllowed(name) if *name == it.name);
+    catalog.withheld.iter().filter(is_itself).for_each(explain);
+}
+
+pub(super) fn note_disabled_upstreams(catalog: &Catalog) {
+    disabled_upstreams(catalog).for_each(explain);
+}
+
+pub(super) fn disabled_upstreams(catalog: &Catalog) -> impl Iterator<Item = &Withheld> {
+    catalog.withheld.iter().filter(|it| it.is_upstream && it.reason == WithheldReason::Disabled)
+}
+
+/// For a call that failed with `unknown_tool`.
+pub(super) fn note_unknown(catalog: &Catalog, name: &str) {
+    let find = |is_upstream, name: &str| {
+        let is_named = |it: &Withheld| it.name == name || Tool::provider_name(&it.name) == name;
+        catalog.withheld.iter().find(|it| it.is_upstream == is_upstream && is_named(it))
+    };
+    if let Some(withheld) = find(false, name) {
+        explain(withheld);
+        if let WithheldReason::UpstreamDisabled(upstream) = &withheld.reason {
+            find(true, upstream).into_iter().for_each(explain);
+        }
+    } else if catalog.tool(name).is_some() {
+        note(format_args!("`{name}` is not one of this agent's tools"));
+    } else if let Some(fix) = did_you_mean(name, catalog.tools.iter().map(|it| it.name.as_str())) {
+        note(fix);
+    }
+}
+
+fn explain(withheld: &Withheld) {
+    let Withheld { name, is_upstream, reason, origin, .. } = withheld;
+    let why = match reason {
+        WithheldReason::Disabled => format!("`enabled` is false in {}", origin.file.display()),
+        WithheldReason::UpstreamDisabled(upstream) => {
+            format!("its upstream `{upstream}` is not enabled")
+        }
+        WithheldReason::NotAllowed(needed) => {
+            let what = match (is_upstream, needed == name) {
+                (true, _) => "it runs a program",
+                (false, true) => "it is not read-only",
+                (false, false) => "its upstream runs a program",
+            };
+            format!(
+                "{what}; allow it with `--allow-sensitive {needed}` or TOOLGATE_ALLOW_SENSITIVE"
+            )
+        }
+    };
+    let kind = if *is_upstream { "upstream" } else { "tool" };
+    note(format_args!("the {kind} `{name}` is left out: {why}"));
+}

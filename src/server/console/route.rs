@@ -1,0 +1,67 @@
+//! What every data route shares. A handler takes an [`Asked`], which only an admin's request becomes.
+
+use std::sync::Arc;
+
+use axum::extract::{Query, Request, State};
+use axum::response::Response;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use http::{StatusCode, Uri};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::caller::Caller;
+use crate::catalog::Catalog;
+use crate::error::{Error, ErrorCode};
+use crate::server::admin::Admin;
+use crate::server::reply;
+
+pub(super) struct Asked {
+    pub(super) admin: Arc<Admin>,
+    pub(super) caller: Caller,
+    pub(super) body: Vec<u8>,
+    uri: Uri,
+}
+
+impl Asked {
+    /// Names travel in the query, where any text is safe: a browser would resolve `..` in a path.
+    pub(super) fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        Query::try_from_uri(&self.uri)
+            .map(|query| query.0)
+            .map_err(|cause| Error::new(ErrorCode::InvalidArguments, cause.body_text()))
+    }
+
+    pub(super) fn catalog(&self) -> Arc<Catalog> {
+        self.admin.service.engine.catalog()
+    }
+}
+
+pub(super) fn for_admins<F: Future<Output = Result<Response, Error>> + Send + 'static>(
+    method: MethodFilter,
+    answer: impl Fn(Asked) -> F + Copy + Send + Sync + 'static,
+) -> MethodRouter<Arc<Admin>> {
+    on(method, move |State(admin): State<Arc<Admin>>, request: Request| async move {
+        let (own, uri) = (admin.clone(), request.uri().clone());
+        let answer = async move |caller: &Caller, body: &[u8]| {
+            answer(Asked { admin: own, caller: caller.clone(), body: body.into(), uri }).await
+        };
+        admin.serve(request, answer).await
+    })
+}
+
+/// On a thread of its own: with thousands of tools or a large sample, it would hold up calls.
+pub(super) fn computed(
+    method: MethodFilter,
+    answer: fn(&Asked) -> Result<Response, Error>,
+) -> MethodRouter<Arc<Admin>> {
+    for_admins(method, move |asked| async move {
+        let failed = |_| Error::new(ErrorCode::Internal, "the console could not make its answer");
+        tokio::task::spawn_blocking(move || answer(&asked)).await.map_err(failed)?
+    })
+}
+
+pub(super) fn json(value: &impl Serialize) -> Result<Response, Error> {
+    Ok(reply::json(
+        StatusCode::OK,
+        serde_json::to_vec(value).expect("plain data always serializes"),
+    ))
+}
