@@ -30,7 +30,7 @@ pub(super) fn next_steps(report: &Report, drafted: &Catalog, folder: &Path) -> V
     let enabled = report.upstreams.iter().filter(|written| written.is_enabled);
     let servers: Vec<_> = enabled
         .filter_map(|written| drafted.upstreams.get(&written.name))
-        .filter(|upstream| !matches!(upstream.transport, Transport::Rest(_)))
+        .filter(|upstream| upstream.transport.is_mcp())
         .collect();
     if let Some(first) = servers.first() {
         steps.push("  List each server's tools, then declare those that you want:".into());

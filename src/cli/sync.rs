@@ -10,7 +10,7 @@ use super::{Failure, Global, Outcome, note, print};
 use crate::authoring::sync::save;
 use crate::authoring::text::one_line;
 use crate::authoring::upstream::McpUpstream;
-use crate::catalog::{Drift, Loaded, LockProblem, Transport, Withheld};
+use crate::catalog::{Drift, Loaded, LockProblem, Withheld};
 
 /// How many names or changes are printed for one upstream. The lock file has them all.
 const MAX_LISTED: usize = 50;
@@ -45,7 +45,7 @@ impl Args {
         }
         let is_rest = |name: &str| {
             let upstream = loaded.catalog.upstreams.get(name);
-            upstream.is_some_and(|upstream| matches!(upstream.transport, Transport::Rest(_)))
+            upstream.is_some_and(|upstream| !upstream.transport.is_mcp())
         };
         let mut names =
             self.upstream.clone().map_or_else(|| enabled(global, &loaded), |name| vec![name]);

@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::random_secret;
-use super::records::{ACCOUNTS, Account, parse};
+use super::records::{ACCOUNTS, Account};
 use crate::json::Json;
 use crate::mcp::{Revision, code, header};
 
@@ -43,6 +43,8 @@ pub(super) struct Books {
 }
 
 type Shared = State<Arc<Mutex<Books>>>;
+type Body = axum::Json<Value>;
+type Reply = Result<Response, StatusCode>;
 
 impl Crm {
     pub(crate) async fn start() -> io::Result<Self> {
@@ -58,11 +60,7 @@ impl Crm {
     }
 }
 
-async fn ensure(
-    State(books): Shared,
-    headers: HeaderMap,
-    axum::Json(body): axum::Json<Value>,
-) -> Result<Response, StatusCode> {
+async fn ensure(State(books): Shared, headers: HeaderMap, body: Body) -> Reply {
     let mut books = books.lock();
     books.requests += 1;
     if text(&headers, "x-open-key") != Some(&books.open_key) || body["scopeCode"] != SCOPE {
@@ -78,56 +76,49 @@ async fn ensure(
     Ok(axum::Json(json!({"code": 0, "data": {"token": token, "expiresIn": 600}})).into_response())
 }
 
-async fn message(
-    State(books): Shared,
-    headers: HeaderMap,
-    axum::Json(body): axum::Json<Value>,
-) -> Result<Response, StatusCode> {
+async fn message(State(books): Shared, headers: HeaderMap, body: Body) -> Reply {
     let mut books = books.lock();
     let account = books.authenticate(&headers)?;
-    let reply = |outcome: &str, value: Value| {
-        axum::Json(json!({"jsonrpc": "2.0", "id": body["id"], outcome: value}))
+    // Not a `Value`, which would sort a record's members.
+    let reply = |outcome| {
+        axum::Json(Json::object([("jsonrpc", "2.0".into()), ("id", (&body["id"]).into()), outcome]))
     };
+    let result = |value| reply(("result", value));
     let error =
-        |code: i64, message: &str| reply("error", json!({"code": code, "message": message}));
+        |code: i64, text| reply(("error", (&json!({"code": code, "message": text})).into()));
     if body["method"] == "initialize" {
         let session = random_secret().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
         books.sessions.insert(session.clone(), account);
         books.handshakes += 1;
-        let result = json!({
+        let greeting = json!({
             "protocolVersion": Revision::V2025_11_25.as_str(),
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "sample-crm", "version": env!("CARGO_PKG_VERSION")},
         });
-        return Ok(([(header::SESSION_ID, session)], reply("result", result)).into_response());
+        return Ok(([(header::SESSION_ID, session)], result((&greeting).into())).into_response());
     }
     books.session(&headers, account)?;
-    Ok(match body["method"].as_str() {
+    let reply = match body["method"].as_str() {
         _ if body.get("id").is_none() => return Ok(StatusCode::ACCEPTED.into_response()),
-        Some("ping") => reply("result", json!({})),
-        Some("tools/list") => reply("result", json!({"tools": TOOLS.map(describe)})),
+        Some("ping") => result(Json::object([])),
+        Some("tools/list") => result((&json!({"tools": TOOLS.map(describe)})).into()),
         Some("tools/call") => {
             let (account, params) = (&ACCOUNTS[account], &body["params"]);
             if params["arguments"]["tenantId"] != account.tenant {
                 return Err(StatusCode::FORBIDDEN);
             }
             match run(account, params["name"].as_str().unwrap_or_default(), &params["arguments"]) {
-                Some(result) => {
-                    // Written out by hand, since a `Value` would sort the members.
-                    let content = json!([{"type": "text", "text": result.to_string()}]);
-                    let reply = format!(
-                        r#"{{"jsonrpc":"2.0","id":{},"result":{{"content":{content},"structuredContent":{result}}}}}"#,
-                        body["id"]
-                    );
-                    books.last_result = result;
-                    return Ok(([("content-type", "application/json")], reply).into_response());
+                Some(data) => {
+                    let content = Json::from(&json!([{"type": "text", "text": data.to_string()}]));
+                    books.last_result = data.clone();
+                    result(Json::object([("content", content), ("structuredContent", data)]))
                 }
                 None => error(code::INVALID_PARAMS, "Unknown tool"),
             }
         }
         _ => error(code::METHOD_NOT_FOUND, "Method not found"),
-    }
-    .into_response())
+    };
+    Ok(reply.into_response())
 }
 
 async fn close(State(books): Shared, headers: HeaderMap) -> Result<StatusCode, StatusCode> {
@@ -170,10 +161,8 @@ fn describe(name: &str) -> Value {
 fn run(account: &Account, tool: &str, arguments: &Value) -> Option<Json> {
     let mut rows = match tool {
         "agent.count" => {
-            return Some(parse(&format!(
-                r#"{{"count":{},"shard":"db-3"}}"#,
-                account.agents().len()
-            )));
+            let count = Json::Number(account.agents().len().to_string());
+            return Some(Json::object([("count", count), ("shard", "db-3".into())]));
         }
         "agent.list.query" => account.agents(),
         "property.list.query" => account.properties(),
@@ -193,5 +182,5 @@ fn run(account: &Account, tool: &str, arguments: &Value) -> Option<Json> {
     let (total, size) = (Json::Number(rows.len().to_string()), count("pageSize", 20));
     let page =
         rows.into_iter().skip(count("page", 1).saturating_sub(1).saturating_mul(size)).take(size);
-    Some(Json::Object(vec![("total".into(), total), ("items".into(), Json::List(page.collect()))]))
+    Some(Json::object([("total", total), ("items", Json::List(page.collect()))]))
 }

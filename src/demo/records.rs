@@ -28,7 +28,9 @@ const AGENTS: [(u32, &str, &str); 6] = [
 ];
 
 /// Id, title, community, district (and store), rooms and area.
-const PROPERTIES: [(u32, &str, &str, &str, u32, u32); 4] = [
+type Property = (u32, &'static str, &'static str, &'static str, u32, u32);
+
+const PROPERTIES: [Property; 4] = [
     (501, "南向两居 近地铁", "示例花园", "Chaoyang", 2, 86),
     (502, "高层三居 带车位", "示例花园", "Chaoyang", 3, 121),
     (503, "学区一居", "样本家园", "Haidian", 1, 48),
@@ -53,15 +55,9 @@ impl Account {
     }
 
     pub(super) fn properties(&self) -> Vec<Json> {
-        let visible = PROPERTIES.iter().filter(|(_, _, _, district, ..)| *district == self.store);
-        let record = |(id, title, community, district, rooms, area): &(
-            u32,
-            &str,
-            &str,
-            &str,
-            u32,
-            u32,
-        )| {
+        let visible =
+            PROPERTIES.into_iter().filter(|(_, _, _, district, ..)| *district == self.store);
+        let record = |(id, title, community, district, rooms, area): Property| {
             parse(&format!(
                 r#"{{"id":{id},"title":"{title}","community":"{community}","district":"{district}",
                     "price":{},"area":{area},"rooms":{rooms},"status":"for sale","floorPrice":{},"doorCode":"9{id}",

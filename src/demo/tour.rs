@@ -73,14 +73,10 @@ async fn users(engine: &Engine) -> Result<Vec<String>, Error> {
     let mut lines = Vec::new();
     for account in &ACCOUNTS {
         let result = parse(engine.call(&caller(account), Call::new(TOOL, "{}")).await?.as_str());
-        let rows = result.get("items").map_or(&[][..], Json::items);
+        let rows = result.items_of("items");
         let names: Vec<_> = rows.iter().filter_map(|row| row.get("name")?.as_str()).collect();
-        lines.push(format!(
-            "tenant {}, user {}: {KEPT}{}{KEPT:#}",
-            account.tenant,
-            account.user,
-            names.join(", ")
-        ));
+        let Account { tenant, user, .. } = account;
+        lines.push(format!("tenant {tenant}, user {user}: {KEPT}{}{KEPT:#}", names.join(", ")));
     }
     Ok(lines)
 }
@@ -124,13 +120,13 @@ fn leaves(value: &Json, path: &str) -> Vec<(String, String)> {
             let dot = if path.is_empty() { "" } else { "." };
             members
                 .iter()
-                .flat_map(|(name, member)| leaves(member, &format!("{path}{dot}{name}")))
+                .flat_map(|(name, it)| leaves(it, &format!("{path}{dot}{name}")))
                 .collect()
         }
         Json::List(items) => items
             .iter()
-            .enumerate()
-            .flat_map(|(i, item)| leaves(item, &format!("{path}[{i}]")))
+            .zip(0..)
+            .flat_map(|(it, at)| leaves(it, &format!("{path}[{at}]")))
             .collect(),
         scalar => vec![(path.to_owned(), scalar.to_string())],
     }

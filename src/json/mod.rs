@@ -118,6 +118,16 @@ impl Json {
         }
     }
 
+    /// The members of the object under this name, if there is one.
+    pub(crate) fn members_of(&self, name: &str) -> &[(String, Self)] {
+        self.get(name).map_or(&[], Self::members)
+    }
+
+    /// The items of the list under this name, if there is one.
+    pub(crate) fn items_of(&self, name: &str) -> &[Self] {
+        self.get(name).map_or(&[], Self::items)
+    }
+
     /// A list's items, or else the value alone.
     pub(crate) fn one_or_many(&self) -> &[Self] {
         if let Self::List(items) = self { items } else { std::slice::from_ref(self) }

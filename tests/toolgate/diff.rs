@@ -104,3 +104,12 @@ async fn markdown_fits_a_comment_and_says_what_it_left_out() {
     let (_, output) = diff(folder(BASE), new, &["--format", "markdown"]).await;
     assert!(output.len() < 65_536 && output.contains("more changes did not fit"));
 }
+
+#[tokio::test]
+async fn a_whole_number_with_a_fraction_widens_a_list_of_integers() {
+    let [old, new] = ["1", "1, 3.0"].map(|options| {
+        folder(&BASE.replacen("{type: integer", &format!("{{enum: [{options}], type: integer"), 1))
+    });
+    let (code, output) = diff(old, new, &["--fail-on", "widening"]).await;
+    assert!(code == 1 && output.contains("may now be `3.0`"), "{output}");
+}

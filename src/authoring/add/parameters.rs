@@ -122,7 +122,7 @@ fn undeclare(root: &mut Json, at: &mut Vec<Vec<String>>, name: &str) {
     }
     let mut next = Vec::new();
     for keyword in BRANCHES {
-        let count = schema.get(keyword).map_or(0, |parts| parts.items().len());
+        let count = schema.items_of(keyword).len();
         next.extend(
             (0..count).map(|index| [&here[..], &[keyword.into(), index.to_string()]].concat()),
         );

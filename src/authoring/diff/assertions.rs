@@ -8,7 +8,6 @@ use crate::arguments::Types;
 use crate::authoring::schema::{types, values};
 use crate::json::{Decimal, Json};
 
-const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 /// Each bound, its exclusive form, and the way in which it gets looser.
 const BOUNDS: [(&str, &str, Ordering); 8] = [
     ("maximum", "exclusiveMaximum", Ordering::Greater),
@@ -33,10 +32,7 @@ const RULES: [&str; 7] = [
 
 /// `old` and `new` are all the parts that describe the value.
 pub(super) fn compare(subject: &str, old: &[&Json], new: &[&Json], notes: &mut Notes) {
-    let mut note = |is_looser, what: String| match is_looser {
-        true => notes.widening("argument-loosened", format!("{subject} {what}")),
-        false => notes.breaking("argument-tightened", format!("{subject} {what}")),
-    };
+    let mut note = |is_looser, what: String| notes.schema(is_looser, format!("{subject} {what}"));
     // What the second allows and the first does not is a loosening one way round, and a tightening the other.
     for (first, second, is_looser, can) in
         [(old, new, true, "may now"), (new, old, false, "may no longer")]
@@ -52,10 +48,11 @@ pub(super) fn compare(subject: &str, old: &[&Json], new: &[&Json], notes: &mut N
             (Some(_), None) => note(is_looser, format!("{can} be a value outside `enum`")),
             (None, Some(_)) => {}
             (None, None) => {
-                let more: Vec<_> = TYPES
-                    .into_iter()
-                    .filter(|name| allows(second, name) && !allows(first, name))
-                    .collect();
+                let gained = allowed(second).without(allowed(first));
+                let named = Types::NAMED.iter().filter(|(one, ..)| {
+                    gained.overlaps(*one) && one.without(allowed(second)) == Types::NONE
+                });
+                let more: Vec<_> = named.map(|(_, name, _)| *name).collect();
                 if !more.is_empty() {
                     note(is_looser, format!("{can} be of type `{}`", more.join("`, `")));
                 }
@@ -69,10 +66,8 @@ pub(super) fn compare(subject: &str, old: &[&Json], new: &[&Json], notes: &mut N
             };
             for rule in missing_from(&rules(second), &rules(first)) {
                 let has = if is_looser { "no longer has" } else { "now has" };
-                note(
-                    is_looser,
-                    format!("{has} {}", quoted(&format!("{keyword}: {}", rule.to_text()))),
-                );
+                let rule = quoted(&format!("{keyword}: {}", rule.to_text()));
+                note(is_looser, format!("{has} {rule}"));
             }
         }
     }
@@ -111,23 +106,16 @@ fn annotations(subject: &str, old: &[&Json], new: &[&Json], notes: &mut Notes) {
     }
 }
 
-/// Whether every value of a type passes their `type`.
-pub(super) fn allows(parts: &[&Json], name: &str) -> bool {
-    let fits = |listed: &Json| {
-        listed
-            .as_str()
-            .is_some_and(|listed| listed == name || (listed, name) == ("number", "integer"))
-    };
-    !parts.contains(&&Json::Bool(false))
-        && values(parts, "type").into_iter().all(|types| types.one_or_many().iter().any(fits))
+/// The types that pass the `type` of all these parts.
+pub(super) fn allowed(parts: &[&Json]) -> Types {
+    let any = if parts.contains(&&Json::Bool(false)) { Types::NONE } else { Types::ANY };
+    values(parts, "type").into_iter().fold(any, |all, named| all & Types::written(named))
 }
 
 /// Whether they speak of objects at all. One that does is closed unless it says otherwise.
 pub(super) fn describes_object(parts: &[&Json]) -> bool {
-    types(parts).overlaps(Types::OBJECT)
-        || ["properties", "patternProperties"]
-            .iter()
-            .any(|keyword| !values(parts, keyword).is_empty())
+    let has = |keyword| !values(parts, keyword).is_empty();
+    types(parts).overlaps(Types::OBJECT) || has("properties") || has("patternProperties")
 }
 
 /// The only values that they allow, where they list them.
@@ -139,16 +127,8 @@ fn options<'a>(parts: &[&'a Json]) -> Option<Vec<&'a Json>> {
         let refused = missing_from(&Vec::from_iter(list), &kept);
         kept = missing_from(&refused, &kept);
     }
-    kept.retain(|value| match value {
-        Json::Null => allows(parts, "null"),
-        Json::Bool(_) => allows(parts, "boolean"),
-        Json::Number(digits) => {
-            allows(parts, if digits.contains('.') { "number" } else { "integer" })
-        }
-        Json::String(_) => allows(parts, "string"),
-        Json::List(_) => allows(parts, "array"),
-        Json::Object(_) => allows(parts, "object"),
-    });
+    let types = allowed(parts);
+    kept.retain(|value| types.allows(value));
     Some(kept)
 }
 

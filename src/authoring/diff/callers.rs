@@ -74,7 +74,7 @@ fn issuers(identity: Option<&Written>) -> Vec<Facts> {
         }
         facts
     };
-    identity.json.get("issuers").map_or(&[][..], Json::items).iter().map(facts).collect()
+    identity.json.items_of("issuers").iter().map(facts).collect()
 }
 
 fn compare_issuers(mut old: Vec<Facts>, mut new: Vec<Facts>, notes: &mut Notes) {

@@ -69,6 +69,14 @@ impl Notes {
         self.add(Effect::Other, code, message);
     }
 
+    /// A schema allows more than it did, or less.
+    pub(super) fn schema(&mut self, is_looser: bool, message: String) {
+        match is_looser {
+            true => self.widening("argument-loosened", message),
+            false => self.breaking("argument-tightened", message),
+        }
+    }
+
     /// Notes what a holder of rights, such as `a role`, gained and lost.
     pub(super) fn grants(
         &mut self,

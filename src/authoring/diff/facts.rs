@@ -65,18 +65,13 @@ impl Facts {
         }
     }
 
-    pub(super) fn remove_under(&mut self, keys: &[&str]) {
-        self.0.retain(|key, _| !keys.contains(&section(key)));
-    }
-
     pub(super) fn differences<'a>(&'a self, new: &'a Self) -> Vec<Difference<'a>> {
         let keys: BTreeSet<_> = self.0.keys().chain(new.0.keys()).collect();
-        let all = keys.into_iter().map(|key| Difference {
-            key,
-            old: self.0.get(key),
-            new: new.0.get(key),
-        });
-        all.filter(|it| !it.old.zip(it.new).is_some_and(|(old, new)| old.is_same(new))).collect()
+        let differing = |key: &'a String| match (self.0.get(key), new.0.get(key)) {
+            (Some(old), Some(new)) if old.is_same(new) => None,
+            (old, new) => Some(Difference { key, old, new }),
+        };
+        keys.into_iter().filter_map(differing).collect()
     }
 }
 

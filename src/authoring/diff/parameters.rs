@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
-use super::assertions;
+use super::assertions::{self, allowed};
 use super::change::{Notes, quoted};
+use crate::arguments::Types;
 use crate::authoring::schema::{Address, Refs, properties, required, values};
 use crate::json::Json;
 
@@ -30,6 +31,27 @@ struct Pair<'a> {
     new: Schemas<'a>,
 }
 
+/// The pairs that are still to be compared.
+type Waiting<'a> = VecDeque<Pair<'a>>;
+
+impl<'a> Pair<'a> {
+    fn of(place: &str, old: &'a Json, new: &'a Json) -> Self {
+        Self { place: place.into(), old: vec![old], new: vec![new] }
+    }
+
+    fn subject(&self) -> String {
+        if self.place.is_empty() { "`parameters`".into() } else { argument(&self.place) }
+    }
+
+    fn may_be(&self, kind: Types) -> bool {
+        (allowed(&self.old) & allowed(&self.new)).overlaps(kind)
+    }
+}
+
+fn argument(place: &str) -> String {
+    format!("the argument {}", quoted(place))
+}
+
 struct Comparison<'a> {
     old: Refs<'a>,
     new: Refs<'a>,
@@ -40,26 +62,19 @@ struct Comparison<'a> {
 
 pub(super) fn compare(old: &Json, new: &Json, notes: &mut Notes) {
     if old != new {
-        let mut comparison = Comparison {
-            old: Refs::new(old),
-            new: Refs::new(new),
-            alike: HashMap::new(),
-            nesting: 0,
-        };
-        comparison.run(Pair { place: String::new(), old: vec![old], new: vec![new] }, notes);
+        let [old, new] = [old, new].map(Refs::new);
+        let first = Pair::of("", old.root, new.root);
+        Comparison { old, new, alike: HashMap::new(), nesting: 0 }.run(first, notes);
     }
 }
 
 impl<'a> Comparison<'a> {
     fn run(&mut self, first: Pair<'a>, notes: &mut Notes) {
         let (mut waiting, mut seen) = (VecDeque::from([first]), HashSet::new());
-        while let Some(Pair { place, old, new }) = waiting.pop_front() {
-            let subject = if place.is_empty() {
-                "`parameters`".into()
-            } else {
-                format!("the argument {}", quoted(&place))
-            };
-            let (Some(old), Some(new)) = (parts(&self.old, &old), parts(&self.new, &new)) else {
+        while let Some(pair) = waiting.pop_front() {
+            let subject = pair.subject();
+            let Some((old, new)) = parts(&self.old, &pair.old).zip(parts(&self.new, &pair.new))
+            else {
                 if !self.old.root.is_same(self.new.root) {
                     notes.both("argument-changed", &format!("{subject} has a reference that cannot be compared, and may have changed"));
                 }
@@ -70,12 +85,12 @@ impl<'a> Comparison<'a> {
             if !seen.insert((places(&old), places(&new))) {
                 continue;
             }
-            let pair = Pair { place, old, new };
+            let pair = Pair { old, new, ..pair };
             assertions::compare(&subject, &pair.old, &pair.new, notes);
-            members(&pair, &subject, &mut waiting, notes);
+            members(&pair, &mut waiting, notes);
             items(&pair, &mut waiting);
-            self.alternatives(&pair, &subject, &mut waiting, notes);
-            self.conditions(&pair, &subject, notes);
+            self.alternatives(&pair, &mut waiting, notes);
+            self.conditions(&pair, notes);
         }
     }
 
@@ -90,19 +105,14 @@ impl<'a> Comparison<'a> {
         self.alike.insert(key, true);
         self.nesting += 1;
         let mut notes = Notes::default();
-        self.run(Pair { place: "_".into(), old: vec![old], new: vec![new] }, &mut notes);
+        self.run(Pair::of("_", old, new), &mut notes);
         self.nesting -= 1;
         self.alike.insert(key, !notes.matters());
         !notes.matters()
     }
 
-    fn alternatives(
-        &mut self,
-        pair: &Pair<'a>,
-        subject: &str,
-        waiting: &mut VecDeque<Pair<'a>>,
-        notes: &mut Notes,
-    ) {
+    fn alternatives(&mut self, pair: &Pair<'a>, waiting: &mut Waiting<'a>, notes: &mut Notes) {
+        let subject = pair.subject();
         for keyword in ["anyOf", "oneOf"] {
             let branches = |parts| {
                 values(parts, keyword).into_iter().flat_map(Json::items).collect::<VecDeque<_>>()
@@ -117,27 +127,17 @@ impl<'a> Comparison<'a> {
                 let twin = new.iter().position(|new| self.is_alike(old, new));
                 twin.and_then(|twin| new.remove(twin)).is_none()
             });
-            if new.len() > old.len() {
-                notes.widening(
-                    "argument-loosened",
-                    format!("{subject} has a new alternative in `{keyword}`"),
-                );
-            } else if new.len() < old.len() {
-                notes.breaking(
-                    "argument-tightened",
-                    format!("{subject} has lost an alternative in `{keyword}`"),
-                );
+            if new.len() != old.len() {
+                let is_looser = new.len() > old.len();
+                let has = if is_looser { "has a new" } else { "has lost an" };
+                notes.schema(is_looser, format!("{subject} {has} alternative in `{keyword}`"));
             }
-            let place = &pair.place;
-            waiting.extend(old.into_iter().zip(new).map(|(old, new)| Pair {
-                place: place.clone(),
-                old: vec![old],
-                new: vec![new],
-            }));
+            waiting
+                .extend(old.into_iter().zip(new).map(|(old, new)| Pair::of(&pair.place, old, new)));
         }
     }
 
-    fn conditions(&mut self, pair: &Pair<'a>, subject: &str, notes: &mut Notes) {
+    fn conditions(&mut self, pair: &Pair<'a>, notes: &mut Notes) {
         let named = ["patternProperties", "dependentSchemas", "dependencies"];
         for keyword in CONDITIONS.into_iter().chain(named) {
             let under = |parts| {
@@ -154,16 +154,16 @@ impl<'a> Comparison<'a> {
             };
             let (old, new) = (under(&pair.old), under(&pair.new));
             let is_same = old.len() == new.len()
-                && old.iter().zip(&new).all(|(old, new)| {
-                    old.0 == new.0
-                        && if matches!(old.1, Json::List(_)) {
-                            old.1.is_same(new.1)
-                        } else {
-                            self.is_alike(old.1, new.1)
-                        }
+                && old.into_iter().zip(new).all(|((before, old), (after, new))| match old {
+                    _ if before != after => false,
+                    Json::List(_) => old.is_same(new),
+                    _ => self.is_alike(old, new),
                 });
             if !is_same {
-                notes.both("argument-changed", &format!("{subject} has another `{keyword}`"));
+                notes.both(
+                    "argument-changed",
+                    &format!("{} has another `{keyword}`", pair.subject()),
+                );
             }
         }
     }
@@ -192,14 +192,9 @@ fn is_false(schemas: &[&Json]) -> bool {
     schemas.contains(&&Json::Bool(false))
 }
 
-fn members<'a>(
-    pair: &Pair<'a>,
-    subject: &str,
-    waiting: &mut VecDeque<Pair<'a>>,
-    notes: &mut Notes,
-) {
+fn members<'a>(pair: &Pair<'a>, waiting: &mut Waiting<'a>, notes: &mut Notes) {
     let Pair { place, old, new } = pair;
-    if !(assertions::allows(old, "object") && assertions::allows(new, "object")) {
+    if !pair.may_be(Types::OBJECT) {
         return;
     }
     let below =
@@ -214,14 +209,14 @@ fn members<'a>(
             listed.get(name).or(others.as_ref()).filter(|schemas| !is_false(schemas)).cloned()
         };
         let (old, new) = (find(&before, &old_others), find(&after, &new_others));
-        let argument = format!("the argument {}", quoted(&below(name)));
+        let argument = argument(&below(name));
         let has_default = new.as_ref().is_some_and(|new| !values(new, "default").is_empty());
         match (was_required.contains(name), is_required.contains(name)) {
             (false, true) if !has_default => {
                 notes.breaking("argument-required", format!("{argument} is now required"))
             }
             (true, false) if new.is_some() || old.is_none() => {
-                notes.widening("argument-loosened", format!("{argument} is no longer required"))
+                notes.schema(true, format!("{argument} is no longer required"))
             }
             _ => {}
         }
@@ -231,10 +226,8 @@ fn members<'a>(
             (Some(old), None) => {
                 notes.breaking("argument-removed", format!("{argument} is removed"));
                 if !values(&old, "default").is_empty() {
-                    notes.widening(
-                        "sent-value-removed",
-                        format!("the default of {argument} is no longer sent"),
-                    );
+                    let message = format!("the default of {argument} is no longer sent");
+                    notes.widening("sent-value-removed", message);
                 }
             }
             (None, None) => {}
@@ -242,19 +235,19 @@ fn members<'a>(
     }
     match (old_others, new_others) {
         (Some(old), Some(new)) => waiting.push_back(Pair { place: below("*"), old, new }),
-        (None, Some(_)) => notes.widening(
-            "argument-loosened",
-            format!("{subject} now takes members that are not declared"),
-        ),
-        (Some(_), None) => notes.breaking(
-            "argument-tightened",
-            format!("{subject} no longer takes members that are not declared"),
-        ),
         (None, None) => {}
+        (old, _) => {
+            let (subject, takes) =
+                (pair.subject(), if old.is_none() { "now" } else { "no longer" });
+            notes.schema(
+                old.is_none(),
+                format!("{subject} {takes} takes members that are not declared"),
+            );
+        }
     }
 }
 
-fn items<'a>(pair: &Pair<'a>, waiting: &mut VecDeque<Pair<'a>>) {
+fn items<'a>(pair: &Pair<'a>, waiting: &mut Waiting<'a>) {
     // Before 2020-12, `items` could be what `prefixItems` is.
     let tuple =
         |part: &'a Json| part.get("prefixItems").or(part.get("items")).map_or(&[][..], Json::items);
@@ -263,16 +256,13 @@ fn items<'a>(pair: &Pair<'a>, waiting: &mut VecDeque<Pair<'a>>) {
             |part: &'a Json| part.get("items").filter(|items| !matches!(items, Json::List(_)));
         parts.iter().filter_map(|part| tuple(part).get(index).or(rest(part))).collect()
     };
-    if assertions::allows(&pair.old, "array") && assertions::allows(&pair.new, "array") {
+    if pair.may_be(Types::LIST) {
         let longest =
             pair.old.iter().chain(&pair.new).map(|part| tuple(part).len()).max().unwrap_or(0);
         waiting.extend((0..=longest).map(|index| {
             let step = if index == longest { "*".into() } else { index.to_string() };
-            Pair {
-                place: format!("{}[{step}]", pair.place),
-                old: at(&pair.old, index),
-                new: at(&pair.new, index),
-            }
+            let place = format!("{}[{step}]", pair.place);
+            Pair { place, old: at(&pair.old, index), new: at(&pair.new, index) }
         }));
     }
 }

@@ -126,15 +126,11 @@ fn masks(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
         let masks = [new.mask_at(&route.meet(passing)), new.mask_at(&passing.steps)];
         if reaches && !masks.into_iter().any(hides_as_much) {
             let path = quoted(&route.path());
-            notes.widening(
-                "mask-weakened",
-                match masks[0] {
-                    Some(mask) => {
-                        format!("masks {path} as `{}`, where it was `{was}`", mask.word())
-                    }
-                    None => format!("no longer masks {path} as `{was}`"),
-                },
-            );
+            let message = match masks[0] {
+                Some(mask) => format!("masks {path} as `{}`, where it was `{was}`", mask.word()),
+                None => format!("no longer masks {path} as `{was}`"),
+            };
+            notes.widening("mask-weakened", message);
         }
     }
 }
@@ -148,17 +144,13 @@ fn form(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
         (!same.is_empty()).then(|| (is_quoted, same.iter().all(|it| it.field.optional)))
     };
     let Some((before, after)) = options(old).zip(options(new)) else { return };
-    let how = |is_now| if is_now { "now" } else { "no longer" };
+    let is = |is_now| {
+        format!("{} is {}", quoted(&route.path()), if is_now { "now" } else { "no longer" })
+    };
     if before.0 != after.0 {
-        notes.breaking(
-            "field-retyped",
-            format!("{} is {} `as: string`", quoted(&route.path()), how(after.0)),
-        );
+        notes.breaking("field-retyped", is(after.0) + " `as: string`");
     }
     if before.1 != after.1 {
-        notes.other(
-            "setting-changed",
-            format!("{} is {} `optional`", quoted(&route.path()), how(after.1)),
-        );
+        notes.other("setting-changed", is(after.1) + " `optional`");
     }
 }

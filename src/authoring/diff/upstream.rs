@@ -11,6 +11,9 @@ use crate::catalog::{Credential, SessionMode, Transport, Upstream};
 use crate::json::Json;
 use crate::manifest::{Choice, Kind, Quantity};
 
+/// `enabled` is compared apart, and `result` counts for the tools that inherit it.
+const NOT_COMPARED: [&str; 7] =
+    ["apiVersion", "kind", "name", "description", "enabled", "result", "accept"];
 /// From the mode that shares least to the one that shares most.
 const SHARING: [SessionMode; 4] =
     [SessionMode::Call, SessionMode::Conversation, SessionMode::User, SessionMode::Shared];
@@ -73,16 +76,7 @@ fn judge(difference: &Difference) -> (Effect, &'static str) {
 
 fn facts(side: &Side, written: &Written, upstream: &Upstream) -> Facts {
     let mut facts = Facts::of(&respelt(&written.json, None));
-    // `result` counts for the tools that inherit it.
-    facts.remove_under(&[
-        "apiVersion",
-        "kind",
-        "name",
-        "description",
-        "enabled",
-        "result",
-        "accept",
-    ]);
+    facts.0.retain(|key, _| !NOT_COMPARED.contains(&section(key)));
     facts.settle("transport", upstream.transport.name());
     match &upstream.transport {
         Transport::Rest(url) if url.query().is_none() => {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::references::References;
-use super::{Draft, Plan, SourceError, UPSTREAM_FILE, UpstreamDraft, parse_json};
+use super::{Draft, Plan, SourceError, UpstreamDraft, parse_json};
 use crate::authoring::credentials::{looks_secret, names_credential};
 use crate::authoring::input::read_text;
 use crate::authoring::names::{MAX_UPSTREAM_NAME, Names, ascii_words, safe_name};
@@ -88,14 +88,7 @@ fn draft(
         notes.extend(server.get(key).map(|_| format!("`{key}` was left out: {instead}")));
     }
     let variables = if is_off { Vec::new() } else { references.variables };
-    let draft = Draft {
-        label: label.into(),
-        name: name.into(),
-        file: UPSTREAM_FILE.into(),
-        yaml,
-        is_enabled: !is_off,
-        notes,
-    };
+    let draft = Draft { is_enabled: !is_off, notes, ..Draft::upstream(label.into(), name, yaml) };
     Ok(UpstreamDraft { draft, variables, tools: Vec::new() })
 }
 

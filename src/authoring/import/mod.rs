@@ -85,6 +85,13 @@ pub(crate) struct Skipped {
     pub(crate) why: String,
 }
 
+impl Draft {
+    fn upstream(label: String, name: &str, yaml: Yaml) -> Self {
+        let (name, file) = (name.into(), UPSTREAM_FILE.into());
+        Self { label, name, file, yaml, is_enabled: true, notes: Vec::new() }
+    }
+}
+
 impl Plan {
     fn skip(&mut self, what: impl Into<String>, why: impl ToString) {
         self.skipped.push(Skipped { what: what.into(), why: why.to_string() });

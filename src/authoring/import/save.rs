@@ -7,7 +7,7 @@ use super::{Draft, Plan, Skipped, UpstreamDraft, Variable};
 use crate::authoring::load_offline;
 use crate::authoring::names::safe_file_name;
 use crate::authoring::yaml_file::{self, WriteError};
-use crate::catalog::{Folder, Loaded, Origin, Tool, Transport};
+use crate::catalog::{Folder, Loaded, Origin, Tool};
 use crate::manifest::{Choice, Diagnostic, Kind};
 
 pub(crate) struct Written {
@@ -52,8 +52,7 @@ impl Plan {
         for UpstreamDraft { draft, variables, tools } in self.upstreams {
             let (name, directory) = (draft.name.clone(), root.join(safe_file_name(&draft.name)));
             let kept = existing.catalog.upstreams.get(&name);
-            let mut is_usable =
-                kept.is_some_and(|upstream| matches!(upstream.transport, Transport::Rest(_)));
+            let mut is_usable = kept.is_some_and(|upstream| !upstream.transport.is_mcp());
             if let Some(written) = saver.save(Kind::Upstream, draft, &directory)? {
                 saver.report.upstreams.push(written);
                 let is_new = |variable: &Variable| listed.insert(variable.name.clone());

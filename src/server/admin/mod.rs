@@ -17,6 +17,7 @@ use crate::caller::Caller;
 use crate::engine::Builder;
 use crate::error::Error;
 use metrics::Metrics;
+pub(super) use status::summary;
 
 /// The audit sinks that the admin listener reads.
 pub(crate) struct Recorders {

@@ -5,35 +5,40 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use http::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Admin;
 use crate::caller::Caller;
+use crate::engine::Status;
 use crate::server::reply;
 
 pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
     let answer = async |_: &Caller, _: &[u8]| {
         let status = admin.service.engine.status();
-        let loaded_at = jiff::Timestamp::try_from(status.loaded_at).unwrap_or_default();
         let upstreams = status.upstreams.iter().map(|upstream| {
             let mut shown = json!(upstream);
             shown["sync"] = json!(admin.syncs.status(&upstream.name));
             shown
         });
-        let document = json!({
-            "version": env!("CARGO_PKG_VERSION"),
-            "ready": status.ready,
-            "audit": status.audit,
-            "redisConnected": status.redis_connected,
-            "revision": status.revision,
-            "loadedAt": format!("{loaded_at:.3}"),
-            "tools": status.tools,
-            "reloads": status.reloads,
-            "rejectedReloads": status.rejected_reloads,
-            "reloadErrors": status.reload_errors,
-            "upstreams": upstreams.collect::<Vec<_>>(),
-        });
+        let mut document = summary(&status);
+        document["reloadErrors"] = json!(status.reload_errors);
+        document["upstreams"] = upstreams.collect();
         Ok(reply::json(StatusCode::OK, document.to_string()))
     };
     admin.serve(request, answer).await
+}
+
+/// What the console's overview says too.
+pub(in crate::server) fn summary(status: &Status) -> Value {
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "ready": status.ready,
+        "audit": status.audit,
+        "redisConnected": status.redis_connected,
+        "revision": status.revision,
+        "loadedAt": format!("{:.3}", jiff::Timestamp::try_from(status.loaded_at).unwrap_or_default()),
+        "tools": status.tools,
+        "reloads": status.reloads,
+        "rejectedReloads": status.rejected_reloads,
+    })
 }

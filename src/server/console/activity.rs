@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::milliseconds;
 use super::route::{Asked, json};
 use super::series::{Charts, Point, STEP, Tick};
-use super::{milliseconds, timestamp};
 use crate::caller::Caller;
 use crate::engine::{AuditRecord, AuditSink};
 use crate::error::Error;
@@ -117,7 +117,7 @@ impl Line {
             self.texts.each_ref().map(|text| Some(text.as_str()).filter(|text| !text.is_empty()));
         let caller = own_tenant.zip(user).filter(|_| tenant.is_none() || tenant == own_tenant);
         json!({
-            "time": timestamp(self.time),
+            "time": format!("{:.3}", jiff::Timestamp::try_from(self.time).unwrap_or_default()),
             "requestId": request_id,
             "tool": tool,
             "isDeclared": self.is_declared,

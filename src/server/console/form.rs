@@ -94,7 +94,7 @@ impl<'a> Form<'a> {
         let mut next = 0;
         while let Some(&part) = parts.get(next).filter(|_| next < MAX_PARTS) {
             parts.extend(self.refs.target(part).ok().flatten());
-            parts.extend(part.get("allOf").into_iter().flat_map(Json::items));
+            parts.extend(part.items_of("allOf"));
             for choice in ["anyOf", "oneOf"].into_iter().filter_map(|keyword| part.get(keyword)) {
                 let solid = |branch: &&Json| !branch.get("type").is_some_and(is_null);
                 parts.extend(sole(choice.items().iter().filter(solid)));

@@ -39,10 +39,6 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
     page::routes().nest("/console/api", api).layer(map_response(page::confine))
 }
 
-fn timestamp(time: std::time::SystemTime) -> String {
-    format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default())
-}
-
 fn milliseconds(time: std::time::Duration) -> f64 {
     time.as_micros() as f64 / 1000.0
 }

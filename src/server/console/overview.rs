@@ -7,12 +7,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::route::{Asked, json};
-use super::timestamp;
 use super::tools::{source, withheld_reason};
 use crate::catalog::{Catalog, Target, Tool};
 use crate::error::Error;
 use crate::manifest::Diagnostic;
-use crate::server::admin::Admin;
+use crate::server::admin::{Admin, summary};
 
 /// The page asks again every few seconds, so a longer list is cut, and says how long it was.
 const MAX_LISTED: usize = 200;
@@ -57,20 +56,11 @@ pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Erro
         });
         upstreams.insert(&off.name, row);
     }
-    json(&json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "caller": {"tenant": caller.tenant(), "user": caller.user()},
-        "ready": status.ready,
-        "audit": status.audit,
-        "redisConnected": status.redis_connected,
-        "revision": status.revision,
-        "loadedAt": timestamp(status.loaded_at),
-        "tools": status.tools,
-        "reloads": status.reloads,
-        "rejectedReloads": status.rejected_reloads,
-        "reloadErrors": listed(status.reload_errors.iter().map(finding)),
-        "upstreams": upstreams.into_values().collect::<Vec<_>>(),
-    }))
+    let mut overview = summary(&status);
+    overview["caller"] = json!({"tenant": caller.tenant(), "user": caller.user()});
+    overview["reloadErrors"] = listed(status.reload_errors.iter().map(finding));
+    overview["upstreams"] = upstreams.into_values().collect();
+    json(&overview)
 }
 
 fn sync_state(admin: &Admin, catalog: &Catalog, name: &str, tools: &[&Tool]) -> Value {

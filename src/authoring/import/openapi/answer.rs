@@ -19,7 +19,7 @@ pub(super) enum Answer<'a> {
 }
 
 pub(super) fn of<'a>(refs: &Refs<'a>, operation: &Operation<'a>) -> Result<Answer<'a>, Unfit> {
-    let responses = operation.own.get("responses").map_or(&[][..], Json::members);
+    let responses = operation.own.members_of("responses");
     let mut good: Vec<_> = responses.iter().filter(|(status, _)| status.starts_with('2')).collect();
     good.sort_by_key(|(status, _)| status);
     if good.is_empty() {

@@ -41,16 +41,9 @@ pub(super) fn of<'a>(
     operation: &Operation<'a>,
     credentials: &[Credential],
 ) -> Result<Inputs, Unfit> {
-    let (names, properties, required, inputs) = Default::default();
-    let mut builder = Builder {
-        refs,
-        operation,
-        converter: Converter::new(refs),
-        names,
-        properties,
-        required,
-        inputs,
-    };
+    let (converter, (names, properties, required, inputs)) =
+        (Converter::new(refs), Default::default());
+    let mut builder = Builder { refs, operation, converter, names, properties, required, inputs };
     let parameters = operation.parameters(refs)?;
     builder.path(&parameters)?;
     let mut body = operation.own.get("requestBody").map(|body| refs.follow(body)).transpose()?;
@@ -113,10 +106,8 @@ impl<'a> Builder<'_, 'a> {
     }
 
     fn schema(&mut self, parameter: &Parameter<'a>) -> Result<Members, Unfit> {
-        Ok(described(
-            self.converter.convert(&[self.described_by(parameter)], Use::Text)?,
-            parameter.json,
-        ))
+        let schema = self.converter.convert(&[self.described_by(parameter)], Use::Text)?;
+        Ok(described(schema, parameter.json))
     }
 
     fn path(&mut self, parameters: &[Parameter<'a>]) -> Result<(), Unfit> {
@@ -126,10 +117,8 @@ impl<'a> Builder<'_, 'a> {
         {
             let parameter = parameters.iter().find(|it| it.place == "path" && it.name == name);
             if !arguments.contains_key(name) {
-                let schema = parameter.map_or_else(
-                    || Ok(vec![("type".into(), "string".into())]),
-                    |it| self.schema(it),
-                )?;
+                let schema = parameter.map(|it| self.schema(it)).transpose()?;
+                let schema = schema.unwrap_or_else(|| vec![("type".into(), "string".into())]);
                 arguments.insert(name, self.argument(name, schema, true));
             }
             let lead = match &*parameter.map(|it| text(it.json, "style")).unwrap_or_default() {
@@ -138,11 +127,8 @@ impl<'a> Builder<'_, 'a> {
                 _ => String::new(),
             };
             // A `$` before a reference would escape it.
-            self.inputs.path += &format!(
-                "{}{}",
-                format!("{before}{lead}").replace('$', "%24"),
-                mention(&arguments[name])
-            );
+            self.inputs.path += &format!("{before}{lead}").replace('$', "%24");
+            self.inputs.path += &mention(&arguments[name]);
             rest = after;
         }
         self.inputs.path += &literal(rest);
@@ -226,11 +212,8 @@ impl<'a> Builder<'_, 'a> {
         let (members, required) = (schema::properties(&parts), schema::required(&parts));
         let is_more =
             |keyword| values(&parts, keyword).into_iter().any(|value| *value != Json::Bool(false));
-        if members.is_empty()
-            || ["anyOf", "oneOf", "additionalProperties", "patternProperties"]
-                .into_iter()
-                .any(is_more)
-        {
+        let beyond_members = ["anyOf", "oneOf", "additionalProperties", "patternProperties"];
+        if members.is_empty() || beyond_members.into_iter().any(is_more) {
             let schema = described(self.converter.convert(&schemas, Use::Body)?, holder);
             self.inputs.body = Some(mention(&self.argument("body", schema, is_required)).into());
             return Ok(());

@@ -123,25 +123,19 @@ fn read(file: &Path) -> Result<Json, SourceError> {
 
 /// `Swagger Petstore` is `swagger-petstore`.
 fn name_of(root: &Json, file: &Path) -> String {
-    let title = root.at(&["info", "title"]).and_then(Json::as_str).map(Into::into);
-    let stem = file.file_stem().map(|stem| stem.to_string_lossy());
-    let slug = |text: std::borrow::Cow<str>| {
-        let mut name = String::new();
-        // What is ASCII of an accented word is no word.
-        let whole: Vec<_> = text
-            .split(' ')
-            .filter(|word| !word.contains(|c| ('\u{c0}'..'\u{370}').contains(&c)))
-            .collect();
-        for word in
-            whole.into_iter().flat_map(ascii_words).filter(|word| !word.eq_ignore_ascii_case("api"))
-        {
-            if !name.is_empty() && name.len() + 1 + word.len() > MAX_TITLE_NAME {
-                break;
-            }
-            name += if name.is_empty() { "" } else { "-" };
-            name += &word[..word.len().min(MAX_TITLE_NAME)].to_ascii_lowercase();
-        }
-        Some(name).filter(|name| !name.is_empty())
-    };
-    title.into_iter().chain(stem).find_map(slug).unwrap_or_else(|| "api".into())
+    let title = root.at(&["info", "title"]).and_then(Json::as_str);
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    title.and_then(slug).or_else(|| slug(&stem)).unwrap_or_else(|| "api".into())
+}
+
+fn slug(text: &str) -> Option<String> {
+    // What is ASCII of an accented word is no word.
+    let whole =
+        text.split(' ').filter(|word| !word.contains(|c| ('\u{c0}'..'\u{370}').contains(&c)));
+    let mut words = whole.flat_map(ascii_words).filter(|word| !word.eq_ignore_ascii_case("api"));
+    let mut name: String = words.next()?.chars().take(MAX_TITLE_NAME).collect();
+    while let Some(word) = words.next().filter(|word| name.len() + word.len() < MAX_TITLE_NAME) {
+        name.extend(["-", word]);
+    }
+    Some(name.to_ascii_lowercase())
 }

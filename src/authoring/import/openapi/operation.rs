@@ -46,19 +46,14 @@ impl Parameter<'_> {
 
 /// A scalar member as text; empty where there is none.
 pub(super) fn text(value: &Json, key: &str) -> String {
-    value
-        .get(key)
-        .filter(|value| **value != Json::Null)
-        .map(Json::to_text)
-        .unwrap_or_default()
-        .trim()
-        .into()
+    let found = value.get(key).filter(|value| **value != Json::Null);
+    found.map(Json::to_text).unwrap_or_default().trim().into()
 }
 
 /// Every operation that a tool could make, in the order written. The others are noted as skipped.
 pub(super) fn all<'a>(refs: &Refs<'a>, plan: &mut Plan) -> Vec<Operation<'a>> {
     let (root, mut operations) = (refs.root, Vec::new());
-    let paths = root.get("paths").map_or(&[][..], Json::members);
+    let paths = root.members_of("paths");
     for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
         let item = match refs.follow(item) {
             Ok(item) => item,
@@ -83,7 +78,7 @@ pub(super) fn all<'a>(refs: &Refs<'a>, plan: &mut Plan) -> Vec<Operation<'a>> {
             }
         }
     }
-    for (name, _) in root.get("webhooks").map_or(&[][..], Json::members) {
+    for (name, _) in root.members_of("webhooks") {
         plan.skip(format!("webhook {name}"), "the API makes this request itself");
     }
     operations
@@ -123,8 +118,7 @@ impl<'a> Operation<'a> {
     }
 
     pub(super) fn matches(&self, pattern: &str, names: [&str; 2]) -> bool {
-        let tags =
-            self.own.get("tags").map_or(&[][..], Json::items).iter().filter_map(Json::as_str);
+        let tags = self.own.items_of("tags").iter().filter_map(Json::as_str);
         let (id, label) = (text(self.own, "operationId"), self.label());
         self.is_called(pattern, names)
             || [&id, &label, self.path]
@@ -149,10 +143,8 @@ impl<'a> Operation<'a> {
 
     /// Those of its path, then its own, which replace any of the same name and place.
     pub(super) fn parameters(&self, refs: &Refs<'a>) -> Result<Vec<Parameter<'a>>, Unfit> {
-        let listed = [self.item, self.own]
-            .into_iter()
-            .filter_map(|level| level.get("parameters"))
-            .flat_map(Json::items);
+        let listed =
+            [self.item, self.own].into_iter().flat_map(|level| level.items_of("parameters"));
         let (mut parameters, mut seen) = (Vec::new(), HashSet::new());
         for json in listed.rev() {
             let json = refs.follow(json)?;
@@ -185,7 +177,7 @@ impl<'a> Operation<'a> {
     /// Swagger 2.0 lists the types.
     pub(super) fn media(&self, holder: &'a Json, key: &str) -> Vec<(&'a str, &'a Json)> {
         if !self.is_swagger() {
-            let content = holder.get("content").map_or(&[][..], Json::members);
+            let content = holder.members_of("content");
             return content.iter().map(|(kind, media)| (kind.as_str(), media)).collect();
         }
         let kinds =

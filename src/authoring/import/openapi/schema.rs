@@ -52,14 +52,8 @@ fn take(members: &mut Members, key: &str) -> Option<Json> {
 
 impl<'r, 'a> Converter<'r, 'a> {
     pub(super) fn new(refs: &'r Refs<'a>) -> Self {
-        Self {
-            refs,
-            count: 0,
-            open: Vec::new(),
-            names: Names::default(),
-            named: HashMap::new(),
-            waiting: Vec::new(),
-        }
+        let (open, names, named, waiting) = Default::default();
+        Self { refs, count: 0, open, names, named, waiting }
     }
 
     /// One schema that asks all that these do.
@@ -67,10 +61,7 @@ impl<'r, 'a> Converter<'r, 'a> {
         match schemas {
             [] => Ok(Vec::new()),
             [only] => self.value(only, usage, 0),
-            _ => {
-                let parts = schemas.iter().map(|part| self.part(part, usage, 0).map(Json::Object));
-                Ok(vec![("allOf".into(), Json::List(parts.collect::<Result<_, _>>()?))])
-            }
+            _ => Ok(vec![("allOf".into(), self.list(schemas.iter().copied(), usage, 0)?)]),
         }
     }
 
@@ -95,6 +86,16 @@ impl<'r, 'a> Converter<'r, 'a> {
         Ok(members)
     }
 
+    fn list(
+        &mut self,
+        parts: impl IntoIterator<Item = &'a Json>,
+        usage: Use,
+        depth: usize,
+    ) -> Result<Json, Unfit> {
+        let parts = parts.into_iter().map(|part| self.part(part, usage, depth).map(Json::Object));
+        parts.collect::<Result<_, _>>().map(Json::List)
+    }
+
     fn part(&mut self, schema: &'a Json, usage: Use, depth: usize) -> Result<Members, Unfit> {
         self.count += 1;
         if self.count > MAX_SCHEMAS {
@@ -115,23 +116,18 @@ impl<'r, 'a> Converter<'r, 'a> {
                     if !properties.is_empty() =>
                 {
                     let mut converted = Vec::new();
-                    for (name, property) in
-                        properties.iter().filter(|(_, property)| is_sent(self.refs, property))
-                    {
-                        converted.push((
-                            name.clone(),
-                            Json::Object(self.value(property, usage, depth + 1)?),
-                        ));
+                    for (name, property) in properties {
+                        if is_sent(self.refs, property) {
+                            let schema = self.value(property, usage, depth + 1)?;
+                            converted.push((name.clone(), Json::Object(schema)));
+                        }
                     }
                     Json::Object(converted)
                 }
                 ("allOf" | "anyOf" | "oneOf" | "prefixItems", Json::List(parts))
                     if !parts.is_empty() =>
                 {
-                    let parts = parts
-                        .iter()
-                        .map(|part| self.part(part, usage, depth + 1).map(Json::Object));
-                    Json::List(parts.collect::<Result<_, _>>()?)
+                    self.list(parts, usage, depth + 1)?
                 }
                 (key, _) if is_plain(key) => value.clone(),
                 _ => continue,
@@ -141,13 +137,13 @@ impl<'r, 'a> Converter<'r, 'a> {
             let adds_to_referred = members.iter().any(|(name, _)| name == key)
                 && matches!(key.as_str(), "properties" | "required" | "allOf");
             if adds_to_referred {
-                let mut parts = vec![Json::Object(std::mem::take(&mut members))];
+                let mut parts = vec![Json::Object(members)];
                 if key == "allOf" {
                     parts.extend_from_slice(converted.items());
-                    members.push(("allOf".into(), Json::List(parts)));
+                    members = vec![("allOf".into(), Json::List(parts))];
                     continue;
                 }
-                members.push(("allOf".into(), Json::List(parts)));
+                members = vec![("allOf".into(), Json::List(parts))];
             }
             set(&mut members, if is_told_apart { "anyOf" } else { key }, converted);
         }

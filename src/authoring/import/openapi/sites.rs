@@ -93,7 +93,7 @@ fn listed_server(operation: &Operation) -> String {
     else {
         return String::new();
     };
-    let variables = server.get("variables").map_or(&[][..], Json::members).iter();
+    let variables = server.members_of("variables").iter();
     let known = variables.filter(|(_, variable)| variable.get("default").is_some());
     known.fold(text(server, "url"), |url, (name, variable)| {
         url.replace(&format!("{{{name}}}"), &text(variable, "default"))

@@ -5,7 +5,7 @@ use url::form_urlencoded::byte_serialize;
 use super::security::Credential;
 use super::sites::Site;
 use crate::authoring::credentials::without_credentials;
-use crate::authoring::import::{Draft, UPSTREAM_FILE, UpstreamDraft, Variable};
+use crate::authoring::import::{Draft, UpstreamDraft, Variable};
 use crate::authoring::names::variable;
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
@@ -78,14 +78,7 @@ impl Site {
                 Json::object(texts.into_iter().map(|(key, text)| (key, text.into()))),
             );
         }
-        let draft = Draft {
-            label: format!("upstream {name}"),
-            name: name.into(),
-            file: UPSTREAM_FILE.into(),
-            yaml,
-            is_enabled: true,
-            notes: Vec::new(),
-        };
+        let draft = Draft::upstream(format!("upstream {name}"), name, yaml);
         UpstreamDraft { draft, variables, tools }
     }
 
