@@ -74,11 +74,6 @@ impl ErrorCode {
     pub const fn http_status(self) -> u16 {
         self.row().1
     }
-
-    /// Whether the same call may succeed later.
-    pub const fn is_retryable(self) -> bool {
-        matches!(self, Self::RateLimited | Self::UpstreamUnavailable | Self::UpstreamTimeout)
-    }
 }
 
 impl fmt::Display for ErrorCode {
@@ -118,7 +113,8 @@ impl Error {
 
     /// Whether the same call may succeed later.
     pub fn is_retryable(&self) -> bool {
-        self.code.is_retryable()
+        use ErrorCode::{RateLimited, UpstreamTimeout, UpstreamUnavailable};
+        matches!(self.code, RateLimited | UpstreamUnavailable | UpstreamTimeout)
     }
 
     /// How long to wait before trying again, where that is known.

@@ -14,6 +14,7 @@
 //! # }
 //! ```
 
+#![warn(unreachable_pub)]
 // The commands reach into every module. What only they use is checked in the build that has them.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
@@ -33,6 +34,7 @@ mod engine;
 mod error;
 mod http;
 mod identity;
+#[cfg(feature = "_internals")]
 #[doc(hidden)]
 pub mod internals;
 mod json;

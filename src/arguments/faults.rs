@@ -71,6 +71,23 @@ impl Faults {
         if self.found.is_empty() { Ok(()) } else { Err(self) }
     }
 
+    /// Any name but a `declared` one is the caller's own text, which the log does not get.
+    pub(super) fn into_error(self, declared: &[String]) -> Error {
+        let is_at_fault = |name: &&String| {
+            let mut rests =
+                self.found.iter().filter_map(|(place, _)| place.strip_prefix(name.as_str()));
+            rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        let names: Vec<_> =
+            declared.iter().filter(is_at_fault).map(|name| format!("`{name}`")).collect();
+        let logged = match names.as_slice() {
+            [] => "the arguments hold an unknown name, or do not go together".to_owned(),
+            [name] => format!("the argument {name} is missing or wrong"),
+            names => format!("the arguments {} are missing or wrong", names.join(", ")),
+        };
+        Error::new(ErrorCode::InvalidArguments, self.about("the arguments")).logged_as(logged)
+    }
+
     /// The message, where `whole` is what to call the top-level value.
     pub(super) fn about(&self, whole: &str) -> String {
         let sentences = self.found.iter().map(|(place, predicate)| match place.as_str() {
@@ -78,15 +95,6 @@ impl Faults {
             place => format!("`{place}` {predicate}"),
         });
         sentences.chain(self.cut.then(|| "and more".to_owned())).collect::<Vec<_>>().join("; ")
-    }
-}
-
-impl From<Faults> for Error {
-    fn from(faults: Faults) -> Self {
-        // Even a name may be the caller's own text, so the log gets only a count.
-        let logged =
-            format!("the arguments do not fit the tool's parameters (faults: {})", faults.count());
-        Self::new(ErrorCode::InvalidArguments, faults.about("the arguments")).logged_as(logged)
     }
 }
 

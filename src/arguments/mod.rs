@@ -149,13 +149,14 @@ impl Parameters {
     /// Turns the JSON text of a call's arguments into what may be sent.
     pub(crate) fn check(&self, raw: &[u8]) -> Result<Json, Error> {
         let mut arguments = parse(raw)?;
-        faults::duplicates(&arguments)?;
-        complete(&self.graph, ROOT, &mut arguments, raw.len()).ok_or_else(|| {
-            let message =
-                "the arguments are nested too deeply for their size: send fewer, or flatter ones";
-            Error::new(ErrorCode::RequestTooLarge, message)
-        })??;
-        Ok(arguments)
+        let verdict = match faults::duplicates(&arguments) {
+            Ok(()) => complete(&self.graph, ROOT, &mut arguments, raw.len()).ok_or_else(|| {
+                let message = "the arguments are nested too deeply for their size: send fewer, or flatter ones";
+                Error::new(ErrorCode::RequestTooLarge, message)
+            })?,
+            repeated => repeated,
+        };
+        verdict.map(|()| arguments).map_err(|faults| faults.into_error(&self.names))
     }
 
     /// The copy of the schema that clients see. What is enforced does not depend on it.

@@ -166,9 +166,12 @@ impl Review<'_> {
             let known = graph.names(&possible);
             match did_you_mean(name, known.iter().copied()) {
                 Some(guess) => format!("is not a known argument ({guess})"),
-                None if known.is_empty() => {
-                    "is not a known argument (none is declared there)".into()
-                }
+                None if known.is_empty() => match place {
+                    Place::Member(Place::Top, _) => {
+                        "is not a known argument (this tool takes none)".into()
+                    }
+                    _ => "is not a known argument (none is declared there)".into(),
+                },
                 None => format!("is not a known argument (known: {})", describe::list(known)),
             }
         });

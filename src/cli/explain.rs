@@ -21,6 +21,7 @@ pub(crate) fn render(trace: &Trace) -> String {
             (GOOD, "kept", &report.kept),
             (CHANGED, "masked", &report.masked),
             (DIM, "dropped", &report.dropped),
+            (CHANGED, "missing", &report.unmatched),
         ];
         for (style, fate, paths) in fates {
             lines.extend(

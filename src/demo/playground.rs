@@ -49,7 +49,7 @@ impl Playground {
         let invoke = format!(
             "http://{service}/v1/tools/xiaoqu.agent_list/invoke -H 'Content-Type: application/json' -d"
         );
-        let mobile = ACCOUNTS[0].mobile;
+        let (mobile, secret) = (ACCOUNTS[0].mobile, &self.secret);
         format!(
             r#"# The shipped manifests are being served, against a sample CRM. Ctrl-C stops both.
 
@@ -63,7 +63,7 @@ curl -s -H "Authorization: Bearer $NORTH" {invoke} '{{"arguments":{{"keyword":"l
 curl -s -H "Authorization: Bearer $SOUTH" {invoke} '{{"arguments":{{}}}}'
 
 # In a checkout, run your own edits of tool-manifests/ against the same CRM:
-export {variables}
+export {variables} TOOLGATE_JWT_SECRET={secret}
 toolgate call xiaoqu.property_list --tenant north --user u1 --role sales --profile mobile={mobile} --explain
 
 # An entry for an MCP client:

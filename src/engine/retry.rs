@@ -84,6 +84,16 @@ pub(super) fn conclude(tool: &Tool, fault: Fault, sent: bool, stage: Stage) -> E
         error =
             Error::new(ErrorCode::OutcomeUnknown, message).logged_as(error.for_log().to_owned());
     }
+    if sent
+        && !tool.read_only
+        && matches!(error.code(), ErrorCode::UnexpectedResult | ErrorCode::ResultTooLarge)
+    {
+        let message = format!(
+            "the write was sent and answered, so check before repeating it; but {}",
+            error.message()
+        );
+        error = Error::new(error.code(), message).logged_as(error.for_log().to_owned());
+    }
     let (upstream, step, code) = (&tool.upstream.name, stage.name(), error.code().as_str());
     // Refusals at the door come in floods, and the audit log and the metrics count them.
     if stage == Stage::Admit && error.code() != ErrorCode::UpstreamTimeout {

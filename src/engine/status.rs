@@ -57,6 +57,7 @@ pub struct UpstreamStatus {
 /// Whether an upstream's calls are let through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum BreakerState {
     /// They are.
     Closed,

@@ -51,7 +51,13 @@ impl From<reqwest::Error> for Failure {
 fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let deepest = std::iter::successors(error.source(), |&cause| cause.source()).last();
-    deepest.map_or_else(|| error.to_string(), ToString::to_string)
+    let cause = deepest.map_or_else(|| error.to_string(), ToString::to_string);
+    // What rustls makes of an answer in plain HTTP.
+    if cause.contains("InvalidContentType") {
+        "the server speaks no TLS; try http://".into()
+    } else {
+        cause
+    }
 }
 
 /// Fills in a manifest's headers, leaving out those whose value is absent.

@@ -62,10 +62,16 @@ pub(super) fn caller(
     token: &str,
     expiry: Option<SystemTime>,
 ) -> Result<Caller, Error> {
+    let profile = mapping.profile.iter().map(|(name, claim)| (name.as_str(), claim));
+    for (name, claim) in
+        [("tenant", &mapping.tenant), ("user", &mapping.user)].into_iter().chain(profile)
+    {
+        expect_no_path(name, claim, claims)?;
+    }
     let id = |name: &str, claim| {
         single(claim, name, claims).ok_or_else(|| {
             let message = format!("the token does not name exactly one verified {name}");
-            let logged = format!("{message}: check `claims.{name}` in the Identity");
+            let logged = format!("{message}: check `claims.{name}` in the Identity, unless a `userinfo` endpoint refused the token with status 200");
             Error::new(ErrorCode::Unauthenticated, message).logged_as(logged)
         })
     };
@@ -80,6 +86,26 @@ pub(super) fn caller(
         }
     }
     Ok(expiry.into_iter().fold(caller, Caller::with_login_expiry))
+}
+
+/// A literal that is the name of one of the token's claims is a path that has lost its `$.`, and would
+/// make all callers one and the same. The loader knows only the usual names.
+fn expect_no_path(name: &str, claim: &Claim, claims: &Json) -> Result<(), Error> {
+    let Claim::Literal(values) = claim else { return Ok(()) };
+    let names_a_claim = |value: &String| {
+        claims
+            .get(value)
+            .or_else(|| claims.at(&value.split('.').collect::<Vec<_>>()))
+            .and_then(text)
+            .is_some()
+    };
+    if !values.iter().any(names_a_claim) {
+        return Ok(());
+    }
+    let logged = format!(
+        "the Identity's fixed `{name}` is the name of a claim in this token: begin it with `$.`"
+    );
+    Err(refusal("the token cannot be verified").logged_as(logged))
 }
 
 /// The value of the first path that has any. To pick one of several would be to guess who is calling.

@@ -64,7 +64,6 @@ pub fn mcp_message(data: &[u8]) {
             assert!(ids.into_iter().any(|(_, value)| value.to_text().parse() == Ok(id as f64)));
         }
     }
-    #[cfg(feature = "server")]
     if let Ok(payload) = mcp::served::Payload::read(data) {
         payload.tools_called();
         if let mcp::served::Payload::One(text) = payload {

@@ -82,6 +82,9 @@ impl Label<'_> {
 }
 
 pub(crate) trait Decode: Sized {
+    /// Its keys, where it is a map with fixed ones.
+    const KEYS: &[&str] = &[];
+
     /// `None` once the problem is reported.
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self>;
 

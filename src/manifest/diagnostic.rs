@@ -1,7 +1,6 @@
 //! One problem in a manifest, with all that any output format needs to show it.
 
 use std::fmt;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
@@ -84,12 +83,14 @@ impl Diagnostic {
     }
 
     /// The line of the manifest, with anything that looks like a credential starred out.
-    pub fn snippet(&self) -> Option<&str> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn snippet(&self) -> Option<&str> {
         self.snippet.as_ref().map(|snippet| &*snippet.text)
     }
 
     /// The bytes of [`snippet`](Self::snippet) that are at fault.
-    pub fn highlight(&self) -> Option<Range<usize>> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn highlight(&self) -> Option<std::ops::Range<usize>> {
         self.snippet.as_ref().map(|snippet| snippet.highlight.clone())
     }
 

@@ -21,6 +21,7 @@ impl<'a> Keys<'a> {
         node: &'a Node,
         label: Label<'a>,
         known: &[&'static str],
+        nested: &[&[&str]],
         report: &mut Report,
     ) -> Option<Self> {
         if !matches!(node.value, Value::Null | Value::Map(_)) {
@@ -31,7 +32,7 @@ impl<'a> Keys<'a> {
             // `{type:bearer}` is one key with no value. What follows the colon may be a credential.
             let (name, fix) = match entry.name.split_once([':', '：', '=']) {
                 Some((name, _)) => (name, "put a plain colon and a space after the key".to_owned()),
-                None => (&*entry.name, one_of(&entry.name, known)),
+                None => (&*entry.name, advice(&entry.name, known, nested)),
             };
             let meant = closest(name, known.iter().copied());
             misspelt.extend(meant.filter(|key| !misspelt.contains(key)));
@@ -71,6 +72,16 @@ impl<'a> Keys<'a> {
     }
 }
 
+/// `nested` has, for each known key, the keys under it.
+fn advice(name: &str, known: &[&str], nested: &[&[&str]]) -> String {
+    match known.iter().zip(nested).find(|(_, keys)| keys.contains(&name)) {
+        Some((parent, _)) if closest(name, known.iter().copied()).is_none() => {
+            format!("indent it under `{parent}`")
+        }
+        _ => one_of(name, known),
+    }
+}
+
 /// Each property is its key, `required` or `optional`, its description and its schema.
 pub(super) fn object_schema(about: &str, properties: Vec<(&str, &str, &str, Schema)>) -> Schema {
     let required: Vec<_> = properties.iter().filter(|p| p.1 == "required").map(|p| p.0).collect();
@@ -106,12 +117,15 @@ macro_rules! mapping {
         }
 
         impl $crate::manifest::decode::Decode for $name {
+            const KEYS: &[&str] = &[$($key,)+];
+
             fn decode(
                 node: &$crate::manifest::Node,
                 label: $crate::manifest::decode::Label,
                 report: &mut $crate::manifest::Report,
             ) -> Option<Self> {
-                let keys = $crate::manifest::mapping::Keys::open(node, label, &[$($key,)+], report)?;
+                let nested = &[$(<$type as $crate::manifest::decode::Decode>::KEYS,)+];
+                let keys = $crate::manifest::mapping::Keys::open(node, label, Self::KEYS, nested, report)?;
                 Some(Self { $($field: keys.$need($key, concat!($($doc,)+), report),)+ })
             }
 

@@ -1,7 +1,7 @@
 //! Which names suggest personal data, or the caller's own identity. These are guesses, so they only
 //! warn, and they stay quiet where a name is as likely to mean something else.
 
-use super::words;
+use super::{is_credential_field, words};
 use crate::template::Trusted;
 
 /// What a personal name ends in, with the breaks between its words left out.
@@ -18,8 +18,7 @@ const TERMS: &str = "mobile mobilephone phone telephone tel cellphone msisdn ema
 const CHINESE_TERMS: &str = "手机 手機 电话 電話 联系方式 聯繫方式 邮箱 郵箱 电子邮件 電子郵件 身份证 身份證 身分證 \
     证件 證件 护照 護照 银行卡 銀行卡 银行账 信用卡 微信 生日 出生日期 住址 家庭地址 收货地址 户籍地址 车牌 工资 薪资 密码 密碼";
 /// Words that may follow a term and leave it personal.
-const ENDINGS: &str =
-    "number numbers num no nbr address addresses addr id list value text hao haoma";
+const ENDINGS: &str = "number numbers num no nbr address addresses addr id list value text hao haoma hash digest salt";
 const CHINESE_ENDINGS: [&str; 7] = ["号码", "號碼", "号", "號", "地址", "列表", "账"];
 /// Words that make a name a flag or a count.
 const BEGINNINGS: &str =
@@ -46,6 +45,9 @@ pub(crate) fn looks_personal(path: &[impl AsRef<str>]) -> bool {
     };
     if own.len() > 1 && among(BEGINNINGS, &own[0]) {
         return false;
+    }
+    if path.last().is_some_and(|name| is_credential_field(name.as_ref())) {
+        return true;
     }
     let is_person = |word: &String| among(PEOPLE, word.trim_end_matches('s'));
     let whole = [parent, own.clone()].concat();
@@ -89,7 +91,9 @@ fn is_chinese_term(word: &str) -> bool {
 
 /// The trusted value that a parameter of this name would let a model choose.
 pub(crate) fn looks_like_identity(name: &str) -> Option<Trusted> {
-    let name = words(name).concat();
+    let words = words(name);
+    // As in the header `X-Tenant-Id`.
+    let name = words.strip_prefix(&["x".to_owned()]).unwrap_or(&words).concat();
     let kinds = [(TENANT_IDS, Trusted::Tenant), (USER_IDS, Trusted::User)];
     kinds.into_iter().find(|(names, _)| among(names, &name)).map(|(_, value)| value)
 }
@@ -108,7 +112,7 @@ mod tests {
     fn personal_names_are_known_in_english_pinyin_and_chinese() {
         let paths = "mobile owner.mobile contactPhone phone_number PHONENUMBER phone2 phones phone.number \
             eMail emailAddress idCard ownerIDCardNo id_number ssn dateOfBirth bank_account_no customer.address \
-            address.line1 password shouJiHao shenfenzheng sfzh 手机号 业主手机号码 身份证号 邮箱地址 联系电话 家庭住址";
+            address.line1 password passwordHash secretKey private_key token shouJiHao shenfenzheng sfzh 手机号 业主手机号码 身份证号 邮箱地址 联系电话 家庭住址";
         assert_eq!(judged(paths, true), [""; 0]);
     }
 
@@ -122,7 +126,7 @@ mod tests {
 
     #[test]
     fn an_identity_is_known_in_any_spelling() {
-        let found = ["tenant_id", "TenantID", "userId", "租户ID", "userName", "id"]
+        let found = ["tenant_id", "TenantID", "X-User-Id", "租户ID", "userName", "id"]
             .map(looks_like_identity);
         let (tenant, user) = (Some(Trusted::Tenant), Some(Trusted::User));
         assert_eq!(found, [tenant.clone(), tenant.clone(), user, tenant, None, None]);

@@ -219,6 +219,12 @@ impl Builder<'_, '_> {
             };
             if let Some(first) = written.insert(&**name, key.span.line) {
                 let message = format!("duplicate key `{name}`: it is already set on line {first}");
+                // All that follows is another document, and each of its keys would be reported too.
+                if self.open.is_empty() && matches!(&**name, "apiVersion" | "kind") {
+                    let fix = "put a line `---` between two documents, or keep one of the two";
+                    self.report.add(Code::DuplicateKey, key.span, message, fix);
+                    break;
+                }
                 self.report.add(Code::DuplicateKey, key.span, message, "keep one of the two");
             } else if *plain && &**name == "<<" {
                 merged = self.merge_sources(node);

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use super::member_step;
+use super::path::{Evaluator, Query, Tree};
 use super::plan::Node;
+use super::raw::Raw;
 use super::scan::{End, Scanner};
 use super::source::Read;
 use super::walk::{Trace, Walk};
@@ -19,18 +21,41 @@ pub(crate) struct Report {
     pub(crate) kept: Vec<String>,
     pub(crate) masked: Vec<String>,
     pub(crate) dropped: Vec<String>,
+    /// The projection's own paths that lead to nothing in this answer, each name of a union apart.
+    pub(crate) unmatched: Vec<String>,
 }
 
 /// The real walk decides, so a report cannot disagree with a result.
-pub(super) fn report(plan: &Node, json: Scanner<'_>, at: usize) -> Read<Report> {
+pub(super) fn report(plan: &Node, paths: &[Query], json: Scanner<'_>, at: usize) -> Read<Report> {
     let mut walk = Walk::new(json, at, usize::MAX);
     walk.trace = Some(Trace::new());
     let end = walk.run(plan, at)?;
+    let unmatched = paths.iter().flat_map(|path| unmatched(&walk.evaluator, path, at)).collect();
     let trace = walk.trace.unwrap_or_default();
     let mut leaves = Leaves { json, trace, path: "$".into(), lists: Default::default() };
     leaves.visit(at)?;
     let [kept, masked, dropped] = leaves.lists.map(|(paths, _)| paths);
-    Ok((end, Report { kept, masked, dropped }))
+    Ok((end, Report { kept, masked, dropped, unmatched }))
+}
+
+/// Under a `subtree`, a misspelt mask hides nothing and breaks no rule: only this shows it.
+fn unmatched<'a>(
+    evaluator: &Evaluator<'a, 'a, Raw<'a>>,
+    path: &'a Query,
+    root: usize,
+) -> Vec<String> {
+    let Some((last, before)) = path.steps().split_last().filter(|(last, _)| last.is_names_only())
+    else {
+        return Vec::new();
+    };
+    let mut missing: Vec<_> = last.names().collect();
+    evaluator.select(before, root, &mut |holder| {
+        missing.retain(|name| evaluator.tree.member(holder, name).is_none());
+    });
+    if missing.len() == last.selectors.len() {
+        return vec![path.as_str().to_owned()];
+    }
+    missing.iter().map(|name| format!("`{name}` in {}", path.as_str())).collect()
 }
 
 struct Leaves<'a> {

@@ -86,7 +86,7 @@ impl Projector {
         if self.selection == Selection::Text {
             return Report { kept: vec!["$.text".into()], ..Report::default() };
         }
-        let read = |json: Scanner<'_>, at| explain::report(&self.plan, json, at);
+        let read = |json: Scanner<'_>, at| explain::report(&self.plan, &self.paths, json, at);
         let finder = Finder { source: self.rules.source, paths: &self.paths, read: &read };
         finder.find(answer).and_then(|(_, report)| report).unwrap_or_default()
     }

@@ -128,6 +128,12 @@ impl Visit {
     }
 
     pub(super) fn refusal(&self, service: &Service, refused: &Refused) -> Response {
+        // Anybody can send these, so they stay out of the log until somebody looks for them.
+        tracing::debug!(
+            code = refused.error.code().as_str(),
+            "refused a request: {}",
+            refused.error.for_log()
+        );
         let mut response = reply::error(&refused.error);
         if refused.error.code() == ErrorCode::Unauthenticated {
             response

@@ -139,6 +139,7 @@ async fn logout(State(service): State<Arc<Service>>, request: Request) -> Respon
         };
         if (tenant, user) != (caller.tenant(), caller.user()) {
             service.require(caller, ADMIN)?;
+            tracing::info!(other_tenant = tenant != caller.tenant(), "an admin logged a user out");
         }
 
         service.engine.logout(tenant, user).await;

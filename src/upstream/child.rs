@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Fault, Site};
 use crate::catalog::Command;
-use crate::template::Scope;
+use crate::template::{Part, Scope};
 
 /// All that a child inherits: what programs need to run, and nothing that could be a secret.
 const INHERITED: [&str; 22] = [
@@ -117,7 +117,11 @@ impl Child {
 
         let mut process = command.spawn().map_err(|error| {
             site.children.record_crash();
-            Fault::unreachable(format_args!("cannot start its `command`: {error}"))
+            let name = match spec.argv[0].parts.as_slice() {
+                [Part::Literal(name)] => name.as_str(),
+                _ => "command",
+            };
+            Fault::unreachable(format_args!("cannot start `{name}`: {error}"))
         })?;
         let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {

@@ -16,7 +16,7 @@ impl Refusal {
     /// Statuses that mean the same on every transport and at every step become their fault at once.
     pub(super) async fn read(response: Response) -> Result<Self, Fault> {
         let status = response.status().as_u16();
-        let detail = format!("status {status}");
+        let detail = format!("the upstream answered with status {status}");
         match status {
             401 => return Err(Fault::unauthorized(detail)),
             403 => return Err(Fault::denied(detail)),
@@ -78,10 +78,13 @@ impl From<Refusal> for Fault {
         match rpc {
             Some(error) if status == 200 => Self::rpc(error),
             Some(error) => Self::failed(
-                format_args!("status {status}, JSON-RPC error {}", error.code),
+                format_args!(
+                    "the upstream answered with status {status}, JSON-RPC error {}",
+                    error.code
+                ),
                 error.message,
             ),
-            None => Self::failed(format_args!("status {status}"), body),
+            None => Self::failed(format_args!("the upstream answered with status {status}"), body),
         }
     }
 }

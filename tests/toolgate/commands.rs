@@ -55,7 +55,8 @@ async fn explain_shows_each_step_and_each_paths_fate_but_no_dropped_value() {
         .map(|line| line.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
         .collect();
     let expected = "ok authorize,ok validate,ok map,ok admit,ok token,ok session,FAIL upstream,\
-                    ok token,ok session,ok upstream,ok project,,kept $.total,dropped $.idCard";
+                    ok token,ok session,ok upstream,ok project,,kept $.total,dropped $.idCard,\
+                    missing $.user";
     assert_eq!(words.join(","), expected);
     assert!(!ran.stderr.contains("X-1") && !ran.stderr.contains("minted-"));
 }

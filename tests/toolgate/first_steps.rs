@@ -6,7 +6,9 @@ use std::path::Path;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::support::{Manifests, PROGRAM, Running, blocks, client, root, run, skipped, toolgate};
+use crate::support::{
+    Manifests, PROGRAM, Running, blocks, client, closed_port, root, run, skipped, toolgate,
+};
 
 struct Demo {
     printed: String,
@@ -22,19 +24,26 @@ impl Demo {
         Self { printed, _process: process }
     }
 
-    /// Runs a script, which must succeed, in a shell that has had the `export` line pasted into it.
+    /// Runs a script, which must succeed, in a shell that has had a login and the `export` line pasted into it.
     async fn shell(&self, folder: impl AsRef<Path>, script: &str) -> String {
-        let export = self.printed.lines().find(|line| line.starts_with("export ")).unwrap();
+        let [login, export] = ["NORTH=", "export "]
+            .map(|start| self.printed.lines().find(|line| line.starts_with(start)).unwrap());
         let programs = Path::new(PROGRAM).parent().unwrap();
         let mut shell = Command::new("sh");
         shell
             .env_clear()
             .env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
         let ran =
-            run(shell.args(["-ec", &format!("{export}\n{script}")]).current_dir(folder)).await;
+            run(shell.args(["-ec", &format!("{login}\n{export}\n{script}")]).current_dir(folder))
+                .await;
         assert_eq!(ran.code, 0, "{ran:?}");
         ran.stdout
     }
+}
+
+async fn lacks_curl() -> bool {
+    let version = Command::new("curl").arg("--version").output().await;
+    version.inspect_err(|_| skipped("the pasted lines need curl")).is_err()
 }
 
 #[tokio::test]
@@ -51,8 +60,8 @@ async fn the_lines_that_the_demo_prints_work_when_pasted() {
         .body(r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#);
     assert_eq!(ping.send().await.unwrap().status(), 200);
 
-    if Command::new("curl").arg("--version").output().await.is_err() {
-        return skipped("the pasted lines need curl");
+    if lacks_curl().await {
+        return;
     }
     let output = demo.shell(root(), script).await;
     for expected in ["xiaoqu.property_list", "Li Si", "Zhao Liu", "业主501"] {
@@ -62,17 +71,22 @@ async fn the_lines_that_the_demo_prints_work_when_pasted() {
 
 #[tokio::test]
 async fn getting_started_works_in_both_languages() {
+    if lacks_curl().await {
+        return;
+    }
     let demo = Demo::serve().await;
     for page in [
         include_str!("../../docs/getting-started.md"),
         include_str!("../../docs/getting-started.zh.md"),
     ] {
+        let address = closed_port().1.to_string();
+        let serve =
+            format!("toolgate serve --listen {address} >/dev/null 2>&1 & trap \"kill $!\" EXIT");
+        let script = blocks(page, "sh").concat().replace("127.0.0.1:8400", &address);
         let output =
-            demo.shell(tempfile::tempdir().unwrap().path(), &blocks(page, "sh").concat()).await;
-        assert!(
-            output.contains(blocks(page, "json")[0]) && output.contains("crm_find_agents"),
-            "{output}"
-        );
+            demo.shell(&Manifests::new(), &script.replace("toolgate serve &", &serve)).await;
+        assert!(output.contains("crm_find_agents"), "{output}");
+        assert!(blocks(page, "json").iter().all(|shown| output.contains(shown.trim())), "{output}");
     }
 }
 

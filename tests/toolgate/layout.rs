@@ -1,6 +1,6 @@
 //! The rules of `docs/architecture.md` that a compiler does not check.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -72,6 +72,23 @@ fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
                 page.display(),
                 &found[0]
             );
+        }
+    }
+}
+
+#[test]
+fn the_embedding_page_shows_every_public_item() {
+    let page = include_str!("../../docs/embedding.md");
+    let shown: HashSet<&str> = (page.split('`').skip(1).step_by(2))
+        .flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .collect();
+    let public =
+        Regex::new(r"(?m)^ *pub (?:async |const )?(?:fn|struct|enum|trait|type|const) (\w+)")
+            .unwrap();
+    let is_api = |file: &PathBuf| !file.iter().any(|part| part == "cli" || part == "internals");
+    for file in files("src", "rs").into_iter().filter(is_api) {
+        for item in public.captures_iter(&fs::read_to_string(&file).unwrap()) {
+            assert!(shown.contains(&item[1]), "`{}` in {} is not shown", &item[1], file.display());
         }
     }
 }

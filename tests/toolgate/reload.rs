@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use toolgate::{Call, Engine, ErrorCode};
 
-use crate::support::{CALL, ENSURE, Latch, Manifests, Mock, Reply, Wire, until, user};
+use crate::support::{
+    CALL, ENSURE, Latch, Manifests, Mock, Reply, SECRET, Wire, token, until, user,
+};
 
 async fn call(engine: &Engine, tool: &str) -> Result<String, ErrorCode> {
     let outcome = engine.call(&user("li"), Call::new(tool, "{}")).await;
@@ -268,4 +270,14 @@ async fn a_half_written_file_in_a_new_folder_waits_too() {
     assert_eq!(descriptions(&engine), ["first", "whole"]);
     drop(file);
     until_described(&engine, &["half", "first", "whole"]).await;
+}
+
+#[tokio::test]
+async fn a_reload_that_leaves_no_issuer_is_refused() {
+    let folder = Manifests::served(&Mock::start(Wire::Stateless).await);
+    let builder = Engine::builder(folder.as_ref()).variable("JWT_SECRET", SECRET);
+    let engine = builder.verify_callers().build().await.unwrap();
+    folder.write("identity.yaml", "");
+    assert_eq!(engine.reload().await.unwrap_err().diagnostics()[0].code(), "no-issuer");
+    assert!(engine.authenticate(&token("li"), None, None).await.is_ok());
 }

@@ -5,9 +5,8 @@ use jsonwebtoken::DecodingKey;
 use super::Compiler;
 use super::reference::Place;
 use super::value::current;
-use crate::catalog::{Claim, Claims, Code, Issuer, Verification};
-use crate::manifest::{ClaimsDoc, Field, IssuerDoc, List, Mapping, Span, Texts, Waivable};
-use crate::projection::Query;
+use crate::catalog::{Code, Issuer, Verification};
+use crate::manifest::{Field, IssuerDoc, List, Mapping, Span, Waivable};
 
 const METHODS: [&str; 4] = ["secret", "publicKey", "jwksUrl", "userinfo"];
 /// RFC 7518, section 3.2: a key at least as long as the hash.
@@ -130,55 +129,4 @@ impl Compiler<'_> {
         }
         self.url(&doc.jwks_url, None).map(Verification::Jwks)
     }
-
-    fn claims(&mut self, doc: Option<&ClaimsDoc>) -> Claims {
-        let mut claim = |pick: fn(&ClaimsDoc) -> &Field<Texts>, path, is_list| {
-            doc.and_then(|doc| self.claim(pick(doc), is_list)).unwrap_or_else(|| default(path))
-        };
-        Claims {
-            tenant: claim(|doc| &doc.tenant, "$.tenant", false),
-            user: claim(|doc| &doc.user, "$.sub", false),
-            roles: claim(|doc| &doc.roles, "$.roles", true),
-            capabilities: claim(|doc| &doc.capabilities, "$.capabilities", true),
-            data_scopes: claim(|doc| &doc.data_scopes, "$.data_scopes", true),
-            profile: match doc.and_then(|doc| doc.profile.get()) {
-                Some(map) => map
-                    .iter()
-                    .filter_map(|(name, field)| Some((name.clone(), self.claim(field, false)?)))
-                    .collect(),
-                None => vec![
-                    ("mobile".into(), default("$.phone_number")),
-                    ("email".into(), default("$.email")),
-                ],
-            },
-        }
-    }
-
-    fn claim(&mut self, field: &Field<Texts>, is_list: bool) -> Option<Claim> {
-        let Texts(texts) = field.get()?;
-        let is_path = |text: &Field<String>| {
-            text.get().is_some_and(|text| text.starts_with('$') && !text.starts_with("${"))
-        };
-        if !texts.is_empty() && texts.iter().all(is_path) {
-            return Some(Claim::Paths(texts.iter().filter_map(|text| self.query(text)).collect()));
-        }
-        if texts.iter().any(is_path) || !is_list && texts.len() != 1 {
-            let message = "a claim is either paths or a literal, and only roles, capabilities and data scopes are lists";
-            return self.fail(Code::InvalidValue, field.span, message, "begin each path with `$.`");
-        }
-        let literals = texts.iter().filter_map(|text| self.string(text, Place::Fixed));
-        Some(Claim::Literal(match is_list {
-            true => literals
-                .collect::<Vec<_>>()
-                .join(" ")
-                .split_whitespace()
-                .map(str::to_owned)
-                .collect(),
-            false => literals.collect(),
-        }))
-    }
-}
-
-fn default(path: &str) -> Claim {
-    Claim::Paths(vec![Query::parse(path).expect("a default claim is a valid path")])
 }

@@ -5,6 +5,7 @@
 
 mod auth;
 mod callers;
+mod claims;
 mod credential;
 mod headers;
 mod issuer;

@@ -45,7 +45,10 @@ impl Compiler<'_> {
             }
         };
         let item = |piece| match piece {
-            Piece::Literal(text) => Some(Item::Part(Part::Literal(text))),
+            Piece::Literal(text) => {
+                self.review_literal(&text, span, place);
+                Some(Item::Part(Part::Literal(text)))
+            }
             Piece::Reference(reference) => match self.objection(&reference, place) {
                 Some((message, fix)) => self.fail(Code::MisplacedReference, span, message, fix),
                 None => self.resolve(reference, span),
@@ -59,6 +62,10 @@ impl Compiler<'_> {
         use Place::{Address, Credential, Fixed, Lookup, Request, Target, Verbatim};
         let in_tool = matches!(self.document.body, Body::Tool(_));
         let (problem, fix) = match (reference, place) {
+            (Reference::Trusted { .. } | Reference::Argument(_), Verbatim) if in_tool => (
+                "is not expanded here: a projection is the same for every call",
+                "send it from `target`, so that the upstream chooses the rows",
+            ),
             (_, Verbatim) => {
                 ("is not expanded here", "write the value itself, or `$${` for a literal `${`")
             }

@@ -1,11 +1,12 @@
-//! Warnings about what a Tool exposes, for a person to judge.
+//! Warnings about what a manifest sends and exposes, for a person to judge.
 
 use std::collections::HashSet;
 
 use super::Compiler;
+use super::reference::Place;
 use crate::arguments::Parameters;
 use crate::catalog::Code;
-use crate::manifest::{Field, ProjectionDoc, ToolDoc, looks_like_identity, looks_personal};
+use crate::manifest::{Field, ProjectionDoc, Span, ToolDoc, looks_like_identity, looks_personal};
 use crate::projection::{Projector, Step};
 
 impl Compiler<'_> {
@@ -20,6 +21,28 @@ impl Compiler<'_> {
             );
             self.report.add(Code::IdentityParameter, span, message, fix);
         }
+    }
+
+    /// `$caller.tenant` and `{{caller.tenant}}` are references elsewhere, and text here.
+    pub(super) fn review_literal(&mut self, text: &str, span: Span, place: Place) {
+        if !matches!(place, Place::Request | Place::Target) {
+            return;
+        }
+        let roots = ["args.", "caller.", "profile.", "vars."].into_iter();
+        let meant = roots.flat_map(|root| text.match_indices(root)).find(|(at, _)| {
+            let before = text[..*at].trim_end();
+            before.ends_with(['$', '{']) && !before.ends_with("${")
+        });
+        if let Some((at, _)) = meant {
+            let name = text[at..].split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next();
+            self.unexpanded(name.unwrap_or_default(), span);
+        }
+    }
+
+    pub(super) fn unexpanded(&mut self, meant: &str, span: Span) {
+        let message = "this looks like a reference, but is sent as it is written";
+        let fix = format!("write `${{{meant}}}`, or say `accept: [unexpanded-reference]`");
+        self.report.add(Code::UnexpandedReference, span, message, fix);
     }
 
     pub(super) fn review_paths(&mut self, doc: &ToolDoc, projector: &Projector) {

@@ -180,6 +180,10 @@ impl Compiler<'_> {
                 "shorten the upstream's url instead",
             )
         } else {
+            let mut names = field.get()?.split('/').filter_map(|segment| segment.strip_prefix(':'));
+            if let Some(name) = names.find(|name| name.starts_with(char::is_alphabetic)) {
+                self.unexpanded(&format!("args.{name}"), field.span);
+            }
             return Some(path);
         };
         self.fail(Code::InvalidUrl, field.span, message, fix)

@@ -124,7 +124,10 @@ impl Compiler<'_> {
                     _ => Template::Text(text),
                 }
             }
-            Value::Null | Value::Scalar { .. } => Template::Constant(node.to_json()),
+            Value::Null | Value::Scalar { .. } => {
+                self.review_literal(node.text().unwrap_or_default(), node.span, place);
+                Template::Constant(node.to_json())
+            }
             Value::List(items) => {
                 Template::List(items.iter().filter_map(|item| self.template(item, place)).collect())
             }

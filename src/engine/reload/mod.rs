@@ -131,7 +131,9 @@ impl Core {
                 history.errors.clear();
             }
             Err(error) => {
-                tracing::error!("the last good catalog stays, since {error}");
+                tracing::error!(
+                    "the last good catalog stays, less any deleted or disabled tool, since {error}"
+                );
                 history.rejected += 1;
                 history.errors = error.diagnostics().to_vec();
             }
@@ -143,6 +145,9 @@ impl Core {
         let mut errors: Vec<_> =
             loaded.diagnostics.iter().filter(|found| found.is_error()).cloned().collect();
         errors.extend(pins.violations(&loaded.catalog));
+        if errors.is_empty() {
+            errors.extend(locks_everybody_out(&self.live.load().catalog, &loaded.catalog));
+        }
         if errors.is_empty() {
             match self.swap(loaded.catalog.clone()) {
                 Ok(changes) => return Ok(changes),
@@ -165,4 +170,18 @@ impl Core {
         self.reloader.swapped.send_replace(());
         Ok(changes)
     }
+}
+
+/// The service would not start on such a folder, and nobody could sign in to see why.
+fn locks_everybody_out(live: &Catalog, next: &Catalog) -> Option<Diagnostic> {
+    let has_issuer = |catalog: &Catalog| catalog.identity.iter().any(|it| !it.issuers.is_empty());
+    let origin = next.identity_origin.as_ref().or(live.identity_origin.as_ref())?;
+    (has_issuer(live) && !has_issuer(next)).then(|| {
+        let message = "no issuer is left, so no caller could be verified";
+        origin.diagnostic(
+            Code::NoIssuer,
+            message,
+            "restore the Identity, or name another issuer in it",
+        )
+    })
 }

@@ -8,7 +8,7 @@ use crate::http::Clients;
 use crate::identity::{Verifier, claims};
 
 fn examples() -> impl Iterator<Item = &'static str> {
-    include_str!("../../../docs/identity.md")
+    include_str!("../../../docs/authentication.md")
         .split("```")
         .filter_map(|block| block.strip_prefix("yaml"))
 }

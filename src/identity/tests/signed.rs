@@ -184,3 +184,13 @@ fn an_agent_must_be_known_and_show_its_key() {
         assert_eq!(admit(name, key).map(drop).map_err(|error| error.code()), REFUSED);
     }
 }
+
+#[tokio::test]
+async fn a_path_that_lost_its_root_does_not_make_all_callers_one() {
+    let token = token(json!({"shop": "north", "realm": {"id": 7}, "acme": {"plan": "free"}}));
+    for (literal, expected) in [("shop", REFUSED), ("realm.id", REFUSED), ("acme", Ok(()))] {
+        let mut issuer = by_secret();
+        issuer.claims.tenant = Claim::Literal(vec![literal.into()]);
+        assert_eq!(outcome(&verifier([issuer]), &token).await, expected, "{literal}");
+    }
+}

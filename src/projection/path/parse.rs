@@ -18,7 +18,7 @@ pub(super) struct Parser<'a> {
 pub(super) fn query(text: &str) -> Parsing<Query> {
     let mut parser = Parser { text, rest: text, nesting: 0, descends: false };
     if !parser.eat("$") {
-        let bare = text.trim();
+        let bare = text.trim().replace("[]", "[*]");
         let root = match bare.chars().next() {
             Some('$') => "",
             None | Some('.' | '[') => "$",

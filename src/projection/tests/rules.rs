@@ -255,11 +255,20 @@ fn explain_sorts_the_leaves_even_when_the_call_fails() {
         kept: list(&["$.items[*].id"]),
         masked: list(&["$.items[*].m"]),
         dropped: list(&["$.owner['a-b']", "$.items[*].idCard", "$.items[*].by.*[*]"]),
+        unmatched: Vec::new(),
     };
     assert_eq!(projector.explain(Answer::Rest(body.as_bytes())), expected);
     let wide =
         format!("{{{}}}", (0..999).map(|n| format!(r#""k{n}":0"#)).collect::<Vec<_>>().join(","));
     assert_eq!(projector.explain(Answer::Rest(wide.as_bytes())).dropped[200..], ["…"]);
+}
+
+#[test]
+fn explain_lists_the_paths_that_lead_to_nothing() {
+    let paths = r#"[{path: $.o, subtree: true}, {path: $.o.mobil, mask: last4}, "$.items[*]['id','nmae']"]"#;
+    let body = br#"{"o":{"mobile":"13800000001"},"items":[{"name":"a"},{"id":2}]}"#;
+    let report = compile(paths, ResultRules::default()).explain(Answer::Rest(body));
+    assert_eq!(report.unmatched, ["$.o.mobil", "`nmae` in $.items[*]['id','nmae']"]);
 }
 
 #[test]

@@ -89,6 +89,12 @@ async fn refused_handshake(site: &Site, url: &Url, headers: HeaderMap, refusal: 
             "this upstream speaks the HTTP+SSE transport of 2024-11-05; set `transport: sse` in its manifest",
         );
     }
+    if matches!(refusal.status, 404 | 405) && refusal.rpc.is_none() {
+        return Fault::misconfigured(format!(
+            "no MCP server answers at this upstream's `url` (status {}); check its path, which often ends in /mcp",
+            refusal.status
+        ));
+    }
     refusal.into()
 }
 

@@ -1,6 +1,6 @@
 //! The real program stays up, small and correct while all round it fails.
 //!
-//! Each test has a short form, and a long one that is ignored; `docs/operations.md` gives the commands.
+//! Each test has a short form, and a long one that is ignored; `docs/performance.md` gives the commands.
 
 mod chaos;
 mod client;

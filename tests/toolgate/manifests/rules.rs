@@ -84,6 +84,11 @@ fn each_mistake_in_an_upstream_has_its_code_and_its_tools_are_not_blamed() {
         stdio("command: []", "invalid-value"),
         stdio("command: [a, '${caller.user}']", "misplaced-reference"),
         stdio("command: [a]\nenv: {GITHUB_TOKEN: abc}", "literal-credential"),
+        stdio("command: [a]\nenv: {DB_PASS: abc}", "literal-credential"),
+        stdio("command: [a]\nenv: {GITHUB_PAT: abc, PWD: /srv}", "literal-credential"),
+        stdio("command: [a, --api-key, abc]", "literal-credential"),
+        stdio("command: [a, --token=abc]", "literal-credential"),
+        stdio("command: [a, --token, '${secret:T}', --token-file, b, --no-password, c]", ""),
         stdio("command: [a]\nenv: {KEY: abc}", "literal-credential"),
         stdio("command: [a]\nenv: {SHOP_KEY: abc}", "literal-credential"),
         stdio("command: [a]\nenv: {API_TOKEN: 'abc123:${caller.user}'}", "literal-credential"),
@@ -128,6 +133,14 @@ fn each_mistake_in_a_tool_has_its_code() {
         changing("$.id", "$.a[?@.b=='${caller.user}']", "misplaced-reference"),
         changing("$.id", "path: $.id\n    mask:", "wrong-type"),
         changing("$.id", "path: $.id\n    mask: last5", "invalid-value"),
+        changing("$.id", "path: $.mobile\n    mask: last5", "invalid-value"),
+        changing("$.id", "path: $.mobile\n    maks: last4", "unknown-key"),
+        changing("$.id", "$.passwordHash", "personal-field"),
+        changing("keyword", "X-Tenant-Id", "identity-parameter"),
+        adding("  arguments: {t: $caller.tenant}", "unexpanded-reference"),
+        adding("  arguments: {t: 'a {{ caller.user }} ${caller.tenant}'}", "unexpanded-reference"),
+        adding("  arguments: {t: '$${caller.user}', u: caller.user}", ""),
+        adding(TOOL, "duplicate-key"),
         changing("\n  - $.id", " []", "invalid-value"),
         changing("\n  - $.id", " text", ""),
         adding("  arguments: {q: '${args.keywrod}'}", "unknown-argument"),
@@ -178,6 +191,8 @@ fn each_mistake_in_a_rest_target_has_its_code() {
         rest("path: /a; query: {keyword: 1}", "argument-collision"),
         rest("path: /a?b=1", "invalid-url"),
         rest("path: /a/{keyword}", "invalid-url"),
+        rest("path: /a/:keyword", "unexpanded-reference"),
+        rest("path: /a:batchGet", ""),
         rest("path: /a/../b", "invalid-url"),
         rest("path: /a; headers: {x-tenant: '${args.keyword}'}", "invalid-header"),
         rest("path: /a; headers: {Authorization: '${args.keyword}'}", "literal-credential"),
@@ -202,6 +217,16 @@ fn each_mistake_in_an_identity_an_agent_or_a_test_has_its_code() {
         ),
         issuer("issuer: a, audience: b, publicKey: '-----BEGIN PUBLIC KEY-----'", "invalid-pem"),
         issuer("userinfo: {url: 'http://127.0.0.1:1'}, claims: {user: [$.a, b]}", "invalid-value"),
+        issuer(
+            "userinfo: {url: 'http://127.0.0.1:1'}, claims: {tenant: tenant_id}",
+            "invalid-value",
+        ),
+        issuer("userinfo: {url: 'http://127.0.0.1:1'}, claims: {user: .account}", "invalid-value"),
+        issuer(
+            "userinfo: {url: 'http://127.0.0.1:1'}, claims: {profile: {mobile: phone_number}}",
+            "invalid-value",
+        ),
+        issuer("userinfo: {url: 'http://127.0.0.1:1'}, claims: {tenant: tenant1, roles: user}", ""),
         kind("Identity", "---\napiVersion: toolgate/v1\nkind: Identity", "duplicate-name"),
         kind(
             "Identity",
@@ -221,4 +246,13 @@ fn each_mistake_in_an_identity_an_agent_or_a_test_has_its_code() {
             "invalid-value",
         ),
     ]);
+}
+
+#[test]
+fn a_key_at_the_wrong_depth_is_told_where_it_belongs() {
+    let text = format!("{UPSTREAM}---\n{TOOL}arguments: {{a: 1}}\n");
+    assert_eq!(
+        Manifests::of(&[("a.yaml", &text)]).diagnostics()[0]["fix"],
+        "indent it under `target`"
+    );
 }

@@ -6,6 +6,7 @@ use super::stdio::Desktop;
 use crate::support::{Manifests, Mock, NEW, Served, Wire, call, fenced, send, token};
 
 const HTTP_API: &str = include_str!("../../../docs/http-api.md");
+const OPERATIONS: &str = include_str!("../../../docs/operations.md");
 const MCP: &str = include_str!("../../../docs/mcp.md");
 
 fn block(page: &str, holding: &str) -> Value {
@@ -36,7 +37,7 @@ async fn each_request_gets_the_answer_shown_after_it() {
         assert_eq!(got.json, serde_json::from_str::<Value>(pair[1].1).unwrap());
     }
     let (mut written, shown) =
-        (served.process.stdout.json(1).await.remove(0), block(HTTP_API, "durationMs"));
+        (served.process.stdout.json(1).await.remove(0), block(OPERATIONS, "durationMs"));
     for varying in ["time", "durationMs"] {
         assert_eq!(written[varying].is_string(), shown[varying].is_string());
         written[varying] = shown[varying].clone();

@@ -1,0 +1,88 @@
+//! Compiles where in a token the caller is described.
+
+use super::Compiler;
+use super::reference::Place;
+use crate::catalog::{Claim, Claims, Code};
+use crate::manifest::words;
+use crate::manifest::{ClaimsDoc, Field, Texts};
+use crate::projection::Query;
+
+/// What issuers call their claims, with the breaks between words left out. Nobody's id is one of these.
+const CLAIM_NAMES: &str = "sub subject oid uid tid upn user userid username preferredusername email mail phone \
+    phonenumber mobile tenant tenantid tenantcode org orgid organization organizationid companyid";
+
+impl Compiler<'_> {
+    pub(super) fn claims(&mut self, doc: Option<&ClaimsDoc>) -> Claims {
+        let mut claim = |pick: fn(&ClaimsDoc) -> &Field<Texts>, path, is_list| {
+            doc.and_then(|doc| self.claim(pick(doc), is_list)).unwrap_or_else(|| default(path))
+        };
+        Claims {
+            tenant: claim(|doc| &doc.tenant, "$.tenant", false),
+            user: claim(|doc| &doc.user, "$.sub", false),
+            roles: claim(|doc| &doc.roles, "$.roles", true),
+            capabilities: claim(|doc| &doc.capabilities, "$.capabilities", true),
+            data_scopes: claim(|doc| &doc.data_scopes, "$.data_scopes", true),
+            profile: match doc.and_then(|doc| doc.profile.get()) {
+                Some(map) => map
+                    .iter()
+                    .filter_map(|(name, field)| Some((name.clone(), self.claim(field, false)?)))
+                    .collect(),
+                None => vec![
+                    ("mobile".into(), default("$.phone_number")),
+                    ("email".into(), default("$.email")),
+                ],
+            },
+        }
+    }
+
+    fn claim(&mut self, field: &Field<Texts>, is_list: bool) -> Option<Claim> {
+        let Texts(texts) = field.get()?;
+        let is_path = |text: &Field<String>| {
+            text.get().is_some_and(|text| text.starts_with('$') && !text.starts_with("${"))
+        };
+        if !texts.is_empty() && texts.iter().all(is_path) {
+            return Some(Claim::Paths(texts.iter().filter_map(|text| self.query(text)).collect()));
+        }
+        if texts.iter().any(is_path) || !is_list && texts.len() != 1 {
+            let message = "a claim is either paths or a literal, and only roles, capabilities and data scopes are lists";
+            return self.fail(Code::InvalidValue, field.span, message, "begin each path with `$.`");
+        }
+        if !is_list {
+            self.expect_no_path(&texts[0])?;
+        }
+        let literals = texts.iter().filter_map(|text| self.string(text, Place::Fixed));
+        Some(Claim::Literal(match is_list {
+            true => literals
+                .collect::<Vec<_>>()
+                .join(" ")
+                .split_whitespace()
+                .map(str::to_owned)
+                .collect(),
+            false => literals.collect(),
+        }))
+    }
+
+    /// A path that has lost its `$.` would read as a literal, and make all callers one and the same.
+    fn expect_no_path(&mut self, field: &Field<String>) -> Option<()> {
+        let written = field.get()?;
+        let name = written.trim_start_matches(['@', '.']);
+        let joined = words(name).concat();
+        // `tenant1` and `user-7` are ids.
+        let is_name = !name.contains(|c: char| c.is_ascii_digit() || c == '$')
+            && CLAIM_NAMES.split(' ').any(|known| known == joined);
+        if !is_name && name.len() == written.len() {
+            return Some(());
+        }
+        let message = format!("`{written}` reads as a fixed value, which every caller would share");
+        self.fail(
+            Code::InvalidValue,
+            field.span,
+            message,
+            format!("write `$.{name}` to read that claim"),
+        )
+    }
+}
+
+fn default(path: &str) -> Claim {
+    Claim::Paths(vec![Query::parse(path).expect("a default claim is a valid path")])
+}
