@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 
 import pytest
 import yaml
@@ -62,6 +63,13 @@ def visit(page, shop):
 
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
+
+
+def hold(page, pattern):
+    """Keeps matching requests from being sent, and gives the list that they wait in."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+    return held
 
 
 def save_tools(shop, *tools):
@@ -225,6 +233,92 @@ def test_a_write_is_sent_only_after_a_yes(page, shop, visit):
     assert len(shop.calls) == 1
 
 
+def test_going_back_closes_the_question_before_a_write(page, shop, visit):
+    visit("tools?tool=crm.customer_list")
+    page.get_by_role("link", name="Try it").click()
+    page.get_by_role("option", name="billing.refund").click()
+    page.get_by_role("button", name="Call…").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.go_back()
+    expect(page.locator("dialog")).to_have_count(0)
+    page.get_by_role("link", name="Audit").click()
+    expect(page.get_by_text("No tool has been called yet")).to_be_visible()
+    assert shop.calls == []
+
+
+def test_a_sent_calls_outcome_waits_for_whoever_left_its_page(page, shop, visit):
+    def leave_and_return():
+        page.get_by_role("option", name="crm.customer_list").click()
+        expect(page.get_by_label("keyword")).to_be_visible()
+        page.get_by_role("option", name="billing.refund").click()
+        expect(page.get_by_role("heading", name="billing.refund")).to_be_visible()
+
+    visit("tools?tool=billing.refund&tab=try")
+    held = hold(page, "**/try?*")
+    page.get_by_role("button", name="Call…").click()
+    page.get_by_role("button", name="Make the call").click()
+    leave_and_return()
+    expect(region(page, "Steps")).to_contain_text("has been sent")
+    expect(page.get_by_role("button", name="Call…")).to_be_disabled()
+
+    page.get_by_role("link", name="Audit").click()
+    held.pop().continue_()
+    expect(page.locator("tbody tr")).to_contain_text("billing.refund")
+    page.get_by_role("link", name="Tools").click()
+    expect(region(page, "What the model gets")).to_contain_text('"total": 1')
+    leave_and_return()
+    expect(region(page, "What the model gets")).to_contain_text('"total": 1')
+    assert (len(shop.calls), held) == (1, [])
+
+
+def test_typed_arguments_outlast_other_tabs_other_tools_and_a_reload(page, shop, visit):
+    save_tools(shop, {"name": "crm.more"})
+    visit("tools?tool=crm.more&tab=try")
+    page.get_by_label("keyword").fill("kept")
+    page.get_by_role("link", name="Details").click()
+    expect(region(page, "Parameters")).to_be_visible()
+    page.get_by_role("link", name="Try it").click()
+    expect(page.get_by_label("keyword")).to_have_value("kept")
+    page.get_by_role("option", name="crm.customer_list").click()
+    expect(page.get_by_label("keyword")).to_have_value("")
+    page.get_by_role("option", name="crm.more").click()
+    expect(page.get_by_label("keyword")).to_have_value("kept")
+    save_tools(shop, {"name": "crm.more", "description": "Reworded."})
+    expect(region(page, "The chosen tool")).to_contain_text("Reworded.")
+    expect(page.get_by_label("keyword")).to_have_value("kept")
+
+
+def test_while_a_tool_loads_the_last_ones_form_takes_nothing(page, visit):
+    visit("tools?tool=crm.customer_list&tab=try")
+    page.get_by_label("keyword").fill("mine")
+    hold(page, "**/tool?*")
+    page.get_by_role("option", name="crm.visit_search").click()
+    page.get_by_label("keyword").press_sequentially("stray")
+    expect(page.get_by_label("keyword")).to_have_value("mine")
+
+
+def test_a_tool_says_that_it_has_drifted_until_its_upstream_is_mended(page, shop, visit):
+    visit()
+    page.get_by_role("link", name="inventory.stock").click()
+    expect(page.get_by_role("alert")).to_contain_text(re.compile(r"Drifted.*stock.get.*\$.total"))
+    shop.tools["inventory"] = [sample_shop.offer("stock.get", total="integer")]
+    harness.http(f"{shop.console}/console/api/sync?upstream=inventory", ADMIN, {})
+    expect(page.get_by_role("alert")).to_be_hidden()
+    expect(page.get_by_role("heading", name="inventory.stock")).to_be_visible()
+
+
+def test_audit_tells_another_tenants_caller_from_nobody(page, shop):
+    env = {"SHOP_URL": f"http://127.0.0.1:{shop.server_port}", "SHOP_KEY": sample_shop.KEY}
+    flags = ["--admin-listen", "127.0.0.1:0", "--audit-caller"]
+    with harness.Folder(shop.folder, env).serve(*flags) as service:
+        for token in [None, harness.login("u2", "south"), ADMIN]:
+            harness.invoke(service, "crm.customer_list", token)
+        page.goto(f"{service.admin_url()}/#token={ADMIN}")
+        page.get_by_role("link", name="Audit").click()
+        callers = region(page, "Recent calls").locator("[data-column=Caller]")
+        expect(callers).to_have_text(["north / u1", "another tenant", ""])
+
+
 def test_the_workbench_turns_ticks_into_yaml_that_gives_the_same_result(page, shop, visit):
     visit("workbench")
     before = sorted(shop.folder.iterdir())
@@ -317,9 +411,40 @@ def test_no_page_is_wider_than_a_phone(page, shop, visit):
         assert page.locator("main").evaluate("main => main.scrollWidth") == 375
 
 
+def test_a_phone_cuts_no_word_of_the_header_or_the_search(page, visit):
+    page.set_viewport_size({"width": 390, "height": 700})
+    visit("audit")
+    theme, search = page.get_by_label("Theme"), page.get_by_label("Search audit lines")
+    search.fill(search.get_attribute("placeholder"))
+    assert search.evaluate("input => input.scrollWidth <= input.clientWidth")
+    narrow = theme.bounding_box()["width"]
+    page.set_viewport_size({"width": 1400, "height": 700})
+    assert theme.bounding_box()["width"] == narrow
+
+
+def test_a_tablet_shows_sync_beside_the_name_and_not_for_rest(page, visit):
+    page.set_viewport_size({"width": 820, "height": 1000})
+    visit()
+    crm = page.locator("[data-upstream=crm]")
+    name, sync = crm.locator("th").bounding_box(), crm.get_by_text("synced").bounding_box()
+    assert abs(name["y"] - sync["y"]) < name["height"]
+    expect(page.locator("[data-upstream=billing] [data-column=Sync]")).to_be_hidden()
+
+
 def test_it_says_when_the_service_stops_answering(page, shop, visit):
     visit()
     expect(page.get_by_text("No call has been refused")).to_be_visible()
     shop.service.stop()
     expect(page.get_by_role("alert")).to_contain_text("toolgate does not answer")
     expect(region(page, "Upstreams")).to_contain_text("crm")
+    expect(page.locator(".facts")).to_contain_text("Serviceunknown")
+
+
+def test_a_service_that_hangs_is_not_called_ready_until_it_answers(page, shop, visit):
+    visit()
+    expect(page.locator(".facts")).to_contain_text("Serviceready")
+    shop.service.popen.send_signal(signal.SIGSTOP)
+    expect(page.locator(".facts")).to_contain_text("Serviceunknown")
+    shop.service.popen.send_signal(signal.SIGCONT)
+    expect(page.locator(".facts")).to_contain_text("Serviceready")
+    expect(page.get_by_role("alert")).to_be_hidden()

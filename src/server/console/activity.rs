@@ -115,7 +115,8 @@ impl Line {
     fn shown(&self, tenant: Option<&str>) -> Value {
         let [request_id, tool, agent, error, own_tenant, user] =
             self.texts.each_ref().map(|text| Some(text.as_str()).filter(|text| !text.is_empty()));
-        let caller = own_tenant.zip(user).filter(|_| tenant.is_none() || tenant == own_tenant);
+        let is_hidden = tenant.zip(own_tenant).is_some_and(|(shown, own)| shown != own);
+        let caller = own_tenant.zip(user).filter(|_| !is_hidden);
         json!({
             "time": format!("{:.3}", jiff::Timestamp::try_from(self.time).unwrap_or_default()),
             "requestId": request_id,
@@ -127,6 +128,7 @@ impl Line {
             "attempts": self.attempts,
             "error": error,
             "caller": caller.map(|(tenant, user)| json!({"tenant": tenant, "user": user})),
+            "isCallerHidden": is_hidden,
         })
     }
 }

@@ -21,7 +21,8 @@ const INDEX: (&str, &str, &str) =
     ("/", "text/html; charset=utf-8", include_str!("assets/index.html"));
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "base.css" "narrow.css" "parts.css" "views.css";
+    "text/css; charset=utf-8":
+        "base.css" "charts.css" "narrow.css" "parts.css" "views.css" "workbench.css";
     "text/javascript; charset=utf-8":
         "api.js" "app.js" "audit.js" "charts.js" "dom.js" "form.js" "format.js" "json.js"
         "overview.js" "parts.js" "session.js" "theme.js" "tool.js" "tools.js" "tree.js" "trial.js"

@@ -6,6 +6,7 @@
  * @typedef {{total: number, first: T[]}} Listed
  */
 /**
+ * @typedef {{tenant: string, user: string}} Caller
  * @typedef {{code: string, message: string}} Failure
  * @typedef {{severity: string, code: string, place: string, message: string, fix: ?string}} Finding
  *
@@ -21,7 +22,6 @@
  * @property {"closed" | "open_for_some" | "open"} breaker
  * @property {number} inFlight
  * @property {number} openSessions
- * @property {number} tokens
  *
  * @typedef {object} Upstream
  * @property {string} name
@@ -35,7 +35,7 @@
  *
  * @typedef {object} Overview
  * @property {string} version
- * @property {{tenant: string, user: string}} caller
+ * @property {Caller} caller
  * @property {boolean} ready
  * @property {"good" | "failing" | "full"} audit
  * @property {?boolean} redisConnected
@@ -59,7 +59,8 @@
  * @property {number} durationMs
  * @property {number} attempts
  * @property {?string} error
- * @property {?{tenant: string, user: string}} caller
+ * @property {?Caller} caller
+ * @property {boolean} isCallerHidden it is another tenant's
  *
  * @typedef {{stepSeconds: number, points: ?Point[], namesCallers: boolean, lines: Line[]}} Activity
  *
@@ -122,6 +123,9 @@
  * @property {?number} bytesOut
  */
 
+/** A server that hangs must not look like one that has nothing new to say. */
+const POLL_TIMEOUT_MS = 10_000;
+
 export class Refusal extends Error {
   /**
    * @param {number} status 0 where no answer came
@@ -147,14 +151,15 @@ export class Api {
   /**
    * @param {string} route
    * @param {Record<string, string>} [query]
-   * @param {string} [body] makes it a POST
+   * @param {{body?: string, signal?: AbortSignal}} [options] a body makes it a POST
    */
-  async #ask(route, query = {}, body = undefined) {
+  async #ask(route, query = {}, { body, signal } = {}) {
     // Relative, so that a proxy may serve the console under a path.
     const response = await fetch(`console/api/${route}?${new URLSearchParams(query)}`, {
       method: body === undefined ? "GET" : "POST",
       headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" },
       body,
+      signal,
       redirect: "error",
     }).catch(() => {
       throw new Refusal(0, "toolgate does not answer");
@@ -168,7 +173,7 @@ export class Api {
 
   /** @returns {Promise<Overview>} */
   overview() {
-    return this.#ask("overview");
+    return this.#ask("overview", {}, { signal: AbortSignal.timeout(POLL_TIMEOUT_MS) });
   }
 
   /**
@@ -176,7 +181,7 @@ export class Api {
    * @returns {Promise<unknown>}
    */
   sync(upstream) {
-    return this.#ask("sync", { upstream }, "");
+    return this.#ask("sync", { upstream }, { body: "" });
   }
 
   /**
@@ -184,7 +189,9 @@ export class Api {
    * @returns {Promise<Activity>}
    */
   activity(tool) {
-    return this.#ask("activity", tool ? { tool } : {});
+    return this.#ask("activity", tool ? { tool } : {}, {
+      signal: AbortSignal.timeout(POLL_TIMEOUT_MS),
+    });
   }
 
   /** @returns {Promise<Brief[]>} */
@@ -207,7 +214,7 @@ export class Api {
    * @returns {Promise<Trial>}
    */
   try(tool, args, confirmed) {
-    return this.#ask("try", { tool, confirmed: String(confirmed) }, args);
+    return this.#ask("try", { tool, confirmed: String(confirmed) }, { body: args });
   }
 
   /** @returns {Promise<{upstream: string, tools: string[]}[]>} */
@@ -229,7 +236,7 @@ export class Api {
    * @returns {Promise<Draft>}
    */
   project(job) {
-    return this.#ask("project", {}, JSON.stringify(job));
+    return this.#ask("project", {}, { body: JSON.stringify(job) });
   }
 }
 

@@ -3,7 +3,7 @@
 import { Api, Refusal, reason } from "./api.js";
 import { auditPage } from "./audit.js";
 import { button, fill, h, update } from "./dom.js";
-import { counted } from "./format.js";
+import { counted, who } from "./format.js";
 import { overviewPage } from "./overview.js";
 import { address, brand, notice } from "./parts.js";
 import { forgetToken, signIn, storedToken, takeLinkToken } from "./session.js";
@@ -18,6 +18,7 @@ import { workbenchPage } from "./workbench.js";
  * @property {HTMLElement} element
  * @property {(query: URLSearchParams) => void} [enter] called with each address that leads to it
  * @property {(overview: Overview) => Promise<void>} refresh called while it is shown
+ * @property {() => void} [lapse] called instead, while the server gives no overview
  */
 
 const POLL_MS = 3000;
@@ -46,7 +47,11 @@ function run(token) {
     ...make(api, refresh),
   }));
   let [page, timer, turn] = [pages[0], 0, 0];
-  const [main, banners, who] = [h("main", { tabindex: -1 }), h("div", "banners"), h("span", "who")];
+  const [main, banners, user] = [
+    h("main", { tabindex: -1 }),
+    h("div", "banners"),
+    h("span", "who"),
+  ];
   const frame = [
     button("Skip to content", "skip", () => main.focus()),
     h(
@@ -57,7 +62,7 @@ function run(token) {
       h(
         "div",
         "account",
-        who,
+        user,
         themePicker(),
         button("Sign out", "bare", () => signOut()),
       ),
@@ -83,14 +88,18 @@ function run(token) {
       const overview = await api.overview();
       if (!isLatest()) return;
       showFrame();
-      update(who, h("span", "", `${overview.caller.tenant} / ${overview.caller.user}`));
+      update(user, h("span", "", who(overview.caller)));
       await page?.refresh(overview);
+      if (!isLatest()) return;
+      main.classList.remove("stale");
       update(banners, rejectedReload(overview));
     } catch (error) {
       if (!isLatest()) return;
       if (error instanceof Refusal && [401, 403].includes(error.status))
         return signOut(error.message);
       showFrame();
+      page?.lapse?.();
+      main.classList.add("stale");
       update(banners, notice("bad", "Out of date", `${reason(error)}. Trying again.`));
     }
     if (isLatest() && !document.hidden) timer = setTimeout(refresh, POLL_MS);

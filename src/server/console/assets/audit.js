@@ -1,11 +1,12 @@
 // Recent audit lines: the table, and the page that searches them.
 
-import { button, h, select, update } from "./dom.js";
-import { clock, counted, duration } from "./format.js";
-import { empty, panel, sentence, state, table, toolLink } from "./parts.js";
+import { button, h, present, select, update } from "./dom.js";
+import { clock, counted, duration, who } from "./format.js";
+import { cell, empty, panel, sentence, state, table, toolLink } from "./parts.js";
 
 /** @import { Activity, Api, Line } from "./api.js" */
 /** @import { Page } from "./app.js" */
+/** @import { Child } from "./dom.js" */
 
 /** The engine working as meant, where other codes say that something is broken. */
 const REFUSALS = new Set([
@@ -23,58 +24,48 @@ const REFUSALS = new Set([
 export const statusMark = (status) =>
   state(status === "ok" ? "good" : REFUSALS.has(status) ? "warn" : "bad", status);
 
+/** @param {Line} line */
+const callerOf = ({ caller, isCallerHidden }) =>
+  isCallerHidden ? "another tenant" : caller && who(caller);
+
+/** @type {Record<string, (line: Line) => Child>} */
+const COLUMNS = {
+  Time: ({ time }) => h("time", { title: time }, clock(time)),
+  Tool: ({ tool, isDeclared, time, requestId }) =>
+    tool && (isDeclared ? toolLink(tool, time + requestId) : h("code", "", tool)),
+  Status: ({ status }) => statusMark(status),
+  "#Took": ({ durationMs }) => duration(durationMs),
+  Why({ error, attempts }) {
+    const why = present([error, attempts > 1 && "tried twice"]).join("; ");
+    return why && sentence(why);
+  },
+  Caller(line) {
+    const caller = callerOf(line);
+    return caller && h("span", line.isCallerHidden ? "quiet" : "", caller);
+  },
+  Agent: ({ agent }) => agent && h("span", "", agent),
+  Request: ({ requestId }) => h("code", { title: requestId }, requestId),
+};
+
 /**
  * @param {Line[]} lines
+ * @param {string} none what to say if there are no lines
  * @param {{namesCallers: boolean, namesTools?: boolean}} shows
  */
-export function auditTable(lines, { namesCallers, namesTools = true }) {
-  const namesAgents = lines.some((line) => line.agent);
-  const row = (/** @type {Line} */ line) =>
-    h(
-      "tr",
-      "",
-      h("td", "quiet tight", h("time", { title: line.time }, clock(line.time))),
-      namesTools &&
-        h(
-          "td",
-          "mono name",
-          line.tool && line.isDeclared
-            ? toolLink(line.tool, line.time + line.requestId)
-            : h("span", "", line.tool),
-        ),
-      h("td", "tight", statusMark(line.status)),
-      h("td", "number", duration(line.durationMs)),
-      h(
-        "td",
-        "wide",
-        sentence([line.error, line.attempts > 1 && "tried twice"].filter(Boolean).join("; ")),
-      ),
-      namesCallers &&
-        h(
-          "td",
-          "name",
-          line.caller && h("span", "", `${line.caller.tenant} / ${line.caller.user}`),
-        ),
-      namesAgents && h("td", "name", h("span", "", line.agent)),
-
-      h("td", "", h("code", { class: "id quiet", title: line.requestId }, line.requestId)),
-    );
-  const columns = [
-    "Time",
-    namesTools && "Tool",
-    "Status",
-    "#Took",
-    "Why",
-    namesCallers && "Caller",
-    namesAgents && "Agent",
-
-    "Request",
-  ];
-  const list = table(
-    columns.flatMap((name) => name || []),
-    h("tbody", "", ...lines.map(row)),
+export function auditTable(lines, none, { namesCallers, namesTools = true }) {
+  if (!lines.length) return empty(none);
+  /** @type {Record<string, boolean>} */
+  const wanted = {
+    Tool: namesTools,
+    Caller: namesCallers,
+    Agent: lines.some((line) => line.agent),
+  };
+  const columns = Object.keys(COLUMNS).filter((name) => wanted[name] ?? true);
+  const rows = lines.map((line) =>
+    h("tr", "", ...columns.map((name) => cell(name, COLUMNS[name]?.(line)))),
   );
-  list.classList.add("stacks");
+  const list = table(columns, h("tbody", "", ...rows));
+  list.classList.add("audit", "stacks");
   return list;
 }
 
@@ -104,17 +95,16 @@ export function auditPage(api) {
   function draw() {
     if (!activity) return;
     const words = search.value.toLowerCase().split(/\s+/);
-    const lines = activity.lines.filter(({ tool, status, error, requestId, agent, caller }) => {
-      const text = [tool, status, error, requestId, agent, caller?.tenant, caller?.user]
-        .join(" ")
-        .toLowerCase();
+    const lines = activity.lines.filter((line) => {
+      const { tool, status, error, requestId, agent } = line;
+      const text = [tool, status, error, requestId, agent, callerOf(line)].join(" ").toLowerCase();
       return (
         (which.value === "all" || status !== "ok") && words.every((word) => text.includes(word))
       );
     });
     total.textContent = counted(lines.length, "line");
     const none = activity.lines.length ? "No recent call matches." : "No tool has been called yet.";
-    update(body, lines.length ? auditTable(lines, activity) : empty(none));
+    update(body, auditTable(lines, none, activity));
   }
   search.addEventListener("input", draw);
   which.addEventListener("change", draw);

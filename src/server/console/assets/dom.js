@@ -4,6 +4,13 @@
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
 
 /**
+ * Without the ones that a condition left out.
+ * @template T
+ * @param {(T | false | null | undefined)[]} items
+ */
+export const present = (items) => /** @type {T[]} */ (items.filter(Boolean));
+
+/**
  * @template {Element} E
  * @param {E} element
  * @param {Attributes} attributes `true` sets an empty one; `false` and nothing leave it out
@@ -44,7 +51,7 @@ export function svg(tag, attributes, ...children) {
  * @param {...Child} children
  */
 export function fill(parent, ...children) {
-  parent.replaceChildren(...children.flatMap((child) => child || []));
+  parent.replaceChildren(...present(children));
 }
 
 /**
@@ -57,7 +64,7 @@ export function update(parent, ...children) {
   const selection = getSelection();
   if (selection?.isCollapsed === false && parent.contains(selection.anchorNode)) return;
   const focused = parent.contains(document.activeElement) && document.activeElement;
-  const [old, fresh] = [[...parent.children], children.flatMap((child) => child || [])];
+  const [old, fresh] = [[...parent.children], present(children)];
   fresh.forEach((child, index) => {
     const before = old[index];
     if (!before) parent.append(child);

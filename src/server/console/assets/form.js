@@ -79,7 +79,6 @@ function field(input) {
     h("span", "hint", [input.kind, ...input.limits].filter(Boolean).join(" · ")),
     input.required && tag("required"),
   ];
-
   const hint = input.description && h("span", "hint", input.description);
   if (input.inputs.length) {
     const { element, read } = members(input.inputs);

@@ -29,3 +29,6 @@ export function clock(time) {
   const day = isToday ? "" : `${date.toLocaleDateString("en-GB", { dateStyle: "medium" })}, `;
   return day + date.toLocaleTimeString("en-GB");
 }
+
+/** @param {import("./api.js").Caller} caller */
+export const who = ({ tenant, user }) => `${tenant} / ${user}`;

@@ -1,6 +1,7 @@
 // Indents and colours JSON text without parsing it, so that every number keeps its digits.
 
 import { h } from "./dom.js";
+import { codeBlock } from "./parts.js";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*":?|\{\}|\[\]|[{}[\],]|[^{}[\],"\s]+/g;
 /** Past this, an element for each token would stall the page. */
@@ -9,7 +10,7 @@ const MAX_INDENT = 32;
 
 /** @param {string} compact */
 export function jsonBlock(compact) {
-  const block = h("pre", { class: "code", tabindex: 0 });
+  const block = codeBlock();
   let [depth, plain] = [0, ""];
   const line = () => `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}`;
   for (const [token] of compact.matchAll(TOKEN)) {

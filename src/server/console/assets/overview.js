@@ -4,7 +4,7 @@ import { auditTable } from "./audit.js";
 import { charts } from "./charts.js";
 import { h, update } from "./dom.js";
 import { clock, count } from "./format.js";
-import { address, andMore, empty, facts, panel, sentence, state, tag } from "./parts.js";
+import { address, andMore, facts, panel, sentence, state, tag } from "./parts.js";
 import { upstreamList } from "./upstreams.js";
 
 /** @import { Api, Finding, Overview } from "./api.js" */
@@ -13,25 +13,29 @@ import { upstreamList } from "./upstreams.js";
 const FAILURES_SHOWN = 6;
 
 /** @param {Overview} overview */
-function summary(overview) {
-  const { ready, audit, redisConnected, reloads, rejectedReloads } = overview;
-  const trouble = audit === "good" ? "stopping" : `not ready: the audit log is ${audit}`;
-  /** @type {Parameters<typeof facts>[0]} */
-  const entries = [
-    ["Service", ready ? state("good", "ready") : state("bad", trouble)],
+function service({ ready, audit }) {
+  if (ready) return state("good", "ready");
+  return state("bad", audit === "good" ? "stopping" : `not ready: the audit log is ${audit}`);
+}
+
+/**
+ * @param {Overview} overview
+ * @param {HTMLElement} condition of the service
+ */
+function summary(overview, condition) {
+  const { redisConnected, reloads, rejectedReloads } = overview;
+  return facts([
+    ["Service", condition],
     ["Live revision", h("code", "", overview.revision)],
     ["Live since", clock(overview.loadedAt)],
     ["Tools", count(overview.tools)],
     ["Reloads", `${count(reloads)} applied, ${count(rejectedReloads)} rejected`],
     ["Version", overview.version],
-  ];
-  if (redisConnected !== null) {
-    entries.push([
+    redisConnected !== null && [
       "Redis",
       redisConnected ? state("good", "connected") : state("bad", "unreachable"),
-    ]);
-  }
-  return facts(entries);
+    ],
+  ]);
 }
 
 /** @param {Finding} finding */
@@ -50,9 +54,26 @@ const diagnostic = ({ severity, code, place, message, fix }) =>
  * @returns {Page}
  */
 export function overviewPage(api, refresh) {
+  /** @type {Overview | undefined} */
+  let last;
   const [top, graphs, failures] = [h("div", "stack"), h("div", "charts"), h("div")];
   const upstreams = upstreamList(api, refresh);
   const all = h("a", { href: address("audit") }, "All recent calls");
+
+  /**
+   * @param {Overview} overview
+   * @param {HTMLElement} condition
+   */
+  function drawTop(overview, condition) {
+    const errors = overview.reloadErrors;
+    const findings = h("ul", "findings", ...errors.first.map(diagnostic));
+    update(
+      top,
+      summary(overview, condition),
+      errors.total > 0 && panel("Why the last edit is not live", andMore(errors), findings),
+    );
+  }
+
   return {
     element: h(
       "div",
@@ -62,28 +83,15 @@ export function overviewPage(api, refresh) {
       upstreams.element,
       panel("Refused or failed", all, failures),
     ),
+    lapse: () => last && drawTop(last, state("off", "unknown")),
     async refresh(overview) {
       const activity = await api.activity();
-      const errors = overview.reloadErrors;
-      update(
-        top,
-        summary(overview),
-        errors.total > 0 &&
-          panel(
-            "Why the last edit is not live",
-            andMore(errors),
-            h("ul", "findings", ...errors.first.map(diagnostic)),
-          ),
-      );
+      last = overview;
+      drawTop(overview, service(overview));
       update(graphs, ...charts(activity));
       upstreams.show(overview.upstreams);
       const lines = activity.lines.filter((line) => line.status !== "ok").slice(0, FAILURES_SHOWN);
-      update(
-        failures,
-        lines.length
-          ? auditTable(lines, activity)
-          : empty("No call has been refused or has failed."),
-      );
+      update(failures, auditTable(lines, "No call has been refused or has failed.", activity));
     },
   };
 }

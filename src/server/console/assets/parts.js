@@ -1,6 +1,6 @@
 // The pieces that several pages are made of.
 
-import { button, h } from "./dom.js";
+import { button, h, present } from "./dom.js";
 import { count } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
@@ -12,9 +12,12 @@ export const brand = () =>
 
 /**
  * @param {string} page
- * @param {Record<string, string>} [query]
+ * @param {Record<string, string>} [query] what is empty is left out
  */
-export const address = (page, query) => `#/${page}${query ? `?${new URLSearchParams(query)}` : ""}`;
+export function address(page, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value);
+  return `#/${page}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
+}
 
 /**
  * @param {string} tool
@@ -76,24 +79,43 @@ export const panel = (title, aside, ...content) =>
     ...content,
   );
 
+/** @param {string} column */
+const heading = (column) => ({
+  name: column.replace("#", ""),
+  style: column.startsWith("#") && "number",
+});
+
 /**
  * @param {string[]} columns one that begins with `#` holds numbers
  * @param {...Child} bodies
  */
 export function table(columns, ...bodies) {
-  const heads = columns.map((name) =>
-    h("th", { scope: "col", class: name.startsWith("#") && "number" }, name.replace("#", "")),
-  );
+  const heads = columns
+    .map(heading)
+    .map(({ name, style }) => h("th", { scope: "col", class: style }, name));
   return h("div", "scroll", h("table", "", h("thead", "", h("tr", "", ...heads)), ...bodies));
 }
 
-/** @param {[name: string, ...value: Child[]][]} entries */
+/**
+ * A cell that knows its column, for a narrow screen, where the table has no head.
+ * @param {string} column
+ * @param {...Child} content
+ */
+export function cell(column, ...content) {
+  const { name, style } = heading(column);
+  return h("td", { class: style, "data-column": name }, ...content);
+}
+
+/** @param {([name: string, value: Child] | false | undefined)[]} entries */
 export const facts = (entries) =>
   h(
     "dl",
     "facts",
-    ...entries.map(([name, ...value]) => h("div", "", h("dt", "", name), h("dd", "", ...value))),
+    ...present(entries).map(([name, value]) => h("div", "", h("dt", "", name), h("dd", "", value))),
   );
+
+/** @param {string} [text] */
+export const codeBlock = (text) => h("pre", { class: "code", tabindex: 0 }, text);
 
 /** @param {Listed<unknown>} list */
 export const andMore = ({ total, first }) =>

@@ -10,7 +10,7 @@ export function applyTheme() {
 
 export function themePicker() {
   const picker = select({ class: "bare", "aria-label": "Theme" }, [
-    ["system", "System theme"],
+    ["system", "Auto theme"],
     ["light", "Light"],
     ["dark", "Dark"],
   ]);

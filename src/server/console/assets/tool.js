@@ -1,6 +1,6 @@
 // One tool: what it takes, needs and exposes, how its calls have gone, and the way to try it.
 
-import { reason } from "./api.js";
+import { edition, Refusal, reason } from "./api.js";
 import { auditTable } from "./audit.js";
 import { charts } from "./charts.js";
 import { fill, h, update } from "./dom.js";
@@ -10,7 +10,8 @@ import { jsonBlock } from "./json.js";
 import { address, chips, empty, facts, notice, panel, sentence, table, tag } from "./parts.js";
 import { trial } from "./trial.js";
 
-/** @import { Api, Brief, Input, Tool } from "./api.js" */
+/** @import { Activity, Api, Brief, Input, Overview, Tool } from "./api.js" */
+/** @import { Child } from "./dom.js" */
 
 const CALLS_SHOWN = 10;
 
@@ -79,48 +80,56 @@ function exposed({ fields }) {
 }
 
 /**
- * @param {Api} api
  * @param {Tool} tool
+ * @param {Overview} overview
  */
-function view(api, tool) {
-  const [graphs, calls] = [h("div", "charts"), h("div")];
-  const refresh = async () => {
-    const activity = await api.activity(tool.name);
-    const lines = activity.lines.slice(0, CALLS_SHOWN);
-    update(graphs, ...charts(activity));
-    update(
-      calls,
-      lines.length
-        ? auditTable(lines, { ...activity, namesTools: false })
-        : empty("No recent calls."),
-    );
-  };
+function drift({ name, upstream }, { upstreams }) {
+  const breaking = upstreams.find((each) => each.name === upstream)?.sync?.breaking;
+  if (!breaking) return [];
+  const own = breaking.first.filter(({ tool }) => tool === name);
+  if (!own.length && breaking.total > breaking.first.length) {
+    const text = `\`${upstream}\` has too many breaking changes to list. \`toolgate sync --check\` names them all.`;
+    return [notice("warn", "May have drifted", text)];
+  }
+  return own.map(({ reason }) =>
+    notice("warn", "Drifted", `\`${upstream}\` has changed since its lock file: ${reason}.`),
+  );
+}
+
+/**
+ * @param {string} name
+ * @param {Child} mark
+ * @param {...Child} more
+ */
+const heading = (name, mark, ...more) =>
+  h("header", "heading", h("h1", "", h("code", "", name), mark), ...more);
+
+/**
+ * @param {Tool} tool
+ * @param {HTMLElement} trial
+ */
+function view(tool, trial) {
+  const { name } = tool;
+  const [warnings, graphs, calls] = [h("div", "stack"), h("div", "charts"), h("div")];
+  const details = h("div", "stack", graphs, h("div", "pair", parameters(tool), exposed(tool)));
   const tabs = [
-    {
-      id: "",
-      name: "Details",
-      content: h("div", "stack", graphs, h("div", "pair", parameters(tool), exposed(tool))),
-    },
-    { id: "try", name: "Try it", content: trial(api, tool, refresh) },
-  ].map(({ id, name, content }) => {
-    const href = address("tools", id ? { tool: tool.name, tab: id } : { tool: tool.name });
-    return { id, content, link: h("a", { href }, name) };
-  });
+    { tab: "", label: "Details", content: details },
+    { tab: "try", label: "Try it", content: trial },
+  ].map(({ tab, label, content }) => ({
+    tab,
+    content,
+    link: h("a", { href: address("tools", { tool: name, tab }) }, label),
+  }));
   const element = h(
     "div",
     "stack",
-    h(
-      "header",
-      "heading",
-      h(
-        "h1",
-        "",
-        h("code", "", tool.name),
-        tool.readOnly ? tag("read-only") : tag("writes", "warn"),
-      ),
+    heading(
+      name,
+      tool.readOnly ? tag("read-only") : tag("writes", "warn"),
       tool.title && h("p", "title", tool.title),
       h("p", "description", tool.description),
     ),
+    warnings,
     facts([
       ["Upstream", h("code", "", tool.upstream, h("span", "quiet", " → "), tool.target)],
       ["Capabilities", chips(tool.capabilities)],
@@ -132,71 +141,104 @@ function view(api, tool) {
     ...tabs.map((tab) => tab.content),
     panel("Recent calls", null, calls),
   );
-  /** @param {string} chosen */
-  const turnTo = (chosen) => {
-    for (const { id, content, link } of tabs) {
-      content.hidden = id !== (chosen === "try" ? chosen : "");
-      link.ariaCurrent = content.hidden ? null : "page";
-    }
+  return {
+    element,
+    tool,
+    /** @param {string} chosen */
+    turnTo(chosen) {
+      for (const { tab, content, link } of tabs) {
+        content.hidden = tab !== (chosen === "try" ? chosen : "");
+        link.ariaCurrent = content.hidden ? null : "page";
+      }
+    },
+    /**
+     * @param {Activity} activity
+     * @param {Overview} overview
+     */
+    draw(activity, overview) {
+      const lines = activity.lines.slice(0, CALLS_SHOWN);
+      update(warnings, ...drift(tool, overview));
+      update(graphs, ...charts(activity));
+      update(calls, auditTable(lines, "No recent calls.", { ...activity, namesTools: false }));
+    },
   };
-  return { element, refresh, turnTo, name: tool.name, digest: JSON.stringify(tool) };
 }
 
-/** @param {Api} api */
-export function toolPane(api) {
+/**
+ * @param {Api} api
+ * @param {() => Promise<void>} refresh
+ */
+export function toolPane(api, refresh) {
   const element = h("section", { class: "detail", tabindex: -1, "aria-label": "The chosen tool" });
+  /** @type {Map<string, ReturnType<typeof trial>>} */
+  const trials = new Map();
   /** @type {ReturnType<typeof view> | undefined} */
   let current;
-  let [wanted, tab] = ["", ""];
+  let [loaded, turn] = ["", 0];
+
+  /** @param {Tool} tool */
+  function trialOf(tool) {
+    for (const [name, each] of trials) if (!each.isUsed()) trials.delete(name);
+    const kept = trials.get(tool.name) ?? trial(api, tool, refresh);
+    trials.set(tool.name, kept);
+    return kept.follow(tool);
+  }
 
   /**
+   * In place of a tool's page. What became of a call to it is shown all the same.
    * @param {string} name
-   * @param {...import("./dom.js").Child} why
+   * @param {...HTMLElement} content
    */
-  function unavailable(name, ...why) {
+  function instead(name, ...content) {
+    const fresh = h("div", "stack", ...content);
     current = undefined;
-    fill(
-      element,
-      h("div", "stack", h("header", "heading", h("h1", "", h("code", "", name))), ...why),
-    );
+    if (!fresh.isEqualNode(element.firstChild)) fill(element, fresh, trials.get(name)?.outcome());
   }
 
   return {
     element,
-    refresh: async () => current?.refresh(),
+    /** @param {string} why no tool is chosen */
+    clear(why) {
+      turn += 1;
+      instead("", empty(why));
+    },
     /**
      * @param {Brief} brief
-     * @param {string} chosenTab
-     * @param {string} edition
+     * @param {string} tab
+     * @param {Overview} overview
      */
-    async show({ name, withheld, source }, chosenTab, edition) {
-      tab = chosenTab;
-      current?.turnTo(tab);
-      const asked = `${edition} ${name}`;
-      if (asked === wanted) return;
-      wanted = asked;
+    async show({ name, withheld, source }, tab, overview) {
+      const mine = ++turn;
       if (withheld) {
-        return unavailable(
-          name,
-          facts([
-            ["Not offered", sentence(withheld)],
-            ["Source", h("code", "", source)],
-          ]),
-        );
+        const about = facts([
+          ["Not offered", sentence(withheld)],
+          ["Source", h("code", "", source)],
+        ]);
+        return instead(name, heading(name, tag("off")), about);
       }
+      const shown = current?.tool.name === name ? current : undefined;
+      shown?.turnTo(tab);
+      // While the next tool loads, the last one's form must not take what is meant for it.
+      if (current) current.element.inert = !shown;
       try {
-        const fresh = view(api, await api.tool(name));
-        // A reload that leaves this tool alone must not clear its form.
-        if (asked !== wanted || fresh.digest === current?.digest) return;
-        await fresh.refresh();
-        if (asked !== wanted) return;
-        current = fresh;
-        current.turnTo(tab);
-        fill(element, current.element);
+        const [tool, activity] = await Promise.all([
+          shown && loaded === edition(overview) ? shown.tool : api.tool(name),
+          api.activity(name),
+        ]);
+        if (mine !== turn) return;
+        loaded = edition(overview);
+        // A reload that leaves this tool alone must not take the focus from its form.
+        if (!current || JSON.stringify(tool) !== JSON.stringify(current.tool)) {
+          current = view(tool, trialOf(tool));
+          current.turnTo(tab);
+          fill(element, current.element);
+        }
+        current.draw(activity, overview);
       } catch (error) {
-        if (asked !== wanted) return;
-        wanted = "";
-        unavailable(name, notice("bad", "Not shown", reason(error)));
+        if (mine !== turn) return;
+        // With no answer, what is shown stays, and the next poll says that it is out of date.
+        if (shown && error instanceof Refusal && !error.status) return;
+        instead(name, heading(name, null), notice("bad", "Not shown", reason(error)));
       }
     },
   };

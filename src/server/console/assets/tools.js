@@ -4,17 +4,19 @@
 import { edition } from "./api.js";
 import { fill, h, update } from "./dom.js";
 import { count, counted } from "./format.js";
-import { address, empty, tag } from "./parts.js";
+import { address, tag } from "./parts.js";
 import { toolPane } from "./tool.js";
 
-/** @import { Api, Brief } from "./api.js" */
+/** @import { Api, Brief, Overview } from "./api.js" */
 /** @import { Page } from "./app.js" */
 
 /** As in views.css. */
 const ROW_HEIGHT = 50;
 const SPARE_ROWS = 5;
 /** @type {Record<string, number>} */
-const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
+const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Enter: 0 };
+/** @type {Record<string, number>} In the search box, these keys move the caret. */
+const LIST_MOVES = { ...MOVES, Home: -Infinity, End: Infinity };
 
 /**
  * Folds case, the full-width letters of a Chinese keyboard, and the `_` that providers put for `.`.
@@ -46,15 +48,18 @@ function matches(entries, query) {
 
 /**
  * @param {Api} api
+ * @param {() => Promise<void>} refresh
  * @returns {Page}
  */
-export function toolsPage(api) {
+export function toolsPage(api, refresh) {
   /** @type {Entry[]} */
   let entries = [];
   /** @type {Brief[]} */
   let shown = [];
-  let [chosen, tab, loaded] = ["", "", ""];
-  const pane = toolPane(api);
+  /** @type {Overview | undefined} the last one, of the same edition as `entries` */
+  let overview;
+  let [chosen, tab] = ["", ""];
+  const pane = toolPane(api, refresh);
   const search = h("input", {
     type: "search",
     role: "combobox",
@@ -72,6 +77,8 @@ export function toolsPage(api) {
   );
   const total = h("p", { class: "total hint", role: "status" });
   const place = () => shown.findIndex((tool) => tool.name === chosen);
+  // Replaced, or Back would walk through every tool that the arrow keys passed.
+  const record = () => history.replaceState(null, "", address("tools", { tool: chosen, tab }));
 
   /**
    * @param {Brief} tool
@@ -118,35 +125,30 @@ export function toolsPage(api) {
     draw();
   }
 
+  async function showChosen() {
+    if (!overview) return;
+    if (!chosen)
+      return pane.clear(entries.length ? "Choose a tool." : "No manifest declares a tool yet.");
+    const brief = entries.find(({ tool }) => tool.name === chosen)?.tool ?? { name: chosen };
+    await pane.show(brief, tab, overview);
+  }
+
   function open() {
-    if (!loaded) return;
     chosen ||= shown[0]?.name ?? "";
-    const top = place() * ROW_HEIGHT;
+    // So that Back returns to this tool and tab, and not to whichever was seen last.
+    if (location.hash === address("tools")) record();
     draw();
-    if (top >= 0)
-      list.scrollTop = Math.min(
-        top,
-        Math.max(list.scrollTop, top + ROW_HEIGHT - list.clientHeight),
-      );
-    if (chosen)
-      pane.show(
-        entries.find(({ tool }) => tool.name === chosen)?.tool ?? { name: chosen },
-        tab,
-        loaded,
-      );
-    else
-      fill(
-        pane.element,
-        empty(entries.length ? "Choose a tool." : "No manifest declares a tool yet."),
-      );
+    const top = place() * ROW_HEIGHT;
+    const lowest = top + ROW_HEIGHT - list.clientHeight;
+    if (top >= 0) list.scrollTop = Math.min(top, Math.max(list.scrollTop, lowest));
+    return showChosen();
   }
 
   /** @param {string | null | undefined} name */
   function choose(name) {
     if (!name) return;
     chosen = name;
-    // Replaced, or Back would walk through every tool that the arrow keys passed.
-    history.replaceState(null, "", address("tools", tab ? { tool: name, tab } : { tool: name }));
+    record();
     open();
   }
 
@@ -158,12 +160,7 @@ export function toolsPage(api) {
     total,
   );
   finder.addEventListener("keydown", (event) => {
-    const ends = event.target === list ? { Home: -Infinity, End: Infinity } : {};
-    const move = /** @type {Record<string, number | undefined>} */ ({
-      ...MOVES,
-      ...ends,
-      Enter: 0,
-    })[event.key];
+    const move = event.target === list ? LIST_MOVES[event.key] : MOVES[event.key];
     if (move === undefined || event.isComposing) return;
     event.preventDefault();
     choose(shown[Math.max(0, Math.min(shown.length - 1, place() + move))]?.name);
@@ -174,7 +171,7 @@ export function toolsPage(api) {
     filter();
   });
   list.addEventListener("scroll", draw);
-  addEventListener("resize", draw);
+  new ResizeObserver(draw).observe(list);
   list.addEventListener("click", ({ target }) => {
     if (target instanceof Element) choose(target.closest("[data-tool]")?.getAttribute("data-tool"));
   });
@@ -183,23 +180,25 @@ export function toolsPage(api) {
     element: h("div", "tools", finder, pane.element),
     enter(query) {
       const [upstream, tool] = [query.get("upstream"), query.get("tool")];
-      if (upstream) [search.value, chosen] = [`upstream:${upstream} `, ""];
-      [chosen, tab] = [tool ?? chosen, query.get("tab") ?? ""];
+      if (upstream) search.value = `upstream:${upstream} `;
+      // The bare address leads back to where the page was left.
+      if (upstream || tool) [chosen, tab] = [tool ?? "", query.get("tab") ?? ""];
       filter();
       open();
     },
-    async refresh(overview) {
-      if (loaded !== edition(overview)) {
-        entries = (await api.tools()).map((tool) => ({
-          tool,
-          name: fold(tool.name),
-          text: fold([tool.name, tool.title, tool.summary, tool.upstream].join(" ")),
-        }));
-        loaded = edition(overview);
-        filter();
-        open();
+    async refresh(fresh) {
+      if (overview && edition(overview) === edition(fresh)) {
+        overview = fresh;
+        return showChosen();
       }
-      await pane.refresh();
+      entries = (await api.tools()).map((tool) => ({
+        tool,
+        name: fold(tool.name),
+        text: fold([tool.name, tool.title, tool.summary, tool.upstream].join(" ")),
+      }));
+      overview = fresh;
+      filter();
+      await open();
     },
   };
 }

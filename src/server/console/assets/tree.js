@@ -141,7 +141,8 @@ export function fieldTree(rows, picks, changed) {
     element.addEventListener("focusin", () => moveTabStop(at));
     treatment?.addEventListener("change", () => {
       picks.set(row.path, treatment.value);
-      tick([], true);
+      show();
+      changed();
     });
     box.addEventListener("keydown", (event) => {
       const visible = lines.filter((line) => !line.element.hidden).map((line) => line.box);

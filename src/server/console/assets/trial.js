@@ -4,9 +4,9 @@ import { Refusal, reason } from "./api.js";
 import { statusMark } from "./audit.js";
 import { button, fill, h } from "./dom.js";
 import { jsonBox, members } from "./form.js";
-import { duration } from "./format.js";
+import { clock, duration } from "./format.js";
 import { jsonBlock } from "./json.js";
-import { copyButton, empty, notice, panel, sentence } from "./parts.js";
+import { codeBlock, copyButton, empty, notice, panel, sentence } from "./parts.js";
 
 /** @import { Api, Tool, Trial } from "./api.js" */
 
@@ -28,7 +28,7 @@ function confirmWrite(tool, args) {
       h("code", "", tool.upstream),
       ". This is a real call, made as you.",
     ),
-    h("pre", "code", args || "{}"),
+    codeBlock(args || "{}"),
     h(
       "div",
       "buttons",
@@ -36,10 +36,14 @@ function confirmWrite(tool, args) {
       button("Make the call", "danger", () => dialog.close("yes")),
     ),
   );
+  // Left open, it would stand over a page that has no place for the outcome.
+  const dismiss = () => dialog.close();
+  addEventListener("hashchange", dismiss);
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => {
+      removeEventListener("hashchange", dismiss);
       dialog.remove();
       resolve(dialog.returnValue === "yes");
     });
@@ -64,7 +68,11 @@ function report({ steps, result, error, requestId }) {
   );
   const block = result !== null && jsonBlock(result);
   return [
-    panel("Steps", h("code", "", requestId), h("ol", "steps", ...rows)),
+    panel(
+      "Steps",
+      h("span", "", `${clock(Date.now())} · `, h("code", "", requestId)),
+      h("ol", "steps", ...rows),
+    ),
     block && panel("What the model gets", copyButton("Copy", result, block), block),
     error &&
       panel(
@@ -76,62 +84,78 @@ function report({ steps, result, error, requestId }) {
 }
 
 /**
+ * It outlives the tool's page, so that neither leaving nor a reload loses what was typed, or what
+ * became of a call.
  * @param {Api} api
  * @param {Tool} tool
  * @param {() => Promise<void>} called
  */
 export function trial(api, tool, called) {
-  const [fields, raw] = [
-    members(tool.inputs),
-    jsonBox({ rows: 8, "aria-label": "Arguments as JSON" }),
-  ];
-  if (!tool.inputs.length) fields.element.append(h("p", "hint", "It names no arguments."));
+  let [fields, isTyped, isSent] = [members(tool.inputs), false, false];
+  const raw = jsonBox({ rows: 8, "aria-label": "Arguments as JSON" });
   const asJson = h("input", { type: "checkbox" });
-  const editor = h("div", "", fields.element);
-  const submit = h("button", "primary", tool.readOnly ? "Call" : "Call…");
+  const [editor, submit] = [h("div"), h("button", "primary")];
   const form = h(
     "form",
     "padded stack",
     editor,
     h("div", "buttons", submit, h("span", "hint", "A real call, made as you and audited.")),
   );
-  const outcome = h(
-    "div",
-    { class: "stack", "aria-live": "polite" },
-    panel(
-      "Steps",
-      null,
-      empty("Call the tool to see what each step decides, and what the model would get."),
-    ),
-  );
+  const outcome = h("div", { class: "stack", "aria-live": "polite" });
+  const say = (/** @type {string} */ words) => fill(outcome, panel("Steps", null, empty(words)));
+
+  function draw() {
+    const bare = !asJson.checked && !tool.inputs.length;
+    fill(
+      editor,
+      bare ? h("p", "hint", "It names no arguments.") : (asJson.checked ? raw : fields).element,
+    );
+    submit.textContent = tool.readOnly ? "Call" : "Call…";
+  }
 
   asJson.addEventListener("change", () => {
     if (asJson.checked) raw.element.value = fields.read();
     raw.read();
-    fill(editor, (asJson.checked ? raw : fields).element);
+    draw();
+  });
+  form.addEventListener("input", () => {
+    isTyped = true;
   });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (submit.ariaDisabled) return;
-    const args = (asJson.checked ? raw : fields).read();
-    if (!tool.readOnly && !(await confirmWrite(tool, args))) return;
+    const [args, writes] = [(asJson.checked ? raw : fields).read(), !tool.readOnly];
+    if (writes && !(await confirmWrite(tool, args))) return;
+    isSent = true;
     // Not `disabled`, which would drop the focus.
-    submit.ariaDisabled = outcome.ariaBusy = "true";
+    submit.ariaDisabled = "true";
+    say("The call has been sent. Waiting for its answer…");
     try {
-      fill(outcome, ...report(await api.try(tool.name, args, !tool.readOnly)));
+      fill(outcome, ...report(await api.try(tool.name, args, writes)));
     } catch (error) {
       const wasRefused = error instanceof Refusal && error.status >= 400 && error.status < 500;
       const heading = wasRefused ? "Not called" : "The call may or may not have been made";
       fill(outcome, notice("bad", heading, reason(error)));
     }
-    submit.ariaDisabled = outcome.ariaBusy = null;
-    // The next poll tries again, and says so if that fails too.
-    await called().catch(() => {});
+    submit.ariaDisabled = null;
+    await called();
   });
-  return h(
-    "div",
-    "trial",
-    panel("Arguments", h("label", "check", asJson, "As JSON"), form),
-    outcome,
-  );
+  say("Call the tool to see what each step decides, and what the model would get.");
+
+  return {
+    isUsed: () => isTyped || isSent,
+    outcome: () => isSent && outcome,
+    /**
+     * Gives the form and the outcome, for a new page of the tool.
+     * @param {Tool} fresh the same tool, as it is now
+     */
+    follow(fresh) {
+      if (JSON.stringify(fresh.inputs) !== JSON.stringify(tool.inputs))
+        fields = members(fresh.inputs);
+      tool = fresh;
+      draw();
+      const choice = h("label", "check", asJson, "As JSON");
+      return h("div", "trial", panel("Arguments", choice, form), outcome);
+    },
+  };
 }

@@ -6,6 +6,7 @@ import { clock, count, counted } from "./format.js";
 import {
   address,
   andMore,
+  cell,
   chips,
   empty,
   panel,
@@ -37,7 +38,6 @@ const STATES = {
   drifted: ["warn", "drifted"],
   failed: ["off", "sync failed"],
   never: ["off", "not checked"],
-
   open_for_some: ["warn", "open for some"],
   open: ["bad", "open"],
 };
@@ -64,18 +64,6 @@ function health({ lastCall }) {
 }
 
 /**
- * On a narrow screen there are no columns, and each cell shows its own name.
- * @param {string} column
- * @param {...Child} content
- */
-const cell = (column, ...content) =>
-  h(
-    "td",
-    { class: column.startsWith("#") && "number", "data-label": column.replace("#", "") },
-    ...content,
-  );
-
-/**
  * @param {Upstream} upstream
  * @param {Health} live
  */
@@ -88,11 +76,7 @@ function liveCells(upstream, { breaker, openSessions, inFlight }) {
     cell("#Tools", h("a", link, count(tools))),
     cell("#Sessions", transport === "rest" ? "–" : count(openSessions)),
     cell("#In flight", count(inFlight)),
-    cell(
-      "Sync",
-      sync ? stateOf(sync.state) : "–",
-      sync?.time && h("time", "quiet", clock(sync.time)),
-    ),
+    cell("Sync", sync && stateOf(sync.state), sync?.time && h("time", "quiet", clock(sync.time))),
   ];
 }
 
@@ -194,7 +178,7 @@ export function upstreamList(api, refresh) {
       "tr",
       "",
       h("th", { scope: "row", class: "mono", title: upstream.source }, name),
-      cell("Transport", transport ?? "–"),
+      cell("Transport", transport),
       cell("State", live ? "enabled" : "off"),
       ...(live
         ? [...liveCells(upstream, live), h("td", "number action", action)]

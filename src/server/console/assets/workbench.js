@@ -5,7 +5,7 @@ import { edition, reason } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { bytes } from "./format.js";
 import { jsonBlock } from "./json.js";
-import { copyButton, empty, notice, panel } from "./parts.js";
+import { codeBlock, copyButton, empty, notice, panel } from "./parts.js";
 import { fieldTree } from "./tree.js";
 
 /** @import { Api, Draft } from "./api.js" */
@@ -54,7 +54,7 @@ function saving(before, after) {
 /** @param {Draft} [draft] */
 function results(draft) {
   const { output, error, yaml, bytesIn = 0, bytesOut } = draft ?? {};
-  const text = yaml && h("pre", { class: "code", tabindex: 0 }, yaml);
+  const text = yaml && codeBlock(yaml);
   const refused = error && notice("bad", "The projector refuses this", error.message);
   return [
     panel(
