@@ -15,8 +15,8 @@
 //! ```
 
 #![warn(unreachable_pub)]
-// The commands reach into every module. What only they use is checked in the build that has them.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+// Some fields and accessors serve only the commands. The build that has those finds what is dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod arguments;
 #[cfg(feature = "cli")]

@@ -15,6 +15,7 @@ mod instance;
 mod judge;
 mod mend;
 mod places;
+#[cfg(feature = "cli")]
 mod pointers;
 mod problem;
 mod read;
@@ -29,13 +30,13 @@ mod vocabulary;
 
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
-pub(crate) use dialect::steps as pointer_steps;
 use faults::Faults;
 use graph::{Graph, Id, ROOT};
 use judge::Judge;
-pub(crate) use pointers::Pointers;
 pub(crate) use problem::SchemaProblem;
 pub(crate) use types::Types;
+#[cfg(feature = "cli")]
+pub(crate) use {dialect::steps as pointer_steps, pointers::Pointers};
 
 /// The limits of a call's arguments, and of the request that brings them.
 pub(crate) const MAX_BYTES: usize = 1 << 20;

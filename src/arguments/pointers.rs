@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use percent_encoding::percent_decode_str;
 
-use super::pointer_steps;
+use super::dialect::steps;
 use crate::json::Json;
 
 pub(crate) struct Pointers<'a> {
@@ -23,7 +23,7 @@ impl<'a> Pointers<'a> {
     pub(crate) fn resolve(&self, fragment: &str) -> Option<&'a Json> {
         let pointer = percent_decode_str(fragment).decode_utf8_lossy();
         let start = (pointer.is_empty() || pointer.starts_with('/')).then_some(self.root)?;
-        pointer_steps(&pointer).try_fold(start, |at, name| self.step(at, &name))
+        steps(&pointer).try_fold(start, |at, name| self.step(at, &name))
     }
 
     fn step(&self, at: &'a Json, name: &str) -> Option<&'a Json> {

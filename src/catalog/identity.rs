@@ -55,6 +55,19 @@ pub(crate) struct Claims {
     pub(crate) profile: Vec<(String, Claim)>,
 }
 
+impl Claims {
+    /// Where each is read unless the manifest says otherwise, in the order of the fields.
+    pub(crate) const DEFAULTS: [(&str, &str); 5] = [
+        ("tenant", "$.tenant"),
+        ("user", "$.sub"),
+        ("roles", "$.roles"),
+        ("capabilities", "$.capabilities"),
+        ("dataScopes", "$.data_scopes"),
+    ];
+    pub(crate) const DEFAULT_PROFILE: [(&str, &str); 2] =
+        [("mobile", "$.phone_number"), ("email", "$.email")];
+}
+
 /// A single value comes from the first path that has one; a list, from all of them.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Claim {

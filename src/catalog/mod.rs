@@ -23,7 +23,9 @@ pub(crate) use identity::{
     Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification,
 };
 pub(crate) use loader::{Loaded, Loader};
-pub(crate) use lock::{Drift, Lock, LockFile, LockProblem, LockedTool, Member};
+#[cfg(feature = "cli")]
+pub(crate) use lock::{Drift, Lock, LockProblem, Member};
+pub(crate) use lock::{LockFile, LockedTool};
 pub(crate) use options::{Environment, LoadOptions};
 pub(crate) use tool::{McpTarget, RestTarget, Target, Tool};
 pub(crate) use upstream::{

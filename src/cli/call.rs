@@ -2,10 +2,11 @@
 
 use std::io::Read;
 
-use super::caller::CallerArgs;
+use super::caller::{CallerArgs, LOGIN_TOKEN};
 use super::session::with_engine;
-use super::withheld::note_unknown;
-use super::{Failure, Global, Outcome, explain, print};
+use super::withheld::{note_unknown, note_unknown_roles};
+use super::{Failure, Global, Outcome, explain, note, print};
+use crate::credential::NO_LOGIN_TOKEN;
 use crate::engine::Call;
 use crate::error::ErrorCode;
 use crate::json::without_bom;
@@ -51,8 +52,13 @@ impl Args {
             match &outcome {
                 Ok(result) => print(result)?,
                 Err(error) => {
-                    if error.code() == ErrorCode::UnknownTool {
-                        note_unknown(&engine.catalog(), &self.tool);
+                    match error.code() {
+                        ErrorCode::UnknownTool => note_unknown(&engine.catalog(), &self.tool),
+                        ErrorCode::Forbidden if error.message() == NO_LOGIN_TOKEN => {
+                            note(format_args!("give it in {LOGIN_TOKEN}"))
+                        }
+                        ErrorCode::Forbidden => note_unknown_roles(&engine.catalog(), &caller),
+                        _ => {}
                     }
                     print(error.to_json())?;
                 }

@@ -5,7 +5,7 @@ use crate::caller::Caller;
 use crate::secret::Secret;
 
 /// In the environment, since any user of the machine can read a command line.
-const LOGIN_TOKEN: &str = "TOOLGATE_CALLER_TOKEN";
+pub(super) const LOGIN_TOKEN: &str = "TOOLGATE_CALLER_TOKEN";
 
 #[derive(clap::Args)]
 #[command(

@@ -47,8 +47,9 @@ async fn keep_serving(crm: &Crm, mut http: HttpArgs) -> Result<(), Failure> {
         .await?;
     let (admin, _) = server.admin.as_ref().expect("an admin address was just set");
     let instructions = playground.instructions(crm, server.listener.address(), admin.address());
+    let engine = server.engine.clone();
     let serving = serve::run(server)?;
     print(instructions)?;
-    serving.await;
+    tokio::join!(serving, playground.make_some_calls(&engine));
     Ok(())
 }

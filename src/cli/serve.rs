@@ -9,10 +9,10 @@ use super::caller::CallerArgs;
 use super::session::on_every_core;
 use super::signals::supervise;
 use super::telemetry::Telemetry;
-use super::withheld::note_sensitive;
+use super::withheld::{note_needless, note_sensitive};
 use super::{Failure, Global, Outcome};
 use crate::catalog::LoadOptions;
-use crate::engine::{AuditLog, Builder, Engine};
+use crate::engine::{AuditHealth, AuditLog, Builder, Engine};
 use crate::server::{Listener, MAX_CONNECTIONS, Options, Recorders, Server, serve_stdio};
 
 pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:8400";
@@ -59,7 +59,7 @@ pub(super) struct HttpArgs {
     #[arg(long, value_name = "ORIGIN", value_parser = web_url, value_delimiter = ',')]
     allow_origin: Vec<Url>,
     /// A domain name that /mcp answers to (repeatable) [default: none on loopback, else any]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME", value_parser = host_name, value_delimiter = ',')]
     allow_host: Vec<String>,
     /// Refuse connections beyond this many
     #[arg(long, value_name = "N", default_value_t = MAX_CONNECTIONS)]
@@ -102,6 +102,7 @@ impl Args {
             (false, Err(_)) => None,
         };
         let options = LoadOptions { verify_callers: !self.stdio, ..global.load_options() };
+        let allowed = options.allow_sensitive.clone();
         let telemetry = Telemetry::start()?;
         let mut builder = telemetry
             .attach(Engine::builder(&global.manifests))
@@ -111,22 +112,28 @@ impl Args {
             builder = builder.redis(url).map_err(Failure::usage)?;
         }
         on_every_core(async {
-            match caller {
+            let engine = match caller {
                 Some(caller) => {
                     let engine = builder.build().await?;
+                    note_needless(&engine.catalog(), &allowed);
                     note_sensitive(&engine.catalog());
                     let stop = supervise(&engine)?;
                     engine.watch()?;
                     serve_stdio(engine.clone(), caller, stop).await;
                     engine.shutdown().await;
+                    engine
                 }
                 None => {
                     let server = self.http.bind(builder, self.audit_caller).await?;
-                    server.engine.watch()?;
+                    let engine = server.engine.clone();
+                    note_needless(&engine.catalog(), &allowed);
+                    engine.watch()?;
                     run(server)?.await;
+                    engine
                 }
-            }
-            Ok(Outcome::Fine)
+            };
+            // Lines that were still held back are lost now, which the log has said.
+            Ok(Outcome::findings_if(engine.status().audit != AuditHealth::Good))
         })?
     }
 
@@ -207,4 +214,9 @@ fn web_url(text: &str) -> Result<Url, &'static str> {
             && url.username().is_empty()
     };
     Url::parse(text).ok().filter(is_plain).ok_or("write it like https://tools.example.com")
+}
+
+fn host_name(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.contains(['*', '@']) && text.parse::<http::uri::Authority>().is_ok();
+    is_name.then(|| text.to_owned()).ok_or("write one name, like tools.example.com, with no scheme")
 }

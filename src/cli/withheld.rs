@@ -1,9 +1,32 @@
 //! Why a tool that a manifest declares is not offered. A model is told only that there is no such
 //! tool; the operator at this terminal may know why.
 
+use std::collections::BTreeSet;
+
 use super::note;
+use crate::caller::Caller;
 use crate::catalog::{Catalog, Tool, Withheld, WithheldReason};
 use crate::suggest::did_you_mean;
+
+/// For a caller who is refused, or offered nothing, because of a slip in a flag.
+pub(super) fn note_unknown_roles(catalog: &Catalog, caller: &Caller) {
+    for role in caller.roles().iter().filter(|role| !catalog.roles.contains_key(*role)) {
+        let guess = did_you_mean(role, catalog.roles.keys().map(String::as_str));
+        let guess = guess.map(|guess| format!("; {guess}")).unwrap_or_default();
+        note(format_args!("no Identity grants anything to the role `{role}`{guess}"));
+    }
+}
+
+pub(super) fn note_needless(catalog: &Catalog, allowed: &BTreeSet<String>) {
+    let is_declared = |name: &&String| {
+        catalog.upstreams.contains_key(*name)
+            || catalog.tool(name).is_some_and(|tool| tool.name == **name)
+            || catalog.withheld.iter().any(|it| it.name == **name)
+    };
+    for name in allowed.iter().filter(|name| !is_declared(name)) {
+        note(format_args!("`--allow-sensitive {name}` names no tool and no upstream"));
+    }
+}
 
 /// Says which sensitive things were left out, and how to let them in.
 pub(super) fn note_sensitive(catalog: &Catalog) {

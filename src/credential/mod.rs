@@ -33,6 +33,9 @@ pub use source::{Minted, TokenRequest, TokenSource};
 use token::MAX_LIFETIME;
 pub(crate) use token::{Provenance, Token};
 
+pub(crate) const NO_LOGIN_TOKEN: &str =
+    "this tool needs the caller's login token, and none was given";
+
 /// One upstream's way of getting tokens, and the tokens that it has.
 pub(crate) struct Credentials {
     upstream: Arc<Upstream>,
@@ -191,10 +194,5 @@ impl Credentials {
 }
 
 fn login_token(caller: &Caller) -> Result<&Secret, Error> {
-    caller.login_token().ok_or_else(|| {
-        Error::new(
-            ErrorCode::Forbidden,
-            "this tool needs the caller's login token, and none was given",
-        )
-    })
+    caller.login_token().ok_or_else(|| Error::new(ErrorCode::Forbidden, NO_LOGIN_TOKEN))
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::records::{ACCOUNTS, Account};
 use super::{Crm, random_secret, variables};
-use crate::engine::Builder;
+use crate::engine::{Builder, Call, Engine};
 
 const ISSUER: &str = "https://login.example.com";
 const AUDIENCE: &str = "toolgate";
@@ -72,9 +72,27 @@ toolgate call xiaoqu.property_list --tenant north --user u1 --role sales --profi
 # The console, signed in as an admin:
 http://{admin}/#token={operator}
 
-# The audit log follows."#,
+# The audit log follows, beginning with four sample calls."#,
             entry = json!({"mcpServers": {"toolgate-demo": server}}),
         )
+    }
+
+    /// So that the console has something to show, refusals too.
+    pub(crate) async fn make_some_calls(&self, engine: &Engine) {
+        let calls = [
+            ("sales", "xiaoqu.agent_list", r#"{"keyword": "li"}"#),
+            ("sales", "xiaoqu.property_list", "{}"),
+            ("sales", "xiaoqu.agent_list", r#"{"page": 0}"#),
+            ("visitor", "xiaoqu.agent_count", "{}"),
+        ];
+        for (role, tool, arguments) in calls {
+            if let Ok(caller) =
+                engine.authenticate(&self.login(&ACCOUNTS[0], &[role]), None, None).await
+            {
+                // The audit log and the console tell how each went.
+                let _ = engine.call(&caller, Call::new(tool, arguments)).await;
+            }
+        }
     }
 
     /// An HS256 JWT.

@@ -9,6 +9,7 @@ mod call;
 mod core;
 mod disclose;
 mod flights;
+#[cfg(feature = "cli")]
 mod inspect;
 mod limits;
 mod listing;
@@ -39,12 +40,15 @@ pub(crate) use audit::random_request_id;
 pub use audit::{AuditHealth, AuditLog, AuditRecord, AuditSink};
 pub use builder::Builder;
 pub use call::Call;
+#[cfg(feature = "cli")]
 pub(crate) use inspect::Unreached;
 pub(crate) use limits::outbox::Outbox;
 pub use listing::ToolInfo;
 pub use reload::Changes;
 pub use status::{BreakerState, Status, UpstreamStatus};
-pub(crate) use trace::{Stage, Trace};
+pub(crate) use trace::Stage;
+#[cfg(feature = "cli")]
+pub(crate) use trace::Trace;
 
 /// How long a shutdown waits for sessions and children to close.
 const CLOSING_TIME: Duration = Duration::from_secs(20);

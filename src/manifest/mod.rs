@@ -16,6 +16,7 @@ mod folder;
 mod identity;
 mod node;
 mod personal;
+#[cfg(feature = "cli")]
 mod schema;
 mod setting;
 mod snippet;
@@ -42,9 +43,12 @@ pub(crate) use identity::{
 pub(crate) use mapping::Mapping;
 pub(crate) use node::{Node, Span, Value};
 pub(crate) use personal::{looks_like_identity, looks_personal};
+#[cfg(feature = "cli")]
 pub(crate) use schema::schema_of;
 pub(crate) use setting::{Bytes, Choice, Quantity, Rate, Setting};
-pub(crate) use test::{AnswerDoc, CallerDoc, CaseDoc, ExpectDoc, TestDoc};
+pub(crate) use test::TestDoc;
+#[cfg(feature = "cli")]
+pub(crate) use test::{AnswerDoc, CallerDoc, CaseDoc, ExpectDoc};
 pub(crate) use tool::{
     ConditionDoc, ErrorsDoc, MethodDoc, ProjectionDoc, ResultDoc, TargetDoc, ToolDoc,
 };

@@ -24,11 +24,13 @@ mod walk;
 
 use std::fmt;
 
-pub(crate) use explain::{Report, reads_like_data};
+pub(crate) use explain::Report;
 pub(crate) use path::{PathProblem, Query, Selector, Step, member_step};
 pub use projected::Projected;
-pub(crate) use projector::{Projector, source_value};
+pub(crate) use projector::Projector;
 pub(crate) use rules::{Condition, Field, Mask, ResultRules, Selection, Source};
+#[cfg(feature = "cli")]
+pub(crate) use {explain::reads_like_data, projector::source_value};
 
 use crate::error::Error;
 use crate::json::without_bom;

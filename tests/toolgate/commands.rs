@@ -171,3 +171,15 @@ async fn arguments_from_a_file_that_windows_saved_are_read_as_any_other() {
     assert_eq!(ran.code, 0, "{ran:?}");
     assert_eq!(mock.last(CALL).body["params"]["arguments"], json!({"q": "li"}));
 }
+
+#[tokio::test]
+async fn a_refused_call_says_which_flag_or_variable_was_wrong() {
+    let mock = Mock::start(Wire::Rest).await;
+    let roles = "apiVersion: toolgate/v1\nkind: Identity\nroles: {sales: {capabilities: [crm.read], dataScopes: [crm:read]}}";
+    let folder = Manifests::crm(&mock, "auth: {type: forward}", "").file("identity.yaml", roles);
+    for (role, advice) in [("salse", "did you mean `sales`?"), ("sales", "TOOLGATE_CALLER_TOKEN")] {
+        let call = ["call", "crm.list", "--tenant", "t", "--user", "u", "--role", role];
+        let ran = run(toolgate(&folder).args(call)).await;
+        assert!(ran.code == 1 && ran.stderr.contains(advice), "{ran:?}");
+    }
+}

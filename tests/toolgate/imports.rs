@@ -217,3 +217,24 @@ async fn an_all_of_beside_a_reference_to_another_keeps_both() {
     let tool = project.read("zoo/post_pets.yaml");
     assert!(tool.contains("  name:\n") && tool.contains("  rank:\n"), "{tool}");
 }
+
+#[tokio::test]
+async fn a_page_must_have_its_list_and_a_record_need_not() {
+    let list = json!({"type": "array", "items": {"properties": {"id": {"type": "string"}}}});
+    let get = |id: &str, beside: &str| {
+        let schema =
+            json!({"type": "object", "properties": {beside: {"type": "integer"}, "rows": list}});
+        json!({"get": {
+            "operationId": id,
+            "parameters": [{"name": "X-Tenant-Id", "in": "header", "schema": {"type": "string"}}],
+            "responses": {"200": {"description": "", "content": {"application/json": {"schema": schema}}}},
+        }})
+    };
+    let paths = json!({"/page": get("page", "totalCount"), "/record": get("record", "id")});
+    let description = json!({"openapi": "3.0.0", "info": {"title": "shop"}, "paths": paths});
+    let project = Project::with("shop.json", &description.to_string());
+    let output = project.import("openapi shop.json").await;
+    assert!(!project.read("shop/page.yaml").contains("optional"));
+    assert!(project.read("shop/record.yaml").contains("optional: true"));
+    assert!(output.contains("`X-Tenant-Id` looks like the caller's own id"), "{output}");
+}

@@ -7,21 +7,10 @@ use super::facts::{Facts, shown};
 use super::tool::View;
 use super::written::{names, respelt, sorted_names};
 use super::{Side, Written};
-use crate::catalog::{Agent, Grants};
+use crate::catalog::{Agent, Claims, Grants};
 use crate::json::Json;
 use crate::manifest::Kind;
 use crate::projection::Query;
-
-/// What an issuer that leaves these out means.
-const CLAIMS: [(&str, &str); 5] = [
-    ("claims.tenant", "$.tenant"),
-    ("claims.user", "$.sub"),
-    ("claims.roles", "$.roles"),
-    ("claims.capabilities", "$.capabilities"),
-    ("claims.dataScopes", "$.data_scopes"),
-];
-const PROFILE_CLAIMS: [(&str, &str); 2] =
-    [("claims.profile.mobile", "$.phone_number"), ("claims.profile.email", "$.email")];
 
 pub(super) fn identity(old: &Side, new: &Side, notes: &mut Notes) {
     let (before, after) = (old.get(Kind::Identity, ""), new.get(Kind::Identity, ""));
@@ -60,9 +49,14 @@ fn issuers(identity: Option<&Written>) -> Vec<Facts> {
     let Some(identity) = identity else { return Vec::new() };
     let facts = |issuer: &Json| {
         let mut facts = with_files(issuer, identity);
-        let profile = PROFILE_CLAIMS.iter().filter(|_| issuer.at(&["claims", "profile"]).is_none());
-        for (key, path) in CLAIMS.iter().chain(profile) {
-            facts.0.entry((*key).into()).or_insert((*path).into());
+        let mut assume = |under: &str, defaults: &[(&str, &str)]| {
+            for (key, path) in defaults {
+                facts.0.entry(format!("{under}.{key}")).or_insert((*path).into());
+            }
+        };
+        assume("claims", &Claims::DEFAULTS);
+        if issuer.at(&["claims", "profile"]).is_none() {
+            assume("claims.profile", &Claims::DEFAULT_PROFILE);
         }
         for (key, value) in &mut facts.0 {
             if key == "audience" && *value != Json::Bool(false) {

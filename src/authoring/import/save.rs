@@ -41,11 +41,14 @@ impl Plan {
         let declared = existing.documents().filter_map(|(file, document)| {
             Some((key(document.kind()?, document.name()?), Origin::of(file, document)))
         });
-        let errors = drafted.diagnostics.iter().rev().filter(|diagnostic| diagnostic.is_error());
+        let mut findings = HashMap::<_, Vec<_>>::new();
+        for found in &drafted.diagnostics {
+            findings.entry(found.file()).or_default().push(found);
+        }
         let mut saver = Saver {
             root,
             declared: declared.collect(),
-            errors: errors.map(|error| (error.file(), error)).collect(),
+            findings,
             report: Report { skipped: self.skipped, ..Report::default() },
         };
         let mut listed = HashSet::new();
@@ -90,8 +93,8 @@ fn key(kind: Kind, name: &str) -> (Kind, String) {
 struct Saver<'a> {
     root: &'a Path,
     declared: HashMap<(Kind, String), Origin>,
-    /// The first of each draft.
-    errors: HashMap<&'a Path, &'a Diagnostic>,
+    /// Of each draft.
+    findings: HashMap<&'a Path, Vec<&'a Diagnostic>>,
     report: Report,
 }
 
@@ -103,16 +106,18 @@ impl Saver<'_> {
         draft: Draft,
         directory: &Path,
     ) -> Result<Option<Written>, WriteError> {
+        let findings = self.findings.remove(&*draft.path()).unwrap_or_default();
         let why = if let Some(origin) = self.declared.get(&key(kind, &draft.name)) {
             self.report.present += 1;
             let (kind, at) = (kind.word().to_lowercase(), origin.file.display());
             format!("the {kind} `{}` already exists in {at}, and is left as it is", draft.name)
-        } else if let Some(error) = self.errors.get(&*draft.path()) {
+        } else if let Some(error) = findings.iter().find(|found| found.is_error()) {
             format!("its manifest would not be valid: {}", error.message())
         } else {
             match yaml_file::create(self.root, directory, &draft.file, &draft.yaml) {
                 Ok(path) => {
-                    let Draft { name, is_enabled, notes, .. } = draft;
+                    let Draft { name, is_enabled, mut notes, .. } = draft;
+                    notes.extend(findings.iter().map(|warning| warning.message().to_owned()));
                     return Ok(Some(Written { name, path, is_enabled, notes }));
                 }
                 Err(taken @ WriteError::Exists(_)) => {

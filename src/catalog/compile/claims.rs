@@ -16,21 +16,22 @@ impl Compiler<'_> {
         let mut claim = |pick: fn(&ClaimsDoc) -> &Field<Texts>, path, is_list| {
             doc.and_then(|doc| self.claim(pick(doc), is_list)).unwrap_or_else(|| default(path))
         };
+        let [tenant, user, roles, capabilities, data_scopes] =
+            Claims::DEFAULTS.map(|(_, path)| path);
         Claims {
-            tenant: claim(|doc| &doc.tenant, "$.tenant", false),
-            user: claim(|doc| &doc.user, "$.sub", false),
-            roles: claim(|doc| &doc.roles, "$.roles", true),
-            capabilities: claim(|doc| &doc.capabilities, "$.capabilities", true),
-            data_scopes: claim(|doc| &doc.data_scopes, "$.data_scopes", true),
+            tenant: claim(|doc| &doc.tenant, tenant, false),
+            user: claim(|doc| &doc.user, user, false),
+            roles: claim(|doc| &doc.roles, roles, true),
+            capabilities: claim(|doc| &doc.capabilities, capabilities, true),
+            data_scopes: claim(|doc| &doc.data_scopes, data_scopes, true),
             profile: match doc.and_then(|doc| doc.profile.get()) {
                 Some(map) => map
                     .iter()
                     .filter_map(|(name, field)| Some((name.clone(), self.claim(field, false)?)))
                     .collect(),
-                None => vec![
-                    ("mobile".into(), default("$.phone_number")),
-                    ("email".into(), default("$.email")),
-                ],
+                None => {
+                    Claims::DEFAULT_PROFILE.map(|(name, path)| (name.into(), default(path))).into()
+                }
             },
         }
     }

@@ -3,25 +3,20 @@
 //! A lock only informs. Nothing in one reaches a model, and nothing found in one stops a catalog
 //! from loading: `validate`, `sync --check` and the server's status report it.
 
-mod arguments;
-mod drift;
-mod fields;
 mod file;
-mod findings;
+#[cfg(feature = "cli")]
 mod fit;
-mod outline;
-mod shape;
-
-use std::sync::OnceLock;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-pub(crate) use drift::Drift;
-pub(crate) use file::{LockFile, LockProblem};
-use outline::Outline;
-pub(crate) use shape::{Member, Shape};
+pub(crate) use file::LockFile;
+#[cfg(feature = "cli")]
+pub(crate) use {
+    file::LockProblem,
+    fit::{Drift, Member},
+};
 
 use crate::json::Json;
 use crate::mcp::header;
@@ -67,7 +62,8 @@ pub(crate) struct LockedTool {
     pub(crate) output_schema: Option<Json>,
     /// Of the two schemas; made when first asked for, which a call never does.
     #[serde(skip)]
-    outlines: [OnceLock<Outline>; 2],
+    #[cfg(feature = "cli")]
+    outlines: [std::sync::OnceLock<fit::Outline>; 2],
 }
 
 impl Lock {
@@ -120,6 +116,7 @@ impl LockedTool {
             annotations: object("annotations"),
             input_schema: object("inputSchema"),
             output_schema: object("outputSchema"),
+            #[cfg(feature = "cli")]
             outlines: Default::default(),
         })
     }
@@ -136,21 +133,6 @@ impl LockedTool {
     pub(crate) fn mirrored(&self) -> header::Mirrors {
         self.input_schema.as_ref().map(header::mirrored).unwrap_or_default()
     }
-
-    pub(crate) fn input(&self) -> Shape<'_> {
-        let schema = self.input_schema.as_ref().unwrap_or(&Json::Bool(true));
-        self.outlines[0].get_or_init(|| Outline::of(schema)).root()
-    }
-
-    pub(crate) fn output(&self) -> Option<Shape<'_>> {
-        let schema = self.output_schema.as_ref()?;
-        Some(self.outlines[1].get_or_init(|| Outline::of(schema)).root())
-    }
-}
-
-/// Looks at a schema that no lock holds.
-pub(crate) fn with_shape<T>(schema: &Json, look: impl FnOnce(Shape) -> T) -> T {
-    look(Outline::of(schema).root())
 }
 
 /// Some servers keep members, and `required`, in a hash table whose order changes at each start.

@@ -89,3 +89,12 @@ async fn the_log_holds_nothing_personal_at_any_level() {
         assert!(!PERSONAL.iter().any(|text| ran.stderr.contains(text)), "{wire:?}: {}", ran.stderr);
     }
 }
+
+#[tokio::test]
+async fn a_record_names_the_declared_argument_at_fault_and_nothing_that_the_caller_made_up() {
+    let rig =
+        Rig::new(Wire::Stateless, "", "parameters: {properties: {page: {type: integer}}}").await;
+    let call = toolgate::Call::new("crm.list", r#"{"page": "canary", "canary": 1}"#);
+    rig.call(&crate::support::user("li"), call).await.unwrap_err();
+    assert_eq!(rig.audited()[0].error.as_deref(), Some("the argument `page` is missing or wrong"));
+}

@@ -188,3 +188,11 @@ async fn an_older_server_that_hangs_up_on_the_probe_gets_a_handshake() {
     rig.mock.always(DISCOVER, Reply::reset());
     assert_eq!(rig.read().await.unwrap()["total"], 1);
 }
+
+#[tokio::test]
+async fn a_url_at_which_no_server_answers_is_named_as_the_cause() {
+    let rig = Rig::new(Wire::Handshake, "", "").await;
+    rig.mock.always("initialize", Reply::status(404));
+    let error = rig.read().await.unwrap_err();
+    assert!(error.message().contains("no MCP server answers"), "{error}");
+}

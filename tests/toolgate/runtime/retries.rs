@@ -216,3 +216,12 @@ async fn a_garbled_answer_leaves_a_write_in_doubt() {
         assert_eq!((code(rig.write().await), rig.mock.count(CALL)), (OutcomeUnknown, 1));
     }
 }
+
+#[tokio::test]
+async fn a_write_whose_answer_does_not_fit_is_said_to_have_been_sent() {
+    let rig = Rig::new(Wire::Rest, "", "").await;
+    rig.mock.always(CALL, Reply::data(r#"{"saved": true}"#));
+    let [write, read] = [rig.write().await.unwrap_err(), rig.read().await.unwrap_err()];
+    assert_eq!([write.code(), read.code()], [ErrorCode::UnexpectedResult; 2]);
+    assert!(write.message().contains("was sent") && !read.message().contains("was sent"));
+}

@@ -14,6 +14,7 @@ async fn it_refuses_to_start_in_a_way_that_cannot_work_and_says_why() {
         (&closed, [&free[..], &["--audit", nowhere.to_str().unwrap()]].concat(), "audit.jsonl"),
         (&closed, [&free[..], &CALLER].concat(), "--stdio"),
         (&closed, vec!["--stdio"], "--tenant"),
+        (&closed, vec!["--allow-host", "https://a.example.com"], "with no scheme"),
         (&closed, [&["--stdio", "--audit", "-"][..], &CALLER].concat(), "stdout carries MCP"),
     ];
     for (folder, args, reason) in cases {
@@ -24,8 +25,16 @@ async fn it_refuses_to_start_in_a_way_that_cannot_work_and_says_why() {
 
 #[tokio::test]
 async fn it_says_what_it_left_out_and_which_flag_lets_that_in() {
-    let served = Served::new(Wire::Stateless).await;
-    assert!(served.process.stderr.text().contains("--allow-sensitive crm.save"));
+    let mock = Mock::start(Wire::Stateless).await;
+    let served = Served::over(Manifests::served(&mock), mock, |it| {
+        it.args(["--allow-sensitive", "crm.sav"])
+    })
+    .await;
+    let said = served.process.stderr.text();
+    assert!(
+        said.contains("--allow-sensitive crm.save") && said.contains("crm.sav` names no tool"),
+        "{said}"
+    );
 }
 
 #[cfg(unix)]
@@ -58,4 +67,17 @@ async fn sigterm_stops_accepting_finishes_calls_closes_sessions_and_exits_0() {
         assert_eq!(served.audited(3).await, ["ok"; 3]);
         assert_eq!(served.mock.open_sessions(), 0);
     }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn it_exits_1_if_audit_lines_were_lost() {
+    use crate::support::{send, signal, token};
+
+    let mock = Mock::start(Wire::Stateless).await;
+    let mut served =
+        Served::over(Manifests::served(&mock), mock, |it| it.args(["--audit", "/dev/full"])).await;
+    assert_eq!(send(served.invoke(&token("li"))).await.status, 200);
+    signal(&served.process.child, nix::sys::signal::Signal::SIGTERM);
+    assert_eq!(served.process.exit_code().await, Some(1));
 }

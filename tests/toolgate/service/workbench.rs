@@ -47,6 +47,7 @@ async fn the_manuals_sample_gives_the_manuals_yaml_and_output_however_it_is_past
         json!(sample).to_string(),
         json!({"content": [{"type": "text", "text": sample}]}).to_string(),
         format!(r#"{{"content": [], "structuredContent": {sample}}}"#),
+        format!(r#"{{"jsonrpc": "2.0", "id": 1, "result": {{"structuredContent": {sample}}}}}"#),
     ] {
         let draft = post(&served, "project", json!({"sample": pasted, "picks": picks})).await.json;
         assert_eq!((&draft["yaml"], &draft["output"]), (&json!(yaml), &json!(output.trim())));

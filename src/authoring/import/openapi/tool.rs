@@ -11,6 +11,7 @@ use crate::authoring::paths::{End, ResultPath, Step};
 use crate::authoring::schema::{Refs, is_set};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
+use crate::manifest::words;
 use crate::manifest::{Choice, Kind, MethodDoc};
 use crate::projection::Field;
 
@@ -77,7 +78,8 @@ pub(super) fn draft<'a>(
             if is_blank {
                 yaml.item("$").note("passes only a single value; put the fields in its place");
             }
-            paths.iter().for_each(|path| entry(path, yaml));
+            let is_page = is_page(&paths);
+            paths.iter().for_each(|path| entry(path, path.is_optional && !is_page, yaml));
         }),
     };
     Ok(Draft { label, name, file: place.file.into(), yaml, is_enabled: !is_blank, notes })
@@ -96,9 +98,25 @@ fn request(method: MethodDoc, inputs: Inputs, yaml: &mut Yaml) {
     }
 }
 
-fn entry(path: &ResultPath, yaml: &mut Yaml) {
-    let (optional, subtree) = (path.is_optional, path.end != End::Value);
-    let field = Field { optional, subtree, ..path.way.field() };
+/// Whether the answer is one list, with only counts, cursors and codes beside it. Few descriptions say
+/// that such a list is required, but without it a model would read "nothing found".
+fn is_page(paths: &[ResultPath]) -> bool {
+    const ENVELOPE: &str = "code count current cursor elements error has limit message more msg next no num \
+        number offset page pages per prev previous results size status success token total";
+    let (mut lists, mut beside) = (Vec::new(), Vec::new());
+    for way in paths.iter().map(|path| &path.way) {
+        match way.steps.iter().position(|step| *step == Step::Item) {
+            Some(list) => lists.push(&way.steps[..list]),
+            None => beside.extend(words(way.name())),
+        }
+    }
+    lists.dedup();
+    let is_envelope = |word: &String| ENVELOPE.split(' ').any(|known| known == word);
+    lists.len() == 1 && !beside.is_empty() && beside.iter().all(is_envelope)
+}
+
+fn entry(path: &ResultPath, optional: bool, yaml: &mut Yaml) {
+    let field = Field { optional, subtree: path.end != End::Value, ..path.way.field() };
     match risk(path) {
         Some(risk) => yaml.commented_out(|yaml| _ = yaml.field(&field).note(risk)),
         None => yaml.field(&field),

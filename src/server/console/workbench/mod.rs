@@ -13,6 +13,7 @@ use crate::authoring::input::parse_json;
 use crate::authoring::paths::Paths;
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, without_bom};
+use crate::mcp::Incoming;
 use crate::projection::{
     Answer, Projected, Projector, Rejection, ResultRules, Selection, Source, reads_like_data,
     source_value,
@@ -68,7 +69,17 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
     // Unlike the projector's, this parser's errors say where.
     let pasted = parse_json(text, MAX_DEPTH)
         .map_err(|cause| invalid(format_args!("the sample is not JSON: {cause}")))?;
-    let is_mcp = is_mcp.unwrap_or_else(|| looks_like_mcp(&pasted));
+    // What curl prints of an MCP call has the result inside a JSON-RPC message.
+    let (pasted, text) =
+        match (Incoming::read(text), pasted.get("jsonrpc").and(pasted.get("result"))) {
+            (Some(Incoming::Result { start, .. }), Some(result))
+                if is_mcp.unwrap_or_else(|| looks_like_mcp(result)) =>
+            {
+                (result, &text[start..])
+            }
+            _ => (&pasted, text),
+        };
+    let is_mcp = is_mcp.unwrap_or_else(|| looks_like_mcp(pasted));
     let answer = if is_mcp { Answer::Mcp(text.trim_ascii_start()) } else { Answer::Rest(text) };
     let value = source_value(answer, Source::Auto).map_err(refusal)?;
     // Its author sees every key before it is copied, so only sure signs make an object a map.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::fit::{Fit, Subject};
+use super::{Fit, Subject};
 use crate::catalog::{Loaded, Origin};
 use crate::manifest::{Diagnostic, Node, Report, Span};
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::outline::{Id, Node, Outline};
 use crate::arguments::Types;
+use crate::catalog::LockedTool;
 use crate::json::Json;
 
 /// A value that fits any of some subschemas. With none, nothing is known of it.
@@ -142,4 +143,21 @@ impl<'a> Shape<'a> {
         ids.dedup();
         Self::new(self.outline, ids)
     }
+}
+
+impl LockedTool {
+    pub(crate) fn input(&self) -> Shape<'_> {
+        let schema = self.input_schema.as_ref().unwrap_or(&Json::Bool(true));
+        self.outlines[0].get_or_init(|| Outline::of(schema)).root()
+    }
+
+    pub(crate) fn output(&self) -> Option<Shape<'_>> {
+        let schema = self.output_schema.as_ref()?;
+        Some(self.outlines[1].get_or_init(|| Outline::of(schema)).root())
+    }
+}
+
+/// Looks at a schema that no lock holds.
+pub(super) fn with_shape<T>(schema: &Json, look: impl FnOnce(Shape) -> T) -> T {
+    look(Outline::of(schema).root())
 }

@@ -13,7 +13,7 @@ const MAX_CHAIN: usize = 64;
 pub(super) type Id = usize;
 
 #[derive(Debug)]
-pub(super) struct Outline {
+pub(in crate::catalog::lock) struct Outline {
     pub(super) nodes: Vec<Node>,
 }
 

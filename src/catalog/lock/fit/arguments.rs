@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::fit::{Fit, Subject};
-use super::{LockedTool, Member, Shape, with_shape};
+use super::{Fit, Member, Shape, Subject, with_shape};
 use crate::arguments::Types;
+use crate::catalog::lock::LockedTool;
 use crate::catalog::{Code, McpTarget, Tool};
 use crate::json::Json;
 use crate::suggest::did_you_mean;

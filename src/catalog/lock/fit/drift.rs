@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::fit::{Fit, Subject, target_name};
-use super::{Lock, LockedTool, Shape};
+use super::{Fit, Shape, Subject, target_name};
 use crate::arguments::Types;
+use crate::catalog::lock::{Lock, LockedTool};
 use crate::catalog::{Catalog, Tool};
 
 /// How many names one sentence lists.

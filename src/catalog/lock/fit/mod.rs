@@ -1,15 +1,26 @@
 //! Holds one declared tool against what its upstream says of the tool that it calls.
 
+mod arguments;
+mod drift;
+mod fields;
+mod findings;
+mod outline;
+mod shape;
+
 use std::collections::BTreeMap;
 
-use super::{Lock, arguments, fields};
+pub(crate) use self::drift::Drift;
+pub(super) use self::outline::Outline;
+use self::shape::with_shape;
+pub(crate) use self::shape::{Member, Shape};
+use super::Lock;
 use crate::arguments::Types;
 use crate::catalog::{Code, Target, Tool};
 use crate::suggest::did_you_mean;
 
 /// A part of a Tool manifest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Subject {
+enum Subject {
     Target,
     ReadOnly,
     /// The chain of names under which the upstream gets it.
@@ -18,24 +29,24 @@ pub(super) enum Subject {
     Field(usize, String),
 }
 
-pub(super) struct Misfit {
-    pub(super) code: Code,
-    pub(super) subject: Subject,
-    pub(super) message: String,
-    pub(super) fix: String,
+struct Misfit {
+    code: Code,
+    subject: Subject,
+    message: String,
+    fix: String,
 }
 
 #[derive(Default)]
-pub(super) struct Fit {
+struct Fit {
     /// Without those that the manifest accepts.
-    pub(super) misfits: Vec<Misfit>,
+    misfits: Vec<Misfit>,
     /// What the tool relies on, to tell later whether it has changed: the types that the upstream
     /// gives each argument and field, or `None` where it lists others and not this one.
-    pub(super) contacts: BTreeMap<Subject, Option<Types>>,
+    contacts: BTreeMap<Subject, Option<Types>>,
 }
 
 impl Fit {
-    pub(super) fn of(tool: &Tool, lock: &Lock) -> Self {
+    fn of(tool: &Tool, lock: &Lock) -> Self {
         let mut fit = Self::default();
         // Offline, a name that comes from a variable is not known.
         let (Target::Mcp(target), Some(name)) = (&tool.target, target_name(tool)) else {
@@ -66,19 +77,13 @@ impl Fit {
         fit
     }
 
-    pub(super) fn add(
-        &mut self,
-        code: Code,
-        subject: Subject,
-        message: String,
-        fix: impl Into<String>,
-    ) {
+    fn add(&mut self, code: Code, subject: Subject, message: String, fix: impl Into<String>) {
         self.misfits.push(Misfit { code, subject, message, fix: fix.into() });
     }
 }
 
 /// `None` for REST, and offline for a name that comes from a variable.
-pub(super) fn target_name(tool: &Tool) -> Option<&str> {
+fn target_name(tool: &Tool) -> Option<&str> {
     match &tool.target {
         Target::Mcp(target) if !target.tool.contains("${") => Some(&target.tool),
         _ => None,

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::fit::{Fit, Subject};
-use super::{LockedTool, Member, Shape};
+use super::{Fit, Member, Shape, Subject};
 use crate::arguments::Types;
 use crate::catalog::Code;
+use crate::catalog::lock::LockedTool;
 use crate::projection::{Field, Projector, Selector, Source, Step, member_step};
 use crate::suggest::did_you_mean;
 
