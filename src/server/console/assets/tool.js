@@ -159,7 +159,10 @@ function view(tool, trial) {
       const lines = activity.lines.slice(0, CALLS_SHOWN);
       update(warnings, ...drift(tool, overview));
       update(graphs, ...charts(activity));
-      update(calls, auditTable(lines, "No recent calls.", { ...activity, namesTools: false }));
+      update(
+        calls,
+        auditTable(lines, "No recent call was to this tool.", { ...activity, namesTools: false }),
+      );
     },
   };
 }
