@@ -271,6 +271,17 @@ def test_a_sent_calls_outcome_waits_for_whoever_left_its_page(page, shop, visit)
     assert (len(shop.calls), held) == (1, [])
 
 
+def test_an_outcome_is_shown_even_where_its_tool_cannot_be(page, shop, visit):
+    visit("tools?tool=billing.refund&tab=try")
+    page.get_by_role("button", name="Call…").click()
+    shop.service.stop()
+    page.get_by_role("button", name="Make the call").click()
+    page.get_by_role("option", name="crm.customer_list").click()
+    expect(page.get_by_role("heading", name="crm.customer_list")).to_be_visible()
+    page.get_by_role("option", name="billing.refund").click()
+    expect(region(page, "The chosen tool")).to_contain_text(re.compile("Not shown.*may or may not"))
+
+
 def test_typed_arguments_outlast_other_tabs_other_tools_and_a_reload(page, shop, visit):
     save_tools(shop, {"name": "crm.more"})
     visit("tools?tool=crm.more&tab=try")
