@@ -1,4 +1,4 @@
-//! How fast results are projected: `cargo bench --bench projection`.
+//! How fast results are projected: `tests/bench/run projection`.
 //!
 //! Each figure is the size of the whole reply over the time of the fastest of many short batches,
 //! which is the batch that nothing else on the machine interrupted.
@@ -17,7 +17,6 @@ const SIZES: [(&str, usize); 4] =
     [("1 KB", 1_000), ("64 KB", 64_000), ("1 MB", 1_000_000), ("10 MB", 10_000_000)];
 
 /// The same allocator as the binary's.
-#[cfg(feature = "cli")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,4 +1,4 @@
-//! How long `toolgate validate` takes over a large folder: `cargo bench --bench validate`.
+//! How long `toolgate validate` takes over a large folder: `tests/bench/run validate`.
 //!
 //! Each figure is the median of a few runs of the whole program, with its text output sent to a pipe.
 //! Every tool has its own entry in a lock file, and is held against it.
