@@ -9,7 +9,8 @@ use super::identity::matches;
 use super::loader::documents;
 use super::revoke::Declared;
 use super::{
-    Catalog, Code, Environment, LoadOptions, LockFile, Origin, Tool, Withheld, WithheldReason,
+    Catalog, Code, Environment, Folder, LoadOptions, LockFile, Origin, Tool, Withheld,
+    WithheldReason,
 };
 use crate::manifest::{
     AgentDoc, Body, Diagnostic, Document, Field, File, IdentityDoc, Kind, Report, Span, TestDoc,
@@ -41,8 +42,7 @@ pub(super) struct Assembly<'a> {
     pub(super) memory: Memory,
     options: &'a LoadOptions,
     before: &'a Memory,
-    /// Whether there is a disk on which to look for lock files.
-    is_on_disk: bool,
+    folder: &'a Folder,
     /// Each name that is taken, as it was spelt, and where.
     names: HashMap<(Kind, String), (String, Origin)>,
 }
@@ -50,13 +50,13 @@ pub(super) struct Assembly<'a> {
 impl<'a> Assembly<'a> {
     pub(super) fn of(
         files: &[Arc<File>],
-        is_on_disk: bool,
+        folder: &'a Folder,
         options: &'a LoadOptions,
         before: &'a Memory,
     ) -> Self {
         let (catalog, declared, diagnostics, memory, names) = Default::default();
         let mut all =
-            Self { catalog, declared, diagnostics, memory, options, before, is_on_disk, names };
+            Self { catalog, declared, diagnostics, memory, options, before, folder, names };
         for file in files.iter().filter(|file| file.diagnostics.iter().any(Diagnostic::is_error)) {
             all.declared.note_plain_lines(file);
         }
@@ -97,10 +97,7 @@ impl<'a> Assembly<'a> {
             return;
         }
         if compiled.upstream.as_ref().is_some_and(|upstream| upstream.transport.is_mcp()) {
-            let lock = match self.is_on_disk {
-                true => LockFile::read(&origin.file, name, self.before.locks.get(name)),
-                false => LockFile::absent(&origin.file, name),
-            };
+            let lock = LockFile::find(self.folder, &origin.file, name, self.before.locks.get(name));
             self.memory.locks.insert(name.clone(), lock.clone());
             compiled.lock = Some(lock);
         }

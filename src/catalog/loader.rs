@@ -40,8 +40,7 @@ impl Loader {
     pub(crate) fn load(&mut self, held: &HashSet<PathBuf>) -> Loaded {
         let root = self.folder.path();
         let scan = self.scanner.scan(&self.folder, held);
-        let is_on_disk = matches!(*self.folder, Folder::Disk(_));
-        let mut assembly = Assembly::of(&scan.files, is_on_disk, &self.options, &self.memory);
+        let mut assembly = Assembly::of(&scan.files, &self.folder, &self.options, &self.memory);
         let locks = assembly.memory.locks.clone();
         let revision = scan.revision(root, locks.values().map(|lock| &lock.digest[..]));
         let Scan { files, mut diagnostics, watch } = scan;

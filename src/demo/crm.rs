@@ -17,12 +17,12 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::random_secret;
-use super::records::{ACCOUNTS, Account};
+use super::records::ACCOUNTS;
+use super::tools::{listed, run};
 use crate::json::Json;
 use crate::mcp::{Revision, code, header};
 
 pub(super) const SCOPE: &str = "crm-read";
-const TOOLS: [&str; 3] = ["agent.count", "agent.list.query", "property.list.query"];
 
 pub(crate) struct Crm {
     pub(crate) address: SocketAddr,
@@ -101,7 +101,7 @@ async fn message(State(books): Shared, headers: HeaderMap, body: Body) -> Reply 
     let reply = match body["method"].as_str() {
         _ if body.get("id").is_none() => return Ok(StatusCode::ACCEPTED.into_response()),
         Some("ping") => result(Json::object([])),
-        Some("tools/list") => result((&json!({"tools": TOOLS.map(describe)})).into()),
+        Some("tools/list") => result(Json::object([("tools", Json::List(listed()))])),
         Some("tools/call") => {
             let (account, params) = (&ACCOUNTS[account], &body["params"]);
             if params["arguments"]["tenantId"] != account.tenant {
@@ -146,41 +146,4 @@ impl Books {
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
-}
-
-fn describe(name: &str) -> Value {
-    let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
-    let properties = json!({"tenantId": text, "query": text, "district": text, "page": number, "pageSize": number});
-    json!({
-        "name": name,
-        "inputSchema": {"type": "object", "properties": properties, "required": ["tenantId"]},
-        "annotations": {"readOnlyHint": true},
-    })
-}
-
-fn run(account: &Account, tool: &str, arguments: &Value) -> Option<Json> {
-    let mut rows = match tool {
-        "agent.count" => {
-            let count = Json::Number(account.agents().len().to_string());
-            return Some(Json::object([("count", count), ("shard", "db-3".into())]));
-        }
-        "agent.list.query" => account.agents(),
-        "property.list.query" => account.properties(),
-        _ => return None,
-    };
-    let has = |row: &Json, field: &str, wanted: &Value| {
-        let wanted = wanted.as_str().unwrap_or_default().to_lowercase();
-        row.get(field).is_some_and(|value| value.to_text().to_lowercase().contains(&wanted))
-    };
-    rows.retain(|row| {
-        ["name", "title", "community"].iter().any(|field| has(row, field, &arguments["query"]))
-            && (arguments["district"].is_null() || has(row, "district", &arguments["district"]))
-    });
-    let count = |name: &str, default| {
-        arguments[name].as_u64().and_then(|n| usize::try_from(n).ok()).unwrap_or(default)
-    };
-    let (total, size) = (Json::Number(rows.len().to_string()), count("pageSize", 20));
-    let page =
-        rows.into_iter().skip(count("page", 1).saturating_sub(1).saturating_mul(size)).take(size);
-    Some(Json::object([("total", total), ("items", Json::List(page.collect()))]))
 }

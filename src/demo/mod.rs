@@ -3,6 +3,7 @@
 mod crm;
 mod playground;
 mod records;
+mod tools;
 mod tour;
 
 use std::io;
@@ -10,7 +11,7 @@ use std::io;
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
-use crate::catalog::Folder;
+use crate::catalog::{Folder, Lock};
 use crate::engine::Builder;
 
 pub(crate) use crm::Crm;
@@ -35,7 +36,9 @@ const MANIFESTS: [(&str, &str); 6] = shipped![
 
 /// An engine over the shipped manifests that points at `crm`, whatever the environment says.
 pub(crate) fn builder(crm: &Crm) -> Builder {
-    let files = MANIFESTS.iter().map(|&(path, text)| (path.into(), text.into())).collect();
+    let lock = Lock::new("xiaoqu", &tools::listed()).to_text();
+    let files = MANIFESTS.into_iter().chain([("tool-manifests/xiaoqu/xiaoqu.lock.json", &*lock)]);
+    let files = files.map(|(path, text)| (path.into(), text.into())).collect();
     let builder = Builder::new(Folder::Memory(files)).variable("XQ_MCP_TIMEOUT_SECONDS", "10");
     variables(crm).into_iter().fold(builder, |builder, (name, value)| builder.variable(name, value))
 }

@@ -75,7 +75,7 @@ impl Scanner {
             Folder::Disk(root) => walk.root(root),
             Folder::Parsed(files) => walk.scan.files.clone_from(files),
             Folder::Memory(files) => {
-                for (path, text) in files {
+                for (path, text) in files.iter().filter(|(path, _)| is_manifest(path)) {
                     walk.keep(path, None, walk.parse(path, text.as_bytes()));
                 }
             }

@@ -84,7 +84,7 @@ def test_the_demos_link_signs_in_and_leaves_no_token_in_the_address(page, tmp_pa
     command = [harness.TOOLGATE, "demo", "--serve", "--listen", "127.0.0.1:0"]
     with harness.background(*command, cwd=tmp_path) as demo:
         page.goto(demo.says(r"(http://\S+#token=\S+)\n")[1])
-        expect(region(page, "Upstreams")).to_contain_text("xiaoqu")
+        expect(region(page, "Upstreams")).to_contain_text("payroll.list.query")
         assert "token" not in page.url
         assert (page.context.cookies(), page.evaluate("localStorage.length")) == ([], 0)
         page.reload()
@@ -94,6 +94,9 @@ def test_the_demos_link_signs_in_and_leaves_no_token_in_the_address(page, tmp_pa
         page.get_by_role("link", name="Try it").click()
         page.get_by_role("button", name="Call").click()
         expect(region(page, "What the model gets")).to_contain_text("*******")
+        page.get_by_role("link", name="Workbench").click()
+        page.get_by_label("Locked output schema").select_option("property.list.query")
+        expect(page.get_by_role("treeitem").filter(has_text="doorCode")).to_be_visible()
 
         page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_label("Login token")).to_be_focused()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::{Lock, VERSION};
-use crate::catalog::Code;
+use crate::catalog::{Code, Folder};
 use crate::json::{Json, ParseError, without_bom};
 use crate::manifest::{Diagnostic, Stamp, inspect, read_within};
 
@@ -48,25 +48,36 @@ impl PartialEq for LockFile {
 }
 
 impl LockFile {
-    /// Where the lock file would be, with nothing there.
-    pub(in crate::catalog) fn absent(manifest: &Path, upstream: &str) -> Self {
+    /// Looks beside the manifest that declares `upstream`, whose name has been checked.
+    pub(in crate::catalog) fn find(
+        folder: &Folder,
+        manifest: &Path,
+        upstream: &str,
+        before: Option<&Self>,
+    ) -> Self {
         let path = manifest.with_file_name(format!("{upstream}.lock.json"));
-        Self { path, content: None, digest: Vec::new(), stamp: None }
+        let before = before.filter(|before| before.path == path);
+        let nothing = Self { path, content: None, digest: Vec::new(), stamp: None };
+        match folder {
+            Folder::Disk(_) => nothing.read(upstream, before),
+            Folder::Memory(files) => match files.iter().find(|(path, _)| *path == nothing.path) {
+                Some((_, text)) => nothing.holding(text.as_bytes(), upstream, before),
+                None => nothing,
+            },
+            Folder::Parsed(_) => nothing,
+        }
     }
 
-    /// Looks beside the manifest that declares `upstream`, whose name has been checked.
-    pub(in crate::catalog) fn read(manifest: &Path, upstream: &str, before: Option<&Self>) -> Self {
-        let nothing = Self::absent(manifest, upstream);
-        let before = before.filter(|before| before.path == nothing.path);
+    fn read(self, upstream: &str, before: Option<&Self>) -> Self {
         let unreadable = |error: io::Error| {
             let content = match error.kind() {
                 io::ErrorKind::NotFound => None,
                 io::ErrorKind::FileTooLarge => Some(LockProblem::TooLarge),
                 _ => Some(LockProblem::Unreadable(error.to_string())),
             };
-            Self { content: content.map(Err), ..nothing.clone() }
+            Self { content: content.map(Err), ..self.clone() }
         };
-        let found = match inspect(&nothing.path, MAX_BYTES) {
+        let found = match inspect(&self.path, MAX_BYTES) {
             Ok(found) => found,
             Err(error) => return unreadable(error),
         };
@@ -74,16 +85,19 @@ impl LockFile {
         if let Some(before) = before.filter(|before| stamp.is_some() && before.stamp == stamp) {
             return before.clone();
         }
-        let bytes = match read_within(&nothing.path, &found, MAX_BYTES) {
-            Ok(bytes) => bytes,
-            Err(error) => return unreadable(error),
-        };
-        let digest = digest(&SHA256, &bytes).as_ref().to_vec();
+        match read_within(&self.path, &found, MAX_BYTES) {
+            Ok(bytes) => Self { stamp, ..self.holding(&bytes, upstream, before) },
+            Err(error) => unreadable(error),
+        }
+    }
+
+    fn holding(self, bytes: &[u8], upstream: &str, before: Option<&Self>) -> Self {
+        let digest = digest(&SHA256, bytes).as_ref().to_vec();
         let content = match before.filter(|before| before.digest == digest) {
             Some(before) => before.content.clone(),
-            None => Some(Lock::parse(upstream, &bytes).map(Arc::new)),
+            None => Some(Lock::parse(upstream, bytes).map(Arc::new)),
         };
-        Self { content, digest, stamp, ..nothing }
+        Self { content, digest, ..self }
     }
 
     /// `None` where the file is missing or cannot be used.
