@@ -26,10 +26,7 @@ pub(crate) struct Unreached {
 
 impl fmt::Display for Unreached {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.error.for_log() {
-            detail if detail == self.error.message() => write!(f, "{}", self.error),
-            detail => write!(f, "{} ({detail})", self.error),
-        }
+        write!(f, "{}: {}", self.error.code(), self.error.for_log())
     }
 }
 

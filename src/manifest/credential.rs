@@ -32,9 +32,14 @@ const PLAIN: &[&str] = &[
     "max",
     "next",
     "page",
+    "pagination",
     "partition",
+    "prev",
+    "previous",
     "project",
     "public",
+    "resume",
+    "resumption",
     "routing",
     "sort",
     "tenant",
@@ -73,7 +78,37 @@ pub(crate) fn is_credential_field(name: &str) -> bool {
 
 /// The last two words of `X-Api-Key`, `API_KEY` or `apiKey`, in lower case.
 fn last_words(name: &str) -> (String, String) {
-    let mut words = words(name);
-    let last = words.pop().unwrap_or_default();
-    (words.pop().unwrap_or_default(), last)
+    // By its capitals alone, `APIkey` would be `AP` and `Ikey`.
+    let after_capitals = ["key", "token", "secret", "password"].into_iter().find_map(|end| {
+        let start = name.strip_suffix(end).filter(|start| start.ends_with(char::is_uppercase))?;
+        Some(words(&format!("{start} {end}")))
+    });
+    let mut words = after_capitals.unwrap_or_else(|| words(name));
+    let (last, before) = (words.pop().unwrap_or_default(), words.pop().unwrap_or_default());
+    // `token0` and `KEY_1` number plain data.
+    let is_numbered = before.is_empty() && name.ends_with(|c: char| c.is_ascii_digit());
+    if is_numbered && matches!(&*last, "key" | "token") {
+        Default::default()
+    } else {
+        (before, last)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{is_credential_field, is_credential_variable};
+
+    #[test]
+    fn a_credential_is_known_however_its_name_is_spelt() {
+        for name in
+            "apiKey APIKey APIkey apikey X-APItoken JWTsecret API_KEY_2 password2".split(' ')
+        {
+            assert!(is_credential_field(name), "{name}");
+        }
+        for name in
+            "token0 token_1 KEY1 monkey my_pkey paginationToken token_count compat".split(' ')
+        {
+            assert!(!is_credential_variable(name), "{name}");
+        }
+    }
 }

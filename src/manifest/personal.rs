@@ -46,7 +46,8 @@ pub(crate) fn looks_personal(path: &[impl AsRef<str>]) -> bool {
     if own.len() > 1 && among(BEGINNINGS, &own[0]) {
         return false;
     }
-    if path.last().is_some_and(|name| is_credential_field(name.as_ref())) {
+    let is_cursor = own.iter().any(|word| among("cursor next", word));
+    if !is_cursor && path.last().is_some_and(|name| is_credential_field(name.as_ref())) {
         return true;
     }
     let is_person = |word: &String| among(PEOPLE, word.trim_end_matches('s'));
@@ -91,9 +92,8 @@ fn is_chinese_term(word: &str) -> bool {
 
 /// The trusted value that a parameter of this name would let a model choose.
 pub(crate) fn looks_like_identity(name: &str) -> Option<Trusted> {
-    let words = words(name);
     // As in the header `X-Tenant-Id`.
-    let name = words.strip_prefix(&["x".to_owned()]).unwrap_or(&words).concat();
+    let name = words(name.trim_start_matches("X-").trim_start_matches("x-")).concat();
     let kinds = [(TENANT_IDS, Trusted::Tenant), (USER_IDS, Trusted::User)];
     kinds.into_iter().find(|(names, _)| among(names, &name)).map(|(_, value)| value)
 }
@@ -120,13 +120,14 @@ mod tests {
     fn names_that_only_resemble_them_are_left_alone() {
         let paths = "id name total hotel automobile microphone isMobile mobileUrl emailVerified has_phone \
             phoneType emailCount emails.id store.address ipAddress address number card.title nextPageToken \
+            nextSyncToken cursorToken previous_token token0 \
             items.no 手机型号 是否有手机 电话数量 地址 小区";
         assert_eq!(judged(paths, false), [""; 0]);
     }
 
     #[test]
     fn an_identity_is_known_in_any_spelling() {
-        let found = ["tenant_id", "TenantID", "X-User-Id", "租户ID", "userName", "id"]
+        let found = ["tenant_id", "TenantID", "X-User-Id", "租户ID", "x_user_id", "id"]
             .map(looks_like_identity);
         let (tenant, user) = (Some(Trusted::Tenant), Some(Trusted::User));
         assert_eq!(found, [tenant.clone(), tenant.clone(), user, tenant, None, None]);

@@ -211,7 +211,8 @@ impl Builder<'_, '_> {
         let mut entries = Vec::with_capacity(children.len() / 2);
         let mut written = HashMap::with_capacity(children.len() / 2);
         let mut merged = Vec::new();
-        for [key, node] in children.as_chunks().0 {
+        let pairs = children.as_chunks().0;
+        for (at, [key, node]) in pairs.iter().enumerate() {
             let Value::Scalar { text: name, plain } = &key.value else {
                 let fix = "quote a value that begins with `{` or `[`";
                 self.report.add(Code::YamlSyntax, key.span, "a key must be a text", fix);
@@ -219,13 +220,17 @@ impl Builder<'_, '_> {
             };
             if let Some(first) = written.insert(&**name, key.span.line) {
                 let message = format!("duplicate key `{name}`: it is already set on line {first}");
+                let is_opening = self.open.is_empty() && matches!(&**name, "apiVersion" | "kind");
+                let fix = match is_opening {
+                    true => "put a line `---` between two documents, or keep one of the two",
+                    false => "keep one of the two",
+                };
+                self.report.add(Code::DuplicateKey, key.span, message, fix);
+                let next = pairs.get(at + 1).and_then(|[key, _]| key.text());
                 // All that follows is another document, and each of its keys would be reported too.
-                if self.open.is_empty() && matches!(&**name, "apiVersion" | "kind") {
-                    let fix = "put a line `---` between two documents, or keep one of the two";
-                    self.report.add(Code::DuplicateKey, key.span, message, fix);
+                if is_opening && next.is_some_and(|next| written.contains_key(next)) {
                     break;
                 }
-                self.report.add(Code::DuplicateKey, key.span, message, "keep one of the two");
             } else if *plain && &**name == "<<" {
                 merged = self.merge_sources(node);
             } else {

@@ -117,8 +117,11 @@ impl Child {
 
         let mut process = command.spawn().map_err(|error| {
             site.children.record_crash();
+            // A whole command line that was written as one word may hold a credential.
             let name = match spec.argv[0].parts.as_slice() {
-                [Part::Literal(name)] => name.as_str(),
+                [Part::Literal(name)] if !name.contains([' ', '\t', '\n', '=', '@']) => {
+                    name.as_str()
+                }
                 _ => "command",
             };
             Fault::unreachable(format_args!("cannot start `{name}`: {error}"))

@@ -230,11 +230,12 @@ async fn a_page_must_have_its_list_and_a_record_need_not() {
             "responses": {"200": {"description": "", "content": {"application/json": {"schema": schema}}}},
         }})
     };
-    let paths = json!({"/page": get("page", "totalCount"), "/record": get("record", "id")});
+    let paths = json!({"/page": get("page", "totalCount"), "/record": get("record", "id"), "/outcome": get("outcome", "status")});
     let description = json!({"openapi": "3.0.0", "info": {"title": "shop"}, "paths": paths});
     let project = Project::with("shop.json", &description.to_string());
     let output = project.import("openapi shop.json").await;
     assert!(!project.read("shop/page.yaml").contains("optional"));
     assert!(project.read("shop/record.yaml").contains("optional: true"));
+    assert!(project.read("shop/outcome.yaml").contains("optional: true"));
     assert!(output.contains("`X-Tenant-Id` looks like the caller's own id"), "{output}");
 }

@@ -81,7 +81,7 @@ impl Plan {
 impl Draft {
     /// Its path while it is checked.
     fn path(&self) -> PathBuf {
-        Path::new(&self.name).join(&self.file)
+        Path::new(&self.name).join(format!("{}.yaml", self.file))
     }
 }
 

@@ -66,7 +66,7 @@ impl Compiler<'_> {
     /// A path that has lost its `$.` would read as a literal, and make all callers one and the same.
     fn expect_no_path(&mut self, field: &Field<String>) -> Option<()> {
         let written = field.get()?;
-        let name = written.trim_start_matches(['@', '.']);
+        let name = written.trim_start_matches("@.").trim_start_matches('.');
         let joined = words(name).concat();
         // `tenant1` and `user-7` are ids.
         let is_name = !name.contains(|c: char| c.is_ascii_digit() || c == '$')

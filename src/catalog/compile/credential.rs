@@ -89,16 +89,23 @@ impl Compiler<'_> {
                 }
                 None => flag.take().filter(|_| !text.starts_with('-')).zip(Some(text.as_str())),
             };
-            let is_switch = |name: &str| {
-                ["no-", "ask-", "with-", "use-"].iter().any(|start| name.starts_with(start))
-            };
             if let Some((name, value)) =
-                pair.filter(|(name, _)| is_credential_field(name) && !is_switch(name))
+                pair.filter(|(name, value)| is_credential_option(name, value))
             {
                 self.screen(&format!("--{name}"), value, word.span, Place::Credential);
             }
         }
     }
+}
+
+/// Neither `--no-password DATABASE` nor `--private-key ./id_rsa` is one.
+fn is_credential_option(name: &str, value: &str) -> bool {
+    const SWITCHES: [&str; 8] =
+        ["ask-", "disable-", "no-", "require-", "show-", "skip-", "use-", "with-"];
+    // Base64 may begin with `/` too, but it has capitals.
+    let is_path = ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || value.starts_with('/') && !value.contains(char::is_uppercase);
+    is_credential_field(name) && !is_path && !SWITCHES.iter().any(|start| name.starts_with(start))
 }
 
 /// Whether it is made of a call's own values, with nothing beside them that could be a credential.

@@ -6,7 +6,9 @@ use super::Compiler;
 use super::reference::Place;
 use crate::arguments::Parameters;
 use crate::catalog::Code;
-use crate::manifest::{Field, ProjectionDoc, Span, ToolDoc, looks_like_identity, looks_personal};
+use crate::manifest::{
+    Body, Field, ProjectionDoc, Span, ToolDoc, looks_like_identity, looks_personal,
+};
 use crate::projection::{Projector, Step};
 
 impl Compiler<'_> {
@@ -41,7 +43,10 @@ impl Compiler<'_> {
 
     pub(super) fn unexpanded(&mut self, meant: &str, span: Span) {
         let message = "this looks like a reference, but is sent as it is written";
-        let fix = format!("write `${{{meant}}}`, or say `accept: [unexpanded-reference]`");
+        let mut fix = format!("write `${{{meant}}}`");
+        if matches!(self.document.body, Body::Tool(_)) {
+            fix += ", or say `accept: [unexpanded-reference]`";
+        }
         self.report.add(Code::UnexpandedReference, span, message, fix);
     }
 

@@ -225,3 +225,18 @@ async fn a_write_whose_answer_does_not_fit_is_said_to_have_been_sent() {
     assert_eq!([write.code(), read.code()], [ErrorCode::UnexpectedResult; 2]);
     assert!(write.message().contains("was sent") && !read.message().contains("was sent"));
 }
+
+#[tokio::test]
+async fn a_missing_program_is_named_unless_its_arguments_were_written_into_its_name() {
+    for (command, named) in
+        [("./no-such-program", "./no-such-program"), ("no-such --token canary", "command")]
+    {
+        let rig = Rig::new(Wire::Stdio, &format!("command: ['{command}']"), "").await;
+        rig.read().await.unwrap_err();
+        let audited = format!("{:?}", rig.audited());
+        assert!(
+            audited.contains(&format!("cannot start `{named}`")) && !audited.contains("canary"),
+            "{audited}"
+        );
+    }
+}

@@ -98,11 +98,11 @@ fn request(method: MethodDoc, inputs: Inputs, yaml: &mut Yaml) {
     }
 }
 
-/// Whether the answer is one list, with only counts, cursors and codes beside it. Few descriptions say
-/// that such a list is required, but without it a model would read "nothing found".
+/// Whether the answer is one list, with a count or a cursor and at most codes beside it. Few descriptions
+/// say that such a list is required, but without it a model would read "nothing found".
 fn is_page(paths: &[ResultPath]) -> bool {
-    const ENVELOPE: &str = "code count current cursor elements error has limit message more msg next no num \
-        number offset page pages per prev previous results size status success token total";
+    const PAGING: &str = "count cursor limit more next offset page pages prev previous total";
+    const BESIDE: &str = "code current elements error has message msg no num number per results size status success token";
     let (mut lists, mut beside) = (Vec::new(), Vec::new());
     for way in paths.iter().map(|path| &path.way) {
         match way.steps.iter().position(|step| *step == Step::Item) {
@@ -111,8 +111,9 @@ fn is_page(paths: &[ResultPath]) -> bool {
         }
     }
     lists.dedup();
-    let is_envelope = |word: &String| ENVELOPE.split(' ').any(|known| known == word);
-    lists.len() == 1 && !beside.is_empty() && beside.iter().all(is_envelope)
+    let among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
+    let is_list_alone = beside.iter().all(|word| among(PAGING, word) || among(BESIDE, word));
+    lists.len() == 1 && is_list_alone && beside.iter().any(|word| among(PAGING, word))
 }
 
 fn entry(path: &ResultPath, optional: bool, yaml: &mut Yaml) {
