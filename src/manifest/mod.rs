@@ -55,6 +55,6 @@ pub(crate) use tool::{
 pub(crate) use upstream::{
     AuthDoc, AuthType, ClientAuth, RateLimitDoc, SessionMode, TlsDoc, TransportKind, UpstreamDoc,
 };
-pub(crate) use words::words;
+pub(crate) use words::{among, words};
 #[cfg(feature = "cli")]
 pub(crate) use yaml::read_value;

@@ -1,7 +1,7 @@
 //! Which names suggest personal data, or the caller's own identity. These are guesses, so they only
 //! warn, and they stay quiet where a name is as likely to mean something else.
 
-use super::{is_credential_field, words};
+use super::{among, is_credential_field, words};
 use crate::template::Trusted;
 
 /// What a personal name ends in, with the breaks between its words left out.
@@ -31,11 +31,6 @@ const TENANT_IDS: &str = "tenant tenantid tenantcode tenantkey tenantno tenantna
     organisationid corpid zuhuid 租户 租户id 租户编号";
 const USER_IDS: &str =
     "userid useruuid uid callerid currentuser currentuserid operatorid yonghuid 用户id 用户编号";
-
-fn among(list: &str, word: &str) -> bool {
-    // Most words are nowhere in the list, which one search tells far sooner than splitting it.
-    list.contains(word) && list.split(' ').any(|listed| listed == word)
-}
 
 /// Whether the field at the end of this chain of member names seems to hold personal data.
 pub(crate) fn looks_personal(path: &[impl AsRef<str>]) -> bool {

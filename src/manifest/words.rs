@@ -23,3 +23,9 @@ pub(crate) fn words(name: &str) -> Vec<String> {
     }
     words
 }
+
+/// Whether it is one of the words of `list`, which has spaces between them.
+pub(crate) fn among(list: &str, word: &str) -> bool {
+    // Most words are nowhere in the list, which one search tells far sooner than splitting it.
+    list.contains(word) && list.split(' ').any(|listed| listed == word)
+}

@@ -3,8 +3,7 @@
 use super::Compiler;
 use super::reference::Place;
 use crate::catalog::{Claim, Claims, Code};
-use crate::manifest::words;
-use crate::manifest::{ClaimsDoc, Field, Texts};
+use crate::manifest::{ClaimsDoc, Field, Texts, among, words};
 use crate::projection::Query;
 
 /// What issuers call their claims, with the breaks between words left out. Nobody's id is one of these.
@@ -69,8 +68,8 @@ impl Compiler<'_> {
         let name = written.trim_start_matches("@.").trim_start_matches('.');
         let joined = words(name).concat();
         // `tenant1` and `user-7` are ids.
-        let is_name = !name.contains(|c: char| c.is_ascii_digit() || c == '$')
-            && CLAIM_NAMES.split(' ').any(|known| known == joined);
+        let is_name =
+            !name.contains(|c: char| c.is_ascii_digit() || c == '$') && among(CLAIM_NAMES, &joined);
         if !is_name && name.len() == written.len() {
             return Some(());
         }

@@ -11,8 +11,8 @@ use crate::authoring::paths::{End, ResultPath, Step};
 use crate::authoring::schema::{Refs, is_set};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
-use crate::manifest::words;
 use crate::manifest::{Choice, Kind, MethodDoc};
+use crate::manifest::{among, words};
 use crate::projection::Field;
 
 /// The longest description that every model provider takes.
@@ -111,7 +111,6 @@ fn is_page(paths: &[ResultPath]) -> bool {
         }
     }
     lists.dedup();
-    let among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     let is_list_alone = beside.iter().all(|word| among(PAGING, word) || among(BESIDE, word));
     lists.len() == 1 && is_list_alone && beside.iter().any(|word| among(PAGING, word))
 }
