@@ -1,11 +1,11 @@
 //! Who is calling. Everything here is trusted: none of it comes from a model's arguments.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use crate::profile::Profile;
 use crate::secret::Secret;
 
 /// A verified user, and the agent that acts for them. Cheap to clone.
@@ -31,6 +31,8 @@ struct Person {
     data_scopes: Vec<String>,
     profile: Profile,
     login_token: Option<Secret>,
+    /// Equal for two login tokens only if they are known to carry the same rights.
+    login_fingerprint: u64,
     login_expiry: Option<SystemTime>,
 }
 
@@ -38,12 +40,13 @@ impl Caller {
     /// A user with no rights yet. A call whose tenant or user is empty fails `unauthenticated`.
     pub fn new(tenant: impl AsRef<str>, user: impl AsRef<str>) -> Self {
         let person = Person {
-            id: UserId::new(tenant.as_ref(), user.as_ref()),
+            id: UserId::new(NO_ISSUER, tenant.as_ref(), user.as_ref()),
             roles: Vec::new(),
             capabilities: Vec::new(),
             data_scopes: Vec::new(),
             profile: Profile::default(),
             login_token: None,
+            login_fingerprint: 0,
             login_expiry: None,
         };
         Self { person: Arc::new(person), agent: None }
@@ -70,16 +73,30 @@ impl Caller {
     /// Sets the value of `${profile.NAME}`.
     #[must_use]
     pub fn with_profile(self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.edit(|person| {
-            person.profile =
-                person.profile.0.iter().cloned().chain([(name.into(), value.into())]).collect();
-        })
+        self.edit(|person| person.profile = person.profile.with(name.into(), value.into()))
+    }
+
+    /// Replaces the whole profile.
+    pub(crate) fn with_whole_profile(self, profile: Profile) -> Self {
+        self.edit(|person| person.profile = profile)
     }
 
     /// Sets the user's own login token, which `token-exchange` and `forward` need.
     #[must_use]
     pub fn with_login_token(self, token: Secret) -> Self {
-        self.edit(|person| person.login_token = Some(token))
+        let fingerprint = fingerprint(token.expose());
+        self.edit(|person| person.login_token = Some(token)).with_login_fingerprint(fingerprint)
+    }
+
+    /// Replaces the digest of the whole login token with one of the rights that it carries, so that
+    /// a refreshed login keeps its upstream tokens and sessions.
+    pub(crate) fn with_login_fingerprint(self, fingerprint: u64) -> Self {
+        self.edit(|person| person.login_fingerprint = fingerprint)
+    }
+
+    /// Records which issuer verified this caller.
+    pub(crate) fn with_issuer(self, issuer: &str) -> Self {
+        self.edit(|person| person.id = UserId::new(issuer, person.id.tenant(), person.id.user()))
     }
 
     /// Sets when the user's login ends. No upstream token is kept past it.
@@ -138,6 +155,10 @@ impl Caller {
         &self.person.profile
     }
 
+    pub(crate) fn login_fingerprint(&self) -> u64 {
+        self.person.login_fingerprint
+    }
+
     pub(crate) fn login_expiry(&self) -> Option<SystemTime> {
         self.person.login_expiry
     }
@@ -155,53 +176,39 @@ fn add_sorted(list: &mut Vec<String>, more: impl IntoIterator<Item = impl Into<S
     list.shrink_to_fit();
 }
 
-/// A user's personal values, such as `mobile` and `email`. `Debug` shows only their names.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Profile(Arc<[(String, String)]>);
-
-impl Profile {
-    /// The value of `${profile.NAME}`. An empty value counts as absent.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
-        Some(value.as_str()).filter(|value| !value.is_empty())
-    }
-
-    pub(crate) fn values(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(_, value)| value.as_str())
-    }
+/// A digest that tells values apart within this process.
+pub(crate) fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
-impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Profile {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        // Sorted, so that equal profiles compare equal, but kept flat: there is one for every user.
-        let sorted: BTreeMap<String, String> =
-            pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
-        Self(sorted.into_iter().collect())
-    }
-}
+/// The issuer of callers that an embedder or the command line built, which no issuer verified.
+pub(crate) const NO_ISSUER: &str = "";
 
-impl fmt::Debug for Profile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.iter().map(|(name, _)| name)).finish()
-    }
-}
-
-/// One user of one tenant: the key of everything that is kept per user.
+/// One user: the key of everything that is kept or counted per user.
 ///
-/// The digest comes first so that ordered maps rarely have to follow a pointer; equality still
-/// compares both names.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Two issuers may give the same tenant and user id to different people, so the issuer is part of
+/// the key. The digest comes first so that ordered maps rarely have to follow a pointer; equality
+/// still compares the names.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct UserId {
     digest: u64,
-    /// The tenant's and the user's, behind one pointer: four tables hold this key for every user.
-    names: Arc<(Box<str>, Box<str>)>,
+    /// Behind one pointer, because several tables hold this key for every user.
+    names: Arc<Names>,
+}
+
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Names {
+    issuer: Box<str>,
+    tenant: Box<str>,
+    user: Box<str>,
 }
 
 impl UserId {
-    pub(crate) fn new(tenant: &str, user: &str) -> Self {
-        let mut hasher = DefaultHasher::new();
-        (tenant, user).hash(&mut hasher);
-        Self { digest: hasher.finish(), names: Arc::new((tenant.into(), user.into())) }
+    pub(crate) fn new(issuer: &str, tenant: &str, user: &str) -> Self {
+        let names = Names { issuer: issuer.into(), tenant: tenant.into(), user: user.into() };
+        Self { digest: fingerprint((issuer, tenant, user)), names: Arc::new(names) }
     }
 
     /// The owner of a shared session. No caller can be this: a call with an empty id is refused.
@@ -209,12 +216,22 @@ impl UserId {
         Self { digest: 0, names: Arc::default() }
     }
 
+    pub(crate) fn issuer(&self) -> &str {
+        &self.names.issuer
+    }
+
     pub(crate) fn tenant(&self) -> &str {
-        &self.names.0
+        &self.names.tenant
     }
 
     pub(crate) fn user(&self) -> &str {
-        &self.names.1
+        &self.names.user
+    }
+}
+
+impl Hash for UserId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.digest);
     }
 }
 

@@ -41,6 +41,7 @@ mod json;
 mod manifest;
 mod mcp;
 mod per_user;
+mod profile;
 mod projection;
 mod secret;
 #[cfg(feature = "server")]
@@ -50,7 +51,7 @@ mod template;
 mod upstream;
 
 pub use arguments::Format;
-pub use caller::{Caller, Profile};
+pub use caller::Caller;
 pub use credential::{Minted, TokenRequest, TokenSource};
 pub use engine::{
     AuditHealth, AuditLog, AuditRecord, AuditSink, BreakerState, Builder, Call, Changes, Engine,
@@ -59,6 +60,7 @@ pub use engine::{
 pub use error::{Error, ErrorCode};
 pub use identity::ProfileStore;
 pub use manifest::{Diagnostic, LoadError, Severity};
+pub use profile::Profile;
 pub use projection::Projected;
 pub use secret::Secret;
 

@@ -31,6 +31,13 @@ pub(crate) struct Issuer {
     pub(crate) claims: Claims,
 }
 
+impl Issuer {
+    /// What names this issuer in a user's key.
+    pub(crate) fn key(&self) -> String {
+        self.issuer.clone().unwrap_or_default()
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verification {
     /// HS256.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::caller::{Caller, Profile};
+use crate::caller::Caller;
+use crate::profile::Profile;
 use crate::template::Scope;
 
 /// Cheap to clone.

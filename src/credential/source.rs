@@ -4,8 +4,9 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use super::Principal;
-use crate::caller::{Caller, Profile};
+use crate::caller::Caller;
 use crate::error::Error;
+use crate::profile::Profile;
 use crate::secret::Secret;
 
 /// Mints upstream tokens in place of a manifest's `auth`. The engine keeps, renews and drops them by

@@ -11,7 +11,6 @@ use super::limits::rate;
 use super::live::Live;
 use super::reload::Reloader;
 use super::{AuditSink, Outbox};
-use crate::caller::UserId;
 use crate::credential::TokenSource;
 use crate::error::{Error, ErrorCode};
 use crate::identity::Profiles;
@@ -59,22 +58,5 @@ impl Core {
             return verdict.map(|()| locally().unwrap_or_default());
         }
         locally()
-    }
-
-    pub(super) fn logout(&self, user: &UserId) {
-        self.flights.mark_logged_out(user);
-        let live = self.live.load();
-        live.lanes.values().for_each(|lane| lane.pool.logout(user));
-        live.profiles.iter().for_each(|profiles| profiles.forget(user));
-        live.verifier.iter().for_each(|verifier| verifier.forget(user));
-    }
-
-    pub(super) fn end_conversation(&self, user: &UserId, conversation: &str) {
-        self.flights.mark_ended(user, conversation);
-        self.live
-            .load()
-            .lanes
-            .values()
-            .for_each(|lane| lane.pool.end_conversation(user, conversation));
     }
 }

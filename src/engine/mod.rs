@@ -3,6 +3,7 @@
 
 mod admission;
 mod audit;
+mod authenticate;
 mod authorize;
 mod builder;
 mod call;
@@ -14,6 +15,7 @@ mod inspect;
 mod limits;
 mod listing;
 mod live;
+mod logout;
 mod mapping;
 mod pipeline;
 mod reload;
@@ -28,10 +30,9 @@ mod trace;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::caller::{Caller, UserId};
+use crate::caller::Caller;
 use crate::catalog::Catalog;
-use crate::error::{Error, ErrorCode};
-use crate::identity::{self};
+use crate::error::Error;
 use crate::projection::Projected;
 
 use self::core::Core;
@@ -79,45 +80,6 @@ impl Engine {
             .cloned()
             .map(ToolInfo::new)
             .collect()
-    }
-
-    /// Turns a login token into a caller, as the Identity manifest says, and binds it to an agent.
-    /// Needs [`Builder::verify_callers`].
-    pub async fn authenticate(
-        &self,
-        token: &str,
-        agent: Option<&str>,
-        agent_key: Option<&str>,
-    ) -> Result<Caller, Error> {
-        let live = self.0.live.load_full();
-        let verifier = live.verifier.as_ref().ok_or_else(|| {
-            Error::new(ErrorCode::Unauthenticated, "no issuer is set up to verify callers")
-        })?;
-        identity::admit_agent(&live.catalog, verifier.verify(token).await?, agent, agent_key)
-    }
-
-    /// Drops a user's upstream tokens, sessions and cached profile. Calls already under way mint and
-    /// store nothing more. The login token itself stays valid: revoking it is its issuer's job.
-    pub async fn logout(&self, tenant: &str, user: &str) {
-        self.0.logout(&UserId::new(tenant, user));
-        #[cfg(feature = "redis")]
-        if let Some(replicas) = &self.0.replicas {
-            replicas
-                .announce(replicas::Notice::Logout { tenant: tenant.into(), user: user.into() })
-                .await;
-        }
-    }
-
-    /// Closes the sessions that `session: conversation` upstreams hold for one chat of one user.
-    pub async fn end_conversation(&self, tenant: &str, user: &str, conversation: &str) {
-        self.0.end_conversation(&UserId::new(tenant, user), conversation);
-        #[cfg(feature = "redis")]
-        if let Some(replicas) = &self.0.replicas {
-            let [tenant, user, conversation] = [tenant, user, conversation].map(str::to_owned);
-            replicas
-                .announce(replicas::Notice::ConversationEnded { tenant, user, conversation })
-                .await;
-        }
     }
 
     /// Refuses new calls, waits for those under way, closes every session and child, and flushes the

@@ -133,7 +133,8 @@ impl<'a> Run<'a, '_, '_> {
             let tool = self.tool.clone();
             self.core.aside(move || project(&tool)).await?
         };
-        self.core.outbox.room_for(projected.as_ref().map_or(0, |text| text.as_str().len())).await;
+        let size = projected.as_ref().map_or(0, |text| text.as_str().len());
+        self.core.outbox.room_for(self.caller.id(), size).await;
         projected.map_err(|rejection| match rejection {
             Rejection::Unauthorized => Fault::unauthorized("`result.unauthorized` held"),
             Rejection::Denied => Fault::denied("`result.denied` held"),

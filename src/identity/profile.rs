@@ -10,10 +10,11 @@ use url::Url;
 use super::claims;
 use super::fetch::Service;
 use super::memo::Memo;
-use crate::caller::{Caller, Profile, UserId};
+use crate::caller::{Caller, UserId};
 use crate::catalog::Identity;
 use crate::error::Error;
 use crate::http::{Clients, render_headers};
+use crate::profile::Profile;
 use crate::template::{Part, Scope};
 
 const KEPT_FOR: Duration = Duration::from_secs(60);

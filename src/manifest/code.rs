@@ -84,9 +84,11 @@ codes! {
     Error UnplacedArgument "unplaced-argument",
     Error NotReadOnly "not-read-only",
     Error NeedsRestart "needs-restart",
+    Error TruncatedFile "truncated-file",
     Error NoIssuer "no-issuer",
     Error InvalidLock "invalid-lock",
     Error UnknownLockVersion "unknown-lock-version",
+    Error UnconstrainedArgument "unconstrained-argument",
     Error UnknownTarget "unknown-target",
     Error UnexpectedArgument "unexpected-argument",
     Error MissingArgument "missing-argument",
@@ -97,6 +99,7 @@ codes! {
     Warning OptionalArgument "optional-argument",
     Warning PersonalField "personal-field",
     Warning IdentityParameter "identity-parameter",
+    Warning BypassedFilter "bypassed-filter",
     Warning UnsentArgument "unsent-argument",
     Warning UnexpandedReference "unexpanded-reference",
     Warning UnknownFormat "unknown-format",
@@ -108,10 +111,10 @@ codes! {
 }
 
 impl Code {
-    /// Whether `accept` may name it: a warning, or what rests on an upstream's word about itself.
+    /// Whether `accept` may name it: a warning, or an error that rests on how an upstream behaves.
     pub(crate) fn can_be_accepted(self) -> bool {
         self.severity() == Severity::Warning
-            || (Self::UnknownTarget..=Self::ReadOnlyHint).contains(&self)
+            || (Self::UnconstrainedArgument..=Self::ReadOnlyHint).contains(&self)
     }
 }
 

@@ -140,9 +140,10 @@ async fn logout(State(service): State<Arc<Service>>, request: Request) -> Respon
         if (tenant, user) != (caller.tenant(), caller.user()) {
             service.require(caller, ADMIN)?;
             tracing::info!(other_tenant = tenant != caller.tenant(), "an admin logged a user out");
+            service.engine.logout(tenant, user).await;
+        } else {
+            service.engine.logout_user(caller.id()).await;
         }
-
-        service.engine.logout(tenant, user).await;
         Ok(StatusCode::NO_CONTENT.into_response())
     };
     Visit::serve(&service, request, answer).await
@@ -155,7 +156,7 @@ async fn end_conversation(
 ) -> Response {
     let answer = async |caller: &Caller, _: &[u8]| {
         let id = id.map_err(|_| invalid("a conversation's id must be UTF-8"))?;
-        service.engine.end_conversation(caller.tenant(), caller.user(), &id).await;
+        service.engine.end_conversation_of(caller.id(), &id).await;
         Ok(StatusCode::NO_CONTENT.into_response())
     };
     Visit::serve(&service, request, answer).await

@@ -9,9 +9,10 @@ use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::caller::{Caller, Profile};
+use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
 use crate::json::Json;
+use crate::profile::Profile;
 use crate::secret::{Secret, SecretSource};
 
 pub(crate) use syntax::{Piece, Reference, SyntaxError, Trusted, parse};

@@ -5,11 +5,13 @@ mod diff;
 #[cfg(target_os = "linux")]
 mod faults;
 mod first_steps;
+mod identity;
 mod imports;
 mod layout;
 mod manifest_tests;
 mod manifests;
 mod onboarding;
+mod projection;
 mod reload;
 mod replicas;
 mod runtime;

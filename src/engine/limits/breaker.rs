@@ -126,7 +126,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn one_users_timeouts_shut_out_nobody_else() {
         let (breaker, slow, other) =
-            (Breaker::new("crm"), UserId::new("t", "a"), UserId::new("t", "b"));
+            (Breaker::new("crm"), UserId::new("", "t", "a"), UserId::new("", "t", "b"));
         (0..FAILURES_TO_OPEN).for_each(|_| fail(&breaker, &slow, Cause::Timeout));
         assert!(breaker.admit(&slow).is_err());
         assert!(breaker.admit(&other).is_ok());
@@ -135,7 +135,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn one_probe_at_a_time_goes_through_and_its_success_closes_the_breaker() {
         let (breaker, first, second) =
-            (Breaker::new("crm"), UserId::new("t", "a"), UserId::new("t", "b"));
+            (Breaker::new("crm"), UserId::new("", "t", "a"), UserId::new("", "t", "b"));
         (0..FAILURES_TO_OPEN).for_each(|_| fail(&breaker, &first, Cause::Unreachable));
         assert!(breaker.admit(&second).is_err());
 

@@ -28,7 +28,7 @@ impl Outbox {
         Bytes::from_owner(Unread { reply, outbox: self.clone() })
     }
 
-    pub(crate) async fn room_for(&self, bytes: usize) {
+    pub(crate) async fn room_for(&self, _user: &crate::caller::UserId, bytes: usize) {
         if bytes > SMALL_BYTES {
             let _ = self.0.subscribe().wait_for(|held| *held < FULL_BYTES).await;
         }

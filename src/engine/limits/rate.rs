@@ -78,7 +78,7 @@ pub(crate) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -
         Some(Charge {
             limits,
             counter: limits.per_tenant.as_ref()?,
-            payer: UserId::new(user.tenant(), ""),
+            payer: UserId::new("", user.tenant(), ""),
         })
     });
     of_user.chain(of_tenant).collect()

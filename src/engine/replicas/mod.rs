@@ -19,8 +19,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::Core;
-
-pub(super) use notices::Notice;
+use super::logout::Revocation;
 
 /// For one command. A call waits this long at most, and later ones do not wait at all.
 const COMMAND_TIMEOUT: Duration = Duration::from_millis(250);
@@ -36,7 +35,7 @@ pub(super) struct Replicas {
     /// `None` while Redis is away.
     commands: ArcSwapOption<MultiplexedConnection>,
     lost: Notify,
-    unsent: Mutex<VecDeque<Notice>>,
+    unsent: Mutex<VecDeque<Revocation>>,
 }
 
 impl Replicas {
@@ -75,15 +74,15 @@ impl Replicas {
     }
 
     /// Tells the other replicas, now or as soon as Redis is back.
-    pub(super) async fn announce(&self, notice: Notice) {
+    pub(super) async fn announce(&self, notice: Revocation) {
         self.keep(notice);
         self.send_kept().await;
     }
 
-    fn keep(&self, notice: Notice) {
+    fn keep(&self, notice: Revocation) {
         let mut unsent = self.unsent.lock();
         if unsent.len() >= MAX_UNSENT {
-            *unsent = [Notice::Everything].into();
+            *unsent = [Revocation::Everything].into();
         } else {
             unsent.push_back(notice);
         }

@@ -12,25 +12,17 @@ use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use super::{CONNECT_TIMEOUT, RECONNECT_PAUSE, Replicas};
-use crate::caller::UserId;
 use crate::engine::Core;
+use crate::engine::logout::Revocation;
 
 /// A connection that dies silently looks like one on which nobody logs out.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(3);
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub(in crate::engine) enum Notice {
-    Logout { tenant: String, user: String },
-    ConversationEnded { tenant: String, user: String, conversation: String },
-    Everything,
-}
-
 #[derive(Serialize, Deserialize)]
 struct Envelope {
     from: u64,
-    notice: Notice,
+    notice: Revocation,
 }
 
 /// Channels are not per database, as keys are, so its number keeps two deployments apart.
@@ -38,7 +30,7 @@ fn channel(replicas: &Replicas) -> String {
     format!("toolgate:{}:notices", replicas.client.get_connection_info().redis_settings().db())
 }
 
-pub(super) fn publication(replicas: &Replicas, notice: &Notice) -> Cmd {
+pub(super) fn publication(replicas: &Replicas, notice: &Revocation) -> Cmd {
     let envelope = Envelope { from: replicas.id, notice: notice.clone() };
     let mut command = redis::cmd("PUBLISH");
     command
@@ -57,7 +49,7 @@ pub(super) async fn listen(replicas: Arc<Replicas>, core: Weak<Core>, tried: one
                 tracing::warn!(
                     "a logout may have been missed while Redis was away; dropping all tokens and sessions"
                 );
-                apply(&core, &Notice::Everything);
+                apply(&core, &Revocation::Everything);
             }
             receive(subscription, &replicas, &core).await;
         }
@@ -98,13 +90,8 @@ async fn receive(subscription: PubSub, replicas: &Replicas, core: &Weak<Core>) {
     }
 }
 
-fn apply(core: &Weak<Core>, notice: &Notice) {
-    let Some(core) = core.upgrade() else { return };
-    match notice {
-        Notice::Logout { tenant, user } => core.logout(&UserId::new(tenant, user)),
-        Notice::ConversationEnded { tenant, user, conversation } => {
-            core.end_conversation(&UserId::new(tenant, user), conversation);
-        }
-        Notice::Everything => core.live.load().forget_everyone(),
+fn apply(core: &Weak<Core>, notice: &Revocation) {
+    if let Some(core) = core.upgrade() {
+        core.apply_revocation(notice);
     }
 }

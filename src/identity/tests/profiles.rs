@@ -5,11 +5,12 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::Mock;
-use crate::caller::{Caller, Profile};
+use crate::caller::Caller;
 use crate::catalog::{Identity, Network, ProfileLookup};
 use crate::error::ErrorCode;
 use crate::http::Clients;
 use crate::identity::{LookupStore, Profiles};
+use crate::profile::Profile;
 use crate::projection::Query;
 use crate::template::{Part, Text, Trusted};
 

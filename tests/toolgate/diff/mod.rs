@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::support::{Manifests, program, run};
 
-const BASE: &str = include_str!("../fixtures/authoring/base.yaml");
+const BASE: &str = include_str!("../../fixtures/authoring/base.yaml");
 
 fn folder(text: &str) -> Manifests {
     Manifests::new().file("all.yaml", text)
@@ -18,7 +18,7 @@ async fn diff(old: impl AsRef<Path>, new: impl AsRef<Path>, flags: &[&str]) -> (
 #[tokio::test]
 async fn each_edit_has_its_effect_and_no_other() {
     let old = folder(BASE);
-    for line in include_str!("../fixtures/authoring/edits.txt").lines().skip(1) {
+    for line in include_str!("../../fixtures/authoring/edits.txt").lines().skip(1) {
         let edit = format!("{line} ").replace("\\n", "\n");
         let [from, to, expected] = edit.split(" => ").collect::<Vec<_>>()[..] else {
             panic!("{line}")

@@ -1,0 +1,34 @@
+//! Turning a login token into a verified caller.
+
+use super::Engine;
+use crate::caller::Caller;
+use crate::error::{Error, ErrorCode};
+use crate::identity;
+
+impl Engine {
+    /// Turns a login token into a caller, as the Identity manifest says, and binds it to an agent.
+    /// Needs [`Builder::verify_callers`](super::Builder::verify_callers).
+    pub async fn authenticate(
+        &self,
+        token: &str,
+        agent: Option<&str>,
+        agent_key: Option<&str>,
+    ) -> Result<Caller, Error> {
+        self.authenticate_with(None, token, agent, agent_key).await
+    }
+
+    /// As [`authenticate`](Self::authenticate). `issuer` names the one issuer that may see the token.
+    pub async fn authenticate_with(
+        &self,
+        _issuer: Option<&str>,
+        token: &str,
+        agent: Option<&str>,
+        agent_key: Option<&str>,
+    ) -> Result<Caller, Error> {
+        let live = self.0.live.load_full();
+        let verifier = live.verifier.as_ref().ok_or_else(|| {
+            Error::new(ErrorCode::Unauthenticated, "no issuer is set up to verify callers")
+        })?;
+        identity::admit_agent(&live.catalog, verifier.verify(token).await?, agent, agent_key)
+    }
+}

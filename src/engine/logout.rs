@@ -1,0 +1,91 @@
+//! Logging a user out and ending a conversation, here and on the other replicas.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Core, Engine};
+use crate::caller::{NO_ISSUER, UserId};
+
+/// An instruction to drop what is kept for somebody. With no `issuer`, it applies to the users of
+/// that name under every issuer.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Revocation {
+    Logout { issuer: Option<String>, tenant: String, user: String },
+    ConversationEnded { issuer: Option<String>, tenant: String, user: String, conversation: String },
+    Everything,
+}
+
+impl Engine {
+    /// Drops a user's upstream tokens, sessions and cached profile, for all of their logins and under
+    /// every issuer. Calls already under way mint and store nothing more. The login token itself
+    /// stays valid: revoking it is its issuer's job.
+    pub async fn logout(&self, tenant: &str, user: &str) {
+        self.revoke(Revocation::Logout { issuer: None, tenant: tenant.into(), user: user.into() })
+            .await;
+    }
+
+    /// Closes the sessions that `session: conversation` upstreams hold for one chat of one user.
+    pub async fn end_conversation(&self, tenant: &str, user: &str, conversation: &str) {
+        let [tenant, user, conversation] = [tenant, user, conversation].map(str::to_owned);
+        self.revoke(Revocation::ConversationEnded { issuer: None, tenant, user, conversation })
+            .await;
+    }
+
+    /// As [`logout`](Self::logout), but leaves other issuers' users of the same name alone.
+    #[cfg(feature = "server")]
+    pub(crate) async fn logout_user(&self, id: &UserId) {
+        let [issuer, tenant, user] = [id.issuer(), id.tenant(), id.user()].map(str::to_owned);
+        self.revoke(Revocation::Logout { issuer: Some(issuer), tenant, user }).await;
+    }
+
+    /// As [`end_conversation`](Self::end_conversation), for the user of one issuer.
+    #[cfg(feature = "server")]
+    pub(crate) async fn end_conversation_of(&self, id: &UserId, conversation: &str) {
+        let [issuer, tenant, user, conversation] =
+            [id.issuer(), id.tenant(), id.user(), conversation].map(str::to_owned);
+        let issuer = Some(issuer);
+        self.revoke(Revocation::ConversationEnded { issuer, tenant, user, conversation }).await;
+    }
+
+    async fn revoke(&self, revocation: Revocation) {
+        self.0.apply_revocation(&revocation);
+        #[cfg(feature = "redis")]
+        if let Some(replicas) = &self.0.replicas {
+            replicas.announce(revocation).await;
+        }
+    }
+}
+
+impl Core {
+    pub(super) fn apply_revocation(&self, revocation: &Revocation) {
+        let live = self.live.load();
+        let users = |issuer: &Option<String>, tenant: &str, user: &str| -> Vec<UserId> {
+            let declared = live.catalog.identity.iter().flat_map(|identity| &identity.issuers);
+            let issuers = match issuer {
+                Some(issuer) => vec![issuer.clone()],
+                None => declared.map(|issuer| issuer.key()).chain([NO_ISSUER.into()]).collect(),
+            };
+            issuers.iter().map(|issuer| UserId::new(issuer, tenant, user)).collect()
+        };
+        // Calls under way are marked first, so that they store nothing after the tables are emptied.
+        match revocation {
+            Revocation::Logout { issuer, tenant, user } => {
+                for user in &users(issuer, tenant, user) {
+                    self.flights.mark_logged_out(user);
+                    live.lanes.values().for_each(|lane| lane.pool.logout(user));
+                    live.profiles.iter().for_each(|profiles| profiles.forget(user));
+                    live.verifier.iter().for_each(|verifier| verifier.forget(user));
+                }
+            }
+            Revocation::ConversationEnded { issuer, tenant, user, conversation } => {
+                for user in &users(issuer, tenant, user) {
+                    self.flights.mark_ended(user, conversation);
+                    for lane in live.lanes.values() {
+                        lane.pool.end_conversation(user, conversation);
+                    }
+                }
+            }
+            Revocation::Everything => live.forget_everyone(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! What a projection lets through when the upstream does not answer as its manifest expects.
