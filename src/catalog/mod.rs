@@ -2,6 +2,7 @@
 
 mod assemble;
 mod compile;
+pub(crate) mod diff;
 mod identity;
 mod loader;
 mod lock;
