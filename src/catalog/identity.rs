@@ -22,19 +22,24 @@ pub(crate) struct Identity {
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Issuer {
+    /// See [`key`](Self::key).
+    pub(crate) key: String,
     /// `None` where the manifest waives it.
     pub(crate) issuer: Option<String>,
     /// Any one will do. `None` where the manifest waives it.
     pub(crate) audience: Option<Vec<String>>,
     pub(crate) verification: Verification,
+    /// What every token of a `userinfo` issuer begins with.
+    pub(crate) token_prefix: Option<String>,
     pub(crate) network: Network,
     pub(crate) claims: Claims,
 }
 
 impl Issuer {
-    /// What names this issuer in a user's key.
+    /// What names this issuer in a user's key: its `issuer`, or else a digest of how the manifest
+    /// describes it. It is never empty, is the same on every replica, and holds no secret.
     pub(crate) fn key(&self) -> String {
-        self.issuer.clone().unwrap_or_default()
+        self.key.clone()
     }
 }
 

@@ -1,12 +1,14 @@
 //! From claims that are known to be genuine to a [`Caller`].
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use super::refusal;
-use crate::caller::Caller;
-use crate::catalog::{Claim, Claims, Issuer};
+use crate::caller::{Caller, fingerprint};
+use crate::catalog::{Claim, Issuer};
 use crate::error::{Error, ErrorCode};
-use crate::json::Json;
+use crate::json::{Canonical, Json};
+use crate::manifest::among;
 use crate::projection::{Query, Selector};
 use crate::secret::Secret;
 
@@ -16,6 +18,10 @@ const CLOCK_SKEW: Duration = Duration::from_secs(5);
 const LATEST_SECONDS: f64 = 1e11;
 /// Profile names whose OpenID Connect claim has a flag of its own.
 const STANDARD: [(&str, &str); 2] = [("mobile", "phone_number"), ("email", "email")];
+/// Claims that say only when a token was issued or which copy it is. `uti`, `rh` and `aio` are Entra
+/// ID's; `origin_jti` and `event_id` are Cognito's.
+const PER_TOKEN: &str = "exp iat nbf jti nonce sid session_state auth_time at_hash c_hash s_hash \
+    rt_hash uti rh aio origin_jti event_id";
 
 /// Checks `aud`, `nbf` and `exp` where they are stated, and returns the expiry.
 pub(super) fn check_stated(issuer: &Issuer, claims: &Json) -> Result<Option<SystemTime>, Error> {
@@ -57,11 +63,12 @@ fn time(claims: &Json, name: &str) -> Result<Option<SystemTime>, Error> {
 }
 
 pub(super) fn caller(
-    mapping: &Claims,
+    issuer: &Issuer,
     claims: &Json,
     token: &str,
     expiry: Option<SystemTime>,
 ) -> Result<Caller, Error> {
+    let mapping = &issuer.claims;
     let profile = mapping.profile.iter().map(|(name, claim)| (name.as_str(), claim));
     for (name, claim) in
         [("tenant", &mapping.tenant), ("user", &mapping.user)].into_iter().chain(profile)
@@ -76,6 +83,7 @@ pub(super) fn caller(
         })
     };
     let mut caller = Caller::new(id("tenant", &mapping.tenant)?, id("user", &mapping.user)?)
+        .with_issuer(&issuer.key)
         .with_roles(list(&mapping.roles, claims))
         .with_capabilities(list(&mapping.capabilities, claims))
         .with_data_scopes(list(&mapping.data_scopes, claims))
@@ -86,6 +94,15 @@ pub(super) fn caller(
         }
     }
     Ok(expiry.into_iter().fold(caller, Caller::with_login_expiry))
+}
+
+/// Equal for a login and its refreshed copies. Every other claim counts, mapped or not, since a token
+/// endpoint may grant rights by any of them.
+pub(super) fn rights_fingerprint(claims: &Json) -> u64 {
+    let lasting = claims.members().iter().filter(|(name, _)| !among(PER_TOKEN, name));
+    let sorted: BTreeMap<_, _> =
+        lasting.map(|(name, value)| (name, Canonical::from(value))).collect();
+    fingerprint(sorted)
 }
 
 /// A literal that is the name of one of the token's claims is a path that has lost its `$.`, and would

@@ -53,7 +53,7 @@ impl Userinfo {
             return Err(rejected());
         }
         let expiry = claims::check_stated(issuer, &answer)?.into_iter().chain(own_expiry).min();
-        claims::caller(&issuer.claims, &answer, token, expiry)
+        claims::caller(issuer, &answer, token, expiry)
     }
 }
 

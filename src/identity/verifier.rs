@@ -117,7 +117,8 @@ impl Verifier {
                 let outcome = keys.verify(seal).await.transpose().map(|edition| {
                     let edition = edition?;
                     let expiry = claims::check_required(issuer, claims)?;
-                    let caller = claims::caller(&issuer.claims, claims, token, Some(expiry))?;
+                    let caller = claims::caller(issuer, claims, token, Some(expiry))?
+                        .with_login_fingerprint(claims::rights_fingerprint(claims));
                     Ok(Signed { caller, issuer: at, edition })
                 });
                 match outcome {

@@ -37,6 +37,8 @@ mapping! {
         optional "jwksUrl" jwks_url: String,
         /// For opaque tokens: the endpoint that says whose a token is.
         optional "userinfo" userinfo: UserinfoDoc,
+        /// For userinfo: what all of this issuer's tokens begin with, so that no other issuer is sent them.
+        optional "tokenPrefix" token_prefix: String,
         /// For jwksUrl and userinfo: a private certificate authority, or a client certificate.
         optional "tls" tls: TlsDoc,
         /// For jwksUrl and userinfo: the URL of an HTTP proxy.

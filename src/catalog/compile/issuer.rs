@@ -1,11 +1,15 @@
 //! Compiles one issuer of the Identity: how its tokens are verified and read.
 
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::DecodingKey;
 
 use super::Compiler;
 use super::reference::Place;
 use super::value::current;
 use crate::catalog::{Code, Issuer, Verification};
+use crate::json::Json;
 use crate::manifest::{Field, IssuerDoc, List, Mapping, Span, Waivable};
 
 const METHODS: [&str; 4] = ["secret", "publicKey", "jwksUrl", "userinfo"];
@@ -49,7 +53,20 @@ impl Compiler<'_> {
         let verification = self.verification(doc, field.span);
         let network = self.network(&doc.tls, &doc.proxy);
         let claims = self.claims(doc.claims.get());
-        Some(Issuer { issuer, audience, verification: verification?, network, claims })
+        let key = issuer.clone().unwrap_or_else(|| unnamed_key(doc));
+        let token_prefix = self.string(&doc.token_prefix, Place::Fixed);
+        if !doc.userinfo.is_set {
+            let fix = "remove it: a JWT names its issuer in `iss`";
+            self.forbid(
+                Code::MisplacedKey,
+                doc,
+                |key| key == "tokenPrefix",
+                "an issuer of JWTs",
+                fix,
+            );
+        }
+        let verification = verification?;
+        Some(Issuer { key, issuer, audience, verification, token_prefix, network, claims })
     }
 
     pub(super) fn only(
@@ -129,4 +146,24 @@ impl Compiler<'_> {
         }
         self.url(&doc.jwks_url, None).map(Verification::Jwks)
     }
+}
+
+/// Names an issuer that has no `issuer` by who vouches for its tokens and how they name a user. The
+/// texts are taken as they are written, before any reference is expanded, so the key does not depend
+/// on a secret's value or on where a replica keeps its files.
+fn unnamed_key(doc: &IssuerDoc) -> String {
+    let text = |field: &Field<String>| field.get().map_or(Json::Null, |text| text.as_str().into());
+    let list = |texts: &List<String>| Json::List(texts.iter().map(text).collect());
+    let mut parts =
+        [&doc.secret, &doc.public_key, &doc.jwks_url, &doc.token_prefix].map(text).to_vec();
+    if let Some(userinfo) = doc.userinfo.get() {
+        parts.extend([&userinfo.url, &userinfo.header, &userinfo.prefix].map(text));
+    }
+    let claims = doc.claims.get().map(|claims| [claims.tenant.get(), claims.user.get()]);
+    parts.extend(claims.unwrap_or_default().map(|claim| claim.map_or(Json::Null, |c| list(&c.0))));
+    if let Some(Waivable::Given(audience)) = doc.audience.get() {
+        parts.push(list(audience));
+    }
+    let digest = digest(&SHA256, Json::List(parts).to_string().as_bytes());
+    format!("unnamed:{}", URL_SAFE_NO_PAD.encode(&digest.as_ref()[..18]))
 }

@@ -48,12 +48,7 @@ fn the_keycloak_example_reads_keycloaks_claims() {
             "realm_access": {"roles": ["sales"]},
             "resource_access": {"toolgate": {"roles": ["lead"]}, "account": {"roles": ["manage-account"]}},
         });
-        claims::caller(
-            &load(example).identity.unwrap().issuers[0].claims,
-            &(&token).into(),
-            "",
-            None,
-        )
+        claims::caller(&load(example).identity.unwrap().issuers[0], &(&token).into(), "", None)
     };
     let caller = read(example, json!({})).unwrap();
     assert_eq!(caller.tenant(), "acme");

@@ -44,7 +44,9 @@ fn issuer(verification: Verification) -> Issuer {
     };
     let audience = Some(vec!["toolgate".into()]);
     Issuer {
+        key: ISSUER.into(),
         issuer: Some(ISSUER.into()),
+        token_prefix: None,
         audience,
         verification,
         network: Network::default(),

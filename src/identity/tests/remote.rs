@@ -5,8 +5,8 @@ use serde_json::json;
 use url::Url;
 
 use super::{
-    Mock, REFUSED, Signer, UNAVAILABLE, by_secret, claims, issuer, outcome, sign_with, skip, token,
-    verifier,
+    ISSUER, Mock, REFUSED, Signer, UNAVAILABLE, by_secret, claims, issuer, outcome, sign_with,
+    skip, token, verifier,
 };
 use crate::caller::UserId;
 use crate::catalog::{Issuer, Verification};
@@ -91,12 +91,12 @@ async fn an_opaque_token_is_asked_about_once_until_its_user_logs_out() {
     let (mock, url) = Mock::start(json!({"tenant": 7, "sub": "u"})).await;
     let verifier = verifier([by_secret(), by_userinfo(url)]);
     assert_eq!(join_all((0..20).map(|_| outcome(&verifier, "opaque"))).await, [Ok(()); 20]);
-    verifier.forget(&UserId::new("", "7", "somebody else"));
+    verifier.forget(&UserId::new(ISSUER, "7", "somebody else"));
     assert_eq!(verifier.verify("opaque").await.unwrap().tenant(), "7");
     assert_eq!(mock.count(), 1);
     assert_eq!(mock.requests.lock()[0].1[AUTHORIZATION], "Bearer opaque");
     mock.answer(401, json!({}));
-    verifier.forget(&UserId::new("", "7", "u"));
+    verifier.forget(&UserId::new(ISSUER, "7", "u"));
     assert_eq!(outcome(&verifier, "opaque").await, REFUSED);
 }
 
