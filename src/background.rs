@@ -1,10 +1,14 @@
 //! Work that outlives the call that began it: mints, handshakes and the closing of sessions.
 
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+
+const RESTART_DELAY: Duration = Duration::from_secs(1);
 
 /// Holds its runtime's handle, so that a `Drop` on any thread can start a task.
 #[derive(Clone)]
@@ -36,6 +40,19 @@ impl Background {
         });
     }
 
+    /// Runs a job until it returns or the engine stops. If it panics, it is logged and started again.
+    pub(crate) fn supervise<F>(&self, job: &'static str, start: impl Fn() -> F + Send + 'static)
+    where
+        F: Future<Output = ()> + Send,
+    {
+        self.spawn_until_stopped(async move {
+            while AssertUnwindSafe(start()).catch_unwind().await.is_err() {
+                tracing::error!("the task that {job} panicked, and is started again");
+                tokio::time::sleep(RESTART_DELAY).await;
+            }
+        });
+    }
+
     pub(crate) async fn stopping(&self) {
         self.stopping.cancelled().await;
     }
@@ -45,5 +62,32 @@ impl Background {
         self.stopping.cancel();
         self.tasks.close();
         tokio::time::timeout(patience, self.tasks.wait()).await.is_ok()
+    }
+}
+
+/// Makes this thread's writes past `ulimit -f` fail with an error. The kernel also sends the writing
+/// thread SIGXFSZ, which would kill the process; a library may block that, but not install a handler.
+pub(crate) fn survive_file_size_limit() {
+    #[cfg(unix)]
+    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::Signal::SIGXFSZ).thread_block();
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::{Background, RESTART_DELAY};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_job_is_started_again_after_each_panic_and_not_after_it_returns() {
+        let starts = Arc::new(AtomicU32::new(0));
+        let counter = starts.clone();
+        Background::on_this_runtime().supervise("counts", move || {
+            let earlier = counter.fetch_add(1, Ordering::Relaxed);
+            async move { assert_eq!(earlier, 2, "this job panics on purpose") }
+        });
+        tokio::time::sleep(10 * RESTART_DELAY).await;
+        assert_eq!(starts.load(Ordering::Relaxed), 3);
     }
 }

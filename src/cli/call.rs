@@ -44,7 +44,7 @@ impl Args {
             let call = Call::new(&self.tool, without_bom(&arguments));
             let outcome = if self.explain {
                 let (outcome, trace) = engine.explain(&caller, call).await;
-                anstream::eprintln!("{}", explain::render(&trace));
+                super::output::print_to_stderr(explain::render(&trace));
                 outcome
             } else {
                 engine.call(&caller, call).await

@@ -5,6 +5,7 @@ use std::io;
 use std::process::ExitCode;
 
 use super::findings;
+use super::output::print_to_stderr;
 use crate::authoring::add::Refusal;
 use crate::authoring::upstream::Obstacle;
 use crate::manifest::LoadError;
@@ -79,7 +80,7 @@ impl Failure {
     pub(super) fn report(self) -> ExitCode {
         match &self {
             Self::Load(error) => findings::print_load_error(error),
-            other => anstream::eprintln!("error: {other}"),
+            other => print_to_stderr(format_args!("error: {other}")),
         }
         ExitCode::from(if matches!(self, Self::Load(_) | Self::Usage(_)) { 2 } else { 1 })
     }

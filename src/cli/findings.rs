@@ -59,7 +59,10 @@ impl<'a> Findings<'a> {
 pub(crate) fn print_load_error(error: &LoadError) {
     let findings = Findings::new(error.diagnostics());
     let text = findings.render(Format::Text, AutoStream::choice(&std::io::stderr()));
-    anstream::eprintln!("{text}\nThe manifests cannot be loaded: {}.", findings.tally());
+    super::output::print_to_stderr(format_args!(
+        "{text}\nThe manifests cannot be loaded: {}.",
+        findings.tally()
+    ));
 }
 
 fn text(diagnostic: &Diagnostic, renderer: &Renderer) -> String {

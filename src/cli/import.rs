@@ -102,7 +102,7 @@ impl Args {
         print(joined(&lines))?;
         let steps = next_steps(&report, &drafted.catalog, &global.manifests);
         if !steps.is_empty() {
-            anstream::eprintln!("\nNext:\n{}", joined(&steps));
+            super::output::print_to_stderr(format_args!("\nNext:\n{}", joined(&steps)));
         }
         Ok(Outcome::findings_if(report.upstreams.len() + report.tools.len() + report.present == 0))
     }

@@ -14,6 +14,7 @@ mod failure;
 mod findings;
 mod global;
 mod import;
+mod log;
 mod next_steps;
 mod output;
 mod schema;
@@ -30,10 +31,6 @@ mod withheld;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::filter_fn;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
 use failure::{Failure, Outcome};
 use global::Global;
@@ -88,23 +85,8 @@ commands! {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    start_log();
-    match command.run(&global) {
-        Ok(outcome) => outcome.into(),
-        Err(failure) => failure.report(),
-    }
-}
-
-fn start_log() {
-    let filter = EnvFilter::try_from_default_env()
-        .unwrap_or_else(|_| EnvFilter::new("warn,toolgate=info,toolgate::audit=off"));
-    let colour = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(colour)
-        .finish()
-        // Whatever RUST_LOG says: a dependency's events may hold a URL or a header.
-        .with(filter_fn(|event| event.target().starts_with("toolgate")))
-        .init();
+    let outcome = log::start().map_err(Failure::from).and_then(|()| command.run(&global));
+    let code = outcome.map_or_else(Failure::report, ExitCode::from);
+    log::flush();
+    code
 }

@@ -19,8 +19,14 @@ pub(super) fn print(text: impl Display) -> io::Result<()> {
     }
 }
 
+/// Prints a line to stderr, after the log's lines so far. There is nowhere to report a failure.
+pub(super) fn print_to_stderr(text: impl Display) {
+    super::log::flush();
+    let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
 pub(super) fn note(text: impl Display) {
-    anstream::eprintln!("note: {text}");
+    print_to_stderr(format_args!("note: {text}"));
 }
 
 /// `1 tool`, `2 identities`.

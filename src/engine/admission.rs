@@ -31,6 +31,9 @@ impl Run<'_, '_, '_> {
                 pass = Some(lane.breaker.admit(user)?);
             }
             let _seat = lane.gate.enter(user).await?;
+            if !tool.read_only {
+                Box::pin(self.audit.record_start()).await?;
+            }
             seated = Instant::now();
             self.trace.admitted();
             self.with_one_retry(Access { principal, token: None }, &request).await

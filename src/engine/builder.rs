@@ -150,7 +150,8 @@ impl Builder {
         });
         let engine = Engine(core);
         engine.reload().await?;
-        background.spawn_until_stopped(sweep(Arc::downgrade(&engine.0)));
+        let core = Arc::downgrade(&engine.0);
+        background.supervise("closes idle sessions", move || sweep(core.clone()));
         #[cfg(feature = "redis")]
         if let Some(replicas) = &engine.0.replicas {
             replicas.start(&engine.0).await;

@@ -35,23 +35,24 @@ pub(super) async fn call(
     let live = core.live.load_full();
     // Declared before the audit entry, so that a shutdown waits until the record is written.
     let flight = core.flights.begin(caller.id(), call.conversation);
-    let mut audit = Entry::begin(core, Some(caller), call, live.catalog.tool(call.tool));
+    let sent = AtomicBool::new(false);
+    let mut audit = Entry::begin(core, Some(caller), call, live.catalog.tool(call.tool), &sent);
     let mut trace = Tracer::new(trace);
     #[cfg(feature = "otel")]
     trace.begin_spans(core.tracer.as_ref(), live.catalog.tool(call.tool), call.traceparent);
 
     let outcome = async {
         let ticket = flight.as_ref().map_err(Error::clone)?.ticket();
-        audit.check_room()?;
         let tool = Rights::of(&live.catalog, caller)?.authorize(call.tool)?;
         trace.authorized(tool);
+        audit.check_room()?;
 
         call.check_ids()?;
         let arguments = validate(core, tool, call.arguments).await?;
         trace.validated(&arguments);
 
         let lane = &live.lanes[&tool.upstream.name];
-        let (sent, audit, trace) = (AtomicBool::new(false), &mut audit, &mut trace);
+        let (sent, audit, trace) = (&sent, &mut audit, &mut trace);
         let run =
             Run { core, live: &live, lane, tool, caller, call, ticket, script, sent, audit, trace };
         run.within_deadline(arguments).await
@@ -80,7 +81,7 @@ pub(super) struct Run<'a, 'b, 's> {
     pub(super) call: Call<'a>,
     pub(super) ticket: &'a Ticket,
     pub(super) script: Option<&'a Script<'s>>,
-    pub(super) sent: AtomicBool,
+    pub(super) sent: &'a AtomicBool,
     pub(super) audit: &'a mut Entry<'b>,
     pub(super) trace: &'a mut Tracer<'b>,
 }
@@ -116,7 +117,7 @@ impl<'a> Run<'a, '_, '_> {
         self.trace.enter(Stage::Upstream);
         let own = self.trace.traceparent();
         let traceparent = own.as_deref().or(self.call.traceparent);
-        let dispatch = Dispatch { read_only: tool.read_only, traceparent, sent: &self.sent };
+        let dispatch = Dispatch { read_only: tool.read_only, traceparent, sent: self.sent };
         let reply = pool.send(lease, access, request, &dispatch).await?;
         self.project(reply).await
     }

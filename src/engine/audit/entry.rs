@@ -1,6 +1,7 @@
 //! A record in the making: every call writes one, however it ends.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
 use super::{AuditHealth, AuditRecord};
@@ -21,6 +22,10 @@ pub(in crate::engine) struct Entry<'a> {
     tool: Option<&'a Arc<Tool>>,
     began: Instant,
     written: bool,
+    /// Made at the first record, so that both of a write's records have the same.
+    random_id: Option<String>,
+    /// Whether the request has left for the upstream.
+    sent: &'a AtomicBool,
     pub(in crate::engine) attempts: u8,
     pub(in crate::engine) bytes_in: usize,
 }
@@ -31,6 +36,7 @@ impl<'a> Entry<'a> {
         caller: Option<&'a Caller>,
         call: Call<'a>,
         tool: Option<&'a Arc<Tool>>,
+        sent: &'a AtomicBool,
     ) -> Self {
         Self {
             core,
@@ -39,15 +45,31 @@ impl<'a> Entry<'a> {
             tool,
             began: Instant::now(),
             written: false,
+            random_id: None,
+            sent,
             attempts: 0,
             bytes_in: 0,
         }
     }
 
     pub(in crate::engine) fn check_room(&self) -> Result<(), Error> {
-        if self.core.audit_health() == AuditHealth::Full {
-            let message = "the audit log cannot be written, so calls are refused";
-            return Err(Error::new(ErrorCode::UpstreamUnavailable, message));
+        match self.core.audit_health() {
+            AuditHealth::Full => Err(unrecorded("calls")),
+            AuditHealth::Failing if self.is_write() => Err(unrecorded("writes")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Stores a `started` record in every sink, so that a write is on record even if the process is
+    /// killed before the upstream answers.
+    pub(in crate::engine) async fn record_start(&mut self) -> Result<(), Error> {
+        let sinks = &self.core.audit;
+        let record = self.record("started", None, 0);
+        let storing: Vec<_> = sinks.iter().map(|sink| sink.record_start(&record)).collect();
+        for stored in storing {
+            if !stored.await {
+                return Err(unrecorded("writes"));
+            }
         }
         Ok(())
     }
@@ -61,11 +83,30 @@ impl<'a> Entry<'a> {
 
     fn write(&mut self, status: &'static str, error: Option<&str>, bytes_out: usize) {
         self.written = true;
-        let random = self.call.request_id.is_none().then(random_request_id);
+        let sinks = &self.core.audit;
+        let record = self.record(status, error, bytes_out);
+        sinks.iter().for_each(|sink| sink.record(&record));
+    }
+
+    fn is_write(&self) -> bool {
+        self.tool.is_some_and(|tool| !tool.read_only)
+    }
+
+    /// Makes a record, and logs it if there is no sink to take it.
+    fn record<'r>(
+        &'r mut self,
+        status: &'static str,
+        error: Option<&'r str>,
+        bytes_out: usize,
+    ) -> AuditRecord<'r> {
+        let request_id = match self.call.request_id {
+            Some(given) => cut(given),
+            None => self.random_id.get_or_insert_with(random_request_id),
+        };
         let duration = self.began.elapsed();
         let record = AuditRecord {
             time: SystemTime::now() - duration,
-            request_id: cut(self.call.request_id.or(random.as_deref()).unwrap_or_default()),
+            request_id,
             tool: self.tool.map_or_else(|| cut(self.call.tool), |tool| &tool.name),
             upstream: self.tool.map(|tool| tool.upstream.name.as_str()),
             caller: self.caller,
@@ -81,18 +122,29 @@ impl<'a> Entry<'a> {
             let agent = self.caller.and_then(Caller::agent);
             tracing::info!(target: "toolgate::audit", request_id, tool, agent, status, ?duration, attempts, error);
         }
-        self.core.audit.iter().for_each(|sink| sink.record(&record));
+        record
     }
 }
 
 impl Drop for Entry<'_> {
     fn drop(&mut self) {
-        if !self.written {
-            let status =
-                if std::thread::panicking() { ErrorCode::Internal.as_str() } else { "cancelled" };
-            self.write(status, None, 0);
+        if self.written {
+            return;
+        }
+        if self.is_write() && self.sent.load(Ordering::Relaxed) {
+            let why = "the call was abandoned after the write was sent";
+            self.write(ErrorCode::OutcomeUnknown.as_str(), Some(why), 0);
+        } else if std::thread::panicking() {
+            self.write(ErrorCode::Internal.as_str(), None, 0);
+        } else {
+            self.write("cancelled", None, 0);
         }
     }
+}
+
+fn unrecorded(what: &str) -> Error {
+    let message = format!("the audit log cannot be written, so {what} are refused");
+    Error::new(ErrorCode::UpstreamUnavailable, message)
 }
 
 fn cut(text: &str) -> &str {
@@ -112,8 +164,8 @@ impl Core {
 impl Engine {
     /// Audits a call that an interface refused before the pipeline could run.
     pub(crate) fn record_refusal(&self, caller: Option<&Caller>, call: Call<'_>, error: &Error) {
-        let catalog = self.catalog();
-        let mut entry = Entry::begin(&self.0, caller, call, catalog.tool(call.tool));
+        let (catalog, sent) = (self.catalog(), AtomicBool::new(false));
+        let mut entry = Entry::begin(&self.0, caller, call, catalog.tool(call.tool), &sent);
         entry.write(error.code().as_str(), Some(error.for_log()), 0);
     }
 }

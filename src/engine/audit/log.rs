@@ -1,15 +1,19 @@
 //! Audit records as JSON lines, written by a thread of their own so that no call waits for a disk.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
+use tokio::sync::oneshot;
 
 use super::target::{NamedFile, Stream, Target};
 use super::{AuditHealth, AuditRecord, AuditSink};
+use crate::background::survive_file_size_limit;
 use crate::caller::Caller;
 
 /// How long lines gather before they are written together.
@@ -17,7 +21,8 @@ const GATHER: Duration = Duration::from_millis(10);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// A write that takes longer counts as failing: nobody reads the pipe, or the disk hangs.
 const STALLED_AFTER: Duration = Duration::from_secs(2);
-const FLUSH_PATIENCE: Duration = Duration::from_secs(5);
+/// At shutdown: how long the log gets to take what is left, and then how long stderr gets.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 /// With this much unwritten, calls are refused.
 const FULL_BYTES: usize = 16 << 20;
 /// Refusals are recorded too, and past this they are only counted.
@@ -26,7 +31,8 @@ const MAX_BYTES: usize = 2 * FULL_BYTES;
 /// An [`AuditSink`] that writes one JSON line for each call.
 ///
 /// Lines that cannot be written are kept and tried again. Meanwhile the engine reports that it is not
-/// ready, and once 16 MiB are waiting it refuses calls.
+/// ready and refuses writes, and once 16 MiB are waiting it refuses all calls. Lines that are still
+/// waiting at shutdown go to stderr.
 pub struct AuditLog {
     queue: Arc<Queue>,
     names_callers: bool,
@@ -36,14 +42,18 @@ pub struct AuditLog {
 struct Queue {
     state: Mutex<State>,
     filled: Condvar,
+    /// Signalled when a write waits for its line, so that the writer stops gathering.
+    hurried: Condvar,
     drained: Condvar,
 }
 
 #[derive(Default)]
 struct State {
     waiting: Vec<u8>,
-    /// The size of what the writer has taken and not yet written, and when it took it.
-    taken: Option<(usize, Instant)>,
+    /// The writes that may be sent once `waiting` has been written. Dropping one refuses it.
+    starts: Vec<oneshot::Sender<()>>,
+    /// What the writer has taken and not yet written, and when it took it.
+    taken: Option<(Bytes, Instant)>,
     is_failing: bool,
     is_closed: bool,
     left_out: u64,
@@ -81,10 +91,8 @@ impl AuditLog {
             .spawn(move || writers.drain(target))?;
         Ok(Self { queue, names_callers: false })
     }
-}
 
-impl AuditSink for AuditLog {
-    fn record(&self, record: &AuditRecord<'_>) {
+    fn enqueue(&self, record: &AuditRecord<'_>, start: Option<oneshot::Sender<()>>) {
         let caller = record.caller.filter(|_| self.names_callers);
         let line = Line {
             time: jiff::Timestamp::try_from(record.time).unwrap_or_default(),
@@ -105,7 +113,26 @@ impl AuditSink for AuditLog {
         }
         serde_json::to_writer(&mut state.waiting, &line).expect("a Vec takes any JSON");
         state.waiting.push(b'\n');
+        if let Some(start) = start.filter(|_| !state.is_failing) {
+            state.starts.push(start);
+            self.queue.hurried.notify_one();
+        }
         self.queue.filled.notify_one();
+    }
+}
+
+impl AuditSink for AuditLog {
+    fn record(&self, record: &AuditRecord<'_>) {
+        self.enqueue(record, None);
+    }
+
+    fn record_start<'a>(
+        &'a self,
+        record: &AuditRecord<'_>,
+    ) -> Pin<Box<dyn Future<Output = bool> + Send + 'a>> {
+        let (start, written) = oneshot::channel();
+        self.enqueue(record, Some(start));
+        Box::pin(async { matches!(tokio::time::timeout(STALLED_AFTER, written).await, Ok(Ok(()))) })
     }
 
     fn health(&self) -> AuditHealth {
@@ -113,7 +140,7 @@ impl AuditSink for AuditLog {
         if state.unwritten() >= FULL_BYTES {
             AuditHealth::Full
         } else if state.is_failing
-            || state.taken.is_some_and(|(_, at)| at.elapsed() > STALLED_AFTER)
+            || state.taken.as_ref().is_some_and(|(_, at)| at.elapsed() > STALLED_AFTER)
         {
             AuditHealth::Failing
         } else {
@@ -123,18 +150,28 @@ impl AuditSink for AuditLog {
 
     fn flush(&self) {
         let mut state = self.queue.state.lock();
-        self.queue.drained.wait_while_for(
-            &mut state,
-            |state| state.unwritten() > 0,
-            FLUSH_PATIENCE,
-        );
-        if state.unwritten() > 0 {
-            tracing::error!("{} bytes of the audit log could not be written", state.unwritten());
+        let is_behind = |state: &mut State| state.unwritten() > 0;
+        if self.queue.drained.wait_while_for(&mut state, is_behind, FLUSH_TIMEOUT).timed_out() {
+            let lines = state.give_up();
+            drop(state);
+            // On a thread of its own, because stderr may be the pipe that nobody reads.
+            let (done, finished) = std::sync::mpsc::channel::<()>();
+            let _ = std::thread::Builder::new().spawn(move || (spill(&lines), drop(done)));
+            let _ = finished.recv_timeout(FLUSH_TIMEOUT);
         }
     }
 }
 
-/// The writer ends when it has written what is left, or at its first failure.
+/// The last resort for lines that the log would not take.
+fn spill(lines: &[u8]) {
+    survive_file_size_limit();
+    if !lines.is_empty() {
+        let _ = io::stderr().write_all(lines);
+        tracing::error!("{} bytes of audit lines could only be written to stderr", lines.len());
+    }
+}
+
+/// The writer ends when it has written what is left, to stderr if the log fails.
 impl Drop for AuditLog {
     fn drop(&mut self) {
         self.queue.state.lock().is_closed = true;
@@ -175,42 +212,60 @@ fn to_the_millisecond<S: serde::Serializer>(
 
 impl State {
     fn unwritten(&self) -> usize {
-        self.waiting.len() + self.taken.map_or(0, |(size, _)| size)
+        self.waiting.len() + self.taken.as_ref().map_or(0, |(batch, _)| batch.len())
+    }
+
+    /// Stops the writer, and takes every line that it has not written.
+    fn give_up(&mut self) -> Vec<u8> {
+        (self.is_closed, self.is_failing) = (true, true);
+        let (taken, _) = self.taken.take().unzip();
+        [&taken.unwrap_or_default()[..], &std::mem::take(&mut self.waiting)].concat()
     }
 }
 
 impl Queue {
     fn drain(&self, mut target: impl Target) {
-        while let Some(batch) = self.take() {
-            let mut rest = batch.as_slice();
+        survive_file_size_limit();
+        while let Some((batch, mut starts)) = self.take() {
+            let mut rest = &batch[..];
             while let Err(cause) = target.write(&mut rest) {
                 let mut state = self.state.lock();
-                let (was_failing, is_closed) = (state.is_failing, state.is_closed);
-                state.is_failing = true;
+                let was_failing = std::mem::replace(&mut state.is_failing, true);
+                starts.clear();
+                state.starts.clear();
+                // From the start of a line that was written in part, so that stderr gets it whole.
+                let written = &batch[..batch.len() - rest.len()];
+                let whole = memchr::memrchr(b'\n', written).map_or(0, |end| end + 1);
+                state.taken.iter_mut().for_each(|(taken, _)| *taken = batch.slice(whole..));
+                let abandoned = state.is_closed.then(|| state.give_up());
                 drop(state);
                 if !was_failing {
                     tracing::error!(
                         "the audit log cannot be written; its lines are held back: {cause}"
                     );
                 }
-                if is_closed {
-                    return;
+                if let Some(lines) = abandoned {
+                    return spill(&lines);
                 }
                 std::thread::sleep(RETRY_AFTER);
             }
+            starts.into_iter().for_each(|start| _ = start.send(()));
             self.report_written();
         }
     }
 
-    fn take(&self) -> Option<Vec<u8>> {
+    fn take(&self) -> Option<(Bytes, Vec<oneshot::Sender<()>>)> {
         let mut state = self.state.lock();
         self.filled.wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closed);
-        drop(state);
-        std::thread::sleep(GATHER);
-        let mut state = self.state.lock();
-        let batch = Some(std::mem::take(&mut state.waiting)).filter(|batch| !batch.is_empty())?;
-        state.taken = Some((batch.len(), Instant::now()));
-        Some(batch)
+        if state.starts.is_empty() {
+            self.hurried.wait_for(&mut state, GATHER);
+        }
+        let batch = Bytes::from(std::mem::take(&mut state.waiting));
+        if batch.is_empty() {
+            return None;
+        }
+        state.taken = Some((batch.clone(), Instant::now()));
+        Some((batch, std::mem::take(&mut state.starts)))
     }
 
     fn report_written(&self) {

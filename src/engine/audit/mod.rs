@@ -1,9 +1,11 @@
 //! One record for each call, whether it was refused, failed, succeeded or was dropped halfway.
+//! A write has one more, which is stored before it is sent.
 
 mod entry;
 mod log;
 mod target;
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -18,6 +20,17 @@ pub trait AuditSink: Send + Sync + 'static {
     /// Takes one call's record.
     fn record(&self, record: &AuditRecord<'_>);
 
+    /// Takes a record with the status `started`, before a write is sent. The write waits for the
+    /// future, and is refused unless that gives `true`: the record has been stored. By default the
+    /// record goes to [`record`](Self::record), and counts as stored.
+    fn record_start<'a>(
+        &'a self,
+        record: &AuditRecord<'_>,
+    ) -> Pin<Box<dyn Future<Output = bool> + Send + 'a>> {
+        self.record(record);
+        Box::pin(std::future::ready(true))
+    }
+
     /// Whether records are getting through. Asked before every call.
     fn health(&self) -> AuditHealth {
         AuditHealth::Good
@@ -30,6 +43,13 @@ pub trait AuditSink: Send + Sync + 'static {
 impl<S: AuditSink> AuditSink for Arc<S> {
     fn record(&self, record: &AuditRecord<'_>) {
         S::record(self, record);
+    }
+
+    fn record_start<'a>(
+        &'a self,
+        record: &AuditRecord<'_>,
+    ) -> Pin<Box<dyn Future<Output = bool> + Send + 'a>> {
+        S::record_start(self, record)
     }
 
     fn health(&self) -> AuditHealth {
@@ -47,7 +67,7 @@ impl<S: AuditSink> AuditSink for Arc<S> {
 pub enum AuditHealth {
     /// Records are being written.
     Good,
-    /// They are being held back. The engine reports that it is not ready.
+    /// They are being held back. The engine reports that it is not ready, and refuses writes.
     Failing,
     /// No more can be held. The engine refuses calls rather than run them unrecorded.
     Full,
@@ -67,7 +87,8 @@ pub struct AuditRecord<'a> {
     pub upstream: Option<&'a str>,
     /// Who called; `None` where they could not be verified.
     pub caller: Option<&'a Caller>,
-    /// `ok`, an error code, or `cancelled` where the caller went away first.
+    /// `ok`, an error code, or `cancelled` where the caller went away first. A write also has an
+    /// earlier record with the status `started`.
     pub status: &'static str,
     /// From start to finish.
     pub duration: Duration,

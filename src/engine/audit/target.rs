@@ -1,7 +1,7 @@
 //! Where audit lines go: a stream, or a file that may be rotated at any time.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 pub(super) trait Target: Send + 'static {
@@ -20,21 +20,52 @@ impl<W: Write + Send + 'static> Target for Stream<W> {
 pub(super) struct NamedFile {
     path: PathBuf,
     file: File,
+    /// Whether the file ends in part of a line that could not be removed.
+    is_torn: bool,
 }
 
 impl NamedFile {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
-        Ok(Self { file: append_to(&path)?, path })
+        Ok(Self { file: append_to(&path)?, path, is_torn: false })
+    }
+
+    /// Whether the path still leads to the open file. Asking takes no descriptor, so the log goes on
+    /// when the process has run out of them.
+    fn is_current(&self) -> bool {
+        #[cfg(unix)]
+        if let (Ok(open), Ok(named)) = (self.file.metadata(), self.path.metadata()) {
+            use std::os::unix::fs::MetadataExt;
+            return (open.dev(), open.ino()) == (named.dev(), named.ino());
+        }
+        false
+    }
+
+    /// Removes the last bytes that were written, unless another process has appended since.
+    fn unwrite(&mut self, bytes: usize) -> Option<()> {
+        let end = self.file.stream_position().ok()?;
+        let start = end.checked_sub(bytes as u64)?;
+        (self.file.metadata().ok()?.len() == end).then(|| self.file.set_len(start).ok())?
     }
 }
 
 impl Target for NamedFile {
     fn write(&mut self, rest: &mut &[u8]) -> io::Result<()> {
-        // Opening it for each batch follows any kind of rotation. The last handle is closed only
-        // afterwards, so that the reader of a named pipe never sees its end.
-        self.file = append_to(&self.path)?;
-        write_some(&mut self.file, rest)
+        if !self.is_current() {
+            (self.file, self.is_torn) = (append_to(&self.path)?, false);
+        }
+        if self.is_torn {
+            self.file.write_all(b"\n")?;
+            self.is_torn = false;
+        }
+        let batch = *rest;
+        write_some(&mut self.file, rest).inspect_err(|_| {
+            // The file may be rotated before the next try, so a line is written whole or not at all.
+            let written = batch.len() - rest.len();
+            let whole = memchr::memrchr(b'\n', &batch[..written]).map_or(0, |end| end + 1);
+            self.is_torn = whole < written && self.unwrite(written - whole).is_none();
+            *rest = &batch[whole..];
+        })
     }
 }
 
