@@ -1,0 +1,104 @@
+//! Whether a model can put a text of its own choosing into an argument.
+
+use std::collections::HashMap;
+
+use super::graph::{Graph, Id, ROOT};
+use super::{Parameters, Types};
+use crate::json::Json;
+
+/// Formats whose values hold no quote, space or bracket.
+const STRICT_FORMATS: [&str; 8] =
+    ["date", "time", "date-time", "duration", "uuid", "ipv4", "ipv6", "hostname"];
+
+impl Parameters {
+    /// Whether the argument at this chain of names can be, or can hold, a string that no `enum`,
+    /// anchored `pattern` or strict format limits. It is true wherever that cannot be ruled out.
+    pub(crate) fn allows_free_text(&self, path: &[String]) -> bool {
+        let graph = &self.graph;
+        let ruled_out = |from: Id, path: &[String]| {
+            let endings: [&[Step]; 5] = [
+                &[Step::String],
+                &[Step::Container(Types::OBJECT)],
+                &[Step::Item, Step::String],
+                &[Step::Item, Step::Container(Types::LIST)],
+                &[Step::Item, Step::Container(Types::OBJECT)],
+            ];
+            endings.iter().all(|ending| {
+                let members = path.iter().map(|name| Step::Member(name));
+                let steps: Vec<_> = members.chain(ending.iter().copied()).collect();
+                Search { graph, known: HashMap::new() }.rules_out(from, &steps)
+            })
+        };
+        // Objects are closed, so a member that only some alternatives declare fits one of those.
+        let mut schemas = vec![ROOT];
+        for (depth, name) in path.iter().enumerate() {
+            if schemas.iter().all(|&id| ruled_out(id, &path[depth..])) {
+                return false;
+            }
+            let parts = graph.possible(&schemas);
+            let is_closed = schemas.iter().all(|&id| graph.closes(&graph.possible(&[id])));
+            schemas = graph.member(&parts, name);
+            if schemas.is_empty() || !is_closed {
+                return true;
+            }
+        }
+        !schemas.iter().all(|&id| ruled_out(id, &[]))
+    }
+}
+
+/// One step on the way from a value to free text in it.
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    Member(&'a str),
+    Item,
+    String,
+    /// It is sent as JSON text, whose quotes and names are as good as free text.
+    Container(Types),
+}
+
+struct Search<'a> {
+    graph: &'a Graph,
+    /// By schema and steps left, since references can reach one schema in very many ways.
+    known: HashMap<(Id, usize), bool>,
+}
+
+impl Search<'_> {
+    /// Whether no value that fits the schema has free text at the end of these steps.
+    fn rules_out(&mut self, id: Id, steps: &[Step]) -> bool {
+        let Some((&step, rest)) = steps.split_first() else { return false };
+        if let Some(&known) = self.known.get(&(id, steps.len())) {
+            return known;
+        }
+        let node = &self.graph[id];
+        let text = |keyword| node.get(keyword).and_then(Json::as_str);
+        let (needed, by_keyword) = match step {
+            Step::Member(name) => {
+                (Types::OBJECT, node.property(name).is_some_and(|id| self.rules_out(id, rest)))
+            }
+            Step::Item => {
+                let mut items = node.under("prefixItems").chain(node.under("items"));
+                let covers_all = node.only("items").is_some();
+                (Types::LIST, covers_all && items.all(|id| self.rules_out(id, rest)))
+            }
+            Step::String => {
+                // A pattern with a loose end lets any text stand beside its match.
+                let is_anchored = |pattern: &str| pattern.starts_with('^') && pattern.ends_with('$');
+                let is_strict = |format| STRICT_FORMATS.contains(&format);
+                let by_pattern = text("pattern").is_some_and(is_anchored);
+                (Types::STRING, by_pattern || text("format").is_some_and(is_strict))
+            }
+            Step::Container(types) => (types, false),
+        };
+        let is_ruled_out = by_keyword
+            || node.is_false()
+            || node.options().is_some()
+            || !node.types.overlaps(needed)
+            || node.under("$ref").chain(node.under("allOf")).any(|id| self.rules_out(id, steps))
+            || ["anyOf", "oneOf"].iter().any(|keyword| {
+                node.only(keyword).is_some()
+                    && node.under(keyword).all(|id| self.rules_out(id, steps))
+            });
+        self.known.insert((id, steps.len()), is_ruled_out);
+        is_ruled_out
+    }
+}
