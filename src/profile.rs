@@ -2,35 +2,126 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-/// A user's personal values, such as `mobile` and `email`. `Debug` shows only their names.
+use serde_json::Value;
+
+use crate::json::Json;
+
+/// A user's personal values, such as `mobile` and `stores`. `Debug` shows only their names.
+///
+/// ```
+/// let profile = toolgate::Profile::from_iter([("mobile", "13800000001")]).with_list("stores", [3, 7]);
+/// assert_eq!(profile.get("mobile"), Some("13800000001"));
+/// assert_eq!(profile.get_list("stores"), Some(vec![3.into(), 7.into()]));
+/// ```
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Profile(Arc<[(String, String)]>);
+pub struct Profile(Arc<[(String, ProfileValue)]>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ProfileValue {
+    /// A string, a boolean, or a list of strings, numbers and booleans.
+    Usable(Json),
+    /// Anything else. It is kept apart from an absent value, which `?` would leave out of a request.
+    Unusable,
+}
 
 impl Profile {
-    /// The value of `${profile.NAME}`. An empty value counts as absent.
+    /// The value of `${profile.NAME}`, if it is one text. An empty value counts as absent.
     pub fn get(&self, name: &str) -> Option<&str> {
+        self.value(name)?.usable()?.as_str()
+    }
+
+    /// The items of `${profile.NAME}`, if it is a list.
+    pub fn get_list(&self, name: &str) -> Option<Vec<Value>> {
+        match self.value(name)?.usable()? {
+            Json::List(items) => Some(items.iter().map(Json::to_value).collect()),
+            _ => None,
+        }
+    }
+
+    /// Sets `${profile.NAME}` to a list of strings, numbers or booleans, which keep their types. Any
+    /// other item, or a blank one, makes the calls that refer to the list `forbidden`.
+    #[must_use]
+    pub fn with_list(
+        self,
+        name: impl Into<String>,
+        items: impl IntoIterator<Item = impl Into<Value>>,
+    ) -> Self {
+        let items = items.into_iter().map(|item| Json::from(&item.into()));
+        self.with(name.into(), Json::List(items.collect()))
+    }
+
+    /// `None` where it is absent.
+    pub(crate) fn value(&self, name: &str) -> Option<&ProfileValue> {
         let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
-        Some(value.as_str()).filter(|value| !value.is_empty())
+        Some(value).filter(|value| value.usable().and_then(Json::as_str) != Some(""))
+    }
+
+    /// A later value replaces an earlier one of the same name.
+    pub(crate) fn of(values: impl IntoIterator<Item = (String, ProfileValue)>) -> Self {
+        // Sorted, so that equal profiles compare equal, but kept flat: there is one for every user.
+        let sorted: BTreeMap<_, _> = values.into_iter().collect();
+        Self(sorted.into_iter().collect())
     }
 
     /// A copy in which `name` has this value.
-    pub(crate) fn with(&self, name: String, value: String) -> Self {
-        self.0.iter().cloned().chain([(name, value)]).collect()
+    pub(crate) fn with(&self, name: String, value: impl Into<Json>) -> Self {
+        Self::of(self.0.iter().cloned().chain([(name, ProfileValue::new(value.into()))]))
     }
 
+    /// Every string and number that a request can carry, including the items of lists.
     pub(crate) fn values(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(_, value)| value.as_str())
+        let usable = self.0.iter().filter_map(|(_, value)| value.usable());
+        usable.flat_map(Json::one_or_many).filter_map(|value| match value {
+            Json::String(text) | Json::Number(text) => Some(text.as_str()),
+            _ => None,
+        })
+    }
+}
+
+impl ProfileValue {
+    pub(crate) fn new(value: Json) -> Self {
+        // A query drops a null item, and servers read a blank one as no filter at all.
+        let is_item = |item: &Json| match item {
+            Json::String(text) => !text.trim().is_empty(),
+            Json::Number(_) | Json::Bool(_) => true,
+            Json::Null | Json::List(_) | Json::Object(_) => false,
+        };
+        match value {
+            // A mobile number is a text, even where its issuer writes it without quotes.
+            Json::Number(text) | Json::String(text) => Self::Usable(Json::String(text)),
+            Json::Bool(_) => Self::Usable(value),
+            Json::List(ref items) if items.iter().all(is_item) => Self::Usable(value),
+            Json::Null | Json::List(_) | Json::Object(_) => Self::Unusable,
+        }
+    }
+
+    pub(crate) fn usable(&self) -> Option<&Json> {
+        match self {
+            Self::Usable(value) => Some(value),
+            Self::Unusable => None,
+        }
+    }
+}
+
+/// [`Json`] holds a number as its text, so every value equals itself.
+impl Eq for ProfileValue {}
+
+impl Hash for ProfileValue {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.usable().map(std::mem::discriminant).hash(state);
+        let items = self.usable().map_or(&[][..], Json::one_or_many);
+        items.len().hash(state);
+        items.iter().for_each(|item| (std::mem::discriminant(item), item.to_text()).hash(state));
     }
 }
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Profile {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        // Sorted, so that equal profiles compare equal, but kept flat: there is one for every user.
-        let sorted: BTreeMap<String, String> =
-            pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
-        Self(sorted.into_iter().collect())
+        let text = |value: V| ProfileValue::Usable(Json::String(value.into()));
+        Self::of(pairs.into_iter().map(|(name, value)| (name.into(), text(value))))
     }
 }
 

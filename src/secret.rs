@@ -3,16 +3,21 @@
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::digest::{SHA256, digest};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use secrecy::{ExposeSecret, SecretString};
 
 /// How long a secret file's content is used before the file is read again.
 const REREAD_AFTER: Duration = Duration::from_millis(250);
+/// How often a secret file is read while nothing asks for it.
+const POLL_EVERY: Duration = Duration::from_millis(500);
+/// How long a secret outlives the last good read of its file. A file is briefly missing or empty while
+/// it is replaced; one that stays so has been revoked. With [`REREAD_AFTER`], this is under 2 s.
+const GRACE: Duration = Duration::from_millis(1500);
 
 /// A token or a key. It has no `Display` and no `Serialize`, and is wiped when the last copy goes.
 #[derive(Clone)]
@@ -52,14 +57,32 @@ pub(crate) enum SecretSource {
 impl SecretSource {
     /// Reads `path` now, and again whenever the value is wanted and the last read is stale.
     pub(crate) fn file(path: PathBuf) -> io::Result<Self> {
-        let last = Mutex::new((Instant::now(), read(&path)?));
-        Ok(Self::File(Arc::new(SecretFile { path, last })))
+        let (secret, now) = (read(&path)?, Instant::now());
+        let state = FileState { secret, confirmed: now, attempted: now, is_revoked: false };
+        let file = Arc::new(SecretFile { path, state: Mutex::new(state) });
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(poll(Arc::downgrade(&file)));
+        }
+        Ok(Self::File(file))
     }
 
+    /// The latest value that was read, even if it has been revoked since. It is for checks at load and
+    /// for redaction; whatever authenticates takes [`valid`](Self::valid).
     pub(crate) fn current(&self) -> Secret {
         match self {
             Self::Fixed(secret) => secret.clone(),
-            Self::File(file) => file.current(),
+            Self::File(file) => file.refresh().secret.clone(),
+        }
+    }
+
+    /// `None` while its file is deleted, empty or unreadable.
+    pub(crate) fn valid(&self) -> Option<Secret> {
+        match self {
+            Self::Fixed(secret) => Some(secret.clone()),
+            Self::File(file) => {
+                let state = file.refresh();
+                (!state.is_revoked).then(|| state.secret.clone())
+            }
         }
     }
 }
@@ -78,20 +101,48 @@ impl PartialEq for SecretSource {
 #[derive(Debug)]
 pub(crate) struct SecretFile {
     path: PathBuf,
-    last: Mutex<(Instant, Secret)>,
+    state: Mutex<FileState>,
+}
+
+#[derive(Debug)]
+struct FileState {
+    secret: Secret,
+    /// When the file last held `secret`.
+    confirmed: Instant,
+    attempted: Instant,
+    is_revoked: bool,
 }
 
 impl SecretFile {
-    fn current(&self) -> Secret {
-        let mut last = self.last.lock();
-        if last.0.elapsed() >= REREAD_AFTER {
-            last.0 = Instant::now();
-            // A file is briefly missing or empty while it is replaced; the old value serves meanwhile.
-            if let Ok(secret) = read(&self.path) {
-                last.1 = secret;
-            }
+    fn refresh(&self) -> MutexGuard<'_, FileState> {
+        let mut state = self.state.lock();
+        let now = Instant::now();
+        if now - state.attempted < REREAD_AFTER {
+            return state;
         }
-        last.1.clone()
+        state.attempted = now;
+        match read(&self.path) {
+            Ok(secret) => (state.secret, state.confirmed, state.is_revoked) = (secret, now, false),
+            Err(error) if !state.is_revoked && now - state.confirmed > GRACE => {
+                state.is_revoked = true;
+                let path = self.path.display();
+                tracing::warn!(
+                    "the secret in `{path}` is refused until the file can be read: {error}"
+                );
+            }
+            Err(_) => {}
+        }
+        state
+    }
+}
+
+/// Without this, the first call after a quiet hour could not tell a file that is being replaced from
+/// one that was deleted long ago, and would have to refuse both.
+async fn poll(file: Weak<SecretFile>) {
+    loop {
+        tokio::time::sleep(POLL_EVERY).await;
+        let Some(file) = file.upgrade() else { return };
+        drop(file.refresh());
     }
 }
 

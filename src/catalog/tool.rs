@@ -10,7 +10,7 @@ use super::{Code, Grants, Headers, Origin, RateLimit, Upstream};
 use crate::arguments::Parameters;
 use crate::mcp::header::Mirrors;
 use crate::projection::Projector;
-use crate::template::{Template, Text};
+use crate::template::{Passthrough, Template, Text};
 
 #[derive(Debug)]
 pub(crate) struct Tool {
@@ -30,6 +30,7 @@ pub(crate) struct Tool {
     /// The top-level arguments that `target` mentions, and the names of the values that it sets.
     /// No argument passes under one of these names.
     pub(crate) reserved: Vec<String>,
+    pub(crate) passthrough: Passthrough,
     /// `target.scope`, else the upstream's.
     pub(crate) scope: Option<Arc<str>>,
     /// Its own, else the upstream's.

@@ -1,7 +1,10 @@
 //! The flags that say who is calling. Whoever can run the command holds the upstream's secrets
 //! already, so nothing here is verified.
 
+use crate::arguments::MAX_DEPTH;
 use crate::caller::Caller;
+use crate::json::Json;
+use crate::profile::{Profile, ProfileValue};
 use crate::secret::Secret;
 
 /// In the environment, since any user of the machine can read a command line.
@@ -27,9 +30,9 @@ pub(crate) struct CallerArgs {
     /// A data scope that the caller holds (repeatable)
     #[arg(long, value_name = "NAME", requires = "user")]
     data_scope: Vec<String>,
-    /// A profile value, such as mobile=13800000001 (repeatable)
+    /// A profile value, such as mobile=13800000001 or 'stores=[3,7]' (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair, requires = "user")]
-    profile: Vec<(String, String)>,
+    profile: Vec<(String, ProfileValue)>,
     /// The Agent manifest that the caller acts through
     #[arg(long, value_name = "NAME", requires = "user")]
     agent: Option<String>,
@@ -51,10 +54,8 @@ impl CallerArgs {
         let mut caller = Caller::new(tenant, user)
             .with_roles(&self.role)
             .with_capabilities(&self.capability)
-            .with_data_scopes(&self.data_scope);
-        for (name, value) in &self.profile {
-            caller = caller.with_profile(name, value);
-        }
+            .with_data_scopes(&self.data_scope)
+            .with_whole_profile(Profile::of(self.profile.iter().cloned()));
         if let Some(agent) = &self.agent {
             caller = caller.with_agent(agent);
         }
@@ -67,8 +68,16 @@ impl CallerArgs {
     }
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+/// A list, an object or a boolean is read as JSON, as a claim would be. Anything else is a text.
+fn pair(text: &str) -> Result<(String, ProfileValue), &'static str> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as KEY=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
+    let value = match Json::parse(value.as_bytes(), MAX_DEPTH) {
+        Ok(json @ (Json::List(_) | Json::Object(_) | Json::Bool(_))) => json,
+        Err(_) if value.starts_with('[') && value.ends_with(']') => {
+            return Err(r#"write a list as JSON, in quotes: 'stores=["north","south"]'"#);
+        }
+        _ => value.into(),
+    };
+    Ok((name.to_owned(), ProfileValue::new(value)))
 }

@@ -17,10 +17,11 @@ impl Engine {
         self.authenticate_with(None, token, agent, agent_key).await
     }
 
-    /// As [`authenticate`](Self::authenticate). `issuer` names the one issuer that may see the token.
+    /// As [`authenticate`](Self::authenticate). `issuer` is the name of the one issuer that may see the
+    /// token, which an opaque token needs where several issuers could have made it.
     pub async fn authenticate_with(
         &self,
-        _issuer: Option<&str>,
+        issuer: Option<&str>,
         token: &str,
         agent: Option<&str>,
         agent_key: Option<&str>,
@@ -29,6 +30,11 @@ impl Engine {
         let verifier = live.verifier.as_ref().ok_or_else(|| {
             Error::new(ErrorCode::Unauthenticated, "no issuer is set up to verify callers")
         })?;
-        identity::admit_agent(&live.catalog, verifier.verify(token).await?, agent, agent_key)
+        identity::admit_agent(
+            &live.catalog,
+            verifier.verify(issuer, token).await?,
+            agent,
+            agent_key,
+        )
     }
 }

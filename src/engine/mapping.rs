@@ -7,7 +7,7 @@ use crate::credential::Principal;
 use crate::error::Error;
 use crate::http::render_headers;
 use crate::json::Json;
-use crate::template::{Scope, render_members};
+use crate::template::{Part, Scope, Template, render_members, render_query, require_valid};
 use crate::upstream::{Request, RestRequest};
 
 pub(super) fn request<'a>(
@@ -15,22 +15,34 @@ pub(super) fn request<'a>(
     arguments: Json,
     principal: &Principal,
 ) -> Result<Request<'a>, Error> {
+    // A kept token or a running child process would otherwise outlive the secret that it came from.
+    for part in tool.upstream.parts() {
+        if let Part::Secret(source) = part {
+            require_valid(source)?;
+        }
+    }
     let scope = Scope { args: Some(&arguments), ..principal.trusted() };
     Ok(match &tool.target {
         Target::Mcp(target) => {
             let mut members = render_members(&target.arguments, &scope)?;
-            members.extend(unmentioned(tool, arguments));
+            filter_members(tool, &mut members);
+            members.extend(tool.passthrough.filter(arguments));
             Request::Mcp { target, arguments: Json::Object(members) }
         }
         Target::Rest(target) => {
             let mut request = rest(target, &scope)?;
-            let others = unmentioned(tool, arguments);
+            filter_members(tool, &mut request.query);
+            match (&target.body, &mut request.body) {
+                (Some(Template::Text(_)), Some(body)) => tool.passthrough.filter_body(body),
+                (_, Some(Json::Object(members))) => filter_members(tool, members),
+                _ => {}
+            }
+            let others = tool.passthrough.filter(arguments);
             if matches!(target.method, Method::GET | Method::HEAD) {
                 request.query.extend(others);
             } else if let Some(Json::Object(members)) = &mut request.body {
                 members.extend(others);
             } else if request.body.is_none() {
-                let others: Vec<_> = others.collect();
                 // Many servers refuse a POST with no body, and many a DELETE with one.
                 let wanted = !others.is_empty()
                     || (target.method != Method::DELETE && target.body.is_none());
@@ -45,24 +57,13 @@ fn rest(target: &RestTarget, scope: &Scope) -> Result<RestRequest, Error> {
     Ok(RestRequest {
         method: target.method.clone(),
         path: target.path.render_url(scope)?,
-        query: render_members(&target.query, scope)?,
+        query: render_query(&target.query, scope)?,
         headers: render_headers(&target.headers, scope)?,
         body: target.body.as_ref().map(|body| body.render(scope)).transpose()?.flatten(),
     })
 }
 
-/// The arguments that pass under their own names. None may take a name that `target` sets, even where
-/// that value was left out.
-fn unmentioned(tool: &Tool, arguments: Json) -> impl Iterator<Item = (String, Json)> {
-    let members = if let Json::Object(members) = arguments { members } else { Vec::new() };
-    members.into_iter().filter(|(name, _)| !is_reserved(tool, name))
-}
-
-/// Go and .NET bind names whatever their case, so an argument that no parameter declares must not
-/// pass as `TenantID` beside a `tenantId` that the manifest sets.
-fn is_reserved(tool: &Tool, name: &str) -> bool {
-    let is_declared = || tool.parameters.names().iter().any(|declared| declared == name);
-    tool.reserved
-        .iter()
-        .any(|set| set == name || (set.eq_ignore_ascii_case(name) && !is_declared()))
+/// An argument that `target` renames may be an object, with members of the model's choosing.
+fn filter_members(tool: &Tool, members: &mut [(String, Json)]) {
+    members.iter_mut().for_each(|(name, value)| tool.passthrough.filter_member(name, value));
 }

@@ -25,10 +25,11 @@ pub(crate) fn admit_agent(
     let agent = catalog.agents.get(name).ok_or_else(|| refused("the agent is unknown"))?;
     match (&agent.key, key) {
         (None, _) => Ok(caller.with_agent(name)),
-        (Some(expected), Some(given)) if !given.is_empty() && expected.secret().matches(given) => {
-            Ok(caller.with_agent(name))
-        }
-        (Some(_), Some(_)) => Err(refused("the agent's key is wrong")),
+        (Some(expected), Some(given)) => match expected.valid_secret() {
+            Some(key) if !given.is_empty() && key.matches(given) => Ok(caller.with_agent(name)),
+            Some(_) => Err(refused("the agent's key is wrong")),
+            None => Err(refused("the file of the agent's key is missing or empty")),
+        },
         (Some(_), None) => Err(refused("the agent's key is missing")),
     }
 }

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use super::refusal;
+use super::select::{profile_value, verified};
 use crate::caller::{Caller, fingerprint};
 use crate::catalog::{Claim, Issuer};
 use crate::error::{Error, ErrorCode};
 use crate::json::{Canonical, Json};
 use crate::manifest::among;
-use crate::projection::{Query, Selector};
+use crate::profile::{Profile, ProfileValue};
+use crate::projection::Selector;
 use crate::secret::Secret;
 
 /// An issuer's clock may run a little ahead of ours. Expiry gets no such grace.
 const CLOCK_SKEW: Duration = Duration::from_secs(5);
 /// In the year 5138. A later expiry is as good as never, and might not fit a clock's type.
 const LATEST_SECONDS: f64 = 1e11;
-/// Profile names whose OpenID Connect claim has a flag of its own.
-const STANDARD: [(&str, &str); 2] = [("mobile", "phone_number"), ("email", "email")];
 /// Claims that say only when a token was issued or which copy it is. `uti`, `rh` and `aio` are Entra
 /// ID's; `origin_jti` and `event_id` are Cognito's.
 const PER_TOKEN: &str = "exp iat nbf jti nonce sid session_state auth_time at_hash c_hash s_hash \
@@ -46,10 +46,15 @@ pub(super) fn check_stated(issuer: &Issuer, claims: &Json) -> Result<Option<Syst
 
 /// As [`check_stated`], for a token that nobody else vouches for: it has to state them.
 pub(super) fn check_required(issuer: &Issuer, claims: &Json) -> Result<SystemTime, Error> {
+    require_audience(issuer, claims)?;
+    check_stated(issuer, claims)?.ok_or_else(|| refusal("the token has no expiry (`exp`)"))
+}
+
+pub(super) fn require_audience(issuer: &Issuer, claims: &Json) -> Result<(), Error> {
     if issuer.audience.is_some() && claims.get("aud").is_none() {
         return Err(refusal("the token names no audience (`aud`)"));
     }
-    check_stated(issuer, claims)?.ok_or_else(|| refusal("the token has no expiry (`exp`)"))
+    Ok(())
 }
 
 fn time(claims: &Json, name: &str) -> Result<Option<SystemTime>, Error> {
@@ -82,17 +87,22 @@ pub(super) fn caller(
             Error::new(ErrorCode::Unauthenticated, message).logged_as(logged)
         })
     };
-    let mut caller = Caller::new(id("tenant", &mapping.tenant)?, id("user", &mapping.user)?)
+    let profile = mapping.profile.iter().filter_map(|(name, claim)| {
+        let value = match claim {
+            Claim::Literal(values) => ProfileValue::new(values.first()?.as_str().into()),
+            Claim::Paths(paths) => {
+                paths.iter().find_map(|path| profile_value(path, name, claims))?
+            }
+        };
+        Some((name.clone(), value))
+    });
+    let caller = Caller::new(id("tenant", &mapping.tenant)?, id("user", &mapping.user)?)
         .with_issuer(&issuer.key)
         .with_roles(list(&mapping.roles, claims))
         .with_capabilities(list(&mapping.capabilities, claims))
         .with_data_scopes(list(&mapping.data_scopes, claims))
+        .with_whole_profile(Profile::of(profile))
         .with_login_token(Secret::new(token));
-    for (name, claim) in &mapping.profile {
-        if let Some(value) = single(claim, name, claims) {
-            caller = caller.with_profile(name, value);
-        }
-    }
     Ok(expiry.into_iter().fold(caller, Caller::with_login_expiry))
 }
 
@@ -125,54 +135,18 @@ fn expect_no_path(name: &str, claim: &Claim, claims: &Json) -> Result<(), Error>
     Err(refusal("the token cannot be verified").logged_as(logged))
 }
 
-/// The value of the first path that has any. To pick one of several would be to guess who is calling.
+/// The value of the first path that has any. To pick one of several, or to pass over one that cannot
+/// be read, would be to guess who is calling.
 fn single<'a>(claim: &'a Claim, name: &str, claims: &'a Json) -> Option<&'a str> {
-    match claim {
-        Claim::Literal(values) => values.first().map(String::as_str),
-        Claim::Paths(paths) => only(
-            paths.iter().map(|path| verified(path, name, claims)).find(|all| !all.is_empty())?,
-        ),
-    }
-}
-
-pub(super) fn only(values: Vec<&str>) -> Option<&str> {
-    values.first().copied().filter(|first| values.iter().all(|value| value == first))
-}
-
-/// The strings and numbers at a path, without those that are marked unverified. `name` is what the
-/// manifest calls the value.
-pub(super) fn verified<'a>(path: &Query, name: &str, root: &'a Json) -> Vec<&'a str> {
-    let standard = STANDARD.iter().find(|(ours, _)| *ours == name).map(|(_, theirs)| *theirs);
-    let is_doubted = |value: &Json| {
-        holder(root, value).is_some_and(|(object, key)| {
-            // The standard flag speaks for this value too, unless it has another to speak for.
-            let alias =
-                standard.filter(|alias| object.get(alias).is_none_or(|other| other == value));
-            [key].into_iter().chain(alias).any(|key| is_unverified(object, key))
-        })
+    let paths = match claim {
+        Claim::Literal(values) => return values.first().map(String::as_str),
+        Claim::Paths(paths) => paths,
     };
-    let selected = path.select(root).into_iter().filter(|value| !is_doubted(value));
-    selected.flat_map(Json::one_or_many).filter_map(text).collect()
-}
-
-fn is_unverified(object: &Json, key: &str) -> bool {
-    object.members().iter().any(|(flag, value)| {
-        let subject = flag
-            .strip_suffix("_verified")
-            .or(flag.strip_suffix("Verified"))
-            .or(flag.strip_prefix("verified_"));
-        // Some issuers send the flag as a string or a number.
-        subject == Some(key)
-            && ["false", "0"].iter().any(|no| value.to_text().eq_ignore_ascii_case(no))
-    })
-}
-
-/// The object that holds this very value, and its name there.
-fn holder<'a>(root: &'a Json, value: &Json) -> Option<(&'a Json, &'a str)> {
-    let in_members = root.members().iter().find_map(|(key, member)| {
-        if std::ptr::eq(member, value) { Some((root, key.as_str())) } else { holder(member, value) }
-    });
-    in_members.or_else(|| root.items().iter().find_map(|item| holder(item, value)))
+    let values = |path| -> Vec<_> {
+        verified(path, name, claims).into_iter().flat_map(Json::one_or_many).map(text).collect()
+    };
+    let found = paths.iter().map(values).find(|found| !found.is_empty())?;
+    found[0].filter(|_| found.iter().all(|value| *value == found[0]))
 }
 
 fn list<'a>(claim: &'a Claim, claims: &'a Json) -> Vec<&'a str> {

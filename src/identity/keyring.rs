@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::jwks::Jwks;
 use super::jwt::Seal;
 use super::key::{Key, KeySet, Unusable};
+use super::refusal;
 use crate::error::Error;
 use crate::secret::{Secret, SecretSource};
 use crate::template::{Part, Text};
@@ -21,8 +22,11 @@ pub(super) enum Keyring {
 
 impl Keyring {
     pub(super) fn local(text: &Text, read: Reader) -> Result<Self, Unusable> {
-        let content = text.secret();
-        let keys = KeySet { keys: read(content.expose())?, edition: 0 };
+        let content = text.valid_secret();
+        let keys = KeySet {
+            keys: content.as_ref().map_or(Ok(Vec::new()), |it| read(it.expose()))?,
+            edition: 0,
+        };
         Ok(if text.parts.iter().any(|part| matches!(part, Part::Secret(SecretSource::File(_)))) {
             Self::Rotating(Rotating {
                 text: text.clone(),
@@ -47,7 +51,12 @@ impl Keyring {
     pub(super) async fn verify(&self, seal: &Seal<'_>) -> Result<Option<u64>, Error> {
         match self {
             Self::Fixed(keys) => Ok(keys.verify(seal)),
-            Self::Rotating(file) => Ok(file.current().verify(seal)),
+            Self::Rotating(file) => match file.current() {
+                // An error, so that this issuer's tokens are not taken for another's and sent there.
+                set if set.keys.is_empty() => Err(refusal("the token cannot be verified")
+                    .logged_as("the file of its issuer's key is missing, empty or unusable")),
+                set => Ok(set.verify(seal)),
+            },
             Self::Published(jwks) => jwks.verify(seal).await,
         }
     }
@@ -56,16 +65,17 @@ impl Keyring {
 pub(super) struct Rotating {
     text: Text,
     read: Reader,
-    last: Mutex<(Secret, Arc<KeySet>)>,
+    last: Mutex<(Option<Secret>, Arc<KeySet>)>,
 }
 
 impl Rotating {
     fn current(&self) -> Arc<KeySet> {
         let mut last = self.last.lock();
-        let content = self.text.secret();
-        if content.expose() != last.0.expose() {
+        let content = self.text.valid_secret();
+        if content.as_ref().map(Secret::expose) != last.0.as_ref().map(Secret::expose) {
             // The old key may have been replaced because it leaked, so it never stands in for the new.
-            let keys = (self.read)(content.expose()).unwrap_or_else(|problem| {
+            let keys = content.as_ref().map_or(Ok(Vec::new()), |it| (self.read)(it.expose()));
+            let keys = keys.unwrap_or_else(|problem| {
                 tracing::error!(
                     "an issuer's rotated key is unusable, so its tokens are refused: {problem}"
                 );

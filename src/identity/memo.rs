@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use moka::ops::compute::Op;
 use moka::policy::EvictionPolicy;
@@ -10,6 +10,7 @@ use moka::sync::Cache;
 use tokio::sync::OnceCell;
 
 use super::CACHE_ENTRIES;
+use crate::caller::UserId;
 use crate::error::Error;
 
 /// An answer goes into the slot that was made when it was asked for. Once that slot has been removed,
@@ -55,10 +56,6 @@ where
         })
     }
 
-    pub(super) fn forget(&self, key: &K) {
-        self.0.invalidate(key);
-    }
-
     pub(super) fn forget_all(&self) {
         self.0.invalidate_all();
     }
@@ -69,5 +66,23 @@ where
             Some(entry) if Arc::ptr_eq(entry.value(), slot) => Op::Remove,
             _ => Op::Nop,
         });
+    }
+}
+
+/// Who has logged out lately, which saves a [`Memo`] an index from users to their entries.
+pub(super) struct Logouts(Cache<UserId, Instant>);
+
+impl Logouts {
+    /// `lifetime` is the memo's: by its end, all that was kept before a logout has expired.
+    pub(super) fn new(lifetime: Duration) -> Self {
+        Self(Cache::builder().time_to_live(lifetime).build())
+    }
+
+    pub(super) fn record(&self, user: &UserId) {
+        self.0.insert(user.clone(), Instant::now());
+    }
+
+    pub(super) fn last(&self, user: &UserId) -> Option<Instant> {
+        self.0.get(user)
     }
 }

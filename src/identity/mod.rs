@@ -12,6 +12,8 @@ mod keyring;
 mod memo;
 mod profile;
 mod recent;
+mod routing;
+mod select;
 #[cfg(test)]
 mod tests;
 mod userinfo;

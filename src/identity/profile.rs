@@ -2,15 +2,15 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::StatusCode;
 use url::Url;
 
-use super::claims;
 use super::fetch::Service;
-use super::memo::Memo;
-use crate::caller::{Caller, UserId};
+use super::memo::{Logouts, Memo};
+use super::select::profile_value;
+use crate::caller::{Caller, UserId, fingerprint};
 use crate::catalog::Identity;
 use crate::error::Error;
 use crate::http::{Clients, render_headers};
@@ -22,7 +22,7 @@ const NO_PROFILE: [StatusCode; 2] = [StatusCode::NOT_FOUND, StatusCode::NO_CONTE
 
 /// Where the values of `${profile.NAME}` come from.
 ///
-/// The engine asks once for a user however many calls wait, and keeps the answer for 60 seconds or
+/// The engine asks once for a login however many calls wait, and keeps the answer for 60 seconds or
 /// until the user logs out. An error fails the call and is not kept.
 ///
 /// ```
@@ -37,7 +37,8 @@ const NO_PROFILE: [StatusCode; 2] = [StatusCode::NOT_FOUND, StatusCode::NO_CONTE
 ///         caller: &'a Caller,
 ///     ) -> Pin<Box<dyn Future<Output = Result<Profile, Error>> + Send + 'a>> {
 ///         let email = format!("{}@example.com", caller.user());
-///         Box::pin(async move { Ok(Profile::from_iter([("email", email)])) })
+///         let profile = Profile::from_iter([("email", email)]).with_list("stores", [3, 7]);
+///         Box::pin(async move { Ok(profile) })
 ///     }
 /// }
 /// ```
@@ -78,10 +79,10 @@ impl ProfileStore for LookupStore {
                 .map_err(|cause| self.service.unavailable(cause))?;
             let headers = render_headers(&lookup.headers, &scope)?;
             let answer = self.service.get(url, headers, &NO_PROFILE).await?.unwrap_or_default();
-            let field = |(name, path): &'a (String, _)| {
-                Some((name, claims::only(claims::verified(path, name, &answer))?))
+            let field = |(name, path): &(String, _)| {
+                Some((name.clone(), profile_value(path, name, &answer)?))
             };
-            Ok(lookup.fields.iter().filter_map(field).collect())
+            Ok(Profile::of(lookup.fields.iter().filter_map(field)))
         })
     }
 }
@@ -89,21 +90,37 @@ impl ProfileStore for LookupStore {
 /// A store, and what it has said lately.
 pub(crate) struct Profiles {
     store: Arc<dyn ProfileStore>,
-    kept: Memo<UserId, Profile>,
+    kept: Memo<ProfileKey, Profile>,
+    logouts: Logouts,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ProfileKey {
+    user: UserId,
+    /// A store sees the whole caller, so it may answer two logins of one user differently.
+    rights: u64,
+    /// A logout changes the key, which puts all of the user's earlier answers out of reach.
+    last_logout: Option<Instant>,
 }
 
 impl Profiles {
     pub(crate) fn new(store: Arc<dyn ProfileStore>) -> Self {
-        Self { store, kept: Memo::new(KEPT_FOR) }
+        Self { store, kept: Memo::new(KEPT_FOR), logouts: Logouts::new(KEPT_FOR) }
     }
 
     pub(crate) async fn get(&self, caller: &Caller) -> Result<Profile, Error> {
-        self.kept.get(caller.id(), |_| true, || self.store.profile(caller)).await
+        let grants = (caller.roles(), caller.own_capabilities(), caller.own_data_scopes());
+        let key = ProfileKey {
+            user: caller.id().clone(),
+            rights: fingerprint((grants, caller.profile(), caller.login_fingerprint())),
+            last_logout: self.logouts.last(caller.id()),
+        };
+        self.kept.get(&key, |_| true, || self.store.profile(caller)).await
     }
 
-    /// Drops the user's profile. A lookup that is under way stores nothing.
+    /// No later call gets a profile that was looked up, or whose lookup began, before this.
     pub(crate) fn forget(&self, user: &UserId) {
-        self.kept.forget(user);
+        self.logouts.record(user);
     }
 
     pub(crate) fn forget_all(&self) {

@@ -4,18 +4,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use http::{HeaderMap, HeaderName, StatusCode};
-use moka::sync::Cache;
 use url::Url;
 
 use super::fetch::Service;
 use super::jwt::Jwt;
-use super::memo::Memo;
+use super::memo::{Logouts, Memo};
 use super::{claims, refusal};
 use crate::caller::{Caller, UserId};
 use crate::catalog::Issuer;
 use crate::error::Error;
 use crate::http::sensitive_value;
-use crate::json::Json;
 
 /// Also how long a token works after its issuer has revoked it.
 const KEPT_FOR: Duration = Duration::from_secs(30);
@@ -49,9 +47,15 @@ impl Userinfo {
             .as_deref()
             .zip(answer.get("iss"))
             .is_some_and(|(ours, stated)| stated.as_str() != Some(ours));
-        if is_foreign || answer.get("active") == Some(&Json::Bool(false)) {
+        let is_inactive = answer.get("active").is_some_and(|active| {
+            !["true", "1"].iter().any(|yes| active.to_text().eq_ignore_ascii_case(yes))
+        });
+        if is_foreign || is_inactive {
             return Err(rejected());
         }
+        // OpenID Connect's endpoints state no audience, but by accepting a signed token they vouch for its own.
+        let signed = jwt.filter(|jwt| jwt.seal.is_some() && answer.get("aud").is_none());
+        claims::require_audience(issuer, signed.map_or(&answer, |jwt| &jwt.claims))?;
         let expiry = claims::check_stated(issuer, &answer)?.into_iter().chain(own_expiry).min();
         claims::caller(issuer, &answer, token, expiry)
     }
@@ -59,29 +63,30 @@ impl Userinfo {
 
 /// What the endpoints have said lately.
 pub(super) struct Answers {
-    /// By the token's digest: the caller, and when the endpoint was asked.
-    callers: Memo<[u8; 32], (Caller, Instant)>,
-    /// Who has logged out lately, which saves an index from users to their tokens.
-    logouts: Cache<UserId, Instant>,
+    /// By the issuer's position and the token's digest: the caller, and when the endpoint was asked.
+    callers: Memo<(usize, [u8; 32]), (Caller, Instant)>,
+    logouts: Logouts,
 }
 
 impl Answers {
     pub(super) fn new() -> Self {
-        Self {
-            callers: Memo::new(KEPT_FOR),
-            logouts: Cache::builder().time_to_live(KEPT_FOR).build(),
-        }
+        Self { callers: Memo::new(KEPT_FOR), logouts: Logouts::new(KEPT_FOR) }
     }
 
-    pub(super) async fn get<F>(&self, token: &str, ask: impl FnOnce() -> F) -> Result<Caller, Error>
+    pub(super) async fn get<F>(
+        &self,
+        issuer: usize,
+        token: &str,
+        ask: impl FnOnce() -> F,
+    ) -> Result<Caller, Error>
     where
         F: Future<Output = Result<Caller, Error>>,
     {
-        let mut key = [0; 32];
-        key.copy_from_slice(digest(&SHA256, token.as_bytes()).as_ref());
+        let mut key = (issuer, [0; 32]);
+        key.1.copy_from_slice(digest(&SHA256, token.as_bytes()).as_ref());
         let good = |(caller, asked): &(Caller, Instant)| {
             caller.login_expiry().is_none_or(|expiry| SystemTime::now() < expiry)
-                && self.logouts.get(caller.id()).is_none_or(|logout| logout < *asked)
+                && self.logouts.last(caller.id()).is_none_or(|logout| logout < *asked)
         };
         let timed = || async {
             let asked = Instant::now();
@@ -91,7 +96,7 @@ impl Answers {
     }
 
     pub(super) fn forget(&self, user: &UserId) {
-        self.logouts.insert(user.clone(), Instant::now());
+        self.logouts.record(user);
     }
 
     pub(super) fn forget_all(&self) {

@@ -12,6 +12,7 @@ use super::jwt::Jwt;
 use super::key::{Key, Unusable};
 use super::keyring::Keyring;
 use super::recent::Recent;
+use super::routing::{is_requested, route};
 use super::userinfo::{Answers, Userinfo};
 use super::{claims, refusal};
 use crate::caller::{Caller, UserId};
@@ -86,30 +87,41 @@ impl Verifier {
         self.answers.forget_all();
     }
 
-    pub(crate) async fn verify(&self, token: &str) -> Result<Caller, Error> {
+    /// `requested` is the issuer that the request names, if it names one.
+    pub(crate) async fn verify(
+        &self,
+        requested: Option<&str>,
+        token: &str,
+    ) -> Result<Caller, Error> {
         if token.is_empty() || token.len() > MAX_TOKEN_BYTES {
             return Err(refusal("the token is empty, or over 64 KiB"));
         }
         let start = memchr::memrchr(b'.', token.as_bytes()).unwrap_or(0);
         let key = self.hasher.hash_one(&token[start..]);
         match self.signed.get(key) {
-            Some(signed) if self.still_holds(&signed, token) => Ok(signed.caller),
-            _ => Box::pin(self.verify_afresh(token, key)).await,
+            Some(signed) if self.still_holds(&signed, requested, token) => Ok(signed.caller),
+            _ => Box::pin(self.verify_afresh(requested, token, key)).await,
         }
     }
 
-    fn still_holds(&self, signed: &Signed, token: &str) -> bool {
-        signed.caller.login_token().is_some_and(|known| known.expose() == token)
+    fn still_holds(&self, signed: &Signed, requested: Option<&str>, token: &str) -> bool {
+        is_requested(&self.identity.issuers[signed.issuer], requested)
+            && signed.caller.login_token().is_some_and(|known| known.expose() == token)
             && signed.caller.login_expiry().is_some_and(|expiry| SystemTime::now() < expiry)
             && matches!(&self.methods[signed.issuer], Method::Keys(keys) if keys.edition() == Some(signed.edition))
     }
 
-    async fn verify_afresh(&self, token: &str, key: u64) -> Result<Caller, Error> {
+    async fn verify_afresh(
+        &self,
+        requested: Option<&str>,
+        token: &str,
+        key: u64,
+    ) -> Result<Caller, Error> {
         let jwt = Jwt::parse(token);
-        let issuers = self.candidates(jwt.as_ref());
+        let route = route(&self.identity.issuers, requested, token, jwt.as_ref());
         let mut failure = None;
         if let Some(Jwt { claims, seal: Some(seal) }) = &jwt {
-            for &at in &issuers {
+            for at in route.signers {
                 let (issuer, Method::Keys(keys)) = (&self.identity.issuers[at], &self.methods[at])
                 else {
                     continue;
@@ -135,48 +147,10 @@ impl Verifier {
         if let Some(error) = failure {
             return Err(error);
         }
-        if issuers.iter().all(|&at| matches!(self.methods[at], Method::Keys(_))) {
-            return Err(refusal(UNVERIFIED).logged_as(match &jwt {
-                None => "the token is not a JWT, and no issuer has `userinfo`",
-                Some(_) if issuers.is_empty() => {
-                    "the token's `iss` is not an issuer of the Identity"
-                }
-                Some(_) => "the token's algorithm or signature fits none of its issuer's keys",
-            }));
-        }
-        self.answers.get(token, || self.ask(&issuers, token, jwt.as_ref())).await
-    }
-
-    /// The issuers that a token may be from. One that names a known issuer is shown to no other.
-    fn candidates(&self, jwt: Option<&Jwt>) -> Vec<usize> {
-        let all = 0..self.methods.len();
-        let name = |at: usize| self.identity.issuers[at].issuer.as_deref();
-        let stated = jwt.and_then(Jwt::issuer);
-        let named: Vec<_> =
-            all.clone().filter(|&at| stated.is_some() && name(at) == stated).collect();
-        if !named.is_empty() {
-            return named;
-        }
-        all.filter(|&at| name(at).is_none() || matches!(self.methods[at], Method::Userinfo(_)))
-            .collect()
-    }
-
-    async fn ask(
-        &self,
-        issuers: &[usize],
-        token: &str,
-        jwt: Option<&Jwt<'_>>,
-    ) -> Result<Caller, Error> {
-        let mut failure = None;
-        for &at in issuers {
-            if let Method::Userinfo(endpoint) = &self.methods[at] {
-                match endpoint.ask(&self.identity.issuers[at], token, jwt).await {
-                    Ok(caller) => return Ok(caller),
-                    Err(error) => failure = Some(graver(failure, error)),
-                }
-            }
-        }
-        Err(failure.unwrap_or_else(|| refusal(UNVERIFIED)))
+        let at = route.userinfo.map_err(|why| refusal(UNVERIFIED).logged_as(why))?;
+        let Method::Userinfo(endpoint) = &self.methods[at] else { return Err(refusal(UNVERIFIED)) };
+        let ask = || endpoint.ask(&self.identity.issuers[at], token, jwt.as_ref());
+        self.answers.get(at, token, ask).await
     }
 }
 

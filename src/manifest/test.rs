@@ -6,8 +6,13 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use super::{List, Map, Node, Quantity};
+use super::decode::{Decode, Label};
+use super::{List, Map, Node, Quantity, Report};
 use crate::error::ErrorCode;
+use crate::json::Json;
+#[cfg(feature = "cli")]
+use crate::profile::Profile;
+use crate::profile::ProfileValue;
 use crate::suggest::one_of;
 
 mapping! {
@@ -53,10 +58,39 @@ mapping! {
         optional "capabilities" capabilities: List<String>,
         /// Held beside those of the roles.
         optional "dataScopes" data_scopes: List<String>,
-        /// The values of ${profile.NAME}.
-        optional "profile" profile: Map<String>,
+        /// The values of ${profile.NAME}: each a single value, or a list.
+        optional "profile" profile: Map<ProfileValueDoc>,
         /// The name of the Agent that acts for the user.
         optional "agent" agent: String,
+    }
+}
+
+impl CallerDoc {
+    #[cfg(feature = "cli")]
+    pub(crate) fn profile(&self) -> Profile {
+        let set = self.profile.iter().filter_map(|(name, value)| Some((name, value.get()?)));
+        Profile::of(set.map(|(name, value)| (name.clone(), value.0.clone())))
+    }
+}
+
+/// Any value that a claim could have, so that a case can also show that an unusable one is refused.
+#[derive(Debug)]
+pub(crate) struct ProfileValueDoc(
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))] ProfileValue,
+);
+
+impl Decode for ProfileValueDoc {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        let value = match node.to_json() {
+            // As it is written, so that `+8613800000001` keeps its sign.
+            Json::Null | Json::Number(_) => String::decode(node, label, report)?.into(),
+            other => other,
+        };
+        Some(Self(ProfileValue::new(value)))
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"type": ["string", "number", "boolean", "array", "object"]})
     }
 }
 
@@ -111,5 +145,11 @@ impl Quantity for ErrorCode {
 
     fn schema() -> Schema {
         json_schema!({"enum": error_codes()})
+    }
+}
+
+impl From<&ProfileValueDoc> for String {
+    fn from(value: &ProfileValueDoc) -> Self {
+        value.0.usable().map(Json::to_text).unwrap_or_default().into_owned()
     }
 }

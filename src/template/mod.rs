@@ -3,6 +3,7 @@
 //! The loader settles variables and `vars` when it compiles a manifest. What is left here varies by
 //! call or rotates. A value is put in once and never read again as a reference.
 
+mod passthrough;
 mod syntax;
 
 use std::borrow::Cow;
@@ -12,13 +13,17 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
 use crate::json::Json;
-use crate::profile::Profile;
+use crate::profile::{Profile, ProfileValue};
 use crate::secret::{Secret, SecretSource};
 
+pub(crate) use passthrough::{Passthrough, fold_case};
 pub(crate) use syntax::{Piece, Reference, SyntaxError, Trusted, parse};
 
 /// All but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Why a trusted list cannot be sent as text or in a query: the upstream would see no filter at all.
+const EMPTY_LIST: &str = "is an empty list";
 
 /// What references are filled in from.
 #[derive(Clone, Copy, Default)]
@@ -69,13 +74,36 @@ impl Part {
     fn value<'a>(&'a self, scope: &Scope<'a>) -> Result<Option<Cow<'a, Json>>, Error> {
         Ok(match self {
             Self::Literal(text) => Some(Cow::Owned(text.as_str().into())),
-            Self::Secret(source) => Some(Cow::Owned(source.current().expose().into())),
+            Self::Secret(source) => Some(Cow::Owned(require_valid(source)?.expose().into())),
             Self::Argument(path) => scope.args.and_then(|args| args.at(path)).map(Cow::Borrowed),
             Self::Trusted { value, optional } => match value.read(scope) {
-                None if !optional => return Err(self.refusal("is not set")),
-                found => found.map(Cow::Owned),
+                Some(ProfileValue::Usable(found)) => Some(Cow::Owned(found)),
+                Some(ProfileValue::Unusable) => {
+                    return Err(self.refusal("is not a text, a boolean or a list of plain values"));
+                }
+                None if *optional => None,
+                None => return Err(self.refusal("is not set")),
             },
         })
+    }
+
+    /// The value within a longer text. A list of scalars reads `a,b`.
+    fn inline<'a>(&self, value: &'a Json) -> Result<Cow<'a, str>, Error> {
+        let items = match value {
+            Json::List(items) if !items.iter().any(Json::is_container) => items,
+            other => return Ok(other.to_text()),
+        };
+        let items: Vec<_> = items.iter().map(Json::to_text).collect();
+        if matches!(self, Self::Trusted { .. }) {
+            if items.is_empty() {
+                return Err(self.refusal(EMPTY_LIST));
+            }
+            // The upstream would read two items, and grant the rights of both.
+            if items.iter().any(|item| item.contains(',')) {
+                return Err(self.refusal("has an item that holds a comma"));
+            }
+        }
+        Ok(Cow::Owned(items.join(",")))
     }
 
     fn refusal(&self, problem: &str) -> Error {
@@ -96,20 +124,31 @@ impl Part {
 }
 
 impl Trusted {
-    fn read(&self, scope: &Scope) -> Option<Json> {
+    fn read(&self, scope: &Scope) -> Option<ProfileValue> {
         let text = match self {
             Self::Tenant => scope.caller?.tenant(),
             Self::User => scope.caller?.user(),
-            Self::Profile(name) => scope.profile?.get(name)?,
             Self::AuthScope => scope.auth_scope?,
+            Self::Profile(name) => return scope.profile?.value(name).cloned(),
             Self::Roles => {
                 let roles: Vec<_> =
                     scope.caller?.roles().iter().map(|r| r.as_str().into()).collect();
-                return (!roles.is_empty()).then_some(Json::List(roles));
+                return (!roles.is_empty()).then_some(ProfileValue::Usable(Json::List(roles)));
             }
         };
-        (!text.is_empty()).then(|| text.into())
+        (!text.is_empty()).then(|| ProfileValue::Usable(text.into()))
     }
+}
+
+/// A call never goes on without a secret whose file has been revoked.
+pub(crate) fn require_valid(source: &SecretSource) -> Result<Secret, Error> {
+    source.valid().ok_or_else(|| {
+        Error::new(
+            ErrorCode::UpstreamUnavailable,
+            "a credential that this call needs is unavailable",
+        )
+        .logged_as("a `${file:…}` secret that this call needs is missing, empty or unreadable")
+    })
 }
 
 impl Text {
@@ -124,13 +163,34 @@ impl Text {
         self.render_for(Place::Anywhere, scope)
     }
 
-    /// What a key or a certificate reads now. Nothing in one varies by call.
-    pub(crate) fn secret(&self) -> Secret {
+    /// What a key or a certificate reads now, or `None` where a file of it has been revoked. Nothing in
+    /// one varies by call.
+    pub(crate) fn valid_secret(&self) -> Option<Secret> {
         match self.parts.as_slice() {
             // The usual case, which needs no copy.
-            [Part::Secret(source)] => source.current(),
-            _ => Secret::new(self.render(&Scope::default()).ok().flatten().unwrap_or_default()),
+            [Part::Secret(source)] => source.valid(),
+            _ => self.render(&Scope::default()).ok()?.map(Secret::new),
         }
+    }
+
+    pub(crate) fn secret(&self) -> Secret {
+        self.valid_secret().unwrap_or_else(|| Secret::new(""))
+    }
+
+    pub(crate) fn has_trusted(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Trusted { .. }))
+    }
+
+    /// Whether it is sent, and holds a value that can tell this user from others. A boolean or an
+    /// empty list cannot: some directories write `false` or `[]` for a field that is not filled in.
+    pub(crate) fn names_the_user(&self, scope: &Scope) -> bool {
+        let is_personal = |part: &Part| {
+            let is_id = |item: &Json| matches!(item, Json::String(_) | Json::Number(_));
+            matches!(part, Part::Trusted { value: Trusted::User | Trusted::Profile(_), .. })
+                && matches!(part.value(scope), Ok(Some(value)) if value.one_or_many().iter().any(is_id))
+        };
+        let is_set = |part: &Part| matches!(part.value(scope), Ok(Some(_)));
+        self.parts.iter().any(is_personal) && self.parts.iter().all(is_set)
     }
 
     /// For a child's environment, where a value often ends up in a file's path.
@@ -145,8 +205,7 @@ impl Text {
 
     fn render_for(&self, place: Place, scope: &Scope) -> Result<Option<String>, Error> {
         let mut out = String::new();
-        let mut complete = true;
-        let mut absent_argument = None;
+        let (mut absent_argument, mut absent_optional, mut has_trusted) = (None, None, false);
         for part in &self.parts {
             if let Part::Literal(text) = part {
                 out.push_str(text);
@@ -157,44 +216,43 @@ impl Text {
                 _ if place == Place::Url => return Err(part.refusal("is not set")),
                 // Go on, so that a missing trusted value further along still refuses the call.
                 _ => {
-                    complete = false;
-                    absent_argument =
-                        absent_argument.or(matches!(part, Part::Argument(_)).then_some(part));
+                    let is_argument = matches!(part, Part::Argument(_));
+                    let absent =
+                        if is_argument { &mut absent_argument } else { &mut absent_optional };
+                    absent.get_or_insert(part);
                     continue;
                 }
             };
-            let text = inline(&value);
+            has_trusted |= matches!(part, Part::Trusted { .. });
+            let text = part.inline(&value)?;
             if place != Place::Anywhere && matches!(&*text, "" | "." | "..") {
                 return Err(part.refusal("must not be empty, `.` or `..`"));
             }
             match (place, part) {
                 (Place::Url, _) => out.extend(utf8_percent_encode(&text, RESERVED)),
-                (Place::Environment, Part::Trusted { .. }) if climbs(&text) => {
+                (Place::Environment, Part::Trusted { .. }) if climbs(&value) => {
                     return Err(part.refusal("must not hold a `.` or `..` path segment"));
                 }
                 _ => out.push_str(&text),
             }
         }
-        // Leaving the key out would take the trusted value with it, which may be a tenant's filter.
-        let is_needed = |part: &Part| matches!(part, Part::Trusted { optional: false, .. });
-        match absent_argument {
-            Some(part) if self.parts.iter().any(is_needed) => Err(part.refusal("is required")),
-            _ => Ok(complete.then_some(out)),
+        // Leaving the key out would take the rest with it, which may be a tenant's filter or a credential.
+        let is_needed =
+            |part: &Part| matches!(part, Part::Trusted { optional: false, .. } | Part::Secret(_));
+        match (absent_optional, absent_argument) {
+            (None, None) => Ok(Some(out)),
+            (Some(part), _) if self.parts.iter().any(is_needed) => Err(part.refusal("is not set")),
+            (_, Some(part)) if has_trusted => Err(part.refusal("is required")),
+            _ => Ok(None),
         }
     }
 }
 
-fn climbs(text: &str) -> bool {
-    text.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
-}
-
-fn inline(value: &Json) -> Cow<'_, str> {
-    match value {
-        Json::List(items) if !items.iter().any(Json::is_container) => {
-            Cow::Owned(items.iter().map(Json::to_text).collect::<Vec<_>>().join(","))
-        }
-        other => other.to_text(),
-    }
+fn climbs(value: &Json) -> bool {
+    value
+        .one_or_many()
+        .iter()
+        .any(|item| item.to_text().split(['/', '\\']).any(|segment| matches!(segment, "." | "..")))
 }
 
 impl Template {
@@ -237,6 +295,23 @@ pub(crate) fn render_members(
     for (key, template) in members {
         if let Some(value) = template.render(scope)? {
             rendered.push((key.clone(), value));
+        }
+    }
+    Ok(rendered)
+}
+
+/// As [`render_members`], for a query or a form, where a list repeats its key and an empty one leaves
+/// no trace.
+pub(crate) fn render_query(
+    members: &[(String, Template)],
+    scope: &Scope,
+) -> Result<Vec<(String, Json)>, Error> {
+    let rendered = render_members(members, scope)?;
+    for (key, _) in rendered.iter().filter(|(_, value)| *value == Json::List(Vec::new())) {
+        if let Some((_, Template::Text(text))) = members.iter().find(|(name, _)| name == key)
+            && let [part @ Part::Trusted { .. }] = text.parts.as_slice()
+        {
+            return Err(part.refusal(EMPTY_LIST));
         }
     }
     Ok(rendered)

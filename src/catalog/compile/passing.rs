@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Compiler;
 use crate::arguments::Parameters;
-use crate::catalog::{Code, Target};
+use crate::catalog::{Code, RestTarget, Target};
 use crate::manifest::{Span, TargetDoc, Value};
 use crate::suggest::did_you_mean;
-use crate::template::{Part, Template};
+use crate::template::{Part, Template, Text, fold_case};
 
 type Mention = (Vec<String>, Span);
 
@@ -19,7 +19,7 @@ impl Compiler<'_> {
         &mut self,
         doc: &TargetDoc,
         whole: Option<&Target>,
-        in_url: Vec<String>,
+        in_url: &[String],
         parameters: &Parameters,
     ) -> Vec<String> {
         let mentions = std::mem::take(&mut self.arguments);
@@ -31,13 +31,15 @@ impl Compiler<'_> {
             let passing: Vec<_> =
                 parameters.names().iter().filter(|name| !reserved.contains(*name)).collect();
             self.expect_no_collision(&set, &trusted_names(target), &passing);
-            self.expect_none_in_url(&in_url, &passing);
+            self.expect_none_in_url(in_url, &passing);
+            self.expect_no_collision_in_body(target, doc, in_url, parameters);
             self.expect_room(doc, &passing, parameters.is_open());
             if are_declared {
                 self.review_members(&mentions, parameters);
             }
         }
-        reserved.extend(set.iter().map(|(name, _)| (*name).to_owned()).chain(in_url));
+        reserved
+            .extend(set.iter().map(|(name, _)| (*name).to_owned()).chain(in_url.iter().cloned()));
         reserved.into_iter().collect()
     }
 
@@ -94,14 +96,40 @@ impl Compiler<'_> {
     ) {
         let exact: HashSet<&str> = passing.iter().map(|name| name.as_str()).collect();
         let folded: HashMap<_, _> =
-            passing.iter().map(|name| (name.to_lowercase(), name.as_str())).collect();
+            passing.iter().map(|name| (fold_case(name), name.as_str())).collect();
         for (name, span) in set {
-            let alike = || folded.get(&name.to_lowercase()).filter(|_| trusted.contains(name));
+            let alike = || folded.get(&fold_case(name)).filter(|_| trusted.contains(name));
             let Some(parameter) = exact.get(name).or_else(alike) else { continue };
             let message = format!(
                 "`target` sets `{name}`, and the parameter `{parameter}` would collide with it"
             );
             self.collide(parameter, *span, message);
+        }
+    }
+
+    /// A body that is one argument loses the members that the query fixes, so it must not declare one.
+    fn expect_no_collision_in_body(
+        &mut self,
+        target: &Target,
+        doc: &TargetDoc,
+        in_url: &[String],
+        parameters: &Parameters,
+    ) {
+        let Target::Rest(RestTarget { body: Some(Template::Text(body)), .. }) = target else {
+            return;
+        };
+        let [Part::Argument(path)] = body.parts.as_slice() else { return };
+        let fixed = fixed_names(target).chain(in_url.iter().map(String::as_str));
+        let fixed: HashSet<_> = fixed.map(fold_case).collect();
+        for member in parameters.members(path) {
+            if fixed.contains(&fold_case(member)) {
+                let parameter = format!("{}.{member}", path.join("."));
+                let message = format!(
+                    "the query sets `{member}`, and the parameter `{parameter}` would collide with it in the body"
+                );
+                let fix = "remove the parameter, or write `body` as a map of the members to send";
+                self.report.add(Code::ArgumentCollision, doc.body.span, message, fix);
+            }
         }
     }
 
@@ -152,8 +180,8 @@ fn set_names(doc: &TargetDoc) -> Vec<(&str, Span)> {
     named.chain(in_body.map(|entry| (&*entry.name, entry.key))).collect()
 }
 
-/// The names among those that are set whose value holds a trusted one.
-fn trusted_names(target: &Target) -> HashSet<&str> {
+/// The values that have those names.
+fn set_members(target: &Target) -> impl Iterator<Item = &(String, Template)> {
     let (named, body) = match target {
         Target::Mcp(target) => (&target.arguments, None),
         Target::Rest(target) => (&target.query, target.body.as_ref()),
@@ -162,10 +190,19 @@ fn trusted_names(target: &Target) -> HashSet<&str> {
         Some(Template::Object(members)) => &members[..],
         _ => &[],
     };
-    let is_trusted = |value: &Template| {
-        let mut parts = value.texts().into_iter().flat_map(|text| &text.parts);
-        parts.any(|part| matches!(part, Part::Trusted { .. }))
-    };
-    let members = named.iter().chain(in_body);
+    named.iter().chain(in_body)
+}
+
+/// The names among those that are set whose value holds a trusted one.
+fn trusted_names(target: &Target) -> HashSet<&str> {
+    let is_trusted = |value: &Template| value.texts().into_iter().any(Text::has_trusted);
+    let members = set_members(target);
     members.filter(|(_, value)| is_trusted(value)).map(|(name, _)| name.as_str()).collect()
+}
+
+/// The names among those that are set, but for those that only rename an argument.
+pub(super) fn fixed_names(target: &Target) -> impl Iterator<Item = &str> {
+    let is_renamed =
+        |value: &Template| matches!(value, Template::Text(text) if !text.has_trusted());
+    set_members(target).filter(move |(_, value)| !is_renamed(value)).map(|(name, _)| name.as_str())
 }

@@ -2,23 +2,24 @@
 
 use http::Method;
 
+use super::passing::fixed_names;
 use super::reference::{Item, Place};
 use super::value::{current, join};
 use super::{CompiledUpstream, Compiler};
 use crate::arguments::Parameters;
 use crate::catalog::{Code, LockedTool, McpTarget, RestTarget, Target, Transport};
 use crate::manifest::{Choice, Field, MethodDoc, TargetDoc, ToolDoc, TransportKind, Value};
-use crate::template::{Part, Scope, Template, Text};
+use crate::template::{Part, Passthrough, Scope, Template, Text};
 
 impl Compiler<'_> {
-    /// Gives the target, and the names under which no argument passes.
+    /// Gives the target, the names that it mentions or sets, and the rule for all other arguments.
     pub(super) fn target(
         &mut self,
         doc: &TargetDoc,
         tool: &ToolDoc,
         upstream: Option<&CompiledUpstream>,
         parameters: Option<&Parameters>,
-    ) -> Option<(Target, Vec<String>)> {
+    ) -> Option<(Target, Vec<String>, Passthrough)> {
         let transport = upstream.and_then(|upstream| upstream.transport);
         let is_rest = transport.map_or(doc.path.is_set, |kind| kind == TransportKind::Rest);
         if transport.is_some() {
@@ -40,8 +41,11 @@ impl Compiler<'_> {
         let parameters = parameters?;
         let in_url = upstream.map(names_in_url).unwrap_or_default();
         let whole = target.as_ref().filter(|_| is_whole);
-        let reserved = self.reserved(doc, whole, in_url, parameters);
-        Some((target?, reserved))
+        let reserved = self.reserved(doc, whole, &in_url, parameters);
+        let target = target?;
+        let fixed = fixed_names(&target).chain(in_url.iter().map(String::as_str));
+        let passthrough = Passthrough::new(parameters.names(), &reserved, fixed);
+        Some((target, reserved, passthrough))
     }
 
     fn expect_keys(&mut self, doc: &TargetDoc, is_rest: bool) {

@@ -71,7 +71,7 @@ impl<'a> Compiler<'a> {
             let fix = "set `target.scope`, or the upstream's `auth.scope`";
             self.report.add(Code::MissingScope, doc.target.key, message, fix);
         }
-        let (name, (target, reserved)) = (name?, target?);
+        let (name, (target, reserved, passthrough)) = (name?, target?);
         Some(Tool {
             provider_name: Tool::provider_name(&name),
             name,
@@ -84,6 +84,7 @@ impl<'a> Compiler<'a> {
             parameters: parameters?,
             target,
             reserved,
+            passthrough,
             scope: scope.map(Arc::from),
             timeout: timeout.unwrap_or(upstream.timeout),
             upstream,

@@ -168,7 +168,7 @@ async fn skip(seconds: u64) {
 }
 
 async fn outcome(verifier: &Verifier, token: &str) -> Result<(), ErrorCode> {
-    verifier.verify(token).await.map(drop).map_err(|error| error.code())
+    verifier.verify(None, token).await.map(drop).map_err(|error| error.code())
 }
 
 const REFUSED: Result<(), ErrorCode> = Err(ErrorCode::Unauthenticated);

@@ -20,7 +20,11 @@ async fn published(signer: &Signer) -> (Mock, Verifier) {
 fn by_userinfo(url: Url) -> Issuer {
     let verification =
         Verification::Userinfo { url, header: AUTHORIZATION, prefix: "Bearer ".into() };
-    Issuer { issuer: Some("https://opaque.example.com".into()), ..issuer(verification) }
+    Issuer {
+        issuer: Some("https://opaque.example.com".into()),
+        audience: None,
+        ..issuer(verification)
+    }
 }
 
 #[tokio::test]
@@ -92,7 +96,7 @@ async fn an_opaque_token_is_asked_about_once_until_its_user_logs_out() {
     let verifier = verifier([by_secret(), by_userinfo(url)]);
     assert_eq!(join_all((0..20).map(|_| outcome(&verifier, "opaque"))).await, [Ok(()); 20]);
     verifier.forget(&UserId::new(ISSUER, "7", "somebody else"));
-    assert_eq!(verifier.verify("opaque").await.unwrap().tenant(), "7");
+    assert_eq!(verifier.verify(None, "opaque").await.unwrap().tenant(), "7");
     assert_eq!(mock.count(), 1);
     assert_eq!(mock.requests.lock()[0].1[AUTHORIZATION], "Bearer opaque");
     mock.answer(401, json!({}));
@@ -109,7 +113,8 @@ async fn only_a_good_answer_from_userinfo_admits_and_no_failure_is_kept() {
         (200, json!({"code": 401}), REFUSED),
         (200, json!({"tenant": "t", "sub": "u", "active": false}), REFUSED),
         (200, json!({"tenant": "t", "sub": "u", "exp": 1}), REFUSED),
-        (200, json!({"tenant": "t", "sub": "u", "aud": "other"}), REFUSED),
+        (200, json!({"tenant": "t", "sub": "u", "active": "false"}), REFUSED),
+        (200, json!({"tenant": "t", "sub": "u", "active": 0}), REFUSED),
         (200, json!({"tenant": "t", "sub": "u"}), Ok(())),
     ] {
         mock.answer(status, body);
