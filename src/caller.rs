@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use crate::profile::Profile;
@@ -34,6 +34,8 @@ struct Person {
     /// Equal for two login tokens only if they are known to carry the same rights.
     login_fingerprint: u64,
     login_expiry: Option<SystemTime>,
+    /// Computed at the first call, since a caller may hold thousands of capabilities.
+    rights_fingerprint: OnceLock<u64>,
 }
 
 impl Caller {
@@ -48,6 +50,7 @@ impl Caller {
             login_token: None,
             login_fingerprint: 0,
             login_expiry: None,
+            rights_fingerprint: OnceLock::new(),
         };
         Self { person: Arc::new(person), agent: None }
     }
@@ -155,6 +158,13 @@ impl Caller {
         &self.person.profile
     }
 
+    /// A digest of the roles, capabilities, data scopes and profile that this login brought.
+    pub(crate) fn rights_fingerprint(&self) -> u64 {
+        let Person { roles, capabilities, data_scopes, profile, rights_fingerprint, .. } =
+            &*self.person;
+        *rights_fingerprint.get_or_init(|| fingerprint((roles, capabilities, data_scopes, profile)))
+    }
+
     pub(crate) fn login_fingerprint(&self) -> u64 {
         self.person.login_fingerprint
     }
@@ -164,7 +174,9 @@ impl Caller {
     }
 
     fn edit(mut self, change: impl FnOnce(&mut Person)) -> Self {
-        change(Arc::make_mut(&mut self.person));
+        let person = Arc::make_mut(&mut self.person);
+        change(person);
+        person.rights_fingerprint.take();
         self
     }
 }

@@ -5,6 +5,11 @@ use std::collections::BTreeMap;
 
 use crate::caller::UserId;
 
+/// A user's share of a full table is this fraction of it.
+pub(crate) const SHARES: usize = 4;
+/// The most entries that are looked at to choose one of a user's own to remove, beyond their share.
+const SEARCH_LIMIT: usize = 1024;
+
 /// `K`'s default must be its least value: a user's entries are found by a range that begins there.
 pub(crate) struct PerUser<K, V> {
     entries: BTreeMap<(UserId, K), (u64, V)>,
@@ -69,6 +74,31 @@ impl<K: Ord + Clone + Default, V> PerUser<K, V> {
 
     pub(crate) fn remove_user(&mut self, user: &UserId) -> Vec<V> {
         self.remove_run(user, K::default(), |_| true)
+    }
+
+    /// Makes room for one more of this user's entries by removing an `idle` one, and returns whether
+    /// there is room now.
+    ///
+    /// The last quarter of the table is kept for users who hold less than a quarter. So a user with
+    /// many entries replaces their own, and cannot push out everybody else's.
+    pub(crate) fn make_room(
+        &mut self,
+        user: &UserId,
+        capacity: usize,
+        idle: impl Fn(&V) -> bool,
+    ) -> bool {
+        let share = capacity / SHARES;
+        if self.len() < capacity - share {
+            return true;
+        }
+        let own = self.entries.range((user.clone(), K::default())..);
+        let own = own.take_while(|((owner, _), _)| owner == user).take(share + SEARCH_LIMIT);
+        if share > 0 && own.clone().nth(share - 1).is_some() {
+            let oldest = own.filter(|(_, (_, value))| idle(value)).min_by_key(|(_, (age, _))| *age);
+            let key = oldest.map(|(key, _)| key.clone());
+            return key.and_then(|key| self.remove_if(&key, |_| true)).is_some();
+        }
+        self.len() < capacity || self.remove_oldest(idle, |_| true).is_some()
     }
 
     /// Removes the oldest of the entries that `eligible` accepts, if `due` accepts it too.

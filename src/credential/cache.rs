@@ -8,12 +8,12 @@ use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
-use super::{Principal, Ticket, Token};
+use super::{Grant, Principal, Ticket, Token};
 use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
 use crate::per_user::PerUser;
 
-/// For one upstream. Past it, the token unused for longest is dropped.
+/// For one upstream.
 const MAX_TOKENS: usize = 200_000;
 
 pub(super) struct Slot {
@@ -29,14 +29,13 @@ impl Slot {
     }
 }
 
-/// Keyed by user and scope.
 #[derive(Default)]
-pub(crate) struct Cache(Mutex<PerUser<Option<Arc<str>>, Arc<Slot>>>);
+pub(crate) struct Cache(Mutex<PerUser<Grant, Arc<Slot>>>);
 
-pub(super) type Key = (UserId, Option<Arc<str>>);
+pub(super) type Key = (UserId, Grant);
 
 pub(super) fn key(principal: &Principal) -> Key {
-    (principal.caller.id().clone(), principal.scope.clone())
+    (principal.caller.id().clone(), principal.grant.clone())
 }
 
 impl Cache {
@@ -57,15 +56,14 @@ impl Cache {
             ));
         }
         match slots.touch(&key) {
-            Some(slot) if slot.stamp != stamp => drop(slots.remove_user(&key.0)),
-            Some(slot) if !slot.is_spent(Instant::now()) => return Ok((slot.clone(), false)),
-            _ => {}
+            Some(slot) if slot.stamp == stamp && !slot.is_spent(Instant::now()) => {
+                return Ok((slot.clone(), false));
+            }
+            Some(_) => {}
+            None => _ = slots.make_room(&key.0, MAX_TOKENS, |_| true),
         }
         let slot = Arc::new(Slot { stamp, outcome: SetOnce::new() });
         slots.insert(key, slot.clone());
-        if slots.len() > MAX_TOKENS {
-            slots.remove_oldest(|_| true, |_| true);
-        }
         Ok((slot, true))
     }
 

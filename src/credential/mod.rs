@@ -1,4 +1,4 @@
-//! The token that an upstream is called with: one for each upstream, tenant, user and scope.
+//! The token that an upstream is called with: one for each upstream, user, scope and set of rights.
 
 mod cache;
 mod ensure;
@@ -9,7 +9,6 @@ mod source;
 mod token;
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
@@ -21,14 +20,14 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::background::Background;
-use crate::caller::Caller;
+use crate::caller::{Caller, fingerprint};
 use crate::catalog::{Credential, Upstream};
 use crate::error::{Error, ErrorCode};
 use crate::http::Client;
 use crate::secret::Secret;
 
 pub(crate) use cache::Cache;
-pub(crate) use principal::{Principal, Ticket};
+pub(crate) use principal::{Grant, Principal, Ticket};
 pub use source::{Minted, TokenRequest, TokenSource};
 use token::MAX_LIFETIME;
 pub(crate) use token::{Provenance, Token};
@@ -83,13 +82,22 @@ impl Credentials {
         self.upstream.auth.as_ref().map_or(AUTHORIZATION, |auth| auth.header.clone())
     }
 
-    /// A digest of what a token or a session was granted on. When it changes, they are dropped.
+    /// What this login's token and session are kept under, beside its user.
+    pub(crate) fn grant(&self, caller: &Caller, scope: Option<Arc<str>>) -> Grant {
+        let (rights, login) = (caller.rights_fingerprint(), caller.login_fingerprint());
+        // Whoever is shown the login token may go by anything in it, such as its `scope`.
+        let rights = match (&self.source, self.upstream.credential()) {
+            (Some(_), _) => fingerprint((rights, login, caller.agent())),
+            (None, Some(Credential::TokenExchange { .. })) => fingerprint((rights, login)),
+            (None, _) => rights,
+        };
+        Grant { scope, rights }
+    }
+
+    /// A digest of the stored profile that a token is minted with. When it changes, the token and
+    /// its sessions are replaced. A profile store is asked on every call only where tokens are minted.
     pub(crate) fn stamp(&self, principal: &Principal) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        // A profile store is asked on every call only where tokens are minted.
-        let profile = if self.mints() { &principal.profile } else { principal.caller.profile() };
-        (principal.caller.roles(), profile).hash(&mut hasher);
-        hasher.finish()
+        if self.mints() { fingerprint(&principal.profile) } else { 0 }
     }
 
     /// `None` where the upstream has no `auth`. A mint may take up to `patience`, whoever still waits.

@@ -48,7 +48,7 @@ async fn request(
         spec.client_secret.as_ref().map(|secret| secret.render(&scope)).transpose()?.flatten();
 
     let mut fields = vec![
-        ("scope", principal.scope.as_deref()),
+        ("scope", principal.grant.scope.as_deref()),
         ("audience", spec.audience.as_deref()),
         ("resource", spec.resource.as_deref()),
     ];

@@ -12,7 +12,15 @@ use crate::template::Scope;
 pub(crate) struct Principal {
     pub(crate) caller: Caller,
     pub(crate) profile: Profile,
+    pub(crate) grant: Grant,
+}
+
+/// What a user's token or session was made for. One user's logins share them only where it is equal.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Grant {
     pub(crate) scope: Option<Arc<str>>,
+    /// A digest of the login's rights.
+    pub(crate) rights: u64,
 }
 
 impl Principal {
@@ -20,7 +28,7 @@ impl Principal {
         Scope {
             caller: Some(&self.caller),
             profile: Some(&self.profile),
-            auth_scope: self.scope.as_deref(),
+            auth_scope: self.grant.scope.as_deref(),
             args: None,
         }
     }

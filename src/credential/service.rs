@@ -47,7 +47,7 @@ pub(super) async fn post(
         _ => {}
     }
     let body = read_limited(response, MAX_REPLY_BYTES).await.map_err(|failure| match failure {
-        Failure::TooLarge(_) => rejected(failure),
+        Failure::TooLarge(_) | Failure::Undecodable => rejected(failure),
         _ => unavailable(failure),
     })?;
     let reply = Json::parse(&body, MAX_REPLY_DEPTH).ok();

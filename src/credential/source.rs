@@ -35,8 +35,8 @@ pub struct TokenRequest<'a> {
 
 impl<'a> TokenRequest<'a> {
     pub(super) fn new(upstream: &'a str, principal: &'a Principal) -> Self {
-        let Principal { caller, profile, scope } = principal;
-        Self { upstream, caller, profile, scope: scope.as_deref() }
+        let Principal { caller, profile, grant } = principal;
+        Self { upstream, caller, profile, scope: grant.scope.as_deref() }
     }
 }
 

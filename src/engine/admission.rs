@@ -26,11 +26,13 @@ impl Run<'_, '_, '_> {
                 .await?;
             let request = mapping::request(tool, arguments, &principal)?;
             self.trace.mapped(&request);
+            // Rate limits are charged last, so that a call that is refused costs nothing.
+            let mut seat = lane.gate.join(user)?;
             if self.script.is_none() {
+                pass = Some(lane.breaker.admit(user, &tool.name)?);
                 self.core.charge(&self.live.charges(tool, lane, user)).await?;
-                pass = Some(lane.breaker.admit(user)?);
             }
-            let _seat = lane.gate.enter(user).await?;
+            seat.wait().await;
             if !tool.read_only {
                 Box::pin(self.audit.record_start()).await?;
             }
@@ -41,10 +43,11 @@ impl Run<'_, '_, '_> {
         let outcome = timeout_at(deadline, work).await;
         let outcome = outcome.unwrap_or_else(|_| Err(timed_out(tool, self.trace.stage())));
         let (cause, stage) = (outcome.as_ref().err().map(|fault| fault.cause), self.trace.stage());
-        // A call that spent its time waiting for a seat or a session says nothing of the upstream.
+        // A call that spent its time waiting for a seat, a session or memory says nothing of the upstream.
         let only_waited = cause == Some(Cause::Timeout)
             && (seated + tool.timeout / 2 > deadline
-                || (stage == Stage::Session && lane.pool.is_full()));
+                || (stage == Stage::Session && lane.pool.is_crowded())
+                || lane.pool.has_waited_for_memory_since(seated));
         if let Some(pass) = pass.filter(|_| !only_waited) {
             pass.report(cause, stage);
         }

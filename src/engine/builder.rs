@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -9,15 +10,16 @@ use arc_swap::ArcSwap;
 use tokio::sync::Semaphore;
 
 use super::flights::Flights;
+use super::limits::gate::Gate;
 use super::live::Live;
 use super::reload::Reloader;
 use super::{AuditSink, Core, Engine};
 use crate::background::Background;
-use crate::catalog::{Environment, Folder, LoadOptions, Loader};
+use crate::catalog::{Code, Environment, Folder, LoadOptions, Loader};
 use crate::credential::TokenSource;
 use crate::http::{Budget, Clients};
 use crate::identity::{ProfileStore, Profiles};
-use crate::manifest::LoadError;
+use crate::manifest::{Diagnostic, LoadError};
 use crate::upstream::Services;
 
 const DEFAULT_RESPONSE_BUDGET: usize = 256 * 1024 * 1024;
@@ -96,6 +98,7 @@ impl Builder {
     }
 
     /// Mints one upstream's tokens with your own code, in place of its manifest's `auth.type`.
+    /// [`build`](Self::build) fails if no Upstream has that name, or if it has `session: shared`.
     pub fn token_source(mut self, upstream: impl Into<String>, source: impl TokenSource) -> Self {
         self.token_sources.insert(upstream.into(), Arc::new(source));
         self
@@ -108,7 +111,8 @@ impl Builder {
     }
 
     /// Shares rate limits, logouts and ended conversations with the other replicas on one Redis or
-    /// Valkey server. Fails only on a malformed URL: an engine starts, and runs, while Redis is down.
+    /// Valkey server. Fails only on a malformed URL. An engine starts, and runs, while Redis is down;
+    /// but [`build`](Self::build) fails if Redis refuses the password or a right that it needs.
     #[cfg(feature = "redis")]
     pub fn redis(mut self, url: &str) -> std::io::Result<Self> {
         self.replicas = Some(Arc::new(super::replicas::Replicas::new(url)?));
@@ -128,6 +132,10 @@ impl Builder {
     pub async fn build(self) -> Result<Engine, LoadError> {
         let background = Background::on_this_runtime();
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let folder = match &self.folder {
+            Folder::Disk(path) => path.clone(),
+            _ => PathBuf::new(),
+        };
         let core = Arc::new(Core {
             live: ArcSwap::from_pointee(Live::empty()),
             reloader: Reloader::new(Loader::new(self.folder, self.options)),
@@ -142,6 +150,7 @@ impl Builder {
             profiles: self.profiles.map(|store| Arc::new(Profiles::new(store))),
             token_sources: self.token_sources,
             heavy_work: Arc::new(Semaphore::new(cores)),
+            heavy_work_by_user: Gate::per_user(cores),
             outbox: super::Outbox::default(),
             #[cfg(feature = "redis")]
             replicas: self.replicas,
@@ -150,11 +159,21 @@ impl Builder {
         });
         let engine = Engine(core);
         engine.reload().await?;
+        let refuse = |code, message: String, fix: &str| {
+            Err(LoadError::new(vec![Diagnostic::new(code, &folder, 1, message, fix)]))
+        };
+        let declared = &engine.catalog().upstream_origins;
+        if let Some(name) = engine.0.token_sources.keys().find(|it| !declared.contains_key(*it)) {
+            let message = format!("a token source is set for `{name}`, which is not an Upstream");
+            return refuse(Code::UnknownUpstream, message, "give it an Upstream manifest's name");
+        }
         let core = Arc::downgrade(&engine.0);
         background.supervise("closes idle sessions", move || sweep(core.clone()));
         #[cfg(feature = "redis")]
-        if let Some(replicas) = &engine.0.replicas {
-            replicas.start(&engine.0).await;
+        if let Some(replicas) = &engine.0.replicas
+            && let Err(refusal) = replicas.start(&engine.0).await
+        {
+            return refuse(Code::RedisRefused, refusal.to_string(), &replicas.rights_needed());
         }
         Ok(engine)
     }

@@ -98,8 +98,8 @@ impl Engine {
                     let nobody = Caller::new("", "");
                     crate::credential::Principal {
                         profile: nobody.profile().clone(),
+                        grant: pool.credentials().grant(&nobody, scope),
                         caller: nobody,
-                        scope,
                     }
                 }
             };

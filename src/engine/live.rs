@@ -10,7 +10,7 @@ use super::limits::breaker::Breaker;
 use super::limits::gate::Gate;
 use super::limits::rate::{self, Charge, Limits};
 use crate::caller::{Caller, UserId};
-use crate::catalog::{Catalog, SessionMode, Tool, Upstream};
+use crate::catalog::{Catalog, Code, SessionMode, Tool, Upstream};
 use crate::credential::Principal;
 use crate::error::Error;
 use crate::identity::{LookupStore, Profiles, Verifier};
@@ -49,6 +49,7 @@ impl Live {
     }
 
     pub(super) fn succeed(&self, core: &Core, catalog: Catalog) -> Result<Self, LoadError> {
+        refuse_shared_sessions(core, &catalog)?;
         let lanes = catalog.upstreams.iter().map(|(name, spec)| {
             let previous = self.lanes.get(name);
             let lane =
@@ -60,7 +61,7 @@ impl Live {
                             core.token_sources.get(name).cloned(),
                         ),
                         gate: Gate::new(spec.max_concurrency, most_for_users(spec)),
-                        breaker: Breaker::new(name),
+                        breaker: Breaker::new(name, !spec.transport.is_stdio()),
                         limits: Limits::renew(
                             previous.and_then(|lane| lane.limits.as_ref()),
                             spec.rate_limit,
@@ -127,7 +128,8 @@ impl Live {
             }
             _ => caller.profile().clone(),
         };
-        Ok(Principal { caller: caller.clone(), profile, scope })
+        let grant = lane.pool.credentials().grant(caller, scope);
+        Ok(Principal { caller: caller.clone(), profile, grant })
     }
 
     pub(super) fn charges<'a>(
@@ -154,6 +156,24 @@ impl Live {
         let of_upstreams = self.lanes.values().filter_map(|lane| lane.limits.as_ref());
         of_upstreams.chain(self.tool_limits.values()).for_each(|limits| limits.sweep());
     }
+}
+
+/// A token source mints for each user, and a session belongs to the user whose token opened it.
+fn refuse_shared_sessions(core: &Core, catalog: &Catalog) -> Result<(), LoadError> {
+    let shared = catalog.upstreams.values().filter(|upstream| {
+        upstream.session.mode == SessionMode::Shared
+            && core.token_sources.contains_key(&upstream.name)
+    });
+    let errors: Vec<_> = (shared.map(|upstream| &upstream.name))
+        .map(|name| {
+            catalog.upstream_origins[name].diagnostic(
+                Code::SharedSession,
+                format!("`{name}` has a token source, so its users cannot share one session"),
+                "remove `session: shared`, or give the upstream one `bearer` token",
+            )
+        })
+        .collect();
+    if errors.is_empty() { Ok(()) } else { Err(LoadError::new(errors)) }
 }
 
 /// What users' shares are cut from. Where each call may take a session, one user must not take them all.

@@ -52,7 +52,7 @@ pub(crate) use trace::Stage;
 pub(crate) use trace::Trace;
 
 /// How long a shutdown waits for sessions and children to close.
-const CLOSING_TIME: Duration = Duration::from_secs(20);
+const CLOSING_TIME: Duration = Duration::from_secs(11);
 
 /// Runs the tools that a folder of manifests declares. Clones share everything.
 #[derive(Clone)]
@@ -94,6 +94,12 @@ impl Engine {
         let sinks = core.audit.clone();
         let _ =
             tokio::task::spawn_blocking(move || sinks.iter().for_each(|sink| sink.flush())).await;
+    }
+
+    /// Refuses new calls, and waits for those under way.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn finish_calls(&self) {
+        self.0.flights.land().await;
     }
 
     pub(crate) fn outbox(&self) -> &Outbox {

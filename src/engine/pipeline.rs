@@ -48,7 +48,7 @@ pub(super) async fn call(
         audit.check_room()?;
 
         call.check_ids()?;
-        let arguments = validate(core, tool, call.arguments).await?;
+        let arguments = validate(core, caller, tool, call.arguments).await?;
         trace.validated(&arguments);
 
         let lane = &live.lanes[&tool.upstream.name];
@@ -63,12 +63,17 @@ pub(super) async fn call(
     outcome
 }
 
-async fn validate(core: &Core, tool: &Arc<Tool>, arguments: &[u8]) -> Result<Json, Error> {
+async fn validate(
+    core: &Core,
+    caller: &Caller,
+    tool: &Arc<Tool>,
+    arguments: &[u8],
+) -> Result<Json, Error> {
     if arguments.len() <= INLINE_ARGUMENT_BYTES {
         return tool.parameters.check(arguments);
     }
     let (tool, arguments) = (tool.clone(), arguments.to_vec());
-    Box::pin(core.aside(move || tool.parameters.check(&arguments))).await?
+    Box::pin(core.aside(caller.id(), move || tool.parameters.check(&arguments))).await?
 }
 
 /// A call that is allowed and well formed, on its way to the upstream and back.
@@ -132,7 +137,7 @@ impl<'a> Run<'a, '_, '_> {
             project(self.tool)
         } else {
             let tool = self.tool.clone();
-            self.core.aside(move || project(&tool)).await?
+            Box::pin(self.core.aside(self.caller.id(), move || project(&tool))).await?
         };
         let size = projected.as_ref().map_or(0, |text| text.as_str().len());
         self.core.outbox.room_for(self.caller.id(), size).await;

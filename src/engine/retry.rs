@@ -9,7 +9,7 @@ use super::trace::Stage;
 use crate::catalog::Tool;
 use crate::error::{Error, ErrorCode};
 use crate::projection::Projected;
-use crate::upstream::{Access, Cause, Fault, Lease, Request};
+use crate::upstream::{Access, Cause, Effect, Fault, Lease, Request};
 
 impl Run<'_, '_, '_> {
     pub(super) async fn with_one_retry(
@@ -32,7 +32,7 @@ impl Run<'_, '_, '_> {
                 lease.retire();
             }
             let sent = self.sent.load(Ordering::Relaxed);
-            match pause(self.tool, fault.cause, sent).filter(|_| self.audit.attempts == 1) {
+            match pause(self.tool, &fault, sent).filter(|_| self.audit.attempts == 1) {
                 Some(pause) => {
                     self.trace.retrying(&fault);
                     if !pause.is_zero() {
@@ -41,7 +41,7 @@ impl Run<'_, '_, '_> {
                 }
                 None if fault.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
                     // A write is not sent again, but its session still needs a good token to close.
-                    self.sent.store(false, Ordering::Relaxed);
+                    self.sent.store(fault.effect == Effect::Unknown, Ordering::Relaxed);
                     if lease.is_new().is_some() {
                         let renewed = pool.token(&access.principal, self.ticket, self.tool.timeout);
                         if let Ok(Some((token, _))) = Box::pin(renewed).await {
@@ -61,11 +61,12 @@ impl Run<'_, '_, '_> {
 }
 
 /// How long to wait before trying again, or `None` where the call must not be repeated.
-fn pause(tool: &Tool, cause: Cause, sent: bool) -> Option<Duration> {
-    if sent && !tool.read_only && cause != Cause::Unreachable {
+fn pause(tool: &Tool, fault: &Fault, sent: bool) -> Option<Duration> {
+    let never_left = !sent || (fault.cause, fault.effect) == (Cause::Unreachable, Effect::None);
+    if !tool.read_only && !never_left {
         return None;
     }
-    match cause {
+    match fault.cause {
         Cause::Unauthorized | Cause::SessionGone => Some(Duration::ZERO),
         // Jittered, so that the calls that failed together do not return together.
         Cause::Unreachable | Cause::Broken | Cause::TokenService => {
@@ -77,8 +78,10 @@ fn pause(tool: &Tool, cause: Cause, sent: bool) -> Option<Duration> {
 
 /// The error that a call ends in, which the operator's log gets too.
 pub(super) fn conclude(tool: &Tool, fault: Fault, sent: bool, stage: Stage) -> Error {
-    let Fault { cause, mut error, .. } = fault;
-    if sent && !tool.read_only && matches!(cause, Cause::Broken | Cause::Garbled | Cause::Timeout) {
+    let Fault { effect, mut error, .. } = fault;
+    // A retryable code invites the caller to send the write again.
+    let is_in_doubt = effect == Effect::Unknown || (effect != Effect::None && error.is_retryable());
+    if sent && !tool.read_only && is_in_doubt {
         let message = "the request was sent and no definite answer came, so it may or may not have taken \
                        effect; check before repeating it";
         error =

@@ -1,10 +1,15 @@
-//! Reading a body, never past a limit. Sizes count after gzip is inflated.
+//! Reading a body as UTF-8, never past a limit. Sizes count after gzip is inflated.
 
 use bytes::{Buf, Bytes};
+use encoding_rs::{Encoding, UTF_8};
+use http::header::CONTENT_TYPE;
 use reqwest::Response;
 
-use super::{Budget, Failure, Meter, Share};
+use super::{Failure, Meter, Share};
 use crate::json::without_bom;
+
+/// A buffer is made at its announced size only once this fraction of that has arrived.
+const ARRIVED_BEFORE_RESERVING: usize = 16;
 
 /// An answer in memory, which counts against the budget for as long as it lives.
 #[derive(Default)]
@@ -33,25 +38,53 @@ pub(crate) async fn read_metered(
     if announced > meter.limit() {
         return Err(Failure::TooLarge(meter.limit()));
     }
-    meter.announce(announced);
-    let mut body = Vec::new();
+    if announced > 0 {
+        meter.set_sized();
+    }
+    let (mut joined, mut whole) = (Vec::new(), None);
     while let Some(chunk) = response.chunk().await? {
         meter.charge(chunk.len()).await;
         meter.check()?;
-        if body.is_empty() {
-            if chunk.len() == announced {
-                return Ok(Buffered::new(chunk, &mut meter));
-            }
-            body.reserve_exact(announced);
+        let arrived = joined.len() + chunk.len();
+        if chunk.len() == announced {
+            whole = Some(chunk);
+            break;
+        } else if arrived >= announced / ARRIVED_BEFORE_RESERVING {
+            joined.reserve_exact(announced.saturating_sub(joined.len()));
         }
-        body.extend_from_slice(&chunk);
+        joined.extend_from_slice(&chunk);
     }
-    Ok(Buffered::new(body.into(), &mut meter))
+    let mut body = whole.unwrap_or_else(|| joined.into());
+    if let Some(text) = transcode(&response, &body)? {
+        meter.charge(text.len().saturating_sub(body.len())).await;
+        meter.check()?;
+        body = text.into();
+    }
+    Ok(Buffered::new(body, &mut meter))
+}
+
+/// The body as UTF-8, where `Content-Type` declares another charset. `None` where it needs no change.
+fn transcode(response: &Response, body: &[u8]) -> Result<Option<String>, Failure> {
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let with_parameters = content_type.filter(|value| value.contains('='));
+    let media_type = with_parameters.and_then(|value| value.parse::<mime::Mime>().ok());
+    let Some(label) = media_type.as_ref().and_then(|it| it.get_param(mime::CHARSET)) else {
+        return Ok(None);
+    };
+    match Encoding::for_label(label.as_str().as_bytes()) {
+        Some(encoding) if encoding == UTF_8 => Ok(None),
+        Some(encoding) => match encoding.decode(body) {
+            (text, _, false) => Ok(Some(text.into_owned())),
+            (.., true) => Err(Failure::Undecodable),
+        },
+        None if body.is_ascii() => Ok(None),
+        None => Err(Failure::Undecodable),
+    }
 }
 
 /// For the small answers of token, key and profile services, which stand outside the budget.
 pub(crate) async fn read_limited(response: Response, limit: usize) -> Result<Bytes, Failure> {
-    Ok(read_metered(response, Budget::new(limit).meter(limit)).await?.bytes)
+    Ok(read_metered(response, Meter::unbudgeted(limit)).await?.bytes)
 }
 
 /// The start of an error's body. The status has already said what matters, so nothing here fails.
@@ -69,5 +102,5 @@ pub(crate) async fn read_head(mut response: Response) -> Vec<u8> {
         }
     };
     let _ = tokio::time::timeout(PATIENCE, read).await;
-    head
+    transcode(&response, &head).map_or(Vec::new(), |text| text.map_or(head, String::into_bytes))
 }

@@ -1,61 +1,166 @@
-//! The memory that all buffered answers share.
+//! The memory that all buffered responses share.
 //!
-//! An answer's size is rarely known before it has arrived, so readers take their share as they go.
-//! That alone could deadlock, with every reader holding half of what it needs. So one reader at a
-//! time may overdraw and finish: the total stays within the budget plus one answer.
+//! A response is charged for its bytes as they arrive, never for a length that it announces. An
+//! upstream may hold half of what the other upstreams have left, and a user half of what that
+//! upstream's other users have left. So whoever stalls, some of the budget is free for a newcomer.
 //!
-//! An answer takes more memory than its length, so it is counted at a multiple of that.
+//! Charging by the chunk could deadlock, with every reader holding half of what it needs. So two of
+//! an upstream's readers, of different users, may overdraw and finish. Those are all that memory can
+//! exceed the budget by.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::Failure;
+use crate::caller::UserId;
 
-/// Shares are counted in these. An answer's first is free, so a small one never waits for a large one.
+/// Charges are counted in these. A response's first is free, so a small one never waits.
 const UNIT: usize = 64 * 1024;
-/// The answer itself; its connection's buffers and its projection; and the answers before it, whose
-/// memory an allocator keeps for a while.
+/// A response takes more memory than its length: its own buffer, its connection's, its projection, and
+/// what the allocator keeps of earlier ones. So each unit is charged this many times.
 const WEIGHT: usize = 4;
 /// With no length announced, its buffer also doubles as it fills.
 const GROWING_WEIGHT: usize = 5;
+const OVERDRAFTS: usize = 2;
 
 #[derive(Clone)]
-pub(crate) struct Budget {
-    units: Arc<Semaphore>,
-    overdraft: Arc<Semaphore>,
+pub(crate) struct Budget(Arc<Total>);
+
+struct Total {
+    /// Units that nobody holds. Its lock is taken before an account's.
+    free: Mutex<usize>,
+    released: Notify,
 }
 
 impl Budget {
     pub(crate) fn new(bytes: usize) -> Self {
-        Self {
-            units: Arc::new(Semaphore::new(bytes / UNIT)),
-            overdraft: Arc::new(Semaphore::new(1)),
-        }
+        Self(Arc::new(Total { free: Mutex::new(bytes / UNIT), released: Notify::new() }))
     }
 
-    /// Starts counting one answer of at most `limit` bytes.
-    pub(crate) fn meter(&self, limit: usize) -> Meter {
-        Meter { budget: self.clone(), limit, announced: 0, counted: 0, share: Share::default() }
+    /// Opens one upstream's account.
+    pub(crate) fn account(&self) -> Arc<Account> {
+        Arc::new(Account { total: self.0.clone(), ledger: Mutex::default() })
     }
 }
 
-/// One answer's part of the budget, given back on drop.
-#[derive(Debug, Default)]
+pub(crate) struct Account {
+    total: Arc<Total>,
+    ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    held: usize,
+    held_by_user: HashMap<UserId, usize>,
+    overdrawn: Vec<UserId>,
+    last_wait_ended: Option<Instant>,
+    waiting: usize,
+}
+
+impl Account {
+    /// Starts counting one response of at most `limit` bytes.
+    pub(crate) fn meter(self: &Arc<Self>, user: &UserId, limit: usize) -> Meter {
+        let share = Share { payer: Some((self.clone(), user.clone())), units: 0, overdraws: false };
+        Meter { limit, weight: GROWING_WEIGHT, counted: 0, share }
+    }
+
+    /// Whether one of this upstream's responses has had to wait for memory since then.
+    pub(crate) fn has_waited_since(&self, time: Instant) -> bool {
+        let ledger = self.ledger.lock();
+        ledger.waiting > 0 || ledger.last_wait_ended.is_some_and(|ended| ended >= time)
+    }
+}
+
+/// One response's part of the budget, given back on drop.
+#[derive(Default)]
 pub(crate) struct Share {
-    units: Option<OwnedSemaphorePermit>,
-    overdraft: Option<OwnedSemaphorePermit>,
+    /// `None` for a response that stands outside the budget.
+    payer: Option<(Arc<Account>, UserId)>,
+    units: usize,
+    overdraws: bool,
+}
+
+impl Share {
+    /// Takes more units, or else an overdraft. Returns false if neither is to be had now.
+    fn try_grow(&mut self, more: usize) -> bool {
+        let Some((account, user)) = &self.payer else { return true };
+        let (mut free, mut ledger) = (account.total.free.lock(), account.ledger.lock());
+        let own = ledger.held_by_user.get(user).copied().unwrap_or(0);
+        let upstream_limit = (*free + ledger.held) / 2;
+        let user_limit = upstream_limit.saturating_sub(ledger.held - own) / 2;
+        if own + more <= user_limit {
+            *free -= more;
+            ledger.held += more;
+            ledger.held_by_user.insert(user.clone(), own + more);
+            self.units += more;
+        } else if ledger.overdrawn.len() < OVERDRAFTS && !ledger.overdrawn.contains(user) {
+            ledger.overdrawn.push(user.clone());
+            self.overdraws = true;
+        } else {
+            return false;
+        }
+        true
+    }
+
+    async fn wait_to_grow(&mut self, more: usize) {
+        let Some((account, _)) = self.payer.clone() else { return };
+        account.ledger.lock().waiting += 1;
+        let _waiting = Waiting(&account);
+        loop {
+            let released = account.total.released.notified();
+            if self.try_grow(more) {
+                return;
+            }
+            released.await;
+        }
+    }
+}
+
+struct Waiting<'a>(&'a Account);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let mut ledger = self.0.ledger.lock();
+        ledger.waiting -= 1;
+        ledger.last_wait_ended = Some(Instant::now());
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        let Some((account, user)) = &self.payer else { return };
+        if self.units == 0 && !self.overdraws {
+            return;
+        }
+        {
+            let (mut free, mut ledger) = (account.total.free.lock(), account.ledger.lock());
+            *free += self.units;
+            ledger.held -= self.units;
+            let own = ledger.held_by_user.remove(user).unwrap_or(0) - self.units;
+            ledger.held_by_user.extend((own > 0).then(|| (user.clone(), own)));
+            ledger.overdrawn.retain(|other| !(self.overdraws && other == user));
+        }
+        account.total.released.notify_waiters();
+    }
 }
 
 pub(crate) struct Meter {
-    budget: Budget,
     limit: usize,
-    announced: usize,
+    weight: usize,
     counted: usize,
     share: Share,
 }
 
 impl Meter {
+    /// For a response that stands outside the budget, and only has a size limit.
+    pub(crate) fn unbudgeted(limit: usize) -> Self {
+        Self { limit, weight: 0, counted: 0, share: Share::default() }
+    }
+
     pub(crate) fn limit(&self) -> usize {
         self.limit
     }
@@ -64,9 +169,9 @@ impl Meter {
         self.counted == 0
     }
 
-    /// Has the first charge pay for the whole answer, whose buffer is then made at once.
-    pub(crate) fn announce(&mut self, bytes: usize) {
-        self.announced = bytes;
+    /// Says that the response's length is known, so that its buffer need not double.
+    pub(crate) fn set_sized(&mut self) {
+        self.weight = WEIGHT;
     }
 
     /// Fails once more than the limit has been counted.
@@ -77,63 +182,68 @@ impl Meter {
     /// Counts bytes, and waits until there is room for them.
     pub(crate) async fn charge(&mut self, bytes: usize) {
         self.counted += bytes;
-        let held = self.share.units.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-        let (size, weight) = match self.announced {
-            0 => (self.counted, GROWING_WEIGHT),
-            announced => (announced, WEIGHT),
-        };
-        let wanted = (size / UNIT * weight).saturating_sub(held);
-        if wanted == 0 || self.share.overdraft.is_some() {
-            return;
-        }
-        let Budget { units, overdraft } = self.budget.clone();
-        tokio::select! {
-            biased;
-            Ok(more) = units.acquire_many_owned(u32::try_from(wanted).unwrap_or(u32::MAX)) => {
-                match &mut self.share.units {
-                    Some(held) => held.merge(more),
-                    None => self.share.units = Some(more),
-                }
-            }
-            Ok(turn) = overdraft.acquire_owned() => self.share.overdraft = Some(turn),
+        let more = (self.counted / UNIT * self.weight).saturating_sub(self.share.units);
+        if more > 0 && !self.share.overdraws && !self.share.try_grow(more) {
+            Box::pin(self.share.wait_to_grow(more)).await;
         }
     }
 
-    /// Hands over the share of the answer that has just ended, and starts counting the next.
+    /// Hands over the share of the response that has just ended, and starts counting the next.
     pub(crate) fn finish(&mut self) -> Share {
-        (self.announced, self.counted) = (0, 0);
-        std::mem::take(&mut self.share)
+        self.counted = 0;
+        if self.share.units == 0 && !self.share.overdraws {
+            return Share::default();
+        }
+        let next = Share { payer: self.share.payer.clone(), units: 0, overdraws: false };
+        std::mem::replace(&mut self.share, next)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use futures_util::FutureExt;
 
-    use super::{Budget, GROWING_WEIGHT, UNIT, WEIGHT};
+    use super::{Account, Budget, GROWING_WEIGHT, Meter, UNIT, UserId};
 
-    #[tokio::test]
-    async fn readers_that_each_hold_half_of_the_budget_still_finish() {
-        let budget = Budget::new(4 * UNIT * GROWING_WEIGHT);
-        let (mut first, mut second) = (budget.meter(usize::MAX), budget.meter(usize::MAX));
-        first.charge(2 * UNIT).await;
-        second.charge(2 * UNIT).await;
+    fn meter(account: &Arc<Account>, user: &str) -> Meter {
+        account.meter(&UserId::new("", "t", user), usize::MAX)
+    }
 
-        assert!(first.charge(8 * UNIT).now_or_never().is_some());
-        let mut waiting = Box::pin(second.charge(8 * UNIT));
-        assert!(waiting.as_mut().now_or_never().is_none());
-        assert!(budget.meter(usize::MAX).charge(UNIT - 1).now_or_never().is_some());
-
-        drop(first);
-        assert!(waiting.now_or_never().is_some());
+    /// Starts responses of one unit each until one has to wait, and keeps them all.
+    fn fill(account: &Arc<Account>, user: &str) -> Vec<Meter> {
+        let start = || {
+            let mut meter = meter(account, user);
+            meter.charge(UNIT).now_or_never().map(|()| meter)
+        };
+        std::iter::from_fn(start).collect()
     }
 
     #[tokio::test]
-    async fn an_announced_answer_pays_for_its_whole_buffer_with_its_first_byte() {
-        let budget = Budget::new(4 * UNIT * WEIGHT);
-        let mut meter = budget.meter(usize::MAX);
-        meter.announce(4 * UNIT);
-        meter.charge(1).await;
-        assert_eq!(budget.units.available_permits(), 0);
+    async fn whoever_stalls_leaves_room_for_other_users_and_upstreams() {
+        let budget = Budget::new(64 * UNIT * GROWING_WEIGHT);
+        let (stalled, healthy) = (budget.account(), budget.account());
+        let held = ["a", "b", "c"].map(|user| fill(&stalled, user));
+        // Half of what is left, and for the first two an overdraft.
+        assert_eq!(held.each_ref().map(Vec::len), [16 + 1, 8 + 1, 4]);
+        assert_eq!(fill(&healthy, "a").len(), 9 + 1);
+
+        drop(held);
+        assert_eq!(*budget.0.free.lock(), 64 * GROWING_WEIGHT);
+        assert!(stalled.ledger.lock().held_by_user.is_empty());
+    }
+
+    #[tokio::test]
+    async fn readers_that_each_need_more_than_the_budget_finish_in_turn() {
+        let account = Budget::new(4 * UNIT).account();
+        let (mut first, mut second) = (meter(&account, "a"), meter(&account, "a"));
+        assert!(first.charge(8 * UNIT).now_or_never().is_some());
+        let mut waiting = Box::pin(second.charge(8 * UNIT));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        assert!(meter(&account, "a").charge(UNIT - 1).now_or_never().is_some());
+
+        drop(first);
+        assert!(waiting.now_or_never().is_some());
     }
 }

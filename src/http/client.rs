@@ -17,7 +17,7 @@ use crate::template::Text;
 /// Under the 5 s after which Node and uvicorn close an idle connection, so that a request never
 /// races that close.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
-const MAX_REDIRECTS: usize = 5;
+pub(crate) const MAX_REDIRECTS: usize = 5;
 
 #[derive(Default)]
 pub(crate) struct Clients {

@@ -1,4 +1,5 @@
-//! An event stream in which no one event may pass a limit.
+//! An event stream in which no one event may pass a limit. The middle of one that does is skipped, so
+//! that the events after it can still be read.
 
 use std::sync::Arc;
 
@@ -10,6 +11,9 @@ use sse_stream::SseByteStream;
 use tokio::sync::Mutex;
 
 use super::{Buffered, Failure, Meter};
+
+/// How much is kept of the end of an event that is skipped.
+const KEPT_END: usize = 256;
 
 pub(crate) fn is_event_stream(response: &Response) -> bool {
     const TYPE: &[u8] = b"text/event-stream";
@@ -24,30 +28,110 @@ pub(crate) struct Event {
     pub(crate) id: Option<String>,
     pub(crate) retry_ms: Option<u64>,
     pub(crate) data: Buffered,
+    pub(crate) piece: Piece,
+}
+
+/// An event past the limit comes as two: its beginning, and then its last few bytes.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Piece {
+    #[default]
+    Whole,
+    Beginning,
+    End,
 }
 
 pub(crate) struct Events {
     stream: SseByteStream<BoxStream<'static, Result<Bytes, Failure>>>,
-    meter: Arc<Mutex<Meter>>,
+    source: Arc<Mutex<Source>>,
+}
+
+/// Feeds the parser. The parser asks for more only when all that it holds is one unfinished event.
+struct Source {
+    response: Response,
+    meter: Meter,
+    /// Read from the response, and not yet given to the parser.
+    unread: Option<Bytes>,
+    /// The last byte that was given to the parser or skipped.
+    last: u8,
+    /// What the parser's next event is, after the source has ended one itself.
+    piece: Piece,
+    is_skipping: bool,
+}
+
+impl Source {
+    async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
+        if self.is_skipping {
+            return Box::pin(self.skip()).await;
+        }
+        if self.meter.check().is_err() {
+            return Box::pin(self.cut()).await;
+        }
+        let Some(chunk) = self.chunk().await? else { return Ok(None) };
+        // Keep-alive comments between events are not kept, and must not add up to the limit.
+        if !(self.meter.is_unused() && is_comments(&chunk)) {
+            self.meter.charge(chunk.len()).await;
+        }
+        self.last = chunk.last().copied().unwrap_or(self.last);
+        Ok(Some(chunk))
+    }
+
+    async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
+        match self.unread.take() {
+            Some(chunk) => Ok(Some(chunk)),
+            None => Ok(self.response.chunk().await?),
+        }
+    }
+
+    /// Ends the event that the parser holds, at the end of a character.
+    async fn cut(&mut self) -> Result<Option<Bytes>, Failure> {
+        let mut ending = Vec::new();
+        while !self.last.is_ascii() && self.unread.is_none() && ending.len() < 3 {
+            let Some(mut chunk) = self.chunk().await? else { return Ok(None) };
+            let continuing = chunk.iter().take_while(|byte| *byte & 0xC0 == 0x80).count();
+            ending.extend(chunk.split_to(continuing));
+            self.unread = Some(chunk).filter(|rest| !rest.is_empty());
+        }
+        if !ends_line(self.last) {
+            ending.push(b'\n');
+        }
+        // With a line of data, so that even an endless comment gives an event.
+        ending.extend(b"data:\n\n");
+        (self.piece, self.is_skipping) = (Piece::Beginning, true);
+        Ok(Some(ending.into()))
+    }
+
+    /// Drops the rest of the event, up to the blank line after it, and makes an event of its end.
+    async fn skip(&mut self) -> Result<Option<Bytes>, Failure> {
+        let mut end = Vec::new();
+        while self.is_skipping {
+            let Some(mut chunk) = self.chunk().await? else { return Ok(None) };
+            let blank_line = memchr::memchr2_iter(b'\r', b'\n', &chunk).find(|&at| {
+                let before = at.checked_sub(1).map_or(self.last, |before| chunk[before]);
+                ends_line(before) && [before, chunk[at]] != *b"\r\n"
+            });
+            self.last = chunk.last().copied().unwrap_or(self.last);
+            if let Some(at) = blank_line {
+                (self.unread, self.is_skipping) = (Some(chunk.split_off(at + 1)), false);
+            }
+            end.extend(&chunk[chunk.len().saturating_sub(KEPT_END)..]);
+            end.drain(..end.len().saturating_sub(KEPT_END));
+        }
+        end.retain(u8::is_ascii);
+        self.piece = Piece::End;
+        Ok(Some([b"data:", end.trim_ascii_end(), b"\n\n"].concat().into()))
+    }
 }
 
 impl Events {
     pub(crate) fn new(response: Response, meter: Meter) -> Self {
-        let meter = Arc::new(Mutex::new(meter));
-        let chunks =
-            stream::try_unfold((response, meter.clone()), |(mut response, meter)| async move {
-                // The parser asks for more only when all that was counted is one unfinished event.
-                meter.lock().await.check()?;
-                let Some(chunk) = response.chunk().await? else { return Ok(None) };
-                let mut counting = meter.lock().await;
-                // Keep-alive comments between events are not kept, and must not add up to the limit.
-                if !(counting.is_unused() && is_comments(&chunk)) {
-                    counting.charge(chunk.len()).await;
-                }
-                drop(counting);
-                Ok(Some((chunk, (response, meter))))
-            });
-        Self { stream: SseByteStream::new(chunks.boxed()), meter }
+        let (unread, last, piece) = (None, b'\n', Piece::Whole);
+        let source = Source { response, meter, unread, last, piece, is_skipping: false };
+        let source = Arc::new(Mutex::new(source));
+        let chunks = stream::try_unfold(source.clone(), |source| async {
+            let chunk = source.lock().await.next().await?;
+            Ok(chunk.map(|chunk| (chunk, source)))
+        });
+        Self { stream: SseByteStream::new(chunks.boxed()), source }
     }
 
     /// An event that ends in the chunk that takes it past the limit is still returned: the caller
@@ -61,18 +145,26 @@ impl Events {
             }
             Some(Err(_)) => return Err(Failure::Broken("the event stream is not UTF-8".into())),
         };
-        let data =
-            Buffered::new(event.data.unwrap_or_default().into(), &mut *self.meter.lock().await);
+        let mut source = self.source.lock().await;
+        let piece = std::mem::take(&mut source.piece);
+        let mut data = event.data.unwrap_or_default();
+        if piece == Piece::Beginning {
+            data.pop();
+        }
+        let data = Buffered::new(data.into(), &mut source.meter);
         let name = event.event.filter(|name| !matches!(name.as_str(), "" | "message"));
-        Ok(Some(Event { name, id: event.id, retry_ms: event.retry, data }))
+        Ok(Some(Event { name, id: event.id, retry_ms: event.retry, data, piece }))
     }
 }
 
+fn ends_line(byte: u8) -> bool {
+    matches!(byte, b'\r' | b'\n')
+}
+
 fn is_comments(chunk: &[u8]) -> bool {
-    let ends_line = |byte: &u8| matches!(byte, b'\r' | b'\n');
     // Only the starts of lines are looked at, since a line of data may be very long.
     let starts =
         std::iter::once(0).chain(memchr::memchr2_iter(b'\r', b'\n', chunk).map(|end| end + 1));
-    chunk.last().is_none_or(ends_line)
-        && starts.filter_map(|at| chunk.get(at)).all(|first| *first == b':' || ends_line(first))
+    chunk.last().copied().is_none_or(ends_line)
+        && starts.filter_map(|at| chunk.get(at)).all(|first| *first == b':' || ends_line(*first))
 }

@@ -19,9 +19,9 @@ use crate::error::{Error, ErrorCode};
 use crate::template::{Part, Scope};
 
 pub(crate) use body::{Buffered, read_head, read_limited, read_metered};
-pub(crate) use budget::{Budget, Meter, Share};
-pub(crate) use client::{Client, Clients};
-pub(crate) use events::{Events, is_event_stream};
+pub(crate) use budget::{Account, Budget, Meter, Share};
+pub(crate) use client::{Client, Clients, MAX_REDIRECTS};
+pub(crate) use events::{Events, Piece, is_event_stream};
 
 pub(crate) const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
@@ -36,6 +36,8 @@ pub(crate) enum Failure {
     Broken(String),
     #[error("the answer is over {0} bytes")]
     TooLarge(usize),
+    #[error("the body cannot be read in the charset that its `Content-Type` declares")]
+    Undecodable,
 }
 
 impl From<reqwest::Error> for Failure {

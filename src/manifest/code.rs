@@ -86,6 +86,7 @@ codes! {
     Error NeedsRestart "needs-restart",
     Error TruncatedFile "truncated-file",
     Error NoIssuer "no-issuer",
+    Error RedisRefused "redis-refused",
     Error InvalidLock "invalid-lock",
     Error UnknownLockVersion "unknown-lock-version",
     Error UnconstrainedArgument "unconstrained-argument",

@@ -1,6 +1,6 @@
 //! The life of a child process: a clean start, a drained stderr, and an end that leaves no orphan.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Fault, Site};
+use crate::caller::UserId;
 use crate::catalog::Command;
 use crate::template::{Part, Scope};
 
@@ -52,26 +53,26 @@ const FORGIVEN_AFTER: Duration = Duration::from_secs(30);
 /// What an upstream's children have left behind.
 #[derive(Default)]
 pub(super) struct History {
-    /// The length of the current run of crashes, and the time of its last.
-    crashes: Mutex<Option<(u32, Instant)>>,
+    /// For each session owner: the length of their current run of crashes, and the time of its last.
+    crashes: Mutex<HashMap<UserId, (u32, Instant)>>,
     stderr: Mutex<VecDeque<u8>>,
 }
 
 impl History {
-    pub(super) fn record_crash(&self) {
+    pub(super) fn record_crash(&self, owner: &UserId) {
         let mut crashes = self.crashes.lock();
-        let run =
-            crashes.filter(|(_, last)| last.elapsed() < FORGIVEN_AFTER).map_or(0, |(run, _)| run);
-        *crashes = Some((run + 1, Instant::now()));
+        crashes.retain(|_, (_, last)| last.elapsed() < FORGIVEN_AFTER);
+        let run = crashes.get(owner).map_or(0, |(run, _)| *run);
+        crashes.insert(owner.clone(), (run + 1, Instant::now()));
     }
 
-    pub(super) fn record_answer(&self) {
-        *self.crashes.lock() = None;
+    pub(super) fn record_answer(&self, owner: &UserId) {
+        self.crashes.lock().remove(owner);
     }
 
     /// The first crash is restarted at once; each further one doubles the wait.
-    pub(super) async fn back_off(&self) {
-        let Some((run @ 2.., last)) = *self.crashes.lock() else { return };
+    pub(super) async fn back_off(&self, owner: &UserId) {
+        let Some((run @ 2.., last)) = self.crashes.lock().get(owner).copied() else { return };
         sleep_until(
             last + FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(run - 2)).min(MAX_BACKOFF),
         )
@@ -116,7 +117,6 @@ impl Child {
         command.wrap(process_wrap::tokio::JobObject);
 
         let mut process = command.spawn().map_err(|error| {
-            site.children.record_crash();
             // A whole command line that was written as one word may hold a credential.
             let name = match spec.argv[0].parts.as_slice() {
                 [Part::Literal(name)] if !name.contains([' ', '\t', '\n', '=', '@']) => {

@@ -50,7 +50,7 @@ async fn probe(site: &Arc<Site>, url: &Url, access: &Access) -> Result<Revision,
     if let Some(revision) = site.era() {
         return Ok(revision);
     }
-    let endpoint = Endpoint::stateless(site, url, site.headers(access)?);
+    let endpoint = Endpoint::stateless(site, url, access.user(), site.headers(access)?);
     let revision = match endpoint.request(site.request_id(), Request::Discover).await {
         // Some older servers fail on a method that they do not know, but so does a new one that is
         // unwell: try the handshake, and ask again next time.

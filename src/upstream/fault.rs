@@ -26,9 +26,21 @@ pub(crate) enum Cause {
     Final,
 }
 
+/// What a failure says about a write that was sent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Effect {
+    /// The protocol guarantees that it was not carried out, so the caller may repeat it.
+    None,
+    /// The upstream answered it, and the error says how.
+    Answered,
+    /// It may or may not have been carried out.
+    Unknown,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Fault {
     pub(crate) cause: Cause,
+    pub(crate) effect: Effect,
     pub(crate) error: Error,
     /// What the upstream itself said: unprojected data, for `result.errors: show` alone.
     pub(crate) said: Option<String>,
@@ -36,7 +48,21 @@ pub(crate) struct Fault {
 
 impl Fault {
     fn new(cause: Cause, code: ErrorCode, message: &'static str, detail: impl Display) -> Self {
-        Self { cause, error: Error::new(code, message).logged_as(detail.to_string()), said: None }
+        let effect = match cause {
+            Cause::Unauthorized | Cause::Final => Effect::Answered,
+            _ => Effect::Unknown,
+        };
+        Self { cause, effect, ..Error::new(code, message).logged_as(detail.to_string()).into() }
+    }
+
+    /// Marks a failure that the protocol says comes before the request is carried out.
+    pub(super) fn without_effect(self) -> Self {
+        Self { effect: Effect::None, ..self }
+    }
+
+    /// Marks a failure after which a write may have been carried out, whatever its code says.
+    pub(super) fn in_doubt(self) -> Self {
+        Self { effect: Effect::Unknown, ..self }
     }
 
     pub(crate) fn unauthorized(detail: impl Display) -> Self {
@@ -77,7 +103,7 @@ impl Fault {
     }
 
     pub(super) fn unreachable(detail: impl Display) -> Self {
-        Self { cause: Cause::Unreachable, ..Self::broken(detail) }
+        Self { cause: Cause::Unreachable, ..Self::broken(detail) }.without_effect()
     }
 
     pub(super) fn broken(detail: impl Display) -> Self {
@@ -106,17 +132,13 @@ impl Fault {
     /// From the token step.
     pub(super) fn minting(error: Error) -> Self {
         let unavailable = error.code() == ErrorCode::UpstreamUnavailable;
-        Self {
-            cause: if unavailable { Cause::TokenService } else { Cause::Final },
-            error,
-            said: None,
-        }
+        Self { cause: if unavailable { Cause::TokenService } else { Cause::Final }, ..error.into() }
     }
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self { cause: Cause::Final, error, said: None }
+        Self { cause: Cause::Final, effect: Effect::Answered, error, said: None }
     }
 }
 
@@ -125,6 +147,7 @@ impl From<Failure> for Fault {
         match failure {
             Failure::Connect(_) => Self::unreachable(failure),
             Failure::Broken(_) => Self::broken(failure),
+            Failure::Undecodable => Self::unexpected(failure),
             Failure::TooLarge(limit) => {
                 let message = format!(
                     "the upstream's answer is over {limit} bytes (`maxResponseBytes`); \

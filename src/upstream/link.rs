@@ -11,7 +11,7 @@ use super::refusal::Refusal;
 use super::sessions::Session;
 use super::streamable::{self, Endpoint, HttpSession};
 use super::{Access, Fault, Reply, Site, sse, stdio};
-use crate::catalog::Transport;
+use crate::catalog::{SessionMode, Transport};
 use crate::json::Json;
 use crate::mcp::{self, Request, Revision};
 use crate::secret::Secret;
@@ -37,12 +37,16 @@ pub(super) struct Opening {
 impl Link {
     pub(super) async fn open(opening: Opening) -> Result<Self, Fault> {
         let spec = opening.site.spec.clone();
-        match &spec.transport {
+        let link = match &spec.transport {
             Transport::StreamableHttp(url) => streamable::open(opening, url).await.map(Self::Http),
             Transport::Sse(url) => sse::open(opening, url).await.map(Self::Duplex),
             Transport::Stdio(command) => stdio::open(opening, command).await.map(Self::Duplex),
             Transport::Rest(_) => Err(not_mcp()),
+        }?;
+        if let (Self::Duplex(duplex), SessionMode::Shared) = (&link, spec.session.mode) {
+            duplex.mailbox.require_ids();
         }
+        Ok(link)
     }
 
     pub(super) fn revision(&self) -> Revision {
@@ -90,7 +94,7 @@ impl Channel<'_> {
         request: Request<'_>,
         extra: HeaderMap,
     ) -> Result<Outcome, Fault> {
-        let id = self.site.request_id();
+        let (id, user) = (self.site.request_id(), self.access.user());
         let mut headers = self.site.headers(self.access)?;
         headers.extend(extra);
         let Some((session, link)) =
@@ -100,11 +104,11 @@ impl Channel<'_> {
                 return Err(not_mcp());
             };
             // Here, closing the connection is the cancellation.
-            return Endpoint::stateless(self.site, url, headers).request(id, request).await;
+            return Endpoint::stateless(self.site, url, user, headers).request(id, request).await;
         };
         let mut unanswered = Unanswered { site: self.site, session: Some(session), id };
         let outcome = match link {
-            Link::Http(session) => session.endpoint(headers).request(id, request).await,
+            Link::Http(session) => session.endpoint(user, headers).request(id, request).await,
             Link::Duplex(duplex) => duplex.request(id, request, headers).await,
         };
         unanswered.session = None;
@@ -125,9 +129,12 @@ impl Drop for Unanswered<'_> {
         let Some(session) = self.session.cloned() else { return };
         let notice = mcp::cancelled(self.id);
         self.site.chore("cancel a request", |site| async move {
-            let headers = site.headers(&session.access())?;
+            let access = session.access();
+            let headers = site.headers(&access)?;
             match session.link() {
-                Some(Link::Http(session)) => session.endpoint(headers).notify(notice).await,
+                Some(Link::Http(session)) => {
+                    session.endpoint(access.user(), headers).notify(notice).await
+                }
                 Some(Link::Duplex(duplex)) => duplex.notify(notice, headers).await,
                 None => Ok(()),
             }

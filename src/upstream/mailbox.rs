@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -21,10 +22,15 @@ const SILENCES_TO_HANG: u32 = 3;
 /// A request given up sooner than this shows nothing.
 const MIN_SILENCE: Duration = Duration::from_millis(250);
 
+/// How much is kept of each end of a message that is too long, to find its id in.
+const KEPT_ENDS: usize = 256;
+
 /// The requests that wait for an answer; `None` once the stream has ended.
 pub(super) struct Mailbox {
     waiting: Mutex<Option<HashMap<u64, oneshot::Sender<Answer>>>>,
     limit: usize,
+    /// Set once a message with no id could be meant for a request other than the one that waits.
+    requires_ids: AtomicBool,
     /// How many requests have been given up since the last message, and when the last of them was.
     silences: Mutex<Option<(u32, Instant)>>,
 }
@@ -34,8 +40,14 @@ impl Mailbox {
         Arc::new(Self {
             waiting: Mutex::new(Some(HashMap::new())),
             limit,
+            requires_ids: AtomicBool::new(false),
             silences: Mutex::new(None),
         })
+    }
+
+    /// From now on, a message with no id reaches nobody. It might hold another user's data.
+    pub(super) fn require_ids(&self) {
+        self.requires_ids.store(true, Ordering::Relaxed);
     }
 
     /// Whether its stream has ended, or hangs.
@@ -88,6 +100,7 @@ impl Mailbox {
 
     /// For a message past the limit that has not ended, and may never.
     pub(super) fn refuse_early(&self, beginning: &[u8]) {
+        let beginning = &beginning[..beginning.len().min(KEPT_ENDS)];
         // The mark keeps a cut that falls after an inner `"id":7}` from passing for the message's end.
         let marked = [beginning, b"?"].concat();
         if let Some(Incoming::Result { id: id @ Some(_), .. }) = Incoming::read(&marked) {
@@ -95,11 +108,13 @@ impl Mailbox {
         }
     }
 
-    /// An answer with no id can be placed only while a single request waits.
+    /// An answer with no id can be placed only while a single request waits, on one user's session on
+    /// which none has been abandoned.
     fn settle(&self, id: Option<u64>, outcome: Answer) {
         let mut waiting = self.waiting.lock();
         let Some(waiting) = waiting.as_mut() else { return };
-        let id = id.or_else(|| waiting.keys().next().copied().filter(|_| waiting.len() == 1));
+        let is_certain = waiting.len() == 1 && !self.requires_ids.load(Ordering::Relaxed);
+        let id = id.or_else(|| waiting.keys().next().copied().filter(|_| is_certain));
         if let Some(waiter) = id.and_then(|id| waiting.remove(&id)) {
             let _ = waiter.send(outcome);
         }
@@ -110,6 +125,12 @@ impl Mailbox {
             let _ = waiter.send(Err(fault.clone()));
         }
     }
+}
+
+/// All that is needed of a message that is too long.
+pub(super) fn both_ends(message: &[u8]) -> Vec<u8> {
+    let (beginning, rest) = message.split_at(message.len().min(KEPT_ENDS));
+    [beginning, &rest[rest.len().saturating_sub(KEPT_ENDS)..]].concat()
 }
 
 pub(super) fn closed() -> Fault {
@@ -126,7 +147,9 @@ pub(super) struct Waiting<'a> {
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         let unanswered =
-            self.mailbox.waiting.lock().as_mut().and_then(|waiting| waiting.remove(&self.id));
+            self.mailbox.waiting.lock().as_mut().and_then(|waiting| {
+                waiting.remove(&self.id).inspect(|_| self.mailbox.require_ids())
+            });
         if unanswered.is_some() && self.since.elapsed() >= MIN_SILENCE {
             let mut silences = self.mailbox.silences.lock();
             // Requests that waited side by side were one silence.

@@ -22,7 +22,7 @@ mod streamable;
 mod tools;
 
 pub(crate) use exchange::{Dispatch, Reply, Request};
-pub(crate) use fault::{Cause, Fault};
+pub(crate) use fault::{Cause, Effect, Fault};
 pub(crate) use pool::{Pool, Services};
 pub(crate) use rest::RestRequest;
 pub(crate) use script::Script;

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::link::{self, Link};
 use super::sessions::Sessions;
@@ -17,6 +18,7 @@ use crate::credential::{Credentials, Principal, Provenance, Ticket, Token, Token
 use crate::http::{Budget, Clients};
 use crate::json::Json;
 use crate::mcp::Revision;
+use crate::per_user::SHARES;
 use crate::secret::Secret;
 use crate::template::Part;
 
@@ -172,8 +174,13 @@ impl Pool {
         self.site.spec.session.max_sessions.saturating_sub(self.site.places.available_permits())
     }
 
-    pub(crate) fn is_full(&self) -> bool {
-        self.site.places.available_permits() == 0
+    /// Whether a call may have to wait for another's session to close.
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.site.places.available_permits() <= self.site.spec.session.max_sessions / SHARES
+    }
+
+    pub(crate) fn has_waited_for_memory_since(&self, time: Instant) -> bool {
+        self.site.budget.has_waited_since(time)
     }
 
     /// The end of what this upstream's children wrote to stderr. It may hold anybody's data.

@@ -10,6 +10,8 @@ pub(super) struct Refusal {
     pub(super) status: u16,
     pub(super) rpc: Option<RpcError>,
     pub(super) body: String,
+    /// Whether `rpc` carries a request's id, which shows that the server read the request.
+    has_id: bool,
 }
 
 impl Refusal {
@@ -20,21 +22,36 @@ impl Refusal {
         match status {
             401 => return Err(Fault::unauthorized(detail)),
             403 => return Err(Fault::denied(detail)),
-            429 => return Err(too_many_requests(&response).logged_as(detail).into()),
+            429 => {
+                let fault = Fault::from(too_many_requests(&response).logged_as(detail));
+                return Err(fault.without_effect());
+            }
             502..=504 => return Err(Fault::broken(detail)),
             300..=399 => {
-                let message = "the upstream redirects, and only a 307 or 308 within its own origin \
-                               is followed; set its `url` to where it has moved";
-                return Err(Fault::misconfigured(message));
+                let message = "the upstream redirects in a way that is not followed; set its `url` \
+                               to where it has moved";
+                let fault = Fault::misconfigured(message);
+                // Web applications answer a write that succeeded with 302 or 303.
+                return Err(if matches!(status, 307 | 308) { fault } else { fault.in_doubt() });
             }
             _ => {}
         }
         let body = read_head(response).await;
-        let rpc = match Incoming::read(&body) {
-            Some(Incoming::Error { error, .. }) => Some(error),
-            _ => None,
+        let (rpc, has_id) = match Incoming::read(&body) {
+            Some(Incoming::Error { error, id }) => (Some(error), id.is_some()),
+            _ => (None, false),
         };
-        Ok(Self { status, rpc, body: String::from_utf8_lossy(&body).into_owned() })
+        Ok(Self { status, rpc, body: String::from_utf8_lossy(&body).into_owned(), has_id })
+    }
+
+    /// For a refusal that calls for a new session. Only the signals that the specification defines
+    /// show that a write was not carried out: the same words may come from a tool.
+    pub(super) fn into_session_gone(self) -> Fault {
+        let fault =
+            Fault::session_gone(format_args!("status {}: the session is gone", self.status));
+        let is_unknown_session = self.status == 404 && !self.has_id;
+        let is_other_era = self.status == 400 && self.rpc.is_some_and(|it| it.is_stateless_era());
+        if is_unknown_session || is_other_era { fault.without_effect() } else { fault }
     }
 
     /// Whether this, in answer to a request within a session, says that the session is unknown. The
@@ -74,7 +91,7 @@ impl Refusal {
 }
 
 impl From<Refusal> for Fault {
-    fn from(Refusal { status, rpc, body }: Refusal) -> Self {
+    fn from(Refusal { status, rpc, body, .. }: Refusal) -> Self {
         match rpc {
             Some(error) if status == 200 => Self::rpc(error),
             Some(error) => Self::failed(
@@ -92,6 +109,6 @@ impl From<Refusal> for Fault {
 /// A JSON-RPC error that came the ordinary way.
 impl From<RpcError> for Refusal {
     fn from(error: RpcError) -> Self {
-        Self { status: 200, rpc: Some(error), body: String::new() }
+        Self { status: 200, rpc: Some(error), body: String::new(), has_id: true }
     }
 }

@@ -2,15 +2,15 @@
 
 use std::sync::atomic::Ordering;
 
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, Method};
+use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use http::{HeaderMap, Method, StatusCode};
+use reqwest::Response;
 use url::Url;
 
 use super::refusal::Refusal;
 use super::{Access, Dispatch, Fault, Reply, Site};
 use crate::catalog::Transport;
-use crate::http::JSON;
-use crate::http::read_metered;
+use crate::http::{JSON, MAX_REDIRECTS, read_metered};
 use crate::json::Json;
 
 pub(crate) struct RestRequest {
@@ -47,6 +47,27 @@ pub(super) async fn send(
     let Transport::Rest(base) = &site.spec.transport else {
         return Err(Fault::misconfigured("this upstream is an MCP server, and has no REST paths"));
     };
+    let mut headers = headers(site, access, request, dispatch)?;
+    let body = request.body.as_ref().map(|body| {
+        headers.entry(CONTENT_TYPE).or_insert(JSON);
+        body.to_string().into_bytes()
+    });
+
+    dispatch.sent.store(true, Ordering::Relaxed);
+    let response = site.send(request.method.clone(), request.url(base), headers, body).await?;
+    if response.status() != StatusCode::SEE_OTHER {
+        return read(site, access, response).await;
+    }
+    // The request has been carried out, so no failure from here on may say that it was not.
+    Box::pin(see_other(site, access, request, dispatch, response)).await.map_err(Fault::in_doubt)
+}
+
+fn headers(
+    site: &Site,
+    access: &Access,
+    request: &RestRequest,
+    dispatch: &Dispatch,
+) -> Result<HeaderMap, Fault> {
     let mut headers = site.headers(access)?;
     // A tool's own header replaces the upstream's, but never the credential.
     let credential = access.token.as_ref().map(|_| site.credentials.header_name());
@@ -56,15 +77,35 @@ pub(super) async fn send(
     }
     headers.extend(dispatch.headers());
     headers.entry(ACCEPT).or_insert(JSON);
-    let body = request.body.as_ref().map(|body| {
-        headers.entry(CONTENT_TYPE).or_insert(JSON);
-        body.to_string().into_bytes()
-    });
+    Ok(headers)
+}
 
-    dispatch.sent.store(true, Ordering::Relaxed);
-    let response = site.send(request.method.clone(), request.url(base), headers, body).await?;
+/// Fetches the result that a 303 points to, as long as that is on the same origin.
+async fn see_other(
+    site: &Site,
+    access: &Access,
+    request: &RestRequest,
+    dispatch: &Dispatch<'_>,
+    mut response: Response,
+) -> Result<Reply, Fault> {
+    for _ in 0..MAX_REDIRECTS {
+        let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
+        let next =
+            location.and_then(|location| response.url().join(location).ok()).filter(|next| {
+                response.status() == StatusCode::SEE_OTHER
+                    && next.origin() == response.url().origin()
+            });
+        let Some(next) = next else { break };
+        let mut headers = headers(site, access, request, dispatch)?;
+        headers.remove(CONTENT_TYPE);
+        response = site.send(Method::GET, next, headers, None).await?;
+    }
+    read(site, access, response).await
+}
+
+async fn read(site: &Site, access: &Access, response: Response) -> Result<Reply, Fault> {
     if !response.status().is_success() {
         return Err(Box::pin(Refusal::read(response)).await?.into());
     }
-    Ok(Reply::rest(read_metered(response, site.meter()).await?))
+    Ok(Reply::rest(read_metered(response, site.meter(access.user())).await?))
 }

@@ -4,20 +4,21 @@
 //! another, and the link closes when the last one goes. So a session in use cannot be closed under
 //! its call, and no error or dropped future can leave one open.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::Instant;
 
 use super::link::{Link, Opening};
 use super::{Access, Cause, Fault, Site, stdio};
-use crate::caller::UserId;
+use crate::caller::{UserId, fingerprint};
 use crate::catalog::{SessionMode, Transport};
-use crate::credential::{Ticket, Token};
+use crate::credential::{Grant, Ticket, Token};
 use crate::mcp::Revision;
 use crate::per_user::PerUser;
 
@@ -31,7 +32,7 @@ const LATE_HANDSHAKE: Duration = Duration::from_secs(10);
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Which {
     span: Span,
-    scope: Option<Arc<str>>,
+    grant: Grant,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,7 +119,7 @@ impl Sessions {
         }
     }
 
-    /// `None` while the table is full and none of its sessions is idle.
+    /// `None` while there is no room for this user, and no idle session to close for it.
     fn take_place(
         &self,
         site: &Site,
@@ -139,8 +140,8 @@ impl Sessions {
                     is_new: false,
                 });
             }
-        } else if table.len() >= site.spec.session.max_sessions {
-            table.remove_oldest(|entry| entry.leases == 0, |_| true)?;
+        } else if !table.make_room(&key.0, site.spec.session.max_sessions, |it| it.leases == 0) {
+            return None;
         }
         let (opened_with, access) = (access.token.clone(), Arc::new(Mutex::new(access.clone())));
         let session = Arc::new(Session { stamp, opened_with, access, link: SetOnce::new() });
@@ -160,7 +161,7 @@ impl Sessions {
 
     pub(super) fn close_conversation(&self, user: &UserId, conversation: &str) {
         let span = Span::Conversation(conversation.into());
-        let first = Which { span: span.clone(), scope: None };
+        let first = Which { span: span.clone(), grant: Grant::default() };
         self.table.lock().remove_run(user, first, |which| which.span == span);
         self.room.notify_waiters();
     }
@@ -178,9 +179,12 @@ impl Sessions {
 
 fn key(site: &Site, access: &Access, ticket: &Ticket) -> Key {
     let own = || Span::Call(site.request_id());
-    let scope = access.principal.scope.clone();
+    let grant = access.principal.grant.clone();
     let span = match (site.spec.session.mode, &ticket.conversation) {
-        (SessionMode::Shared, _) => return (UserId::nobody(), Which { span: Span::User, scope }),
+        (SessionMode::Shared, _) => {
+            let grant = Grant { rights: 0, ..grant };
+            return (UserId::nobody(), Which { span: Span::User, grant });
+        }
         _ if ticket.logged_out.load(Ordering::Relaxed) => own(),
         (SessionMode::User, _) => Span::User,
         (SessionMode::Conversation, Some(id))
@@ -190,17 +194,13 @@ fn key(site: &Site, access: &Access, ticket: &Ticket) -> Key {
         }
         (SessionMode::Conversation | SessionMode::Call, _) => own(),
     };
-    (access.principal.caller.id().clone(), Which { span, scope })
+    (access.principal.caller.id().clone(), Which { span, grant })
 }
 
 /// A digest of what a session was opened with. A call that brings anything else gets a new one.
 fn stamp(site: &Site, access: &Access) -> Result<u64, Fault> {
     Ok(match &site.spec.transport {
-        Transport::Stdio(command) => {
-            let mut hasher = DefaultHasher::new();
-            stdio::environment(command, access)?.hash(&mut hasher);
-            hasher.finish()
-        }
+        Transport::Stdio(command) => fingerprint(stdio::environment(command, access)?),
         _ if site.spec.session.mode == SessionMode::Shared => 0,
         _ => site.credentials.stamp(&access.principal),
     })
@@ -214,10 +214,10 @@ fn open(site: Arc<Site>, session: Arc<Session>, revision: Option<Revision>, pati
         // On the other transports, hanging up ends the session.
         let needs_id = matches!(site.spec.transport, Transport::StreamableHttp(_));
         let late_answer = if needs_id { LATE_HANDSHAKE } else { Duration::ZERO };
-        let handshake = Box::pin(async {
+        let handshake = Box::pin(AssertUnwindSafe(async {
             let place = site.places.clone().acquire_owned().await.map_err(Fault::unreachable)?;
             Link::open(Opening { site, access: session.access.clone(), revision, place }).await
-        });
+        }).catch_unwind());
         let settle = |link: Result<Link, Fault>| drop(session.link.set(link.map_err(Box::new)));
         let giving_up = async {
             tokio::time::sleep(patience).await;
@@ -231,7 +231,7 @@ fn open(site: Arc<Site>, session: Arc<Session>, revision: Option<Revision>, pati
         };
         // A link that comes after the calls have been told otherwise is dropped, and so closed.
         tokio::select! {
-            link = handshake => settle(link),
+            link = handshake => settle(link.unwrap_or_else(|_| Err(Fault::broken("the handshake panicked")))),
             () = giving_up => {}
             () = stopped => {}
         }

@@ -14,10 +14,11 @@ use url::Url;
 use super::child::History;
 use super::{Fault, Services};
 use crate::background::Background;
-use crate::catalog::Upstream;
+use crate::caller::UserId;
+use crate::catalog::{SessionMode, Upstream};
 use crate::credential::{Credentials, Principal, Token, TokenSource};
 use crate::error::Error;
-use crate::http::{Budget, Client, Meter, render_headers};
+use crate::http::{Account, Client, Meter, render_headers};
 use crate::mcp::Revision;
 use crate::mcp::header::Mirrors;
 
@@ -33,6 +34,12 @@ pub(crate) struct Access {
     pub(crate) token: Option<Token>,
 }
 
+impl Access {
+    pub(super) fn user(&self) -> &UserId {
+        self.principal.caller.id()
+    }
+}
+
 pub(super) struct Site {
     pub(super) spec: Arc<Upstream>,
     pub(super) credentials: Arc<Credentials>,
@@ -43,7 +50,7 @@ pub(super) struct Site {
     pub(super) mirrors: Mutex<HashMap<String, Arc<Mirrors>>>,
     pub(super) children: History,
     client: Arc<Client>,
-    budget: Budget,
+    pub(super) budget: Arc<Account>,
     era: Mutex<Option<Revision>>,
     next_id: AtomicU64,
     chores: Semaphore,
@@ -71,7 +78,7 @@ impl Site {
             mirrors: Mutex::default(),
             children: History::default(),
             client,
-            budget: services.budget.clone(),
+            budget: services.budget.account(),
             era: Mutex::new(None),
             next_id: AtomicU64::new(1),
             chores: Semaphore::new(CONCURRENT_CHORES),
@@ -101,8 +108,16 @@ impl Site {
         self.next_id.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub(super) fn meter(&self) -> Meter {
-        self.budget.meter(self.spec.max_response_bytes)
+    pub(super) fn meter(&self, user: &UserId) -> Meter {
+        self.budget.meter(user, self.spec.max_response_bytes)
+    }
+
+    /// Whose session a request goes over: the caller's own, or nobody's where all share it.
+    pub(super) fn session_owner(&self, access: &Access) -> UserId {
+        match self.spec.session.mode {
+            SessionMode::Shared => UserId::nobody(),
+            _ => access.user().clone(),
+        }
     }
 
     /// The manifest's headers and the credential: what every request carries.

@@ -13,12 +13,12 @@ use url::Url;
 
 use super::duplex::{Duplex, Outlet};
 use super::link::Opening;
-use super::mailbox::Mailbox;
+use super::mailbox::{Mailbox, both_ends};
 use super::refusal::Refusal;
 use super::streamable::Endpoint;
 use super::{Access, Fault, Site};
-use crate::http::JSON;
-use crate::http::{Events, Failure, is_event_stream, read_head};
+use crate::caller::UserId;
+use crate::http::{Events, JSON, Piece, is_event_stream, read_head};
 use crate::mcp::{Request, Revision};
 
 /// How long a stream may take to name its endpoint before the other transport is suspected.
@@ -41,18 +41,15 @@ impl Poster {
             return Ok(());
         }
         let refusal = Refusal::read(response).await?;
-        Err(if refusal.disowns_session() {
-            Fault::session_gone("the session is gone")
-        } else {
-            refusal.into()
-        })
+        Err(if refusal.disowns_session() { refusal.into_session_gone() } else { refusal.into() })
     }
 }
 
 pub(super) async fn open(opening: Opening, url: &Url) -> Result<Duplex, Fault> {
     let Opening { site, access, revision, place } = opening;
     let headers = site.headers(&access.lock())?;
-    let (events, endpoint) = connect_or_explain(&site, url, &headers).await?;
+    let owner = site.session_owner(&access.lock());
+    let (events, endpoint) = connect_or_explain(&site, url, &owner, &headers).await?;
 
     let poster = Poster { site: site.clone(), endpoint };
     let mailbox = Mailbox::new(site.spec.max_response_bytes);
@@ -81,22 +78,28 @@ pub(super) async fn open(opening: Opening, url: &Url) -> Result<Duplex, Fault> {
 }
 
 /// Whether the URL, which has refused a Streamable HTTP handshake, speaks this transport.
-pub(super) async fn is_spoken_at(site: &Site, url: &Url, headers: HeaderMap) -> bool {
-    matches!(timeout(SUSPICION, connect(site, url, headers)).await, Ok(Ok(Ok(_))))
+pub(super) async fn is_spoken_at(
+    site: &Site,
+    url: &Url,
+    user: &UserId,
+    headers: HeaderMap,
+) -> bool {
+    matches!(timeout(SUSPICION, connect(site, url, user, headers)).await, Ok(Ok(Ok(_))))
 }
 
 async fn connect_or_explain(
     site: &Arc<Site>,
     url: &Url,
+    user: &UserId,
     headers: &HeaderMap,
 ) -> Result<(Events, Url), Fault> {
-    let mut connecting = std::pin::pin!(connect(site, url, headers.clone()));
+    let mut connecting = std::pin::pin!(connect(site, url, user, headers.clone()));
     let early = match timeout(SUSPICION, &mut connecting).await {
         Ok(Ok(Err(fault))) => Some(fault),
         Ok(connected) => return connected?,
         Err(_) => None,
     };
-    let probe = Endpoint::stateless(site, url, headers.clone())
+    let probe = Endpoint::stateless(site, url, user, headers.clone())
         .request(site.request_id(), Request::Discover);
     let speaks_json_rpc = match timeout(SUSPICION, probe).await {
         Ok(Ok(outcome)) => outcome.err().is_none_or(|refusal| refusal.rpc.is_some()),
@@ -115,6 +118,7 @@ async fn connect_or_explain(
 async fn connect(
     site: &Site,
     url: &Url,
+    user: &UserId,
     mut headers: HeaderMap,
 ) -> Result<Result<(Events, Url), Fault>, Fault> {
     headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
@@ -126,7 +130,7 @@ async fn connect(
         return Ok(Err(Fault::unexpected("the answer to the GET is not an event stream")));
     }
     let base = response.url().clone();
-    let mut events = Events::new(response, site.meter());
+    let mut events = Events::new(response, site.meter(user));
     while let Some(event) = events.next().await? {
         if event.name.as_deref() == Some("endpoint") {
             let endpoint = base.join(String::from_utf8_lossy(&event.data.bytes).trim()).ok();
@@ -150,6 +154,18 @@ async fn listen(
 ) {
     let fault = loop {
         match events.next().await {
+            Ok(Some(beginning)) if beginning.piece == Piece::Beginning => {
+                let ends = both_ends(&beginning.data.bytes);
+                drop(beginning);
+                mailbox.refuse_early(&ends);
+                match timeout(poster.site.spec.timeout, events.next()).await {
+                    Ok(Ok(Some(end))) => mailbox.refuse(&[&ends, &end.data.bytes[..]].concat()),
+                    _ => {
+                        mailbox.refuse(&ends);
+                        break Fault::broken("an event over `maxResponseBytes` did not end");
+                    }
+                }
+            }
             Ok(Some(event)) if event.name.is_none() => {
                 let Some(answer) = mailbox.deliver(event.data) else { continue };
                 let headers = poster.site.headers(&access.lock());
@@ -160,12 +176,6 @@ async fn listen(
             }
             Ok(Some(_)) => {}
             Ok(None) => break Fault::broken("the event stream ended"),
-            Err(Failure::TooLarge(_)) => {
-                mailbox.refuse(&[]);
-                break Fault::broken(
-                    "an event was over `maxResponseBytes`, which ended the stream",
-                );
-            }
             Err(failure) => break failure.into(),
         }
     };

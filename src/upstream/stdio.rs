@@ -13,11 +13,12 @@ use tokio_util::sync::CancellationToken;
 use super::child::Child;
 use super::duplex::{Duplex, Outlet};
 use super::link::{Opening, Outcome};
-use super::mailbox::Mailbox;
+use super::mailbox::{Mailbox, both_ends};
 use super::{Access, Fault, Site, era};
+use crate::caller::UserId;
 use crate::catalog::Command;
 use crate::error::Error;
-use crate::http::Buffered;
+use crate::http::{Buffered, Meter};
 use crate::mcp::{Request, Revision};
 
 /// A child may take this long to start even if the first call gives up sooner: `npx` and `uvx`
@@ -25,8 +26,6 @@ use crate::mcp::{Request, Revision};
 pub(super) const MIN_STARTUP_TIME: Duration = Duration::from_secs(30);
 /// Older children ignore the probe.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(750);
-/// How much is kept of each end of a line that is too long, to find its id in.
-const KEPT_ENDS: usize = 256;
 
 /// The manifest's `env` for one user.
 pub(super) fn environment<'a>(
@@ -44,8 +43,9 @@ pub(super) async fn open(opening: Opening, command: &Command) -> Result<Duplex, 
     let Opening { site, access, revision, place } = opening;
     let env = environment(command, &access.lock())?;
     let place = Arc::new(place);
-    site.children.back_off().await;
-    let start = || start(&site, command, &env, place.clone());
+    let owner = site.session_owner(&access.lock());
+    site.children.back_off(&owner).await;
+    let start = || start(&site, &owner, command, &env, place.clone());
 
     let mut child = start()?;
     let initialized = match revision {
@@ -99,11 +99,13 @@ async fn initialize(site: &Site, child: &Duplex, revision: Revision) -> Result<O
 
 fn start(
     site: &Arc<Site>,
+    owner: &UserId,
     command: &Command,
     env: &[(&str, String)],
     place: Arc<OwnedSemaphorePermit>,
 ) -> Result<Duplex, Fault> {
-    let (mut child, stdin, stdout) = Child::spawn(site, command, env)?;
+    let (mut child, stdin, stdout) =
+        Child::spawn(site, command, env).inspect_err(|_| site.children.record_crash(owner))?;
     let mailbox = Mailbox::new(site.spec.max_response_bytes);
     let (lines, queued) = mpsc::channel(16);
     let stop = CancellationToken::new();
@@ -113,18 +115,18 @@ fn start(
         revision: Revision::LATEST,
         _stop: stop.clone().drop_guard(),
     };
-    let site = site.clone();
+    let (site, owner) = (site.clone(), owner.clone());
     site.background.clone().spawn(async move {
         // Leaving this drops both pipes, which is the child's first cue to exit.
         let crashed = tokio::select! {
             biased;
-            () = read_lines(&site, stdout, &mailbox, lines) => true,
+            () = read_lines(site.meter(&owner), stdout, &mailbox, lines) => true,
             () = write_lines(stdin, queued) => true,
             () = stop.cancelled() => false,
             () = child.exited() => true,
         };
         if crashed {
-            site.children.record_crash();
+            site.children.record_crash(&owner);
         }
         mailbox
             .close(&Fault::broken("the child exited; `toolgate call --explain` shows its stderr"));
@@ -147,13 +149,12 @@ async fn write_lines(mut stdin: ChildStdin, mut lines: mpsc::Receiver<Vec<u8>>) 
 }
 
 async fn read_lines(
-    site: &Site,
+    mut meter: Meter,
     stdout: ChildStdout,
     mailbox: &Mailbox,
     answers: mpsc::Sender<Vec<u8>>,
 ) {
     let mut stdout = BufReader::with_capacity(64 * 1024, stdout);
-    let mut meter = site.meter();
     let (mut line, mut too_long) = (Vec::new(), false);
     while let Ok(chunk @ [_, ..]) = stdout.fill_buf().await {
         let end = memchr::memchr(b'\n', chunk);
@@ -164,14 +165,12 @@ async fn read_lines(
             meter.charge(taken).await;
             too_long = meter.check().is_err();
             if too_long {
-                mailbox.refuse_early(&line[..line.len().min(KEPT_ENDS)]);
+                mailbox.refuse_early(&line);
             }
         }
         if too_long {
             meter.finish();
-            if line.len() > 2 * KEPT_ENDS {
-                line = [&line[..KEPT_ENDS], &line[line.len() - KEPT_ENDS..]].concat();
-            }
+            line = both_ends(&line);
         }
         if end.is_none() {
             continue;

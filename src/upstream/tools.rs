@@ -8,7 +8,7 @@ use http::HeaderMap;
 
 use super::link::Channel;
 use super::refusal::Refusal;
-use super::{Cause, Dispatch, Fault, Reply};
+use super::{Dispatch, Fault, Reply};
 use crate::catalog::McpTarget;
 use crate::error::{Error, ErrorCode};
 use crate::http::Failure;
@@ -51,14 +51,12 @@ pub(super) async fn call(
             traceparent,
         };
         dispatch.sent.store(true, Ordering::Relaxed);
+        // Whatever becomes of a later round, an earlier one did arrive.
+        let outcome = channel.request(request, headers).await;
         let outcome =
-            channel.request(request, headers).await.map_err(|fault| match fault.cause {
-                // An earlier round of this call did arrive.
-                Cause::Unreachable if state.is_some() => Fault { cause: Cause::Broken, ..fault },
-                _ => fault,
-            })?;
-        if !mirroring {
-            channel.site.children.record_answer();
+            outcome.map_err(|fault| if state.is_some() { fault.in_doubt() } else { fault })?;
+        if channel.site.spec.transport.is_stdio() {
+            channel.site.children.record_answer(&channel.site.session_owner(channel.access));
         }
         match outcome {
             Ok(reply) => match mcp::continuation(reply.result()) {

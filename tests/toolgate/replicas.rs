@@ -31,6 +31,14 @@ impl Redis {
         Some(Self { port, server })
     }
 
+    /// Changes the user `tg`, and gives its URL.
+    fn set_user(&self, rules: &str) -> String {
+        let mut admin = redis::Client::open(("127.0.0.1", self.port)).unwrap();
+        let rules: Vec<_> = rules.split(' ').collect();
+        redis::cmd("ACL").arg(&["SETUSER", "tg"]).arg(rules).exec(&mut admin).unwrap();
+        format!("redis://tg:hunter2@127.0.0.1:{}", self.port)
+    }
+
     async fn replica(&self, folder: &Manifests) -> Engine {
         let builder =
             Engine::builder(folder.as_ref()).redis(&format!("redis://127.0.0.1:{}", self.port));
@@ -65,7 +73,7 @@ async fn rate_limits_are_shared_and_redis_learns_nobodys_name() {
     let mut connection =
         redis::Client::open(("127.0.0.1", redis.port)).unwrap().get_connection().unwrap();
     let keys: Vec<String> = redis::cmd("KEYS").arg("*").query(&mut connection).unwrap();
-    assert_eq!(keys.len(), 3);
+    assert_eq!(keys.len(), 3, "{keys:?}");
     for key in keys {
         assert!(!key.contains("example.com") && !key.contains("acme"), "{key}");
         redis::cmd("GET").arg(&key).query::<u64>(&mut connection).expect("only a time is stored");
@@ -112,6 +120,57 @@ async fn calls_go_on_under_local_limits_without_redis_and_a_gap_drops_what_was_k
     mock.until_open_sessions(0).await;
     assert_eq!(engine.status().upstreams[0].tokens, 0);
     until("the replica is connected again", || engine.status().redis_connected == Some(true)).await;
+}
+
+#[tokio::test]
+async fn a_missing_right_stops_start_up_and_the_error_names_rights_that_are_enough() {
+    let Some(redis) = Redis::start().await else { return };
+    let mock = Mock::start(Wire::Stateless).await;
+    let folder = Manifests::crm(&mock, "", "rateLimit: {perUser: 1/h}");
+    let build = |rules: &str| {
+        let url = redis.set_user(&format!("reset on {rules}"));
+        Engine::builder(folder.as_ref()).redis(&url).unwrap().build()
+    };
+    let mut fix = String::new();
+    for (rules, missing) in [
+        (">hunter2 ~* +@all", "channel"),
+        (">hunter2 ~* &* +@all -subscribe", "subscribe"),
+        (">hunter2 &* +@all", "keys"),
+        (">hunter2 ~* &* +@all -time", "script"),
+        (">another ~* &* +@all", "log in"),
+    ] {
+        let error = build(rules).await.expect_err(rules);
+        let found = &error.diagnostics()[0];
+        assert_eq!(found.code(), "redis-refused");
+        assert!(
+            found.message().contains(missing) && !error.to_string().contains("hunter2"),
+            "{error}"
+        );
+        fix = found.fix().unwrap().to_owned();
+    }
+
+    let enough = format!(">hunter2 {}", fix.split('`').nth(1).unwrap());
+    let (a, b) = (build(&enough).await.unwrap(), build(&enough).await.unwrap());
+    call(&a, "li").await.unwrap();
+    assert_eq!(call(&b, "li").await.unwrap_err().code(), ErrorCode::RateLimited);
+}
+
+#[tokio::test]
+async fn a_right_that_is_lost_later_is_no_disconnect_and_logouts_wait_for_it() {
+    let Some(redis) = Redis::start().await else { return };
+    let mock = Mock::start(Wire::Handshake).await;
+    let folder = Manifests::crm(&mock, ENSURE, "rateLimit: {perUser: 1/h}");
+    let url = redis.set_user("on >hunter2 ~* &* +@all");
+    let build = || Engine::builder(folder.as_ref()).redis(&url).unwrap().build();
+    let (a, b) = (build().await.unwrap(), build().await.unwrap());
+    call(&b, "li").await.unwrap();
+
+    redis.set_user("-publish");
+    a.logout("acme", "li").await;
+    assert_eq!(a.status().redis_connected, Some(true));
+    assert_eq!(call(&a, "li").await.unwrap_err().code(), ErrorCode::RateLimited);
+    redis.set_user("+publish");
+    mock.until_open_sessions(0).await;
 }
 
 #[test]

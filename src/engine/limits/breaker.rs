@@ -1,8 +1,10 @@
 //! The circuit breaker: after a run of transport failures or timeouts, refuse at once, and let one
 //! probe through now and then.
 //!
-//! A timeout or a 502 may be one user's heavy query, so a run shuts out only the users who are in it,
-//! until it has several, or the upstream refuses connections.
+//! A timeout or a 502 may come from one user's heavy query, one tenant's data or one slow tool. So the
+//! breaker shuts out only the users and the tools whose calls failed. It widens to a tenant when several
+//! of its users have failed, to all callers when several tenants have, and likewise to all tools. An
+//! upstream that refuses connections is shut for everybody.
 
 use std::time::Duration;
 
@@ -15,22 +17,60 @@ use crate::error::{Error, ErrorCode};
 use crate::upstream::Cause;
 
 const FAILURES_TO_OPEN: u32 = 5;
-const USERS_TO_OPEN_FOR_ALL: usize = 3;
+/// How many different users, tenants or tools must fail before the breaker widens.
+const SEVERAL: usize = 3;
 /// The wait before the first probe. It doubles with each one that fails.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const MAX_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Breaker {
     upstream: String,
+    /// False for child processes: one may fail to start because of its own user's environment.
+    has_one_address: bool,
     run: Mutex<Run>,
 }
 
 #[derive(Default)]
 struct Run {
     failures: u32,
+    /// Each of these stops growing once it has widened.
     users: Vec<UserId>,
-    everyone: bool,
+    tenants: Vec<String>,
+    tools: Vec<String>,
+    is_unreachable: bool,
     open: Option<Open>,
+}
+
+impl Run {
+    fn covers_all_callers(&self) -> bool {
+        self.is_unreachable || self.tenants.len() >= SEVERAL
+    }
+
+    fn covers_all_tools(&self) -> bool {
+        self.is_unreachable || self.tools.len() >= SEVERAL
+    }
+
+    fn covers_user(&self, user: &UserId) -> bool {
+        let colleagues = self.users.iter().filter(|failed| failed.tenant() == user.tenant());
+        self.covers_all_callers() || self.users.contains(user) || colleagues.count() >= SEVERAL
+    }
+
+    fn covers_tool(&self, tool: &str) -> bool {
+        self.covers_all_tools() || self.tools.iter().any(|failed| failed == tool)
+    }
+
+    fn add(&mut self, user: &UserId, tool: &str) {
+        self.failures = self.failures.saturating_add(1);
+        if !self.covers_user(user) {
+            self.users.push(user.clone());
+            if !self.tenants.iter().any(|failed| failed == user.tenant()) {
+                self.tenants.push(user.tenant().into());
+            }
+        }
+        if !self.covers_tool(tool) {
+            self.tools.push(tool.into());
+        }
+    }
 }
 
 struct Open {
@@ -39,15 +79,15 @@ struct Open {
 }
 
 impl Breaker {
-    pub(crate) fn new(upstream: &str) -> Self {
-        Self { upstream: upstream.to_owned(), run: Mutex::default() }
+    pub(crate) fn new(upstream: &str, has_one_address: bool) -> Self {
+        Self { upstream: upstream.to_owned(), has_one_address, run: Mutex::default() }
     }
 
-    pub(crate) fn admit<'a>(&'a self, user: &'a UserId) -> Result<Pass<'a>, Error> {
+    pub(crate) fn admit<'a>(&'a self, user: &'a UserId, tool: &'a str) -> Result<Pass<'a>, Error> {
         let mut run = self.run.lock();
-        let applies = run.everyone || run.users.contains(user);
+        let applies = run.open.is_some() && run.covers_user(user) && run.covers_tool(tool);
         let Some(open) = run.open.as_mut().filter(|_| applies) else {
-            return Ok(Pass { breaker: self, user, is_probe: false });
+            return Ok(Pass { breaker: self, user, tool, is_probe: false });
         };
         let now = Instant::now();
         if now < open.until {
@@ -58,12 +98,12 @@ impl Breaker {
         }
         // Moving the time on now means that a probe that hangs or is dropped blocks nothing.
         open.until = now + open.wait;
-        Ok(Pass { breaker: self, user, is_probe: true })
+        Ok(Pass { breaker: self, user, tool, is_probe: true })
     }
 
     pub(crate) fn state(&self) -> BreakerState {
         let run = self.run.lock();
-        match (&run.open, run.everyone) {
+        match (&run.open, run.covers_all_callers()) {
             (None, _) => BreakerState::Closed,
             (Some(_), false) => BreakerState::OpenForSome,
             (Some(_), true) => BreakerState::Open,
@@ -74,6 +114,7 @@ impl Breaker {
 pub(crate) struct Pass<'a> {
     breaker: &'a Breaker,
     user: &'a UserId,
+    tool: &'a str,
     is_probe: bool,
 }
 
@@ -81,10 +122,14 @@ impl Pass<'_> {
     /// `cause` is how the call failed, if it did; `stage`, how far it got.
     pub(crate) fn report(self, cause: Option<Cause>, stage: Stage) {
         let upstream = &self.breaker.upstream;
+        let mut run = self.breaker.run.lock();
         if stage < Stage::Session {
+            // It never reached the upstream. A user who is over a rate limit must not use up every probe.
+            if let Some(open) = run.open.as_mut().filter(|_| self.is_probe) {
+                open.until = Instant::now();
+            }
             return;
         }
-        let mut run = self.breaker.run.lock();
         let failed = stage < Stage::Project
             && matches!(cause, Some(Cause::Unreachable | Cause::Broken | Cause::Timeout));
         if !failed {
@@ -93,12 +138,8 @@ impl Pass<'_> {
             }
             return;
         }
-        run.failures = run.failures.saturating_add(1);
-        if !run.everyone && !run.users.contains(self.user) {
-            run.users.push(self.user.clone());
-        }
-        run.everyone |=
-            cause == Some(Cause::Unreachable) || run.users.len() >= USERS_TO_OPEN_FOR_ALL;
+        run.add(self.user, self.tool);
+        run.is_unreachable |= cause == Some(Cause::Unreachable) && self.breaker.has_one_address;
         let wait = match &run.open {
             Some(open) if self.is_probe => (open.wait * 2).min(MAX_WAIT),
             None if run.failures >= FAILURES_TO_OPEN => {
@@ -119,30 +160,44 @@ impl Pass<'_> {
 mod tests {
     use super::{Breaker, Cause, FAILURES_TO_OPEN, FIRST_WAIT, Stage, UserId};
 
-    fn fail(breaker: &Breaker, user: &UserId, cause: Cause) {
-        breaker.admit(user).unwrap().report(Some(cause), Stage::Upstream);
+    fn user(tenant: &str, name: &str) -> UserId {
+        UserId::new("", tenant, name)
+    }
+
+    fn opened_by(calls: &[(&str, &str, &str)], cause: Cause) -> Breaker {
+        let breaker = Breaker::new("crm", true);
+        for (tenant, name, tool) in calls.iter().cycle().take(FAILURES_TO_OPEN as usize) {
+            breaker.admit(&user(tenant, name), tool).unwrap().report(Some(cause), Stage::Upstream);
+        }
+        breaker
     }
 
     #[tokio::test(start_paused = true)]
-    async fn one_users_timeouts_shut_out_nobody_else() {
-        let (breaker, slow, other) =
-            (Breaker::new("crm"), UserId::new("", "t", "a"), UserId::new("", "t", "b"));
-        (0..FAILURES_TO_OPEN).for_each(|_| fail(&breaker, &slow, Cause::Timeout));
-        assert!(breaker.admit(&slow).is_err());
-        assert!(breaker.admit(&other).is_ok());
+    async fn it_shuts_out_no_more_than_the_failures_point_at() {
+        let askers = [("t", "a", "x"), ("t", "a", "new"), ("t", "new", "x"), ("new", "a", "x")];
+        for (failed, admitted) in [
+            (vec![("t", "a", "x")], [false, true, true, true]),
+            (vec![("t", "a", "x"), ("t", "a", "y"), ("t", "a", "z")], [false, false, true, true]),
+            (vec![("t", "a", "x"), ("t", "b", "x"), ("t", "c", "x")], [false, true, false, true]),
+            (vec![("t", "a", "x"), ("u", "a", "x"), ("v", "a", "x")], [false, true, false, false]),
+            (vec![("t", "a", "x"), ("u", "a", "y"), ("v", "a", "z")], [false; 4]),
+        ] {
+            let breaker = opened_by(&failed, Cause::Timeout);
+            let admits = |(tenant, name, tool)| breaker.admit(&user(tenant, name), tool).is_ok();
+            assert_eq!(askers.map(admits), admitted, "{failed:?}");
+        }
     }
 
     #[tokio::test(start_paused = true)]
     async fn one_probe_at_a_time_goes_through_and_its_success_closes_the_breaker() {
-        let (breaker, first, second) =
-            (Breaker::new("crm"), UserId::new("", "t", "a"), UserId::new("", "t", "b"));
-        (0..FAILURES_TO_OPEN).for_each(|_| fail(&breaker, &first, Cause::Unreachable));
-        assert!(breaker.admit(&second).is_err());
+        let (breaker, other) = (opened_by(&[("t", "a", "x")], Cause::Unreachable), user("u", "b"));
+        assert!(breaker.admit(&other, "y").is_err());
 
         tokio::time::advance(FIRST_WAIT).await;
-        let probe = breaker.admit(&second).unwrap();
-        assert!(breaker.admit(&first).is_err());
+        breaker.admit(&other, "y").unwrap().report(Some(Cause::Final), Stage::Admit);
+        let probe = breaker.admit(&other, "y").expect("a probe that was not sent is given back");
+        assert!(breaker.admit(&other, "y").is_err());
         probe.report(None, Stage::Project);
-        assert!(breaker.admit(&first).is_ok());
+        assert!(breaker.admit(&other, "y").is_ok());
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Gate {
     seats: Semaphore,
     size: usize,
     share: usize,
+    queue: usize,
     state: Mutex<State>,
 }
 
@@ -38,26 +39,23 @@ impl Gate {
             seats: Semaphore::new(size),
             size,
             share: (shared_out.min(size) / SHARES).max(1),
+            queue: (size * QUEUE_PER_SEAT).max(MIN_QUEUE),
             state: Mutex::default(),
         }
     }
 
-    pub(crate) async fn enter<'a>(&'a self, user: &'a UserId) -> Result<Seat<'a>, Error> {
-        let own = self.join(user)?;
-        let mut seat = Seat { gate: self, user, permits: None };
-        // The user's own share first, so that their backlog does not stand in everybody's line.
-        let own = own.acquire_owned().await.ok();
-        seat.permits = own.zip(self.seats.acquire().await.ok());
-        Ok(seat)
+    /// Limits only how many calls each user has at once, and refuses none.
+    pub(crate) fn per_user(share: usize) -> Self {
+        Self { share, ..Self::new(usize::MAX, 0) }
     }
 
     pub(crate) fn in_flight(&self) -> usize {
         self.size - self.seats.available_permits()
     }
 
-    fn join(&self, user: &UserId) -> Result<Arc<Semaphore>, Error> {
-        let share = self.share;
-        let queue = (self.size * QUEUE_PER_SEAT).max(MIN_QUEUE);
+    /// Takes a place in the queue, or refuses at once.
+    pub(crate) fn join<'a>(&'a self, user: &'a UserId) -> Result<Seat<'a>, Error> {
+        let Self { share, queue, .. } = *self;
         let mut state = self.state.lock();
         if state.present >= self.size + queue {
             return Err(full(
@@ -74,7 +72,7 @@ impl Gate {
         *present += 1;
         let own = own.clone();
         state.present += 1;
-        Ok(own)
+        Ok(Seat { gate: self, user, own, permits: None })
     }
 }
 
@@ -86,7 +84,16 @@ fn full(message: &'static str) -> Error {
 pub(crate) struct Seat<'a> {
     gate: &'a Gate,
     user: &'a UserId,
+    own: Arc<Semaphore>,
     permits: Option<(OwnedSemaphorePermit, SemaphorePermit<'a>)>,
+}
+
+impl Seat<'_> {
+    pub(crate) async fn wait(&mut self) {
+        // The user's own share first, so that their backlog does not stand in everybody's line.
+        let own = self.own.clone().acquire_owned().await.ok();
+        self.permits = own.zip(self.gate.seats.acquire().await.ok());
+    }
 }
 
 impl Drop for Seat<'_> {

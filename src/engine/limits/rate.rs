@@ -1,13 +1,17 @@
 //! `rateLimit`, counted in this process. A limit of 60/min lets 60 calls through at once, and then
 //! one a second.
+//!
+//! This is the generic cell rate algorithm. It is written here because a call must be charged to all
+//! of its limits or to none, and rate-limiting crates cannot check a limit without charging it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use governor::clock::Clock;
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
-use crate::caller::UserId;
+use crate::caller::{NO_ISSUER, UserId};
 use crate::catalog::{Rate, RateLimit};
 use crate::error::{Error, ErrorCode};
 
@@ -39,24 +43,24 @@ impl Limits {
 
     /// Forgets the users and tenants whose allowance has filled up again.
     pub(crate) fn sweep(&self) {
-        for Counter { limiter, .. } in self.per_user.iter().chain(&self.per_tenant) {
-            limiter.retain_recent();
-            limiter.shrink_to_fit();
+        let now = Instant::now();
+        for counter in self.per_user.iter().chain(&self.per_tenant) {
+            let mut full_at = counter.full_at.lock();
+            full_at.retain(|_, time| *time > now);
+            full_at.shrink_to_fit();
         }
     }
 }
 
 struct Counter {
     rate: Rate,
-    limiter: DefaultKeyedRateLimiter<UserId>,
+    /// When each payer's allowance is full again.
+    full_at: Mutex<HashMap<UserId, Instant>>,
 }
 
 impl Counter {
     fn new(rate: Rate) -> Self {
-        let interval = (rate.period / rate.calls.get()).max(Duration::from_nanos(1));
-        let quota =
-            Quota::with_period(interval).expect("the interval is not zero").allow_burst(rate.calls);
-        Self { rate, limiter: RateLimiter::keyed(quota) }
+        Self { rate, full_at: Mutex::default() }
     }
 }
 
@@ -64,11 +68,11 @@ impl Counter {
 pub(crate) struct Charge<'a> {
     limits: &'a Limits,
     counter: &'a Counter,
-    /// For a tenant's limit, its user is empty.
+    /// For a tenant's limit, its issuer and its user are empty.
     payer: UserId,
 }
 
-/// Users' limits come first, so that one user who is over theirs uses up nothing of their tenant's.
+/// The order is the same for every call, which lets [`take`] hold their locks together.
 pub(crate) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -> Vec<Charge<'a>> {
     let limits = limits.into_iter().flatten();
     let of_user = limits.clone().filter_map(|limits| {
@@ -78,20 +82,28 @@ pub(crate) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -
         Some(Charge {
             limits,
             counter: limits.per_tenant.as_ref()?,
-            payer: UserId::new("", user.tenant(), ""),
+            payer: UserId::new(NO_ISSUER, user.tenant(), ""),
         })
     });
     of_user.chain(of_tenant).collect()
 }
 
-impl Charge<'_> {
-    pub(crate) fn take(&self) -> Result<(), Error> {
-        let limiter = &self.counter.limiter;
-        limiter
-            .check_key(&self.payer)
-            .map_err(|until| self.refusal(until.wait_time_from(limiter.clock().now())))
+/// Counts a call against all of these limits, or against none if one of them refuses it.
+pub(crate) fn take(charges: &[Charge]) -> Result<(), Error> {
+    let Some((charge, others)) = charges.split_first() else { return Ok(()) };
+    let Rate { calls, period } = charge.rate();
+    let (mut full_at, now) = (charge.counter.full_at.lock(), Instant::now());
+    let owed = full_at.get(&charge.payer).map_or(Duration::ZERO, |time| *time - now);
+    let owed = owed + period / calls.get();
+    if owed > period {
+        return Err(charge.refusal(owed - period));
     }
+    take(others)?;
+    full_at.insert(charge.payer.clone(), now + owed);
+    Ok(())
+}
 
+impl Charge<'_> {
     pub(crate) fn rate(&self) -> Rate {
         self.counter.rate
     }
@@ -100,13 +112,13 @@ impl Charge<'_> {
         &self.limits.subject
     }
 
-    pub(crate) fn payer(&self) -> (&str, &str) {
-        (self.payer.tenant(), self.payer.user())
+    pub(crate) fn payer(&self) -> [&str; 3] {
+        [self.payer.issuer(), self.payer.tenant(), self.payer.user()]
     }
 
     pub(crate) fn refusal(&self, wait: Duration) -> Error {
         let (Rate { calls, period }, subject) = (self.rate(), self.subject());
-        let whose = if self.payer().1.is_empty() { "tenant" } else { "user" };
+        let whose = if self.payer.user().is_empty() { "tenant" } else { "user" };
         let seconds = wait.as_secs_f64().ceil().max(1.0);
         let message = format!(
             "{subject} has a `rateLimit` of {calls} in {period:?} for each {whose}; try again in {seconds}s"

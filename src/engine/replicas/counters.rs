@@ -8,7 +8,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use redis::Script;
 
-use super::Replicas;
+use super::{AccessError, Replicas};
 use crate::engine::limits::rate::Charge;
 use crate::error::Error;
 
@@ -30,8 +30,17 @@ static CHARGE: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
+const COUNT: &str = "count calls, by a script over the keys `toolgate:*`";
+
 impl Replicas {
-    /// `None` where Redis is away, so that the local counters have to decide.
+    /// Runs the script on a key of no limit, to see that all of its commands are allowed.
+    pub(super) async fn try_counting(&self) -> Result<Option<()>, AccessError> {
+        let mut script = CHARGE.key("toolgate:rate:probe");
+        script.arg(1).arg(1_000_000);
+        self.command(COUNT, async |redis| script.invoke_async(redis).await).await
+    }
+
+    /// `None` where Redis is away or refuses, so that the local counters have to decide.
     pub(in crate::engine) async fn charge(
         &self,
         charges: &[Charge<'_>],
@@ -44,7 +53,7 @@ impl Replicas {
             script.key(key(charge)).arg(interval.to_string()).arg(period.to_string());
         }
         let (refused, wait): (usize, u64) =
-            self.command(async |redis| script.invoke_async(redis).await).await?;
+            self.or_log(self.command(COUNT, async |redis| script.invoke_async(redis).await).await)?;
         let refused = refused.checked_sub(1).and_then(|index| charges.get(index));
         Some(refused.map_or(Ok(()), |charge| Err(charge.refusal(Duration::from_micros(wait)))))
     }

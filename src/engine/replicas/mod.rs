@@ -6,7 +6,7 @@
 mod counters;
 mod notices;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -14,9 +14,9 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, RedisResult};
-use tokio::sync::{Notify, oneshot};
-use tokio::time::{sleep, timeout};
+use redis::{AsyncConnectionConfig, Client, ErrorKind, RedisError, RedisResult, ServerErrorKind};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Core;
 use super::logout::Revocation;
@@ -28,6 +28,34 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 /// Past this many unsent notices, one that says "drop everything" takes their place.
 const MAX_UNSENT: usize = 10_000;
 
+/// A refusal that lasts is logged this often.
+const REFUSAL_LOG_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Redis answers, but does not allow something. Connecting again would not help.
+#[derive(Debug, thiserror::Error)]
+#[error("Redis does not let toolgate {action}: {cause}")]
+pub(super) struct AccessError {
+    action: &'static str,
+    cause: RedisError,
+}
+
+/// Separates a refusal, the outer error, from an outage.
+fn check_access<T>(
+    action: &'static str,
+    outcome: RedisResult<T>,
+) -> Result<RedisResult<T>, AccessError> {
+    let is_refusal = |error: &RedisError| {
+        matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::Server(ServerErrorKind::NoPerm))
+            || matches!(error.code(), Some("NOAUTH" | "WRONGPASS"))
+            // A command that a script may not run.
+            || error.detail().is_some_and(|detail| detail.contains("ACL failure") || detail.contains("executing the script can't"))
+    };
+    match outcome {
+        Err(cause) if is_refusal(&cause) => Err(AccessError { action, cause }),
+        outcome => Ok(outcome),
+    }
+}
+
 pub(super) struct Replicas {
     client: Client,
     /// Tells this replica's own notices from the others'.
@@ -36,6 +64,8 @@ pub(super) struct Replicas {
     commands: ArcSwapOption<MultiplexedConnection>,
     lost: Notify,
     unsent: Mutex<VecDeque<Revocation>>,
+    /// When each action's refusal was last logged.
+    refusals: Mutex<HashMap<&'static str, Instant>>,
 }
 
 impl Replicas {
@@ -51,22 +81,45 @@ impl Replicas {
             commands: ArcSwapOption::empty(),
             lost: Notify::new(),
             unsent: Mutex::default(),
+            refusals: Mutex::default(),
         })
     }
 
-    /// Connects, and keeps doing so. Returns after the first try, whether or not it worked.
-    pub(super) async fn start(self: &Arc<Self>, core: &Arc<Core>) {
-        let (subscribed, first_subscription) = oneshot::channel();
-        let (connected, first_connection) = oneshot::channel();
-        let background = &core.services.background;
-        background.spawn_until_stopped(notices::listen(
-            self.clone(),
-            Arc::downgrade(core),
-            subscribed,
-        ));
-        background
-            .spawn_until_stopped(self.clone().stay_connected(Arc::downgrade(core), connected));
-        let _ = tokio::join!(first_subscription, first_connection);
+    /// Connects, and keeps doing so. If Redis answers now, it must allow all that replicas do.
+    pub(super) async fn start(self: &Arc<Self>, core: &Arc<Core>) -> Result<(), AccessError> {
+        let (connected, subscription) = tokio::join!(self.connect(), notices::subscribe(self));
+        match connected? {
+            Ok(()) => {
+                self.command(notices::PUBLISH, async |redis| {
+                    notices::publish(self, redis, None).await
+                })
+                .await?;
+                self.try_counting().await?;
+            }
+            Err(error) => {
+                tracing::warn!("cannot reach Redis, so rate limits are counted locally: {error}")
+            }
+        }
+        let first = Mutex::new(subscription?);
+        let (background, core) = (&core.services.background, Arc::downgrade(core));
+        let (replicas, listener_core) = (self.clone(), core.clone());
+        background.supervise("listens for other replicas' logouts", move || {
+            notices::listen(replicas.clone(), listener_core.clone(), first.lock().take())
+        });
+        let replicas = self.clone();
+        background.supervise("keeps Redis connected", move || {
+            replicas.clone().stay_connected(core.clone())
+        });
+        Ok(())
+    }
+
+    /// The fix for an [`AccessError`].
+    pub(super) fn rights_needed(&self) -> String {
+        let channel = notices::channel(self);
+        format!(
+            "check the URL's user and password, and give that user `~toolgate:* &{channel} +@connection \
+             +@pubsub +@scripting +get +set +time`"
+        )
     }
 
     pub(super) fn is_connected(&self) -> bool {
@@ -93,8 +146,8 @@ impl Replicas {
     async fn send_kept(&self) {
         loop {
             let Some(notice) = self.unsent.lock().front().cloned() else { return };
-            let publish = notices::publication(self, &notice);
-            if self.command(async |redis| publish.exec_async(redis).await).await.is_none() {
+            let publish = async |redis: &mut _| notices::publish(self, redis, Some(&notice)).await;
+            if self.or_log(self.command(notices::PUBLISH, publish).await).is_none() {
                 return;
             }
             let mut unsent = self.unsent.lock();
@@ -107,10 +160,25 @@ impl Replicas {
     /// `None` where Redis is away, or has just been found to be.
     async fn command<T>(
         &self,
+        action: &'static str,
         run: impl AsyncFnOnce(&mut MultiplexedConnection) -> RedisResult<T>,
-    ) -> Option<T> {
-        let mut connection = MultiplexedConnection::clone(&*self.commands.load_full()?);
-        run(&mut connection).await.inspect_err(|error| self.lose(error)).ok()
+    ) -> Result<Option<T>, AccessError> {
+        let Some(connection) = self.commands.load_full() else { return Ok(None) };
+        let outcome =
+            check_access(action, run(&mut MultiplexedConnection::clone(&connection)).await)?;
+        Ok(outcome.inspect_err(|error| self.lose(error)).ok())
+    }
+
+    /// After start-up a refusal can only be logged. All that Redis still allows goes on.
+    fn or_log<T>(&self, outcome: Result<Option<T>, AccessError>) -> Option<T> {
+        outcome.unwrap_or_else(|refusal| {
+            let mut refusals = self.refusals.lock();
+            if refusals.get(refusal.action).is_none_or(|at| at.elapsed() >= REFUSAL_LOG_INTERVAL) {
+                refusals.insert(refusal.action, Instant::now());
+                tracing::error!("{refusal}; {}", self.rights_needed());
+            }
+            None
+        })
     }
 
     fn lose(&self, error: &redis::RedisError) {
@@ -120,30 +188,25 @@ impl Replicas {
         }
     }
 
-    async fn stay_connected(self: Arc<Self>, core: Weak<Core>, tried: oneshot::Sender<()>) {
+    async fn connect(&self) -> Result<RedisResult<()>, AccessError> {
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(Some(CONNECT_TIMEOUT))
             .set_response_timeout(Some(COMMAND_TIMEOUT));
-        let mut tried = Some(tried);
+        let connection = self.client.get_multiplexed_async_connection_with_config(&config).await;
+        Ok(check_access("log in", connection)?.map(|connection| {
+            tracing::info!("connected to Redis");
+            self.commands.store(Some(Arc::new(connection)));
+        }))
+    }
+
+    async fn stay_connected(self: Arc<Self>, core: Weak<Core>) {
         while core.strong_count() > 0 {
-            if self.is_connected() {
+            self.or_log(if self.is_connected() {
                 // Finds a restart before a call does.
-                self.command(async |redis| redis::cmd("PING").exec_async(redis).await).await;
+                self.command("ping", async |redis| redis::cmd("PING").exec_async(redis).await).await
             } else {
-                match self.client.get_multiplexed_async_connection_with_config(&config).await {
-                    Ok(connection) => {
-                        tracing::info!("connected to Redis");
-                        self.commands.store(Some(Arc::new(connection)));
-                    }
-                    Err(error) if tried.is_some() => {
-                        tracing::warn!(
-                            "cannot reach Redis, so rate limits are counted locally: {error}"
-                        );
-                    }
-                    Err(_) => {}
-                }
-            }
-            drop(tried.take());
+                self.connect().await.map(Result::ok)
+            });
             self.send_kept().await;
             if self.is_connected() {
                 let _ = timeout(notices::HEARTBEAT, self.lost.notified()).await;

@@ -5,13 +5,12 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use redis::aio::PubSub;
-use redis::{Cmd, RedisResult};
+use redis::RedisResult;
+use redis::aio::{MultiplexedConnection, PubSub};
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
-use super::{CONNECT_TIMEOUT, RECONNECT_PAUSE, Replicas};
+use super::{AccessError, CONNECT_TIMEOUT, RECONNECT_PAUSE, Replicas, check_access};
 use crate::engine::Core;
 use crate::engine::logout::Revocation;
 
@@ -19,48 +18,57 @@ use crate::engine::logout::Revocation;
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(3);
 
+pub(super) const PUBLISH: &str = "publish logouts on its channel";
+
 #[derive(Serialize, Deserialize)]
 struct Envelope {
     from: u64,
-    notice: Revocation,
+    /// `None` only tests the right to publish.
+    notice: Option<Revocation>,
 }
 
 /// Channels are not per database, as keys are, so its number keeps two deployments apart.
-fn channel(replicas: &Replicas) -> String {
+pub(super) fn channel(replicas: &Replicas) -> String {
     format!("toolgate:{}:notices", replicas.client.get_connection_info().redis_settings().db())
 }
 
-pub(super) fn publication(replicas: &Replicas, notice: &Revocation) -> Cmd {
-    let envelope = Envelope { from: replicas.id, notice: notice.clone() };
-    let mut command = redis::cmd("PUBLISH");
-    command
-        .arg(channel(replicas))
-        .arg(serde_json::to_string(&envelope).expect("strings always serialize"));
-    command
+pub(super) async fn publish(
+    replicas: &Replicas,
+    redis: &mut MultiplexedConnection,
+    notice: Option<&Revocation>,
+) -> RedisResult<()> {
+    let envelope = Envelope { from: replicas.id, notice: notice.cloned() };
+    let message = serde_json::to_string(&envelope).expect("strings always serialize");
+    redis::cmd("PUBLISH").arg(channel(replicas)).arg(message).exec_async(redis).await
 }
 
-pub(super) async fn listen(replicas: Arc<Replicas>, core: Weak<Core>, tried: oneshot::Sender<()>) {
-    let mut tried = Some(tried);
+/// `first` is the subscription that was made before any call could run.
+pub(super) async fn listen(replicas: Arc<Replicas>, core: Weak<Core>, first: Option<PubSub>) {
+    if let Some(subscription) = first {
+        receive(subscription, &replicas, &core).await;
+    }
     while core.strong_count() > 0 {
-        let subscription = timeout(CONNECT_TIMEOUT, subscribe(&replicas)).await;
-        let is_first_try = tried.take().is_some();
-        if let Ok(Ok(subscription)) = subscription {
-            if !is_first_try {
-                tracing::warn!(
-                    "a logout may have been missed while Redis was away; dropping all tokens and sessions"
-                );
-                apply(&core, &Revocation::Everything);
-            }
+        sleep(RECONNECT_PAUSE).await;
+        if let Some(subscription) = replicas.or_log(subscribe(&replicas).await) {
+            tracing::warn!(
+                "a logout may have been missed while Redis was away; dropping all tokens and sessions"
+            );
+            apply(&core, &Revocation::Everything);
             receive(subscription, &replicas, &core).await;
         }
-        sleep(RECONNECT_PAUSE).await;
     }
 }
 
-async fn subscribe(replicas: &Replicas) -> RedisResult<PubSub> {
-    let mut subscription = replicas.client.get_async_pubsub().await?;
-    subscription.subscribe(channel(replicas)).await?;
-    Ok(subscription)
+/// `None` where Redis is away.
+pub(super) async fn subscribe(replicas: &Replicas) -> Result<Option<PubSub>, AccessError> {
+    let subscribing = async {
+        let mut subscription = replicas.client.get_async_pubsub().await?;
+        subscription.subscribe(channel(replicas)).await?;
+        subscription.ping::<redis::Value>().await?.extract_error()?;
+        Ok(subscription)
+    };
+    let Ok(outcome) = timeout(CONNECT_TIMEOUT, subscribing).await else { return Ok(None) };
+    Ok(check_access("subscribe to its channel for logouts", outcome)?.ok())
 }
 
 /// Returns when the subscription, or the engine, is gone.
@@ -77,7 +85,7 @@ async fn receive(subscription: PubSub, replicas: &Replicas, core: &Weak<Core>) {
         while let Some(message) = messages.next().await {
             match serde_json::from_slice::<Envelope>(message.get_payload_bytes()) {
                 Ok(envelope) if envelope.from == replicas.id => {}
-                Ok(envelope) => apply(core, &envelope.notice),
+                Ok(envelope) => envelope.notice.iter().for_each(|notice| apply(core, notice)),
                 Err(_) => tracing::warn!(
                     "ignored a message on the replicas' channel that is not a notice"
                 ),

@@ -14,6 +14,7 @@ pub(super) use self::session::{HttpSession, open};
 use super::link::Outcome;
 use super::refusal::Refusal;
 use super::{Cause, Fault, Site};
+use crate::caller::UserId;
 use crate::http::JSON;
 use crate::mcp::{self, Request, Revision, code, header};
 
@@ -21,15 +22,22 @@ use crate::mcp::{self, Request, Revision, code, header};
 pub(super) struct Endpoint<'a> {
     pub(super) site: &'a Arc<Site>,
     pub(super) url: &'a Url,
+    /// Whose share of the response budget is charged.
+    pub(super) user: &'a UserId,
     pub(super) headers: HeaderMap,
     pub(super) revision: Revision,
 }
 
 impl<'a> Endpoint<'a> {
-    pub(super) fn stateless(site: &'a Arc<Site>, url: &'a Url, mut headers: HeaderMap) -> Self {
+    pub(super) fn stateless(
+        site: &'a Arc<Site>,
+        url: &'a Url,
+        user: &'a UserId,
+        mut headers: HeaderMap,
+    ) -> Self {
         headers
             .insert(header::PROTOCOL_VERSION, HeaderValue::from_static(Revision::LATEST.as_str()));
-        Self { site, url, headers, revision: Revision::LATEST }
+        Self { site, url, user, headers, revision: Revision::LATEST }
     }
 
     pub(super) async fn request(mut self, id: u64, request: Request<'_>) -> Result<Outcome, Fault> {
@@ -65,9 +73,9 @@ impl<'a> Endpoint<'a> {
         let outcome = reply::read(&self, id, response).await;
         let outcome = if was_accepted { outcome.map_err(unless_probe) } else { outcome };
         match outcome? {
-            Err(refusal) if !is_probe && self.is_outdated_by(&refusal) => Err(Fault::session_gone(
-                format_args!("status {}: the session is gone", refusal.status),
-            )),
+            Err(refusal) if !is_probe && self.is_outdated_by(&refusal) => {
+                Err(refusal.into_session_gone())
+            }
             outcome => Ok(outcome),
         }
     }
@@ -103,7 +111,7 @@ impl<'a> Endpoint<'a> {
         }
         let refusal = Refusal::read(response).await?;
         Err(if self.is_outdated_by(&refusal) {
-            Fault::session_gone("the session is gone")
+            refusal.into_session_gone()
         } else {
             refusal.into()
         })

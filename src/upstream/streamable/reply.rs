@@ -11,7 +11,7 @@ use super::Endpoint;
 use crate::upstream::link::Outcome;
 use crate::upstream::refusal::Refusal;
 
-use crate::http::{Buffered, Events, Failure, is_event_stream, read_metered};
+use crate::http::{Buffered, Events, Failure, Piece, is_event_stream, read_metered};
 use crate::mcp::{self, Incoming, header};
 use crate::upstream::{Fault, Reply};
 
@@ -31,7 +31,7 @@ pub(super) async fn read(
     if is_event_stream(&response) {
         return Box::pin(from_stream(endpoint, id, response)).await;
     }
-    let body = read_metered(response, endpoint.site.meter()).await?;
+    let body = read_metered(response, endpoint.site.meter(endpoint.user)).await?;
     let message = Incoming::read(&body.bytes);
     message
         .and_then(|message| answer(id, message, body))
@@ -54,7 +54,7 @@ async fn from_stream(
 ) -> Result<Outcome, Fault> {
     let site = endpoint.site;
     let has_session = !endpoint.revision.is_stateless();
-    let mut events = Events::new(response, site.meter());
+    let mut events = Events::new(response, site.meter(endpoint.user));
     let (mut last_event, mut delay, mut total) = (None, MIN_RESUME_DELAY, 0);
     loop {
         let event = match events.next().await {
@@ -68,7 +68,7 @@ async fn from_stream(
             Err(failure) => return Err(failure.into()),
         };
         total += event.data.bytes.len();
-        if total > site.spec.max_response_bytes {
+        if total > site.spec.max_response_bytes || event.piece != Piece::Whole {
             return Err(Failure::TooLarge(site.spec.max_response_bytes).into());
         }
         last_event = event.id.or(last_event).filter(|id| !id.is_empty());
@@ -99,7 +99,7 @@ async fn resume(endpoint: &Endpoint<'_>, last_event: &str) -> Result<Events, Fau
     // Whatever goes wrong here, the request itself has already been delivered.
     match endpoint.site.send(Method::GET, endpoint.url.clone(), headers, None).await {
         Ok(response) if response.status().is_success() && is_event_stream(&response) => {
-            Ok(Events::new(response, endpoint.site.meter()))
+            Ok(Events::new(response, endpoint.site.meter(endpoint.user)))
         }
         Ok(response) => {
             Err(Fault::broken(format_args!("resuming: status {}", response.status().as_u16())))

@@ -8,6 +8,7 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 use url::Url;
 
 use super::{Endpoint, reply};
+use crate::caller::UserId;
 use crate::catalog::Transport;
 use crate::credential::Token;
 use crate::mcp::{self, Request, Revision, code, header};
@@ -26,9 +27,13 @@ pub(in crate::upstream) struct HttpSession {
 }
 
 impl HttpSession {
-    pub(in crate::upstream) fn endpoint(&self, mut headers: HeaderMap) -> Endpoint<'_> {
+    pub(in crate::upstream) fn endpoint<'a>(
+        &'a self,
+        user: &'a UserId,
+        mut headers: HeaderMap,
+    ) -> Endpoint<'a> {
         label(&mut headers, self.id.clone(), self.revision);
-        Endpoint { site: &self.site, url: url(&self.site), headers, revision: self.revision }
+        Endpoint { site: &self.site, url: url(&self.site), user, headers, revision: self.revision }
     }
 }
 
@@ -50,8 +55,8 @@ pub(in crate::upstream) async fn open(opening: Opening, url: &Url) -> Result<Htt
     let Opening { site, access, revision, place } = opening;
     let revision = revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
     let headers = site.headers(&access.lock())?;
-    let id = site.request_id();
-    let endpoint = Endpoint { site: &site, url, headers: headers.clone(), revision };
+    let (id, user) = (site.request_id(), &access.lock().user().clone());
+    let endpoint = Endpoint { site: &site, url, user, headers: headers.clone(), revision };
     let response = endpoint.post(headers.clone(), Request::Initialize.encode(id, revision)).await?;
 
     // From here on, any failure drops the session, which closes it. The id is copied because a
@@ -62,16 +67,23 @@ pub(in crate::upstream) async fn open(opening: Opening, url: &Url) -> Result<Htt
     let mut session =
         HttpSession { site: site.clone(), access, id: session_id, revision, place: Some(place) };
 
-    let initialized = match reply::read(&session.endpoint(headers.clone()), id, response).await? {
-        Ok(reply) => reply,
-        Err(refusal) => return Err(refused_handshake(&site, url, headers, refusal).await),
-    };
+    let initialized =
+        match reply::read(&session.endpoint(user, headers.clone()), id, response).await? {
+            Ok(reply) => reply,
+            Err(refusal) => return Err(refused_handshake(&site, url, user, headers, refusal).await),
+        };
     session.revision = agreed_revision(&initialized)?;
-    session.endpoint(headers).notify(mcp::initialized()).await?;
+    session.endpoint(user, headers).notify(mcp::initialized()).await?;
     Ok(session)
 }
 
-async fn refused_handshake(site: &Site, url: &Url, headers: HeaderMap, refusal: Refusal) -> Fault {
+async fn refused_handshake(
+    site: &Site,
+    url: &Url,
+    user: &UserId,
+    headers: HeaderMap,
+    refusal: Refusal,
+) -> Fault {
     let of_new_era =
         refusal.rpc.as_ref().filter(|e| e.is_stateless_era() || e.code == code::METHOD_NOT_FOUND);
     let offered = of_new_era.map(|e| e.supported.iter().copied().max().unwrap_or(Revision::LATEST));
@@ -83,7 +95,7 @@ async fn refused_handshake(site: &Site, url: &Url, headers: HeaderMap, refusal: 
     }
     if matches!(refusal.status, 400 | 404 | 405)
         && offered.is_none()
-        && sse::is_spoken_at(site, url, headers).await
+        && sse::is_spoken_at(site, url, user, headers).await
     {
         return Fault::misconfigured(
             "this upstream speaks the HTTP+SSE transport of 2024-11-05; set `transport: sse` in its manifest",

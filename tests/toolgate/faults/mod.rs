@@ -5,6 +5,7 @@
 mod chaos;
 mod client;
 mod gateway;
+mod logs;
 mod overload;
 mod storm;
 mod wire;

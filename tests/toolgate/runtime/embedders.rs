@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use toolgate::{
-    Caller, Error, ErrorCode, Minted, Profile, ProfileStore, Secret, TokenRequest, TokenSource,
+    Caller, Engine, Error, ErrorCode, Minted, Profile, ProfileStore, Secret, TokenRequest,
+    TokenSource,
 };
 
 use super::ensure;
@@ -69,4 +70,25 @@ async fn a_stored_profile_is_kept_until_a_logout() {
     }
     rig.engine.logout("acme", "li").await;
     assert_eq!(rig.read().await.unwrap()["user"], "acme/li/13800000002");
+}
+
+#[tokio::test]
+async fn a_token_source_needs_an_upstream_whose_sessions_are_not_shared() {
+    let mock = Mock::start(Wire::Handshake).await;
+    for (name, upstream, expected) in
+        [("crm", "session: shared", "shared-session"), ("cmr", "", "unknown-upstream")]
+    {
+        let folder = Manifests::crm(&mock, upstream, "");
+        let builder = Engine::builder(folder.as_ref()).token_source(name, Counter::default());
+        assert_eq!(builder.build().await.unwrap_err().diagnostics()[0].code(), expected);
+    }
+
+    let folder = Manifests::crm(&mock, "", "");
+    let rig = Rig::over(folder, mock, |it| it.token_source("crm", Counter::default())).await;
+    rig.folder.save_upstream("crm", &rig.mock, "session: shared");
+    assert_eq!(rig.engine.reload().await.unwrap_err().diagnostics()[0].code(), "shared-session");
+    for name in ["li", "wang"] {
+        rig.read_as(&user(name)).await.unwrap();
+    }
+    assert_eq!(rig.mock.open_sessions(), 2);
 }

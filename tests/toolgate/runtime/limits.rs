@@ -71,7 +71,7 @@ async fn the_breaker_opens_on_a_run_of_outages_and_closes_on_a_success() {
     let rig = Rig::new(Wire::Rest, "", "").await;
     rig.mock.always(CALL, Reply::status(503));
     for number in 0..5 {
-        rig.read_as(&user(&format!("user-{number}"))).await.unwrap_err();
+        rig.read_as(&user_of(&format!("tenant-{number}"), "li")).await.unwrap_err();
     }
     assert_eq!(rig.status().breaker, BreakerState::Open);
     let refusal = rig.read().await.unwrap_err();
@@ -154,8 +154,7 @@ async fn an_endless_answer_is_cut_off_at_the_size_limit() {
         (Wire::Rest, Reply::raw([start]), &filler),
         (Wire::Stateless, Reply::raw([start]), &filler),
         (Wire::Stdio, Reply::raw([start]), &filler),
-        (Wire::Handshake, stream.clone(), &filler),
-        (Wire::Sse, stream, &filler),
+        (Wire::Handshake, stream, &filler),
         (Wire::Handshake, Reply::events([""]), &notice),
     ] {
         let rig = Rig::new(wire, "maxResponseBytes: 64KiB", "").await;

@@ -2,22 +2,26 @@
 
 mod audit;
 mod auth;
+mod charsets;
 mod crowding;
 mod embedders;
 mod eras;
 mod event_streams;
 mod leaks;
 mod limits;
+mod logins;
 mod network;
 mod rest;
 mod results;
 mod retries;
 mod sessions;
+mod shares;
 #[cfg(unix)]
 mod stdio;
 mod streamable;
 mod tls;
 mod tokens;
+mod writes;
 
 use std::time::Duration;
 

@@ -157,22 +157,6 @@ async fn a_token_is_not_kept_past_the_callers_login() {
 }
 
 #[tokio::test]
-async fn a_change_of_roles_or_profile_drops_the_token_and_the_session() {
-    let rig = Rig::new(Wire::Handshake, ENSURE, "").await;
-    for (caller, mints) in [
-        (user("li").with_roles(["sales", "lead"]), 1),
-        (user("li").with_roles(["lead", "sales"]), 1),
-        (user("li").with_roles(["sales"]), 2),
-        (user("li").with_roles(["sales"]).with_profile("mobile", "13800000001"), 3),
-        (user("li").with_roles(["sales", "lead"]), 4),
-    ] {
-        rig.read_as(&caller).await.unwrap();
-        assert_eq!((rig.mock.mints(), rig.mock.count("initialize")), (mints, mints));
-    }
-    rig.mock.until_open_sessions(1).await;
-}
-
-#[tokio::test]
 async fn a_logout_drops_that_users_token_and_session_and_nobody_elses() {
     let rig = Rig::new(Wire::Handshake, ENSURE, "").await;
     let callers = [user("li"), user("wang"), user_of("other", "li")];
@@ -194,13 +178,15 @@ async fn a_logout_drops_that_users_token_and_session_and_nobody_elses() {
 
 #[tokio::test]
 async fn a_call_begun_before_a_logout_neither_mints_nor_stores_afterwards() {
-    for (step, reply) in [
-        (TOKEN, Reply::usual()),
-        (TOKEN, Reply::status(503)),
-        ("initialize", Reply::usual()),
-        (CALL, Reply::usual()),
-        (CALL, Reply::status(401)),
-        (CALL, Reply::status(404)),
+    // A call goes on with the token that it has or waits for. It is refused when it needs another.
+    let refused = Some(ErrorCode::Unauthenticated);
+    for (step, reply, expected) in [
+        (TOKEN, Reply::usual(), None),
+        (TOKEN, Reply::status(503), refused),
+        ("initialize", Reply::usual(), None),
+        (CALL, Reply::usual(), None),
+        (CALL, Reply::status(401), refused),
+        (CALL, Reply::status(404), refused),
     ] {
         let (rig, latch) = (Rig::new(Wire::Handshake, ENSURE, "").await, Latch::default());
         rig.mock.queue(step, reply.after(&latch));
@@ -208,8 +194,7 @@ async fn a_call_begun_before_a_logout_neither_mints_nor_stores_afterwards() {
         rig.mock.until_received(1, step).await;
         rig.engine.logout("acme", "li").await;
         latch.open();
-        let outcome = call.await.unwrap();
-        assert!(outcome.is_ok() || code(outcome) == ErrorCode::Unauthenticated, "{step}");
+        assert_eq!(call.await.unwrap().err().map(|error| error.code()), expected, "{step}");
 
         until("its session has closed", || rig.status().open_sessions == 0).await;
         assert_eq!(

@@ -104,6 +104,7 @@ async fn calls_are_refused_rather_than_run_unrecorded() {
     fs::create_dir(&logs).unwrap();
     until("it recovers", || engine.status().ready).await;
     engine.call(&li, Call::new(READ, "")).await.unwrap();
+    engine.shutdown().await;
 }
 
 #[tokio::test]

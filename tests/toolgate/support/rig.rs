@@ -110,7 +110,12 @@ impl Rig {
         self.engine.status().upstreams.remove(0)
     }
 
+    /// The records of calls that have ended.
     pub fn audited(&self) -> Vec<Audited> {
+        self.all_records().into_iter().filter(|record| record.status != "started").collect()
+    }
+
+    pub fn all_records(&self) -> Vec<Audited> {
         self.records.0.lock().clone()
     }
 }
