@@ -10,6 +10,7 @@ mod dialect;
 mod exact;
 mod export;
 mod faults;
+mod free_text;
 mod graph;
 mod instance;
 mod judge;
