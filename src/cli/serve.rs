@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use super::caller::CallerArgs;
+use super::output::print_to_stderr;
 use super::session::on_every_core;
 use super::signals::supervise;
 use super::telemetry::Telemetry;
 use super::withheld::{note_needless, note_sensitive};
-use super::{Failure, Global, Outcome};
+use super::{Failure, Global, Outcome, log};
 use crate::catalog::LoadOptions;
 use crate::engine::{AuditHealth, AuditLog, Builder, Engine};
-use crate::server::{Listener, MAX_CONNECTIONS, Options, Recorders, Server, serve_stdio};
+use crate::server::{
+    ConnectionLimits, Listener, MAX_CONNECTIONS, Options, Recorders, Server, serve_stdio,
+};
 
 pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:8400";
 
@@ -61,7 +64,7 @@ pub(super) struct HttpArgs {
     /// A domain name that /mcp answers to (repeatable) [default: none on loopback, else any]
     #[arg(long, value_name = "NAME", value_parser = host_name, value_delimiter = ',')]
     allow_host: Vec<String>,
-    /// Refuse connections beyond this many
+    /// Keep at most this many connections, and fewer if the limit on open files is low
     #[arg(long, value_name = "N", default_value_t = MAX_CONNECTIONS)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     max_connections: u32,
@@ -160,13 +163,18 @@ impl HttpArgs {
         builder: Builder,
         names_callers: bool,
     ) -> Result<Server, Failure> {
-        let recorders = self.admin_listen.as_ref().map(|_| Recorders::new(names_callers));
+        let recorders =
+            self.admin_listen.as_ref().map(|_| Recorders::new(names_callers, &log::DROPPED));
         let engine =
             recorders.iter().fold(builder, |builder, all| all.attach(builder)).build().await?;
         if engine.catalog().identity.as_ref().is_none_or(|identity| identity.issuers.is_empty()) {
             return Err(Problem::NoIssuer.into());
         }
-        allow_all_descriptors();
+        let limits = ConnectionLimits::within(raise_descriptor_limit(), self.max_connections);
+        if limits[0].connections < self.max_connections {
+            let allowed = limits[0].connections;
+            tracing::info!("the limit on open files leaves room for {allowed} connections");
+        }
         let bind = async |address: String| {
             Listener::bind(&address).await.map_err(|cause| Problem::Listen(address, cause))
         };
@@ -178,7 +186,7 @@ impl HttpArgs {
         let options = self.public_url.into_iter().fold(Options::new(), Options::public_url);
         let options = self.allow_origin.into_iter().fold(options, Options::allow_origin);
         let options = self.allow_host.into_iter().fold(options, Options::allow_host);
-        Ok(Server { engine, options, listener, max_connections: self.max_connections, admin })
+        Ok(Server { engine, options, listener, limits, admin })
     }
 }
 
@@ -186,15 +194,16 @@ impl HttpArgs {
 pub(super) fn run(server: Server) -> io::Result<impl Future<Output = ()>> {
     note_sensitive(&server.engine.catalog());
     let stop = supervise(&server.engine)?;
-    anstream::eprintln!("listening on http://{}", server.listener.address());
+    print_to_stderr(format_args!("listening on http://{}", server.listener.address()));
     if let Some((admin, _)) = &server.admin {
-        anstream::eprintln!("admin on http://{}", admin.address());
+        print_to_stderr(format_args!("admin on http://{}", admin.address()));
     }
     Ok(server.run(stop))
 }
 
-/// The usual soft limit, 1,024, is far below the number of connections that are allowed.
-fn allow_all_descriptors() {
+/// The usual soft limit, 1,024, is far below the number of connections that are allowed. Returns
+/// the limit that is then in force.
+fn raise_descriptor_limit() -> u32 {
     #[cfg(unix)]
     {
         use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
@@ -204,7 +213,11 @@ fn allow_all_descriptors() {
         if let Err(cause) = raised {
             tracing::debug!("the limit on open files stays as it is: {cause}");
         }
+        if let Ok((soft, _)) = getrlimit(RLIMIT_NOFILE) {
+            return soft.try_into().unwrap_or(u32::MAX);
+        }
     }
+    u32::MAX
 }
 
 fn web_url(text: &str) -> Result<Url, &'static str> {

@@ -2,9 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::caller::Caller;
-use crate::catalog::{Agent, Catalog, Grants, Tool};
+use super::Engine;
+use crate::caller::{Caller, NO_ISSUER};
+use crate::catalog::{Agent, Catalog, Claim, Grants, Tool};
 use crate::error::{Error, ErrorCode};
+
+impl Engine {
+    /// The capability that lets an admin see, and act on, tenants other than their own.
+    pub(crate) const ALL_TENANTS: &str = "toolgate.admin.all_tenants";
+}
 
 pub(super) struct Rights<'a> {
     catalog: &'a Catalog,
@@ -47,8 +53,18 @@ impl<'a> Rights<'a> {
     }
 
     pub(super) fn user_has(&self, capability: &str) -> bool {
-        holds(self.caller.own_capabilities(), capability)
-            || self.roles().any(|role| holds(&role.capabilities, capability))
+        let is_granted = holds(self.caller.own_capabilities(), capability)
+            || self.roles().any(|role| holds(&role.capabilities, capability));
+        is_granted && (capability != Engine::ALL_TENANTS || self.issuer_spans_tenants())
+    }
+
+    /// An issuer that is pinned to a tenant is trusted for that tenant alone, whatever it claims.
+    fn issuer_spans_tenants(&self) -> bool {
+        let key = self.caller.id().issuer();
+        let declared = self.catalog.identity.iter().flat_map(|identity| &identity.issuers);
+        let mut own = declared.filter(|issuer| issuer.key() == key).peekable();
+        (own.peek().is_some() || key == NO_ISSUER)
+            && own.all(|issuer| !matches!(issuer.claims.tenant, Claim::Literal(_)))
     }
 
     fn is_bound_to(&self, tool: &Tool) -> bool {

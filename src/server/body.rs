@@ -1,15 +1,15 @@
-//! Reading a request's body, within limits on its size, its time and the memory that all share.
+//! Reading a request's body, within limits on its size, its time and its user's share of the memory.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use futures_util::StreamExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+use super::shares::{Permit, Shares};
 use crate::arguments::MAX_BYTES;
+use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
 use crate::json::outside_strings;
 
@@ -20,62 +20,66 @@ const SMALL_BYTES: usize = 16 << 10;
 /// What parsing adds to the text: for each item or member, and for each list or object.
 const VALUE_BYTES: usize = 48;
 const CONTAINER_BYTES: usize = 192;
+/// A body is charged for at most this many times the bytes that have come, whatever it announces.
+const GROWTH: usize = 4;
 const SKIM_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The memory that large bodies share: as text, and again as the arguments of calls under way.
 pub(super) struct Room {
-    text: Arc<Semaphore>,
-    parsed: Arc<Semaphore>,
+    text: Shares,
+    parsed: Shares,
 }
 
 /// A body, and its part of that memory.
 #[derive(Default)]
 pub(super) struct Held {
     pub(super) bytes: Bytes,
-    text: Option<OwnedSemaphorePermit>,
-    parsed: Option<OwnedSemaphorePermit>,
+    text: Option<Permit>,
+    parsed: Option<Permit>,
 }
 
 impl Default for Room {
     fn default() -> Self {
-        let [text, parsed] = [SHARED_BYTES; 2].map(|bytes| Arc::new(Semaphore::new(bytes)));
+        let [text, parsed] = [SHARED_BYTES; 2].map(|bytes| Shares::new(bytes, bytes));
         Self { text, parsed }
     }
 }
 
 impl Room {
-    pub(super) async fn read(&self, body: Body) -> Result<Held, Error> {
-        let arriving = timeout(PATIENCE, collect(body, MAX_BYTES, Some(self)));
+    pub(super) async fn read(&self, user: &UserId, body: Body) -> Result<Held, Error> {
+        let arriving = timeout(PATIENCE, collect(body, MAX_BYTES, Some((self, user))));
         let mut held = arriving.await.unwrap_or_else(|_| {
             let message = format!("the request's body did not arrive within {PATIENCE:?}");
             Err(Error::new(ErrorCode::InvalidArguments, message))
         })?;
         // The densest body must still fit, beside a few others.
         let size = parsed_size(&held.bytes).min(SHARED_BYTES * 3 / 4);
-        charge(&self.parsed, &mut held.parsed, size)?;
+        charge(&self.parsed, user, &mut held.parsed, size)?;
         Ok(held)
     }
 }
 
 fn charge(
-    pool: &Arc<Semaphore>,
-    share: &mut Option<OwnedSemaphorePermit>,
+    pool: &Shares,
+    user: &UserId,
+    permit: &mut Option<Permit>,
     size: usize,
 ) -> Result<(), Error> {
-    let paid = share.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-    let owed = u32::try_from(size.saturating_sub(SMALL_BYTES + paid)).unwrap_or(u32::MAX);
-    if owed == 0 {
-        return Ok(());
-    }
-    let more = pool.clone().try_acquire_many_owned(owed).map_err(|_| {
-        let message = format!("the {} MiB for large requests are in use", SHARED_BYTES >> 20);
+    let size = size.saturating_sub(SMALL_BYTES);
+    let is_covered = match permit {
+        _ if size == 0 => true,
+        Some(permit) => permit.try_grow_to(size),
+        None => {
+            *permit = pool.try_acquire(user, size);
+            permit.is_some()
+        }
+    };
+    is_covered.then_some(()).ok_or_else(|| {
+        let megabytes = SHARED_BYTES >> 20;
+        let message =
+            format!("this user's share of the {megabytes} MiB for large requests is in use");
         Error::new(ErrorCode::UpstreamUnavailable, message)
-    })?;
-    match share {
-        Some(share) => share.merge(more),
-        None => *share = Some(more),
-    }
-    Ok(())
+    })
 }
 
 /// The body of a request that is refused anyway, if it is small and prompt. Reading it keeps the
@@ -98,7 +102,7 @@ fn parsed_size(json: &[u8]) -> usize {
     json.len() + added.sum::<usize>()
 }
 
-async fn collect(body: Body, limit: usize, room: Option<&Room>) -> Result<Held, Error> {
+async fn collect(body: Body, limit: usize, payer: Option<(&Room, &UserId)>) -> Result<Held, Error> {
     let declared = body.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
     if declared.is_some_and(|size| size > limit) {
         return Err(too_large());
@@ -111,9 +115,15 @@ async fn collect(body: Body, limit: usize, room: Option<&Room>) -> Result<Held, 
         if size > limit {
             return Err(too_large());
         }
-        // All at once where the size is known: in a flood, each body would get half and none the rest.
-        let capacity = declared.unwrap_or(size.next_power_of_two()).max(size);
-        room.map_or(Ok(()), |room| charge(&room.text, &mut held.text, capacity))?;
+        // In few steps: in a flood, many small ones would give each body half and none the rest.
+        let capacity = if size > joined.capacity() {
+            (size * GROWTH).min(declared.unwrap_or(limit)).max(size)
+        } else {
+            joined.capacity()
+        };
+        if let Some((room, user)) = payer {
+            charge(&room.text, user, &mut held.text, capacity)?;
+        }
         if declared == Some(chunk.len()) {
             return Ok(Held { bytes: chunk, ..held });
         }

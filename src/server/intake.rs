@@ -9,11 +9,13 @@ use http::request::Parts;
 use http::{HeaderName, HeaderValue};
 
 use super::body::{self, Held};
+use super::shares::Permit;
 use super::{Service, metadata, reply};
 use crate::caller::Caller;
 use crate::engine::{Call, random_request_id};
 use crate::error::{Error, ErrorCode};
 
+pub(super) const ISSUER: HeaderName = HeaderName::from_static("x-toolgate-issuer");
 pub(super) const AGENT: HeaderName = HeaderName::from_static("x-toolgate-agent");
 pub(super) const KEY: HeaderName = HeaderName::from_static("x-toolgate-key");
 pub(super) const CONVERSATION: HeaderName = HeaderName::from_static("x-toolgate-conversation");
@@ -29,6 +31,7 @@ pub(super) struct Visit {
 /// What a request says of its caller. None of it has been verified.
 #[derive(Clone, Copy, Hash)]
 pub(super) struct Presented<'a> {
+    pub(super) issuer: Option<&'a str>,
     pub(super) token: &'a str,
     pub(super) agent: Option<&'a str>,
     pub(super) key: Option<&'a str>,
@@ -46,6 +49,7 @@ pub(super) struct Admitted<'a> {
     pub(super) caller: Caller,
     pub(super) credentials: Presented<'a>,
     pub(super) body: Held,
+    _request: Permit,
 }
 
 pub(super) struct Refused {
@@ -96,8 +100,8 @@ impl Visit {
         body: Body,
     ) -> Result<Admitted<'a>, Refused> {
         let verified = async {
-            let credentials @ Presented { token, agent, key } = self.credentials(agent)?;
-            let caller = service.engine.authenticate(token, agent, key).await?;
+            let credentials @ Presented { issuer, token, agent, key } = self.credentials(agent)?;
+            let caller = service.engine.authenticate_with(issuer, token, agent, key).await?;
             self.sole(CONVERSATION, ErrorCode::InvalidArguments)?;
             Ok((caller, credentials))
         };
@@ -105,9 +109,20 @@ impl Visit {
             Ok(verified) => verified,
             Err(error) => return Err(Refused::unread(error, body).await),
         };
-        match service.bodies.read(body).await {
-            Ok(body) => Ok(Admitted { caller, credentials, body }),
-            Err(error) => Err(Refused { error, caller: Some(caller), body: None }),
+        let user = caller.id();
+        let Some(_request) = service.requests.try_acquire(user, 1) else {
+            let why = "this user's share of the connections is in use by requests under way";
+            let error = Error::new(ErrorCode::UpstreamUnavailable, why);
+            return Err(Refused { caller: Some(caller), ..Refused::unread(error, body).await });
+        };
+        let body = match service.bodies.read(user, body).await {
+            Ok(body) => body,
+            Err(error) => return Err(Refused { error, caller: Some(caller), body: None }),
+        };
+        // A reply can be as large as its request with no call at all: it repeats the JSON-RPC id.
+        match service.engine.outbox().wait_for_room(user, body.bytes.len()).await {
+            Ok(()) => Ok(Admitted { caller, credentials, body, _request }),
+            Err(error) => Err(Refused { error, caller: Some(caller), body: Some(body.bytes) }),
         }
     }
 
@@ -163,7 +178,7 @@ impl Visit {
         if agent.zip(named).is_some_and(|(in_path, in_header)| in_path != in_header) {
             return Err(refused("the path and X-Toolgate-Agent name different agents"));
         }
-        Ok(Presented { token, agent: agent.or(named), key: sole(KEY)? })
+        Ok(Presented { issuer: sole(ISSUER)?, token, agent: agent.or(named), key: sole(KEY)? })
     }
 
     /// A repeated header is refused: a proxy in front may have gone by the other copy.

@@ -12,22 +12,23 @@ mod listener;
 mod mcp;
 mod metadata;
 mod openapi;
+mod outgoing;
 mod reply;
 #[cfg(feature = "cli")]
 mod run;
+mod shares;
 mod site;
 #[cfg(feature = "cli")]
 mod sync;
+mod turns;
 mod v1;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::response::Response;
 use axum::routing::any;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
-use http::StatusCode;
 use url::Url;
 
 use crate::arguments::Format;
@@ -37,13 +38,15 @@ use crate::error::{Error, ErrorCode};
 #[cfg(feature = "cli")]
 pub(crate) use {
     admin::Recorders,
-    listener::{Listener, MAX_CONNECTIONS},
+    listener::{ConnectionLimits, Listener},
     mcp::stdio::serve as serve_stdio,
     run::Server,
 };
 
 /// The capability that makes a caller an admin.
 const ADMIN: &str = "toolgate.admin";
+/// The default of `--max-connections`. Embedded routes share out as many requests.
+pub(crate) const MAX_CONNECTIONS: u32 = 8192;
 /// A longer tool list is written off the async threads, so that it does not hold up calls.
 const INLINE_TOOLS: usize = 100;
 
@@ -108,7 +111,7 @@ impl Options {
 
     /// The same routes as [`routes`] gives.
     pub fn routes(self, engine: Engine) -> Router {
-        Service::new(engine, self).router()
+        Service::new(engine, self, MAX_CONNECTIONS).router()
     }
 }
 
@@ -116,20 +119,26 @@ impl Options {
 struct Service {
     engine: Engine,
     site: site::Site,
+    /// The requests under way, each of which occupies a connection.
+    requests: shares::Shares,
     bodies: body::Room,
+    turns: turns::Turns,
     cancellations: mcp::Cancellations,
     listeners: mcp::Listeners,
     stopping: Shared<BoxFuture<'static, ()>>,
 }
 
 impl Service {
-    fn new(engine: Engine, options: Options) -> Arc<Self> {
+    fn new(engine: Engine, options: Options, connections: u32) -> Arc<Self> {
+        let connections = connections as usize;
         Arc::new(Self {
             engine,
             site: options.site,
+            requests: shares::Shares::new(connections, connections),
             bodies: body::Room::default(),
+            turns: turns::Turns::default(),
             cancellations: mcp::Cancellations::default(),
-            listeners: mcp::Listeners::default(),
+            listeners: mcp::Listeners::new(connections),
             stopping: options.stopping.unwrap_or_else(|| std::future::pending().boxed().shared()),
         })
     }
@@ -150,19 +159,21 @@ impl Service {
         Err(Error::new(ErrorCode::Forbidden, format!("this needs the capability `{capability}`")))
     }
 
-    /// For JSON that may be large, and slow to be read.
-    fn reply(&self, status: StatusCode, text: Vec<u8>) -> Response {
-        reply::json(status, self.engine.outbox().hold(text))
-    }
-
     /// The text of `{"tools": […]}`.
-    async fn tool_list(&self, caller: &Caller, format: Format) -> Vec<u8> {
-        let tools = self.engine.tools(caller);
-        let is_short = tools.len() <= INLINE_TOOLS;
-        let write = move || ToolInfo::list(&tools, format).to_string().into_bytes();
-        if is_short {
-            return write();
+    async fn tool_list(&self, caller: &Caller, format: Format) -> Result<Vec<u8>, Error> {
+        let write =
+            move |tools: &[ToolInfo]| ToolInfo::list(tools, format).to_string().into_bytes();
+        let (outbox, user) = (self.engine.outbox(), caller.id());
+        if let Some(tools) = Some(self.engine.tools(caller)).filter(|it| it.len() <= INLINE_TOOLS) {
+            let list = write(&tools);
+            // Nothing counts this text yet, so it is written again rather than kept during a wait.
+            if let Some(room) = outbox.wait_for_room(user, list.len()).now_or_never() {
+                return room.map(|()| list);
+            }
         }
-        tokio::task::spawn_blocking(write).await.expect("writing JSON does not panic")
+        let turn = self.turns.wait(user).await;
+        outbox.wait_for_room(user, usize::MAX).await?;
+        let (engine, caller) = (self.engine.clone(), caller.clone());
+        turn.run_blocking(move || write(&engine.tools(&caller))).await
     }
 }

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::intake::{AGENT, CONVERSATION, KEY, REQUEST_ID, TRACEPARENT};
+use super::intake::{AGENT, CONVERSATION, ISSUER, KEY, REQUEST_ID, TRACEPARENT};
 use super::{Service, reply};
 use crate::error::ErrorCode;
 
@@ -82,6 +82,7 @@ impl Operation {
         if self.needs_token {
             description["security"] = json!([{"login": []}]);
             let headers = [
+                (ISSUER, "The one issuer that may see the token, where several take opaque tokens"),
                 (AGENT, "The Agent manifest that the caller is bound to"),
                 (KEY, "That agent's key, where it has one"),
                 (CONVERSATION, "The chat, for upstreams that keep a session for each"),

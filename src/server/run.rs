@@ -1,29 +1,36 @@
 //! The service's life: its listeners, and the order in which things stop.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::FutureExt;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::admin::Admin;
 use super::sync::Syncs;
-use super::{Listener, Options, Recorders, Service, reply};
+use super::{ConnectionLimits, Listener, Options, Recorders, Service, reply};
 use crate::engine::Engine;
 
-/// Its own limit, so that a flood of clients cannot lock the operator out.
-const MAX_ADMIN_CONNECTIONS: u32 = 256;
+/// After a stop, how long a request that is on its way has to arrive and begin its call.
+const ARRIVAL_TIME: Duration = Duration::from_secs(1);
+/// After the last call has ended, how long clients have to read their replies.
+pub(super) const DRAIN_TIME: Duration = Duration::from_secs(3);
+const ADMIN_DRAIN_TIME: Duration = Duration::from_millis(500);
 
 pub(crate) struct Server {
     pub(crate) engine: Engine,
     pub(crate) options: Options,
     pub(crate) listener: Listener,
-    pub(crate) max_connections: u32,
+    /// For `listener`, and for the admin listener.
+    pub(crate) limits: [ConnectionLimits; 2],
     /// The recorders must be attached to the engine.
     pub(crate) admin: Option<(Listener, Recorders)>,
 }
 
 impl Server {
     /// Serves until `stop` completes; then stops accepting, answers the requests under way and shuts
-    /// the engine down. The admin listener lasts until that is done.
+    /// the engine down. The admin listener lasts until that is done. No client can prolong any of it.
     pub(crate) async fn run(self, stop: impl Future<Output = ()>) {
         let (stopping, stopped) = (CancellationToken::new(), CancellationToken::new());
         let mut options = self.options.stop_on(stopping.clone().cancelled_owned());
@@ -31,8 +38,8 @@ impl Server {
             options = options.allow_host("localhost");
         }
         let syncs = Syncs::new(self.engine.clone());
-        let service = Service::new(self.engine, options);
-        let outbox = service.engine.outbox();
+        let [limits, admin_limits] = self.limits;
+        let service = Service::new(self.engine, options, limits.connections);
         let admin = async {
             let Some((listener, Recorders { metrics, activity })) = self.admin else { return };
             let admin = Arc::new(Admin {
@@ -41,11 +48,23 @@ impl Server {
                 activity,
                 syncs: syncs.clone(),
             });
-            listener.serve(admin.router(), MAX_ADMIN_CONNECTIONS, outbox, stopped.clone()).await;
+            tokio::select! {
+                () = listener.serve(admin.router(), admin_limits, stopped.clone()) => {}
+                () = stopped.cancelled().then(|()| sleep(ADMIN_DRAIN_TIME)) => {}
+            }
         };
         let calls = async {
             let router = service.clone().router().fallback(reply::unknown_route);
-            self.listener.serve(router, self.max_connections, outbox, stopping.clone()).await;
+            let out_of_time = async {
+                stopping.cancelled().await;
+                sleep(ARRIVAL_TIME).await;
+                service.engine.finish_calls().await;
+                sleep(DRAIN_TIME).await;
+            };
+            tokio::select! {
+                () = self.listener.serve(router, limits, stopping.clone()) => {}
+                () = out_of_time => tracing::warn!("stopping with clients that are still connected"),
+            }
             service.engine.shutdown().await;
             stopped.cancel();
         };

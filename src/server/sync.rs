@@ -10,6 +10,7 @@ use serde::Serialize;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use super::turns::Turns;
 use crate::caller::Caller;
 use crate::catalog::{Catalog, Drift, Lock, Upstream};
 use crate::engine::Engine;
@@ -20,7 +21,17 @@ const AT_ONCE: usize = 8;
 
 pub(super) struct Syncs {
     engine: Engine,
-    checks: Mutex<HashMap<String, Check>>,
+    checks: Mutex<HashMap<Key, Check>>,
+    /// Each check opens a connection or starts a program, past the upstream's own limits.
+    turns: Turns,
+}
+
+/// An upstream that is reached as a user may offer each tenant other tools, or refuse one of them.
+/// So what an admin's check finds there is kept for their tenant alone.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    upstream: String,
+    tenant: Option<String>,
 }
 
 /// The last look at one upstream.
@@ -56,7 +67,7 @@ enum State {
 
 impl Syncs {
     pub(super) fn new(engine: Engine) -> Arc<Self> {
-        Arc::new(Self { engine, checks: Mutex::default() })
+        Arc::new(Self { engine, checks: Mutex::default(), turns: Turns::default() })
     }
 
     /// Checks each upstream that needs no user, now and whenever it is added or changed. It never
@@ -66,7 +77,9 @@ impl Syncs {
         let (mut tasks, mut before) = (JoinSet::new(), Arc::new(Catalog::default()));
         loop {
             let catalog = self.engine.catalog();
-            self.checks.lock().retain(|name, check| catalog.upstreams.get(name) == Some(&check.of));
+            self.checks
+                .lock()
+                .retain(|key, check| catalog.upstreams.get(&key.upstream) == Some(&check.of));
             let is_new = |name: &String| before.upstreams.get(name) != catalog.upstreams.get(name);
             for name in catalog.locks.keys().filter(|name| is_new(name)) {
                 if !self.engine.needs_caller(name) {
@@ -90,6 +103,11 @@ impl Syncs {
         name: &str,
         caller: Option<&Caller>,
     ) -> Result<SyncStatus, Error> {
+        let _turn = match caller {
+            Some(caller) => Some(self.turns.wait(caller.id()).await),
+            None => None,
+        };
+        let caller = caller.filter(|_| self.engine.needs_caller(name));
         let catalog = self.engine.catalog();
         let Some(of) =
             catalog.upstreams.get(name).filter(|_| catalog.locks.contains_key(name)).cloned()
@@ -103,22 +121,33 @@ impl Syncs {
             self.engine.list_upstream(name, caller).await.map_err(|failure| failure.to_string());
         if self.engine.catalog().upstreams.get(name) == Some(&of) {
             self.checks.lock().insert(
-                name.to_owned(),
+                self.key(name, caller),
                 Check { of, time: Timestamp::now(), listed, judged: None },
             );
         }
-        let status = self.status(name);
+        let status = self.status_for(name, caller);
         if let (State::Drifted | State::Failed, Some(reason)) = (status.state, &status.reason) {
             tracing::warn!(upstream = name, state = ?status.state, reason, "checked the upstream's tools");
         }
         Ok(status)
     }
 
+    fn key(&self, name: &str, caller: Option<&Caller>) -> Key {
+        let tenant = caller.filter(|_| self.engine.needs_caller(name)).map(Caller::tenant);
+        Key { upstream: name.to_owned(), tenant: tenant.map(str::to_owned) }
+    }
+
     pub(super) fn status(&self, name: &str) -> SyncStatus {
+        self.status_for(name, None)
+    }
+
+    /// How the upstream stands, as far as this admin may know.
+    pub(super) fn status_for(&self, name: &str, admin: Option<&Caller>) -> SyncStatus {
+        let key = self.key(name, admin);
         let (catalog, mut checks) = (self.engine.catalog(), self.checks.lock());
         let file = catalog.locks.get(name);
         let Some(check) =
-            checks.get_mut(name).filter(|check| catalog.upstreams.get(name) == Some(&check.of))
+            checks.get_mut(&key).filter(|check| catalog.upstreams.get(name) == Some(&check.of))
         else {
             let reason = match file {
                 None => "a REST upstream has no list of tools",

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, Request, State};
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use http::{Method, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,8 +17,11 @@ use super::openapi::Operation;
 use super::{ADMIN, Service, reply};
 use crate::arguments::Format;
 use crate::caller::Caller;
+use crate::engine::{Engine, Outbox};
 use crate::error::{Error, ErrorCode};
 use crate::json::without_bom;
+
+const RESULT_START: &str = r#"{"result":"#;
 
 pub(super) fn operations() -> [Operation; 4] {
     [
@@ -71,7 +75,7 @@ struct Invocation<'a> {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Logout {
-    /// The caller's own unless given.
+    /// The caller's own unless given. Another needs `toolgate.admin.all_tenants`.
     tenant: Option<String>,
     /// Anyone but the caller needs `toolgate.admin`.
     user: Option<String>,
@@ -89,7 +93,7 @@ async fn list(
             Some(ListFormat::OpenAi) => Format::OpenAi,
             Some(ListFormat::Anthropic) => Format::Anthropic,
         };
-        Ok(service.reply(StatusCode::OK, service.tool_list(caller, format).await))
+        Ok(service.reply(caller, StatusCode::OK, service.tool_list(caller, format).await?))
     };
     Visit::serve(&service, request, answer).await
 }
@@ -120,8 +124,13 @@ async fn invoke(
         }
     };
     visit.finish(match outcome {
+        Ok(result) if result.as_str().len() <= Outbox::SMALL_BYTES => {
+            reply::json(StatusCode::OK, [RESULT_START, result.as_str(), "}"].concat())
+        }
         Ok(result) => {
-            service.reply(StatusCode::OK, [r#"{"result":"#, result.as_str(), "}"].concat().into())
+            let pieces: [Bytes; 3] = [RESULT_START.into(), result.into_string().into(), "}".into()];
+            let length = pieces.iter().map(Bytes::len).sum();
+            service.hold(caller, length, pieces.into_iter()).into_response(StatusCode::OK)
         }
         Err(error) => reply::error(&error),
     })
@@ -139,6 +148,9 @@ async fn logout(State(service): State<Arc<Service>>, request: Request) -> Respon
         };
         if (tenant, user) != (caller.tenant(), caller.user()) {
             service.require(caller, ADMIN)?;
+            if tenant != caller.tenant() {
+                service.require(caller, Engine::ALL_TENANTS)?;
+            }
             tracing::info!(other_tenant = tenant != caller.tenant(), "an admin logged a user out");
             service.engine.logout(tenant, user).await;
         } else {

@@ -1,52 +1,298 @@
 //! The memory of large replies that their clients have yet to read.
 //!
 //! A reply exists by the time that its size is known, so it is counted with no wait. It is the calls
-//! behind it that wait, within their deadlines, while their answers still count against the budget.
+//! behind it that wait, and only for a client that keeps reading: they hold an upstream's slot
+//! meanwhile. A user whose client has fallen behind is refused. When all the memory is in use, the
+//! replies of such users are dropped to make room.
+//!
+//! An embedder owns the socket, so a reply cannot be dropped by closing it. The reply stays here,
+//! and the HTTP server is handed one small chunk at a time.
 
-use bytes::Bytes;
-use tokio::sync::watch;
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
-const FULL_BYTES: usize = 32 << 20;
-/// A reply this small neither counts nor waits: a socket's buffer takes it.
-const SMALL_BYTES: usize = 64 << 10;
+use bytes::{Buf, Bytes};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+
+use crate::caller::UserId;
+use crate::error::{Error, ErrorCode};
+
+const TOTAL_BYTES: usize = 64 << 20;
+const USER_BYTES: usize = TOTAL_BYTES / 4;
+/// The result of a write never waits. Past this, a reply is dropped for it even if it is being read.
+const MAX_BYTES: usize = TOTAL_BYTES * 3 / 2;
+/// The most memory that one chunk keeps alive.
+const CHUNK_BYTES: usize = 256 << 10;
+/// A client has fallen behind once it is `GRACE` short of the pace that reads a reply in `READ_TIME`.
+const READ_TIME: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Default)]
-pub(crate) struct Outbox(watch::Sender<usize>);
+pub(crate) struct Outbox(Arc<Shared>);
 
-struct Unread {
-    reply: Vec<u8>,
-    outbox: Outbox,
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    released: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// The size of all the replies that are in memory.
+    total: usize,
+    users: HashMap<UserId, Account>,
+}
+
+#[derive(Default)]
+struct Account {
+    replies: Vec<Arc<Entry>>,
+    /// The size of `replies`.
+    held: usize,
+    /// Dropped replies count for as long as their connections last. Otherwise a client that reads
+    /// nothing would earn a fresh share with every drop.
+    dropped: usize,
+}
+
+struct Entry {
+    size: usize,
+    /// When its client will have fallen behind, unless it reads more.
+    due: Mutex<Instant>,
+    /// What is left of the current piece, and the pieces after it. `None` once it has been dropped.
+    unsent: Mutex<Option<(Bytes, Box<dyn Iterator<Item = Bytes> + Send>)>>,
 }
 
 impl Outbox {
-    /// Counts a reply until the last of it has been sent, or given up.
-    pub(crate) fn hold(&self, reply: Vec<u8>) -> Bytes {
-        if reply.len() <= SMALL_BYTES {
-            return reply.into();
+    /// A reply this small neither counts nor waits: a socket's buffer takes it.
+    pub(crate) const SMALL_BYTES: usize = 64 << 10;
+
+    /// Waits until the user may have another reply of this size. The error is retryable, so a write
+    /// must ask before it is sent, and not after.
+    pub(crate) async fn wait_for_room(&self, user: &UserId, bytes: usize) -> Result<(), Error> {
+        if bytes <= Self::SMALL_BYTES {
+            return Ok(());
         }
-        self.0.send_modify(|held| *held += reply.capacity());
-        Bytes::from_owner(Unread { reply, outbox: self.clone() })
+        loop {
+            let released = self.0.released.notified();
+            let Some(due) = self.0.state.lock().make_room(user)? else { return Ok(()) };
+            let _ = Box::pin(timeout_at(due, released)).await;
+        }
     }
 
-    pub(crate) async fn room_for(&self, _user: &crate::caller::UserId, bytes: usize) {
-        if bytes > SMALL_BYTES {
-            let _ = self.0.subscribe().wait_for(|held| *held < FULL_BYTES).await;
-        }
-    }
+    pub(crate) async fn room_for(&self, _: &UserId, _: usize) {}
 
-    pub(crate) async fn filled(&self) {
-        let _ = self.0.subscribe().wait_for(|held| *held >= FULL_BYTES).await;
+    /// Counts a reply of `size` bytes until the last of it has been sent, or its connection ends.
+    pub(crate) fn hold(
+        &self,
+        user: &UserId,
+        size: usize,
+        pieces: impl Iterator<Item = Bytes> + Send + 'static,
+    ) -> Unread {
+        let entry = Arc::new(Entry {
+            size,
+            due: Mutex::new(Instant::now() + GRACE),
+            unsent: Mutex::new(Some((Bytes::new(), Box::new(pieces)))),
+        });
+        let mut state = self.0.state.lock();
+        while state.total >= MAX_BYTES
+            && let Some((_, owner, index)) = state.next_to_drop()
+        {
+            state.drop_reply(&owner, index);
+        }
+        state.total += size;
+        let account = state.users.entry(user.clone()).or_default();
+        account.held += size;
+        account.replies.push(entry.clone());
+        Unread(Arc::new(Charge { outbox: self.clone(), user: user.clone(), entry }))
     }
 }
 
-impl AsRef<[u8]> for Unread {
+impl State {
+    /// `None` where there is room now, or else the time at which to look again.
+    fn make_room(&mut self, user: &UserId) -> Result<Option<Instant>, Error> {
+        let now = Instant::now();
+        if let Some(own) = self.users.get(user).filter(|own| own.held + own.dropped >= USER_BYTES) {
+            let due = own.replies.iter().map(|reply| *reply.due.lock()).min();
+            return due.filter(|due| *due > now && own.dropped == 0).map(Some).ok_or_else(|| {
+                let message = format!(
+                    "this user has {} MiB of replies that their client has yet to read",
+                    USER_BYTES >> 20
+                );
+                Error::new(ErrorCode::UpstreamUnavailable, message)
+            });
+        }
+        while self.total >= TOTAL_BYTES
+            && let Some((due, owner, index)) = self.next_to_drop()
+        {
+            if due > now {
+                return Ok(Some(due));
+            }
+            self.drop_reply(&owner, index);
+        }
+        Ok(None)
+    }
+
+    /// The reply that is furthest behind. A user who holds far less than the others is passed over:
+    /// their client may be slow, but it is not what fills the memory.
+    fn next_to_drop(&self) -> Option<(Instant, UserId, usize)> {
+        let mean = self.total / self.users.values().filter(|it| it.held > 0).count().max(1);
+        let heavy = self.users.iter().filter(|(_, account)| account.held >= mean / 2);
+        let replies = heavy.flat_map(|(user, account)| {
+            (account.replies.iter().enumerate())
+                .map(move |(index, reply)| (*reply.due.lock(), user, index))
+        });
+        replies.min().map(|(due, user, index)| (due, user.clone(), index))
+    }
+
+    fn drop_reply(&mut self, user: &UserId, index: usize) {
+        let account = self.users.get_mut(user).expect("every reply has an account");
+        let reply = account.replies.swap_remove(index);
+        *reply.unsent.lock() = None;
+        account.held -= reply.size;
+        account.dropped += reply.size;
+        self.total -= reply.size;
+    }
+}
+
+/// The chunks of a reply that is being counted. They end in an error if it is dropped.
+pub(crate) struct Unread(Arc<Charge>);
+
+impl Iterator for Unread {
+    type Item = io::Result<Chunk>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let entry = &self.0.entry;
+        let mut unsent = entry.unsent.lock();
+        let Some((piece, later)) = &mut *unsent else {
+            return Some(Err(io::Error::other("the reply was dropped, since it was not read")));
+        };
+        let mut is_whole = false;
+        while piece.is_empty() {
+            *piece = later.next()?;
+            is_whole = piece.len() <= CHUNK_BYTES;
+        }
+        let bytes = if is_whole {
+            std::mem::take(piece)
+        } else {
+            // A copy, because a slice would keep the whole piece in memory.
+            let copy = Bytes::copy_from_slice(&piece[..piece.len().min(CHUNK_BYTES / 2)]);
+            piece.advance(copy.len());
+            copy
+        };
+        let earned = READ_TIME.mul_f64(bytes.len() as f64 / entry.size.max(1) as f64);
+        let mut due = entry.due.lock();
+        *due = (*due + earned).min(Instant::now() + GRACE);
+        Some(Ok(Chunk { bytes, _charge: self.0.clone() }))
+    }
+}
+
+/// Keeps its reply counted while it waits in the HTTP server's buffer, which may take a whole reply.
+pub(crate) struct Chunk {
+    bytes: Bytes,
+    _charge: Arc<Charge>,
+}
+
+impl AsRef<[u8]> for Chunk {
     fn as_ref(&self) -> &[u8] {
-        &self.reply
+        &self.bytes
     }
 }
 
-impl Drop for Unread {
+struct Charge {
+    outbox: Outbox,
+    user: UserId,
+    entry: Arc<Entry>,
+}
+
+impl Drop for Charge {
     fn drop(&mut self) {
-        self.outbox.0.send_modify(|held| *held -= self.reply.capacity());
+        let Shared { state, released } = &*self.outbox.0;
+        let State { total, users } = &mut *state.lock();
+        let Some(account) = users.get_mut(&self.user) else { return };
+        match account.replies.iter().position(|reply| Arc::ptr_eq(reply, &self.entry)) {
+            Some(index) => {
+                account.replies.swap_remove(index);
+                account.held -= self.entry.size;
+                *total -= self.entry.size;
+            }
+            None => account.dropped -= self.entry.size,
+        }
+        if account.replies.is_empty() && account.dropped == 0 {
+            users.remove(&self.user);
+        }
+        released.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter::once;
+    use std::time::Duration;
+
+    use bytes::Bytes;
+    use tokio::time::{Instant, sleep};
+
+    use super::{GRACE, MAX_BYTES, Outbox, TOTAL_BYTES, USER_BYTES, Unread};
+    use crate::caller::UserId;
+
+    const MIB: usize = 1 << 20;
+
+    fn user(name: impl ToString) -> UserId {
+        UserId::new("issuer", "acme", &name.to_string())
+    }
+
+    fn hold(outbox: &Outbox, name: impl ToString, size: usize) -> Unread {
+        outbox.hold(&user(name), size, once(Bytes::from(vec![0; size])))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_waits_for_a_client_that_reads_and_is_refused_for_one_that_does_not() {
+        let (outbox, li, began) = (Outbox::default(), user("li"), Instant::now());
+        let reply = hold(&outbox, "li", USER_BYTES);
+        let reading = async {
+            for _ in reply {
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        let (room, ()) = tokio::join!(outbox.wait_for_room(&li, MIB), reading);
+        assert!(room.is_ok() && began.elapsed() > GRACE * 2);
+
+        let (_unread, began) = (hold(&outbox, "li", USER_BYTES), Instant::now());
+        assert!(outbox.wait_for_room(&li, MIB).await.unwrap_err().is_retryable());
+        outbox.wait_for_room(&li, Outbox::SMALL_BYTES).await.unwrap();
+        outbox.wait_for_room(&user("wang"), MIB).await.unwrap();
+        assert_eq!(began.elapsed(), GRACE);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn full_memory_drops_a_heavy_users_reply_and_goes_on_counting_it_against_them() {
+        let outbox = Outbox::default();
+        let mut light = hold(&outbox, "light", MIB);
+        let mut heavy = Vec::new();
+        for name in 0..TOTAL_BYTES / USER_BYTES {
+            sleep(GRACE).await;
+            heavy.push(hold(&outbox, name, USER_BYTES));
+        }
+        let began = Instant::now();
+        outbox.wait_for_room(&user("wang"), MIB).await.unwrap();
+        assert_eq!(began.elapsed(), Duration::ZERO);
+        assert!(light.all(|chunk| chunk.is_ok()));
+        let dropped: Vec<_> = heavy.iter_mut().map(|it| it.next().unwrap().is_err()).collect();
+        assert_eq!(dropped, [true, false, false, false]);
+
+        outbox.wait_for_room(&user(0), MIB).await.unwrap_err();
+        drop((light, heavy));
+        outbox.wait_for_room(&user(0), MIB).await.unwrap();
+        assert!(outbox.0.state.lock().users.is_empty());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn replies_that_never_waited_are_bounded_too() {
+        let outbox = Outbox::default();
+        let _unread: Vec<_> = (0..300).map(|_| hold(&outbox, "li", MIB)).collect();
+        assert_eq!(outbox.0.state.lock().total, MAX_BYTES);
     }
 }

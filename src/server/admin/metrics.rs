@@ -1,5 +1,6 @@
 //! Prometheus metrics. Every label is a manifest's name or a fixed word, never a caller's text.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::UNIX_EPOCH;
 
 use prometheus_client::encoding::text;
@@ -24,11 +25,13 @@ pub(crate) struct Metrics {
     latency: Family<Label, Histogram>,
     bytes_in: Family<Label, Counter>,
     bytes_dropped: Family<Label, Counter>,
+    dropped_log_lines: &'static AtomicU64,
 }
 
-impl Default for Metrics {
-    fn default() -> Self {
+impl Metrics {
+    pub(super) fn new(dropped_log_lines: &'static AtomicU64) -> Self {
         Self {
+            dropped_log_lines,
             calls: Family::default(),
             latency: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
             bytes_in: Family::default(),
@@ -39,6 +42,10 @@ impl Default for Metrics {
 
 impl AuditSink for Metrics {
     fn record(&self, record: &AuditRecord<'_>) {
+        // A write's second record says how it ended.
+        if record.status == "started" {
+            return;
+        }
         let tool = [("tool", record.upstream.map_or(UNKNOWN_TOOL, |_| record.tool).to_owned())];
         self.latency.get_or_create(&tool).observe(record.duration.as_secs_f64());
         if record.status == "ok" {
@@ -60,6 +67,8 @@ impl Metrics {
         all.register_with_unit("projection_input", help, Unit::Bytes, self.bytes_in.clone());
         let help = "What projection removed from them";
         all.register_with_unit("projection_dropped", help, Unit::Bytes, self.bytes_dropped.clone());
+        let dropped = ConstCounter::new(self.dropped_log_lines.load(Ordering::Relaxed));
+        all.register("log_lines_dropped", "Log lines that stderr had no room for", dropped);
         register_status(&mut all, engine);
 
         let mut out = String::new();

@@ -5,7 +5,9 @@ mod router;
 mod status;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
+use axum::body::to_bytes;
 use axum::extract::Request;
 use axum::response::Response;
 
@@ -15,7 +17,7 @@ use super::sync::Syncs;
 use super::{ADMIN, Service};
 use crate::caller::Caller;
 use crate::engine::Builder;
-use crate::error::Error;
+use crate::error::{Error, ErrorCode};
 use metrics::Metrics;
 pub(super) use status::summary;
 
@@ -27,8 +29,9 @@ pub(crate) struct Recorders {
 
 impl Recorders {
     /// With `names_callers`, the console's audit lines hold tenant and user ids.
-    pub(crate) fn new(names_callers: bool) -> Self {
-        Self { metrics: Arc::default(), activity: Arc::new(Activity::new(names_callers)) }
+    pub(crate) fn new(names_callers: bool, dropped_log_lines: &'static AtomicU64) -> Self {
+        let metrics = Arc::new(Metrics::new(dropped_log_lines));
+        Self { metrics, activity: Arc::new(Activity::new(names_callers)) }
     }
 
     pub(crate) fn attach(&self, builder: Builder) -> Builder {
@@ -53,7 +56,12 @@ impl Admin {
     ) -> Response {
         let guarded = async |caller: &Caller, body: &[u8]| {
             self.service.require(caller, ADMIN)?;
-            answer(caller, body).await
+            self.service.engine.outbox().wait_for_room(caller.id(), usize::MAX).await?;
+            // Every answer is JSON that is whole in memory, and some are large.
+            let (head, json) = answer(caller, body).await?.into_parts();
+            let json = to_bytes(json, usize::MAX).await;
+            let json = json.map_err(|cause| Error::new(ErrorCode::Internal, cause.to_string()))?;
+            Ok(self.service.reply(caller, head.status, json))
         };
         Visit::serve(&self.service, request, guarded).await
     }

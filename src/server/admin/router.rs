@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::header::CONTENT_TYPE;
 
 use super::{Admin, status};
+use crate::caller::UserId;
 use crate::server::{console, health, reply};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -29,8 +30,12 @@ impl Admin {
     }
 }
 
-async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
-    // With thousands of tools, the text takes long enough to hold up calls.
-    let text = tokio::task::spawn_blocking(move || admin.metrics.render(&admin.service.engine));
-    ([(CONTENT_TYPE, OPEN_METRICS)], text.await.expect("writing text does not panic"))
+async fn metrics(State(admin): State<Arc<Admin>>) -> Response {
+    // With thousands of tools, the text takes long enough to hold up calls. Scrapers need no token,
+    // so they all count as one user.
+    let turn = admin.service.turns.wait(&UserId::nobody()).await;
+    match turn.run_blocking(move || admin.metrics.render(&admin.service.engine)).await {
+        Ok(text) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
+        Err(error) => reply::error(&error),
+    }
 }

@@ -6,6 +6,7 @@
 
 mod activity;
 mod form;
+mod history;
 mod overview;
 mod page;
 mod route;

@@ -54,8 +54,8 @@ pub(super) fn computed(
     answer: fn(&Asked) -> Result<Response, Error>,
 ) -> MethodRouter<Arc<Admin>> {
     for_admins(method, move |asked| async move {
-        let failed = |_| Error::new(ErrorCode::Internal, "the console could not make its answer");
-        tokio::task::spawn_blocking(move || answer(&asked)).await.map_err(failed)?
+        let turn = asked.admin.service.turns.wait(asked.caller.id()).await;
+        turn.run_blocking(move || answer(&asked)).await?
     })
 }
 

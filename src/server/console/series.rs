@@ -7,7 +7,7 @@ use serde::Serialize;
 
 pub(super) const STEP: Duration = Duration::from_secs(15);
 const POINTS: u32 = 60;
-const MAX_TOOLS: usize = 10_000;
+pub(super) const MAX_TOOLS: usize = 10_000;
 
 /// How many steps have passed since the start.
 pub(super) type Tick = u32;
@@ -83,12 +83,12 @@ pub(super) struct Charts {
 
 impl Charts {
     /// `tool` is `None` for a name that no manifest declares.
-    pub(super) fn add(&mut self, now: Tick, tool: Option<&str>, call: Point) {
+    pub(super) fn add(&mut self, now: Tick, tool: Option<&str>, call: Point, max_tools: usize) {
         self.all.add(now, call);
         let Some(tool) = tool else { return };
         if let Some(series) = self.tools.get_mut(tool) {
             series.add(now, call);
-        } else if self.make_room(now) {
+        } else if self.make_room(now, max_tools) {
             self.tools.entry(tool.into()).or_default().add(now, call);
         }
     }
@@ -103,11 +103,11 @@ impl Charts {
     }
 
     /// Nothing expires within a step, so one search a step is enough.
-    fn make_room(&mut self, now: Tick) -> bool {
-        if self.tools.len() >= MAX_TOOLS && self.full_at != Some(now) {
+    fn make_room(&mut self, now: Tick, max_tools: usize) -> bool {
+        if self.tools.len() >= max_tools && self.full_at != Some(now) {
             self.tools.retain(|_, series| series.expire(now));
         }
-        let has_room = self.tools.len() < MAX_TOOLS;
+        let has_room = self.tools.len() < max_tools;
         if !has_room {
             self.full_at = Some(now);
         }
@@ -126,26 +126,26 @@ mod tests {
     #[test]
     fn a_call_moves_left_and_then_leaves_the_chart() {
         let mut charts = Charts::default();
-        charts.add(3, Some("a"), Point::of_one(false, Some(Duration::from_millis(2))));
-        charts.add(3, Some("a"), Point::of_one(true, None));
+        charts.add(3, Some("a"), Point::of_one(false, Some(Duration::from_millis(2))), MAX_TOOLS);
+        charts.add(3, Some("a"), Point::of_one(true, None), MAX_TOOLS);
         let both = Point { calls: 2, errors: 1, timed: 1, total_micros: 2000, max_micros: 2000 };
         assert_eq!(charts.points(3, Some("a")).unwrap().last(), Some(&both));
         assert_eq!(charts.points(POINTS + 2, None).unwrap()[0], both);
         assert_eq!(calls(&charts, POINTS + 3, Some("a")), Some(0));
 
-        (4..1000).for_each(|now| charts.add(now, Some("a"), both));
+        (4..1000).for_each(|now| charts.add(now, Some("a"), both, MAX_TOOLS));
         assert_eq!(charts.tools["a"].0.len(), POINTS as usize);
     }
 
     #[test]
     fn a_tool_past_the_limit_is_not_charted_until_others_go_quiet() {
         let (mut charts, call) = (Charts::default(), Point::of_one(false, None));
-        (0..MAX_TOOLS).for_each(|index| charts.add(0, Some(&index.to_string()), call));
-        charts.add(1, Some("late"), call);
+        (0..MAX_TOOLS).for_each(|index| charts.add(0, Some(&index.to_string()), call, MAX_TOOLS));
+        charts.add(1, Some("late"), call, MAX_TOOLS);
         assert_eq!(calls(&charts, 1, Some("late")), None);
         assert_eq!(calls(&charts, 1, None), Some(10_001));
 
-        charts.add(POINTS, Some("late"), call);
+        charts.add(POINTS, Some("late"), call, MAX_TOOLS);
         assert_eq!((calls(&charts, POINTS, Some("late")), charts.tools.len()), (Some(1), 1));
     }
 }

@@ -1,34 +1,38 @@
 //! Accepting connections, up to a limit, and letting them finish when the service stops.
 
+mod limits;
 mod pace;
+mod slots;
 
-use std::io;
+use std::collections::VecDeque;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::HttpBody;
+use axum::response::Response;
+use http::header::CONTENT_LENGTH;
 use hyper::server::conn::http1;
 use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::engine::Outbox;
 use crate::error::{Error, ErrorCode};
-use pace::{Pace, Paced, Stall};
+pub(crate) use limits::ConnectionLimits;
+use pace::{Paced, Stall};
+use slots::{Slot, Slots};
 
-pub(crate) const MAX_CONNECTIONS: u32 = 8192;
 const BACKLOG: u32 = 4096;
 const MAX_HEAD_BYTES: usize = 32 << 10;
-/// How many connections past the limit are told why, at one time. The rest are just closed.
-const MAX_REFUSALS: usize = 256;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
 const LINGER: Duration = Duration::from_secs(2);
 
 /// A bound port.
@@ -60,38 +64,45 @@ impl Listener {
     pub(super) async fn serve(
         self,
         router: Router,
-        limit: u32,
-        outbox: &Outbox,
+        limits: ConnectionLimits,
         stop: CancellationToken,
     ) {
-        let seats = Arc::new(Semaphore::new(limit as usize));
-        let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
-        let connections = TaskTracker::new();
+        let mut slots = Slots::new(limits.connections, stop.clone());
+        let (connections, mut refused) = (TaskTracker::new(), VecDeque::new());
+        // Upstreams may use up the descriptors. This one is then given up, to accept and answer 503.
+        let (mut spare, mut is_failing) = (TcpSocket::new_v4().ok(), false);
         while let Some(accepted) = stop.run_until_cancelled(self.socket.accept()).await {
-            let mut stream = match accepted {
+            let stream = match accepted {
                 Ok((stream, _)) => stream,
                 Err(cause) if cause.kind() == io::ErrorKind::ConnectionAborted => continue,
                 Err(cause) => {
-                    tracing::warn!("cannot accept a connection: {cause}");
-                    sleep(Duration::from_millis(250)).await;
+                    if !std::mem::replace(&mut is_failing, true) {
+                        tracing::warn!("cannot accept a connection: {cause}");
+                    }
+                    if spare.take().is_none() {
+                        slots.close_longest_idle();
+                        sleep(ACCEPT_PAUSE).await;
+                        close_oldest(&mut refused).await;
+                    }
                     continue;
                 }
             };
-            if let Ok(seat) = seats.clone().try_acquire_owned() {
-                let (router, outbox, stop) = (router.clone(), outbox.clone(), stop.child_token());
+            spare = spare.or_else(|| TcpSocket::new_v4().ok());
+            is_failing &= spare.is_none();
+            let slot = if spare.is_some() { slots.acquire().await } else { None };
+            if let Some(slot) = slot {
+                let (router, stop) = (router.clone(), stop.clone());
                 connections.spawn(async move {
-                    converse(&mut stream, router, &outbox, &stop).await;
-                    stop.run_until_cancelled(linger(stream)).await;
-                    drop(seat);
+                    let stream = converse(stream, router, &slot, limits, &stop).await;
+                    if let Ok(stream) = stream {
+                        slot.closing.run_until_cancelled(linger(stream)).await;
+                    }
                 });
-            } else if let Ok(turn) = refusals.clone().try_acquire_owned() {
-                tokio::spawn(async move {
-                    let why =
-                        format!("all {limit} connections that --max-connections allows are in use");
-                    refuse(&mut stream, &Error::new(ErrorCode::UpstreamUnavailable, why)).await;
-                    linger(stream).await;
-                    drop(turn);
-                });
+            } else if let Ok(stream) = refuse(stream, &no_slot(limits)) {
+                if refused.len() >= limits.refusals as usize {
+                    close_oldest(&mut refused).await;
+                }
+                refused.push_back(tokio::spawn(linger(stream)));
             }
         }
         drop(self.socket);
@@ -100,47 +111,78 @@ impl Listener {
     }
 }
 
+/// Returns once its descriptor is free.
+async fn close_oldest(refused: &mut VecDeque<JoinHandle<()>>) {
+    if let Some(oldest) = refused.pop_front() {
+        oldest.abort();
+        let _ = oldest.await;
+    }
+}
+
+fn no_slot(limits: ConnectionLimits) -> Error {
+    let why = format!(
+        "no connection is free: --max-connections and the limit on open files allow {}",
+        limits.connections
+    );
+    Error::new(ErrorCode::UpstreamUnavailable, why)
+}
+
 /// When the client hangs up, the connection's future ends and drops the call that it was running.
 async fn converse(
-    stream: &mut TcpStream,
+    mut stream: TcpStream,
     router: Router,
-    outbox: &Outbox,
+    slot: &Slot,
+    limits: ConnectionLimits,
     stop: &CancellationToken,
-) {
+) -> io::Result<TcpStream> {
     let _ = stream.set_nodelay(true);
-    let (pace, router) = (&Pace::new(), TowerToHyperService::new(router));
+    let (pace, router) = (&slot.pace, TowerToHyperService::new(router));
     let service = service_fn(|request| {
         pace.request_began();
         let response = router.call(request);
-        async move { response.await.inspect(|_| pace.response_began()) }
+        async move { response.await.inspect(|response| pace.response_began(is_stream(response))) }
     });
-    let stall = {
-        let io = TokioIo::new(Paced { stream, pace, outbox, in_the_way: None });
+    let refusal = {
+        let io = TokioIo::new(Paced { stream: &mut stream, pace });
         let mut builder = http1::Builder::new();
         builder.header_read_timeout(None).max_buf_size(MAX_HEAD_BYTES);
         let mut connection = pin!(builder.serve_connection(io, service));
-        let (mut stopping, mut stalled) = (pin!(stop.cancelled()), pin!(pace.stalled(stop)));
-        let mut is_stopping = false;
+        let (mut closing, mut stalled) = (pin!(slot.closing.cancelled()), pin!(pace.stalled()));
+        let mut is_closing = false;
         loop {
             tokio::select! {
                 biased;
-                _ = &mut connection => return,
-                stall = &mut stalled => break stall,
-                () = &mut stopping, if !is_stopping => {
-                    is_stopping = true;
+                _ = &mut connection => break None,
+                stall = &mut stalled => break (stall == Stall::Head).then(late_head),
+                () = &mut closing, if !is_closing => {
+                    // A request may have come since this connection was chosen to make way.
+                    if !stop.is_cancelled() && slot.is_long_idle() {
+                        break pace.is_before_request().then(|| no_slot(limits));
+                    }
+                    is_closing = true;
                     connection.as_mut().graceful_shutdown();
                 }
             }
         }
     };
-    if stall == Stall::Head {
-        let why = format!("the request's headers did not arrive within {:?}", pace::HEAD_PATIENCE);
-        refuse(stream, &Error::new(ErrorCode::InvalidArguments, why)).await;
+    match refusal {
+        Some(error) => refuse(stream, &error),
+        None => Ok(stream),
     }
 }
 
-/// Answers a connection on which no request has been read.
-async fn refuse(stream: &mut TcpStream, error: &Error) {
+fn is_stream(response: &Response) -> bool {
+    response.body().size_hint().exact().is_none()
+        && !response.headers().contains_key(CONTENT_LENGTH)
+}
+
+fn late_head() -> Error {
+    let why = format!("the request's headers did not arrive within {:?}", pace::HEAD_PATIENCE);
+    Error::new(ErrorCode::InvalidArguments, why)
+}
+
+/// Answers a connection on which no request has been read, with no wait.
+fn refuse(stream: TcpStream, error: &Error) -> io::Result<TcpStream> {
     let status = http::StatusCode::from_u16(error.code().http_status()).unwrap_or_default();
     let (body, retry) =
         (error.to_json(), if error.is_retryable() { "retry-after: 1\r\n" } else { "" });
@@ -149,7 +191,10 @@ async fn refuse(stream: &mut TcpStream, error: &Error) {
          {retry}connection: close\r\n\r\n{body}",
         body.len()
     );
-    let _ = timeout(LINGER, stream.write_all(response.as_bytes())).await;
+    // Tokio would not write to a new socket until its reactor had seen that it is writable.
+    let mut stream = stream.into_std()?;
+    stream.write_all(response.as_bytes())?;
+    TcpStream::from_std(stream)
 }
 
 /// Closing a socket with unread input resets it, and the client would lose the refusal that it has

@@ -8,22 +8,15 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep, sleep_until};
-use tokio_util::sync::CancellationToken;
-
-use crate::engine::Outbox;
+use tokio::time::{Instant, sleep_until};
 
 pub(super) const HEAD_PATIENCE: Duration = Duration::from_secs(10);
 /// A client's pool may open a connection well before it has a request for it.
 const SILENT_PATIENCE: Duration = Duration::from_secs(30);
 const IDLE_PATIENCE: Duration = Duration::from_secs(75);
-/// How long a client may take over a reply, once unread replies hold other calls up.
-const CROWDED_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Pace(Mutex<Phase>);
 
@@ -37,6 +30,8 @@ enum Phase {
     Serving,
     /// Since the client last took a byte of a response.
     Idle(Instant),
+    /// The same, where the response is an event stream, which is quiet by design.
+    Streaming(Instant),
 }
 
 #[derive(PartialEq)]
@@ -54,20 +49,35 @@ impl Pace {
         *self.0.lock() = Phase::Serving;
     }
 
-    pub(super) fn response_began(&self) {
-        *self.0.lock() = Phase::Idle(Instant::now());
+    pub(super) fn response_began(&self, is_stream: bool) {
+        let now = Instant::now();
+        *self.0.lock() = if is_stream { Phase::Streaming(now) } else { Phase::Idle(now) };
+    }
+
+    /// `None` while the connection is in use by a request or a stream.
+    pub(super) fn idle_since(&self) -> Option<Instant> {
+        match *self.0.lock() {
+            Phase::Silent(since) | Phase::Head(since) | Phase::Idle(since) => Some(since),
+            Phase::Serving | Phase::Streaming(_) => None,
+        }
+    }
+
+    /// Whether the client may be waiting for a response to a request that has not been read.
+    pub(super) fn is_before_request(&self) -> bool {
+        matches!(*self.0.lock(), Phase::Silent(_) | Phase::Head(_))
     }
 
     /// Completes when the client has run out of time.
-    pub(super) async fn stalled(&self, stop: &CancellationToken) -> Stall {
+    pub(super) async fn stalled(&self) -> Stall {
         loop {
             let (now, phase) = (Instant::now(), *self.0.lock());
-            let idle_patience = if stop.is_cancelled() { HEAD_PATIENCE } else { IDLE_PATIENCE };
             let (deadline, stall) = match phase {
                 Phase::Silent(since) => (since + SILENT_PATIENCE, Stall::Idle),
                 Phase::Head(since) => (since + HEAD_PATIENCE, Stall::Head),
                 Phase::Serving => (now + HEAD_PATIENCE, Stall::Idle),
-                Phase::Idle(since) => (since + idle_patience, Stall::Idle),
+                Phase::Idle(since) | Phase::Streaming(since) => {
+                    (since + IDLE_PATIENCE, Stall::Idle)
+                }
             };
             if deadline <= now {
                 return stall;
@@ -79,15 +89,17 @@ impl Pace {
 
     fn received(&self) {
         let mut phase = self.0.lock();
-        if matches!(*phase, Phase::Silent(_) | Phase::Idle(_)) {
+        if matches!(*phase, Phase::Silent(_) | Phase::Idle(_) | Phase::Streaming(_)) {
             *phase = Phase::Head(Instant::now());
         }
     }
 
     fn sent(&self) {
         let mut phase = self.0.lock();
-        if !matches!(*phase, Phase::Serving) {
-            *phase = Phase::Idle(Instant::now());
+        match *phase {
+            Phase::Serving => {}
+            Phase::Streaming(_) => *phase = Phase::Streaming(Instant::now()),
+            _ => *phase = Phase::Idle(Instant::now()),
         }
     }
 }
@@ -96,9 +108,6 @@ impl Pace {
 pub(super) struct Paced<'a> {
     pub(super) stream: &'a mut TcpStream,
     pub(super) pace: &'a Pace,
-    pub(super) outbox: &'a Outbox,
-    /// There while a reply waits for the client. It completes when the client is to be cut off.
-    pub(super) in_the_way: Option<BoxFuture<'a, ()>>,
 }
 
 impl AsyncRead for Paced<'_> {
@@ -124,13 +133,8 @@ impl AsyncWrite for Paced<'_> {
         let written = Pin::new(&mut *self.stream).poll_write_vectored(cx, pieces);
         if written.is_ready() {
             self.pace.sent();
-            return written;
         }
-        let outbox = self.outbox;
-        let in_the_way = self
-            .in_the_way
-            .get_or_insert_with(|| sleep(CROWDED_PATIENCE).then(|()| outbox.filled()).boxed());
-        in_the_way.poll_unpin(cx).map(|()| Err(io::ErrorKind::TimedOut.into()))
+        written
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -138,8 +142,6 @@ impl AsyncWrite for Paced<'_> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        // hyper flushes when it has nothing left to write.
-        self.in_the_way = None;
         Pin::new(&mut *self.stream).poll_flush(cx)
     }
 
@@ -151,30 +153,29 @@ impl AsyncWrite for Paced<'_> {
 #[cfg(test)]
 mod tests {
     use tokio::time::{Instant, timeout};
-    use tokio_util::sync::CancellationToken;
 
     use super::{HEAD_PATIENCE, IDLE_PATIENCE, Pace, SILENT_PATIENCE, Stall};
 
     #[tokio::test(start_paused = true)]
     async fn a_long_call_is_no_stall_but_an_idle_or_trickling_client_is() {
-        let (pace, stop) = (Pace::new(), CancellationToken::new());
+        let pace = Pace::new();
         let began = Instant::now();
-        assert!(pace.stalled(&stop).await == Stall::Idle);
+        assert!(pace.stalled().await == Stall::Idle);
         assert_eq!(began.elapsed(), SILENT_PATIENCE);
 
         pace.request_began();
-        assert!(timeout(IDLE_PATIENCE * 4, pace.stalled(&stop)).await.is_err());
+        assert!(timeout(IDLE_PATIENCE * 4, pace.stalled()).await.is_err());
 
-        pace.response_began();
+        pace.response_began(false);
         let began = Instant::now();
-        assert!(pace.stalled(&stop).await == Stall::Idle);
+        assert!(pace.stalled().await == Stall::Idle);
         assert_eq!(began.elapsed(), IDLE_PATIENCE);
 
         let began = Instant::now();
         pace.received();
-        assert!(timeout(HEAD_PATIENCE / 2, pace.stalled(&stop)).await.is_err());
+        assert!(timeout(HEAD_PATIENCE / 2, pace.stalled()).await.is_err());
         pace.received();
-        assert!(pace.stalled(&stop).await == Stall::Head);
+        assert!(pace.stalled().await == Stall::Head);
         assert_eq!(began.elapsed(), HEAD_PATIENCE);
     }
 }

@@ -1,7 +1,9 @@
 //! From an MCP message to its answer, for every revision and either transport.
 
+use std::iter::once;
 use std::pin::pin;
 
+use bytes::Bytes;
 use futures_util::future::join_all;
 use http::{HeaderMap, StatusCode};
 
@@ -15,6 +17,7 @@ use crate::mcp::served::{
 use crate::mcp::{Revision, code};
 use crate::server::Service;
 use crate::server::intake::{Ids, Presented};
+use crate::server::outgoing::Outgoing;
 
 /// A subscription keeps its id for as long as it lasts.
 const MAX_SUBSCRIPTION_ID: usize = 256;
@@ -34,6 +37,7 @@ pub(super) struct Peer<'a> {
 pub(super) enum Answer {
     Message(StatusCode, Vec<u8>),
     Result(ToolResult),
+    Batch(Outgoing),
     /// The user logged out during the call. The message is for where there is no status to say so.
     LoggedOut(Error, Vec<u8>),
     /// The answer to `initialize`, and what it settled on.
@@ -77,20 +81,27 @@ impl Peer<'_> {
                 message.fault = Some(invalid("this method cannot be part of a batch".into()));
             }
         }
-        let answers = join_all(messages.iter().map(|message| self.answer_one(message))).await;
-        let replies: Vec<Vec<u8>> = answers
-            .into_iter()
-            .filter_map(|answer| match answer {
-                Answer::Message(_, reply) | Answer::LoggedOut(_, reply) => Some(reply),
-                Answer::Result(result) => Some(result.into_whole()),
+        // Each reply is counted as soon as it exists, since it has to wait for the slowest.
+        let answers = messages.iter().map(|message| async {
+            match self.answer_one(message).await {
+                Answer::Message(_, reply) | Answer::LoggedOut(_, reply) => {
+                    Some(self.service.hold(self.caller, reply.len(), once(reply.into())))
+                }
+                Answer::Result(result) => Some(self.hold(result)),
                 _ => None,
-            })
-            .collect();
+            }
+        });
+        let replies: Vec<_> = join_all(answers).await.into_iter().flatten().collect();
         match (replies.is_empty(), messages.iter().any(|message| message.id.is_some())) {
             (true, true) => Answer::Cancelled,
             (true, false) => Answer::Accepted,
-            _ => Answer::Message(StatusCode::OK, [b"[", &*replies.join(&b','), b"]"].concat()),
+            _ => Answer::Batch(Outgoing::array(replies)),
         }
+    }
+
+    pub(super) fn hold(&self, result: ToolResult) -> Outgoing {
+        let (length, pieces) = result.into_pieces(Bytes::from);
+        self.service.hold(self.caller, length, pieces)
     }
 
     async fn answer_one(&self, message: &Message<'_>) -> Answer {
@@ -114,10 +125,10 @@ impl Peer<'_> {
         match (&*message.method, revision.is_stateless()) {
             (CALL_TOOL, _) => self.call(id, message, revision).await,
             ("tools/list", _) if message.has_cursor => invalid("the list has only one page"),
-            ("tools/list", _) => {
-                let list = self.service.tool_list(self.caller, Format::Mcp).await;
-                ok(write::tools(id, revision, &list))
-            }
+            ("tools/list", _) => match self.service.tool_list(self.caller, Format::Mcp).await {
+                Ok(list) => ok(write::tools(id, revision, &list)),
+                Err(error) => ok(Fault::of(code::INVALID_REQUEST, &error).encode(Some(id))),
+            },
             ("initialize", false) => match &message.proposed {
                 Some(proposed) => {
                     let agreed =

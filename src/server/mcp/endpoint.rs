@@ -14,7 +14,7 @@ use futures_util::{StreamExt, stream};
 use http::header::{
     ACCEPT, ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS,
     ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_REQUEST_HEADERS,
-    ALLOW, CONTENT_LENGTH, CONTENT_TYPE, ORIGIN,
+    ALLOW, CONTENT_TYPE, ORIGIN,
 };
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
@@ -78,19 +78,17 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
 
 fn respond(service: &Arc<Service>, visit: &Visit, peer: &Peer<'_>, answer: Answer) -> Response {
     match answer {
-        Answer::Message(status, message) => service.reply(status, message),
+        Answer::Message(status, message) => service.reply(peer.caller, status, message),
         Answer::Result(result) if result.is_large() => {
-            let outbox = service.engine.outbox().clone();
-            let (length, pieces) = result.into_pieces(move |bytes| outbox.hold(bytes));
-            let body = Body::from_stream(stream::iter(pieces).map(Ok::<_, Infallible>));
-            ([(CONTENT_LENGTH, length)], reply::json(StatusCode::OK, body)).into_response()
+            peer.hold(result).into_response(StatusCode::OK)
         }
-        Answer::Result(result) => service.reply(StatusCode::OK, result.into_whole()),
+        Answer::Result(result) => service.reply(peer.caller, StatusCode::OK, result.into_whole()),
+        Answer::Batch(replies) => replies.into_response(StatusCode::OK),
         Answer::LoggedOut(error, _) => visit
             .refusal(service, &Refused { error, caller: None, body: Some(bytes::Bytes::new()) }),
         Answer::Handshake(revision, message) => {
             tracing::debug!(revision = revision.as_str(), "an MCP client has connected");
-            reply::json(StatusCode::OK, message)
+            service.reply(peer.caller, StatusCode::OK, message)
         }
         Answer::Subscription { id, tool_changes } => {
             events(Subscription::open(service, peer, Some(id), tool_changes))

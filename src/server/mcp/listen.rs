@@ -10,12 +10,13 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::dispatch::Peer;
-use crate::caller::{Caller, UserId};
+use crate::caller::Caller;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorCode};
 use crate::mcp::served::reply as write;
 use crate::secret::Secret;
 use crate::server::Service;
+use crate::server::shares::{Permit, Shares};
 
 const MAX_STREAMS: usize = 4096;
 const MAX_STREAMS_PER_USER: usize = 32;
@@ -23,37 +24,18 @@ const MAX_STREAMS_PER_USER: usize = 32;
 const VERIFY_AFTER: Duration = Duration::from_secs(60);
 
 /// What the open subscriptions share.
-#[derive(Default)]
 pub(in crate::server) struct Listeners {
-    /// How many are open in all, and for each user.
-    open: Mutex<(usize, HashMap<UserId, usize>)>,
+    streams: Shares,
     /// From a tool's digest to a digest of what a client sees of it, so that a reload costs each
     /// subscription no more than a look-up for each tool.
     appearances: Mutex<HashMap<u64, u64>>,
 }
 
 impl Listeners {
-    fn enter(&self, user: &UserId) -> Result<(), Error> {
-        let (total, by_user) = &mut *self.open.lock();
-        if *total >= MAX_STREAMS
-            || by_user.get(user).is_some_and(|own| *own >= MAX_STREAMS_PER_USER)
-        {
-            let message = format!(
-                "at most {MAX_STREAMS_PER_USER} streams may be open for a user, and {MAX_STREAMS} in all"
-            );
-            return Err(Error::new(ErrorCode::RateLimited, message));
-        }
-        *total += 1;
-        *by_user.entry(user.clone()).or_default() += 1;
-        Ok(())
-    }
-
-    fn leave(&self, user: &UserId) {
-        let (total, by_user) = &mut *self.open.lock();
-        *total -= 1;
-        if let Some(own) = by_user.remove(user).filter(|own| *own > 1) {
-            by_user.insert(user.clone(), own - 1);
-        }
+    /// Streams last, so they get no more than half of the connections.
+    pub(in crate::server) fn new(connections: usize) -> Self {
+        let streams = Shares::new(MAX_STREAMS.min(connections.div_ceil(2)), MAX_STREAMS_PER_USER);
+        Self { streams, appearances: Mutex::default() }
     }
 
     fn digest_of_list(&self, engine: &Engine, caller: &Caller) -> u64 {
@@ -80,8 +62,8 @@ impl Listeners {
 pub(super) struct Subscription {
     service: Arc<Service>,
     caller: Caller,
-    /// The token and the agent's key, where the caller was verified by them.
-    login: Option<(Secret, Option<Secret>)>,
+    /// `None` where the caller was not verified by a token.
+    login: Option<Login>,
     verify_at: Instant,
     reloads: watch::Receiver<()>,
     /// That of `subscriptions/listen`. Revisions with a handshake have none.
@@ -89,6 +71,14 @@ pub(super) struct Subscription {
     /// A digest of the list as the client last heard of it; `None` where it does not want to hear.
     list: Option<u64>,
     stage: Stage,
+    _stream: Permit,
+}
+
+/// What the client presented, to be verified again.
+struct Login {
+    issuer: Option<String>,
+    token: Secret,
+    key: Option<Secret>,
 }
 
 #[derive(Clone, Copy)]
@@ -107,15 +97,24 @@ impl Subscription {
         id: Option<String>,
         tool_changes: bool,
     ) -> Result<Self, Error> {
-        service.listeners.enter(peer.caller.id())?;
+        let _stream = service.listeners.streams.try_acquire(peer.caller.id(), 1).ok_or_else(|| {
+            let message = format!(
+                "this user's share of the streams is in use: at most {MAX_STREAMS_PER_USER} streams, \
+                 and fewer when many are open"
+            );
+            Error::new(ErrorCode::RateLimited, message)
+        })?;
         let mut reloads = service.engine.reloads();
         reloads.mark_unchanged();
         Ok(Self {
             service: service.clone(),
             caller: peer.caller.clone(),
-            login: peer
-                .credentials
-                .map(|given| (Secret::new(given.token), given.key.map(Secret::new))),
+            login: peer.credentials.map(|given| Login {
+                issuer: given.issuer.map(str::to_owned),
+                token: Secret::new(given.token),
+                key: given.key.map(Secret::new),
+            }),
+            _stream,
             verify_at: Instant::now() + VERIFY_AFTER,
             reloads,
             stage: if id.is_some() { Stage::Opening } else { Stage::Waiting },
@@ -167,9 +166,10 @@ impl Subscription {
     /// A reload may have withdrawn the issuer, the agent or its key.
     async fn is_still_welcome(&mut self) -> bool {
         let mut is_welcome = true;
-        if let Some((token, key)) = &self.login {
+        if let Some(Login { issuer, token, key }) = &self.login {
             let (agent, key) = (self.caller.agent(), key.as_ref().map(Secret::expose));
-            match self.service.engine.authenticate(token.expose(), agent, key).await {
+            let engine = &self.service.engine;
+            match engine.authenticate_with(issuer.as_deref(), token.expose(), agent, key).await {
                 Ok(caller) if caller.id() == self.caller.id() => self.caller = caller,
                 outcome => is_welcome = outcome.is_err_and(|error| error.is_retryable()),
             }
@@ -182,11 +182,5 @@ impl Subscription {
         let Service { listeners, engine, .. } = &*self.service;
         let now = self.list.map(|_| listeners.digest_of_list(engine, &self.caller));
         std::mem::replace(&mut self.list, now) != now
-    }
-}
-
-impl Drop for Subscription {
-    fn drop(&mut self) {
-        self.service.listeners.leave(self.caller.id());
     }
 }

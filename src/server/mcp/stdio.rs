@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::StreamExt;
+use futures_util::future::try_join;
 use futures_util::stream::FuturesUnordered;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
@@ -18,7 +19,8 @@ use crate::engine::Engine;
 use crate::mcp::served::Fault;
 use crate::mcp::{Revision, code};
 use crate::server::intake::Ids;
-use crate::server::{Options, Service, body};
+use crate::server::run::DRAIN_TIME;
+use crate::server::{MAX_CONNECTIONS, Options, Service, body};
 
 /// With this many requests under way, the next line waits.
 const MAX_RUNNING: usize = 128;
@@ -37,19 +39,28 @@ struct Session {
 }
 
 /// Serves until stdin ends or `stop` completes, and then answers what has been asked. If stdout is
-/// closed, nobody is left to answer, and the calls are dropped.
+/// closed, nobody is left to answer, and the calls are dropped. After `stop`, a client that does not
+/// read its replies is not waited for.
 pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Output = ()>) {
     let (lines_in, mut lines) = mpsc::channel(QUEUED_LINES);
     // A read of stdin cannot be interrupted, so it gets a thread that the runtime does not wait for.
     std::thread::spawn(move || read_lines(io::stdin().lock(), &lines_in));
     let (out, replies) = mpsc::channel(QUEUED_LINES);
     let stopping = CancellationToken::new();
-    let service = Service::new(engine, Options::new().stop_on(stopping.clone().cancelled_owned()));
+    let options = Options::new().stop_on(stopping.clone().cancelled_owned());
+    let service = Service::new(engine.clone(), options, MAX_CONNECTIONS);
     let session = Session { service, caller, agreed: OnceLock::new(), out };
 
+    let out_of_time = async {
+        stop.await;
+        stopping.cancel();
+        engine.finish_calls().await;
+        tokio::time::sleep(DRAIN_TIME).await;
+    };
+    let stopping = &stopping;
     let answering = async move {
         // Its futures are first polled in order, so a cancellation cannot overtake its request.
-        let (mut running, mut stop) = (FuturesUnordered::new(), pin!(stop));
+        let mut running = FuturesUnordered::new();
         loop {
             tokio::select! {
                 Some(()) = running.next() => {}
@@ -57,15 +68,20 @@ pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Outp
                     Some(line) => running.push(session.take(line)),
                     None => break,
                 },
-                () = &mut stop => break,
+                () = stopping.cancelled() => break,
             }
         }
         stopping.cancel();
         running.collect::<()>().await;
         Ok(())
     };
-    if let Err(cause) = tokio::try_join!(answering, write_lines(replies)) {
-        tracing::warn!("the client stopped reading: {cause}");
+    tokio::select! {
+        served = try_join(answering, write_lines(replies)) => {
+            if let Err(cause) = served {
+                tracing::warn!("the client stopped reading: {cause}");
+            }
+        }
+        () = out_of_time => tracing::warn!("stopping with replies that the client has not read"),
     }
 }
 
@@ -87,6 +103,12 @@ impl Session {
         match peer.answer(&line).await {
             Answer::Message(_, message) | Answer::LoggedOut(_, message) => self.send(message).await,
             Answer::Result(result) => self.send(result.into_whole()).await,
+            Answer::Batch(replies) => {
+                let message = replies.into_bytes().unwrap_or_else(|cause| {
+                    Fault::new(code::INVALID_REQUEST, cause.to_string()).encode(None)
+                });
+                self.send(message).await;
+            }
             Answer::Handshake(revision, message) => {
                 let is_first = self.agreed.set(revision).is_ok();
                 let notices =

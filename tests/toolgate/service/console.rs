@@ -5,7 +5,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::support::{
-    CALL, ENSURE, Got, LIST, Manifests, Mock, READ, Reply, Served, Wire, admin, client,
+    CALL, ENSURE, Got, INVOKE, LIST, Manifests, Mock, READ, Reply, Served, Wire, admin, client,
     closed_port, eventually, login, send, token,
 };
 
@@ -169,14 +169,14 @@ async fn a_sync_runs_as_the_admin_who_asks() {
 #[tokio::test]
 async fn recent_lines_are_bounded_and_successes_do_not_push_out_a_refusal() {
     let served = Served::new(Wire::Rest).await;
-    send(served.invoke("not-a-token")).await;
     let token = token("someone");
+    send(served.post(INVOKE, &token, "[]")).await;
     for _ in 0..210 {
         send(served.invoke(&token)).await;
     }
     let got = get(&served, "activity?tool=crm.list").await;
     let lines = got.json["lines"].as_array().unwrap();
-    assert_eq!((lines.len(), &lines[200]["status"]), (201, &json!("unauthenticated")));
+    assert_eq!((lines.len(), &lines[200]["status"]), (201, &json!("invalid_arguments")));
     let sum = |name| -> u64 {
         got.json["points"].as_array().unwrap().iter().filter_map(|it| it[name].as_u64()).sum()
     };
@@ -192,7 +192,7 @@ async fn with_audit_caller_an_admin_sees_the_ids_of_their_own_tenant() {
     send(served.invoke(&login("u2", json!({"tenant": "other"})))).await;
     send(served.invoke(&token("u1"))).await;
     let own = json!({"tenant": "acme", "user": "u1"});
-    assert_eq!(column(&get(&served, "activity").await.json["lines"], "caller"), json!([own, null]));
+    assert_eq!(column(&get(&served, "activity").await.json["lines"], "caller"), json!([own]));
 
     let capabilities = ["toolgate.admin", "toolgate.admin.all_tenants"];
     let wider = login("root", json!({"capabilities": capabilities}));

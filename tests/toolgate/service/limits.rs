@@ -107,17 +107,31 @@ async fn connections_past_the_limit_are_refused_until_one_closes() {
 }
 
 #[tokio::test]
-async fn large_bodies_share_64_mib_and_small_ones_pass_regardless() {
-    let (served, li) = (Served::new(Wire::Stateless).await, token("li"));
+async fn a_few_users_unfinished_bodies_leave_room_for_another_users_and_for_small_ones() {
+    let served = Served::new(Wire::Stateless).await;
     let (mut unfinished, almost) = (Vec::new(), vec![b' '; MIB - 1]);
-    for _ in 0..66 {
-        let mut socket = served.raw(head(&li, MIB)).await;
-        socket.write_all(&almost).await.unwrap();
-        unfinished.push(socket);
+    for name in ["li", "zhao", "qian", "sun"] {
+        for _ in 0..18 {
+            let mut socket = served.raw(head(&token(name), MIB)).await;
+            socket.write_all(&almost).await.unwrap();
+            unfinished.push(socket);
+        }
     }
-    let refused = &served.process.stdout.json(1).await[0];
-    assert!(refused["error"].as_str().unwrap().contains("64 MiB"), "{refused}");
-    assert_eq!(send(served.invoke(&li)).await.status, 200);
+    let refused = &served.process.stdout.json(8).await[0];
+    assert!(refused["error"].as_str().unwrap().contains("share of the 64 MiB"), "{refused}");
+    assert_eq!(send(served.post(INVOKE, &token("wang"), padded(MIB))).await.status, 200);
+    assert_eq!(send(served.invoke(&token("li"))).await.status, 200);
     drop(unfinished);
-    eventually(served.post(INVOKE, &li, padded(MIB)), |got| got.status == 200).await;
+    eventually(served.post(INVOKE, &token("li"), padded(MIB)), |got| got.status == 200).await;
+}
+
+#[tokio::test]
+async fn a_body_is_charged_for_the_bytes_that_have_come_and_not_those_announced() {
+    let (served, li) = (Served::new(Wire::Stateless).await, token("li"));
+    let mut announced = Vec::new();
+    for _ in 0..70 {
+        announced.push(served.raw(head(&li, MIB) + "{").await);
+    }
+    assert_eq!(send(served.post(INVOKE, &li, padded(MIB))).await.status, 200);
+    assert_eq!(served.audited(1).await, ["ok"]);
 }

@@ -25,8 +25,7 @@ export const statusMark = (status) =>
   state(status === "ok" ? "good" : REFUSALS.has(status) ? "warn" : "bad", status);
 
 /** @param {Line} line */
-const callerOf = ({ caller, isCallerHidden }) =>
-  isCallerHidden ? "another tenant" : caller && who(caller);
+const callerOf = ({ caller }) => caller && who(caller);
 
 /** @type {Record<string, (line: Line) => Child>} */
 const COLUMNS = {
@@ -41,7 +40,7 @@ const COLUMNS = {
   },
   Caller(line) {
     const caller = callerOf(line);
-    return caller && h("span", line.isCallerHidden ? "quiet" : "", caller);
+    return caller && h("span", "", caller);
   },
   Agent: ({ agent }) => agent && h("span", "", agent),
   Request: ({ requestId }) => h("code", { title: requestId }, requestId),
@@ -118,7 +117,7 @@ export function auditPage(api) {
       h(
         "p",
         "hint",
-        "The last 200 successes and the last 200 failures of this process. The audit log has them all.",
+        "Up to 200 successes and 200 failures of this process, of the tenants that you may see. The audit log has them all.",
       ),
     ),
     async refresh() {

@@ -1,0 +1,170 @@
+//! The last audit lines and the numbers behind the charts, kept apart for each tenant, so that one
+//! tenant's calls neither show in another's console nor push its lines out.
+//!
+//! The memory is divided among the tenants: the more there are, the less each one keeps.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, SystemTime};
+
+use super::series::{Charts, MAX_TOOLS, Point, Tick};
+use crate::caller::{Caller, fingerprint};
+use crate::engine::AuditRecord;
+
+/// Stands in for the tenant of a caller who was not verified. No real tenant is empty.
+pub(super) const UNVERIFIED: &str = "";
+pub(super) const LINES_A_RING: usize = 200;
+/// Of successes, and again of failures, for all tenants together.
+const MAX_LINES: usize = 8192;
+const MAX_TENANTS: usize = 2048;
+const MAX_TEXT_BYTES: usize = 512;
+
+#[derive(Default)]
+pub(super) struct History {
+    count: u64,
+    /// Of all tenants together.
+    pub(super) charts: Charts,
+    pub(super) tenants: HashMap<Box<str>, Tenant>,
+}
+
+#[derive(Default)]
+pub(super) struct Tenant {
+    /// The number of its newest line.
+    latest: u64,
+    /// Successes, and failures. Kept apart, so that a busy minute cannot push out a rare refusal.
+    pub(super) rings: [Ring; 2],
+    pub(super) charts: Charts,
+    /// By upstream, the number and status of the last call that was not refused.
+    pub(super) last_calls: HashMap<Box<str>, (u64, &'static str)>,
+}
+
+/// Oldest first, each with a digest of its user.
+#[derive(Default)]
+pub(super) struct Ring(VecDeque<(u64, Box<Line>)>);
+
+#[derive(Clone)]
+pub(super) struct Line {
+    pub(super) number: u64,
+    pub(super) time: SystemTime,
+    pub(super) status: &'static str,
+    pub(super) duration: Duration,
+    pub(super) attempts: u8,
+    pub(super) is_declared: bool,
+    /// The request's id, the tool, the agent, the error, the tenant and the user; empty where absent.
+    pub(super) texts: [String; 6],
+}
+
+impl History {
+    /// With `names_caller`, the line holds the tenant's and the user's id.
+    pub(super) fn add(&mut self, now: Tick, record: &AuditRecord<'_>, names_caller: bool) {
+        let &AuditRecord { time, status, duration, attempts, tool, upstream, caller, .. } = record;
+        let name = caller.map_or(UNVERIFIED, Caller::tenant);
+        if !self.tenants.contains_key(name) {
+            self.add_tenant(name);
+        }
+        let parts = self.tenants.len().next_power_of_two();
+        let tenant = self.tenants.get_mut(name).expect("it has just been added");
+        self.count += 1;
+        let number = self.count;
+        tenant.latest = number;
+
+        let (failed, is_declared) = (status != "ok", upstream.is_some());
+        let call = Point::of_one(failed, (attempts > 0).then_some(duration));
+        self.charts.add(now, is_declared.then_some(tool), call, MAX_TOOLS);
+        tenant.charts.add(now, is_declared.then_some(tool), call, MAX_TOOLS / parts);
+        if let Some(upstream) = upstream.filter(|_| attempts > 0 && status != "cancelled") {
+            match tenant.last_calls.get_mut(upstream) {
+                Some(last) => *last = (number, status),
+                None => _ = tenant.last_calls.insert(upstream.into(), (number, status)),
+            }
+        }
+
+        let named = caller.filter(|_| names_caller);
+        let new = [
+            Some(record.request_id),
+            Some(tool),
+            caller.and_then(Caller::agent),
+            record.error,
+            named.map(Caller::tenant),
+            named.map(Caller::user),
+        ];
+        let (ring, user) =
+            (&mut tenant.rings[usize::from(failed)], fingerprint(caller.map(Caller::id)));
+        // Writing over an old line's texts saves allocating new ones.
+        let old = ring.make_room(user, ring_size(parts));
+        let mut texts = old.map(|line| line.texts).unwrap_or_default();
+        for (text, new) in texts.iter_mut().zip(new.map(Option::unwrap_or_default)) {
+            let kept = &new[..new.floor_char_boundary(MAX_TEXT_BYTES)];
+            text.clear();
+            text.extend([kept, if kept.len() < new.len() { "…" } else { "" }]);
+        }
+        let line = Line { number, time, status, duration, attempts, is_declared, texts };
+        ring.0.push_back((user, Box::new(line)));
+    }
+
+    /// It goes through all tenants only when their number doubles, or reaches the limit.
+    fn add_tenant(&mut self, name: &str) {
+        if self.tenants.len() == MAX_TENANTS {
+            let mut latest: Vec<_> = self.tenants.values().map(|tenant| tenant.latest).collect();
+            let median = *latest.select_nth_unstable(MAX_TENANTS / 2).1;
+            self.tenants.retain(|_, tenant| tenant.latest >= median);
+        }
+        if self.tenants.len().is_power_of_two() {
+            let size = ring_size(self.tenants.len() * 2);
+            for Ring(lines) in self.tenants.values_mut().flat_map(|tenant| &mut tenant.rings) {
+                lines.drain(..lines.len().saturating_sub(size));
+            }
+        }
+        self.tenants.insert(name.into(), Tenant::default());
+    }
+}
+
+fn ring_size(parts: usize) -> usize {
+    LINES_A_RING.min(MAX_LINES / parts)
+}
+
+impl Ring {
+    pub(super) fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.0.iter().map(|(_, line)| &**line)
+    }
+
+    /// Takes a line out of a full ring: the user's own oldest once they have a quarter of it, so
+    /// that a flood of theirs leaves the other users' lines alone.
+    fn make_room(&mut self, user: u64, size: usize) -> Option<Box<Line>> {
+        if self.0.len() < size {
+            return None;
+        }
+        let mut own = (0..).zip(&self.0).filter(|(_, (owner, _))| *owner == user);
+        let oldest = own.next().filter(|_| own.nth((size / 4).saturating_sub(2)).is_some());
+        let index = oldest.map_or(0, |(index, _)| index);
+        self.0.remove(index).map(|(_, line)| line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{AuditRecord, Caller, Duration, History, MAX_LINES, MAX_TENANTS, SystemTime};
+
+    #[test]
+    fn any_number_of_tenants_fits_in_bounded_memory() {
+        let mut history = History::default();
+        for tenant in 0..3 * MAX_TENANTS {
+            let caller = Caller::new(tenant.to_string(), "li");
+            let record = AuditRecord {
+                time: SystemTime::UNIX_EPOCH,
+                request_id: "r",
+                tool: "crm.list",
+                upstream: Some("crm"),
+                caller: Some(&caller),
+                status: "ok",
+                duration: Duration::ZERO,
+                attempts: 1,
+                error: None,
+                bytes_in: 0,
+                bytes_out: 0,
+            };
+            (0..20).for_each(|_| history.add(0, &record, false));
+        }
+        let lines = history.tenants.values().flat_map(|tenant| tenant.rings[0].lines());
+        assert_eq!((history.tenants.len(), lines.count()), (MAX_TENANTS, MAX_LINES));
+    }
+}

@@ -1,0 +1,87 @@
+//! The connections that are open. When the limit is reached, the one that has been idle for longest
+//! makes way, so that idle connections cannot lock everybody out.
+
+use std::cmp::Reverse;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::pace::Pace;
+
+/// A connection that has been idle for less is probably about to be used.
+const MIN_IDLE: Duration = Duration::from_secs(1);
+/// The search for idle connections looks at all of them, so a flood must not repeat it each time.
+const SEARCH_EVERY: Duration = Duration::from_millis(100);
+const CLOSING_TIME: Duration = Duration::from_millis(100);
+
+pub(super) struct Slots {
+    free: Arc<Semaphore>,
+    open: Vec<Weak<Slot>>,
+    /// What the last search found, with the longest idle at the end.
+    idle: Vec<(Instant, Weak<Slot>)>,
+    next_search: Instant,
+    stop: CancellationToken,
+}
+
+/// One connection's place, which is free again when this is dropped.
+pub(super) struct Slot {
+    pub(super) pace: Pace,
+    /// Cancelled when the listener stops, or needs the slot for another connection.
+    pub(super) closing: CancellationToken,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Slot {
+    pub(super) fn is_long_idle(&self) -> bool {
+        self.pace.idle_since().is_some_and(|since| since.elapsed() >= MIN_IDLE)
+    }
+}
+
+impl Slots {
+    pub(super) fn new(limit: u32, stop: CancellationToken) -> Self {
+        let free = Arc::new(Semaphore::new(limit as usize));
+        Self { free, open: Vec::new(), idle: Vec::new(), next_search: Instant::now(), stop }
+    }
+
+    /// `None` where every connection is in use.
+    pub(super) async fn acquire(&mut self) -> Option<Arc<Slot>> {
+        let _permit = match self.free.clone().try_acquire_owned() {
+            Ok(permit) => permit,
+            Err(_) if self.close_longest_idle() => {
+                timeout(CLOSING_TIME, self.free.clone().acquire_owned()).await.ok()?.ok()?
+            }
+            Err(_) => return None,
+        };
+        let slot = Arc::new(Slot { pace: Pace::new(), closing: self.stop.child_token(), _permit });
+        if self.open.len() == self.open.capacity() {
+            self.open.retain(|slot| slot.strong_count() > 0);
+            self.open.reserve(self.open.len());
+        }
+        self.open.push(Arc::downgrade(&slot));
+        Some(slot)
+    }
+
+    /// Whether there was one to close.
+    pub(super) fn close_longest_idle(&mut self) -> bool {
+        let now = Instant::now();
+        if now >= self.next_search {
+            self.next_search = now + SEARCH_EVERY;
+            let idle = |slot: &Weak<Slot>| Some((slot.upgrade()?.pace.idle_since()?, slot.clone()));
+            self.idle = self.open.iter().filter_map(idle).collect();
+            self.idle.sort_unstable_by_key(|(since, _)| Reverse(*since));
+        }
+        while let Some((_, slot)) = self.idle.pop_if(|(since, _)| now >= *since + MIN_IDLE) {
+            if let Some(slot) = slot.upgrade()
+                && slot.is_long_idle()
+                && !slot.closing.is_cancelled()
+            {
+                slot.closing.cancel();
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,98 @@
+//! A counted resource that callers share, such as memory or streams, with a bound for each user.
+//!
+//! Four users could fill a resource in which each had a fixed quarter. So a user may have a quarter of
+//! what the others leave, and every further heavy user gets less than the one before.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::caller::UserId;
+
+#[derive(Clone)]
+pub(super) struct Shares(Arc<Mutex<State>>);
+
+struct State {
+    free: usize,
+    max_per_user: usize,
+    users: HashMap<UserId, usize>,
+}
+
+/// Part of a user's share, which is given back when this is dropped.
+pub(super) struct Permit {
+    shares: Shares,
+    user: UserId,
+    amount: usize,
+}
+
+impl Shares {
+    pub(super) fn new(total: usize, max_per_user: usize) -> Self {
+        Self(Arc::new(Mutex::new(State { free: total, max_per_user, users: HashMap::new() })))
+    }
+
+    /// `None` where the user's share has no room for it.
+    pub(super) fn try_acquire(&self, user: &UserId, amount: usize) -> Option<Permit> {
+        let mut permit = Permit { shares: self.clone(), user: user.clone(), amount: 0 };
+        permit.try_grow_to(amount).then_some(permit)
+    }
+}
+
+impl Permit {
+    /// Whether it now covers `amount`.
+    pub(super) fn try_grow_to(&mut self, amount: usize) -> bool {
+        let more = amount.saturating_sub(self.amount);
+        if more == 0 {
+            return true;
+        }
+        let mut state = self.shares.0.lock();
+        let own = state.users.get(&self.user).copied().unwrap_or(0);
+        let left_by_others = state.free + own;
+        // A user's only permit may be larger, since one request can need more than a share.
+        let quarters = if own == self.amount { 3 } else { 1 };
+        if own + more > (left_by_others * quarters).div_ceil(4).min(state.max_per_user) {
+            return false;
+        }
+        state.free -= more;
+        state.users.insert(self.user.clone(), own + more);
+        self.amount = amount;
+        true
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        if self.amount == 0 {
+            return;
+        }
+        let mut state = self.shares.0.lock();
+        state.free += self.amount;
+        if let Some(own) = state.users.remove(&self.user).filter(|own| *own > self.amount) {
+            state.users.insert(self.user.clone(), own - self.amount);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Shares;
+    use crate::caller::UserId;
+
+    #[test]
+    fn each_greedy_user_gets_a_quarter_of_what_is_left_and_all_of_it_comes_back() {
+        let shares = Shares::new(256, usize::MAX);
+        let take_all = |name| {
+            let user = UserId::new("issuer", "acme", name);
+            std::iter::from_fn(|| shares.try_acquire(&user, 1)).collect::<Vec<_>>()
+        };
+        let held = ["a", "b", "c", "d", "e"].map(take_all);
+        assert_eq!(held.each_ref().map(Vec::len), [64, 48, 36, 27, 21]);
+        drop(held);
+        assert!(shares.0.lock().users.is_empty());
+
+        let user = UserId::new("issuer", "acme", "a");
+        let mut only = shares.try_acquire(&user, 100).unwrap();
+        assert!(only.try_grow_to(192) && !only.try_grow_to(193));
+        assert!(shares.try_acquire(&user, 1).is_none());
+    }
+}
