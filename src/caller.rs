@@ -79,6 +79,16 @@ impl Caller {
         self.edit(|person| person.profile = person.profile.with(name.into(), value.into()))
     }
 
+    /// Sets `${profile.NAME}` to a list, as [`Profile::with_list`] does.
+    #[must_use]
+    pub fn with_profile_list(
+        self,
+        name: impl Into<String>,
+        items: impl IntoIterator<Item = impl Into<serde_json::Value>>,
+    ) -> Self {
+        self.edit(|person| person.profile = person.profile.clone().with_list(name, items))
+    }
+
     /// Replaces the whole profile.
     pub(crate) fn with_whole_profile(self, profile: Profile) -> Self {
         self.edit(|person| person.profile = profile)

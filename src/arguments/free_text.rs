@@ -82,7 +82,8 @@ impl Search<'_> {
             }
             Step::String => {
                 // A pattern with a loose end lets any text stand beside its match.
-                let is_anchored = |pattern: &str| pattern.starts_with('^') && pattern.ends_with('$');
+                let is_anchored =
+                    |pattern: &str| pattern.starts_with('^') && pattern.ends_with('$');
                 let is_strict = |format| STRICT_FORMATS.contains(&format);
                 let by_pattern = text("pattern").is_some_and(is_anchored);
                 (Types::STRING, by_pattern || text("format").is_some_and(is_strict))

@@ -9,7 +9,6 @@ use crate::error::{Error, ErrorCode};
 use crate::http::{Client, render_headers};
 use crate::json::Json;
 use crate::secret::Secret;
-use crate::template::{Part, Scope, Text, Trusted};
 
 /// As seconds this is the year 5138, so a larger timestamp counts milliseconds.
 const MILLISECONDS_FROM: Duration = Duration::from_secs(100_000_000_000);
@@ -23,7 +22,7 @@ pub(super) async fn mint(
     let headers = render_headers(&spec.headers, &scope)?;
     let body = spec.body.as_ref().map(|body| body.render(&scope)).transpose()?.flatten();
     // Such a request could only be answered with a token that is nobody's in particular.
-    if !names_the_user(spec, &scope) {
+    if !spec.texts().any(|text| text.names_the_user(&scope)) {
         return Err(Error::new(
             ErrorCode::Forbidden,
             "this tool needs a profile value that names the user, and this caller has none",
@@ -38,14 +37,6 @@ pub(super) async fn mint(
         .ok_or_else(|| rejected(format_args!("no token at `{}`", spec.token.as_str())))?;
     let lifetime = spec.expiry.as_ref().and_then(|expiry| lifetime(expiry, &reply));
     Ok(Minted::new(Secret::new(token), lifetime.unwrap_or(spec.ttl)))
-}
-
-fn names_the_user(spec: &Ensure, scope: &Scope) -> bool {
-    let is_personal = |part: &Part| {
-        matches!(part, Part::Trusted { value: Trusted::User | Trusted::Profile(_), .. })
-    };
-    let is_sent = |text: &Text| matches!(text.render(scope), Ok(Some(_)));
-    spec.texts().any(|text| text.parts.iter().any(is_personal) && is_sent(text))
 }
 
 /// `None` where the reply states none that lies ahead: a clock that is off must not make every call

@@ -66,7 +66,7 @@ impl Client {
     }
 
     fn current(&self) -> Result<reqwest::Client, Failure> {
-        let pems = Pems::of(&self.network);
+        let pems = Pems::of(&self.network)?;
         let mut built = self.built.lock();
         if let Some((_, client)) = built.as_ref().filter(|(old, _)| old.same_as(&pems)) {
             return Ok(client.clone());
@@ -129,9 +129,13 @@ fn same_origin_only(attempt: Attempt) -> Action {
 }
 
 impl Pems {
-    fn of(network: &Network) -> Self {
+    fn of(network: &Network) -> Result<Self, Failure> {
         let (cert, key) = network.client_identity.as_ref().map(|(cert, key)| (cert, key)).unzip();
-        Self([network.ca.as_ref(), cert, key].map(|text| text.map(Text::secret)))
+        let read = |text: Option<&Text>| {
+            let revoked = || Failure::Connect("a file of `tls` is missing or empty".into());
+            text.map(|text| text.valid_secret().ok_or_else(revoked)).transpose()
+        };
+        Ok(Self([read(network.ca.as_ref())?, read(cert)?, read(key)?]))
     }
 
     fn same_as(&self, other: &Self) -> bool {

@@ -173,10 +173,6 @@ impl Text {
         }
     }
 
-    pub(crate) fn secret(&self) -> Secret {
-        self.valid_secret().unwrap_or_else(|| Secret::new(""))
-    }
-
     pub(crate) fn has_trusted(&self) -> bool {
         self.parts.iter().any(|part| matches!(part, Part::Trusted { .. }))
     }

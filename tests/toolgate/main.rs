@@ -12,6 +12,7 @@ mod manifest_tests;
 mod manifests;
 mod onboarding;
 mod projection;
+mod released;
 mod reload;
 mod replicas;
 mod runtime;

@@ -2,6 +2,7 @@
 //!
 //! It is a token service (`/token`), an MCP server of each era (`/sessions`, `/stateless`) and a REST
 //! service (`/rest`). A token spells out its owner, so that an answer says whose token fetched it.
+//! At `/stalled` it never finishes a response.
 
 use std::collections::HashMap;
 use std::io;
@@ -21,8 +22,8 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::CANARY;
 use super::wire::{Framing, Request, Response, Socket};
+use super::{CANARY, MIB};
 
 pub struct Chaos {
     pub state: Arc<State>,
@@ -44,6 +45,8 @@ pub struct State {
     /// Requests whose token, session, chat and caller were not all one user's.
     pub mix_ups: AtomicU64,
     pub sessions: Mutex<HashMap<String, Session>>,
+    /// The issuer of the first caller that each token or session was used for.
+    issuers: Mutex<HashMap<String, usize>>,
     /// Calls that ask to be held are answered only after this.
     pub release: CancellationToken,
 }
@@ -61,6 +64,7 @@ struct Message {
     method: String,
     params: Params,
     owner: String,
+    roles: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -75,6 +79,7 @@ struct Arguments {
     n: u64,
     /// Who the client says that it is.
     from: Option<String>,
+    issuer: Option<usize>,
     chat: Option<u64>,
     stall: bool,
     hold_ms: u64,
@@ -128,6 +133,13 @@ impl State {
         let socket = &mut Socket::new(socket);
         loop {
             let request = Request::read(socket).await?;
+            if request.path == "/stalled" {
+                let head = format!("HTTP/1.1 200 X\r\ncontent-length: {}\r\n\r\n~", 30 * MIB);
+                Response { padding: 4 * MIB, ..Response::new(200, "") }
+                    .send_part(socket, &head)
+                    .await?;
+                return socket.read_u8().await.map(drop);
+            }
             let number = self.requests.fetch_add(1, Relaxed);
             let random = &mut Rng::with_seed(self.seed.rotate_left(32) ^ number).fork();
             let mut message: Message = serde_json::from_slice(&request.body).unwrap_or_default();
@@ -202,15 +214,16 @@ impl State {
     fn answer(&self, request: &Request, message: &Message, random: &mut Rng) -> Response {
         let epoch = self.epoch.load(Relaxed).to_string();
         if request.path == "/token" {
-            let (owner, lifetime) = (&message.owner, random.u32(1..300));
-            let token = format!("{CANARY}-token {owner} {epoch}");
+            let owner = format!("{}/{}", message.owner, message.roles.concat());
+            let lifetime = random.u32(1..300);
+            let token = format!("{CANARY}-token-{} {owner} {epoch}", random.u64(..));
             return Response::new(200, format!(r#"{{"token":"{token}","seconds":{lifetime}}}"#));
         }
         let [_, _, owner, minted] = request.authorization.split(' ').collect::<Vec<_>>()[..] else {
             self.mix_ups.fetch_add(1, Relaxed);
             return Response::new(401, CANARY);
         };
-        let Arguments { n, from, chat, padding, .. } = &message.params.arguments;
+        let Arguments { n, from, issuer, chat, padding, .. } = &message.params.arguments;
         let mut sessions = self.sessions.lock();
         let session = request.session.as_ref().and_then(|id| sessions.get_mut(id));
         let has_session = session.is_some();
@@ -218,7 +231,12 @@ impl State {
             session.owner != owner
                 || chat.is_some_and(|chat| *session.chat.get_or_insert(chat) != chat)
         });
-        if is_anothers || from.as_ref().is_some_and(|from| from != owner) {
+        let is_namesakes = issuer.is_some_and(|issuer| {
+            let mut issuers = self.issuers.lock();
+            let mut used = [&request.authorization].into_iter().chain(&request.session);
+            used.any(|key| *issuers.entry(key.clone()).or_insert(issuer) != issuer)
+        });
+        if is_anothers || is_namesakes || from.as_ref().is_some_and(|from| from != owner) {
             self.mix_ups.fetch_add(1, Relaxed);
         }
         let rpc = |member: &str| format!(r#"{{"jsonrpc":"2.0","id":{},{member}}}"#, message.id);

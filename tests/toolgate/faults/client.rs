@@ -13,17 +13,33 @@ use crate::support::login;
 /// Each has users of the same names.
 pub const TENANTS: usize = 5;
 
+/// Each has tenants and users of the same names.
+pub const ISSUERS: [&str; 2] = ["https://login.example.com", "https://partner.example.com"];
+/// A user has one login for each.
+pub const ROLES: [&str; 2] = ["sales", "lead"];
+
+/// One login of one user.
 pub struct User {
-    /// `TENANT/USER`.
+    /// `TENANT/USER/ROLE`, which its upstream token is minted for.
     pub name: String,
+    /// Its place in [`ISSUERS`]: all that tells it from its namesake.
+    pub issuer: usize,
     pub token: String,
 }
 
 impl User {
     pub fn new(index: usize) -> Self {
-        let (tenant, user) = (format!("t{}", index % TENANTS), format!("u{}", index / TENANTS));
-        let claims = json!({"tenant": tenant, "phone_number": format!("{CANARY}-mobile-{index}")});
-        Self { name: format!("{tenant}/{user}"), token: login(&user, claims) }
+        Self::logged_in_as(index, ROLES[0])
+    }
+
+    pub fn logged_in_as(index: usize, role: &str) -> Self {
+        let (issuer, person) = (index % ISSUERS.len(), index / ISSUERS.len());
+        let (tenant, user) = (format!("t{}", person % TENANTS), format!("u{}", person / TENANTS));
+        let claims = json!({
+            "iss": ISSUERS[issuer], "tenant": tenant, "roles": [role],
+            "phone_number": format!("{CANARY}-mobile-{person}"),
+        });
+        Self { name: format!("{tenant}/{user}/{role}"), issuer, token: login(&user, claims) }
     }
 }
 

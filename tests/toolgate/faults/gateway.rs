@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
 use nix::sys::signal::Signal;
@@ -11,9 +12,10 @@ use parking_lot::Mutex;
 use tokio::process::Child;
 use tokio::time::timeout;
 
+use super::client::ISSUERS;
 use super::{CANARY, leaks};
 use crate::support::{
-    Manifests, PATIENCE, addresses, client, keep_trying, send, serve, signal, until,
+    IDENTITY, Manifests, PATIENCE, addresses, client, keep_trying, send, serve, signal, until,
 };
 
 /// Each one's name, its path at the failing upstream, and its own settings.
@@ -40,6 +42,7 @@ auth:
     X-Open-Key: ${{secret:OPEN_KEY}}
   body:
     owner: ${{caller.tenant}}/${{caller.user}}
+    roles: ${{caller.roles}}
     mobile: ${{profile.mobile}}
   tokenPath: $.token
   expiresInPath: $.seconds
@@ -73,8 +76,38 @@ projection:
     UPSTREAMS.map(tool).concat()
 }
 
+/// An upstream beside the others, whose every response announces 30 MiB, sends 4 and stalls. Its one
+/// tool is `stalled.get`.
+fn stalled_upstream(address: SocketAddr, more: &str) -> String {
+    format!(
+        "apiVersion: toolgate/v1
+kind: Upstream
+name: stalled
+transport: rest
+url: http://{address}/stalled
+timeout: 1s
+{more}
+---
+apiVersion: toolgate/v1
+kind: Tool
+name: stalled.get
+description: Get a record that never arrives whole.
+readOnly: true
+requires: {{capabilities: [crm.read], dataScopes: [crm:read]}}
+parameters: {{type: object, additionalProperties: true}}
+target: {{upstream: stalled, method: POST, path: ''}}
+projection: [$.n]
+"
+    )
+}
+
 pub fn folder(address: SocketAddr, more: &str) -> Manifests {
-    let folder = Manifests::new().identity();
+    let second = format!(
+        "  - {{issuer: '{}', audience: toolgate, secret: '${{secret:JWT_SECRET}}'}}",
+        ISSUERS[1]
+    );
+    let folder = Manifests::new().file("identity.yaml", &[IDENTITY, &second].concat());
+    let folder = folder.file("stalled.yaml", &stalled_upstream(address, more));
     (0..UPSTREAMS.len()).fold(folder, |folder, index| {
         folder.file(&format!("{index}.yaml"), &upstream(index, address, more))
     })
@@ -84,6 +117,7 @@ pub struct Gateway {
     pub address: SocketAddr,
     admin: SocketAddr,
     pid: u32,
+    is_log_stalled: Arc<AtomicBool>,
     /// Taken by `stop`.
     running: Mutex<Option<(Child, [JoinHandle<Scanned>; 2])>>,
 }
@@ -121,7 +155,12 @@ impl Gateway {
         let opening = Arc::<Mutex<String>>::default();
         let (kept, mut is_listening) = (opening.clone(), false);
         let (stdout, audit) = scan(audit);
+        let is_log_stalled = Arc::<AtomicBool>::default();
+        let is_stalled = is_log_stalled.clone();
         let (stderr, log) = scan(move |line| {
+            while is_stalled.load(Ordering::Relaxed) {
+                std::thread::sleep(std::time::Duration::from_millis(10));
+            }
             if !is_listening {
                 let mut kept = kept.lock();
                 kept.extend([line, "\n"]);
@@ -140,8 +179,14 @@ impl Gateway {
             address,
             admin,
             pid: child.id().unwrap(),
+            is_log_stalled,
             running: Some((child, [audit, log])).into(),
         }
+    }
+
+    /// Stops reading its stderr, or reads on.
+    pub fn toggle_log(&self) {
+        self.is_log_stalled.fetch_xor(true, Ordering::Relaxed);
     }
 
     /// The sum of a metric's series.
@@ -174,6 +219,7 @@ impl Gateway {
         let (mut child, scans) = self.running.lock().take().unwrap();
         signal(&child, Signal::SIGTERM);
         let status = timeout(PATIENCE * 3, child.wait()).await.expect("it exits").unwrap();
+        self.is_log_stalled.store(false, Ordering::Relaxed);
         let scans = scans.map(|scan| scan.join().unwrap());
         scans.iter().for_each(|scan| assert_eq!(scan.bad, None, "a canary or a panic"));
         assert_eq!(status.code(), Some(0));

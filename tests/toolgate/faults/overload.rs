@@ -1,6 +1,7 @@
 //! With ten times as many clients as `maxConcurrency`, it refuses, stays small and recovers by itself.
+//! Nobody reads its stderr meanwhile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::chaos::Chaos;
-use super::client::{Call, User, WAYS, Way};
+use super::client::{Call, ROLES, User, WAYS, Way};
 use super::gateway::{Gateway, folder, tools};
 use super::{MIB, setting};
 use crate::support::{PATIENCE, allow_many_descriptors, client, keep_trying};
@@ -19,6 +20,7 @@ use crate::support::{PATIENCE, allow_many_descriptors, client, keep_trying};
 const CAP_MIB: usize = 512;
 const ANSWER: usize = 4 * MIB;
 const REFUSED: &str = "upstream_unavailable";
+const TIMEOUT: &str = "upstream_timeout";
 /// A refusal's connection is closed, which a client that is still sending may see first.
 const CUT: &str = "connection closed";
 
@@ -28,6 +30,8 @@ enum Load {
     LargeAnswers,
     /// Small answers, and large ones that stop just short of their end, and so fill the budget.
     StalledAnswers,
+    /// Calls to an upstream that finishes no response, beside one user's calls to a healthy one.
+    StalledUpstream,
     LargeRequests,
     /// As large, and all short lists, which take far more memory parsed than as text.
     DenseRequests,
@@ -36,10 +40,11 @@ enum Load {
     Everything,
 }
 
-const LOADS: [Load; 7] = [
+const LOADS: [Load; 8] = [
     Load::Small,
     Load::LargeAnswers,
     Load::StalledAnswers,
+    Load::StalledUpstream,
     Load::LargeRequests,
     Load::DenseRequests,
     Load::DeafClients,
@@ -85,6 +90,11 @@ async fn clients_that_do_not_read_make_way_for_those_that_do() {
     flood(Load::DeafClients, SHORT).await;
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_flood_at_a_stalled_upstream_fails_no_call_to_a_healthy_one() {
+    flood(Load::StalledUpstream, SHORT).await;
+}
+
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes minutes, and needs a release build on an idle machine"]
 async fn ten_times_its_capacity_is_refused_in_bounded_memory() {
@@ -108,10 +118,28 @@ async fn ten_times_its_capacity_is_refused_in_bounded_memory() {
 }
 
 impl Load {
+    /// The outcomes that its calls must have, and those that depend on how long each one waits.
+    fn outcomes(self, scale: Scale) -> (&'static [&'static str], &'static [&'static str]) {
+        let is_short = scale.time.is_zero();
+        match self {
+            Self::StalledUpstream => (&[REFUSED, TIMEOUT], &[]),
+            // The last is for a body that took over 10 s to arrive.
+            Self::LargeRequests | Self::DenseRequests | Self::Everything if !is_short => {
+                (&["ok", REFUSED], &[CUT, TIMEOUT, "invalid_arguments"])
+            }
+            Self::DenseRequests => (&["ok", REFUSED], &[CUT]),
+            Self::StalledAnswers => (&["ok", REFUSED, TIMEOUT], &[]),
+            Self::LargeAnswers => (&["ok", REFUSED], &[TIMEOUT]),
+            _ => (&["ok", REFUSED], &[]),
+        }
+    }
+
     /// The arguments of its calls.
     fn members(self, request: usize) -> Vec<String> {
         match self {
-            Self::Small | Self::DeafClients => vec![r#""padding":0"#.into()],
+            Self::Small | Self::DeafClients | Self::StalledUpstream => {
+                vec![r#""padding":0"#.into()]
+            }
             Self::LargeAnswers => vec![format!(r#""padding":{ANSWER}"#)],
             Self::StalledAnswers => {
                 vec![r#""padding":0"#.into(), format!(r#""padding":{ANSWER},"stall":true"#)]
@@ -139,6 +167,7 @@ async fn flood(load: Load, scale: Scale) {
         .file("whole.yaml", &tools("whole", &whole));
     let gateway = Gateway::start(&folder, "info", |_| {}).await;
     let (to, http) = (gateway.address, client());
+    gateway.toggle_log();
 
     let large = Call::new(Way::StatelessMcp, "user.whole", 0, &format!(r#""padding":{ANSWER}"#));
     let mut deaf = Vec::new();
@@ -150,11 +179,13 @@ async fn flood(load: Load, scale: Scale) {
     let members = load.members(scale.request_bytes);
     let calls = members.iter().flat_map(|members| {
         let members = format!(r#""hold_ms":{},{members}"#, hold.as_millis());
-        WAYS.map(|way| Arc::new(Call::new(way, "stateless.get", 0, &members)))
+        let tool = if load == Load::StalledUpstream { "stalled.get" } else { "stateless.get" };
+        WAYS.map(|way| Arc::new(Call::new(way, tool, 0, &members)))
     });
     let end = Instant::now() + scale.time;
     let one_client = |(index, call): (usize, Arc<Call>)| {
-        let (http, user, state) = (http.clone(), User::new(index), chaos.state.clone());
+        let user = User::logged_in_as(index / ROLES.len(), ROLES[index % ROLES.len()]);
+        let (http, state) = (http.clone(), chaos.state.clone());
         async move {
             let mut seen = Vec::new();
             // Spread out, so that the times are toolgate's and not those of this test's own backlog.
@@ -176,7 +207,17 @@ async fn flood(load: Load, scale: Scale) {
     let calls: Vec<_> = calls.collect();
     let clients: JoinSet<_> =
         (0..scale.clients).zip(calls.into_iter().cycle()).map(one_client).collect();
-    let seen = timeout(scale.time + PATIENCE * 8, clients.join_all()).await.expect("the calls end");
+    let bystander = async {
+        let (call, user) =
+            (Call::new(Way::Plain, "rest.get", 0, r#""padding":100000"#), User::new(0));
+        loop {
+            assert_eq!(call.send(&http, to, &user).await.unwrap(), "ok");
+        }
+    };
+    let seen = tokio::select! {
+        seen = timeout(scale.time + PATIENCE * 8, clients.join_all()) => seen.expect("the calls end"),
+        never = bystander, if load == Load::StalledUpstream => never,
+    };
     let mut times = BTreeMap::<String, Vec<Duration>>::new();
     for (status, took) in seen.into_iter().flatten() {
         times.entry(status).or_default().push(took);
@@ -202,10 +243,10 @@ async fn flood(load: Load, scale: Scale) {
         let [median, p99] = [50, 99].map(|percent| times[times.len() * percent / 100]);
         println!("  {status}: {}, median {median:.1?}, p99 {p99:.1?}", times.len());
     }
-    // The last is for a body that took over 10 s to arrive.
-    let expected = ["ok", REFUSED, CUT, "upstream_timeout", "invalid_arguments"];
-    assert!(times.keys().all(|status| expected.contains(&status.as_str())));
-    assert!(times.contains_key("ok") && times.contains_key(REFUSED));
+    let (required, possible) = load.outcomes(scale);
+    let mut outcomes: Vec<&str> = times.keys().map(String::as_str).collect();
+    outcomes.retain(|outcome| !possible.contains(outcome));
+    assert_eq!(outcomes, BTreeSet::from_iter(required).into_iter().copied().collect::<Vec<_>>());
     assert_eq!(chaos.state.mix_ups.load(Relaxed), 0);
     assert!(peak < CAP_MIB);
 }

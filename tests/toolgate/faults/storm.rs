@@ -1,4 +1,5 @@
-//! The fault run: many users' calls, while the upstream, the manifests and the clients all misbehave.
+//! The fault run: many users' calls, while the upstreams, the manifests, the log's reader and the
+//! clients all misbehave.
 //!
 //! The seed fixes each call, each event and each fault. How they interleave is up to the machine.
 
@@ -15,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::chaos::Chaos;
-use super::client::{Call, TENANTS, User, WAYS};
+use super::client::{Call, ROLES, TENANTS, User, WAYS};
 use super::gateway::{Gateway, UPSTREAMS, folder, tools, upstream};
 use super::{CANARY, setting};
 use crate::support::{Manifests, client, until};
@@ -82,7 +83,8 @@ struct Storm {
     chaos: Chaos,
     folder: Manifests,
     gateway: Gateway,
-    users: Vec<User>,
+    /// Each one's logins.
+    users: Vec<[User; 2]>,
     next: AtomicU64,
     one_event_at_a_time: tokio::sync::Mutex<()>,
     tally: Mutex<Tally>,
@@ -125,7 +127,9 @@ async fn run(plan: Plan) -> Report {
     });
     let storm = Arc::new(Storm {
         gateway: gateway.await,
-        users: (0..plan.users as usize).map(User::new).collect(),
+        users: (0..plan.users as usize)
+            .map(|n| ROLES.map(|role| User::logged_in_as(n, role)))
+            .collect(),
         next: AtomicU64::new(0),
         one_event_at_a_time: tokio::sync::Mutex::new(()),
         tally: Tally { replied: vec![None; plan.calls as usize], ..Tally::default() }.into(),
@@ -156,7 +160,9 @@ async fn run(plan: Plan) -> Report {
     let [requests, faults, opened, mix_ups] =
         [&state.requests, &state.faults, &state.sessions_opened, &state.mix_ups]
             .map(|n| n.load(Relaxed));
-    println!("seed {seed}: {calls} calls by {users} users of {TENANTS} tenants in {took:.1?}");
+    println!(
+        "seed {seed}: {calls} calls by {users} users of {TENANTS} tenants and two issuers, with two logins each, in {took:.1?}"
+    );
     println!("{events} restarts, expiries and reloads; {} logouts", tally.logouts);
     println!("upstream: {requests} requests, {faults} spoilt, {mix_ups} across users");
     println!("outcomes: {counts:?}");
@@ -205,7 +211,7 @@ impl Storm {
         let random = &mut Rng::with_seed(seed.rotate_left(40) ^ n).fork();
         // Everybody has a turn, and a busy few have most of them, so that one user's calls overlap.
         let index = if n.is_multiple_of(10) { n / 10 } else { n / 1000 + random.u64(..20) };
-        let user = &self.users[(index % users) as usize];
+        let user = &self.users[(index % users) as usize][random.usize(..ROLES.len())];
         let (upstream, ..) = UPSTREAMS[random.usize(..UPSTREAMS.len())];
         let (chat, roll) = (random.u64(..2), random.u32(..1000));
         let (is_hasty, hangs_up, logs_out) = (roll < 5, (5..10).contains(&roll), roll >= 990);
@@ -213,13 +219,18 @@ impl Storm {
         let stall = is_hasty || (hangs_up && random.bool());
         let own_chat = Some(chat).filter(|_| upstream == "chat");
         let members = format!(
-            r#""from":"{}","chat":{},"stall":{stall},"note":"{CANARY}-argument""#,
+            r#""from":"{}","issuer":{},"chat":{},"stall":{stall},"note":"{CANARY}-argument""#,
             user.name,
+            user.issuer,
             serde_json::json!(own_chat)
         );
         let (tool, deadline) =
             if is_hasty { ("hasty", HASTY) } else { ("get", self.plan.deadline) };
-        let call = Call::new(WAYS[random.usize(..3)], &format!("{upstream}.{tool}"), n, &members);
+        let (tool, deadline) = match n % 2000 {
+            ..4 => ("stalled.get".into(), Duration::from_secs(1)),
+            _ => (format!("{upstream}.{tool}"), deadline),
+        };
+        let call = Call::new(WAYS[random.usize(..3)], &tool, n, &members);
         let call = call.in_chat(chat);
         if hangs_up {
             let _open_until_then = call.send_deaf(to, user).await;
@@ -260,6 +271,9 @@ impl Storm {
             folder.write(name, &text);
             gateway.until_metric("toolgate_reloads_total", |reloads| reloads > before).await;
         };
+        if number % 5 == 1 {
+            gateway.toggle_log();
+        }
         match number % 5 {
             0 => reload("spare.yaml", tools(&format!("spare{}", number % 2), "")).await,
             1 => {

@@ -136,12 +136,14 @@ async fn an_oversized_event_fails_its_own_call_alone() {
             rig.mock.until_received(1, CALL).await;
 
             // The padding's chunks end inside characters.
-            let event = [before, &message, after].concat();
+            let ping = r#"data: {"jsonrpc":"2.0","id":"p","method":"ping"}"#;
+            let event = [before, &message, after, ping, "\n\n"].concat();
             let (head, tail) = event.split_once(&padding).unwrap();
             let middle = padding.as_bytes().chunks(10_001);
             let chunks = [head.as_bytes()].into_iter().chain(middle).chain([tail.as_bytes()]);
             rig.mock.queue(CALL, Reply::events(chunks.map(<[u8]>::to_vec)));
             assert_eq!(code(rig.read().await), ErrorCode::ResultTooLarge);
+            rig.mock.until_received(1, "response").await;
             assert_eq!(rig.read().await.unwrap()["total"], 1);
             latch.open();
             assert_eq!(beside.await.unwrap().unwrap()["total"], 1);
