@@ -36,6 +36,7 @@ impl Compiler<'_> {
             self.expect_room(doc, &passing, parameters.is_open());
             if are_declared {
                 self.review_members(&mentions, parameters);
+                self.expect_constrained(target, &mentions, parameters);
             }
         }
         reserved
@@ -83,6 +84,48 @@ impl Compiler<'_> {
                     "send it with `${{args.{first}}}`, remove it from `parameters`, or say `accept: [unsent-argument]`"
                 );
                 self.report.add(Code::UnsentArgument, *span, message, fix);
+            }
+        }
+    }
+
+    /// In `tenant='${caller.tenant}' and name='${args.q}'`, the argument `' or ''='` undoes the filter.
+    /// A path is exempt, since each value in it is percent-encoded.
+    fn expect_constrained(
+        &mut self,
+        target: &Target,
+        mentions: &[Mention],
+        parameters: &Parameters,
+    ) {
+        // The error would be removed later, but by then it would have kept the tool from being built.
+        if self.accepted.contains(&(Code::UnconstrainedArgument, None)) {
+            return;
+        }
+        let texts: Vec<_> = match target {
+            Target::Mcp(target) => target.arguments.iter().flat_map(|(_, it)| it.texts()).collect(),
+            Target::Rest(target) => {
+                let templates = target.query.iter().map(|(_, value)| value).chain(&target.body);
+                let headers = target.headers.iter().map(|(_, text)| text);
+                templates.flat_map(Template::texts).chain(headers).collect()
+            }
+        };
+        let parts =
+            texts.into_iter().filter(|text| text.has_trusted()).flat_map(|text| &text.parts);
+        let mut beside_trusted: HashSet<_> = parts
+            .filter_map(|part| if let Part::Argument(path) = part { Some(path) } else { None })
+            .collect();
+        // From the end, since `path` is compiled first and may mention the same argument.
+        for (path, span) in mentions.iter().rev() {
+            if self.trusted.iter().any(|used| used.span.start == span.start)
+                && beside_trusted.remove(path)
+                && parameters.allows_free_text(path)
+            {
+                let message = format!(
+                    "`{}` can be any text and shares a string with a trusted value, so a model could change what that value means",
+                    path.join(".")
+                );
+                let fix = "send the two under separate keys, or give the argument an `enum`, a `pattern` of the form `^…$` \
+                           or a type that is not text; if the upstream cannot misread it, say `accept: [unconstrained-argument]`";
+                self.report.add(Code::UnconstrainedArgument, *span, message, fix);
             }
         }
     }
