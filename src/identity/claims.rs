@@ -108,7 +108,7 @@ pub(super) fn caller(
 
 /// Equal for a login and its refreshed copies. Every other claim counts, mapped or not, since a token
 /// endpoint may grant rights by any of them.
-pub(super) fn rights_fingerprint(claims: &Json) -> u64 {
+pub(super) fn login_fingerprint(claims: &Json) -> u64 {
     let lasting = claims.members().iter().filter(|(name, _)| !among(PER_TOKEN, name));
     let sorted: BTreeMap<_, _> =
         lasting.map(|(name, value)| (name, Canonical::from(value))).collect();

@@ -109,10 +109,9 @@ impl Profiles {
     }
 
     pub(crate) async fn get(&self, caller: &Caller) -> Result<Profile, Error> {
-        let grants = (caller.roles(), caller.own_capabilities(), caller.own_data_scopes());
         let key = ProfileKey {
             user: caller.id().clone(),
-            rights: fingerprint((grants, caller.profile(), caller.login_fingerprint())),
+            rights: fingerprint((caller.rights_fingerprint(), caller.login_fingerprint())),
             last_logout: self.logouts.last(caller.id()),
         };
         self.kept.get(&key, |_| true, || self.store.profile(caller)).await

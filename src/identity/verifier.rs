@@ -130,7 +130,7 @@ impl Verifier {
                     let edition = edition?;
                     let expiry = claims::check_required(issuer, claims)?;
                     let caller = claims::caller(issuer, claims, token, Some(expiry))?
-                        .with_login_fingerprint(claims::rights_fingerprint(claims));
+                        .with_login_fingerprint(claims::login_fingerprint(claims));
                     Ok(Signed { caller, issuer: at, edition })
                 });
                 match outcome {

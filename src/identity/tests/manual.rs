@@ -14,8 +14,12 @@ fn examples() -> impl Iterator<Item = &'static str> {
 }
 
 fn load(example: &str) -> Catalog {
+    load_with(example, SECRET)
+}
+
+fn load_with(example: &str, secret: &str) -> Catalog {
     let names = ["TOOLGATE_JWT_SECRET", "USER_STORE_KEY", "SALES_ASSISTANT_KEY"];
-    let overrides = names.map(|name| (name.to_owned(), SECRET.to_owned())).into();
+    let overrides = names.map(|name| (name.to_owned(), secret.to_owned())).into();
     let options = LoadOptions {
         environment: Environment::Process { overrides },
         verify_callers: true,
@@ -56,4 +60,20 @@ fn the_keycloak_example_reads_keycloaks_claims() {
     let by_organization = example.replace("tenant: acme", "tenant: $.organization.*.id");
     assert_eq!(read(&by_organization, json!({"a": {"id": "1"}})).unwrap().tenant(), "1");
     assert!(read(&by_organization, json!({"a": {"id": "1"}, "b": {"id": "2"}})).is_err());
+}
+
+#[test]
+fn an_unnamed_issuer_keeps_its_key_wherever_it_stands_and_whatever_its_secret_is() {
+    let keys = |names: [&str; 2], secret: &str| -> Vec<String> {
+        let issuers = names.map(|name| {
+            json!({"issuer": false, "audience": false, "secret": format!("${{secret:{name}}}")})
+        });
+        let manifest = json!({"apiVersion": "toolgate/v1", "kind": "Identity", "issuers": issuers});
+        let identity = load_with(&manifest.to_string(), secret).identity.unwrap();
+        identity.issuers.iter().map(|issuer| issuer.key()).collect()
+    };
+    let before = keys(["TOOLGATE_JWT_SECRET", "USER_STORE_KEY"], SECRET);
+    let after = keys(["USER_STORE_KEY", "TOOLGATE_JWT_SECRET"], &SECRET.to_uppercase());
+    assert_ne!(before[0], before[1]);
+    assert_eq!([&before[0], &before[1]], [&after[1], &after[0]]);
 }

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use toolgate::{Caller, ErrorCode};
 
 use super::{authenticate, identity, sent, verifying};
-use crate::support::{CALL, ENSURE, Manifests, Mock, Reply, Rig, Wire, login, now, token};
+use crate::support::{
+    CALL, ENSURE, Manifests, Mock, Reply, Rig, Served, Wire, login, now, send, token,
+};
 
 const REFUSED: Result<(), ErrorCode> = Err(ErrorCode::Unauthenticated);
 
@@ -120,6 +122,22 @@ async fn a_token_that_could_be_either_issuers_is_shown_to_neither() {
     north.always(CALL, Reply::status(401));
     assert_eq!((outcome(&rig, Some("north"), "opaque").await, asked()), (REFUSED, (2, 1)));
     assert_eq!(outcome(&rig, None, "opaque").await, REFUSED);
+}
+
+#[tokio::test]
+async fn a_request_names_its_issuer_in_a_header_on_every_route() {
+    let (north, south, mock) = (endpoint().await, endpoint().await, Mock::start(Wire::Rest).await);
+    let issuers = [(&north, "north"), (&south, "south")]
+        .map(|(endpoint, name)| by_userinfo(endpoint, json!({"issuer": name})));
+    let folder = Manifests::crm(&mock, "", "").file("id.yaml", &identity(json!(issuers)));
+    let served = Served::over(folder, mock, |command| command).await;
+    for request in served.each_way("opaque") {
+        assert_eq!(send(request).await.status, 401);
+    }
+    for request in served.each_way("opaque") {
+        assert_eq!(send(request.header("x-toolgate-issuer", "south")).await.status, 200);
+    }
+    assert_eq!([&north, &south, &served.mock].map(|mock| mock.count(CALL)), [0, 1, 3]);
 }
 
 #[tokio::test]

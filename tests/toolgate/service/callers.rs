@@ -127,7 +127,14 @@ async fn logout_closes_one_users_sessions_and_only_an_admin_may_name_another() {
     let steps = [
         (token("li"), "", "acme/li"),
         (admin(), wang, "acme/wang"),
-        (admin(), abroad, "globex/li"),
+        (
+            login(
+                "root",
+                json!({"capabilities": ["toolgate.admin", "toolgate.admin.all_tenants"]}),
+            ),
+            abroad,
+            "globex/li",
+        ),
     ];
     for (left, (token, body, whose)) in (0..3).rev().zip(steps) {
         assert_eq!(logout(&token, body).await, 204);
