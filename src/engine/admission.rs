@@ -26,6 +26,9 @@ impl Run<'_, '_, '_> {
                 .await?;
             let request = mapping::request(tool, arguments, &principal)?;
             self.trace.mapped(&request);
+            if !tool.read_only {
+                self.core.outbox.wait_for_room(user, usize::MAX).await?;
+            }
             // Rate limits are charged last, so that a call that is refused costs nothing.
             let mut seat = lane.gate.join(user)?;
             if self.script.is_none() {

@@ -140,7 +140,10 @@ impl<'a> Run<'a, '_, '_> {
             Box::pin(self.core.aside(self.caller.id(), move || project(&tool))).await?
         };
         let size = projected.as_ref().map_or(0, |text| text.as_str().len());
-        self.core.outbox.room_for(self.caller.id(), size).await;
+        // A write has waited before it was sent, so that its result is never refused.
+        if self.tool.read_only {
+            self.core.outbox.wait_for_room(self.caller.id(), size).await?;
+        }
         projected.map_err(|rejection| match rejection {
             Rejection::Unauthorized => Fault::unauthorized("`result.unauthorized` held"),
             Rejection::Denied => Fault::denied("`result.denied` held"),
