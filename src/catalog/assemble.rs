@@ -1,15 +1,15 @@
 //! Puts compiled documents together: the checks that span them, and what is offered or withheld.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::compile::{CompiledTool, CompiledUpstream, Compiler};
 use super::identity::matches;
 use super::loader::documents;
-use super::revoke::Declared;
 use super::{
-    Catalog, Code, Environment, Folder, LoadOptions, LockFile, Origin, Tool, Withheld,
+    Agent, Catalog, Code, Environment, Folder, LoadOptions, LockFile, Origin, Tool, Withheld,
     WithheldReason,
 };
 use crate::manifest::{
@@ -35,16 +35,36 @@ struct Remembered {
     diagnostics: Vec<Diagnostic>,
 }
 
+/// Each name that is taken, as it was spelt, and where.
+type Names = HashMap<(Kind, String), (String, Origin)>;
+
+/// What is live, for an assembly that is to succeed it.
+pub(super) struct Incumbents<'a> {
+    pub(super) catalog: &'a Catalog,
+    /// The live names that their files still declare. A second document with one is the duplicate,
+    /// whichever file comes first.
+    pub(super) names: Names,
+}
+
+pub(super) fn name_key(kind: Kind, name: &str) -> (Kind, String) {
+    (kind, if kind == Kind::Tool { Tool::provider_name(name) } else { name.to_owned() })
+}
+
 pub(super) struct Assembly<'a> {
     pub(super) catalog: Catalog,
-    pub(super) declared: Declared,
+    pub(super) disabled: Vec<(Kind, String, PathBuf)>,
     pub(super) diagnostics: Vec<Diagnostic>,
     pub(super) memory: Memory,
     options: &'a LoadOptions,
     before: &'a Memory,
     folder: &'a Folder,
-    /// Each name that is taken, as it was spelt, and where.
-    names: HashMap<(Kind, String), (String, Origin)>,
+    incumbents: Option<&'a Incumbents<'a>>,
+    names: Names,
+    /// Of every tool, whether or not it compiles.
+    tool_names: BTreeSet<String>,
+    /// The kind and name of each document that could not be read, where those can be told. A
+    /// reference that may be to one of them is not reported too.
+    unreadable: HashSet<(Option<Kind>, Option<String>)>,
 }
 
 impl<'a> Assembly<'a> {
@@ -53,16 +73,31 @@ impl<'a> Assembly<'a> {
         folder: &'a Folder,
         options: &'a LoadOptions,
         before: &'a Memory,
+        incumbents: Option<&'a Incumbents<'a>>,
     ) -> Self {
-        let (catalog, declared, diagnostics, memory, names) = Default::default();
-        let mut all =
-            Self { catalog, declared, diagnostics, memory, options, before, folder, names };
-        for file in files.iter().filter(|file| file.diagnostics.iter().any(Diagnostic::is_error)) {
-            all.declared.note_plain_lines(file);
-        }
+        let (catalog, disabled, diagnostics, memory, names, tool_names, unreadable) =
+            Default::default();
+        let mut all = Self {
+            catalog,
+            disabled,
+            diagnostics,
+            memory,
+            options,
+            before,
+            folder,
+            incumbents,
+            names,
+            tool_names,
+            unreadable,
+        };
         // Tools need upstreams, and agents and tests need tools.
         for (file, document) in documents(files) {
-            all.declared.note_broken(file, document);
+            let (kind, name) = (document.kind(), document.name().map(str::to_owned));
+            if name.is_none() || matches!(document.body, Body::Unreadable) {
+                let may_be_tool = kind.is_none_or(|kind| kind == Kind::Tool);
+                all.tool_names.extend(name.clone().filter(|_| may_be_tool));
+                all.unreadable.insert((kind, name));
+            }
             if let Body::Upstream(doc) = &document.body {
                 all.upstream(file, document, doc);
             }
@@ -88,21 +123,23 @@ impl<'a> Assembly<'a> {
         let mut compiler = Compiler::new(file, document, &self.options.environment);
         let mut compiled = compiler.upstream(doc);
         let origin = compiler.origin();
-        self.diagnostics.extend(compiler.finish());
+        let keeps_live = self.finish(compiler).is_some() && compiled.enabled;
         let Some(name) = doc.name.get() else { return };
         if !compiled.enabled {
-            self.declared.disabled_upstreams.insert(name.clone());
+            self.disabled.push((Kind::Upstream, name.clone(), origin.file.clone()));
         }
         if !self.claim(Kind::Upstream, name, doc.name.span, file, document) {
             return;
         }
-        if compiled.upstream.as_ref().is_some_and(|upstream| upstream.transport.is_mcp()) {
+        let kept = self.before.upstreams.get(name).filter(|_| keeps_live);
+        let upstream = kept.map_or(&compiled.upstream, |kept| &kept.upstream);
+        if upstream.as_ref().is_some_and(|upstream| upstream.transport.is_mcp()) {
             let lock = LockFile::find(self.folder, &origin.file, name, self.before.locks.get(name));
             self.memory.locks.insert(name.clone(), lock.clone());
             compiled.lock = Some(lock);
         }
         let unchanged = self.before.upstreams.get(name).filter(|before| ***before == compiled);
-        let compiled = unchanged.cloned().unwrap_or_else(|| Arc::new(compiled));
+        let compiled = kept.or(unchanged).cloned().unwrap_or_else(|| Arc::new(compiled));
         self.catalog.upstream_origins.insert(name.clone(), origin.clone());
         if let Some(upstream) = &compiled.upstream {
             match self.withholds(name, compiled.enabled, upstream.transport.is_stdio()) {
@@ -134,13 +171,17 @@ impl<'a> Assembly<'a> {
         });
         self.diagnostics.extend(entry.diagnostics.iter().cloned());
         let name = doc.name.get()?;
-        self.declared.note_tool(file, name, entry.compiled.enabled);
+        self.tool_names.insert(name.clone());
+        if !entry.compiled.enabled {
+            self.disabled.push((Kind::Tool, name.clone(), file.source.path.clone()));
+        }
         if !self.claim(Kind::Tool, name, doc.name.span, file, document) {
             return None;
         }
         self.memory.tools.insert(name.clone(), Arc::clone(&entry));
 
-        let (tool, upstream) = (entry.compiled.tool.clone()?, upstream?);
+        let is_sound = !entry.diagnostics.iter().any(Diagnostic::is_error);
+        let (tool, upstream) = (entry.compiled.tool.clone().filter(|_| is_sound)?, upstream?);
         let (through, is_stdio) = (&tool.upstream.name, tool.upstream.transport.is_stdio());
         let reason = match (
             self.withholds(name, entry.compiled.enabled, !tool.read_only),
@@ -165,7 +206,7 @@ impl<'a> Assembly<'a> {
     ) -> Option<Arc<CompiledUpstream>> {
         let name = field.get()?;
         let found = self.memory.upstreams.get(name).cloned();
-        if found.is_none() && !self.declared.may_hide_upstream(name) {
+        if found.is_none() && !self.may_be_unreadable(Kind::Upstream, name) {
             let fix = did_you_mean(name, self.memory.upstreams.keys().map(String::as_str))
                 .unwrap_or_else(|| "declare it in a document with `kind: Upstream`".into());
             self.report(
@@ -197,18 +238,27 @@ impl<'a> Assembly<'a> {
     fn identity(&mut self, file: &File, document: &Document, doc: &IdentityDoc) {
         let mut compiler = Compiler::new(file, document, self.callers_environment());
         let (roles, identity) = (compiler.roles(doc), compiler.identity(doc));
-        self.diagnostics.extend(compiler.finish());
+        let identity = match self.finish(compiler) {
+            Some(live) => live.identity.clone(),
+            None => identity.filter(|_| self.options.verify_callers).map(Arc::new),
+        };
         if self.claim(Kind::Identity, "", document.root.span_at(&["kind"]), file, document) {
             self.catalog.identity_origin = Some(Origin::of(file, document));
             self.catalog.roles = roles;
-            self.catalog.identity = identity.filter(|_| self.options.verify_callers).map(Arc::new);
+            self.catalog.identity = identity;
         }
     }
 
     fn agent(&mut self, file: &File, document: &Document, doc: &AgentDoc) {
         let mut compiler = Compiler::new(file, document, self.callers_environment());
-        let agent = compiler.agent(doc);
-        self.diagnostics.extend(compiler.finish());
+        let mut agent = compiler.agent(doc);
+        if let Some(live) = self.finish(compiler) {
+            // Its rights are still those of the document, which may have lost some.
+            let offline = Compiler::new(file, document, &Environment::Offline).agent(doc);
+            agent = offline.and_then(|agent| {
+                Some(Agent { key: live.agents.get(&agent.name)?.key.clone(), ..agent })
+            });
+        }
         for pattern in doc.tools.iter() {
             self.expect_tool(file, pattern);
         }
@@ -233,22 +283,21 @@ impl<'a> Assembly<'a> {
     fn expect_tool(&mut self, file: &File, field: &Field<String>) {
         let Some(pattern) = field.get() else { return };
         let prefix = pattern.split('*').next().unwrap_or_default();
-        let tools = &self.declared.tools;
-        let from = tools
-            .range::<str, _>((Bound::Included(prefix), Bound::Unbounded))
-            .map(|(name, _)| &**name);
+        let tools = &self.tool_names;
+        let from =
+            tools.range::<str, _>((Bound::Included(prefix), Bound::Unbounded)).map(String::as_str);
         let is_matched = from
             .clone()
             .take_while(|name| name.starts_with(prefix))
             .any(|name| matches(pattern, name));
         let is_provider_name = self.names.contains_key(&(Kind::Tool, pattern.clone()));
-        if is_matched || is_provider_name || self.declared.may_hide_tools() {
+        if is_matched || is_provider_name || self.may_be_unreadable(Kind::Tool, pattern) {
             return;
         }
         let below = tools
             .range::<str, _>((Bound::Unbounded, Bound::Excluded(prefix)))
             .rev()
-            .map(|(name, _)| &**name);
+            .map(String::as_str);
         let fix = did_you_mean(pattern, from.take(50).chain(below))
             .unwrap_or_else(|| "correct the name, or remove it".into());
         self.report(
@@ -260,6 +309,25 @@ impl<'a> Assembly<'a> {
         );
     }
 
+    /// Records a document's diagnostics. Gives the live catalog if the document failed and its live
+    /// form is to stand in for it. A file that it names is missing for a moment while it is replaced,
+    /// and the secret itself decides how long its last value serves. A variable has no such rule.
+    fn finish(&mut self, compiler: Compiler) -> Option<&'a Catalog> {
+        let diagnostics = compiler.finish();
+        let stands_in = diagnostics.iter().any(Diagnostic::is_error)
+            && diagnostics.iter().all(|found| found.code() != Code::UnsetVariable.as_str());
+        self.diagnostics.extend(diagnostics);
+        self.incumbents.filter(|_| stands_in).map(|live| live.catalog)
+    }
+
+    fn may_be_unreadable(&self, kind: Kind, name: &str) -> bool {
+        [Some(kind), None].into_iter().any(|kind| {
+            [Some(name.to_owned()), None]
+                .into_iter()
+                .any(|name| self.unreadable.contains(&(kind, name)))
+        })
+    }
+
     /// Whether this is the first document of its kind with this name.
     fn claim(
         &mut self,
@@ -269,9 +337,10 @@ impl<'a> Assembly<'a> {
         file: &File,
         document: &Document,
     ) -> bool {
-        let key =
-            (kind, if kind == Kind::Tool { Tool::provider_name(name) } else { name.to_owned() });
-        let Some((first, origin)) = self.names.get(&key) else {
+        let key = name_key(kind, name);
+        let incumbent = (self.incumbents.and_then(|live| live.names.get(&key)))
+            .filter(|(_, origin)| origin.file != file.source.path);
+        let Some((first, origin)) = self.names.get(&key).or(incumbent) else {
             self.names.insert(key, (name.to_owned(), Origin::of(file, document)));
             return true;
         };

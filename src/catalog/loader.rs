@@ -1,13 +1,15 @@
 //! The one way from a folder to a catalog, for `validate`, start-up and reload alike.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::assemble::{Assembly, Memory};
-use super::revoke::Declared;
+use aws_lc_rs::digest::{Context, SHA256};
+
+use super::assemble::{Assembly, Incumbents, Memory};
 use super::{Catalog, Code, Folder, LoadOptions};
-use crate::manifest::{Diagnostic, Document, File, LoadError, Scan, Scanner};
+use crate::manifest::{Diagnostic, Document, File, Kind, LoadError, Scan, Scanner};
 
 /// Remembers its last load, so that the next one parses and compiles only what changed.
 #[derive(Clone)]
@@ -18,15 +20,18 @@ pub(crate) struct Loader {
     memory: Arc<Memory>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Loaded {
-    /// Where there are errors, only what compiled: not to be served.
+    /// Where there are errors, only what compiled.
     pub(crate) catalog: Catalog,
     /// In the order of files and lines.
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// The canonical directories whose events matter. Each is to be watched alone, not recursively.
     pub(crate) watch: Vec<PathBuf>,
     pub(crate) files: Vec<Arc<File>>,
-    pub(super) declared: Declared,
+    /// Each tool and upstream that is switched off, whether or not it compiled, with its file.
+    pub(super) disabled: Vec<(Kind, String, PathBuf)>,
+    memory: Arc<Memory>,
 }
 
 impl Loader {
@@ -35,30 +40,66 @@ impl Loader {
         Self { folder: Arc::new(folder), options: Arc::new(options), scanner, memory }
     }
 
-    /// `held` has the canonical paths of files that a writer still has open: their previous content,
+    /// `open` has the canonical paths of files that a writer still has open: their previous content,
     /// or none, is used.
-    pub(crate) fn load(&mut self, held: &HashSet<PathBuf>) -> Loaded {
-        let root = self.folder.path();
-        let scan = self.scanner.scan(&self.folder, held);
-        let mut assembly = Assembly::of(&scan.files, &self.folder, &self.options, &self.memory);
-        let locks = assembly.memory.locks.clone();
-        let revision = scan.revision(root, locks.values().map(|lock| &lock.digest[..]));
-        let Scan { files, mut diagnostics, watch } = scan;
-        diagnostics.extend(files.iter().flat_map(|file| &file.diagnostics).cloned());
-        if diagnostics.is_empty() && documents(&files).next().is_none() {
+    pub(crate) fn load(&mut self, open: &HashSet<PathBuf>) -> Loaded {
+        let Scan { files, mut diagnostics, watch } = self.scanner.scan(&self.folder, open);
+        let is_blank = |file: &Arc<File>| file.documents.is_empty() && file.diagnostics.is_empty();
+        if diagnostics.is_empty() && files.iter().all(is_blank) {
+            let root = self.folder.path();
             let message = format!("`{}` holds no manifest", root.display());
             let fix =
                 "add a .yaml file, or name another folder with `-m DIR` or TOOLGATE_MANIFESTS";
             diagnostics.push(Diagnostic::new(Code::NoManifests, root, 1, message, fix));
         }
+        let loaded = self.compile(files, diagnostics, &self.memory, None);
+        self.memory = Arc::clone(&loaded.memory);
+        Loaded { watch: watch.into_iter().collect(), ..loaded }
+    }
 
+    /// When the content that the last load read for this file was saved.
+    pub(crate) fn modified(&self, path: &Path) -> Option<SystemTime> {
+        self.scanner.modified(path)
+    }
+
+    /// Compiles chosen versions of the folder's files, to succeed `live`.
+    pub(super) fn assemble(
+        &self,
+        files: Vec<Arc<File>>,
+        live: &Loaded,
+        incumbents: &Incumbents,
+    ) -> Loaded {
+        self.compile(files, Vec::new(), &live.memory, Some(incumbents))
+    }
+
+    fn compile(
+        &self,
+        files: Vec<Arc<File>>,
+        mut diagnostics: Vec<Diagnostic>,
+        before: &Memory,
+        incumbents: Option<&Incumbents>,
+    ) -> Loaded {
+        let mut assembly = Assembly::of(&files, &self.folder, &self.options, before, incumbents);
+        diagnostics.extend(files.iter().flat_map(|file| &file.diagnostics).cloned());
         diagnostics.append(&mut assembly.diagnostics);
-        let Assembly { catalog, declared, memory, .. } = assembly;
-        self.memory = Arc::new(memory);
+        let Assembly { catalog, disabled, memory, .. } = assembly;
+        let revision = self.revision(&files, &memory);
+        let catalog = Catalog { revision, locks: memory.locks.clone(), ..catalog };
+        let memory = Arc::new(memory);
+        Loaded { catalog, diagnostics, watch: Vec::new(), files, disabled, memory }.in_order()
+    }
 
-        let watch = watch.into_iter().collect();
-        let catalog = Catalog { revision, locks, ..catalog };
-        Loaded { catalog, diagnostics, watch, files, declared }.in_order()
+    /// A short digest of the files' names and contents, and of the lock files.
+    fn revision(&self, files: &[Arc<File>], memory: &Memory) -> String {
+        let mut all = Context::new(&SHA256);
+        for file in files {
+            let path = &file.source.path;
+            let path = path.strip_prefix(self.folder.path()).unwrap_or(path);
+            all.update(path.as_os_str().as_encoded_bytes());
+            all.update(file.digest.as_ref());
+        }
+        memory.locks.values().for_each(|lock| all.update(&lock.digest));
+        all.finish().as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }
 

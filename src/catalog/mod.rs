@@ -3,11 +3,12 @@
 mod assemble;
 mod compile;
 pub(crate) mod diff;
+mod excerpt;
 mod identity;
 mod loader;
 mod lock;
 mod options;
-mod revoke;
+mod selection;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -18,6 +19,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use excerpt::Excerpts;
 #[cfg(feature = "cli")]
 pub(crate) use identity::matches as matches_pattern;
 pub(crate) use identity::{
@@ -28,6 +30,7 @@ pub(crate) use loader::{Loaded, Loader};
 pub(crate) use lock::{Drift, Lock, LockProblem, Member};
 pub(crate) use lock::{LockFile, LockedTool};
 pub(crate) use options::{Environment, LoadOptions};
+pub(crate) use selection::Selection;
 pub(crate) use tool::{McpTarget, RestTarget, Target, Tool};
 pub(crate) use upstream::{
     Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, RateLimit, SessionPolicy,

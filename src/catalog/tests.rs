@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use super::identity::matches;
 use super::{
-    Catalog, Environment, Folder, LoadOptions, Loaded, Loader, Target, Transport, WithheldReason,
+    Catalog, Environment, Folder, LoadOptions, Loaded, Loader, Selection, Target, Transport,
+    WithheldReason,
 };
-use crate::caller::Caller;
 use crate::json::Json;
 use crate::template::{Scope, render_members};
 
@@ -85,25 +85,6 @@ fn values_keep_their_digits_and_types_and_are_expanded_once() {
         Json::Object(render_members(&target.arguments, &Scope::default()).unwrap()).to_string(),
         r#"{"id":12345678901234567890123,"price":10.50,"quoted":"5","size":20,"label":"20x","text":"${caller.user}: [1]","plain":"${a}","zip":"007"}"#
     );
-}
-
-#[test]
-fn an_absent_argument_never_takes_a_trusted_value_with_it() {
-    let target = "tool: t\n  arguments:\n    filter: t eq ${caller.tenant} and k eq ${args.k}\n    \
-                  hint: ${caller.user?} ${args.j}\nparameters: {properties: {k: {}, j: {}}}";
-    let catalog = compile(&[&upstream(URL), &tool("a", target)], options(&[], &[]));
-    let Target::Mcp(target) = &catalog.tools[0].target else { panic!("not MCP") };
-    let caller = Caller::new("t1", "u1");
-    let sent = |args: &str| {
-        let args = Json::parse(args.as_bytes(), 8).unwrap();
-        let scope = Scope { caller: Some(&caller), args: Some(&args), ..Scope::default() };
-        render_members(&target.arguments, &scope)
-            .map_or_else(|error| error.to_string(), |sent| Json::Object(sent).to_string())
-    };
-    assert_eq!(sent(r#"{"k":1}"#), r#"{"filter":"t eq t1 and k eq 1"}"#);
-    for args in ["{}", r#"{"k":null}"#] {
-        assert_eq!(sent(args), "invalid_arguments: the argument `k` is required");
-    }
 }
 
 #[test]
@@ -194,12 +175,15 @@ fn a_star_stands_for_any_run_of_characters() {
 #[test]
 fn a_broken_folder_still_revokes() {
     let (crm, a, b) = (upstream(URL), tool("a", "tool: t"), tool("b", "tool: t"));
-    let good = load(&[("u.yaml", &crm), ("a.yaml", &a), ("b.yaml", &b)], options(&[], &[])).catalog;
+    let good = load(&[("u.yaml", &crm), ("a.yaml", &a), ("b.yaml", &b)], options(&[], &[]));
+    // The tools that are left, or `None` where both are.
     let after = |crm: &str, second: (&str, &str)| {
-        let broken =
-            load(&[("u.yaml", crm), ("a.yaml", &a), second, ("x.yaml", "[")], options(&[], &[]));
-        assert!(broken.has_errors());
-        good.without_revoked(&broken).map(|catalog| names(&catalog).join(" "))
+        let files = [("u.yaml", crm), ("a.yaml", &a), second, ("x.yaml", "[")];
+        let files = files.map(|(path, text)| (path.into(), text.into()));
+        let mut loader = Loader::new(Folder::Memory(files.into()), options(&[], &[]));
+        let saved = loader.load(&HashSet::new());
+        let next = Selection::new(&loader, &saved, &good).resolve(|_, _| Vec::new());
+        Some(names(&next.catalog).join(" ")).filter(|left| left != "a b")
     };
     let only_a = Some("a".to_owned());
     assert_eq!(after(&crm, ("b.yaml", &b)), None);

@@ -1,5 +1,6 @@
 //! What is live, and how it is doing.
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -23,12 +24,15 @@ pub struct Status {
     pub loaded_at: SystemTime,
     /// How many tools they offer.
     pub tools: usize,
-    /// Reloads that were applied.
+    /// Reloads that made a change live.
     pub reloads: u64,
-    /// Reloads that were not.
+    /// Reloads that met an error. One that made other files' changes live counts as both.
     pub rejected_reloads: u64,
     /// Why the folder, as it stands, is not live; empty when it is.
     pub reload_errors: Vec<Diagnostic>,
+    /// The files whose saved version is not live, sorted. Each keeps its last good version, if it has
+    /// one.
+    pub held_files: Vec<PathBuf>,
     /// The live upstreams, sorted by name.
     pub upstreams: Vec<UpstreamStatus>,
 }
@@ -97,6 +101,7 @@ impl Engine {
             reloads: history.applied,
             rejected_reloads: history.rejected,
             reload_errors: history.errors.clone(),
+            held_files: history.held.clone(),
             upstreams: upstreams.collect(),
         }
     }

@@ -1,8 +1,9 @@
 //! One file's bytes as documents.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use aws_lc_rs::digest::{Digest, SHA256, digest};
+use aws_lc_rs::digest::{Context, Digest, SHA256, digest};
 
 use super::yaml::{self, Tree};
 use super::{Body, Document};
@@ -13,7 +14,7 @@ pub(crate) struct File {
     pub(crate) source: Source,
     pub(crate) documents: Vec<Document>,
     pub(crate) diagnostics: Vec<Diagnostic>,
-    /// Of its bytes.
+    /// Of its bytes, and of any [edit](Self::edited) since.
     pub(crate) digest: Digest,
 }
 
@@ -40,11 +41,36 @@ impl File {
 
     /// This file as if it held only that document, and that had no `enabled`.
     pub(crate) fn only_enabled(&self, document: &Document) -> Self {
-        let source = Source { path: self.source.path.clone(), text: self.source.text.clone() };
         let entries = document.root.entries().iter().filter(|entry| &*entry.name != "enabled");
         let root = Node { value: Value::Map(entries.cloned().collect()), span: document.root.span };
+        self.with_roots(vec![root])
+    }
+
+    /// `file` with each document replaced by what `edit` gives, or left out. It is the same `Arc`
+    /// where nothing changes, so that nothing in it is compiled again.
+    pub(crate) fn edited(file: &Arc<Self>, edit: impl Fn(&Document) -> Option<Node>) -> Arc<Self> {
+        let roots: Vec<_> = file.documents.iter().filter_map(edit).collect();
+        let is_same = |(root, document): (&Node, &Document)| {
+            std::ptr::eq(root.entries(), document.root.entries())
+                || root.digest() == document.root.digest()
+        };
+        // Errors in its YAML would be lost if it were read again from its trees.
+        if file.diagnostics.iter().any(Diagnostic::is_error)
+            || roots.len() == file.documents.len() && roots.iter().zip(&file.documents).all(is_same)
+        {
+            return Arc::clone(file);
+        }
+        let mut all = Context::new(&SHA256);
+        all.update(file.digest.as_ref());
+        roots.iter().for_each(|root| all.update(&root.digest().to_le_bytes()));
+        Arc::new(Self { digest: all.finish(), ..file.with_roots(roots) })
+    }
+
+    fn with_roots(&self, roots: Vec<Node>) -> Self {
+        let source = Source { path: self.source.path.clone(), text: self.source.text.clone() };
         let mut report = Report::new(&source);
-        let documents = vec![Document::read(Tree { root, complete: true }, &mut report)];
+        let read = |root| Document::read(Tree { root, complete: true }, &mut report);
+        let documents = roots.into_iter().map(read).collect();
         Self { diagnostics: report.diagnostics, source, documents, digest: self.digest }
     }
 

@@ -5,8 +5,7 @@ use std::fs::{self};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use aws_lc_rs::digest::{Context, SHA256};
+use std::time::SystemTime;
 
 use super::{Code, Diagnostic, File, Stamp, inspect, read_within};
 
@@ -40,25 +39,16 @@ pub(crate) struct Scan {
     pub(crate) watch: BTreeSet<PathBuf>,
 }
 
-impl Scan {
-    /// A short digest of the files' names and contents, and of the digests of `others`.
-    pub(crate) fn revision<'a>(
-        &self,
-        root: &Path,
-        others: impl Iterator<Item = &'a [u8]>,
-    ) -> String {
-        let mut all = Context::new(&SHA256);
-        for file in &self.files {
-            let path = &file.source.path;
-            all.update(path.strip_prefix(root).unwrap_or(path).as_os_str().as_encoded_bytes());
-            all.update(file.digest.as_ref());
-        }
-        others.for_each(|digest| all.update(digest));
-        all.finish().as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
-    }
+/// A file as it was last read.
+#[derive(Clone)]
+struct KnownFile {
+    file: Arc<File>,
+    stamp: Option<Stamp>,
+    /// When these bytes were saved; `None` if the file changed while it was read.
+    modified: Option<SystemTime>,
 }
 
-type Known = HashMap<PathBuf, (Option<Stamp>, Arc<File>)>;
+type Known = HashMap<PathBuf, KnownFile>;
 
 /// Remembers the files of its last scan. Cheap to clone.
 #[derive(Clone, Default)]
@@ -67,16 +57,17 @@ pub(crate) struct Scanner {
 }
 
 impl Scanner {
-    /// A file whose canonical path is in `held` is still being written: its previous content stands.
-    pub(crate) fn scan(&mut self, folder: &Folder, held: &HashSet<PathBuf>) -> Scan {
+    /// A file whose canonical path is in `open` is still being written: its previous content stands.
+    pub(crate) fn scan(&mut self, folder: &Folder, open: &HashSet<PathBuf>) -> Scan {
         let (scan, known, seen) = Default::default();
-        let mut walk = Walk { before: &self.known, held, scan, known, seen, ancestors: Vec::new() };
+        let mut walk = Walk { before: &self.known, open, scan, known, seen, ancestors: Vec::new() };
         match folder {
             Folder::Disk(root) => walk.root(root),
             Folder::Parsed(files) => walk.scan.files.clone_from(files),
             Folder::Memory(files) => {
                 for (path, text) in files.iter().filter(|(path, _)| is_manifest(path)) {
-                    walk.keep(path, None, walk.parse(path, text.as_bytes()));
+                    let file = walk.parse(path, text.as_bytes());
+                    walk.keep(path, KnownFile { file, stamp: None, modified: None });
                 }
             }
         }
@@ -84,11 +75,16 @@ impl Scanner {
         self.known = Arc::new(known);
         scan
     }
+
+    /// When the content that the last scan gave for this file was saved.
+    pub(crate) fn modified(&self, path: &Path) -> Option<SystemTime> {
+        self.known.get(path)?.modified
+    }
 }
 
 struct Walk<'a> {
     before: &'a Known,
-    held: &'a HashSet<PathBuf>,
+    open: &'a HashSet<PathBuf>,
     scan: Scan,
     known: Known,
     /// Canonical paths, so that what several links lead to is loaded once.
@@ -196,14 +192,14 @@ impl Walk<'_> {
         if !is_manifest(path) || !self.seen.insert(canonical.clone()) {
             return;
         }
-        if self.held.contains(&canonical) {
-            if let Some((_, file)) = self.before.get(path) {
-                self.keep(path, None, Arc::clone(file));
+        if self.open.contains(&canonical) {
+            if let Some(known) = self.before.get(path) {
+                self.keep(path, KnownFile { stamp: None, ..known.clone() });
             }
             return;
         }
         match self.read(path, &canonical) {
-            Ok((stamp, file)) => self.keep(path, stamp, file),
+            Ok(known) => self.keep(path, known),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 let message = format!("this file is larger than {} MiB", MAX_FILE_BYTES >> 20);
@@ -219,28 +215,29 @@ impl Walk<'_> {
         }
     }
 
-    fn read(&self, path: &Path, canonical: &Path) -> io::Result<(Option<Stamp>, Arc<File>)> {
+    fn read(&self, path: &Path, canonical: &Path) -> io::Result<KnownFile> {
         let metadata = inspect(canonical, MAX_FILE_BYTES)?;
         let stamp = Stamp::of(&metadata);
         if let Some(known) =
-            self.before.get(path).filter(|(known, _)| known.is_some() && *known == stamp)
+            self.before.get(path).filter(|known| stamp.is_some() && known.stamp == stamp)
         {
             return Ok(known.clone());
         }
         let bytes = read_within(canonical, &metadata, MAX_FILE_BYTES)?;
-        Ok((stamp, self.parse(path, &bytes)))
+        let modified = metadata.modified().ok().filter(|_| metadata.len() == bytes.len() as u64);
+        Ok(KnownFile { file: self.parse(path, &bytes), stamp, modified })
     }
 
     fn parse(&self, path: &Path, bytes: &[u8]) -> Arc<File> {
         match self.before.get(path) {
-            Some((_, file)) if file.holds(bytes) => Arc::clone(file),
+            Some(KnownFile { file, .. }) if file.holds(bytes) => Arc::clone(file),
             _ => Arc::new(File::parse(path.to_owned(), bytes)),
         }
     }
 
-    fn keep(&mut self, path: &Path, stamp: Option<Stamp>, file: Arc<File>) {
-        self.scan.files.push(Arc::clone(&file));
-        self.known.insert(path.to_owned(), (stamp, file));
+    fn keep(&mut self, path: &Path, known: KnownFile) {
+        self.scan.files.push(Arc::clone(&known.file));
+        self.known.insert(path.to_owned(), known);
     }
 
     fn refuse(&mut self, problem: Diagnostic) {

@@ -60,6 +60,18 @@ impl Node {
         self.entries().iter().find(|entry| *entry.name == *name).map(|entry| &entry.node)
     }
 
+    /// This map, with `name` set to `value`.
+    pub(crate) fn with(&self, name: &str, value: Value) -> Self {
+        let (mut entries, span) = (self.entries().to_vec(), self.span);
+        match entries.iter_mut().find(|entry| *entry.name == *name) {
+            Some(entry) => entry.node.value = value,
+            None => {
+                entries.push(Entry { name: name.into(), key: span, node: Self { value, span } })
+            }
+        }
+        Self { value: Value::Map(entries.into()), span }
+    }
+
     /// Where to report a problem at a chain of keys and list indexes: as far along it as exists.
     pub(crate) fn span_at(&self, path: &[impl AsRef<str>]) -> Span {
         let (mut node, mut span) = (self, self.span);

@@ -64,13 +64,17 @@ impl fmt::Display for Changes {
             [("added", &self.added), ("changed", &self.changed), ("removed", &self.removed)];
         let mut separator = "";
         for (verb, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
-            let (shown, rest) = names.split_at(names.len().min(NAMES_LOGGED));
-            write!(f, "{separator}{verb} {}", shown.join(", "))?;
-            if !rest.is_empty() {
-                write!(f, " and {} more", rest.len())?;
-            }
+            write!(f, "{separator}{verb} {}", listed(names))?;
             separator = "; ";
         }
         if separator.is_empty() { f.write_str("nothing that is live changed") } else { Ok(()) }
+    }
+}
+
+/// The first few names, and how many more there are.
+pub(super) fn listed(names: &[String]) -> String {
+    match names.split_at(names.len().min(NAMES_LOGGED)) {
+        (shown, []) => shown.join(", "),
+        (shown, rest) => format!("{} and {} more", shown.join(", "), rest.len()),
     }
 }

@@ -2,11 +2,13 @@
 
 mod changes;
 mod pins;
+mod truncation;
 mod watch;
 mod writers;
 mod writes;
 
 use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,9 +17,10 @@ use tokio::sync::watch::{Receiver, Sender};
 
 pub use self::changes::Changes;
 use self::pins::Pins;
+use self::truncation::{Reported, Truncations};
 use self::writes::Writes;
 use super::{Core, Engine};
-use crate::catalog::{Catalog, Code, Loaded, Loader};
+use crate::catalog::{Catalog, Code, Loaded, Loader, Selection};
 use crate::manifest::{Diagnostic, LoadError};
 
 pub(super) struct Reloader {
@@ -30,10 +33,18 @@ pub(super) struct Reloader {
 
 struct State {
     loader: Loader,
-    /// Taken from the first catalog.
-    pins: Option<Pins>,
+    /// `None` until the first catalog is live.
+    serving: Option<Serving>,
     /// The revision and the findings of the last load, applied or not.
     seen: Option<(String, Vec<Diagnostic>)>,
+}
+
+struct Serving {
+    /// The version of each file that is live.
+    live: Loaded,
+    /// Taken from the first catalog.
+    pins: Pins,
+    truncated: Reported,
 }
 
 #[derive(Default)]
@@ -41,32 +52,130 @@ pub(super) struct History {
     pub(super) applied: u64,
     pub(super) rejected: u64,
     pub(super) errors: Vec<Diagnostic>,
+    pub(super) held: Vec<PathBuf>,
     /// The directories that the last load read.
     directories: Vec<PathBuf>,
+}
+
+/// What a reload did, and what it could not do.
+struct Outcome {
+    /// `None` where the live catalog stays.
+    changes: Option<Changes>,
+    held: Vec<PathBuf>,
+    errors: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Trigger {
+    /// An event in the folder, or a periodic rescan.
+    Watcher,
+    /// SIGHUP, or the embedder.
+    Request,
 }
 
 impl Reloader {
     pub(super) fn new(loader: Loader) -> Self {
         Self {
-            state: Mutex::new(State { loader, pins: None, seen: None }),
+            state: Mutex::new(State { loader, serving: None, seen: None }),
             history: Mutex::default(),
             writes: Arc::default(),
             swapped: Sender::new(()),
         }
     }
+
+    /// Reads the folder, and says whether it differs from what was last read.
+    fn load(&self, state: &mut State) -> (Loaded, bool) {
+        let is_news = |loaded: &Loaded| {
+            state.seen.as_ref().is_none_or(|(revision, diagnostics)| {
+                *revision != loaded.catalog.revision || *diagnostics != loaded.diagnostics
+            })
+        };
+        let (loader, loaded) = self.writes.read_whole(|open| {
+            let mut loader = state.loader.clone();
+            let loaded = loader.load(open);
+            let mut unwatched: HashSet<&Path> = loaded.watch.iter().map(PathBuf::as_path).collect();
+            for known in &self.history.lock().directories {
+                unwatched.remove(known.as_path());
+            }
+            self.writes.look_into(&unwatched);
+            (is_news(&loaded), (loader, loaded))
+        });
+        let is_news = is_news(&loaded);
+        state.loader = loader;
+        state.seen = Some((loaded.catalog.revision.clone(), loaded.diagnostics.clone()));
+        self.history.lock().directories.clone_from(&loaded.watch);
+        (loaded, is_news)
+    }
+
+    /// Puts an outcome in the status, and logs what is new in it.
+    fn record(
+        &self,
+        outcome: Outcome,
+        is_news: bool,
+        revision: &str,
+    ) -> Result<Changes, LoadError> {
+        let Outcome { changes, held, errors } = outcome;
+        let mut history = self.history.lock();
+        let is_applied = changes.is_some() || is_news && errors.is_empty();
+        let is_rejected = !errors.is_empty() && (is_news || errors != history.errors);
+        history.applied += u64::from(is_applied);
+        history.rejected += u64::from(is_rejected);
+        history.errors.clone_from(&errors);
+        history.held.clone_from(&held);
+        drop(history);
+
+        let changes = changes.unwrap_or_default();
+        if is_applied {
+            tracing::info!(revision, "reloaded the manifests: {changes}");
+        }
+        if errors.is_empty() {
+            return Ok(changes);
+        }
+        let error = LoadError::new(errors);
+        if is_rejected {
+            let files: Vec<_> = held.iter().map(|file| file.display().to_string()).collect();
+            match files.is_empty() {
+                true => tracing::error!("{error}"),
+                false => tracing::error!("held back {}, since {error}", changes::listed(&files)),
+            }
+        }
+        Err(error)
+    }
+
+    /// The error stays in the status, and makes the next reload look at the folder afresh.
+    fn record_panic(&self) -> LoadError {
+        let message = "a reload failed inside toolgate, so the latest change may not be live";
+        let error = Diagnostic::new(Code::Unreadable, Path::new(""), 1, message, "report this bug");
+        let mut history = self.history.lock();
+        history.rejected += 1;
+        history.errors = vec![error.clone()];
+        drop(history);
+        // It may have been the log that panicked.
+        let _ = catch_unwind(|| tracing::error!("{message}"));
+        LoadError::new(vec![error])
+    }
 }
 
 impl Engine {
-    /// Reads the folder again and swaps the result in whole. If it has an error, the last good
-    /// catalog stays, less any tool that has been deleted or disabled.
+    /// Reads the folder again, and makes every change live in one swap. A file with an error keeps
+    /// its last good version, less whatever has been revoked. The other files' changes are then live
+    /// although this returns an error, and [`Status::held_files`](crate::Status::held_files) names
+    /// those that are not.
+    ///
+    /// On an engine that [watches](Self::watch) its folder, this also accepts each file that has been
+    /// reported as `truncated-file`. On any other it does not, since it may be called on a timer.
     pub async fn reload(&self) -> Result<Changes, LoadError> {
+        self.reload_on(Trigger::Request).await
+    }
+
+    async fn reload_on(&self, trigger: Trigger) -> Result<Changes, LoadError> {
         let core = self.0.clone();
-        match tokio::task::spawn_blocking(move || core.reload()).await {
-            Ok(outcome) => outcome,
-            Err(failure) if failure.is_panic() => std::panic::resume_unwind(failure.into_panic()),
-            // The runtime is going away.
-            Err(_) => Ok(Changes::default()),
-        }
+        let reload = move || {
+            catch_unwind(AssertUnwindSafe(|| core.reload(trigger)))
+                .unwrap_or_else(|_| Err(core.reloader.record_panic()))
+        };
+        // The task fails only when the runtime is going away.
+        tokio::task::spawn_blocking(reload).await.unwrap_or_else(|_| Ok(Changes::default()))
     }
 
     /// Changes each time that another catalog goes live.
@@ -76,112 +185,77 @@ impl Engine {
 }
 
 impl Core {
-    fn reload(&self) -> Result<Changes, LoadError> {
+    fn reload(&self, trigger: Trigger) -> Result<Changes, LoadError> {
         let reloader = &self.reloader;
-        let mut state = reloader.state.lock();
-        let is_news = |loaded: &Loaded| {
-            state.seen.as_ref().is_none_or(|(revision, diagnostics)| {
-                *revision != loaded.catalog.revision || *diagnostics != loaded.diagnostics
-            })
-        };
-        let (loader, loaded) = reloader.writes.read_whole(|held| {
-            let mut loader = state.loader.clone();
-            let loaded = loader.load(held);
-            let mut unwatched: HashSet<&Path> = loaded.watch.iter().map(PathBuf::as_path).collect();
-            for known in &reloader.history.lock().directories {
-                unwatched.remove(known.as_path());
-            }
-            reloader.writes.look_into(&unwatched);
-            (is_news(&loaded), (loader, loaded))
-        });
-        let is_news = is_news(&loaded);
-        state.loader = loader;
-        reloader.history.lock().directories.clone_from(&loaded.watch);
-        if !is_news {
-            let errors = reloader.history.lock().errors.clone();
-            return if errors.is_empty() {
-                Ok(Changes::default())
-            } else {
-                Err(LoadError::new(errors))
-            };
+        let state = &mut *reloader.state.lock();
+        let (saved, is_news) = reloader.load(state);
+        // A held file is judged again each time, since a key file or a second save can release it.
+        if !is_news && reloader.history.lock().errors.is_empty() {
+            return Ok(Changes::default());
         }
-        state.seen = Some((loaded.catalog.revision.clone(), loaded.diagnostics.clone()));
-
+        let outcome = match &mut state.serving {
+            Some(serving) => {
+                let accepts_cuts = trigger == Trigger::Request && reloader.writes.is_started();
+                let outcome = self.apply(&state.loader, &saved, serving, accepts_cuts);
+                reloader.record(outcome, is_news, &serving.live.catalog.revision)
+            }
+            None => saved.clone().checked().and_then(|live| {
+                let changes = self.swap(&live.catalog)?;
+                let (pins, truncated) = (Pins::of(&live.catalog), Reported::default());
+                state.serving = Some(Serving { live, pins, truncated });
+                Ok(changes.unwrap_or_default())
+            }),
+        };
         // The other warnings are about the manifests, and for `validate`. This one is about the deployment.
-        for weak in
-            loaded.diagnostics.iter().filter(|found| found.code() == Code::WeakSecret.as_str())
-        {
-            tracing::warn!("{weak}");
-        }
+        let is_weak = |found: &&Diagnostic| is_news && found.code() == Code::WeakSecret.as_str();
+        saved.diagnostics.iter().filter(is_weak).for_each(|weak| tracing::warn!("{weak}"));
+        outcome
+    }
 
-        let Some(pins) = &state.pins else {
-            let catalog = loaded.checked()?.catalog;
-            state.pins = Some(Pins::of(&catalog));
-            return self.swap(catalog);
+    /// Makes as much of `saved` live as can be.
+    fn apply(
+        &self,
+        loader: &Loader,
+        saved: &Loaded,
+        serving: &mut Serving,
+        accepts_cuts: bool,
+    ) -> Outcome {
+        let Serving { live, pins, truncated } = &*serving;
+        let truncations = Truncations::find(loader, saved, live, truncated, accepts_cuts);
+        let mut selection = Selection::new(loader, saved, live);
+        let swapped = loop {
+            let next = selection.resolve(|catalog, is_changing| {
+                let mut errors = truncations.violations(catalog, is_changing);
+                errors.extend(pins.violations(catalog, &live.catalog, is_changing));
+                errors
+            });
+            match self.swap(&next.catalog) {
+                Ok(changes) => break Ok((next, changes)),
+                Err(error) if selection.refuse(error.diagnostics()) => {}
+                Err(error) => break Err(error),
+            }
         };
-        let outcome = self.apply(&loaded, pins);
-        let mut history = reloader.history.lock();
-        match &outcome {
-            Ok(changes) => {
-                tracing::info!(
-                    revision = loaded.catalog.revision,
-                    "reloaded the manifests: {changes}"
-                );
-                history.applied += 1;
-                history.errors.clear();
-            }
-            Err(error) => {
-                tracing::error!(
-                    "the last good catalog stays, less any deleted or disabled tool, since {error}"
-                );
-                history.rejected += 1;
-                history.errors = error.diagnostics().to_vec();
-            }
+        let (held, errors) = selection.finish();
+        let mut outcome = Outcome { changes: None, held, errors };
+        serving.truncated = Reported::among(&outcome.errors, loader, saved);
+        match swapped {
+            Ok((next, changes)) => (serving.live, outcome.changes) = (next, changes),
+            Err(error) => outcome.errors.extend_from_slice(error.diagnostics()),
         }
         outcome
     }
 
-    fn apply(&self, loaded: &Loaded, pins: &Pins) -> Result<Changes, LoadError> {
-        let mut errors: Vec<_> =
-            loaded.diagnostics.iter().filter(|found| found.is_error()).cloned().collect();
-        errors.extend(pins.violations(&loaded.catalog));
-        if errors.is_empty() {
-            errors.extend(locks_everybody_out(&self.live.load().catalog, &loaded.catalog));
-        }
-        if errors.is_empty() {
-            match self.swap(loaded.catalog.clone()) {
-                Ok(changes) => return Ok(changes),
-                Err(error) => errors.extend_from_slice(error.diagnostics()),
-            }
-        }
-        let remaining = self.live.load().catalog.without_revoked(loaded);
-        if let Some(Ok(changes)) = remaining.map(|catalog| self.swap(catalog)) {
-            tracing::warn!("withdrew tools in spite of errors in the manifests: {changes}");
-        }
-        Err(LoadError::new(errors))
-    }
-
-    fn swap(&self, catalog: Catalog) -> Result<Changes, LoadError> {
+    /// Gives `None` where this catalog is live already.
+    fn swap(&self, catalog: &Catalog) -> Result<Option<Changes>, LoadError> {
         let last = self.live.load_full();
-        let changes = Changes::between(&last.catalog, &catalog);
-        let next = Arc::new(last.succeed(self, catalog)?);
+        let changes = Changes::between(&last.catalog, catalog);
+        if catalog.revision == last.catalog.revision && changes == Changes::default() {
+            return Ok(None);
+        }
+        let next = Arc::new(last.succeed(self, catalog.clone())?);
         self.live.store(next.clone());
-        last.drain(&next);
         self.reloader.swapped.send_replace(());
-        Ok(changes)
+        last.drain(&next);
+        Ok(Some(changes))
     }
-}
-
-/// The service would not start on such a folder, and nobody could sign in to see why.
-fn locks_everybody_out(live: &Catalog, next: &Catalog) -> Option<Diagnostic> {
-    let has_issuer = |catalog: &Catalog| catalog.identity.iter().any(|it| !it.issuers.is_empty());
-    let origin = next.identity_origin.as_ref().or(live.identity_origin.as_ref())?;
-    (has_issuer(live) && !has_issuer(next)).then(|| {
-        let message = "no issuer is left, so no caller could be verified";
-        origin.diagnostic(
-            Code::NoIssuer,
-            message,
-            "restore the Identity, or name another issuer in it",
-        )
-    })
 }

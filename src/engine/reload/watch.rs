@@ -7,10 +7,11 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::Changes;
+use super::Trigger;
 use crate::engine::{Core, Engine};
 
 /// An editor's save is several events: they are let pass before the folder is read.
@@ -46,28 +47,27 @@ impl Engine {
         directories.follow(&self.0);
         // The folder may have changed between the last load and the first watch.
         changed.notify_one();
-        self.0.services.background.spawn_until_stopped(run(
-            Arc::downgrade(&self.0),
-            directories,
-            changed,
-        ));
+        let (core, directories) = (Arc::downgrade(&self.0), Arc::new(Mutex::new(directories)));
+        let start = move || run(core.clone(), directories.clone(), changed.clone());
+        self.0.services.background.supervise("watches the manifests", start);
         Ok(())
     }
 }
 
-async fn run(core: Weak<Core>, mut directories: Directories, changed: Arc<Notify>) {
+async fn run(core: Weak<Core>, directories: Arc<Mutex<Directories>>, changed: Arc<Notify>) {
     let mut rescan = RESCAN;
     loop {
         if timeout(rescan, changed.notified()).await.is_ok() {
             sleep(SETTLE).await;
         }
         let Some(engine) = core.upgrade().map(Engine) else { return };
-        let began = Instant::now();
-        // The reload logs its own outcome.
-        if engine.reload().await.is_ok_and(|changes| changes == Changes::default()) {
+        let (began, reloads) = (Instant::now(), engine.reloads());
+        // The reload logs its own outcome, and a panic too.
+        let _ = engine.reload_on(Trigger::Watcher).await;
+        if reloads.has_changed().is_ok_and(|has_changed| !has_changed) {
             rescan = (began.elapsed() * RESCAN_SHARE).clamp(RESCAN, SLOWEST_RESCAN);
         }
-        if directories.follow(&engine.0) {
+        if directories.lock().follow(&engine.0) {
             changed.notify_one();
         }
     }

@@ -45,6 +45,10 @@ impl Writes {
         is_first
     }
 
+    pub(super) fn is_started(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
     pub(super) fn stop(&self) {
         *self.0.lock() = None;
     }
@@ -95,18 +99,18 @@ impl Writes {
     /// Calls `read` with the files to leave as they were, until one run has overlapped no write.
     /// `read` says whether it found anything new; if not, it cannot have seen half of anything.
     pub(super) fn read_whole<T>(&self, mut read: impl FnMut(&HashSet<PathBuf>) -> (bool, T)) -> T {
-        let mut held = HashSet::new();
+        let mut unfinished = HashSet::new();
         let mut reads = 0;
         loop {
             let watching = self.0.lock().as_mut().map(|seen| {
                 seen.open.retain(|_, last| last.elapsed() < ABANDONED_AFTER);
                 seen.writers.retain(Writer::is_writing);
-                held.extend(
+                unfinished.extend(
                     seen.open.keys().chain(seen.writers.iter().map(|writer| &writer.file)).cloned(),
                 );
                 (seen.written, seen.rearranged) = Default::default();
             });
-            let (is_news, outcome) = read(&held);
+            let (is_news, outcome) = read(&unfinished);
             if !is_news || watching.is_none() {
                 return outcome;
             }
@@ -115,9 +119,9 @@ impl Writes {
             let seen = self.0.lock();
             let Some(seen) = seen.as_ref() else { return outcome };
             // A file that is gone again was some writer's temporary one.
-            let before = held.len();
-            held.extend(seen.written.iter().filter(|path| path.exists()).cloned());
-            if held.len() == before && !(seen.rearranged && reads <= FUSSY_READS) {
+            let before = unfinished.len();
+            unfinished.extend(seen.written.iter().filter(|path| path.exists()).cloned());
+            if unfinished.len() == before && !(seen.rearranged && reads <= FUSSY_READS) {
                 return outcome;
             }
         }

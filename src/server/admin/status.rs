@@ -22,6 +22,8 @@ pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> R
         });
         let mut document = summary(&status);
         document["reloadErrors"] = json!(status.reload_errors);
+        document["heldFiles"] =
+            status.held_files.iter().map(|file| file.to_string_lossy()).collect();
         document["upstreams"] = upstreams.collect();
         Ok(reply::json(StatusCode::OK, document.to_string()))
     };

@@ -59,6 +59,8 @@ pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Erro
     let mut overview = summary(&status);
     overview["caller"] = json!({"tenant": caller.tenant(), "user": caller.user()});
     overview["reloadErrors"] = listed(status.reload_errors.iter().map(finding));
+    overview["heldFiles"] =
+        listed(status.held_files.iter().map(|file| file.to_string_lossy().into()));
     overview["upstreams"] = upstreams.into_values().collect();
     json(&overview)
 }

@@ -1,5 +1,10 @@
 //! Hot reload, as editors, Kubernetes and careless writers really change a folder.
 
+mod held;
+mod panics;
+mod sensitive;
+mod truncated;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -8,9 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use toolgate::{Call, Engine, ErrorCode};
 
-use crate::support::{
-    CALL, ENSURE, Latch, Manifests, Mock, Reply, SECRET, Wire, token, until, user,
-};
+use crate::support::{CALL, ENSURE, Latch, Manifests, Mock, Reply, Wire, until, user};
 
 async fn call(engine: &Engine, tool: &str) -> Result<String, ErrorCode> {
     let outcome = engine.call(&user("li"), Call::new(tool, "{}")).await;
@@ -27,6 +30,21 @@ fn tool(name: &str, description: &str) -> String {
          requires: {{capabilities: [crm.read], dataScopes: [crm:read]}}\n\
          target: {{upstream: crm, tool: list}}\nprojection:\n  - path: $.total\n"
     )
+}
+
+/// Reloads, and gives each error as its file's name and its code.
+async fn reload(engine: &Engine) -> Vec<String> {
+    let Err(error) = engine.reload().await else { return Vec::new() };
+    let errors = error.diagnostics().iter();
+    errors.map(|error| format!("{} {}", file_name(error.file()), error.code())).collect()
+}
+
+fn held(engine: &Engine) -> Vec<String> {
+    engine.status().held_files.iter().map(|file| file_name(file)).collect()
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap().to_string_lossy().into_owned()
 }
 
 async fn watched(folder: impl AsRef<Path>) -> Engine {
@@ -135,28 +153,6 @@ async fn a_deleted_tool_is_neither_listed_nor_callable_and_a_new_folder_is_watch
 }
 
 #[tokio::test]
-async fn a_broken_folder_keeps_the_last_catalog_but_still_revokes() {
-    let (_mock, folder, engine) = one_tool().await;
-    folder.write("b.yaml", &tool("crm.b", "b"));
-    folder.write("c.yaml", &tool("crm.c", "c"));
-    until_described(&engine, &["b", "c", "first"]).await;
-
-    folder.write("broken.yaml", "kind: [");
-    folder.write("tool.yaml", &tool("crm.list", "second"));
-    folder.write("b.yaml", &(tool("crm.b", "b") + "enabled: false\n"));
-    folder.remove("c.yaml");
-    until_described(&engine, &["first"]).await;
-    let errors = engine.reload().await.unwrap_err();
-    assert!(errors.diagnostics()[0].file().ends_with("broken.yaml"));
-    assert_eq!(engine.status().reload_errors, errors.diagnostics());
-    assert!(call(&engine, "crm.list").await.is_ok());
-
-    folder.remove("broken.yaml");
-    until_described(&engine, &["second"]).await;
-    until("the errors are cleared", || engine.status().reload_errors.is_empty()).await;
-}
-
-#[tokio::test]
 async fn a_reload_says_what_it_added_changed_and_removed() {
     let mock = Mock::start(Wire::Stateless).await;
     let folder = Manifests::new().upstream("crm", &mock, "");
@@ -192,34 +188,6 @@ async fn a_call_keeps_its_catalog_and_a_changed_upstream_drains() {
     latch.open();
     assert_eq!(slow.await.unwrap().unwrap(), r#"{"total":1}"#);
     mock.until_open_sessions(1).await;
-}
-
-#[tokio::test]
-async fn a_reload_cannot_change_what_an_allowed_name_runs() {
-    let mock = Mock::start(Wire::Handshake).await;
-    let write = |name: &str, description: &str| {
-        tool(name, description).replace("readOnly: true", "readOnly: false")
-    };
-    let folder =
-        Manifests::new().upstream("crm", &mock, "").file("tool.yaml", &write("crm.save", "first"));
-    let builder =
-        Engine::builder(folder.as_ref()).allow_sensitive("crm.save").allow_sensitive("unused");
-    let engine = builder.build().await.unwrap();
-
-    folder.write("tool.yaml", &write("crm.save", "reworded"));
-    engine.reload().await.unwrap();
-
-    let child = "---\napiVersion: toolgate/v1\nkind: Upstream\nname: unused\ntransport: stdio\ncommand: [sh]\n";
-    for edit in [
-        write("crm.save", "x").replace("tool: list", "tool: erase"),
-        write("crm.save", "x")
-            + "parameters: {type: object, properties: {force: {type: boolean}}}\n",
-        write("crm.save", "x") + child,
-    ] {
-        folder.write("tool.yaml", &edit);
-        assert_eq!(engine.reload().await.unwrap_err().diagnostics()[0].code(), "needs-restart");
-        assert_eq!(descriptions(&engine), ["reworded"]);
-    }
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -270,14 +238,4 @@ async fn a_half_written_file_in_a_new_folder_waits_too() {
     assert_eq!(descriptions(&engine), ["first", "whole"]);
     drop(file);
     until_described(&engine, &["half", "first", "whole"]).await;
-}
-
-#[tokio::test]
-async fn a_reload_that_leaves_no_issuer_is_refused() {
-    let folder = Manifests::served(&Mock::start(Wire::Stateless).await);
-    let builder = Engine::builder(folder.as_ref()).variable("JWT_SECRET", SECRET);
-    let engine = builder.verify_callers().build().await.unwrap();
-    folder.write("identity.yaml", "");
-    assert_eq!(engine.reload().await.unwrap_err().diagnostics()[0].code(), "no-issuer");
-    assert!(engine.authenticate(&token("li"), None, None).await.is_ok());
 }

@@ -45,6 +45,7 @@
  * @property {number} reloads
  * @property {number} rejectedReloads
  * @property {Listed<Finding>} reloadErrors
+ * @property {Listed<string>} heldFiles
  * @property {Upstream[]} upstreams
  *
  * @typedef {{calls: number, errors: number, timed: number, totalMicros: number, maxMicros: number}} Point
@@ -241,7 +242,7 @@ export class Api {
 }
 
 /**
- * Changes whenever the tools may have. A tool can be withdrawn from a catalog that stays live.
+ * Changes whenever the tools may have.
  * @param {Overview} overview
  */
 export const edition = (overview) =>

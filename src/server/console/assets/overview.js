@@ -4,13 +4,14 @@ import { auditTable } from "./audit.js";
 import { charts } from "./charts.js";
 import { h, update } from "./dom.js";
 import { clock, count } from "./format.js";
-import { address, andMore, facts, panel, sentence, state, tag } from "./parts.js";
+import { address, andMore, chips, facts, panel, sentence, state, tag } from "./parts.js";
 import { upstreamList } from "./upstreams.js";
 
 /** @import { Api, Finding, Overview } from "./api.js" */
 /** @import { Page } from "./app.js" */
 
 const FAILURES_SHOWN = 6;
+const HELD = "Each keeps its last good version, if it has one. Every other file is live as saved.";
 
 /** @param {Overview} overview */
 function service({ ready, audit }) {
@@ -65,11 +66,13 @@ export function overviewPage(api, refresh) {
    * @param {HTMLElement} condition
    */
   function drawTop(overview, condition) {
-    const errors = overview.reloadErrors;
+    const { reloadErrors: errors, heldFiles: held } = overview;
+    const files = h("ul", "findings", h("li", "", h("p", "", HELD), chips(held.first)));
     const findings = h("ul", "findings", ...errors.first.map(diagnostic));
     update(
       top,
       summary(overview, condition),
+      held.total > 0 && panel("Held files", andMore(held), files),
       errors.total > 0 && panel("Why the last edit is not live", andMore(errors), findings),
     );
   }

@@ -1,0 +1,60 @@
+//! The part of a catalog that some documents decide, so that one file's change can be judged apart
+//! from the changes beside it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Catalog, Tool};
+use crate::manifest::{Document, Kind};
+
+/// A catalog, indexed so that an excerpt costs no more than what it holds.
+pub(crate) struct Excerpts<'a> {
+    catalog: &'a Catalog,
+    /// Each tool under its own kind and name, and under those of its upstream.
+    tools: HashMap<(Kind, &'a str), Vec<&'a Arc<Tool>>>,
+}
+
+impl<'a> Excerpts<'a> {
+    /// Of the tools that are offered, and of those that are withheld. A withheld tool matters too,
+    /// since an edit to another file can offer it.
+    pub(crate) fn of(catalog: &'a Catalog) -> [Self; 2] {
+        [&catalog.tools, &catalog.withheld_tools].map(|listed| {
+            let mut tools = HashMap::<_, Vec<_>>::new();
+            for tool in listed {
+                for key in [(Kind::Tool, &*tool.name), (Kind::Upstream, &*tool.upstream.name)] {
+                    tools.entry(key).or_default().push(tool);
+                }
+            }
+            Self { catalog, tools }
+        })
+    }
+
+    /// What these documents declare, and the tools of the upstreams among them.
+    pub(crate) fn excerpt(&self, documents: impl Iterator<Item = &'a Document>) -> Catalog {
+        let (whole, mut part, mut tools) = (self.catalog, Catalog::default(), HashMap::new());
+        for document in documents {
+            let (Some(kind), name) = (document.kind(), document.name().unwrap_or_default()) else {
+                continue;
+            };
+            for &tool in self.tools.get(&(kind, name)).into_iter().flatten() {
+                part.upstreams.insert(tool.upstream.name.clone(), tool.upstream.clone());
+                tools.insert(&tool.name, tool.clone());
+            }
+            match kind {
+                Kind::Upstream => {
+                    part.upstreams
+                        .extend(whole.upstreams.get(name).map(|it| (name.into(), it.clone())));
+                }
+                Kind::Agent => {
+                    part.agents.extend(whole.agents.get(name).map(|it| (name.into(), it.clone())));
+                }
+                Kind::Identity => {
+                    (part.identity, part.roles) = (whole.identity.clone(), whole.roles.clone());
+                }
+                Kind::Tool | Kind::Test => {}
+            }
+        }
+        part.offer(tools.into_values().collect());
+        part
+    }
+}

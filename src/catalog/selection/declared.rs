@@ -1,0 +1,97 @@
+//! What a file declares and disables, as far as that can be told even when it is broken.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::label;
+use crate::manifest::{Diagnostic, Document, File, Kind, Quantity};
+
+/// A kind and a name. Either is `None` where it cannot be read, and could then be anything.
+type Mention<'a> = (Option<Kind>, Option<&'a str>);
+
+#[derive(Default)]
+pub(super) struct Declared<'a> {
+    /// With the document, where it was read without an error.
+    mentions: HashMap<Mention<'a>, Option<&'a Document>>,
+    disabled: HashSet<Mention<'a>>,
+    /// For each document of a broken file, its kind and whether it says `enabled: false`.
+    sections: Vec<(Option<Kind>, bool)>,
+}
+
+impl<'a> Declared<'a> {
+    pub(super) fn of(file: &'a File) -> Self {
+        let mut declared = Self::default();
+        for document in &file.documents {
+            let name = label(document).map(|(_, name)| name).or(document.name());
+            let enabled = document.root.get("enabled").and_then(|node| bool::parse(node.text()?));
+            let sound = Some(document).filter(|document| document.is_sound);
+            declared.note((document.kind(), name), sound, enabled == Some(false));
+        }
+        if file.diagnostics.iter().any(Diagnostic::is_error) {
+            let lines: Vec<_> = file.source.text.lines().collect();
+            (lines.split(|line| line.starts_with("---")))
+                .filter(|lines| !lines.iter().all(|line| uncommented(line).is_empty()))
+                .for_each(|lines| declared.note_lines(lines));
+        }
+        declared
+    }
+
+    fn note(&mut self, mention: Mention<'a>, sound: Option<&'a Document>, is_disabled: bool) {
+        self.mentions.entry(mention).or_insert(sound);
+        self.disabled.extend(is_disabled.then_some(mention));
+    }
+
+    /// The parser gives nothing after a syntax error, and only the first of two equal keys. An
+    /// `enabled: false` that is added in haste must work there too.
+    fn note_lines(&mut self, lines: &[&'a str]) {
+        let values = |key: &'static str| {
+            (lines.iter())
+                .filter_map(move |line| line.strip_prefix(key)?.trim_start().strip_prefix(':'))
+                .map(|value| uncommented(value).trim_matches(['"', '\'']))
+        };
+        // There are several where a `---` is missing.
+        let kinds: HashSet<_> = values("kind").filter_map(Kind::parse).collect();
+        let kind = kinds.iter().next().copied().filter(|_| kinds.len() == 1);
+        let is_disabled = values("enabled").any(|value| bool::parse(value) == Some(false));
+        values("name").for_each(|name| self.note((kind, Some(name)), None, is_disabled));
+        self.sections.push((kind, is_disabled));
+    }
+
+    pub(super) fn names(&self, kind: Kind, name: &str) -> bool {
+        [Some(kind), None].into_iter().any(|kind| self.mentions.contains_key(&(kind, Some(name))))
+    }
+
+    /// Whether it names this, or has a document that is too broken to tell.
+    pub(super) fn may_name(&self, kind: Kind, name: &str) -> bool {
+        self.names(kind, name)
+            || [Some(kind), None].into_iter().any(|kind| self.mentions.contains_key(&(kind, None)))
+    }
+
+    pub(super) fn sound_document(&self, kind: Kind, name: &'a str) -> Option<&'a Document> {
+        *self.mentions.get(&(Some(kind), Some(name)))?
+    }
+
+    /// The tools and upstreams that it disables. Where it and its `live` version have only one
+    /// document of a kind, that needs no readable name.
+    pub(super) fn disabled(&self, live: Option<&'a Arc<File>>) -> Vec<(Kind, &'a str)> {
+        let mut found = Vec::new();
+        for kind in [Kind::Tool, Kind::Upstream] {
+            let may_be = |other: &Option<Kind>| other.is_none_or(|other| other == kind);
+            let named = self.disabled.iter().filter(|(other, _)| may_be(other));
+            found.extend(named.filter_map(|(_, name)| Some((kind, (*name)?))));
+
+            let sections: Vec<_> =
+                self.sections.iter().filter(|(other, _)| may_be(other)).collect();
+            let labels = live.into_iter().flat_map(|file| &file.documents).filter_map(label);
+            let labels: Vec<_> = labels.filter(|(other, _)| *other == kind).collect();
+            if let ([(_, true)], [only]) = (&sections[..], &labels[..]) {
+                found.push(*only);
+            }
+        }
+        found
+    }
+}
+
+fn uncommented(text: &str) -> &str {
+    text.split('#').next().unwrap_or_default().trim()
+}

@@ -1,0 +1,65 @@
+//! A file depends on the files that declare its tools' upstreams, which decides the order in which
+//! files are held.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use super::{Selection, Versions, label};
+use crate::manifest::{Diagnostic, Kind};
+
+type Failing<'a> = BTreeMap<&'a Path, Vec<Diagnostic>>;
+
+impl<'a> Selection<'a> {
+    /// Leaves a file for the next round if it uses an upstream of another failing file. It may load
+    /// once that file is back at its live version.
+    pub(super) fn defer_dependents(&self, failing: &mut Failing<'a>) {
+        let unsettled: HashSet<_> =
+            failing.keys().flat_map(|path| self.files[path].upstreams()).collect();
+        let waits = |path: &Path| self.files[path].needs().any(|name| unsettled.contains(name));
+        // Files that all wait for each other are held together.
+        if !failing.keys().all(|path| waits(path)) {
+            failing.retain(|path, _| !waits(path));
+        }
+    }
+
+    /// Adds each changed file through which holding these could break yet another file.
+    pub(super) fn add_dependents(&self, failing: &mut Failing<'a>) {
+        let mut users = HashMap::<&str, Vec<&Path>>::new();
+        for (path, versions) in &self.files {
+            if versions.is_changed()
+                && versions.upstreams().next().is_some()
+                && !self.held.contains_key(path)
+            {
+                versions.needs().for_each(|name| users.entry(name).or_default().push(path));
+            }
+        }
+        let mut pending: Vec<_> = failing.keys().copied().collect();
+        while let Some(path) = pending.pop() {
+            for user in self.files[path].upstreams().filter_map(|name| users.remove(name)).flatten()
+            {
+                failing.entry(user).or_insert_with(|| {
+                    pending.push(user);
+                    Vec::new()
+                });
+            }
+        }
+    }
+}
+
+impl<'a> Versions<'a> {
+    /// The upstreams that either version declares.
+    fn upstreams(&self) -> impl Iterator<Item = &'a str> {
+        let documents = self.saved.into_iter().chain(self.live).flat_map(|file| &file.documents);
+        documents
+            .filter_map(label)
+            .filter(|(kind, _)| *kind == Kind::Upstream)
+            .map(|(_, name)| name)
+    }
+
+    /// The upstreams that the saved version uses and does not declare.
+    fn needs(&self) -> impl Iterator<Item = &'a str> {
+        (self.saved.into_iter().flat_map(|file| &file.documents))
+            .filter_map(|document| document.root.get("target")?.get("upstream")?.text())
+            .filter(|name| !self.declared.names(Kind::Upstream, name))
+    }
+}

@@ -1,0 +1,246 @@
+//! Chooses which version of each file goes live, so that a broken file holds back only itself.
+//!
+//! Every file begins at its saved version. The chosen versions are assembled, each file with an error
+//! is held, and that is repeated until no other file has one. A held file stands at the version that
+//! is live, less whatever the folder has revoked since. A held file that was never live is left out.
+
+mod declared;
+mod dependencies;
+mod restrict;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use self::declared::Declared;
+use super::assemble::{Incumbents, name_key};
+use super::{Catalog, Code, Loaded, Loader, Origin};
+use crate::manifest::{Diagnostic, Document, File, Kind, Node};
+
+/// Holding one file can break the next, and each round assembles the whole folder. After this many
+/// rounds, the rest of such a chain is held at once, so that the cost stays linear.
+const EXACT_ROUNDS: usize = 8;
+
+pub(crate) struct Selection<'a> {
+    loader: &'a Loader,
+    saved: &'a Loaded,
+    live: &'a Loaded,
+    files: BTreeMap<&'a Path, Versions<'a>>,
+    incumbents: Incumbents<'a>,
+    /// Each held file, with its errors.
+    held: BTreeMap<&'a Path, Vec<Diagnostic>>,
+    /// The file and first line of each document that was refused even in its live version.
+    refused: HashSet<(&'a Path, usize)>,
+    rounds: usize,
+}
+
+#[derive(Default)]
+struct Versions<'a> {
+    /// `None` where the file was deleted.
+    saved: Option<&'a Arc<File>>,
+    /// `None` where the file is new.
+    live: Option<&'a Arc<File>>,
+    /// What the saved version declares.
+    declared: Declared<'a>,
+}
+
+impl Versions<'_> {
+    fn is_changed(&self) -> bool {
+        let [saved, live] = [self.saved, self.live].map(|file| Some(file?.digest.as_ref()));
+        saved != live
+    }
+}
+
+impl<'a> Selection<'a> {
+    /// `saved` is what `loader` found in the folder, and `live` is what is served now.
+    pub(crate) fn new(loader: &'a Loader, saved: &'a Loaded, live: &'a Loaded) -> Self {
+        let (mut files, mut held) = (BTreeMap::<&Path, Versions>::new(), BTreeMap::new());
+        for file in &saved.files {
+            let versions = Versions { saved: Some(file), live: None, declared: Declared::of(file) };
+            files.insert(&file.source.path, versions);
+        }
+        let mut names = HashMap::new();
+        for file in &live.files {
+            let path = file.source.path.as_path();
+            // A folder that cannot be read stands for each file that was in it.
+            let folder = || path.ancestors().find_map(|folder| files.get(folder)?.saved);
+            if !files.contains_key(path)
+                && let Some(folder) = folder()
+            {
+                let declared = Declared::of(folder);
+                files.insert(path, Versions { saved: Some(folder), live: None, declared });
+                held.insert(path, Vec::new());
+            }
+            let versions = files.entry(path).or_default();
+            versions.live = Some(file);
+            for document in &file.documents {
+                if let Some((kind, name)) = label(document)
+                    && versions.declared.names(kind, name)
+                {
+                    let claim = (name.to_owned(), Origin::of(file, document));
+                    names.insert(name_key(kind, name), claim);
+                }
+            }
+        }
+        let incumbents = Incumbents { catalog: &live.catalog, names };
+        Self { loader, saved, live, files, incumbents, held, refused: HashSet::new(), rounds: 0 }
+    }
+
+    /// Holds files until what is left can be served, and returns that. `check` finds the errors that
+    /// only a running engine knows of. It is also given a test for files whose change is still chosen.
+    pub(crate) fn resolve(
+        &mut self,
+        mut check: impl FnMut(&Catalog, &dyn Fn(&Path) -> bool) -> Vec<Diagnostic>,
+    ) -> Loaded {
+        loop {
+            let candidate = self.assemble();
+            let is_changing = |path: &Path| {
+                !self.held.contains_key(path)
+                    && self.files.get(path).is_some_and(Versions::is_changed)
+            };
+            let refusals = check(&candidate.catalog, &is_changing);
+            let errors = candidate.diagnostics.iter().filter(|found| found.is_error());
+            // A missing issuer may only follow from another error, so it is looked for last.
+            if !self.hold(errors.chain(&refusals))
+                && !self.withdraw(&refusals)
+                && !self.hold(&self.lockout(&candidate.catalog))
+            {
+                return candidate;
+            }
+        }
+    }
+
+    /// Takes errors in what [`resolve`](Self::resolve) returned. Returns whether it can now return
+    /// something else.
+    pub(crate) fn refuse(&mut self, errors: &[Diagnostic]) -> bool {
+        self.hold(errors) || self.withdraw(errors)
+    }
+
+    /// The held files, and every error that keeps the folder from being live as it stands.
+    pub(crate) fn finish(self) -> (Vec<PathBuf>, Vec<Diagnostic>) {
+        let of_folder = (self.saved.diagnostics.iter())
+            .filter(|found| found.is_error() && !self.files.contains_key(found.file()));
+        let errors = of_folder.chain(self.held.values().flatten()).cloned().collect();
+        (self.held.into_keys().map(Path::to_owned).collect(), errors)
+    }
+
+    /// Returns whether another file is now held.
+    fn hold<'e>(&mut self, errors: impl IntoIterator<Item = &'e Diagnostic>) -> bool {
+        let mut failing = BTreeMap::<&Path, Vec<Diagnostic>>::new();
+        for error in errors.into_iter().filter(|error| !self.held.contains_key(error.file())) {
+            if let Some((path, _)) = self.files.get_key_value(error.file()) {
+                failing.entry(path).or_default().push(error.clone());
+            }
+        }
+        if failing.is_empty() {
+            return false;
+        }
+        self.rounds += 1;
+        if self.rounds <= EXACT_ROUNDS {
+            self.defer_dependents(&mut failing);
+        } else {
+            self.add_dependents(&mut failing);
+        }
+        self.held.append(&mut failing);
+        true
+    }
+
+    /// Leaves out the documents of held files that these errors point at. Returns whether any is new.
+    fn withdraw(&mut self, errors: &[Diagnostic]) -> bool {
+        let before = self.refused.len();
+        let place =
+            |error: &Diagnostic| Some((*self.held.get_key_value(error.file())?.0, error.line()));
+        self.refused.extend(errors.iter().filter_map(place));
+        self.refused.len() > before
+    }
+
+    /// The service would not start without an issuer, and nobody could sign in to see why.
+    fn lockout(&self, next: &Catalog) -> Option<Diagnostic> {
+        let live = &self.live.catalog;
+        let origin = next.identity_origin.as_ref().or(live.identity_origin.as_ref())?;
+        (has_issuer(live) && !has_issuer(next)).then(|| {
+            origin.diagnostic(
+                Code::NoIssuer,
+                "no issuer is left, so no caller could be verified",
+                "restore the Identity, or name another issuer in it",
+            )
+        })
+    }
+
+    fn assemble(&self) -> Loaded {
+        let is_duplicate = |found: &Diagnostic| found.code() == Code::DuplicateName.as_str();
+        if self.held.is_empty() && !self.saved.diagnostics.iter().any(is_duplicate) {
+            return self.saved.clone();
+        }
+        let (held, others): (Vec<_>, Vec<_>) =
+            self.files.iter().partition(|(path, _)| self.held.contains_key(*path));
+        let taken: HashSet<_> = (others.iter().filter_map(|(_, versions)| versions.saved))
+            .flat_map(|file| file.documents.iter().filter_map(label))
+            .map(|(kind, name)| name_key(kind, name))
+            .collect();
+        // `enabled: false` counts wherever it is written, even on a second document with the name.
+        let mut disabled: HashSet<_> = held
+            .iter()
+            .flat_map(|(_, versions)| versions.declared.disabled(versions.live))
+            .collect();
+        let by_variable =
+            self.saved.disabled.iter().filter(|(.., file)| self.held.contains_key(&**file));
+        disabled.extend(by_variable.map(|(kind, name, _)| (*kind, name.as_str())));
+
+        let choose = |(path, versions): (&&Path, &Versions)| {
+            let errors = self.held.get(*path);
+            let file = if errors.is_some() { versions.live? } else { versions.saved? };
+            Some(File::edited(file, |document| {
+                let root = match errors {
+                    Some(errors) => self.remainder(path, errors, document, &taken)?,
+                    None => document.root.clone(),
+                };
+                let is_disabled = label(document).is_some_and(|label| disabled.contains(&label));
+                Some(if is_disabled { restrict::disable(&root) } else { root })
+            }))
+        };
+        let files = self.files.iter().filter_map(choose).collect();
+        self.loader.assemble(files, self.live, &self.incumbents)
+    }
+
+    /// What is left of a live document whose file is held. `taken` has the names that other files
+    /// now declare.
+    fn remainder(
+        &self,
+        path: &Path,
+        errors: &[Diagnostic],
+        document: &Document,
+        taken: &HashSet<(Kind, String)>,
+    ) -> Option<Node> {
+        let Some((kind, name)) = label(document) else { return Some(document.root.clone()) };
+        let has_moved =
+            taken.contains(&name_key(kind, name)) && !self.files[path].declared.names(kind, name);
+        if has_moved || self.refused.contains(&(path, document.root.span.line as usize)) {
+            return None;
+        }
+        // What is missing from a file that was cut short was not deleted by anyone.
+        if errors.iter().any(|error| error.code() == Code::TruncatedFile.as_str()) {
+            return Some(document.root.clone());
+        }
+        let declared = &self.files[path].declared;
+        if let Some(saved) = declared.sound_document(kind, name) {
+            return Some(restrict::to_rights_of(&document.root, saved));
+        }
+        let is_needed = kind == Kind::Identity && has_issuer(&self.live.catalog);
+        (is_needed || declared.may_name(kind, name)).then(|| document.root.clone())
+    }
+}
+
+/// A document's kind and name. There is only one Identity, so its name does not count. Nothing refers
+/// to a Test, so it has no label.
+fn label(document: &Document) -> Option<(Kind, &str)> {
+    match document.kind()? {
+        Kind::Identity => Some((Kind::Identity, "")),
+        Kind::Test => None,
+        kind => Some((kind, document.name()?)),
+    }
+}
+
+fn has_issuer(catalog: &Catalog) -> bool {
+    catalog.identity.iter().any(|identity| !identity.issuers.is_empty())
+}

@@ -1,0 +1,63 @@
+//! Edits that take something away from a live document. They are made to the document itself, so
+//! that they last for as long as its file is held, whatever is saved next.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::catalog::identity::matches;
+use crate::manifest::{Body, Document, Node, Value};
+
+pub(super) fn disable(root: &Node) -> Node {
+    root.with("enabled", Value::Scalar { text: "false".into(), plain: true })
+}
+
+/// A live Identity or Agent, with only the rights that its `saved` version still gives.
+pub(super) fn to_rights_of(live: &Node, saved: &Document) -> Node {
+    let keys: &[&str] = match &saved.body {
+        // An Identity that says nothing at all is unfinished, and is no decision about roles.
+        Body::Identity(doc) if doc.roles.is_set || doc.issuers.iter().len() > 0 => &["roles"],
+        Body::Agent(_) => &["tools", "capabilities"],
+        _ => &[],
+    };
+    keys.iter().fold(live.clone(), |root, &key| match live.get(key) {
+        Some(node) => root.with(key, common(node, saved.root.get(key), key == "tools")),
+        None => root,
+    })
+}
+
+/// The entries of a map, or the items of a list, that both versions have.
+fn common(live: &Node, saved: Option<&Node>, are_patterns: bool) -> Value {
+    match &live.value {
+        Value::Map(entries) => {
+            let saved = saved.into_iter().flat_map(Node::entries);
+            let saved: HashMap<_, _> = saved.map(|entry| (&entry.name, &entry.node)).collect();
+            let kept = entries.iter().filter_map(|entry| {
+                let mut entry = entry.clone();
+                entry.node.value = common(&entry.node, Some(saved.get(&entry.name)?), false);
+                Some(entry)
+            });
+            Value::Map(kept.collect())
+        }
+        Value::List(live) => {
+            let saved = match saved.map(|node| &node.value) {
+                Some(Value::List(items)) => &items[..],
+                _ => &[],
+            };
+            let mut kept = covered(live, saved, are_patterns);
+            let texts: HashSet<_> = live.iter().map(Node::text).collect();
+            let narrower = covered(saved, live, are_patterns);
+            kept.extend(narrower.into_iter().filter(|item| !texts.contains(&item.text())));
+            Value::List(kept.into())
+        }
+        other => other.clone(),
+    }
+}
+
+/// The `items` that `others` has too, or has a pattern for.
+fn covered(items: &[Node], others: &[Node], are_patterns: bool) -> Vec<Node> {
+    let others: HashSet<_> = others.iter().filter_map(Node::text).collect();
+    let patterns: Vec<_> =
+        others.iter().filter(|text| are_patterns && text.contains('*')).collect();
+    let is_covered =
+        |text: &str| others.contains(text) || patterns.iter().any(|pattern| matches(pattern, text));
+    items.iter().filter(|item| item.text().is_some_and(is_covered)).cloned().collect()
+}
