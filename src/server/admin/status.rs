@@ -13,11 +13,11 @@ use crate::engine::Status;
 use crate::server::reply;
 
 pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
-    let answer = async |_: &Caller, _: &[u8]| {
+    let answer = async |caller: &Caller, _: &[u8]| {
         let status = admin.service.engine.status();
         let upstreams = status.upstreams.iter().map(|upstream| {
             let mut shown = json!(upstream);
-            shown["sync"] = json!(admin.syncs.status(&upstream.name));
+            shown["sync"] = json!(admin.syncs.status_for(&upstream.name, Some(caller)));
             shown
         });
         let mut document = summary(&status);

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::route::{Asked, json};
 use super::tools::{source, withheld_reason};
+use crate::caller::Caller;
 use crate::catalog::{Catalog, Target, Tool};
 use crate::error::Error;
 use crate::manifest::Diagnostic;
@@ -40,10 +41,10 @@ pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Erro
             "name": name,
             "source": catalog.upstream_origins.get(name).map(source),
             "transport": live.transport,
-            "lastCall": admin.activity.last_call(name),
+            "lastCall": admin.last_call(caller, name),
             "tools": tools.len(),
             "live": live,
-            "sync": catalog.locks.contains_key(name).then(|| sync_state(admin, &catalog, name, &tools)),
+            "sync": catalog.locks.contains_key(name).then(|| sync_state(admin, caller, &catalog, name, &tools)),
         });
         upstreams.insert(name, row);
     }
@@ -65,8 +66,14 @@ pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Erro
     json(&overview)
 }
 
-fn sync_state(admin: &Admin, catalog: &Catalog, name: &str, tools: &[&Tool]) -> Value {
-    let mut sync = json!(admin.syncs.status(name));
+fn sync_state(
+    admin: &Admin,
+    caller: &Caller,
+    catalog: &Catalog,
+    name: &str,
+    tools: &[&Tool],
+) -> Value {
+    let mut sync = json!(admin.syncs.status_for(name, Some(caller)));
     let lock = catalog.locks.get(name).and_then(|file| file.lock());
     // Where the upstream itself has not said what it offers, its lock file still does.
     if let (Some(lock), Some("never" | "failed")) = (lock, sync["state"].as_str()) {

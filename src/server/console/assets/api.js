@@ -61,7 +61,6 @@
  * @property {number} attempts
  * @property {?string} error
  * @property {?Caller} caller
- * @property {boolean} isCallerHidden it is another tenant's
  *
  * @typedef {{stepSeconds: number, points: ?Point[], namesCallers: boolean, lines: Line[]}} Activity
  *
