@@ -1,4 +1,4 @@
-//! `result.errors: show`: an upstream's own words, shortened and cleared of all that is secret.
+//! `result.errors: show`: the message of an upstream's error, shortened and cleared of all that is secret.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -7,26 +7,25 @@ use regex::{Captures, Regex};
 
 use crate::catalog::Tool;
 use crate::error::Error;
+use crate::projection::error_message;
 use crate::secret::Secret;
 use crate::upstream::{Access, Fault};
 
 const MAX_SHOWN_CHARS: usize = 500;
 
-/// Adds the upstream's own words to the message where the tool asks for them, and to no log.
+/// Adds the upstream's message to the error where the tool asks for it, and to no log. The data that
+/// came with the message has passed no projection, so it is never shown.
 pub(super) fn disclose(
     tool: &Tool,
     fault: Fault,
     access: &Access,
     secrets: impl FnOnce() -> Vec<Secret>,
 ) -> Fault {
-    let Some(said) =
-        fault.said.as_deref().filter(|said| tool.shows_errors && !said.trim().is_empty())
-    else {
-        return fault;
-    };
+    let said = fault.said.as_deref().filter(|_| tool.shows_errors).map(error_message);
+    let Some(said) = said.filter(|said| !said.is_empty()) else { return fault };
     let (secrets, principal) = (secrets(), &access.principal);
     let profiles = principal.profile.values().chain(principal.caller.profile().values());
-    let cleared = strike(&unescape(said), secrets.iter().map(Secret::expose).chain(profiles));
+    let cleared = strike(&unescape(&said), secrets.iter().map(Secret::expose).chain(profiles));
     let mut shown: String = cleared.trim().chars().take(MAX_SHOWN_CHARS).collect();
     if shown.len() < cleared.trim().len() {
         shown.push('…');
@@ -36,7 +35,7 @@ pub(super) fn disclose(
 }
 
 /// Undoes the escapes that JSON and HTML writers use where none is needed, behind which a token or an
-/// address would not be recognised. The text may be cut short, so it cannot be parsed instead.
+/// address would not be recognised. A message may quote such text at any depth.
 fn unescape(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\\+/|(?:\\+u|&#x)([[:xdigit:]]{1,4});?|&#([0-9]{1,5});")
@@ -50,7 +49,8 @@ fn unescape(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// Replaces each hidden value, in any case and also as a URL would spell it, and every URL.
+/// Replaces each hidden value, in any case and also as a URL would spell it, and every URL. It
+/// stops once it has more than can be shown.
 fn strike<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
     let spellings = |value: &str| {
         [value.to_owned(), url::form_urlencoded::byte_serialize(value.as_bytes()).collect()]
@@ -60,13 +60,15 @@ fn strike<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
     // The longest first, so that one value inside another leaves nothing of the outer one.
     hidden.sort_by_key(|value| std::cmp::Reverse(value.len()));
     let (mut out, mut rest) = (String::new(), text);
-    while let Some(next) = rest.chars().next() {
+    while let Some(next) = rest.chars().next()
+        && out.len() <= 2 * MAX_SHOWN_CHARS * char::MAX.len_utf8()
+    {
         let begins = |value: &str| {
             rest.get(..value.len()).is_some_and(|start| start.eq_ignore_ascii_case(value))
         };
         let url = || {
-            let end = rest.find(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '>'));
-            (begins("http://") || begins("https://")).then(|| end.unwrap_or(rest.len()))
+            let ends = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '>');
+            (begins("http://") || begins("https://")).then(|| rest.find(ends).unwrap_or(rest.len()))
         };
         let struck = url().or_else(|| hidden.iter().find(|value| begins(value)).map(String::len));
         match struck {

@@ -147,9 +147,3 @@ impl Quantity for ErrorCode {
         json_schema!({"enum": error_codes()})
     }
 }
-
-impl From<&ProfileValueDoc> for String {
-    fn from(value: &ProfileValueDoc) -> Self {
-        value.0.usable().map(Json::to_text).unwrap_or_default().into_owned()
-    }
-}

@@ -88,13 +88,13 @@ mapping! {
     ResultDoc {
         /// For MCP: which part of the answer is projected. Default: auto.
         optional "source" source: Source,
-        /// Unless this holds, the answer is an upstream_error.
-        optional "success" success: ConditionDoc,
+        /// Unless this holds, the answer is an upstream_error. `none` drops the upstream's condition.
+        optional "success" success: SuccessDoc,
         /// If this holds, the answer counts as a 401.
         optional "unauthorized" unauthorized: ConditionDoc,
         /// If this holds, the answer counts as a 403.
         optional "denied" denied: ConditionDoc,
-        /// Whether the caller sees the upstream's error text. Default: hide.
+        /// Whether the caller sees the message of the upstream's error. Default: hide.
         optional "errors" errors: ErrorsDoc,
         /// The largest projected result. Default: 1MiB.
         optional "maxBytes" max_bytes: Setting<Bytes>,
@@ -122,12 +122,29 @@ mapping! {
         optional "as" convert: AsDoc,
         /// Lets a whole object or list pass, with whatever the upstream adds to it later.
         optional "subtree" subtree: bool,
-        /// Lets `*` or a filter choose among an object's members.
+        /// Lets `*` or a filter choose among an object's members, and lets keys pass under a mask.
         optional "anyKey" any_key: bool,
-        /// The answer may lack the list that this path steps into.
+        /// The answer may lack the list that this path steps into, the members that its filters read, and the member that it masks.
         optional "optional" optional: bool,
         /// The codes of warnings, and of lock file findings, that have been reviewed and do not apply to this path.
         optional "accept" accept: List<String>,
+    }
+}
+
+/// `None` is the word `none`, for a tool whose answers lack the code that its upstream's others have.
+#[derive(Debug)]
+pub(crate) struct SuccessDoc(pub(crate) Option<ConditionDoc>);
+
+impl Decode for SuccessDoc {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        if node.text() == Some("none") {
+            return Some(Self(None));
+        }
+        ConditionDoc::decode(node, label, report).map(Some).map(Self)
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"anyOf": [{"const": "none"}, ConditionDoc::schema()]})
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::member_step;
 use super::path::{Evaluator, Query, Tree};
-use super::plan::Node;
+use super::plan::Plan;
 use super::raw::Raw;
 use super::scan::{End, Scanner};
 use super::source::Read;
@@ -21,16 +21,22 @@ pub(crate) struct Report {
     pub(crate) kept: Vec<String>,
     pub(crate) masked: Vec<String>,
     pub(crate) dropped: Vec<String>,
-    /// The projection's own paths that lead to nothing in this answer, each name of a union apart.
+    /// The projection's own paths that lead to nothing in this answer, each name of a union apart,
+    /// and the members that a filter reads and no item has.
     pub(crate) unmatched: Vec<String>,
 }
 
 /// The real walk decides, so a report cannot disagree with a result.
-pub(super) fn report(plan: &Node, paths: &[Query], json: Scanner<'_>, at: usize) -> Read<Report> {
-    let mut walk = Walk::new(json, at, usize::MAX);
+pub(super) fn report(plan: &Plan, paths: &[Query], json: Scanner<'_>, at: usize) -> Read<Report> {
+    let mut walk = Walk::new(plan, json, at, usize::MAX);
     walk.trace = Some(Trace::new());
-    let end = walk.run(plan, at)?;
-    let unmatched = paths.iter().flat_map(|path| unmatched(&walk.evaluator, path, at)).collect();
+    let end = walk.run(at)?;
+    let filtered = walk.presence.missing().map(|index| &plan.required[index as usize]);
+    let filtered = filtered
+        .filter(|required| required.by_filter)
+        .map(|required| format!("{required} in {}", paths[required.field as usize].as_str()));
+    let unmatched = paths.iter().flat_map(|path| unmatched(&walk.evaluator, path, at));
+    let unmatched = filtered.chain(unmatched).collect();
     let trace = walk.trace.unwrap_or_default();
     let mut leaves = Leaves { json, trace, path: "$".into(), lists: Default::default() };
     leaves.visit(at)?;
@@ -38,7 +44,7 @@ pub(super) fn report(plan: &Node, paths: &[Query], json: Scanner<'_>, at: usize)
     Ok((end, Report { kept, masked, dropped, unmatched }))
 }
 
-/// Under a `subtree`, a misspelt mask hides nothing and breaks no rule: only this shows it.
+/// The names at the end of a path that no object has. Most such names break no rule.
 fn unmatched<'a>(
     evaluator: &Evaluator<'a, 'a, Raw<'a>>,
     path: &'a Query,

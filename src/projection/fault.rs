@@ -1,6 +1,7 @@
 //! Every way in which an answer can fail to fit, and its message. A fault has no room for text, so
 //! no message can hold an upstream's data.
 
+use super::presence::RequiredIndex;
 use super::scan::MAX_DEPTH;
 use super::{Projector, Source, member_step};
 use crate::error::{Error, ErrorCode};
@@ -18,6 +19,8 @@ pub(super) enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Fault {
     Syntax,
+    /// Not JSON, and no prose either.
+    UnreadableData,
     NotUtf8,
     TooDeep,
     Duplicate,
@@ -36,6 +39,10 @@ pub(super) enum Fault {
     Encoded(FieldIndex, u8),
     MissingList(FieldIndex),
     HollowList(FieldIndex),
+    MissingMember(RequiredIndex),
+    Mistyped(FieldIndex),
+    MistypedCondition,
+    MaskedKeys(FieldIndex),
 }
 
 const SEE_EXPLAIN: &str = "`toolgate call --explain` lists the paths that the result has";
@@ -47,6 +54,7 @@ impl Fault {
         let path = |field: FieldIndex| paths.get(field as usize).map_or("$", |path| path.as_str());
         let message = match self {
             Self::Syntax => "the upstream's answer is not valid JSON; a tool that answers in prose needs `projection: text`".into(),
+            Self::UnreadableData => "the upstream's answer holds data that is not valid JSON, so its fields cannot be told apart; have the upstream answer in JSON alone".into(),
             Self::NotUtf8 => "the upstream's answer is not UTF-8".into(),
             Self::TooDeep => format!("the result is nested deeper than {MAX_DEPTH}"),
             Self::Duplicate => "the result is ambiguous: an object has the same key twice, with different values".into(),
@@ -108,6 +116,26 @@ impl Fault {
             ),
             Self::HollowList(field) => format!(
                 "no item has any of the members that `{}` names; correct the path ({SEE_EXPLAIN}), or say `optional: true`",
+                path(field)
+            ),
+            Self::MissingMember(index) => match projector.map(|it| &it.plan.required[index as usize]) {
+                Some(member) if member.by_filter => format!(
+                    "the filter in `{}` reads {member}, which the result lacks; correct the filter ({SEE_EXPLAIN}), or say `optional: true` if a result may lack it",
+                    path(member.field)
+                ),
+                Some(member) => format!(
+                    "the mask on `{}` does not find {member} among values that pass unnamed; correct the path ({SEE_EXPLAIN}), or say `optional: true` if a result may lack it",
+                    path(member.field)
+                ),
+                None => "a member is missing".into(),
+            },
+            Self::Mistyped(field) => format!(
+                "the filter in `{}` meets a value of another type than it tests for; correct the filter, or test for each type, as in `@.id == 7 || @.id == '7'`",
+                path(field)
+            ),
+            Self::MistypedCondition => "a condition under `result` meets a value of another type than it tests for; correct it, or list each type, as in `equals: [401, \"401\"]`".into(),
+            Self::MaskedKeys(field) => format!(
+                "the mask on `{}` covers an object, whose keys may be data and cannot be masked; name its members, or say `anyKey: true`",
                 path(field)
             ),
         };

@@ -20,7 +20,8 @@ impl Mask {
         let (before, stars, after) = match self {
             Self::Last4 => match (text.chars().count(), text.char_indices().nth_back(3)) {
                 (length @ 8.., Some((last_four, _))) => ("", length - 4, &text[last_four..]),
-                (length, _) => ("", length, ""),
+                // The length of a short value would tell `true` from `false`.
+                _ => ("", 3, ""),
             },
             Self::Email => {
                 address(text).map_or(("", 3, ""), |(initial, domain)| (initial, 3, domain))

@@ -10,8 +10,10 @@ mod mask;
 mod output;
 mod path;
 mod plan;
+mod presence;
 mod projected;
 mod projector;
+mod prose;
 mod raw;
 mod reply;
 mod rules;
@@ -28,9 +30,10 @@ pub(crate) use explain::Report;
 pub(crate) use path::{PathProblem, Query, Selector, Step, member_step};
 pub use projected::Projected;
 pub(crate) use projector::Projector;
+pub(crate) use prose::error_message;
 pub(crate) use rules::{Condition, Field, Mask, ResultRules, Selection, Source};
 #[cfg(feature = "cli")]
-pub(crate) use {explain::reads_like_data, projector::source_value};
+pub(crate) use {explain::reads_like_data, projector::source_value, prose::holds_data};
 
 use crate::error::Error;
 use crate::json::without_bom;
@@ -42,12 +45,6 @@ pub(crate) enum Answer<'a> {
     Mcp(&'a [u8]),
     /// A whole response body.
     Rest(&'a [u8]),
-}
-
-impl Answer<'_> {
-    fn is_blank(self) -> bool {
-        matches!(self, Self::Rest(body) if without_bom(body).trim_ascii_start().is_empty())
-    }
 }
 
 /// Why an answer gave no result.

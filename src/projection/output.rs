@@ -68,6 +68,8 @@ impl Output {
         let end = json.skip(at, 0)?;
         let written = &json.0[at..end];
         match how.mask {
+            // Only `NaN` and `Infinity` end in these letters.
+            _ if matches!(written, [.., b'N' | b'y']) => self.text.extend_from_slice(b"null"),
             Some(mask) if first != b'n' => mask.write(utf8(written)?, &mut self.text),
             _ if how.as_string && !first.is_ascii_alphabetic() => {
                 write_string(&mut self.text, utf8(written)?)

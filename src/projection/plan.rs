@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::fault::{Fault, FieldIndex, Kind};
-use super::path::{Selector, Step};
+use super::path::{Filter, Member, Selector, Step};
+use super::presence::{Required, RequiredIndex};
 use super::rules::{Field, Mask};
 use super::string::equal;
 
@@ -23,6 +24,8 @@ pub(super) struct Treatment {
     pub(super) mask: Option<Mask>,
     pub(super) as_string: bool,
     pub(super) cover: Cover,
+    /// It is under a mask that does not say `anyKey`, so no key may pass unnamed.
+    pub(super) hides_keys: bool,
 }
 
 impl Treatment {
@@ -32,7 +35,29 @@ impl Treatment {
             mask: Mask::stricter(self.mask, other.mask),
             as_string: self.as_string || other.as_string,
             cover: self.cover.max(other.cover),
+            hides_keys: self.hides_keys || other.hides_keys,
         }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Plan {
+    pub(super) root: Node,
+    pub(super) required: Vec<Required>,
+    /// Whether a mask lies beside a path that passes members unnamed.
+    pub(super) checks_masks: bool,
+}
+
+impl Plan {
+    pub(super) fn new<'a>(fields: impl Iterator<Item = (&'a Field, &'a [Step])>) -> Self {
+        let (mut plan, mut has_mask, mut passes_unnamed) = (Self::default(), false, false);
+        for (index, (field, steps)) in (0..).zip(fields) {
+            plan.root.insert(index, field, steps, &mut plan.required);
+            has_mask |= field.mask.is_some();
+            passes_unnamed |= field.subtree || field.any_key;
+        }
+        plan.root.index();
+        Self { checks_masks: has_mask && passes_unnamed, ..plan }
     }
 }
 
@@ -48,6 +73,12 @@ pub(super) struct Node {
     pub(super) masking: Option<FieldIndex>,
     /// One that ends here.
     pub(super) selected: Option<FieldIndex>,
+    /// One that ends here with a mask, and does not say `anyKey`.
+    pub(super) hiding_keys: Option<FieldIndex>,
+    /// What the filters of the step that leads here read in an item.
+    pub(super) filtered_members: Vec<RequiredIndex>,
+    /// The next steps of masked paths.
+    pub(super) masked_members: Vec<RequiredIndex>,
     pub(super) treatment: Treatment,
     pub(super) children: Vec<Node>,
     /// The children that are reached by more than names.
@@ -84,18 +115,21 @@ pub(super) fn bucket(key: &[u8]) -> usize {
 }
 
 impl Node {
-    pub(super) fn root<'a>(fields: impl Iterator<Item = (&'a Field, &'a [Step])>) -> Self {
-        let mut root = Self::default();
-        for (index, (field, steps)) in (0..).zip(fields) {
-            root.insert(index, field, steps);
-        }
-        root.index();
-        root
-    }
-
-    fn insert(&mut self, index: FieldIndex, field: &Field, steps: &[Step]) {
+    fn insert(
+        &mut self,
+        index: FieldIndex,
+        field: &Field,
+        steps: &[Step],
+        required: &mut Vec<Required>,
+    ) {
         let note = |slot: &mut Option<FieldIndex>, applies: bool| {
             *slot = slot.or(applies.then_some(index))
+        };
+        let mut require = |known: &mut Vec<RequiredIndex>, by_filter, member: Member| {
+            if !field.optional && known.iter().all(|&it| required[it as usize].member != member) {
+                known.push(required.len() as RequiredIndex);
+                required.push(Required { field: index, by_filter, member });
+            }
         };
         let main_list = steps.iter().position(|step| !step.is_names_only());
         let mut node = self;
@@ -109,6 +143,13 @@ impl Node {
             node.is_main_list |= main_list == Some(position);
             note(&mut node.needs_items, main_list == Some(position) && !field.optional);
             note(&mut node.needs_list, !field.any_key && step.selectors.iter().any(takes_any_key));
+            for selector in &step.selectors {
+                if field.mask.is_some() && *selector != Selector::Wildcard {
+                    let selector = selector.clone();
+                    let member = Member { from_root: false, parent: Vec::new(), selector };
+                    require(&mut node.masked_members, false, member);
+                }
+            }
             let known = node.children.iter().position(|child| child.selectors == step.selectors);
             let child = known.unwrap_or_else(|| {
                 node.picked.extend((!step.is_names_only()).then_some(node.children.len()));
@@ -122,11 +163,16 @@ impl Node {
             });
             node = &mut node.children[child];
             note(&mut node.masking, field.mask.is_some());
+            for member in step.filters().flat_map(Filter::members) {
+                require(&mut node.filtered_members, true, member);
+            }
         }
         note(&mut node.selected, true);
         let cover = if field.subtree { Cover::Subtree } else { Cover::None };
-        node.treatment =
-            node.treatment.and(Treatment { mask: field.mask, as_string: field.as_string, cover });
+        let hides_keys = field.mask.is_some() && !field.any_key;
+        note(&mut node.hiding_keys, hides_keys);
+        let (mask, as_string) = (field.mask, field.as_string);
+        node.treatment = node.treatment.and(Treatment { mask, as_string, cover, hides_keys });
     }
 
     fn index(&mut self) {
@@ -165,6 +211,11 @@ impl Node {
             (Selector::Name(_), _) => kind == Kind::Object,
             _ => kind == Kind::List || takes_any_key(selector),
         })
+    }
+
+    /// Whether a path goes on to members that it does not name.
+    pub(super) fn takes_any_key(&self) -> bool {
+        self.children.iter().flat_map(|child| &child.selectors).any(takes_any_key)
     }
 
     #[inline(always)]

@@ -1,12 +1,12 @@
 //! A tool's `projection` and `result`, compiled, and what they make of an answer.
 
 use super::fault::Fault;
-use super::path::Evaluator;
-use super::plan::Node;
+use super::path::{Evaluator, Match};
+use super::plan::Plan;
 use super::raw::{Listing, Raw};
-use super::reply::Reply;
+use super::reply::{Reply, ToolResult};
 use super::scan::Scanner;
-use super::source::{Finder, Read};
+use super::source::{Finder, Read, diagnose};
 use super::walk::Walk;
 use super::{
     Answer, Condition, Field, PathProblem, Projected, Query, Rejection, Report, ResultRules,
@@ -19,7 +19,7 @@ pub(crate) struct Projector {
     selection: Selection,
     pub(super) rules: ResultRules,
     pub(super) paths: Vec<Query>,
-    plan: Node,
+    pub(super) plan: Plan,
 }
 
 impl Projector {
@@ -38,7 +38,7 @@ impl Projector {
         if !problems.is_empty() {
             return Err(problems);
         }
-        let plan = Node::root(selection.fields().iter().zip(paths.iter().map(Query::steps)));
+        let plan = Plan::new(selection.fields().iter().zip(paths.iter().map(Query::steps)));
         Ok(Self { selection, rules, paths, plan })
     }
 
@@ -56,29 +56,53 @@ impl Projector {
     }
 
     pub(crate) fn project(&self, answer: Answer<'_>) -> Result<Projected, Rejection> {
-        // An answer with no body has no room for a code, good or bad.
-        let judged = !answer.is_blank();
-        let read = |json: Scanner<'_>, at| self.read(json, at, judged);
-        let find = |source| Finder { source, paths: &self.paths, read: &read }.find(answer);
-        let (reply, made) = find(self.rules.source).map_err(|fault| self.unfit(fault))?;
-        if let Reply::Tool(result) = &reply
-            && result.is_error
-        {
-            // An error's code is often in the text alone, whatever the source of a good result.
-            let refusal = |made: Result<_, _>| match made {
-                Ok(Err(refusal @ (Rejection::Unauthorized | Rejection::Denied))) => Some(refusal),
-                _ => None,
-            };
-            let refusal = refusal(made).or_else(|| refusal(find(Source::Text).ok()?.1));
-            return Err(refusal.unwrap_or_else(|| Rejection::Failed { text: reply.error_text() }));
+        let read = |json: Scanner<'_>, at| self.read(json, at);
+        let finder = Finder { source: self.rules.source, paths: &self.paths, read: &read };
+        let (reply, made) = finder.find(answer).map_err(|fault| self.unfit(fault))?;
+        if let Ok(Err(refusal @ (Rejection::Unauthorized | Rejection::Denied))) = made {
+            return Err(refusal);
+        }
+        if let Reply::Tool(result) = &reply {
+            // An error's code is often in one text block, whatever the source of a good result.
+            if result.is_error || made.is_err() || self.rules.source == Source::Blocks {
+                self.check_blocks(result)?;
+            }
+            if result.is_error {
+                return Err(Rejection::Failed { text: reply.error_text() });
+            }
         }
         let json = match (&self.selection, made) {
             (_, Ok(Err(rejection))) => return Err(rejection),
+            (Selection::Text, Err(_)) if self.rules.success.is_some() => {
+                return Err(Rejection::Failed { text: reply.error_text() });
+            }
+            (Selection::Text, Err(Fault::TooDeep)) if self.rules.has_refusals() => {
+                Err(Fault::TooDeep)
+            }
             (Selection::Text, _) => self.prose(&reply),
             (Selection::Fields(_), Ok(Ok(json))) => Ok(json),
-            (Selection::Fields(_), Err(fault)) => Err(fault),
+            (Selection::Fields(_), Err(fault)) => Err(diagnose(&reply, fault)),
         };
         json.and_then(Projected::new).map_err(|fault| self.unfit(fault))
+    }
+
+    /// Fails if `unauthorized` or `denied` holds for any one block.
+    fn check_blocks(&self, result: &ToolResult<'_>) -> Result<(), Rejection> {
+        let read = |json: Scanner<'_>, at| {
+            let end = json.skip(at, 0)?;
+            Ok((end, self.check_refusals(&Evaluator::strict(Raw::new(json), at))))
+        };
+        let finder = Finder { source: Source::Text, paths: &self.paths, read: &read };
+        let texts = result.texts().filter(|_| self.rules.has_refusals());
+        let mut is_mistyped = false;
+        for checked in texts.filter_map(|text| finder.document(&text.decoded().ok()?).ok()) {
+            is_mistyped |= checked? == Match::OtherType;
+        }
+        if is_mistyped && !result.is_error {
+            Err(self.unfit(Fault::MistypedCondition))
+        } else {
+            Ok(())
+        }
     }
 
     /// What becomes of each leaf, also where [`Self::project`] fails. Empty where there is no JSON.
@@ -93,17 +117,18 @@ impl Projector {
 
     /// Projects the source value. The conditions outrank a broken rule, since an error seldom has
     /// the shape of a result, but they are evaluated afterwards, on what the walk has noted.
-    fn read(&self, json: Scanner<'_>, at: usize, judged: bool) -> Read<Result<Vec<u8>, Rejection>> {
-        let ResultRules { success, unauthorized, denied, max_bytes, .. } = &self.rules;
-        let mut walk = Walk::new(json, at, *max_bytes);
-        walk.root_members = (success.is_some() || unauthorized.is_some() || denied.is_some())
-            .then(Listing::default);
+    fn read(&self, json: Scanner<'_>, at: usize) -> Read<Result<Vec<u8>, Rejection>> {
+        let ResultRules { success, max_bytes, .. } = &self.rules;
+        let mut walk = Walk::new(&self.plan, json, at, *max_bytes);
+        walk.root_members = (success.is_some() || self.rules.has_refusals()).then(Listing::default);
         let walked = match self.selection {
             Selection::Text => walk.evaluator.tree.prepare(at, 0),
-            Selection::Fields(_) => walk.run(&self.plan, at),
+            Selection::Fields(_) => {
+                walk.run(at).and_then(|end| walk.presence.check().map(|()| end))
+            }
         };
         let end = walked.or_else(|_| json.skip(at, 0))?;
-        let verdict = if judged { self.judge(&walk.evaluator, &json.0[at..end]) } else { Ok(()) };
+        let verdict = self.check_conditions(&walk.evaluator, &json.0[at..end]);
         let is_answer = walk.answered
             || json.is_empty(at)
             || (success.is_some() && walk.met_empty)
@@ -116,26 +141,39 @@ impl Projector {
         Ok((end, made))
     }
 
-    fn judge<'a>(
+    fn check_conditions<'a>(
         &'a self,
         evaluator: &Evaluator<'a, 'a, Raw<'a>>,
         value: &[u8],
     ) -> Result<(), Rejection> {
-        let holds = |condition: &'a Option<Condition>| {
-            let holds = condition
-                .as_ref()
-                .map(|Condition { path, equals }| evaluator.finds(path.steps(), equals));
-            evaluator.tree.check().map(|()| holds).map_err(|fault| self.unfit(fault))
-        };
-        if holds(&self.rules.unauthorized)? == Some(true) {
-            Err(Rejection::Unauthorized)
-        } else if holds(&self.rules.denied)? == Some(true) {
-            Err(Rejection::Denied)
-        } else if holds(&self.rules.success)? == Some(false) {
-            Err(Rejection::Failed { text: reply::error_text(value) })
-        } else {
-            Ok(())
+        let refusal = self.check_refusals(evaluator)?;
+        if self.evaluate(evaluator, &self.rules.success)?.is_some_and(|it| it != Match::Equal) {
+            return Err(Rejection::Failed { text: reply::error_text(value) });
         }
+        // A good answer may have anything in a refusal's place, but not the refusal in another type.
+        if refusal == Match::OtherType { Err(self.unfit(Fault::MistypedCondition)) } else { Ok(()) }
+    }
+
+    /// Fails if `unauthorized` or `denied` holds, and otherwise says how near either came.
+    fn check_refusals<'a>(
+        &'a self,
+        evaluator: &Evaluator<'a, 'a, Raw<'a>>,
+    ) -> Result<Match, Rejection> {
+        let check = |condition, refusal| match self.evaluate(evaluator, condition)? {
+            Some(Match::Equal) => Err(refusal),
+            other => Ok(other.unwrap_or(Match::None)),
+        };
+        let unauthorized = check(&self.rules.unauthorized, Rejection::Unauthorized)?;
+        Ok(unauthorized.max(check(&self.rules.denied, Rejection::Denied)?))
+    }
+
+    fn evaluate<'a>(
+        &self,
+        evaluator: &Evaluator<'a, 'a, Raw<'a>>,
+        condition: &'a Option<Condition>,
+    ) -> Result<Option<Match>, Rejection> {
+        let found = condition.as_ref().map(|it| evaluator.find(it.path.steps(), &it.equals));
+        evaluator.tree.check().map(|()| found).map_err(|fault| self.unfit(fault))
     }
 
     fn prose(&self, reply: &Reply<'_>) -> Result<Vec<u8>, Fault> {
@@ -145,6 +183,9 @@ impl Projector {
         };
         fits(&text)?;
         write_string(&mut json, string::utf8(&text)?);
+        if let Reply::Tool(ToolResult { other_blocks: count @ 1.., .. }) = reply {
+            json.extend_from_slice(format!(r#","omittedBlocks":{count}"#).as_bytes());
+        }
         json.push(b'}');
         fits(&json).map(|()| json)
     }
@@ -176,6 +217,6 @@ pub(crate) fn source_value(answer: Answer<'_>, source: Source) -> Result<Json, R
         Reply::Tool(result) if result.is_error => {
             Err(Rejection::Failed { text: reply.error_text() })
         }
-        _ => value.map_err(unfit),
+        _ => value.map_err(|fault| unfit(diagnose(&reply, fault))),
     }
 }

@@ -115,7 +115,7 @@ impl<'a> Tree<'a> for Raw<'a> {
         let json = self.json;
         self.or_note(match json.byte(at) {
             b'[' | b'{' => return None,
-            b'n' => Ok(Scalar::Null),
+            _ if json.is_null(at) => Ok(Scalar::Null),
             first @ (b't' | b'f') => Ok(Scalar::Bool(first == b't')),
             b'"' => json.string(at).and_then(|(text, _)| text.decoded()).map(Scalar::String),
             _ => json.skip(at, 0).map(|end| Scalar::Number(Cow::Borrowed(&json.0[at..end]))),

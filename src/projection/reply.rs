@@ -11,11 +11,18 @@ pub(super) enum Reply<'a> {
     Body(&'a [u8]),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Block {
+    Text,
+    Resource,
+}
+
 #[derive(Default)]
 pub(super) struct ToolResult<'a> {
-    /// The text of each text block.
-    pub(super) texts: Vec<Quoted<'a>>,
-    has_other_blocks: bool,
+    /// The text of each text block and embedded text resource, in order.
+    texts: Vec<(Block, Quoted<'a>)>,
+    /// How many blocks have no text: images, audio, links and binary resources.
+    pub(super) other_blocks: usize,
     /// `structuredContent`, as it was written.
     pub(super) structured: Option<&'a [u8]>,
     pub(super) is_error: bool,
@@ -65,34 +72,63 @@ impl<'a> ToolResult<'a> {
         if json.byte(at) != b'{' {
             return Err(Fault::NotAToolResult);
         }
-        let (mut is_text, mut text) = (false, None);
-        let end = json.members(at, |key, value| {
-            if json.byte(value) != b'"' {
-                return json.skip(value, 0);
+        let (mut kind, mut text, mut embedded) = (None, None, None);
+        let end = json.members(at, |key, value| match json.byte(value) {
+            b'"' if key.is("type") => {
+                let (name, end) = string::pass_over(json.0, value)?;
+                kind = Some(name);
+                Ok(end)
             }
-            let (string, end) = string::pass_over(json.0, value)?;
-            if key.is("type") {
-                is_text = string.is("text");
-            } else if key.is("text") && text.replace(string).is_some() {
-                return Err(Fault::Duplicate);
+            b'{' if key.is("resource") => {
+                json.members(value, |key, value| note_text(json, key, value, &mut embedded))
             }
-            Ok(end)
+            _ => note_text(json, key, value, &mut text),
         })?;
-        match text {
-            Some(text) if is_text => self.texts.push(text),
-            _ => self.has_other_blocks = true,
+        match (kind, text, embedded) {
+            (Some(kind), Some(text), _) if kind.is("text") => self.texts.push((Block::Text, text)),
+            (Some(kind), _, Some(text)) if kind.is("resource") => {
+                self.texts.push((Block::Resource, text))
+            }
+            _ => self.other_blocks += 1,
         }
         Ok(end)
     }
 
+    pub(super) fn texts(&self) -> impl Iterator<Item = Quoted<'a>> {
+        self.texts.iter().map(|(_, text)| *text)
+    }
+
+    pub(super) fn texts_of(&self, block: Block) -> impl Iterator<Item = Quoted<'a>> {
+        self.texts.iter().filter(move |(own, _)| *own == block).map(|(_, text)| *text)
+    }
+
     /// Whether it has no content block of any type.
     pub(super) fn has_no_blocks(&self) -> bool {
-        self.texts.is_empty() && !self.has_other_blocks
+        self.texts.is_empty() && self.other_blocks == 0
     }
 }
 
+/// Passes over a member, and keeps it if it is the string `text`.
+fn note_text<'a>(
+    json: Scanner<'a>,
+    key: Quoted<'a>,
+    at: usize,
+    text: &mut Option<Quoted<'a>>,
+) -> End {
+    if json.byte(at) != b'"' {
+        return json.skip(at, 0);
+    }
+    let (string, end) = string::pass_over(json.0, at)?;
+    if key.is("text") && text.replace(string).is_some() { Err(Fault::Duplicate) } else { Ok(end) }
+}
+
+fn join_lines<'a>(texts: impl Iterator<Item = Quoted<'a>>) -> Result<Cow<'a, [u8]>, Fault> {
+    let mut texts = texts.map(Quoted::decoded).collect::<Result<Vec<_>, _>>()?;
+    Ok(if texts.len() == 1 { texts.remove(0) } else { texts.join(&b'\n').into() })
+}
+
 impl<'a> Reply<'a> {
-    /// The body, or the text blocks with a line break between them.
+    /// The body, or the texts of the blocks with a line break between them.
     pub(super) fn prose(&self) -> Result<Cow<'a, [u8]>, Fault> {
         let result = match self {
             Self::Body(body) => return Ok(Cow::Borrowed(body)),
@@ -105,22 +141,20 @@ impl<'a> Reply<'a> {
                 Ok(Cow::default())
             }
             [] => Err(Fault::NoText),
-            [text] => text.decoded(),
-            texts => Ok(texts
-                .iter()
-                .map(|text| text.decoded())
-                .collect::<Result<Vec<_>, _>>()?
-                .join(&b'\n')
-                .into()),
+            _ => join_lines(result.texts()),
         }
     }
 
-    /// What the upstream said of its failure.
+    /// What the upstream said of its failure. An embedded resource is a document, not a message.
     pub(super) fn error_text(&self) -> String {
-        match (self.prose(), self) {
-            (Ok(text), _) => error_text(&text),
-            (_, Self::Tool(ToolResult { structured: Some(value), .. })) => error_text(value),
-            _ => String::new(),
+        match self {
+            Self::Body(body) => error_text(body),
+            Self::Tool(result) => {
+                match (join_lines(result.texts_of(Block::Text)), result.structured) {
+                    (Ok(text), _) if !text.is_empty() => error_text(&text),
+                    (_, value) => error_text(value.unwrap_or_default()),
+                }
+            }
         }
     }
 }

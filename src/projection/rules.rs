@@ -9,7 +9,7 @@ use crate::json::Json;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Mask {
-    /// Shows the last four characters: `*******5678`. Under eight characters, only stars.
+    /// Shows the last four characters: `*******5678`. Under eight characters, `***`.
     Last4,
     /// Shows the first character and the domain: `l***@example.com`.
     Email,
@@ -73,6 +73,12 @@ pub(crate) struct ResultRules {
     pub(crate) unauthorized: Option<Condition>,
     pub(crate) denied: Option<Condition>,
     pub(crate) max_bytes: usize,
+}
+
+impl ResultRules {
+    pub(super) fn has_refusals(&self) -> bool {
+        self.unauthorized.is_some() || self.denied.is_some()
+    }
 }
 
 impl Default for ResultRules {

@@ -2,7 +2,8 @@
 //!
 //! A general parser decodes what it passes and cannot go back. The projector passes over most of a
 //! reply, must look at an item before it copies it, and must not fail on half a surrogate pair or an
-//! enormous number in a field that it drops.
+//! enormous number in a field that it drops. It reads `NaN`, `Infinity` and `-Infinity`, which
+//! Python writes by default, as `null`.
 //!
 //! Large functions that recursion calls are inlined in optimised builds only, here and in the walk:
 //! unoptimised, each copy has its own stack slots, and 128 levels of them overflow a thread.
@@ -38,11 +39,15 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub(super) fn is_empty(self, at: usize) -> bool {
         match self.byte(at) {
-            b'n' => true,
             b'"' => self.byte(at + 1) == b'"',
             b'[' | b'{' => matches!(self.byte(self.past_spaces(at + 1)), b']' | b'}'),
-            _ => false,
+            _ => self.is_null(at),
         }
+    }
+
+    #[inline]
+    pub(super) fn is_null(self, at: usize) -> bool {
+        matches!(self.0.get(at..), Some([b'n' | b'N' | b'I', ..] | [b'-', b'I', ..]))
     }
 
     #[inline(always)]
@@ -92,9 +97,14 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
-    fn number(self, mut at: usize) -> End {
-        at += usize::from(self.byte(at) == b'-');
-        at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
+    fn number(self, start: usize) -> End {
+        let mut at = start + usize::from(self.byte(start) == b'-');
+        at = if self.byte(at) == b'0' {
+            at + 1
+        } else {
+            let Ok(end) = self.digits(at) else { return self.non_finite(start) };
+            end
+        };
         if self.byte(at) == b'.' {
             at = self.digits(at + 1)?;
         }
@@ -102,6 +112,14 @@ impl<'a> Scanner<'a> {
             at = self.digits(at + 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-')))?;
         }
         Ok(at)
+    }
+
+    #[cold]
+    fn non_finite(self, at: usize) -> End {
+        let rest = self.0.get(at..).unwrap_or_default();
+        let mut words = ["NaN", "Infinity", "-Infinity"].into_iter();
+        let word = words.find(|word| rest.starts_with(word.as_bytes()));
+        word.map(|word| at + word.len()).ok_or(Fault::Syntax)
     }
 
     #[inline(always)]
@@ -131,6 +149,19 @@ impl<'a> Scanner<'a> {
                 read(key, value)
             },
         )
+    }
+
+    /// Where the value of an object's first member of this name starts. Nothing after it is read.
+    pub(super) fn first_member(self, at: usize, name: &str) -> Option<usize> {
+        let mut found = None;
+        if self.byte(at) == b'{' {
+            // An error is the only way to stop early.
+            let _ = self.members(at, |key, value| {
+                found = key.is(name).then_some(value);
+                if found.is_some() { Err(Fault::Syntax) } else { self.skip(value, 0) }
+            });
+        }
+        found
     }
 
     /// A member's key, and where its value starts.
@@ -182,6 +213,9 @@ impl<'a> Scanner<'a> {
                 let (text, after) = self.string(at)?;
                 text.write(&mut out, &mut Vec::new())?;
                 at = after;
+            } else if self.is_null(at) {
+                out.extend_from_slice(b"null");
+                at = self.skip(at, 0)?;
             } else {
                 out.push(self.byte(at));
                 at += 1;

@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use super::Answer;
 use super::fault::Fault;
 use super::path::Query;
-use super::reply::{Reply, ToolResult};
+use super::prose::{data_start, holds_data};
+use super::reply::{Block, Reply, ToolResult};
 use super::rules::Source;
 use super::scan::Scanner;
 use super::string::{self, Quoted, utf8};
@@ -33,10 +34,9 @@ impl<T> Finder<'_, T> {
             Answer::Mcp(bytes) => bytes,
             Answer::Rest(body) => {
                 let body = without_bom(body);
-                return Ok((
-                    Reply::Body(body),
-                    self.document(if answer.is_blank() { b"null" } else { body }),
-                ));
+                let is_blank = body.trim_ascii_start().is_empty();
+                let made = self.document(if is_blank { b"null" } else { body });
+                return Ok((Reply::Body(body), made));
             }
         };
         let wants_structured = matches!(self.source, Source::Auto | Source::Structured);
@@ -51,19 +51,22 @@ impl<T> Finder<'_, T> {
         })?;
         // Some SDKs write `null` for a member that is not there; then the text says something else.
         let is_absent = matches!(result.structured, Some(b"null"))
-            && !result.texts.iter().all(|text| text.is("null"));
+            && !result.texts_of(Block::Text).all(|text| text.is("null"));
         let made = match (structured.filter(|_| !is_absent), self.source) {
             (Some(made), _) => Ok(made),
             (None, Source::Structured) => Err(Fault::NoStructuredContent),
             (None, Source::Blocks) => self.blocks(&result),
-            (None, Source::Auto | Source::Text) => self.only_block(&result),
+            (None, Source::Auto | Source::Text) => match self.only_block(&result, Block::Text) {
+                Err(Fault::NoJsonBlock) => self.only_block(&result, Block::Resource),
+                made => made,
+            },
         };
         Ok((Reply::Tool(result), made))
     }
 
-    fn only_block(&self, result: &ToolResult<'_>) -> Result<T, Fault> {
+    fn only_block(&self, result: &ToolResult<'_>, block: Block) -> Result<T, Fault> {
         let mut found = None;
-        for text in &result.texts {
+        for text in result.texts_of(block) {
             match self.document(&text.decoded().map_err(|_| Fault::NotAToolResult)?) {
                 Err(Fault::Syntax) => {}
                 _ if found.is_some() => return Err(Fault::SeveralJsonBlocks),
@@ -87,10 +90,14 @@ impl<T> Finder<'_, T> {
             Ok((end, ()))
         };
         let finder = Finder { source: Source::Blocks, paths: self.paths, read: &append };
-        for text in &result.texts {
+        for text in result.texts() {
             let (text, before) =
                 (text.decoded().map_err(|_| Fault::NotAToolResult)?, list.borrow().len());
             match whole(&text, |json, at| finder.unwrapped(json, at, 1)) {
+                // Leaving out a record that cannot be read would cut the list short.
+                Err(Fault::Syntax) if data_start(text.trim_ascii_start()) == Some(0) => {
+                    return Err(Fault::UnreadableData);
+                }
                 Err(Fault::Syntax) => list.borrow_mut().truncate(before),
                 appended => appended?,
             }
@@ -104,7 +111,7 @@ impl<T> Finder<'_, T> {
         whole(&list, self.read)
     }
 
-    fn document(&self, text: &[u8]) -> Result<T, Fault> {
+    pub(super) fn document(&self, text: &[u8]) -> Result<T, Fault> {
         whole(text, |json, at| self.unwrapped(json, at, 0))
     }
 
@@ -143,6 +150,16 @@ impl<T> Finder<'_, T> {
         let mut steps = self.paths.iter().filter_map(|path| path.steps().get(step));
         (json.byte(close) == b'}' && !steps.any(|step| step.names().any(|name| key.is(name))))
             .then_some((string, close + 1))
+    }
+}
+
+/// Why an answer has no source value. Only prose is told of `projection: text`, which would pass all
+/// the fields of anything else.
+pub(super) fn diagnose(reply: &Reply<'_>, fault: Fault) -> Fault {
+    let is_data = || reply.prose().is_ok_and(|text| holds_data(&text));
+    match fault {
+        Fault::Syntax | Fault::NoJsonBlock if is_data() => Fault::UnreadableData,
+        other => other,
     }
 }
 

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::fault::{Fault, FieldIndex, Kind};
 use super::output::{OpenObject, Output};
-use super::path::{Evaluator, Selector};
-use super::plan::{Cover, Named, Node, Treatment, bucket, check_kind};
+use super::path::{Evaluator, Filter, Selector};
+use super::plan::{Cover, Named, Node, Plan, Treatment, bucket, check_kind};
+use super::presence::Presence;
 use super::raw::{Listing, Raw};
 use super::scan::{End, MAX_DEPTH, Scanner};
 use super::source::encoded_container;
@@ -33,7 +34,9 @@ struct Object<'a> {
 pub(super) type Trace = Vec<(usize, bool)>;
 
 pub(super) struct Walk<'a> {
+    plan: &'a Plan,
     json: Scanner<'a>,
+    pub(super) presence: Presence<'a>,
     pub(super) out: Output,
     pub(super) evaluator: Evaluator<'a, 'a, Raw<'a>>,
     /// The nodes of the plan that reach each open value, the outermost first. Those of the value at
@@ -50,11 +53,13 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(json: Scanner<'a>, root: usize, limit: usize) -> Self {
+    pub(super) fn new(plan: &'a Plan, json: Scanner<'a>, root: usize, limit: usize) -> Self {
         Self {
+            plan,
             json,
+            presence: Presence::new(json, root, &plan.required),
             out: Output::new(json.0.len() - root, limit),
-            evaluator: Evaluator::new(Raw::new(json), root),
+            evaluator: Evaluator::strict(Raw::new(json), root),
             reached: Vec::with_capacity(8),
             root_members: None,
             answered: false,
@@ -63,8 +68,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub(super) fn run(&mut self, plan: &'a Node, root: usize) -> End {
-        self.reached.push(plan);
+    pub(super) fn run(&mut self, root: usize) -> End {
+        self.reached.push(&self.plan.root);
         let end = self.value(root, 0, Treatment::default(), 0)?;
         self.out.check_size()?;
         Ok(end)
@@ -115,16 +120,29 @@ impl<'a> Walk<'a> {
             return self.empty(at, nodes, kind);
         }
         if kind == Kind::List && selected.is_some() && is_flat(json, at) {
-            how.cover = Cover::FlatList;
+            how.cover = how.cover.max(Cover::FlatList);
         }
         let reached = &self.reached[nodes.clone()];
         if selected.is_some() || !reached.iter().all(|node| node.suits(kind)) {
+            let mut children = reached.iter().flat_map(|node| &node.children);
+            let encoded = |field| {
+                let depth = u8::try_from(depth).unwrap_or(u8::MAX);
+                encoded_container(json, at).map(|_| Fault::Encoded(field, depth))
+            };
             check_kind(reached, kind, how.cover, selected).map_err(|fault| match fault {
-                Fault::WrongKind(field, _) if encoded_container(json, at).is_some() => {
-                    Fault::Encoded(field, u8::try_from(depth).unwrap_or(u8::MAX))
-                }
+                Fault::WrongKind(field, _) => encoded(field).unwrap_or(fault),
                 other => other,
             })?;
+            // A string that holds JSON would pass whole, with the member that a mask is meant for.
+            if kind == Kind::Scalar
+                && how.mask.is_none()
+                && let Some(fault) = children.find_map(|child| child.masking).and_then(encoded)
+            {
+                return Err(fault);
+            }
+        }
+        if self.plan.checks_masks {
+            self.look_for_masked(at, nodes.clone(), kind, how);
         }
         match kind {
             Kind::Object => self.object(at, nodes, how, depth),
@@ -134,6 +152,19 @@ impl<'a> Walk<'a> {
                 self.out.scalar(json, at, how)
             }
         }
+    }
+
+    /// Where members pass unnamed, one that a mask names would pass in clear under any other name.
+    #[inline(never)]
+    fn look_for_masked(&mut self, at: usize, nodes: Range<usize>, kind: Kind, how: Treatment) {
+        let reached = &self.reached[nodes];
+        let passes_unnamed = how.cover == Cover::Subtree
+            || (kind == Kind::Object && reached.iter().any(|node| node.takes_any_key()));
+        for node in reached.iter().filter(|_| passes_unnamed) {
+            self.presence.look(&self.evaluator, &node.masked_members, at, true);
+        }
+        // The walk is about to test the same items, and knows which path to blame.
+        self.evaluator.take_mistyped();
     }
 
     fn note_leaf(&mut self, at: usize, how: Treatment) {
@@ -244,6 +275,13 @@ impl<'a> Walk<'a> {
             }
         }
         let tested = self.pick(nodes.clone(), Place::Member(&name), value, depth)?;
+        if object.how.hides_keys
+            && object.how.cover != Cover::None
+            && self.reached.len() == nodes.end
+            && let Some(field) = self.reached.iter().find_map(|node| node.hiding_keys)
+        {
+            return Err(Fault::MaskedKeys(field));
+        }
         let end = if self.reached.len() > nodes.end || object.how.cover != Cover::None {
             object.missing.retain(|(required, _)| *required.as_bytes() != *name);
             let member = self.out.start_member(key)?;
@@ -320,9 +358,7 @@ impl<'a> Walk<'a> {
                             if end.is_none() {
                                 end = Some(self.evaluator.tree.prepare(at, depth)?);
                             }
-                            let passes = self.evaluator.passes(filter, at);
-                            self.evaluator.tree.check()?;
-                            passes
+                            self.filter(child, filter, at)?
                         }
                         (Selector::Name(name), Place::Member(key)) => name.as_bytes() == key,
                         (_, Place::Item { index, length }) => selector.takes(index, length),
@@ -336,6 +372,19 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(end)
+    }
+
+    /// Whether an item passes a filter of the step that leads to `node`.
+    fn filter(&mut self, node: &Node, filter: &'a Filter, at: usize) -> Result<bool, Fault> {
+        let passes = self.evaluator.passes(filter, at);
+        self.evaluator.tree.check()?;
+        if self.evaluator.take_mistyped() {
+            return Err(Fault::Mistyped(node.field));
+        }
+        // An item that a mask's filter leaves out may pass in clear by another path.
+        let exposed = passes || node.masking.is_some();
+        self.presence.look(&self.evaluator, &node.filtered_members, at, exposed);
+        Ok(passes)
     }
 }
 

@@ -4,6 +4,7 @@ use super::parameters::Drafted;
 use super::projection::{self, Projection};
 use super::sample::Sample;
 use crate::arguments::Types;
+use crate::authoring::paths::Way;
 use crate::authoring::yaml::{Yaml, literal};
 use crate::catalog::{LockedTool, Member};
 use crate::json::Json;
@@ -43,6 +44,11 @@ pub(super) fn draft(
         Some(Sample::Prose) => {
             yaml.entry("projection", "text").note("the sample was prose, which passes whole");
             Projection::Text
+        }
+        Some(Sample::Unreadable) => {
+            yaml.comment("The sample holds data that is not JSON, so its fields cannot be listed.");
+            yaml.comment("Have the upstream answer in JSON, and list them in place of this path.");
+            projection::placeholder(&mut yaml, &Way::default())
         }
         Some(Sample::Data(data)) => {
             if data.is_in_blocks {

@@ -49,6 +49,10 @@ pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> Projec
     let is_cut = is_cut || all.len() > MAX_PATHS;
     all.truncate(MAX_PATHS);
     if !all.iter().any(is_field) {
+        yaml.comment(
+            "Nothing describes the result. List its fields in place of this path, or write",
+        );
+        yaml.comment("`projection: text` if the tool answers in prose.");
         return placeholder(yaml, all.first().map_or(&Way::default(), |path| &path.way));
     }
     let entries: Vec<_> = all.iter().map(entry).collect();
@@ -74,9 +78,7 @@ pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> Projec
     Projection::Paths { passing, commented_out: entries.len() - passing }
 }
 
-fn placeholder(yaml: &mut Yaml, under: &Way) -> Projection {
-    yaml.comment("Nothing describes the result. List its fields in place of this path, or write");
-    yaml.comment("`projection: text` if the tool answers in prose.");
+pub(super) fn placeholder(yaml: &mut Yaml, under: &Way) -> Projection {
     let field = under.then(Step::Member(PLACEHOLDER)).field();
     yaml.block("projection", |yaml| _ = yaml.field(&field));
     Projection::Placeholder

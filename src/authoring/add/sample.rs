@@ -14,13 +14,15 @@ use crate::engine::Engine;
 use crate::json::Json;
 use crate::manifest::{Quantity, looks_like_identity};
 use crate::projection::{
-    Answer, Projector, Rejection, ResultRules, Selection, Source, source_value,
+    Answer, Projector, Rejection, ResultRules, Selection, Source, holds_data, source_value,
 };
 use crate::template::Trusted;
 use crate::upstream::{Dispatch, Fault, Request};
 
 pub(crate) enum Sample {
     Prose,
+    /// Structured data that is not JSON, which `projection: text` would pass with all its fields.
+    Unreadable,
     Data(Data),
 }
 
@@ -113,20 +115,25 @@ fn read(answer: Answer<'_>, arguments: Json, source: Source) -> Result<Sample, F
         }
         Err(rejection) => match (source_value(answer, Source::Blocks), rejection) {
             (Ok(blocks), _) if blocks.items().len() > 1 => (blocks, true),
-            (_, Rejection::Unfit(error)) if !is_prose(answer) => return Err(error.into()),
-            _ => return Ok(Sample::Prose),
+            (_, Rejection::Unfit(error)) => return as_text(answer).ok_or_else(|| error.into()),
+            _ => return Ok(Sample::Unreadable),
         },
     };
     let is_wrapped_text = matches!(value.members(), [(name, Json::String(_))] if name == "result");
     if is_wrapped_text || !value.is_container() {
-        return Ok(Sample::Prose);
+        let text = value.get("result").unwrap_or(&value).as_str().unwrap_or_default();
+        let is_data = holds_data(text.as_bytes())
+            || !is_wrapped_text && matches!(as_text(answer), Some(Sample::Unreadable));
+        return Ok(if is_data { Sample::Unreadable } else { Sample::Prose });
     }
     Ok(Sample::Data(Data { value, arguments, is_in_blocks }))
 }
 
-/// Whether `projection: text` would give something.
-fn is_prose(answer: Answer<'_>) -> bool {
+/// What `projection: text` would pass, if anything.
+fn as_text(answer: Answer<'_>) -> Option<Sample> {
     let rules = ResultRules { max_bytes: usize::MAX, ..Default::default() };
-    Projector::compile(Selection::Text, rules)
-        .is_ok_and(|projector| projector.project(answer).is_ok())
+    let result = Projector::compile(Selection::Text, rules).ok()?.project(answer).ok()?;
+    let result = Json::parse(result.as_str().as_bytes(), 1).ok()?;
+    let is_data = holds_data(result.get("text")?.as_str()?.as_bytes());
+    Some(if is_data { Sample::Unreadable } else { Sample::Prose })
 }

@@ -148,13 +148,11 @@ fn caller(doc: &CallerDoc) -> Caller {
         list.iter().filter_map(Field::get).cloned().collect()
     };
     let (tenant, user) = (doc.tenant.get(), doc.user.get());
-    let mut caller = Caller::new(tenant.map_or(TENANT, |id| id), user.map_or(USER, |id| id))
+    let caller = Caller::new(tenant.map_or(TENANT, |id| id), user.map_or(USER, |id| id))
         .with_roles(names(&doc.roles))
         .with_capabilities(names(&doc.capabilities))
-        .with_data_scopes(names(&doc.data_scopes));
-    for (name, value) in doc.profile.iter().filter_map(|(name, value)| Some((name, value.get()?))) {
-        caller = caller.with_profile(name, value);
-    }
+        .with_data_scopes(names(&doc.data_scopes))
+        .with_whole_profile(doc.profile());
     doc.agent.get().into_iter().fold(caller, Caller::with_agent)
 }
 

@@ -72,16 +72,19 @@ impl Compiler<'_> {
         let Some(doc) = field.get() else { return (inherited, shows_errors) };
         let rules = ResultRules {
             source: doc.source.get().copied().unwrap_or(inherited.source),
-            success: self.condition(&doc.success).or(inherited.success),
-            unauthorized: self.condition(&doc.unauthorized).or(inherited.unauthorized),
-            denied: self.condition(&doc.denied).or(inherited.denied),
+            success: match doc.success.get() {
+                Some(own) => self.condition(own.0.as_ref()),
+                None => inherited.success,
+            },
+            unauthorized: self.condition(doc.unauthorized.get()).or(inherited.unauthorized),
+            denied: self.condition(doc.denied.get()).or(inherited.denied),
             max_bytes: self.setting(&doc.max_bytes).map_or(inherited.max_bytes, |bytes| bytes.0),
         };
         (rules, doc.errors.get().map_or(shows_errors, |errors| *errors == ErrorsDoc::Show))
     }
 
-    fn condition(&mut self, field: &Field<ConditionDoc>) -> Option<Condition> {
-        let doc = field.get()?;
+    fn condition(&mut self, doc: Option<&ConditionDoc>) -> Option<Condition> {
+        let doc = doc?;
         let path = self.query(&doc.path);
         let equals = match constant(&self.template(doc.equals.get()?, Place::Fixed)?)? {
             Json::List(values) => values,

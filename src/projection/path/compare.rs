@@ -14,7 +14,36 @@ pub(in crate::projection) enum Scalar<'a> {
     String(Cow<'a, [u8]>),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Type {
+    Null,
+    Bool,
+    Number,
+    String,
+    List,
+    Object,
+}
+
 impl<'a> Scalar<'a> {
+    pub(super) fn type_of(&self) -> Type {
+        match self {
+            Self::Null => Type::Null,
+            Self::Bool(_) => Type::Bool,
+            Self::Number(_) => Type::Number,
+            Self::String(_) => Type::String,
+        }
+    }
+
+    /// A string's characters, or any other value as JSON spells it.
+    pub(super) fn text(&self) -> &[u8] {
+        match self {
+            Self::Null => b"null",
+            Self::Bool(true) => b"true",
+            Self::Bool(false) => b"false",
+            Self::Number(text) | Self::String(text) => text,
+        }
+    }
+
     pub(super) fn of(value: &'a Json) -> Option<Self> {
         match value {
             Json::Null => Some(Self::Null),

@@ -79,6 +79,16 @@ impl PartialEq for Filter {
     }
 }
 
+impl Subpath {
+    /// Whether it can select one value at most.
+    pub(super) fn is_singular(&self) -> bool {
+        self.steps.iter().all(|step| {
+            !step.descendant
+                && matches!(step.selectors[..], [Selector::Name(_) | Selector::Index(_)])
+        })
+    }
+}
+
 impl Operand {
     /// Whether it is the same for every item that a filter looks at.
     pub(super) fn reads_root(&self) -> bool {
@@ -184,11 +194,7 @@ impl Parser<'_> {
     }
 
     fn singular(&self, path: Subpath) -> Parsing<Operand> {
-        let takes_one = |step: &Step| {
-            !step.descendant
-                && matches!(step.selectors[..], [Selector::Name(_) | Selector::Index(_)])
-        };
-        if path.steps.iter().all(takes_one) {
+        if path.is_singular() {
             return Ok(Operand::Value(path));
         }
         let fix =

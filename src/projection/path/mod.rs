@@ -8,13 +8,15 @@ mod compare;
 mod filter;
 mod parse;
 mod pattern;
+mod reads;
 mod select;
 mod spell;
 mod tree;
 
 pub(super) use compare::Scalar;
 pub(crate) use filter::Filter;
-pub(super) use select::Evaluator;
+pub(super) use reads::Member;
+pub(super) use select::{Evaluator, Match};
 pub(crate) use spell::member_step;
 pub(super) use tree::{Parsed, Tree};
 
@@ -83,6 +85,13 @@ impl Step {
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.selectors.iter().filter_map(|selector| match selector {
             Selector::Name(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn filters(&self) -> impl Iterator<Item = &Filter> {
+        self.selectors.iter().filter_map(|selector| match selector {
+            Selector::Filter(filter) => Some(filter),
             _ => None,
         })
     }

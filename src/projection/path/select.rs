@@ -1,13 +1,17 @@
 //! Evaluating paths and filters, in the same way over a parsed value and over unparsed bytes.
+//!
+//! RFC 9535 gives every test an outcome, so `"true" != true` holds. A strict evaluator, which decides
+//! what leaves the engine, leaves a test of the wrong type undecided, and reports it if an item's
+//! fate depends on it.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 use std::ptr;
 use std::rc::Rc;
 
 use super::Tree;
-use super::compare::Scalar;
+use super::compare::{Scalar, Type};
 use super::filter::{Comparison, Operand, Subpath, Test};
 use super::pattern::Pattern;
 use super::{Filter, Selector, Step};
@@ -15,10 +19,30 @@ use crate::json::{Canonical, Json};
 
 enum Value<'a, N> {
     Nothing,
+    /// A step or a function met a value of the wrong type.
+    Mistyped,
     Scalar(Scalar<'a>),
     Count(usize),
     /// Parsed only if it is compared with another of its kind.
     Container(N, OnceCell<Canonical>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::projection) enum Match {
+    None,
+    /// A value reads the same in another type, as `"401"` does for `401`, or a filter could not decide.
+    OtherType,
+    Equal,
+}
+
+/// `None` where a value has the wrong type for the test.
+type Truth = Option<bool>;
+
+/// An item, and the filter that is testing it.
+#[derive(Clone, Copy)]
+struct Item<'q, N> {
+    filter: &'q Filter,
+    node: N,
 }
 
 /// An operand that starts at `$`, with its value.
@@ -28,6 +52,9 @@ type Remembered<'a, N> = (&'a Operand, Rc<Value<'a, N>>);
 pub(in crate::projection) struct Evaluator<'q, 'a: 'q, T: Tree<'a>> {
     pub(in crate::projection) tree: T,
     root: T::Node,
+    is_strict: bool,
+    /// A visitor cannot fail, so a wrong type waits here until its path has been followed.
+    is_mistyped: Cell<bool>,
     /// Without this, a filter that mentions `$` would read the document again for every item.
     remembered: RefCell<Vec<Remembered<'q, T::Node>>>,
     /// Patterns that the document supplied, the last one for each test.
@@ -46,10 +73,21 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         Self {
             tree,
             root,
+            is_strict: false,
+            is_mistyped: Cell::new(false),
             remembered: RefCell::default(),
             patterns: RefCell::default(),
             document: PhantomData,
         }
+    }
+
+    pub(in crate::projection) fn strict(tree: T, root: T::Node) -> Self {
+        Self { is_strict: true, ..Self::new(tree, root) }
+    }
+
+    /// Whether a filter has been unable to decide on an item since this was last asked.
+    pub(in crate::projection) fn take_mistyped(&self) -> bool {
+        self.is_mistyped.take()
     }
 
     /// Visits the nodes that `steps` select from `node`, in the standard's order.
@@ -68,7 +106,12 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         }
     }
 
-    fn apply(&self, selector: &'q Selector, node: T::Node, visit: &mut dyn FnMut(T::Node)) {
+    pub(in crate::projection) fn apply(
+        &self,
+        selector: &'q Selector,
+        node: T::Node,
+        visit: &mut dyn FnMut(T::Node),
+    ) {
         match selector {
             Selector::Name(name) => self.tree.member(node, name).into_iter().for_each(visit),
             Selector::Wildcard => self.tree.children(node, visit),
@@ -104,58 +147,118 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
     }
 
     pub(in crate::projection) fn passes(&self, filter: &'q Filter, node: T::Node) -> bool {
-        self.test(&filter.test, node)
+        let earlier = self.is_mistyped.take();
+        let truth = self.test(&filter.test, Item { filter, node }, false);
+        self.is_mistyped.set(earlier || truth.is_none());
+        truth == Some(true)
     }
 
-    /// Whether `steps` select, from the root, a value that equals one of `wanted`.
-    pub(in crate::projection) fn finds(&self, steps: &'q [Step], wanted: &[Json]) -> bool {
-        let mut found = false;
+    /// The best match between the values that `steps` select from the root and those `wanted`.
+    pub(in crate::projection) fn find(&self, steps: &'q [Step], wanted: &[Json]) -> Match {
+        let mut best = Match::None;
         self.select(steps, self.root, &mut |node| {
             let scalar = self.tree.scalar(node);
-            found |= wanted.iter().any(|wanted| match (&scalar, Scalar::of(wanted)) {
-                (Some(scalar), Some(wanted)) => scalar.compare(&wanted) == Some(Ordering::Equal),
-                (None, None) => self.canonical(node) == wanted.into(),
-                _ => false,
+            let matches = wanted.iter().map(|wanted| match (&scalar, Scalar::of(wanted)) {
+                (Some(own), Some(it)) if own.compare(&it) == Some(Ordering::Equal) => Match::Equal,
+                (Some(own), Some(it)) if own.text() == it.text() => Match::OtherType,
+                (None, None) if self.canonical(node) == wanted.into() => Match::Equal,
+                _ => Match::None,
             });
+            best = matches.fold(best, Match::max);
         });
-        found
+        if self.take_mistyped() { best.max(Match::OtherType) } else { best }
     }
 
-    fn test(&self, test: &'q Test, node: T::Node) -> bool {
+    /// `negated` says that the test stands under an odd number of `!`.
+    fn test(&self, test: &'q Test, item: Item<'q, T::Node>, negated: bool) -> Truth {
         match test {
-            Test::Any(tests) => tests.iter().any(|test| self.test(test, node)),
-            Test::All(tests) => tests.iter().all(|test| self.test(test, node)),
-            Test::Not(test) => !self.test(test, node),
-            Test::Exists(count) => {
-                self.with(count, node, |count| matches!(count, Value::Count(1..)))
-            }
-            Test::Compare(left, comparison, right) => {
-                let order = self.with(left, node, |left| {
-                    self.with(right, node, |right| self.compare(left, right))
-                });
-                match comparison {
-                    Comparison::Equal => order.is_some_and(Ordering::is_eq),
-                    Comparison::NotEqual => !order.is_some_and(Ordering::is_eq),
-                    Comparison::Less => order.is_some_and(Ordering::is_lt),
-                    Comparison::LessOrEqual => order.is_some_and(Ordering::is_le),
-                    Comparison::Greater => order.is_some_and(Ordering::is_gt),
-                    Comparison::GreaterOrEqual => order.is_some_and(Ordering::is_ge),
+            Test::Any(tests) | Test::All(tests) => {
+                // One test can decide alone, so `@.kind == 'flag' && @.value == true` needs a
+                // boolean only in flags.
+                let decisive = matches!(test, Test::Any(_));
+                let mut truth = Some(!decisive);
+                for test in tests {
+                    match self.test(test, item, negated) {
+                        Some(holds) if holds == decisive => return Some(decisive),
+                        Some(_) => {}
+                        None => truth = None,
+                    }
                 }
+                truth
             }
+            Test::Not(test) => self.test(test, item, !negated).map(|holds| !holds),
+            Test::Exists(count) => self.with(count, item, |value| match (value, count) {
+                // `@.owner.name` is the way to ask whether `owner` is an object that has a name.
+                (Value::Mistyped, Operand::Count(path)) => {
+                    (!negated && path.is_singular()).then_some(false)
+                }
+                _ => Some(matches!(value, Value::Count(1..))),
+            }),
+            Test::Compare(left, comparison, right) => self.with(left, item, |left_value| {
+                self.with(right, item, |right_value| {
+                    let order = self.compare(left_value, right_value);
+                    let sides = [(left, left_value), (right, right_value)];
+                    if self.is_strict && sides.iter().all(is_absent) {
+                        // Two absent values are neither equal nor different: it counts against the item.
+                        return Some(negated);
+                    }
+                    if order.is_none() && !self.are_comparable(item.filter, sides) {
+                        return None;
+                    }
+                    Some(match comparison {
+                        Comparison::Equal => order.is_some_and(Ordering::is_eq),
+                        Comparison::NotEqual => !order.is_some_and(Ordering::is_eq),
+                        Comparison::Less => order.is_some_and(Ordering::is_lt),
+                        Comparison::LessOrEqual => order.is_some_and(Ordering::is_le),
+                        Comparison::Greater => order.is_some_and(Ordering::is_gt),
+                        Comparison::GreaterOrEqual => order.is_some_and(Ordering::is_ge),
+                    })
+                })
+            }),
             Test::Matches(subject, pattern) => {
-                self.with_text(subject, node, |text| pattern.is_match(text))
+                self.with_text(subject, item, |text| Some(pattern.is_match(text)))
             }
             Test::MatchesOperand { subject, pattern, whole } => {
-                self.with_text(subject, node, |text| {
-                    self.with_text(pattern, node, |source| {
-                        self.matches_supplied(text, pattern, source, *whole)
+                self.with_text(subject, item, |text| {
+                    self.with_text(pattern, item, |source| {
+                        let matches = self.matches_supplied(text, pattern, source, *whole);
+                        matches.or((!self.is_strict).then_some(false))
                     })
                 })
             }
         }
     }
 
-    fn matches_supplied(&self, text: &[u8], by: &'q Operand, source: &[u8], whole: bool) -> bool {
+    fn are_comparable(&self, filter: &Filter, sides: [(&Operand, &Value<'q, T::Node>); 2]) -> bool {
+        let is_mistyped = sides.iter().any(|(_, value)| matches!(value, Value::Mistyped));
+        let [left, right] = sides.map(|(_, value)| self.type_of(value));
+        let is_tolerated = |(operand, value)| self.tolerates(filter, operand, value);
+        !is_mistyped && (left == right || sides.into_iter().any(is_tolerated))
+    }
+
+    /// Whether a test that wants another type may simply not hold for this value.
+    fn tolerates(&self, filter: &Filter, operand: &Operand, value: &Value<'q, T::Node>) -> bool {
+        match (operand, value, self.type_of(value)) {
+            _ if !self.is_strict => true,
+            (_, Value::Mistyped, _) => false,
+            (_, _, Type::Null) => true,
+            (Operand::Value(path), _, found) => filter.handles(path, path.steps.len(), found),
+            _ => false,
+        }
+    }
+
+    fn type_of(&self, value: &Value<'q, T::Node>) -> Type {
+        match value {
+            Value::Nothing | Value::Mistyped => Type::Null,
+            Value::Scalar(scalar) => scalar.type_of(),
+            Value::Count(_) => Type::Number,
+            Value::Container(node, _) if self.tree.is_list(*node) => Type::List,
+            Value::Container(..) => Type::Object,
+        }
+    }
+
+    /// `None` if `source` is no regular expression.
+    fn matches_supplied(&self, text: &[u8], by: &'q Operand, source: &[u8], whole: bool) -> Truth {
         let mut patterns = self.patterns.borrow_mut();
         let known =
             patterns.iter().position(|known| ptr::eq(known.by, by) && known.source == source);
@@ -165,7 +268,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
             patterns.push(Supplied { by, source: source.to_vec(), pattern });
             patterns.len() - 1
         });
-        patterns[index].pattern.as_ref().is_some_and(|pattern| pattern.is_match(text))
+        patterns[index].pattern.as_ref().map(|pattern| pattern.is_match(text))
     }
 
     fn compare(&self, left: &Value<'q, T::Node>, right: &Value<'q, T::Node>) -> Option<Ordering> {
@@ -192,24 +295,23 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
     fn with_text(
         &self,
         operand: &'q Operand,
-        node: T::Node,
-        test: impl FnOnce(&[u8]) -> bool,
-    ) -> bool {
-        self.with(
-            operand,
-            node,
-            |value| matches!(value, Value::Scalar(Scalar::String(text)) if test(text)),
-        )
+        item: Item<'q, T::Node>,
+        test: impl FnOnce(&[u8]) -> Truth,
+    ) -> Truth {
+        self.with(operand, item, |value| match value {
+            Value::Scalar(Scalar::String(text)) => test(text),
+            other => self.tolerates(item.filter, operand, other).then_some(false),
+        })
     }
 
     fn with<R>(
         &self,
         operand: &'q Operand,
-        node: T::Node,
+        item: Item<'q, T::Node>,
         then: impl FnOnce(&Value<'q, T::Node>) -> R,
     ) -> R {
         if !operand.reads_root() {
-            return then(&self.evaluate(operand, node));
+            return then(&self.evaluate(operand, item));
         }
         let known = self
             .remembered
@@ -218,50 +320,103 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
             .find(|(by, _)| ptr::eq(*by, operand))
             .map(|(_, value)| value.clone());
         let value = known.unwrap_or_else(|| {
-            let value = Rc::new(self.evaluate(operand, node));
+            let value = Rc::new(self.evaluate(operand, item));
             self.remembered.borrow_mut().push((operand, value.clone()));
             value
         });
         then(&value)
     }
 
-    fn evaluate(&self, operand: &'q Operand, node: T::Node) -> Value<'q, T::Node> {
+    fn evaluate(&self, operand: &'q Operand, item: Item<'q, T::Node>) -> Value<'q, T::Node> {
         match operand {
             Operand::Literal(value) => Scalar::of(value).map_or(Value::Nothing, Value::Scalar),
-            Operand::Count(path) => Value::Count(self.tally(path, node).0),
-            Operand::Value(path) => match self.tally(path, node) {
-                (1, Some(node)) => self
-                    .tree
-                    .scalar(node)
-                    .map_or_else(|| Value::Container(node, OnceCell::new()), Value::Scalar),
-                _ => Value::Nothing,
+            Operand::Count(path) => {
+                self.tally(path, item).map_or(Value::Mistyped, |(count, _)| Value::Count(count))
+            }
+            Operand::Value(path) => match self.tally(path, item) {
+                Some((1, Some(node))) => self.value(node),
+                Some((count, _)) if count == 0 || !self.is_strict => Value::Nothing,
+                _ => Value::Mistyped,
             },
-            Operand::Length(inner) => match self.evaluate(inner, node) {
+            Operand::Length(inner) => match self.evaluate(inner, item) {
                 Value::Scalar(Scalar::String(text)) => {
                     Value::Count(String::from_utf8_lossy(&text).chars().count())
                 }
                 Value::Container(node, _) => Value::Count(self.count_children(node)),
-                _ => Value::Nothing,
+                other if self.tolerates(item.filter, inner, &other) => Value::Nothing,
+                _ => Value::Mistyped,
             },
         }
     }
 
-    /// How many nodes a path selects, and the last of them.
-    fn tally(&self, path: &'q Subpath, node: T::Node) -> (usize, Option<T::Node>) {
-        let (mut start, mut steps) =
-            (if path.from_root { self.root } else { node }, &path.steps[..]);
+    #[inline]
+    fn value(&self, node: T::Node) -> Value<'q, T::Node> {
+        self.tree
+            .scalar(node)
+            .map_or_else(|| Value::Container(node, OnceCell::new()), Value::Scalar)
+    }
+
+    /// How many nodes a path selects, and the last of them. `None` if it meets a wrong type.
+    fn tally(
+        &self,
+        path: &'q Subpath,
+        item: Item<'q, T::Node>,
+    ) -> Option<(usize, Option<T::Node>)> {
+        let (mut node, mut depth) = (if path.from_root { self.root } else { item.node }, 0);
         // Nearly every path in a filter is names alone, which need no visitor.
-        while let [Step { selectors, descendant: false }, rest @ ..] = steps
+        while let Some(Step { selectors, descendant: false }) = path.steps.get(depth)
             && let [Selector::Name(name)] = &selectors[..]
         {
-            let Some(member) = self.tree.member(start, name) else { return (0, None) };
-            (start, steps) = (member, rest);
+            let Some(member) = self.tree.member(node, name) else {
+                return self.may_step(item.filter, path, depth, node).then_some((0, None));
+            };
+            (node, depth) = (member, depth + 1);
         }
-        if steps.is_empty() {
-            return (1, Some(start));
+        if depth == path.steps.len() {
+            return Some((1, Some(node)));
         }
         let mut tally = (0, None);
-        self.select(steps, start, &mut |node| tally = (tally.0 + 1, Some(node)));
-        tally
+        self.follow(item.filter, path, depth, node, &mut |node| tally = (tally.0 + 1, Some(node)));
+        (!self.take_mistyped()).then_some(tally)
     }
+
+    /// Selects by the steps of `path` from `depth` on, and notes a step that meets a wrong type.
+    fn follow(
+        &self,
+        filter: &Filter,
+        path: &'q Subpath,
+        depth: usize,
+        node: T::Node,
+        visit: &mut dyn FnMut(T::Node),
+    ) {
+        match path.steps.get(depth) {
+            None | Some(Step { descendant: true, .. }) => {
+                self.select(&path.steps[depth..], node, visit)
+            }
+            Some(_) if !self.may_step(filter, path, depth, node) => self.is_mistyped.set(true),
+            Some(_) => self.select(&path.steps[depth..=depth], node, &mut |child| {
+                self.follow(filter, path, depth + 1, child, visit)
+            }),
+        }
+    }
+
+    /// As in a projection's own paths, an empty value may stand in for an object or a list.
+    fn may_step(&self, filter: &Filter, path: &Subpath, depth: usize, node: T::Node) -> bool {
+        let value = self.value(node);
+        let found = self.type_of(&value);
+        let is_empty = || match &value {
+            Value::Scalar(scalar) => found == Type::Null || scalar.text().is_empty(),
+            _ => self.count_children(node) == 0,
+        };
+        !self.is_strict
+            || path.steps[depth].suits(found)
+            || is_empty()
+            || filter.handles(path, depth, found)
+    }
+}
+
+/// Whether a path gave `null` or nothing. The literal `null` is a value like any other.
+fn is_absent<N>((operand, value): &(&Operand, &Value<'_, N>)) -> bool {
+    matches!(value, Value::Nothing | Value::Scalar(Scalar::Null))
+        && !matches!(operand, Operand::Literal(_))
 }

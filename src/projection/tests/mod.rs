@@ -1,7 +1,9 @@
 //! The projector's guarantees. A projection is written here as in a manifest, in YAML.
 
 mod compliance;
+mod filters;
 mod properties;
+mod prose;
 mod rules;
 mod sources;
 

@@ -77,10 +77,15 @@ fn path(rng: &mut Rng) -> String {
         .fold("$".to_owned(), |path, choices| path + choices[rng.usize(..choices.len())])
 }
 
+/// The same path for an evaluator that follows the standard, in which two absent values are equal.
+fn standard(path: &str) -> String {
+    path.replace("@.a==", "@.a&&@.a!=null&&@.a==")
+}
+
 #[test]
 fn no_unselected_value_reaches_the_output() {
     let (mut rng, mut passed) = (Rng::with_seed(9535), 0);
-    for _ in 0..3000 {
+    for _ in 0..4000 {
         let value = document(&mut rng, 3);
         let (tree, text) =
             (Json::from(&value), if rng.bool() { format!("{value:#}") } else { value.to_string() });
@@ -88,8 +93,8 @@ fn no_unselected_value_reaches_the_output() {
             (vec![], vec![], vec![], vec![], String::new());
         for _ in 0..rng.usize(1..4) {
             let (path, masked) = (path(&mut rng), rng.u8(..4) == 0);
-            let query = Query::parse(&path).unwrap();
-            let (ours, theirs) = (query.select(&tree), value.query(&path).unwrap());
+            let query = Query::parse(&standard(&path)).unwrap();
+            let (ours, theirs) = (query.select(&tree), value.query(query.as_str()).unwrap());
             let sorted = |mut nodes: Vec<String>| {
                 nodes.sort();
                 nodes
@@ -132,6 +137,59 @@ fn no_unselected_value_reaches_the_output() {
         }
     }
     assert!(passed > 500, "{passed}");
+}
+
+#[test]
+fn renaming_or_retyping_a_member_never_changes_a_result() {
+    let tests = [
+        "@.a == true",
+        "@.a != true",
+        "@.n > 1",
+        "@.n != $.me",
+        "@.o.b != true",
+        "match(@.s, '1')",
+        "length(@.s) == 1",
+        "@.t[?@.c == 1]",
+    ];
+    let (mut rng, mut failed) = (Rng::with_seed(6901), 0);
+    for _ in 0..2000 {
+        let term = |rng: &mut Rng| {
+            format!("{}({})", if rng.bool() { "!" } else { "" }, rng.choice(tests).unwrap())
+        };
+        let filter = [term(&mut rng), term(&mut rng)].join(if rng.bool() { "&&" } else { "||" });
+        let projector =
+            compile(&json!([format!("$.l[?{filter}].id")]).to_string(), ResultRules::default());
+        let item = |id| {
+            let (a, b, n, c) = (rng.bool(), rng.bool(), rng.u8(..3), rng.u8(..2));
+            json!({"id": id, "a": a, "n": n, "s": c.to_string(), "o": {"b": b}, "t": [{"c": c}]})
+        };
+        let body = json!({"me": 1, "l": (0..3).map(item).collect::<Vec<_>>()}).to_string();
+        let (name, types) = rng
+            .choice([
+                ("a", r#""true""#),
+                ("n", r#""1""#),
+                ("s", "1"),
+                ("o", "[1]"),
+                ("b", "1"),
+                ("t", "1"),
+                ("c", "true"),
+                ("me", r#""1""#),
+            ])
+            .unwrap();
+        let kept = if rng.bool() { String::new() } else { format!(r#""{name}":{types},"#) };
+        let changed = body.replace(&format!(r#""{name}":"#), &format!(r#"{kept}"other":"#));
+        let [before, after] =
+            [body, changed].map(|it| outcome(&projector, Answer::Rest(it.as_bytes())));
+        assert!(before.starts_with('{'), "{filter}: {before}");
+        if after != before {
+            assert!(
+                after.starts_with("unexpected_result"),
+                "{filter} with `{kept}` for {name}: {after}"
+            );
+            failed += 1;
+        }
+    }
+    assert!(failed > 300, "{failed}");
 }
 
 #[test]

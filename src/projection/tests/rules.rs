@@ -51,7 +51,7 @@ fn masks_hide_every_kind_of_scalar() {
             "last4",
             r#"["1234567","12345678","北京市朝阳区望京街",true,"",null,[],"123456\"\n"]"#
         ),
-        r#"["*******","****5678","*****区望京街","****","",null,[],"****56\"\n"]"#
+        r#"["***","****5678","*****区望京街","***","",null,[],"****56\"\n"]"#
     );
     assert_eq!(
         masked("email", r#"["李雷@example.com","a\u0040b.cn"]"#),
@@ -80,7 +80,8 @@ fn a_mask_wins_over_any_other_path() {
         project(plain_and_masked, body),
         r#"{"o":[{"m":"13812345678"},{"m":"*******5678"}]}"#
     );
-    let two = "[{path: $.o, mask: last4, subtree: true}, {path: '$.o[0].m', mask: email}]";
+    let two =
+        "[{path: $.o, mask: last4, subtree: true, anyKey: true}, {path: '$.o[0].m', mask: email}]";
     assert_eq!(project(two, body), r#"{"o":[{"m":"***"},{"m":"*******5678"}]}"#);
     assert_eq!(project("[{path: $.o, mask: redact}, '$.o[0].m']", body), r#"{"o":[{"m":"***"}]}"#);
     assert_eq!(project("[$, {path: '$[0]', mask: redact}]", "[1,2]"), r#"["***",2]"#);
@@ -207,7 +208,9 @@ fn nesting_over_128_fails_wherever_it_is() {
     let nested = |depth: usize| {
         format!(r#"{{"a":1,"b":{}{}}}"#, "[".repeat(depth - 1), "]".repeat(depth - 1))
     };
-    for projection in ["[$.a]", "[{path: $, subtree: true}]", "[$.a, '$.b[?@.x]']"] {
+    for projection in
+        ["[$.a]", "[{path: $, subtree: true}]", "[$.a, '$.b[?@[0]]', {path: $.b, subtree: true}]"]
+    {
         assert!(project(projection, &nested(128)).starts_with(r#"{"a":1"#));
         assert_unfit(&project(projection, &nested(129)), "deeper than 128");
         assert_unfit(&project(projection, &nested(100_000)), "deeper than 128");

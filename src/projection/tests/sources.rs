@@ -54,11 +54,17 @@ fn structured_content_comes_first_unless_the_source_is_forced() {
 
 #[test]
 fn one_text_block_must_be_json_unless_blocks_are_asked_for() {
-    let several =
-        result(&["2 found:", r#"{"a":"[1]"} and"#, r#"{"a":1,"x":1}"#, r#""{\"a\":2}""#], "");
+    let several = result(&["2 found:", "[1] and", r#"{"a":1,"x":1}"#, r#""{\"a\":2}""#], "");
     assert_unfit(&from(Source::Auto, "[$.a]", &several), "result.source: blocks");
     assert_eq!(from(Source::Blocks, "['$[*].a']", &several), r#"[{"a":1},{"a":2}]"#);
     assert_eq!(from(Source::Blocks, "['$[*].a']", &result(&[], "")), "[]");
+    let cut = result(&[r#"{"a":1}"#, r#"{"a":"SECRET"#], "");
+    assert_unfit(&from(Source::Blocks, "['$[*].a']", &cut), "not valid JSON");
+    let resource = r#"{"type":"resource","resource":{"text":"{\"a\":2}"}}"#;
+    for (text, expected) in [("Found:", r#"{"a":2}"#), (r#"{"a":1}"#, r#"{"a":1}"#)] {
+        let both = format!(r#"{{"content":[{resource},{}]}}"#, text_block(text));
+        assert_eq!(from(Source::Auto, "[$.a]", &both), expected);
+    }
     let mixed = r#"{"content":[{"type":"image","text":"1"},{"text":"{\"a\":1}","type":"text"},{"type":"text","text":"[1] a note"}]}"#;
     assert_eq!(from(Source::Auto, "[$.a]", mixed), r#"{"a":1}"#);
     for source in [Source::Auto, Source::Blocks] {
@@ -97,7 +103,7 @@ fn prose_passes_as_text() {
         &from(Source::Auto, "text", &result(&[], r#","structuredContent":{"SECRET":1}"#)),
         "needs a text block",
     );
-    let projector = compile("text", with_codes());
+    let projector = compile("text", ResultRules { success: None, ..with_codes() });
     assert_eq!(
         outcome(&projector, Answer::Rest("\u{feff}fine\n".as_bytes())),
         r#"{"text":"fine\n"}"#
@@ -109,8 +115,22 @@ fn prose_passes_as_text() {
 fn a_body_may_be_empty_or_start_with_a_bom() {
     assert_eq!(project("[$.a]", "\u{feff}{\"a\":1}"), r#"{"a":1}"#);
     for body in ["", "\r\n"] {
-        assert_eq!(outcome(&compile("[$.a]", with_codes()), Answer::Rest(body.as_bytes())), "null");
+        assert_eq!(project("[$.a]", body), "null");
+        let declared = compile("[$.a]", with_codes());
+        assert_eq!(outcome(&declared, Answer::Rest(body.as_bytes())), "failed: null");
     }
+}
+
+#[test]
+fn a_number_that_is_not_finite_is_null_to_every_rule() {
+    let body = r#"[{"a":NaN,"b":-Infinity,"c":Infinity,"d":"NaN"},{"a":1}]"#;
+    let paths =
+        "[{path: '$[?@.a == null].a', mask: last4}, '$[0].b.x', {path: '$[0].c', as: string}]";
+    assert_eq!(project(paths, body), r#"[{"a":null,"b":null,"c":null}]"#);
+    assert_eq!(
+        source_value(Answer::Rest(body.as_bytes()), Source::Auto).unwrap().to_string(),
+        r#"[{"a":null,"b":null,"c":null,"d":"NaN"},{"a":1}]"#
+    );
 }
 
 #[test]
@@ -173,9 +193,20 @@ fn a_malformed_answer_is_unfit() {
     ] {
         assert_unfit(&from(Source::Auto, "text", result), "MCP tool result");
     }
-    for dropped in
-        ["tru", "01", "1.", "-", "NaN", "[1,]", "{\"k\"}", "\"\\x\"", "\"\n\"", "\"\\u12\"", "1}"]
-    {
+    for dropped in [
+        "tru",
+        "01",
+        "1.",
+        "-",
+        "-NaN",
+        "Inf",
+        "[1,]",
+        "{\"k\"}",
+        "\"\\x\"",
+        "\"\n\"",
+        "\"\\u12\"",
+        "1}",
+    ] {
         assert_unfit(&project("[$.a]", &format!(r#"{{"a":1,"x":{dropped}}}"#)), "not valid JSON");
     }
     let projector = compile("[$.a]", ResultRules::default());

@@ -203,6 +203,27 @@ async fn each_way_of_wrapping_a_sample_gives_a_draft_that_works() {
 }
 
 #[tokio::test]
+async fn structured_data_is_never_drafted_as_text() {
+    let scene = Scene::synced(json!([list(&[NO_OUTPUT])])).await;
+    for (said, expected) in [
+        (r#"{"total":3,"mean":NaN}"#, json!(["$.mean", "$.total"])),
+        ("{'total': 3}", json!(["$.REPLACE_ME"])),
+        ("Found:\n```json\n{\"total\": 3}\n```", json!(["$.REPLACE_ME"])),
+        ("id,name\n1,Ann", json!(["$.REPLACE_ME"])),
+    ] {
+        for structured in [Value::Null, json!({"result": said})] {
+            let content = json!([{"type": "text", "text": said}]);
+            let result = json!({"content": content, "structuredContent": structured});
+            scene.mock.always(CALL, Reply::result(result));
+            let mut paths = scene.add("").await["projection"].as_array().unwrap().clone();
+            paths.sort_by_key(Value::to_string);
+            assert_eq!(Value::from(paths), expected, "{said}");
+            assert!(!scene.folder.read(DRAFT).contains("projection: text"), "{said}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_tool_that_may_write_is_sampled_only_on_request() {
     let scene = Scene::synced(json!([list(&[NO_OUTPUT, ("/annotations", Value::Null)])])).await;
     let draft = scene.add("").await;

@@ -57,7 +57,7 @@ async fn arguments_must_be_ones_that_the_upstream_takes() {
 #[tokio::test]
 async fn paths_must_lead_to_values_of_the_output_schema() {
     expect(&[], &[
-        ("projection: [\"$.items[*]['id','tags']\", '$.items[?@.id > 1].parent.parent.id', '$.items[0].tags[*]']", ""),
+        ("projection: [\"$.items[*]['id','tags']\", '$.items[?@.id > 1].parent.parent.id', '$.items[0].tags[*]']", "bypassed-filter"),
         ("projection: [\"$.items[*]['id','nmae']\"]", "unknown-field"),
         ("projection: ['$.items[*].parent.nothing']", "unknown-field"),
         ("projection: [{path: $.extra, accept: [unknown-field]}, $.other]", "unknown-field"),
@@ -154,4 +154,30 @@ async fn a_finding_points_at_its_line_and_says_what_was_meant() {
         (found.code, &one["line"], &one["fix"]),
         (1, &json!(line), &json!("did you mean `user`?"))
     );
+}
+
+#[tokio::test]
+async fn a_path_that_goes_round_a_filter_is_warned_of() {
+    let beside = [
+        ("'$.d.l[*].b'", "bypassed-filter"),
+        ("'$.d.l[:5].b'", "bypassed-filter"),
+        ("'$.d.l[?@.b].b'", "bypassed-filter bypassed-filter"),
+        ("\"$.d['l','k'][0].b\"", "bypassed-filter"),
+        ("{path: '$.*.l[*].b', anyKey: true}", "bypassed-filter"),
+        ("{path: '$.d.l[*].b', mask: redact}", "bypassed-filter"),
+        ("{path: $.d, subtree: true}", "bypassed-filter"),
+        ("'$.d.l[? @.a ].b'", ""),
+        ("'$.d.k[*].b'", ""),
+        ("$.d.l", ""),
+        ("{path: '$.d.l[*].b', accept: [bypassed-filter]}", ""),
+    ];
+    let beside =
+        beside.map(|(path, codes)| (format!("projection: ['$.d.l[?@.a].id', {path}]"), codes));
+    let mut cases: Vec<_> = beside.iter().map(|(yaml, codes)| (yaml.as_str(), *codes)).collect();
+    cases.extend([
+        ("projection: [$.l, '$.l[?@ > 1]']", "bypassed-filter"),
+        ("projection: [$.l, '$.l[?@ > 1]']\naccept: [bypassed-filter]", ""),
+        ("projection: ['$.l[*].b', {path: '$.l[?@.a].b', mask: redact}]", ""),
+    ]);
+    expect(&[("/outputSchema", Value::Null)], &cases).await;
 }

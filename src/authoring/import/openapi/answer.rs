@@ -18,6 +18,12 @@ pub(super) enum Answer<'a> {
     Nothing,
 }
 
+/// `projection: text` would pass every field of a structured format.
+fn is_prose(kind: &str) -> bool {
+    const STRUCTURED: [&str; 6] = ["csv", "tab-separated", "xml", "yaml", "json", "event-stream"];
+    kind.starts_with("text/") && !STRUCTURED.iter().any(|format| kind.contains(format))
+}
+
 pub(super) fn of<'a>(refs: &Refs<'a>, operation: &Operation<'a>) -> Result<Answer<'a>, Unfit> {
     let responses = operation.own.members_of("responses");
     let mut good: Vec<_> = responses.iter().filter(|(status, _)| status.starts_with('2')).collect();
@@ -40,7 +46,7 @@ pub(super) fn of<'a>(refs: &Refs<'a>, operation: &Operation<'a>) -> Result<Answe
     if is_empty || operation.method == MethodDoc::Head {
         return Ok(Answer::Nothing);
     }
-    match (json_among(&media), media.iter().find(|(kind, _)| kind.starts_with("text/"))) {
+    match (json_among(&media), media.iter().find(|(kind, _)| is_prose(kind))) {
         (Some((holder, accept)), _) => {
             let schema = holder.get("schema");
             let whole = schema.map(|schema| refs.follow(schema)).transpose()?;

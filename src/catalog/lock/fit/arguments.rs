@@ -98,6 +98,9 @@ impl<'a> Sent<'a> {
             Part::Trusted { value: Trusted::Roles, optional } => {
                 (Self::Some(Types::LIST), !optional)
             }
+            Part::Trusted { value: Trusted::Profile(_), optional } => {
+                (Self::Some(Types::STRING | Types::LIST | Types::BOOLEAN), !optional)
+            }
             Part::Trusted { optional, .. } => (Self::Some(Types::STRING), !optional),
             Part::Literal(_) | Part::Secret(_) => (Self::Some(Types::STRING), true),
         };

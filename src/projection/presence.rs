@@ -1,0 +1,133 @@
+//! Whether the members that filters read and masks hide are in an answer at all.
+//!
+//! One item may lack a member. If every item lacks it, the member was misspelt or renamed, and the
+//! rule that names it did nothing. A member is looked for only until it is found, which is nearly
+//! always in the first item.
+
+use std::fmt;
+
+use super::fault::{Fault, FieldIndex};
+use super::path::{Evaluator, Member, Selector};
+use super::raw::Raw;
+use super::scan::Scanner;
+
+/// A place in a plan's list of [`Required`] members.
+pub(super) type RequiredIndex = u32;
+
+/// A member that a path which is not `optional` relies on.
+#[derive(Debug)]
+pub(super) struct Required {
+    pub(super) field: FieldIndex,
+    pub(super) by_filter: bool,
+    pub(super) member: Member,
+}
+
+/// The member as a message names it, in the manifest's own words.
+impl fmt::Display for Required {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.member.selector {
+            Selector::Name(name) => write!(f, "`{name}`"),
+            Selector::Index(index) => write!(f, "`[{index}]`"),
+            _ => f.write_str("the items"),
+        }
+    }
+}
+
+/// What has been seen of one member. Each outranks those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Seen {
+    Nothing,
+    Missing,
+    /// There was a `null` on the way to it, or an empty list in place of a position.
+    Empty,
+    /// It was missing from a value that passes, which no `null` in another item makes safe.
+    Exposed,
+    Found,
+}
+
+type Paths<'e, 'a> = &'e Evaluator<'a, 'a, Raw<'a>>;
+
+pub(super) struct Presence<'a> {
+    json: Scanner<'a>,
+    root: usize,
+    required: &'a [Required],
+    seen: Vec<Seen>,
+}
+
+impl<'a> Presence<'a> {
+    pub(super) fn new(json: Scanner<'a>, root: usize, required: &'a [Required]) -> Self {
+        Self { json, root, required, seen: vec![Seen::Nothing; required.len()] }
+    }
+
+    /// Looks for these members from the value at `at`. `exposed` says that the value passes.
+    #[inline]
+    pub(super) fn look(
+        &mut self,
+        paths: Paths<'_, 'a>,
+        members: &[RequiredIndex],
+        at: usize,
+        exposed: bool,
+    ) {
+        for &index in members {
+            if self.seen[index as usize] != Seen::Found {
+                self.look_for(paths, index as usize, at, exposed);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn look_for(&mut self, paths: Paths<'_, 'a>, index: usize, at: usize, exposed: bool) {
+        let Member { from_root, parent, selector } = &self.required[index].member;
+        let before = self.seen[index];
+        // `$` is the same for every item, so it is read once. An item that is `null` is no record.
+        let seen = match from_root {
+            true if before != Seen::Nothing => return,
+            true => self.search(paths, parent, selector, self.root, Seen::Exposed).max(Seen::Empty),
+            false if self.json.is_null(at) => return,
+            false if exposed => self.search(paths, parent, selector, at, Seen::Exposed),
+            false => self.search(paths, parent, selector, at, Seen::Missing),
+        };
+        self.seen[index] = before.max(seen);
+    }
+
+    fn search(
+        &self,
+        paths: Paths<'_, 'a>,
+        parent: &'a [Vec<Selector>],
+        selector: &'a Selector,
+        at: usize,
+        missing: Seen,
+    ) -> Seen {
+        let json = self.json;
+        let is_position = matches!(selector, Selector::Index(_)) && parent.is_empty();
+        if json.is_null(at) || (is_position && json.is_empty(at)) {
+            return Seen::Empty;
+        }
+        let take = |selector: &'a Selector, visit: &mut dyn FnMut(usize)| match selector {
+            Selector::Name(name) => json.first_member(at, name).into_iter().for_each(visit),
+            other => paths.apply(other, at, visit),
+        };
+        let Some((step, rest)) = parent.split_first() else {
+            let mut seen = missing;
+            take(selector, &mut |_| seen = Seen::Found);
+            return seen;
+        };
+        let mut seen = Seen::Nothing;
+        for next in step {
+            take(next, &mut |child| {
+                seen = seen.max(self.search(paths, rest, selector, child, missing));
+            });
+        }
+        seen
+    }
+
+    /// The members that were looked for in vain.
+    pub(super) fn missing(&self) -> impl Iterator<Item = RequiredIndex> {
+        let is_missing = |seen: &Seen| matches!(seen, Seen::Missing | Seen::Exposed);
+        (0..).zip(&self.seen).filter_map(move |(index, seen)| is_missing(seen).then_some(index))
+    }
+
+    pub(super) fn check(&self) -> Result<(), Fault> {
+        self.missing().next().map_or(Ok(()), |index| Err(Fault::MissingMember(index)))
+    }
+}
