@@ -83,7 +83,7 @@ async fn a_declared_argument_that_folds_to_a_trusted_name_stops_the_load() {
              target: {{method: POST, query: {{user: '${{caller.user}}'}}, body: {body}}}"
         );
         let folder = Manifests::new().upstream("crm", &mock, "").tool("crm.list", &mock, &tool);
-        let error = Engine::builder(folder.as_ref()).build().await.err().expect(properties);
+        let error = Engine::builder(folder.as_ref()).build().await.expect_err(properties);
         let codes: Vec<_> = error.diagnostics().iter().map(|found| found.code()).collect();
         assert_eq!(codes, ["argument-collision"], "{properties}");
     }
