@@ -106,3 +106,20 @@ async fn a_file_that_is_being_replaced_fails_no_call_even_after_a_quiet_time() {
     sleep(Duration::from_millis(300)).await;
     assert_eq!(authorization().await, "Bearer next");
 }
+
+#[tokio::test]
+async fn a_deleted_client_key_leaves_no_earlier_client_in_use() {
+    let made = rcgen::generate_simple_self_signed(["toolgate".to_owned()]).unwrap();
+    let mock = Mock::start(Wire::Rest).await;
+    let folder = Manifests::crm(&mock, "tls: {cert: cert.pem, key: '${file:key}'}", "")
+        .file("cert.pem", &made.cert.pem())
+        .file("key", &made.signing_key.serialize_pem());
+    let rig = Rig::over(folder, mock, |builder| builder).await;
+    sent(&rig, &user("li"), json!({})).await.unwrap();
+    rig.folder.remove("key");
+    sleep(PROMISED).await;
+    assert_eq!(
+        sent(&rig, &user("li"), json!({})).await.err(),
+        Some(ErrorCode::UpstreamUnavailable)
+    );
+}
