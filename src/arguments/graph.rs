@@ -174,6 +174,12 @@ impl Graph {
         self.or_unevaluated(schemas, parts, "unevaluatedProperties")
     }
 
+    /// The schemas that these parts give to a member that no name or pattern declares.
+    pub(super) fn others(&self, parts: &[Id]) -> Vec<Id> {
+        let schemas = parts.iter().filter_map(|&id| self[id].only("additionalProperties"));
+        self.or_unevaluated(schemas.collect(), parts, "unevaluatedProperties")
+    }
+
     /// The schemas that these parts give to an item.
     pub(super) fn item(&self, parts: &[Id], index: usize) -> Vec<Id> {
         let mut schemas = Vec::new();

@@ -5,6 +5,7 @@
 //! that is judged is the value that is sent.
 
 mod branches;
+mod compare;
 mod describe;
 mod dialect;
 mod exact;
@@ -31,6 +32,7 @@ mod vocabulary;
 
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
+pub(crate) use compare::Gain;
 use faults::Faults;
 use graph::{Graph, Id, ROOT};
 use judge::Judge;

@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::output::{BAD, CHANGED, counted};
 use super::{Failure, Global, Outcome, note, print};
-use crate::authoring::diff::{Change, Effect, compare, quoted};
+use crate::authoring::diff::compare;
 use crate::authoring::text::one_line;
+use crate::catalog::diff::{Change, Effect, quoted};
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_MARKDOWN_BYTES: usize = 60_000;

@@ -1,5 +1,9 @@
 //! `toolgate diff` reports what a change means, and nothing of how it is spelt.
 
+mod mutate;
+mod property;
+mod widenings;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -17,7 +21,7 @@ async fn diff(old: impl AsRef<Path>, new: impl AsRef<Path>, flags: &[&str]) -> (
 
 #[tokio::test]
 async fn each_edit_has_its_effect_and_no_other() {
-    let old = folder(BASE);
+    let (old, mut wrong) = (folder(BASE), Vec::new());
     for line in include_str!("../../fixtures/authoring/edits.txt").lines().skip(1) {
         let edit = format!("{line} ").replace("\\n", "\n");
         let [from, to, expected] = edit.split(" => ").collect::<Vec<_>>()[..] else {
@@ -30,8 +34,11 @@ async fn each_edit_has_its_effect_and_no_other() {
         let changes = report["changes"].as_array().unwrap().iter();
         let found: BTreeSet<_> =
             changes.map(|it| format!("{} {}", it["effect"], it["code"]).replace('"', "")).collect();
-        assert_eq!(Vec::from_iter(found).join(", "), expected.trim(), "{line}\n{output}");
+        if Vec::from_iter(found).join(", ") != expected.trim() {
+            wrong.push(format!("{line}\n{output}"));
+        }
     }
+    assert!(wrong.is_empty(), "{}", wrong.concat());
 }
 
 #[tokio::test]

@@ -1,9 +1,8 @@
 //! Which places of a result a projection reaches, and how that compares with another's.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
-use crate::projection::{Field, Mask, Projector, Selector, member_step};
+use crate::projection::{Field, Mask, Projector, Selector, Step, member_step};
 
 /// Unions multiply: a path with many is not spelt out, and is compared whole.
 const MAX_ROUTES_PER_PATH: usize = 4096;
@@ -36,20 +35,10 @@ impl<'a> Reach<'a> {
     pub(super) fn of(projector: &'a Projector) -> Self {
         let mut reach = Self::default();
         for (field, steps) in projector.fields() {
-            let count = steps
-                .iter()
-                .fold(1_usize, |count, step| count.saturating_mul(step.selectors.len()));
-            if count > MAX_ROUTES_PER_PATH {
-                reach.sprawling.push(field);
-                continue;
+            match routes(&[], steps) {
+                Some(all) => all.into_iter().for_each(|steps| reach.insert(Route { steps, field })),
+                None => reach.sprawling.push(field),
             }
-            let routes = steps.iter().fold(vec![Vec::new()], |routes, step| {
-                let extended = |route: Vec<_>| {
-                    step.selectors.iter().map(move |last| [&route[..], &[last]].concat())
-                };
-                routes.into_iter().flat_map(extended).collect()
-            });
-            routes.into_iter().for_each(|steps| reach.insert(Route { steps, field }));
         }
         reach
     }
@@ -94,7 +83,24 @@ impl<'a> Reach<'a> {
 
     /// Whether it surely lets through all that a route does.
     pub(super) fn covers(&self, route: &Route) -> bool {
-        self.near(&route.steps).iter().any(|own| own.covers(route))
+        let near = self.near(&route.steps);
+        // Under such a mask a subtree passes no key, so only a path that goes as far counts.
+        let hides_keys =
+            near.iter().any(|own| own.hides_keys() && own.steps.len() < route.steps.len());
+        near.iter()
+            .any(|own| own.covers(route) && (!hides_keys || own.steps.len() == route.steps.len()))
+    }
+
+    /// Whether it surely lets through, in clear, all that is at and under these steps.
+    pub(super) fn reveals(&self, steps: &[&Selector]) -> bool {
+        let near = self.near(steps);
+        // Where a path goes further, this is an object or a list of which only a part passes.
+        let is_leaf = near.iter().all(|own| own.steps.len() <= steps.len());
+        let passes = |own: &&Route| {
+            (own.field.subtree || is_leaf && own.steps.len() == steps.len())
+                && own.leads_to(steps, own.field.any_key)
+        };
+        near.iter().all(|own| own.field.mask.is_none()) && near.iter().any(passes)
     }
 
     /// The mask that surely applies wherever these steps lead.
@@ -106,6 +112,20 @@ impl<'a> Reach<'a> {
 }
 
 impl Route<'_> {
+    pub(super) fn hides_keys(&self) -> bool {
+        self.field.mask.is_some() && !self.field.any_key
+    }
+
+    /// Whether both take the same values, and write them in the same way.
+    pub(super) fn is_twin(&self, other: &Route) -> bool {
+        // `optional` only decides whether a call fails, which is compared apart.
+        let options =
+            |Field { path: _, mask, as_string, subtree, any_key, optional: _ }: &Field| {
+                (*mask, *as_string, *subtree, *any_key)
+            };
+        self.steps == other.steps && options(self.field) == options(other.field)
+    }
+
     pub(super) fn covers(&self, other: &Route) -> bool {
         let is_deep_enough =
             self.field.subtree || (self.steps.len() == other.steps.len() && !other.field.subtree);
@@ -119,7 +139,7 @@ impl Route<'_> {
     }
 
     /// Whether it selects every place that `steps` do, or a place above each.
-    fn leads_to(&self, steps: &[&Selector], any_key: bool) -> bool {
+    pub(super) fn leads_to(&self, steps: &[&Selector], any_key: bool) -> bool {
         self.steps.len() <= steps.len()
             && self.steps.iter().zip(steps).all(|(own, other)| includes(own, other, any_key))
     }
@@ -134,23 +154,36 @@ impl Route<'_> {
     }
 
     pub(super) fn path(&self) -> String {
-        let mut path = String::from("$");
-        let bound = |bound: &Option<i64>| bound.map(|at| at.to_string()).unwrap_or_default();
-        for step in &self.steps {
-            let _ = match step {
-                Selector::Name(name) => write!(path, "{}", member_step(name)),
-                Selector::Wildcard => write!(path, "[*]"),
-                Selector::Index(index) => write!(path, "[{index}]"),
-                Selector::Slice { start, end, step: 1 } => {
-                    write!(path, "[{}:{}]", bound(start), bound(end))
-                }
-                Selector::Slice { start, end, step } => {
-                    write!(path, "[{}:{}:{step}]", bound(start), bound(end))
-                }
-                Selector::Filter(filter) => write!(path, "[?{}]", filter.as_str()),
-            };
-        }
-        path
+        path(&self.steps)
+    }
+}
+
+/// Each way through the unions of a path that goes on from `start`. `None` where there are too many.
+pub(super) fn routes<'a>(
+    start: &[&'a Selector],
+    steps: &'a [Step],
+) -> Option<Vec<Vec<&'a Selector>>> {
+    steps.iter().try_fold(vec![start.to_vec()], |routes, step| {
+        let extended =
+            |route: Vec<_>| step.selectors.iter().map(move |last| [&route[..], &[last]].concat());
+        let is_few = routes.len() * step.selectors.len() <= MAX_ROUTES_PER_PATH;
+        (is_few && !step.descendant).then(|| routes.into_iter().flat_map(extended).collect())
+    })
+}
+
+pub(super) fn path(steps: &[&Selector]) -> String {
+    steps.iter().fold("$".into(), |path, step| path + &spelling(step))
+}
+
+pub(super) fn spelling(step: &Selector) -> String {
+    let bound = |bound: &Option<i64>| bound.map(|at| at.to_string()).unwrap_or_default();
+    match step {
+        Selector::Name(name) => member_step(name).to_string(),
+        Selector::Wildcard => "[*]".into(),
+        Selector::Index(index) => format!("[{index}]"),
+        Selector::Slice { start, end, step: 1 } => format!("[{}:{}]", bound(start), bound(end)),
+        Selector::Slice { start, end, step } => format!("[{}:{}:{step}]", bound(start), bound(end)),
+        Selector::Filter(filter) => format!("[?{}]", filter.as_str()),
     }
 }
 

@@ -1,10 +1,9 @@
 //! One finding of a comparison.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::authoring::text::excerpt;
 use crate::catalog::Origin;
 use crate::manifest::{Choice, Kind};
 
@@ -20,6 +19,12 @@ pub(crate) enum Effect {
     Other,
 }
 
+impl Effect {
+    pub(super) fn widening_unless(is_harmless: bool) -> Self {
+        if is_harmless { Self::Other } else { Self::Widening }
+    }
+}
+
 /// A change that both widens and breaks is listed once for each.
 #[derive(Debug, Serialize)]
 pub(crate) struct Change {
@@ -28,7 +33,7 @@ pub(crate) struct Change {
     pub(crate) kind: &'static str,
     /// Empty for the Identity.
     pub(crate) name: String,
-    /// One line, in which all that comes from a manifest has been through [`quoted`].
+    /// All that comes from a manifest has been through [`quoted`].
     pub(crate) message: String,
     pub(crate) file: String,
     pub(crate) line: usize,
@@ -36,20 +41,30 @@ pub(crate) struct Change {
 
 /// Text as a Markdown code span, which it cannot leave: so it is no link, mention or HTML.
 pub(crate) fn quoted(text: &str) -> String {
-    let shown = excerpt(text, MAX_QUOTED_CHARS);
+    let mut shown: String = text.chars().take(MAX_QUOTED_CHARS).collect();
+    shown.extend((shown.len() < text.len()).then_some('…'));
     let longest = shown.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let (fence, pad) =
         ("`".repeat(longest + 1), if longest > 0 || shown.is_empty() { " " } else { "" });
     format!("{fence}{pad}{shown}{pad}{fence}")
 }
 
+/// Gives as much of the value under a key as a report may show.
+pub(super) type Show = fn(key: &str, value: &str) -> Option<String>;
+
 /// The changes to one document.
-#[derive(Default)]
-pub(super) struct Notes(Vec<(Effect, &'static str, String)>);
+pub(super) struct Notes {
+    all: Vec<(Effect, &'static str, String)>,
+    pub(super) show: Show,
+}
 
 impl Notes {
+    pub(super) fn new(show: Show) -> Self {
+        Self { all: Vec::new(), show }
+    }
+
     pub(super) fn add(&mut self, effect: Effect, code: &'static str, message: impl Into<String>) {
-        self.0.push((effect, code, message.into()));
+        self.all.push((effect, code, message.into()));
     }
 
     pub(super) fn widening(&mut self, code: &'static str, message: impl Into<String>) {
@@ -69,37 +84,13 @@ impl Notes {
         self.add(Effect::Other, code, message);
     }
 
-    /// A schema allows more than it did, or less.
-    pub(super) fn schema(&mut self, is_looser: bool, message: String) {
-        match is_looser {
-            true => self.widening("argument-loosened", message),
-            false => self.breaking("argument-tightened", message),
-        }
-    }
-
-    /// Notes what a holder of rights, such as `a role`, gained and lost.
-    pub(super) fn grants(
-        &mut self,
-        holder: &str,
-        what: &str,
-        old: &BTreeSet<String>,
-        new: &BTreeSet<String>,
-    ) {
-        for name in new.difference(old) {
-            self.widening("grant-added", format!("{holder}gains the {what} {}", quoted(name)));
-        }
-        for name in old.difference(new) {
-            self.breaking("grant-removed", format!("{holder}loses the {what} {}", quoted(name)));
-        }
-    }
-
-    pub(super) fn matters(&self) -> bool {
-        self.0.iter().any(|(effect, ..)| *effect != Effect::Other)
+    pub(super) fn widens(&self) -> bool {
+        self.all.iter().any(|(effect, ..)| *effect == Effect::Widening)
     }
 
     /// For what is disabled before and after. Whoever enables it is told all that it exposes.
     pub(super) fn while_disabled(&mut self) {
-        for (effect, _, message) in &mut self.0 {
+        for (effect, _, message) in &mut self.all {
             *effect = Effect::Other;
             message.push_str(" (it is disabled)");
         }
@@ -109,10 +100,10 @@ impl Notes {
         self,
         kind: Kind,
         name: &str,
-        origin: &Origin,
+        origin: Origin,
     ) -> impl Iterator<Item = Change> {
         let mut seen = HashSet::new();
-        let distinct = self.0.into_iter().filter(move |note| seen.insert(note.clone()));
+        let distinct = self.all.into_iter().filter(move |note| seen.insert(note.clone()));
         distinct.map(move |(effect, code, message)| Change {
             effect,
             code,

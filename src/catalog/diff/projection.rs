@@ -1,7 +1,7 @@
 //! Changes to the fields that a tool returns.
 
 use super::change::{Notes, quoted};
-use super::reach::{Reach, Route};
+use super::reach::{Reach, Route, path, routes};
 use crate::manifest::Choice;
 use crate::projection::{Field, Mask, Projector, Selection, Selector};
 
@@ -32,6 +32,8 @@ pub(super) fn compare(old: &Projector, new: &Projector, notes: &mut Notes) {
         masks(route, &old, &new, notes);
         form(route, &old, &new, notes);
     }
+    new.routes.iter().for_each(|route| filters(route, &old, &new, notes));
+    old.routes.iter().for_each(|route| mask_checks(route, &old, &new, notes));
 }
 
 fn added(old: &Reach, new: &Reach, notes: &mut Notes) {
@@ -50,7 +52,11 @@ fn added(old: &Reach, new: &Reach, notes: &mut Notes) {
             None => notes.widening("field-added", format!("returns {what}")),
         }
     }
-    for field in new.sprawling.iter().filter(|field| !old.sprawling.contains(field)) {
+    // What such a path masks or filters is not worked out, so nothing beside it can be shown harmless.
+    let is_guard = |field: &Field| field.mask.is_some() || field.path.contains('?');
+    for field in
+        new.sprawling.iter().filter(|field| is_guard(field) || !old.sprawling.contains(field))
+    {
         notes.widening("field-added", format!("returns {}{}", quoted(&field.path), extent(field)));
     }
 }
@@ -75,7 +81,7 @@ fn removed(old: &Reach, new: &Reach, notes: &mut Notes) {
     }
     for field in old.sprawling.iter().filter(|field| !new.sprawling.contains(field)) {
         let message = format!("no longer has the path {} as it was", quoted(&field.path));
-        if field.mask.is_some() {
+        if field.mask.is_some() || field.path.contains('?') {
             notes.widening("mask-weakened", &message);
         }
         notes.breaking("field-removed", message);
@@ -135,7 +141,82 @@ fn masks(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
     }
 }
 
-/// `as` and `optional`, which expose nothing.
+/// A call fails where a mask meets nothing, or has unnamed keys under it. While members pass unnamed
+/// near the mask, those checks must stay.
+fn mask_checks(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
+    let near = new.near(&route.steps);
+    let Some(was) = route.field.mask.and(old.mask_at(&route.steps)) else { return };
+    let masks = || near.iter().filter(|it| it.field.mask.is_some());
+    // A mask that has gone is reported as that.
+    for open in
+        near.iter().filter(|it| (it.field.subtree || it.field.any_key) && masks().next().is_some())
+    {
+        let is_hidden =
+            new.mask_at(&open.steps).is_some_and(|mask| mask == was || mask == Mask::Redact);
+        let is_checked = masks().any(|it| !it.field.optional && it.steps == route.steps);
+        let keeps_keys = masks().any(|it| it.hides_keys() && it.leads_to(&route.meet(open), true));
+        let path = quoted(&route.path());
+        if !(route.field.optional || is_hidden || is_checked) {
+            notes.widening(
+                "mask-weakened",
+                format!("no longer fails where the mask on {path} meets nothing"),
+            );
+        }
+        if route.hides_keys() && open.field.subtree && !keeps_keys {
+            notes.widening("mask-weakened", format!("now passes the keys under the masked {path}"));
+        }
+    }
+}
+
+/// Which items a filter takes tells of the values that it reads, so those must have been known.
+fn filters(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
+    for end in
+        (1..=route.steps.len()).filter(|end| matches!(route.steps[end - 1], Selector::Filter(_)))
+    {
+        let items = &route.steps[..end];
+        let has_filter = |it: &Route| it.steps.get(end - 1) == items.last();
+        // Other routes to the same values hide which items the filter took.
+        let rivals = |own: &Route| {
+            Vec::from_iter(old.near(&own.steps).into_iter().filter(|it| !has_filter(it)))
+        };
+        let is_kept = |own: &&Route| new.near(&own.steps).iter().any(|it| it.is_twin(own));
+        let same: Vec<_> = old.near(items).into_iter().filter(|it| has_filter(it)).collect();
+        let was_told = same.iter().any(|own| {
+            let start = Route { steps: own.steps[..end].to_vec(), field: own.field };
+            start.leads_to(items, own.field.any_key) && rivals(own).is_empty()
+                || own.is_twin(route) && rivals(own).iter().all(is_kept)
+        });
+        if !was_told && old.covers(route) && !reads_known(items, old) {
+            let message =
+                format!("selects {} by a value that it did not return", quoted(&path(items)));
+            notes.widening("filter-changed", message);
+        }
+        let is_checked =
+            new.near(items).iter().any(|it| !it.field.optional && it.steps.starts_with(items));
+        if !is_checked && same.iter().any(|own| !own.field.optional) {
+            let message = format!(
+                "no longer fails where the filter of {} finds no member",
+                quoted(&path(items))
+            );
+            notes.widening("filter-changed", message);
+        }
+    }
+}
+
+/// Whether all that the last step's filter reads was returned in clear.
+fn reads_known(steps: &[&Selector], old: &Reach) -> bool {
+    let Some((Selector::Filter(filter), list)) = steps.split_last() else { return true };
+    let items = [list, &[&Selector::Wildcard]].concat();
+    filter.reads().into_iter().all(|(from_root, steps)| {
+        let start = if from_root { &[][..] } else { &items };
+        let is_known = |read: &Vec<_>| {
+            old.reveals(read) && (start.len()..read.len()).all(|at| reads_known(&read[..=at], old))
+        };
+        routes(start, steps).is_some_and(|reads| reads.iter().all(is_known))
+    })
+}
+
+/// `as`, and `optional` apart from the checks that it lifts.
 fn form(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
     let options = |reach: &Reach| {
         let same: Vec<_> =

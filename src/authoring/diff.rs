@@ -1,0 +1,61 @@
+//! Loads two folders for the catalog's comparison, and keeps credentials out of its report.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::credentials::{looks_secret, without_credentials};
+use super::text::one_line;
+use crate::catalog::diff::{self, Change, Side};
+use crate::catalog::{Code, Environment, Folder, LoadOptions, Loaded, Loader};
+use crate::manifest::LoadError;
+use crate::template::{self, Piece, Reference};
+
+/// Every change: the widening ones, then the breaking ones, then the rest. An empty folder counts as
+/// no manifests, and so does an `old` one that is missing.
+pub(crate) fn compare(old: &Path, new: &Path) -> Result<Vec<Change>, LoadError> {
+    let (before, after) = (load(old, !old.exists())?, load(new, false)?);
+    let mut changes =
+        diff::changes(&Side::offline(old, &before), &Side::offline(new, &after), shown);
+    changes.iter_mut().for_each(|change| change.message = one_line(&change.message));
+    Ok(changes)
+}
+
+fn load(folder: &Path, may_be_missing: bool) -> Result<Loaded, LoadError> {
+    // Only where callers are verified does a catalog hold the issuers and the agents' keys.
+    let options = LoadOptions {
+        environment: Environment::Offline,
+        verify_callers: true,
+        ..LoadOptions::default()
+    };
+    let mut loaded = Loader::new(Folder::Disk(folder.into()), options).load(&HashSet::new());
+    if may_be_missing || folder.is_dir() {
+        loaded.diagnostics.retain(|diagnostic| diagnostic.code() != Code::NoManifests.as_str());
+    }
+    loaded.checked()
+}
+
+/// A value as a report may show it. A literal is withheld wherever people put credentials.
+fn shown(key: &str, text: &str) -> Option<String> {
+    let is_named = |piece: &Piece| match piece {
+        Piece::Literal(_) => false,
+        Piece::Reference(reference) => {
+            !matches!(reference, Reference::Environment { default: Some(_), .. })
+        }
+    };
+    if template::parse(text).is_ok_and(|pieces| pieces.iter().all(is_named)) {
+        return Some(text.into());
+    }
+    let is_risky = |step: &str| {
+        matches!(step, "headers" | "env" | "command" | "tls" | "publicKey")
+            || matches!(step, "token" | "secret" | "clientSecret" | "key")
+    };
+    if key.split('.').any(is_risky) || key.starts_with("auth.body") {
+        return None;
+    }
+    let name = key.rsplit('.').next().unwrap_or(key);
+    if name.to_ascii_lowercase().ends_with("url") || matches!(name, "proxy" | "issuer" | "resource")
+    {
+        return Some(without_credentials(text, |_| "***".into()));
+    }
+    (!looks_secret("", text)).then(|| text.into())
+}

@@ -1,0 +1,131 @@
+//! What an offline catalog leaves open, and only a document can tell.
+//!
+//! Offline, `${A:-x}` and `${B:-x}` both compile to `x`, a file is not looked for, and what is
+//! disabled is offered. A deployment tells those apart, so the comparison must too.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::catalog::Origin;
+use crate::json::Json;
+use crate::manifest::{Quantity, inspect, read_within};
+use crate::template::{self, Piece, Reference};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+pub(super) struct Written {
+    /// With the upstream's `vars` written out.
+    pub(super) json: Json,
+    /// The folder of all manifests, and where the document is.
+    place: Option<(PathBuf, Origin)>,
+    /// Whether no deployment offers it.
+    pub(super) is_off: bool,
+}
+
+impl Written {
+    /// For a catalog whose references have all been resolved.
+    pub(super) const NONE: &'static Self = &Self { json: Json::Null, place: None, is_off: false };
+
+    pub(super) fn new(root: &Path, origin: Origin, json: Json) -> Self {
+        Self { is_off: is_off(&json), json, place: Some((root.into(), origin)) }
+    }
+
+    /// A tool's document, with what it takes from its upstream's.
+    pub(super) fn through(self, upstream: &Self) -> Self {
+        let result = [&self.json, &upstream.json].map(|json| json.members_of("result"));
+        let inherited = result[1].iter().filter(|(key, _)| result[0].iter().all(|it| it.0 != *key));
+        let result = Json::Object(result[0].iter().chain(inherited).cloned().collect());
+        let own = self.json.members().iter().filter(|(key, _)| key != "result").cloned();
+        let scope = upstream.json.at(&["auth", "scope"]).cloned().unwrap_or_default();
+        let all = own.chain([("result".into(), result), (INHERITED_SCOPE.into(), scope)]);
+        let json = respelt(&Json::Object(all.collect()), upstream.json.get("vars"));
+        Self { is_off: is_off(&json) || upstream.is_off, json, place: self.place }
+    }
+
+    pub(super) fn origin(&self) -> Option<&Origin> {
+        self.place.as_ref().map(|(_, origin)| origin)
+    }
+
+    /// A path as seen from the folder of all manifests, which differs between the two sides.
+    pub(super) fn locate(&self, path: &Path) -> PathBuf {
+        let root = self.place.as_ref().and_then(|(root, _)| std::path::absolute(root).ok());
+        let mut place = PathBuf::new();
+        for step in root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path).components()
+        {
+            match step {
+                Component::ParentDir if place.file_name().is_some() => _ = place.pop(),
+                Component::CurDir => {}
+                _ => place.push(step),
+            }
+        }
+        place
+    }
+
+    /// Where a secret that reads `${file:PATH}` offline leads, and what is there now.
+    pub(super) fn file(&self, secret: &str) -> Option<(PathBuf, Vec<u8>)> {
+        let written = secret.strip_prefix("${file:")?.strip_suffix('}')?;
+        let path = std::path::absolute(self.origin()?.file.with_file_name(written)).ok()?;
+        let content = inspect(&path, MAX_FILE_BYTES)
+            .and_then(|found| read_within(&path, &found, MAX_FILE_BYTES))
+            .or_else(|_| path.read_link().map(|to| to.into_os_string().into_encoded_bytes()));
+        Some((self.locate(&path), content.unwrap_or_default()))
+    }
+}
+
+/// The key under which a tool's document holds its upstream's `auth.scope`.
+pub(super) const INHERITED_SCOPE: &str = "inheritedScope";
+
+fn is_off(document: &Json) -> bool {
+    let enabled = document.get("enabled").map(|value| respelt(value, document.get("vars")));
+    enabled.is_some_and(|value| bool::parse(value.to_text().trim()) == Some(false))
+}
+
+/// Whether a variable or a secret of the environment stands anywhere in a value.
+pub(super) fn reads_environment(value: &Json) -> bool {
+    let is_variable = |piece: &Piece| {
+        matches!(piece, Piece::Reference(Reference::Environment { .. } | Reference::Secret(_)))
+    };
+    let pieces = value.as_str().and_then(|text| template::parse(text).ok()).unwrap_or_default();
+    let members = value.members().iter().map(|(_, member)| member);
+    pieces.iter().any(is_variable) || members.chain(value.items()).any(reads_environment)
+}
+
+/// A value with one spelling of each reference, and `vars` in place of `${vars.NAME}`.
+pub(super) fn respelt(value: &Json, vars: Option<&Json>) -> Json {
+    match value {
+        Json::List(items) => Json::List(items.iter().map(|item| respelt(item, vars)).collect()),
+        Json::Object(members) => Json::Object(
+            members.iter().map(|(key, value)| (key.clone(), respelt(value, vars))).collect(),
+        ),
+        Json::String(text) if text.contains("${") => {
+            let Ok(pieces) = template::parse(text) else { return value.clone() };
+            let spell = |piece: &Piece| match piece {
+                Piece::Reference(Reference::Var(name))
+                    if let Some(var) = vars.and_then(|it| it.get(name)) =>
+                {
+                    respelt(var, None).to_text().into_owned()
+                }
+                _ => spelling(piece),
+            };
+            Json::String(pieces.iter().map(spell).collect())
+        }
+        other => other.clone(),
+    }
+}
+
+pub(super) fn spelling(piece: &Piece) -> String {
+    let inside = match piece {
+        Piece::Literal(text) => return text.replace("${", "$${"),
+        Piece::Reference(Reference::Var(name)) => format!("vars.{name}"),
+        Piece::Reference(Reference::Environment { name, default: None }) => name.clone(),
+        Piece::Reference(Reference::Environment { name, default: Some(default) }) => {
+            format!("{name}:-{default}")
+        }
+        Piece::Reference(Reference::Secret(name)) => format!("secret:{name}"),
+        Piece::Reference(Reference::File(path)) => format!("file:{path}"),
+        Piece::Reference(Reference::Argument(path)) => format!("args.{}", path.join(".")),
+        Piece::Reference(Reference::Trusted { value, optional }) => {
+            format!("{value}{}", if *optional { "?" } else { "" })
+        }
+    };
+    format!("${{{inside}}}")
+}
