@@ -2,10 +2,10 @@
 
 mod limits;
 mod pace;
+mod refusals;
 mod slots;
 
-use std::collections::VecDeque;
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
@@ -18,22 +18,20 @@ use hyper::server::conn::http1;
 use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::error::{Error, ErrorCode};
 pub(crate) use limits::ConnectionLimits;
 use pace::{Paced, Stall};
+use refusals::{Refusals, linger, refuse};
 use slots::{Slot, Slots};
 
 const BACKLOG: u32 = 4096;
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
-const LINGER: Duration = Duration::from_secs(2);
 
 /// A bound port.
 pub(crate) struct Listener {
@@ -68,7 +66,7 @@ impl Listener {
         stop: CancellationToken,
     ) {
         let mut slots = Slots::new(limits.connections, stop.clone());
-        let (connections, mut refused) = (TaskTracker::new(), VecDeque::new());
+        let (connections, mut refused) = (TaskTracker::new(), Refusals::new(limits.refusals));
         // Upstreams may use up the descriptors. This one is then given up, to accept and answer 503.
         let (mut spare, mut is_failing) = (TcpSocket::new_v4().ok(), false);
         while let Some(accepted) = stop.run_until_cancelled(self.socket.accept()).await {
@@ -82,7 +80,7 @@ impl Listener {
                     if spare.take().is_none() {
                         slots.close_longest_idle();
                         sleep(ACCEPT_PAUSE).await;
-                        close_oldest(&mut refused).await;
+                        refused.close_oldest().await;
                     }
                     continue;
                 }
@@ -98,24 +96,13 @@ impl Listener {
                         slot.closing.run_until_cancelled(linger(stream)).await;
                     }
                 });
-            } else if let Ok(stream) = refuse(stream, &no_slot(limits)) {
-                if refused.len() >= limits.refusals as usize {
-                    close_oldest(&mut refused).await;
-                }
-                refused.push_back(tokio::spawn(linger(stream)));
+            } else {
+                refused.add(stream, no_slot(limits)).await;
             }
         }
         drop(self.socket);
         connections.close();
         connections.wait().await;
-    }
-}
-
-/// Returns once its descriptor is free.
-async fn close_oldest(refused: &mut VecDeque<JoinHandle<()>>) {
-    if let Some(oldest) = refused.pop_front() {
-        oldest.abort();
-        let _ = oldest.await;
     }
 }
 
@@ -179,29 +166,4 @@ fn is_stream(response: &Response) -> bool {
 fn late_head() -> Error {
     let why = format!("the request's headers did not arrive within {:?}", pace::HEAD_PATIENCE);
     Error::new(ErrorCode::InvalidArguments, why)
-}
-
-/// Answers a connection on which no request has been read, with no wait.
-fn refuse(stream: TcpStream, error: &Error) -> io::Result<TcpStream> {
-    let status = http::StatusCode::from_u16(error.code().http_status()).unwrap_or_default();
-    let (body, retry) =
-        (error.to_json(), if error.is_retryable() { "retry-after: 1\r\n" } else { "" });
-    let response = format!(
-        "HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\
-         {retry}connection: close\r\n\r\n{body}",
-        body.len()
-    );
-    // Tokio would not write to a new socket until its reactor had seen that it is writable.
-    let mut stream = stream.into_std()?;
-    stream.write_all(response.as_bytes())?;
-    TcpStream::from_std(stream)
-}
-
-/// Closing a socket with unread input resets it, and the client would lose the refusal that it has
-/// not read yet because it is still sending.
-async fn linger(mut stream: TcpStream) {
-    let _ = stream.shutdown().await;
-    let mut scrap = vec![0; 8 << 10];
-    let drain = async { while stream.read(&mut scrap).await.is_ok_and(|length| length > 0) {} };
-    let _ = timeout(LINGER, drain).await;
 }
