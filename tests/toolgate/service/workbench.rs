@@ -93,3 +93,10 @@ async fn a_locked_schema_that_refers_to_itself_gives_a_sample_that_ends() {
     assert!(yaml.contains("path: $.sales.*\n    anyKey: true"), "{yaml}");
     assert!(draft["output"].as_str().unwrap().contains("s***@example.com"));
 }
+
+#[tokio::test]
+async fn a_sample_with_nan_is_read_as_a_call_would_read_it() {
+    let served = Served::new(Wire::Rest).await;
+    let draft = tick_all(&served, r#"{"total":3,"mean":NaN}"#, json!({})).await;
+    assert_eq!(draft["output"], r#"{"total":3,"mean":null}"#);
+}

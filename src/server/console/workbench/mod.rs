@@ -66,8 +66,10 @@ struct Job {
 pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
     let Job { sample, is_mcp, picks } = serde_json::from_slice(&asked.body).map_err(invalid)?;
     let text = without_bom(sample.as_bytes());
-    // Unlike the projector's, this parser's errors say where.
+    // Unlike the projector's, this parser's errors say where. Only the projector reads NaN.
+    let projectable = || source_value(Answer::Rest(text), Source::Auto).ok();
     let pasted = parse_json(text, MAX_DEPTH)
+        .or_else(|cause| projectable().filter(Json::is_container).ok_or(cause))
         .map_err(|cause| invalid(format_args!("the sample is not JSON: {cause}")))?;
     // What curl prints of an MCP call has the result inside a JSON-RPC message.
     let (pasted, text) =
