@@ -137,10 +137,6 @@ impl Syncs {
         Key { upstream: name.to_owned(), tenant: tenant.map(str::to_owned) }
     }
 
-    pub(super) fn status(&self, name: &str) -> SyncStatus {
-        self.status_for(name, None)
-    }
-
     /// How the upstream stands, as far as this admin may know.
     pub(super) fn status_for(&self, name: &str, admin: Option<&Caller>) -> SyncStatus {
         let key = self.key(name, admin);

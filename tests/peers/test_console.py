@@ -321,7 +321,7 @@ def test_a_tool_says_that_it_has_drifted_until_its_upstream_is_mended(page, shop
     expect(page.get_by_role("heading", name="inventory.stock")).to_be_visible()
 
 
-def test_audit_tells_another_tenants_caller_from_nobody(page, shop):
+def test_audit_shows_only_the_admins_own_tenant(page, shop):
     env = {"SHOP_URL": f"http://127.0.0.1:{shop.server_port}", "SHOP_KEY": sample_shop.KEY}
     flags = ["--admin-listen", "127.0.0.1:0", "--audit-caller"]
     with harness.Folder(shop.folder, env).serve(*flags) as service:
@@ -330,7 +330,7 @@ def test_audit_tells_another_tenants_caller_from_nobody(page, shop):
         page.goto(f"{service.admin_url()}/#token={ADMIN}")
         page.get_by_role("link", name="Audit").click()
         callers = region(page, "Recent calls").locator("[data-column=Caller]")
-        expect(callers).to_have_text(["north / u1", "another tenant", ""])
+        expect(callers).to_have_text(["north / u1"])
 
 
 def test_the_workbench_turns_ticks_into_yaml_that_gives_the_same_result(page, shop, visit):

@@ -57,12 +57,14 @@ struct Account {
     dropped: usize,
 }
 
+type Pieces = Box<dyn Iterator<Item = Bytes> + Send>;
+
 struct Entry {
     size: usize,
     /// When its client will have fallen behind, unless it reads more.
     due: Mutex<Instant>,
     /// What is left of the current piece, and the pieces after it. `None` once it has been dropped.
-    unsent: Mutex<Option<(Bytes, Box<dyn Iterator<Item = Bytes> + Send>)>>,
+    unsent: Mutex<Option<(Bytes, Pieces)>>,
 }
 
 impl Outbox {
@@ -81,8 +83,6 @@ impl Outbox {
             let _ = Box::pin(timeout_at(due, released)).await;
         }
     }
-
-    pub(crate) async fn room_for(&self, _: &UserId, _: usize) {}
 
     /// Counts a reply of `size` bytes until the last of it has been sent, or its connection ends.
     pub(crate) fn hold(

@@ -31,11 +31,6 @@ impl Activity {
         Self { names_callers, began: Instant::now(), history: Mutex::default() }
     }
 
-    pub(super) fn last_call(&self, upstream: &str) -> Option<&'static str> {
-        let history = self.history.lock();
-        Some(history.tenants.values().filter_map(|it| it.last_calls.get(upstream)).max()?.1)
-    }
-
     /// To be read under the lock, so that it never goes back.
     fn now(&self) -> Tick {
         (self.began.elapsed().as_secs() / STEP.as_secs()) as Tick

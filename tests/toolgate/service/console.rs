@@ -152,7 +152,12 @@ async fn a_write_is_tried_only_once_it_is_confirmed() {
     }
     assert_eq!(served.mock.count(CALL), 0);
     post(&served, "try?tool=crm.erase&confirmed=true", "").await;
-    assert_eq!(served.audited(3).await, ["invalid_arguments", "invalid_arguments", "ok"]);
+    let refused = "invalid_arguments";
+    assert_eq!(served.audited(4).await, [refused, refused, "started", "ok"]);
+    let shown = get(&served, "activity").await.json["lines"].take();
+    assert_eq!(column(&shown, "status"), json!(["ok", refused, refused]));
+    let metrics = send(served.get_admin("/metrics")).await.text;
+    assert!(!metrics.contains("started") && metrics.contains("toolgate_log_lines_dropped_total 0"));
 }
 
 #[tokio::test]

@@ -69,6 +69,70 @@ async fn sigterm_stops_accepting_finishes_calls_closes_sessions_and_exits_0() {
     }
 }
 
+/// What the manual allows beyond the calls' own time, and as much again for a loaded machine.
+#[cfg(unix)]
+const STOPPING_TIME: std::time::Duration = std::time::Duration::from_secs(2 * 5);
+
+#[cfg(unix)]
+#[tokio::test]
+async fn no_slow_reader_slow_sender_or_stream_keeps_the_process_after_sigterm() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::time::{Duration, sleep, timeout};
+
+    use super::unread::{ask, large_results, status};
+    use crate::support::{Events, INVOKE, signal, token};
+
+    let ((folder, mock), li) = (large_results().await, token("li"));
+    let mut served = Served::over(folder, mock, |command| command).await;
+    let mut reader = ask(served.address, &format!("POST {INVOKE}"), &li, "").await;
+    assert_eq!(status(&mut reader).await, 200);
+    tokio::spawn(async move {
+        while reader.read(&mut [0; 4096]).await.is_ok_and(|length| length > 0) {
+            sleep(Duration::from_millis(30)).await;
+        }
+    });
+    let unfinished = format!(
+        "POST /console/api/project HTTP/1.1\r\nauthorization: Bearer {li}\r\ncontent-length: 9\r\n\r\n"
+    );
+    let mut to_admin = tokio::net::TcpStream::connect(served.admin_address).await.unwrap();
+    to_admin.write_all(unfinished.as_bytes()).await.unwrap();
+    let _senders = [
+        served.raw("GET /healthz HTTP/1.1\r\nhost:").await,
+        served.raw(unfinished.replace("/console/api/project", INVOKE)).await,
+    ];
+    let _stream = Events::open(served.get("/mcp").bearer_auth(&li)).await;
+
+    signal(&served.process.child, nix::sys::signal::Signal::SIGTERM);
+    assert_eq!(timeout(STOPPING_TIME, served.process.exit_code()).await, Ok(Some(0)));
+    assert_eq!(served.audited(1).await[0], "ok");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_desktop_client_that_reads_nothing_does_not_keep_the_process_after_sigterm() {
+    use std::process::Stdio;
+
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use crate::support::{NEW, call, signal};
+
+    let (folder, _mock) = super::unread::large_results().await;
+    let stop_with = async |has_input_ended: bool| {
+        let mut command = toolgate(&folder);
+        command.args(["serve", "--stdio"]).args(CALLER).stdin(Stdio::piped());
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        input.write_all(format!("{}\n", call(NEW)).as_bytes()).await.unwrap();
+        let _input = (!has_input_ended).then_some(input);
+        output.read_u8().await.unwrap();
+
+        signal(&child, nix::sys::signal::Signal::SIGTERM);
+        let ended = tokio::time::timeout(STOPPING_TIME, child.wait()).await;
+        assert_eq!(ended.expect("it exits").unwrap().code(), Some(0));
+    };
+    tokio::join!(stop_with(false), stop_with(true));
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn it_exits_1_if_audit_lines_were_lost() {

@@ -3,6 +3,7 @@
 mod audit;
 mod callers;
 mod cancellation;
+mod connections;
 mod console;
 mod embedded;
 mod lifecycle;
@@ -14,5 +15,7 @@ mod origins;
 mod stdio;
 mod streams;
 mod sync;
+mod tenants;
+mod unread;
 mod v1;
 mod workbench;

@@ -31,8 +31,8 @@ const PAGES = [
 ];
 
 /** @param {Overview} overview */
-function rejectedReload({ reloadErrors, revision }) {
-  const text = `${counted(reloadErrors.total, "problem")} in the manifests, so revision \`${revision}\` stays live.`;
+function rejectedReload({ reloadErrors, heldFiles }) {
+  const text = `${counted(reloadErrors.total, "problem")} in the manifests, and ${counted(heldFiles.total, "file")} held back. Every other change is live.`;
   const link = h("a", { href: address(""), "data-key": "problems" }, "See why");
   return reloadErrors.total > 0 && notice("warn", "Reload rejected", text, link);
 }
