@@ -36,7 +36,6 @@ pub(crate) use rules::{Condition, Field, Mask, ResultRules, Selection, Source};
 pub(crate) use {explain::reads_like_data, projector::source_value, prose::holds_data};
 
 use crate::error::Error;
-use crate::json::without_bom;
 
 /// What an upstream sent. Nothing need have checked that it is JSON, or UTF-8.
 #[derive(Clone, Copy)]
