@@ -21,7 +21,8 @@ async fn allowed() -> (Mock, Manifests, Engine) {
     let folder =
         Manifests::of(&[("save.yaml", &write("save1")), ("list.yaml", &tool("crm.list", "list1"))])
             .upstream("crm", &mock, UPSTREAM);
-    let builder = Engine::builder(folder.as_ref()).allow_sensitive("crm.save");
+    let builder =
+        Engine::builder(folder.as_ref()).variable("KEY", "sample-key").allow_sensitive("crm.save");
     let engine = builder.allow_sensitive("unused").build().await.unwrap();
     (mock, folder, engine)
 }
@@ -65,7 +66,7 @@ async fn an_upstream_that_would_change_a_write_is_the_file_that_is_held() {
         "headers: {X-Force: 'yes'}",
         "headers: null",
         "url: http://127.0.0.1:1/mcp",
-        "auth: {type: forward}",
+        "auth: {type: bearer, token: '${secret:KEY}'}",
     ] {
         folder.save_upstream("crm", &mock, &format!("{UPSTREAM}\n---\n{edit}"));
         assert_eq!(reload(&engine).await, ["crm.yaml needs-restart"], "{edit}");

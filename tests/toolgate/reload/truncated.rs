@@ -127,3 +127,44 @@ async fn a_cut_that_narrows_and_an_edit_that_widens_go_live() {
     engine.reload().await.unwrap();
     assert_eq!(descriptions(&engine), ["other"]);
 }
+
+#[tokio::test]
+async fn a_revocation_made_by_deleting_the_last_lines_does_not_wait() {
+    let head = "---\napiVersion: toolgate/v1\nkind:";
+    let mut text = whole();
+    let mut earlier = Vec::new();
+    for lines in [
+        format!("{head} Identity\nroles:\n  sales:\n    capabilities:\n      - crm.read\n"),
+        "      - crm.write\n".into(),
+        "  support: {capabilities: [crm.read]}\n".into(),
+        format!("{head} Agent\nname: bot\ntools:\n  - crm.list\n"),
+        "  - crm.*\n".into(),
+        format!("{head} Upstream\nname: erp\nurl: http://127.0.0.1:1/\n"),
+        format!("---\n{}", tool("crm.next", "next")),
+        "  - path: $.user\n".into(),
+    ] {
+        earlier.push(text.clone());
+        text += &lines;
+    }
+    let (_mock, folder) = folder(&text).await;
+    let engine = unwatched(&folder).await;
+    for cut in earlier.iter().rev() {
+        folder.write("tool.yaml", cut);
+        assert_eq!(reload(&engine).await, [""; 0], "{cut}");
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn sighup_accepts_a_cut_that_has_been_reported() {
+    use crate::support::{Served, eventually, send, signal, token};
+
+    let (mock, folder) = folder(&whole()).await;
+    let served = Served::over(folder.identity(), mock, |command| command).await;
+    served.folder.write("tool.yaml", before(&whole(), "    mask"));
+    served.process.stderr.until_said("truncated-file").await;
+    assert!(send(served.invoke(&token("li"))).await.text.contains(MASKED));
+
+    signal(&served.process.child, nix::sys::signal::Signal::SIGHUP);
+    eventually(served.invoke(&token("li")), |got| got.text.contains(CLEAR)).await;
+}
