@@ -32,7 +32,7 @@ pub(crate) enum Refusal {
     MayWrite(String),
     #[error("a sample call needs `{}`; give it with `--args JSON`", one_line(&.0.join("`, `")))]
     NeedsArguments(Vec<String>),
-    /// A draft that does not load would stop a running server's reloads, so it is not written.
+    /// A draft that does not load would stop the next start-up, so it is not written.
     #[error(transparent)]
     Invalid(#[from] LoadError),
     #[error(transparent)]
