@@ -65,7 +65,7 @@ impl Mutator {
         let (schema, entries) = (self.pick(&schemas)?, all["tool"]["projection"].as_array()?.len());
         let entry = format!("/tool/projection/{}", self.0.usize(..entries.max(1)));
         let path = json!(self.pick(&Vec::from_iter(PATHS.split_whitespace()))?);
-        match self.0.usize(..20) {
+        match self.0.usize(..21) {
             0..4 => {
                 let (keyword, value) = self.pair(KEYWORDS)?;
                 all.pointer_mut(&schema)?[keyword] = value;
@@ -105,6 +105,12 @@ impl Mutator {
                 }
             }
             14 => {
+                let name = self.pick(&["status", "ids", "options"])?;
+                let root = &mut all["tool"]["parameters"];
+                root["properties"].as_object_mut()?.remove(name);
+                root.get_mut("required")?.as_array_mut()?.retain(|required| required != name);
+            }
+            15 => {
                 let is_list =
                     |it: &String| all.pointer(it).is_some_and(|list| list.get(1).is_some());
                 let list = self.pick(&Vec::from_iter(under("/").into_iter().filter(is_list)))?;

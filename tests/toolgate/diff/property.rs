@@ -1,6 +1,6 @@
 //! Whenever `diff --fail-on widening` passes a random edit, real calls must show nothing new.
 //!
-//! `TOOLGATE_DIFF_SEEDS=200 cargo test --test toolgate diff::property` searches for longer.
+//! `TOOLGATE_DIFF_SEEDS=100 cargo test --test toolgate diff::property` searches for longer.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use toolgate::{Call, Caller, Engine, ErrorCode};
 
 use super::diff;
 use super::mutate::{Mutator, pointers, put};
-use crate::support::{CALL, Manifests, Mock, Reply, Wire};
+use crate::support::{CALL, Manifests, Mock, Received, Reply, Wire};
 
 const START: &str = include_str!("../../fixtures/authoring/mutated.yaml");
 const TOOL: &str = "crm.search";
@@ -45,18 +45,21 @@ impl Version {
         }
     }
 
-    /// What reached the upstream, with its members in one order.
-    async fn sent(&self, mock: &Mock, caller: &Caller, arguments: &Value) -> Option<Value> {
+    /// The index of the request that reached the upstream, if one did.
+    async fn sent(&self, mock: &Mock, caller: &Caller, arguments: &Value) -> Option<usize> {
         let before = mock.count(CALL);
         let _ = self.call(caller, arguments).await;
-        let request = (mock.count(CALL) > before).then(|| mock.last(CALL))?;
-        let query = BTreeSet::from_iter(request.uri.query().unwrap_or_default().split('&'));
-        let headers =
-            request.headers.keys().map(|name| (name.as_str(), request.header(name.as_str())));
-        let varies = ["content-length", "traceparent", "x-request-id"];
-        let headers = BTreeSet::from_iter(headers.filter(|(name, _)| !varies.contains(name)));
-        Some(json!([request.method.as_str(), request.uri.path(), query, headers, request.body]))
+        (mock.count(CALL) > before).then_some(before)
     }
+}
+
+/// A request with its members in one order, and without the headers that vary by call.
+fn canonical(request: &Received) -> Value {
+    let query = BTreeSet::from_iter(request.uri.query().unwrap_or_default().split('&'));
+    let varies = ["content-length", "traceparent", "x-request-id"];
+    let names = request.headers.keys().map(|name| name.as_str()).filter(|it| !varies.contains(it));
+    let headers = BTreeSet::from_iter(names.map(|name| (name, request.header(name))));
+    json!([request.method.as_str(), request.uri.path(), query, headers, request.body])
 }
 
 /// The first may call the tool that the edits start from.
@@ -135,21 +138,23 @@ fn responses() -> Vec<Value> {
 
 /// A request is new if the old side sends it for no arguments that a model could give instead.
 async fn new_request(old: &Version, new: &Version, mock: &Mock) -> Option<String> {
-    let (callers, arguments) = (callers(), arguments());
+    let (callers, arguments, mut calls) = (callers(), arguments(), Vec::new());
     let each = arguments.iter().map(|arguments| (&callers[0], arguments));
     for (caller, arguments) in each.chain(callers.iter().map(|caller| (caller, &arguments[0]))) {
         let Some(sent) = new.sent(mock, caller, arguments).await else { continue };
+        let mut known = Vec::from_iter(old.sent(mock, caller, arguments).await);
         // A `null` that its schema does not allow is left out.
-        let null =
-            pointers(arguments).into_iter().find(|it| arguments.pointer(it) == Some(&Value::Null));
-        let instead = null.map_or(arguments.clone(), |null| with(arguments, &null, None));
-        if old.sent(mock, caller, arguments).await.as_ref() != Some(&sent)
-            && old.sent(mock, caller, &instead).await.as_ref() != Some(&sent)
-        {
-            return Some(format!("{caller:?} with {arguments} now sends {sent}"));
+        let is_null = |it: &String| arguments.pointer(it) == Some(&Value::Null);
+        if let Some(null) = pointers(arguments).into_iter().find(is_null) {
+            known.extend(old.sent(mock, caller, &with(arguments, &null, None)).await);
         }
+        calls.push((caller, arguments, sent, known));
     }
-    None
+    let requests = Vec::from_iter(mock.received(CALL).iter().map(canonical));
+    calls.into_iter().find_map(|(caller, arguments, sent, known)| {
+        let is_new = known.iter().all(|known| requests[*known] != requests[sent]);
+        is_new.then(|| format!("{arguments} now sends {}, as {caller:?}", requests[sent]))
+    })
 }
 
 /// A result is new if it tells apart two responses that the old side did not, which covers fields,
