@@ -17,7 +17,9 @@ mod written;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-pub(crate) use change::{Change, Effect, quoted};
+#[cfg(feature = "cli")]
+pub(crate) use change::quoted;
+pub(crate) use change::{Change, Effect};
 
 use self::change::{Notes, Show};
 use self::written::Written;

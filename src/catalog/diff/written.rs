@@ -98,13 +98,13 @@ pub(super) fn respelt(value: &Json, vars: Option<&Json>) -> Json {
         ),
         Json::String(text) if text.contains("${") => {
             let Ok(pieces) = template::parse(text) else { return value.clone() };
-            let spell = |piece: &Piece| match piece {
-                Piece::Reference(Reference::Var(name))
-                    if let Some(var) = vars.and_then(|it| it.get(name)) =>
-                {
-                    respelt(var, None).to_text().into_owned()
-                }
-                _ => spelling(piece),
+            let var = |piece: &Piece| match piece {
+                Piece::Reference(Reference::Var(name)) => vars?.get(name),
+                _ => None,
+            };
+            let spell = |piece| match var(piece) {
+                Some(var) => respelt(var, None).to_text().into_owned(),
+                None => spelling(piece),
             };
             Json::String(pieces.iter().map(spell).collect())
         }
