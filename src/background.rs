@@ -58,10 +58,10 @@ impl Background {
     }
 
     /// Whether everything ended in time.
-    pub(crate) async fn finish(&self, patience: Duration) -> bool {
+    pub(crate) async fn finish(&self, time_limit: Duration) -> bool {
         self.stopping.cancel();
         self.tasks.close();
-        tokio::time::timeout(patience, self.tasks.wait()).await.is_ok()
+        tokio::time::timeout(time_limit, self.tasks.wait()).await.is_ok()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::text::one_line;
 use crate::caller::Caller;
 use crate::catalog::{Loaded, Lock, LockFile, Transport};
-use crate::engine::{Engine, Unreached};
+use crate::engine::{ConnectError, Engine};
 use crate::manifest::{Document, File, Kind, LoadError};
 use crate::suggest::did_you_mean;
 
@@ -30,10 +30,10 @@ pub(crate) enum Obstacle {
     )]
     NoCaller(String),
     #[error("the upstream `{}` failed: {}", .0, with_stderr(.1))]
-    Failed(String, Unreached),
+    Failed(String, ConnectError),
 }
 
-fn with_stderr(cause: &Unreached) -> String {
+fn with_stderr(cause: &ConnectError) -> String {
     let lines = cause.stderr.trim().lines().map(|line| format!("\n  | {}", one_line(line)));
     one_line(&cause.to_string()) + &lines.collect::<String>()
 }
@@ -98,7 +98,7 @@ impl<'a> McpUpstream<'a> {
     pub(super) async fn reach<T>(
         &self,
         engine: &Engine,
-        work: impl Future<Output = Result<T, Unreached>>,
+        work: impl Future<Output = Result<T, ConnectError>>,
     ) -> Result<T, Obstacle> {
         if !engine.catalog().upstreams.contains_key(self.name) {
             return Err(Obstacle::NotAllowed(self.name.into()));

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
-use super::{Grant, Principal, Ticket, Token};
+use super::{Grant, Principal, RevocationFlags, Token};
 use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
 use crate::per_user::PerUser;
@@ -17,7 +17,7 @@ use crate::per_user::PerUser;
 const MAX_TOKENS: usize = 200_000;
 
 pub(super) struct Slot {
-    stamp: u64,
+    profile_fingerprint: u64,
     pub(super) outcome: SetOnce<Result<Token, Box<Error>>>,
 }
 
@@ -30,7 +30,7 @@ impl Slot {
 }
 
 #[derive(Default)]
-pub(crate) struct Cache(Mutex<PerUser<Grant, Arc<Slot>>>);
+pub(crate) struct TokenCache(Mutex<PerUser<Grant, Arc<Slot>>>);
 
 pub(super) type Key = (UserId, Grant);
 
@@ -38,36 +38,39 @@ pub(super) fn key(principal: &Principal) -> Key {
     (principal.caller.id().clone(), principal.grant.clone())
 }
 
-impl Cache {
+impl TokenCache {
     /// The slot to wait on, and whether it is new, so that the caller has to start its mint.
     pub(super) fn slot(
         &self,
         principal: &Principal,
-        stamp: u64,
-        ticket: &Ticket,
+        profile_fingerprint: u64,
+        revoked: &RevocationFlags,
     ) -> Result<(Arc<Slot>, bool), Error> {
         let key = key(principal);
         let mut slots = self.0.lock();
         // Read under the lock: a logout marks the ticket first, and empties the cache second.
-        if ticket.logged_out.load(Ordering::Relaxed) {
+        if revoked.logged_out.load(Ordering::Relaxed) {
             return Err(Error::new(
                 ErrorCode::Unauthenticated,
                 "the caller logged out during the call",
             ));
         }
         match slots.touch(&key) {
-            Some(slot) if slot.stamp == stamp && !slot.is_spent(Instant::now()) => {
+            Some(slot)
+                if slot.profile_fingerprint == profile_fingerprint
+                    && !slot.is_spent(Instant::now()) =>
+            {
                 return Ok((slot.clone(), false));
             }
             Some(_) => {}
             None => _ = slots.make_room(&key.0, MAX_TOKENS, |_| true),
         }
-        let slot = Arc::new(Slot { stamp, outcome: SetOnce::new() });
+        let slot = Arc::new(Slot { profile_fingerprint, outcome: SetOnce::new() });
         slots.insert(key, slot.clone());
         Ok((slot, true))
     }
 
-    pub(super) fn settle(
+    pub(super) fn complete(
         &self,
         principal: &Principal,
         slot: &Arc<Slot>,

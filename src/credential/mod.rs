@@ -26,11 +26,11 @@ use crate::error::{Error, ErrorCode};
 use crate::http::Client;
 use crate::secret::Secret;
 
-pub(crate) use cache::Cache;
-pub(crate) use principal::{Grant, Principal, Ticket};
+pub(crate) use cache::TokenCache;
+pub(crate) use principal::{Grant, Principal, RevocationFlags};
 pub use source::{Minted, TokenRequest, TokenSource};
 use token::MAX_LIFETIME;
-pub(crate) use token::{Provenance, Token};
+pub(crate) use token::{Token, TokenOrigin};
 
 pub(crate) const NO_LOGIN_TOKEN: &str =
     "this tool needs the caller's login token, and none was given";
@@ -41,8 +41,8 @@ pub(crate) struct Credentials {
     client: Arc<Client>,
     source: Option<Arc<dyn TokenSource>>,
     background: Background,
-    cache: Cache,
-    one_offs: Mutex<HashMap<cache::Key, Weak<OnceCell<Option<Token>>>>>,
+    cache: TokenCache,
+    closing_tokens: Mutex<HashMap<cache::Key, Weak<OnceCell<Option<Token>>>>>,
     mints: Arc<AtomicU64>,
 }
 
@@ -59,8 +59,8 @@ impl Credentials {
             client,
             source,
             background,
-            cache: Cache::default(),
-            one_offs: Mutex::default(),
+            cache: TokenCache::default(),
+            closing_tokens: Mutex::default(),
             mints,
         }
     }
@@ -96,7 +96,7 @@ impl Credentials {
 
     /// A digest of the stored profile that a token is minted with. When it changes, the token and
     /// its sessions are replaced. A profile store is asked on every call only where tokens are minted.
-    pub(crate) fn stamp(&self, principal: &Principal) -> u64 {
+    pub(crate) fn profile_fingerprint(&self, principal: &Principal) -> u64 {
         if self.mints() { fingerprint(&principal.profile) } else { 0 }
     }
 
@@ -104,38 +104,39 @@ impl Credentials {
     pub(crate) async fn token(
         self: &Arc<Self>,
         principal: &Principal,
-        ticket: &Ticket,
-        patience: Duration,
-    ) -> Result<Option<(Token, Provenance)>, Error> {
+        revoked: &RevocationFlags,
+        time_limit: Duration,
+    ) -> Result<Option<(Token, TokenOrigin)>, Error> {
         if !self.mints() {
-            return Ok(self.given(principal)?.map(|token| (token, Provenance::Given)));
+            return Ok(self.given(principal)?.map(|token| (token, TokenOrigin::Given)));
         }
-        let (slot, is_new) = self.cache.slot(principal, self.stamp(principal), ticket)?;
+        let (slot, is_new) =
+            self.cache.slot(principal, self.profile_fingerprint(principal), revoked)?;
         if is_new {
             let (this, principal, slot) = (self.clone(), principal.clone(), slot.clone());
             self.background.spawn_until_stopped(async move {
                 // A task of its own, so that a token source that panics still settles the slot.
                 let mint = tokio::spawn({
                     let (this, principal) = (this.clone(), principal.clone());
-                    async move { tokio::time::timeout(patience, this.mint(&principal)).await }
+                    async move { tokio::time::timeout(time_limit, this.mint(&principal)).await }
                 });
                 let outcome = match tokio_util::task::AbortOnDropHandle::new(mint).await {
                     Ok(Ok(outcome)) => outcome,
                     Ok(Err(_)) => Err(service::unavailable("no answer in time")),
                     Err(_) => Err(Error::new(ErrorCode::Internal, "the token source failed")),
                 };
-                this.cache.settle(&principal, &slot, outcome);
+                this.cache.complete(&principal, &slot, outcome);
             });
         }
-        let provenance =
-            if slot.outcome.initialized() { Provenance::Kept } else { Provenance::Minted };
-        Ok(Some((slot.outcome.wait().await.clone().map_err(|error| *error)?, provenance)))
+        let origin =
+            if slot.outcome.initialized() { TokenOrigin::Kept } else { TokenOrigin::Minted };
+        Ok(Some((slot.outcome.wait().await.clone().map_err(|error| *error)?, origin)))
     }
 
     /// A token that is not kept, to close a session whose own is no longer good. Sessions that close
     /// together share the one for as long as they hold the returned cell.
-    pub(crate) fn one_off(&self, principal: &Principal) -> Arc<OnceCell<Option<Token>>> {
-        let mut cells = self.one_offs.lock();
+    pub(crate) fn closing_token(&self, principal: &Principal) -> Arc<OnceCell<Option<Token>>> {
+        let mut cells = self.closing_tokens.lock();
         let key = cache::key(principal);
         cells.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             // Pruned as it is about to grow, so that closing many sessions stays linear.
@@ -150,12 +151,12 @@ impl Credentials {
         })
     }
 
-    /// Fills the cell of [`one_off`](Self::one_off).
-    pub(crate) async fn unkept(&self, principal: &Principal) -> Option<Token> {
+    /// Fills the cell of [`closing_token`](Self::closing_token).
+    pub(crate) async fn mint_uncached(&self, principal: &Principal) -> Option<Token> {
         if self.mints() { self.mint(principal).await.ok() } else { self.given(principal).ok()? }
     }
 
-    pub(crate) fn cache(&self) -> &Cache {
+    pub(crate) fn cache(&self) -> &TokenCache {
         &self.cache
     }
 

@@ -36,7 +36,7 @@ impl Principal {
 
 /// How a logout, or the end of a conversation, reaches a call that is already under way.
 #[derive(Default)]
-pub(crate) struct Ticket {
+pub(crate) struct RevocationFlags {
     pub(crate) conversation: Option<Arc<str>>,
     pub(crate) logged_out: AtomicBool,
     pub(crate) conversation_ended: AtomicBool,

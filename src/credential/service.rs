@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::error::{Error, ErrorCode};
 use crate::http::JSON;
-use crate::http::{Client, Failure, read_limited, too_many_requests};
+use crate::http::{Client, HttpError, read_limited, too_many_requests};
 use crate::json::Json;
 
 const MAX_REPLY_BYTES: usize = 1024 * 1024;
@@ -47,7 +47,7 @@ pub(super) async fn post(
         _ => {}
     }
     let body = read_limited(response, MAX_REPLY_BYTES).await.map_err(|failure| match failure {
-        Failure::TooLarge(_) | Failure::Undecodable => rejected(failure),
+        HttpError::TooLarge(_) | HttpError::Undecodable => rejected(failure),
         _ => unavailable(failure),
     })?;
     let reply = Json::parse(&body, MAX_REPLY_DEPTH).ok();

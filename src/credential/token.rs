@@ -67,7 +67,7 @@ impl Token {
 
 /// Where a call's token came from, for `--explain`.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Provenance {
+pub(crate) enum TokenOrigin {
     Given,
     Kept,
     Minted,

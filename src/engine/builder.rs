@@ -9,10 +9,10 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use tokio::sync::Semaphore;
 
-use super::flights::Flights;
-use super::limits::gate::Gate;
-use super::live::Live;
+use super::in_flight::InFlightCalls;
+use super::limits::concurrency::ConcurrencyLimiter;
 use super::reload::Reloader;
+use super::snapshot::Snapshot;
 use super::{AuditSink, Core, Engine};
 use crate::background::Background;
 use crate::catalog::{Code, Environment, Folder, LoadOptions, Loader};
@@ -20,7 +20,7 @@ use crate::credential::TokenSource;
 use crate::http::{Budget, Clients};
 use crate::identity::{ProfileStore, Profiles};
 use crate::manifest::{Diagnostic, LoadError};
-use crate::upstream::Services;
+use crate::upstream::SharedResources;
 
 const DEFAULT_RESPONSE_BUDGET: usize = 256 * 1024 * 1024;
 /// How late an idle session may close.
@@ -137,10 +137,10 @@ impl Builder {
             _ => PathBuf::new(),
         };
         let core = Arc::new(Core {
-            live: ArcSwap::from_pointee(Live::empty()),
+            live: ArcSwap::from_pointee(Snapshot::empty()),
             reloader: Reloader::new(Loader::new(self.folder, self.options)),
-            flights: Flights::default(),
-            services: Services {
+            in_flight: InFlightCalls::default(),
+            shared: SharedResources {
                 clients: Clients::default(),
                 budget: Budget::new(self.response_budget),
                 background: background.clone(),
@@ -149,9 +149,9 @@ impl Builder {
             audit: self.audit,
             profiles: self.profiles.map(|store| Arc::new(Profiles::new(store))),
             token_sources: self.token_sources,
-            heavy_work: Arc::new(Semaphore::new(cores)),
-            heavy_work_by_user: Gate::per_user(cores),
-            outbox: super::Outbox::default(),
+            blocking_permits: Arc::new(Semaphore::new(cores)),
+            blocking_by_user: ConcurrencyLimiter::per_user(cores),
+            backpressure: super::ResponseBackpressure::default(),
             #[cfg(feature = "redis")]
             replicas: self.replicas,
             #[cfg(feature = "otel")]
@@ -183,7 +183,7 @@ async fn sweep(core: Weak<Core>) {
     for round in 1.. {
         tokio::time::sleep(SWEEP_INTERVAL).await;
         let Some(live) = core.upgrade().map(|core| core.live.load_full()) else { return };
-        live.sweep_pools();
+        live.sweep_upstreams();
         if round % ROUNDS_PER_LIMIT_SWEEP == 0 {
             live.sweep_limits();
         }

@@ -6,25 +6,25 @@ use std::sync::Arc;
 use super::{Call, Engine, Trace, pipeline};
 use crate::caller::Caller;
 use crate::catalog::Lock;
-use crate::credential::Ticket;
+use crate::credential::RevocationFlags;
 use crate::error::{Error, ErrorCode};
 use crate::json::Json;
 use crate::projection::Projected;
 use crate::secret::Secret;
-use crate::upstream::{Access, Fault, Lease, Pool, Script};
+use crate::upstream::{AttemptError, Lease, MockUpstream, UpstreamClient, UserAccess};
 
 /// A shorter secret would be found in honest words.
-const MIN_STRUCK: usize = 8;
+const MIN_REDACTED_LENGTH: usize = 8;
 
 /// Why a visit to an upstream failed. It displays as what a log may hold.
 #[derive(Debug)]
-pub(crate) struct Unreached {
+pub(crate) struct ConnectError {
     pub(crate) error: Error,
     /// The end of what its child wrote, which is for the terminal alone.
     pub(crate) stderr: String,
 }
 
-impl fmt::Display for Unreached {
+impl fmt::Display for ConnectError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.error.code(), self.error.for_log())
     }
@@ -43,13 +43,13 @@ impl Engine {
     }
 
     /// A call in which `script` plays the upstream. No token is minted and no limit is counted.
-    pub(crate) async fn rehearse(
+    pub(crate) async fn call_with_mock(
         &self,
         caller: &Caller,
         call: Call<'_>,
-        script: &Script<'_>,
+        mock: &MockUpstream<'_>,
     ) -> Result<Projected, Error> {
-        pipeline::call(&self.0, caller, call, None, Some(script)).await
+        pipeline::call(&self.0, caller, call, None, Some(mock)).await
     }
 
     /// Lists all of an MCP upstream's tools.
@@ -57,11 +57,11 @@ impl Engine {
         &self,
         name: &str,
         caller: Option<&Caller>,
-    ) -> Result<Lock, Unreached> {
-        self.visit(name, caller, async |pool, lease, access| {
+    ) -> Result<Lock, ConnectError> {
+        self.with_own_connection(name, caller, async |client, lease, access| {
             let (mut tools, secrets) =
-                (pool.list_tools(lease, access).await?, pool.secrets(lease, access));
-            tools.iter_mut().for_each(|tool| strike(tool, &secrets));
+                (client.list_tools(lease, access).await?, client.secrets(lease, access));
+            tools.iter_mut().for_each(|tool| redact_values(tool, &secrets));
             Ok(Lock::new(name, &tools))
         })
         .await
@@ -75,61 +75,73 @@ impl Engine {
 
     /// Does some work over a connection of its own, which shares no token or session with calls and
     /// closes afterwards.
-    pub(crate) async fn visit<T>(
+    pub(crate) async fn with_own_connection<T>(
         &self,
         upstream: &str,
         caller: Option<&Caller>,
-        work: impl AsyncFnOnce(&Pool, &Lease<'_>, &Access) -> Result<T, Fault>,
-    ) -> Result<T, Unreached> {
+        work: impl AsyncFnOnce(&UpstreamClient, &Lease<'_>, &UserAccess) -> Result<T, AttemptError>,
+    ) -> Result<T, ConnectError> {
         let (core, live) = (&self.0, self.0.live.load_full());
-        let lane = live.lanes.get(upstream).ok_or_else(|| Unreached {
+        let upstream_state = live.upstreams.get(upstream).ok_or_else(|| ConnectError {
             error: Error::new(ErrorCode::UnknownTool, "no such upstream is live"),
             stderr: String::new(),
         })?;
-        let spec = lane.pool.spec();
-        let pool =
-            Pool::new(spec.clone(), &core.services, core.token_sources.get(upstream).cloned());
+        let spec = upstream_state.client.spec();
+        let client = UpstreamClient::new(
+            spec.clone(),
+            &core.shared,
+            core.token_sources.get(upstream).cloned(),
+        );
         let scope = spec.auth.as_ref().and_then(|auth| auth.scope.as_deref()).map(Arc::from);
-        let ticket = Ticket::default();
-        let visit = async {
+        let revoked = RevocationFlags::default();
+        let with_own_connection = async {
             let principal = match caller {
-                Some(caller) => live.principal(caller, lane, scope, true).await?,
+                Some(caller) => live.principal(caller, upstream_state, scope, true).await?,
                 None => {
                     let nobody = Caller::new("", "");
                     crate::credential::Principal {
                         profile: nobody.profile().clone(),
-                        grant: pool.credentials().grant(&nobody, scope),
+                        grant: client.credentials().grant(&nobody, scope),
                         caller: nobody,
                     }
                 }
             };
             let token =
-                pool.token(&principal, &ticket, spec.timeout).await?.map(|(token, _)| token);
-            let access = Access { principal, token };
-            let lease = pool.session(&access, &ticket, spec.timeout).await?;
-            let late = |_| Err(Fault::timeout(format_args!("no answer within {:?}", spec.timeout)));
-            tokio::time::timeout(spec.timeout, work(&pool, &lease, &access))
+                client.token(&principal, &revoked, spec.timeout).await?.map(|(token, _)| token);
+            let access = UserAccess { principal, token };
+            let lease = client.session(&access, &revoked, spec.timeout).await?;
+            let late =
+                |_| Err(AttemptError::timeout(format_args!("no answer within {:?}", spec.timeout)));
+            tokio::time::timeout(spec.timeout, work(&client, &lease, &access))
                 .await
                 .unwrap_or_else(late)
         };
         // Each step has its own bound; this one is for the detection of the era, which has none.
-        let outcome = tokio::time::timeout(pool.startup_time() + spec.timeout, visit).await;
-        outcome
-            .unwrap_or_else(|_| Err(Fault::timeout("no answer in time")))
-            .map_err(|fault| Unreached { error: fault.error, stderr: pool.stderr_tail() })
+        let outcome =
+            tokio::time::timeout(client.startup_time() + spec.timeout, with_own_connection).await;
+        outcome.unwrap_or_else(|_| Err(AttemptError::timeout("no answer in time"))).map_err(
+            |attempt_error| ConnectError {
+                error: attempt_error.error,
+                stderr: client.stderr_tail(),
+            },
+        )
     }
 }
 
 /// A server may quote its own settings in a description or a default, and a lock file is committed.
-fn strike(value: &mut Json, secrets: &[Secret]) {
+fn redact_values(value: &mut Json, secrets: &[Secret]) {
     match value {
         Json::String(text) => {
-            for secret in secrets.iter().map(Secret::expose).filter(|it| it.len() >= MIN_STRUCK) {
+            for secret in
+                secrets.iter().map(Secret::expose).filter(|it| it.len() >= MIN_REDACTED_LENGTH)
+            {
                 *text = text.replace(secret, "***");
             }
         }
-        Json::List(items) => items.iter_mut().for_each(|item| strike(item, secrets)),
-        Json::Object(members) => members.iter_mut().for_each(|(_, member)| strike(member, secrets)),
+        Json::List(items) => items.iter_mut().for_each(|item| redact_values(item, secrets)),
+        Json::Object(members) => {
+            members.iter_mut().for_each(|(_, member)| redact_values(member, secrets))
+        }
         _ => {}
     }
 }

@@ -71,17 +71,19 @@ impl Core {
         match revocation {
             Revocation::Logout { issuer, tenant, user } => {
                 for user in &users(issuer, tenant, user) {
-                    self.flights.mark_logged_out(user);
-                    live.lanes.values().for_each(|lane| lane.pool.logout(user));
+                    self.in_flight.mark_logged_out(user);
+                    live.upstreams
+                        .values()
+                        .for_each(|upstream_state| upstream_state.client.logout(user));
                     live.profiles.iter().for_each(|profiles| profiles.forget(user));
                     live.verifier.iter().for_each(|verifier| verifier.forget(user));
                 }
             }
             Revocation::ConversationEnded { issuer, tenant, user, conversation } => {
                 for user in &users(issuer, tenant, user) {
-                    self.flights.mark_ended(user, conversation);
-                    for lane in live.lanes.values() {
-                        lane.pool.end_conversation(user, conversation);
+                    self.in_flight.mark_ended(user, conversation);
+                    for upstream_state in live.upstreams.values() {
+                        upstream_state.client.end_conversation(user, conversation);
                     }
                 }
             }

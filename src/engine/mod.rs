@@ -8,20 +8,20 @@ mod authorize;
 mod builder;
 mod call;
 mod core;
-mod disclose;
-mod flights;
+mod in_flight;
 #[cfg(feature = "cli")]
 mod inspect;
 mod limits;
 mod listing;
-mod live;
 mod logout;
 mod mapping;
 mod pipeline;
+mod redact;
 mod reload;
 #[cfg(feature = "redis")]
 mod replicas;
 mod retry;
+mod snapshot;
 #[cfg(feature = "otel")]
 mod spans;
 mod status;
@@ -42,8 +42,8 @@ pub use audit::{AuditHealth, AuditLog, AuditRecord, AuditSink};
 pub use builder::Builder;
 pub use call::Call;
 #[cfg(feature = "cli")]
-pub(crate) use inspect::Unreached;
-pub(crate) use limits::outbox::Outbox;
+pub(crate) use inspect::ConnectError;
+pub(crate) use limits::backpressure::ResponseBackpressure;
 pub use listing::ToolInfo;
 pub use reload::Changes;
 pub use status::{BreakerState, Status, UpstreamStatus};
@@ -86,9 +86,9 @@ impl Engine {
     /// audit sinks.
     pub async fn shutdown(&self) {
         let core = &self.0;
-        core.flights.land().await;
+        core.in_flight.drain().await;
         core.live.load().forget_everyone();
-        if !core.services.background.finish(CLOSING_TIME).await {
+        if !core.shared.background.finish(CLOSING_TIME).await {
             tracing::warn!("some upstream sessions did not close within {CLOSING_TIME:?}");
         }
         let sinks = core.audit.clone();
@@ -99,11 +99,11 @@ impl Engine {
     /// Refuses new calls, and waits for those under way.
     #[cfg(feature = "cli")]
     pub(crate) async fn finish_calls(&self) {
-        self.0.flights.land().await;
+        self.0.in_flight.drain().await;
     }
 
-    pub(crate) fn outbox(&self) -> &Outbox {
-        &self.0.outbox
+    pub(crate) fn backpressure(&self) -> &ResponseBackpressure {
+        &self.0.backpressure
     }
 
     pub(crate) fn catalog(&self) -> Arc<Catalog> {

@@ -3,56 +3,57 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::disclose::disclose;
-use super::pipeline::Run;
+use super::pipeline::CallContext;
+use super::redact::redact;
 use super::trace::Stage;
 use crate::catalog::Tool;
 use crate::error::{Error, ErrorCode};
 use crate::projection::Projected;
-use crate::upstream::{Access, Cause, Effect, Fault, Lease, Request};
+use crate::upstream::{AttemptError, Cause, Effect, Lease, Request, UserAccess};
 
-impl Run<'_, '_, '_> {
+impl CallContext<'_, '_, '_> {
     pub(super) async fn with_one_retry(
         &mut self,
-        mut access: Access,
+        mut access: UserAccess,
         request: &Request<'_>,
-    ) -> Result<Projected, Fault> {
-        let pool = &self.lane.pool;
+    ) -> Result<Projected, AttemptError> {
+        let client = &self.upstream_state.client;
         let mut lease = Lease::none();
         loop {
             self.audit.attempts += 1;
-            let fault = match self.attempt(&mut access, &mut lease, request).await {
+            let attempt_error = match self.attempt(&mut access, &mut lease, request).await {
                 Ok(projected) => return Ok(projected),
-                Err(fault) => fault,
+                Err(attempt_error) => attempt_error,
             };
-            if let (Cause::Unauthorized, Some(token)) = (fault.cause, &access.token) {
-                pool.credentials().cache().reject(&access.principal, token);
+            if let (Cause::Unauthorized, Some(token)) = (attempt_error.cause, &access.token) {
+                client.credentials().cache().reject(&access.principal, token);
             }
-            if matches!(fault.cause, Cause::Unauthorized | Cause::SessionGone) {
+            if matches!(attempt_error.cause, Cause::Unauthorized | Cause::SessionGone) {
                 lease.retire();
             }
             let sent = self.sent.load(Ordering::Relaxed);
-            match pause(self.tool, &fault, sent).filter(|_| self.audit.attempts == 1) {
+            match pause(self.tool, &attempt_error, sent).filter(|_| self.audit.attempts == 1) {
                 Some(pause) => {
-                    self.trace.retrying(&fault);
+                    self.trace.retrying(&attempt_error);
                     if !pause.is_zero() {
                         tokio::time::sleep(pause).await;
                     }
                 }
-                None if fault.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
+                None if attempt_error.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
                     // A write is not sent again, but its session still needs a good token to close.
-                    self.sent.store(fault.effect == Effect::Unknown, Ordering::Relaxed);
+                    self.sent.store(attempt_error.effect == Effect::Unknown, Ordering::Relaxed);
                     if lease.is_new().is_some() {
-                        let renewed = pool.token(&access.principal, self.ticket, self.tool.timeout);
+                        let renewed =
+                            client.token(&access.principal, self.revoked, self.tool.timeout);
                         if let Ok(Some((token, _))) = Box::pin(renewed).await {
                             lease.close_with(Some(&token));
                         }
                     }
-                    return Err(fault);
+                    return Err(attempt_error);
                 }
                 None => {
-                    return Err(disclose(self.tool, fault, &access, || {
-                        pool.secrets(&lease, &access)
+                    return Err(redact(self.tool, attempt_error, &access, || {
+                        client.secrets(&lease, &access)
                     }));
                 }
             }
@@ -61,24 +62,30 @@ impl Run<'_, '_, '_> {
 }
 
 /// How long to wait before trying again, or `None` where the call must not be repeated.
-fn pause(tool: &Tool, fault: &Fault, sent: bool) -> Option<Duration> {
-    let never_left = !sent || (fault.cause, fault.effect) == (Cause::Unreachable, Effect::None);
+fn pause(tool: &Tool, attempt_error: &AttemptError, sent: bool) -> Option<Duration> {
+    let never_left =
+        !sent || (attempt_error.cause, attempt_error.effect) == (Cause::Unreachable, Effect::None);
     if !tool.read_only && !never_left {
         return None;
     }
-    match fault.cause {
+    match attempt_error.cause {
         Cause::Unauthorized | Cause::SessionGone => Some(Duration::ZERO),
         // Jittered, so that the calls that failed together do not return together.
         Cause::Unreachable | Cause::Broken | Cause::TokenService => {
             Some(Duration::from_millis(fastrand::u64(10..50)).min(tool.timeout / 10))
         }
-        Cause::Garbled | Cause::Timeout | Cause::Final => None,
+        Cause::Malformed | Cause::Timeout | Cause::Final => None,
     }
 }
 
 /// The error that a call ends in, which the operator's log gets too.
-pub(super) fn conclude(tool: &Tool, fault: Fault, sent: bool, stage: Stage) -> Error {
-    let Fault { effect, mut error, .. } = fault;
+pub(super) fn final_error(
+    tool: &Tool,
+    attempt_error: AttemptError,
+    sent: bool,
+    stage: Stage,
+) -> Error {
+    let AttemptError { effect, mut error, .. } = attempt_error;
     // A retryable code invites the caller to send the write again.
     let is_in_doubt = effect == Effect::Unknown || (effect != Effect::None && error.is_retryable());
     if sent && !tool.read_only && is_in_doubt {

@@ -76,15 +76,15 @@ impl Engine {
     pub fn status(&self) -> Status {
         let (core, live) = (&self.0, self.0.live.load());
         let upstreams = live.catalog.upstreams.iter().map(|(name, spec)| {
-            let lane = &live.lanes[name];
+            let upstream_state = &live.upstreams[name];
             UpstreamStatus {
                 name: name.clone(),
                 transport: spec.transport.name(),
-                breaker: lane.breaker.state(),
-                in_flight: lane.gate.in_flight(),
-                open_sessions: lane.pool.open_sessions(),
-                tokens: lane.pool.credentials().cache().len(),
-                mints: lane.pool.credentials().mint_count(),
+                breaker: upstream_state.breaker.state(),
+                in_flight: upstream_state.gate.in_flight(),
+                open_sessions: upstream_state.client.open_sessions(),
+                tokens: upstream_state.client.credentials().cache().len(),
+                mints: upstream_state.client.credentials().mint_count(),
             }
         });
         let history = core.reloader.history.lock();
@@ -107,6 +107,6 @@ impl Engine {
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        !self.0.flights.is_closed() && self.0.audit_health() == AuditHealth::Good
+        !self.0.in_flight.is_closed() && self.0.audit_health() == AuditHealth::Good
     }
 }

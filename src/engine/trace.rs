@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use crate::catalog::Tool;
-use crate::credential::Provenance;
+use crate::credential::TokenOrigin;
 use crate::error::Error;
 use crate::json::Json;
 use crate::mcp::Revision;
-use crate::projection::{Projected, Projector, Report};
-use crate::upstream::{Fault, Reply, Request};
+use crate::projection::{Explanation, Projected, Projector};
+use crate::upstream::{AttemptError, Request, UpstreamResponse};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Stage {
@@ -43,7 +43,7 @@ pub(crate) struct Trace {
     /// These hold names and sizes, and no value of an argument, a profile or a result.
     pub(crate) steps: Vec<Step>,
     /// Its dropped paths hold the upstream's own keys, which are for an operator at a terminal only.
-    pub(crate) paths: Option<Report>,
+    pub(crate) paths: Option<Explanation>,
     /// The end of what a stdio upstream wrote to stderr: likewise.
     pub(crate) stderr: String,
 }
@@ -136,12 +136,12 @@ impl<'a> Tracer<'a> {
         self.note(true, || "within the rate and concurrency limits".into());
     }
 
-    pub(super) fn token(&mut self, provenance: Option<Provenance>) {
-        let decision = match provenance {
+    pub(super) fn token(&mut self, origin: Option<TokenOrigin>) {
+        let decision = match origin {
             None => "none: the upstream has no auth",
-            Some(Provenance::Given) => "given, so none was minted",
-            Some(Provenance::Kept) => "reused this user's token",
-            Some(Provenance::Minted) => "minted a token for this user",
+            Some(TokenOrigin::Given) => "given, so none was minted",
+            Some(TokenOrigin::Kept) => "reused this user's token",
+            Some(TokenOrigin::Minted) => "minted a token for this user",
         };
         self.note(true, || decision.into());
     }
@@ -155,7 +155,7 @@ impl<'a> Tracer<'a> {
         });
     }
 
-    pub(super) fn answered(&mut self, projector: &Projector, reply: &Reply) {
+    pub(super) fn answered(&mut self, projector: &Projector, reply: &UpstreamResponse) {
         self.enter(Stage::Upstream);
         self.note(true, || format!("answered with {} bytes", reply.size()));
         if let Some((trace, since)) = &mut self.out {
@@ -166,10 +166,10 @@ impl<'a> Tracer<'a> {
         self.enter(Stage::Project);
     }
 
-    pub(super) fn retrying(&mut self, fault: &Fault) {
+    pub(super) fn retrying(&mut self, attempt_error: &AttemptError) {
         #[cfg(feature = "otel")]
-        self.spans.iter_mut().for_each(|spans| spans.step_failed(&fault.error));
-        self.note(false, || format!("{}; trying once more", fault.error.for_log()));
+        self.spans.iter_mut().for_each(|spans| spans.step_failed(&attempt_error.error));
+        self.note(false, || format!("{}; trying once more", attempt_error.error.for_log()));
     }
 
     pub(super) fn stderr(&mut self, tail: impl FnOnce() -> String) {

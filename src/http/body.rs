@@ -5,7 +5,7 @@ use encoding_rs::{Encoding, UTF_8};
 use http::header::CONTENT_TYPE;
 use reqwest::Response;
 
-use super::{Failure, Meter, Share};
+use super::{HttpError, Meter, Reservation};
 use crate::json::without_bom;
 
 /// A buffer is made at its announced size only once this fraction of that has arrived.
@@ -15,28 +15,28 @@ const ARRIVED_BEFORE_RESERVING: usize = 16;
 #[derive(Default)]
 pub(crate) struct Buffered {
     pub(crate) bytes: Bytes,
-    pub(crate) share: Share,
+    pub(crate) reservation: Reservation,
 }
 
 impl Buffered {
     pub(crate) fn new(bytes: Bytes, meter: &mut Meter) -> Self {
-        Self { share: meter.finish(), ..Self::unmetered(bytes) }
+        Self { reservation: meter.finish(), ..Self::unmetered(bytes) }
     }
 
     pub(crate) fn unmetered(mut bytes: Bytes) -> Self {
         bytes.advance(bytes.len() - without_bom(&bytes).len());
-        Self { bytes, share: Share::default() }
+        Self { bytes, reservation: Reservation::default() }
     }
 }
 
 pub(crate) async fn read_metered(
     mut response: Response,
     mut meter: Meter,
-) -> Result<Buffered, Failure> {
+) -> Result<Buffered, HttpError> {
     let announced =
         response.content_length().map_or(0, |n| usize::try_from(n).unwrap_or(usize::MAX));
     if announced > meter.limit() {
-        return Err(Failure::TooLarge(meter.limit()));
+        return Err(HttpError::TooLarge(meter.limit()));
     }
     if announced > 0 {
         meter.set_sized();
@@ -64,7 +64,7 @@ pub(crate) async fn read_metered(
 }
 
 /// The body as UTF-8, where `Content-Type` declares another charset. `None` where it needs no change.
-fn transcode(response: &Response, body: &[u8]) -> Result<Option<String>, Failure> {
+fn transcode(response: &Response, body: &[u8]) -> Result<Option<String>, HttpError> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let with_parameters = content_type.filter(|value| value.contains('='));
     let media_type = with_parameters.and_then(|value| value.parse::<mime::Mime>().ok());
@@ -75,15 +75,15 @@ fn transcode(response: &Response, body: &[u8]) -> Result<Option<String>, Failure
         Some(encoding) if encoding == UTF_8 => Ok(None),
         Some(encoding) => match encoding.decode(body) {
             (text, _, false) => Ok(Some(text.into_owned())),
-            (.., true) => Err(Failure::Undecodable),
+            (.., true) => Err(HttpError::Undecodable),
         },
         None if body.is_ascii() => Ok(None),
-        None => Err(Failure::Undecodable),
+        None => Err(HttpError::Undecodable),
     }
 }
 
 /// For the small answers of token, key and profile services, which stand outside the budget.
-pub(crate) async fn read_limited(response: Response, limit: usize) -> Result<Bytes, Failure> {
+pub(crate) async fn read_limited(response: Response, limit: usize) -> Result<Bytes, HttpError> {
     Ok(read_metered(response, Meter::unbudgeted(limit)).await?.bytes)
 }
 

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::Failure;
+use super::HttpError;
 use crate::caller::UserId;
 
 /// Charges are counted in these. A response's first is free, so a small one never waits.
@@ -64,8 +64,9 @@ struct Ledger {
 impl Account {
     /// Starts counting one response of at most `limit` bytes.
     pub(crate) fn meter(self: &Arc<Self>, user: &UserId, limit: usize) -> Meter {
-        let share = Share { payer: Some((self.clone(), user.clone())), units: 0, overdraws: false };
-        Meter { limit, weight: GROWING_WEIGHT, counted: 0, share }
+        let reservation =
+            Reservation { payer: Some((self.clone(), user.clone())), units: 0, overdraws: false };
+        Meter { limit, weight: GROWING_WEIGHT, counted: 0, reservation }
     }
 
     /// Whether one of this upstream's responses has had to wait for memory since then.
@@ -77,14 +78,14 @@ impl Account {
 
 /// One response's part of the budget, given back on drop.
 #[derive(Default)]
-pub(crate) struct Share {
+pub(crate) struct Reservation {
     /// `None` for a response that stands outside the budget.
     payer: Option<(Arc<Account>, UserId)>,
     units: usize,
     overdraws: bool,
 }
 
-impl Share {
+impl Reservation {
     /// Takes more units, or else an overdraft. Returns false if neither is to be had now.
     fn try_grow(&mut self, more: usize) -> bool {
         let Some((account, user)) = &self.payer else { return true };
@@ -109,7 +110,7 @@ impl Share {
     async fn wait_to_grow(&mut self, more: usize) {
         let Some((account, _)) = self.payer.clone() else { return };
         account.ledger.lock().waiting += 1;
-        let _waiting = Waiting(&account);
+        let _waiting = WaitGuard(&account);
         loop {
             let released = account.total.released.notified();
             if self.try_grow(more) {
@@ -120,9 +121,9 @@ impl Share {
     }
 }
 
-struct Waiting<'a>(&'a Account);
+struct WaitGuard<'a>(&'a Account);
 
-impl Drop for Waiting<'_> {
+impl Drop for WaitGuard<'_> {
     fn drop(&mut self) {
         let mut ledger = self.0.ledger.lock();
         ledger.waiting -= 1;
@@ -130,7 +131,7 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl Drop for Share {
+impl Drop for Reservation {
     fn drop(&mut self) {
         let Some((account, user)) = &self.payer else { return };
         if self.units == 0 && !self.overdraws {
@@ -152,13 +153,13 @@ pub(crate) struct Meter {
     limit: usize,
     weight: usize,
     counted: usize,
-    share: Share,
+    reservation: Reservation,
 }
 
 impl Meter {
     /// For a response that stands outside the budget, and only has a size limit.
     pub(crate) fn unbudgeted(limit: usize) -> Self {
-        Self { limit, weight: 0, counted: 0, share: Share::default() }
+        Self { limit, weight: 0, counted: 0, reservation: Reservation::default() }
     }
 
     pub(crate) fn limit(&self) -> usize {
@@ -175,27 +176,28 @@ impl Meter {
     }
 
     /// Fails once more than the limit has been counted.
-    pub(crate) fn check(&self) -> Result<(), Failure> {
-        if self.counted > self.limit { Err(Failure::TooLarge(self.limit)) } else { Ok(()) }
+    pub(crate) fn check(&self) -> Result<(), HttpError> {
+        if self.counted > self.limit { Err(HttpError::TooLarge(self.limit)) } else { Ok(()) }
     }
 
     /// Counts bytes, and waits until there is room for them.
     pub(crate) async fn charge(&mut self, bytes: usize) {
         self.counted += bytes;
-        let more = (self.counted / UNIT * self.weight).saturating_sub(self.share.units);
-        if more > 0 && !self.share.overdraws && !self.share.try_grow(more) {
-            Box::pin(self.share.wait_to_grow(more)).await;
+        let more = (self.counted / UNIT * self.weight).saturating_sub(self.reservation.units);
+        if more > 0 && !self.reservation.overdraws && !self.reservation.try_grow(more) {
+            Box::pin(self.reservation.wait_to_grow(more)).await;
         }
     }
 
     /// Hands over the share of the response that has just ended, and starts counting the next.
-    pub(crate) fn finish(&mut self) -> Share {
+    pub(crate) fn finish(&mut self) -> Reservation {
         self.counted = 0;
-        if self.share.units == 0 && !self.share.overdraws {
-            return Share::default();
+        if self.reservation.units == 0 && !self.reservation.overdraws {
+            return Reservation::default();
         }
-        let next = Share { payer: self.share.payer.clone(), units: 0, overdraws: false };
-        std::mem::replace(&mut self.share, next)
+        let next =
+            Reservation { payer: self.reservation.payer.clone(), units: 0, overdraws: false };
+        std::mem::replace(&mut self.reservation, next)
     }
 }
 

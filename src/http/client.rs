@@ -9,7 +9,7 @@ use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{Certificate, Identity, Proxy, Request, Response, StatusCode};
 use url::Url;
 
-use super::Failure;
+use super::HttpError;
 use crate::catalog::Network;
 use crate::secret::Secret;
 use crate::template::Text;
@@ -58,14 +58,14 @@ impl Client {
         url: Url,
         headers: HeaderMap,
         body: Option<Vec<u8>>,
-    ) -> Result<Response, Failure> {
+    ) -> Result<Response, HttpError> {
         let mut request = Request::new(method, url);
         *request.headers_mut() = headers;
         *request.body_mut() = body.map(Into::into);
         Ok(self.current()?.execute(request).await?)
     }
 
-    fn current(&self) -> Result<reqwest::Client, Failure> {
+    fn current(&self) -> Result<reqwest::Client, HttpError> {
         let pems = Pems::of(&self.network)?;
         let mut built = self.built.lock();
         if let Some((_, client)) = built.as_ref().filter(|(old, _)| old.same_as(&pems)) {
@@ -81,7 +81,10 @@ impl Client {
                 previous
             }
             (Err(error), None) => {
-                return Err(Failure::Connect(format!("check `tls`: {}", super::root_cause(error))));
+                return Err(HttpError::Connect(format!(
+                    "check `tls`: {}",
+                    super::root_cause(error)
+                )));
             }
         };
         *built = Some((pems, client.clone()));
@@ -129,10 +132,10 @@ fn same_origin_only(attempt: Attempt) -> Action {
 }
 
 impl Pems {
-    fn of(network: &Network) -> Result<Self, Failure> {
+    fn of(network: &Network) -> Result<Self, HttpError> {
         let (cert, key) = network.client_identity.as_ref().map(|(cert, key)| (cert, key)).unzip();
         let read = |text: Option<&Text>| {
-            let revoked = || Failure::Connect("a file of `tls` is missing or empty".into());
+            let revoked = || HttpError::Connect("a file of `tls` is missing or empty".into());
             text.map(|text| text.valid_secret().ok_or_else(revoked)).transpose()
         };
         Ok(Self([read(network.ca.as_ref())?, read(cert)?, read(key)?]))

@@ -10,7 +10,7 @@ use reqwest::Response;
 use sse_stream::SseByteStream;
 use tokio::sync::Mutex;
 
-use super::{Buffered, Failure, Meter};
+use super::{Buffered, HttpError, Meter};
 
 /// How much is kept of the end of an event that is skipped.
 const KEPT_END: usize = 256;
@@ -28,12 +28,12 @@ pub(crate) struct Event {
     pub(crate) id: Option<String>,
     pub(crate) retry_ms: Option<u64>,
     pub(crate) data: Buffered,
-    pub(crate) piece: Piece,
+    pub(crate) part: EventPart,
 }
 
 /// An event past the limit comes as two: its beginning, and then its last few bytes.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Piece {
+pub(crate) enum EventPart {
     #[default]
     Whole,
     Beginning,
@@ -41,12 +41,12 @@ pub(crate) enum Piece {
 }
 
 pub(crate) struct Events {
-    stream: SseByteStream<BoxStream<'static, Result<Bytes, Failure>>>,
-    source: Arc<Mutex<Source>>,
+    stream: SseByteStream<BoxStream<'static, Result<Bytes, HttpError>>>,
+    source: Arc<Mutex<ChunkSource>>,
 }
 
 /// Feeds the parser. The parser asks for more only when all that it holds is one unfinished event.
-struct Source {
+struct ChunkSource {
     response: Response,
     meter: Meter,
     /// Read from the response, and not yet given to the parser.
@@ -54,12 +54,12 @@ struct Source {
     /// The last byte that was given to the parser or skipped.
     last: u8,
     /// What the parser's next event is, after the source has ended one itself.
-    piece: Piece,
+    part: EventPart,
     is_skipping: bool,
 }
 
-impl Source {
-    async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
+impl ChunkSource {
+    async fn next(&mut self) -> Result<Option<Bytes>, HttpError> {
         if self.is_skipping {
             return Box::pin(self.skip()).await;
         }
@@ -75,7 +75,7 @@ impl Source {
         Ok(Some(chunk))
     }
 
-    async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
+    async fn chunk(&mut self) -> Result<Option<Bytes>, HttpError> {
         match self.unread.take() {
             Some(chunk) => Ok(Some(chunk)),
             None => Ok(self.response.chunk().await?),
@@ -83,7 +83,7 @@ impl Source {
     }
 
     /// Ends the event that the parser holds, at the end of a character.
-    async fn cut(&mut self) -> Result<Option<Bytes>, Failure> {
+    async fn cut(&mut self) -> Result<Option<Bytes>, HttpError> {
         let mut ending = Vec::new();
         while !self.last.is_ascii() && self.unread.is_none() && ending.len() < 3 {
             let Some(mut chunk) = self.chunk().await? else { return Ok(None) };
@@ -96,12 +96,12 @@ impl Source {
         }
         // With a line of data, so that even an endless comment gives an event.
         ending.extend(b"data:\n\n");
-        (self.piece, self.is_skipping) = (Piece::Beginning, true);
+        (self.part, self.is_skipping) = (EventPart::Beginning, true);
         Ok(Some(ending.into()))
     }
 
     /// Drops the rest of the event, up to the blank line after it, and makes an event of its end.
-    async fn skip(&mut self) -> Result<Option<Bytes>, Failure> {
+    async fn skip(&mut self) -> Result<Option<Bytes>, HttpError> {
         let mut end = Vec::new();
         while self.is_skipping {
             let Some(mut chunk) = self.chunk().await? else { return Ok(None) };
@@ -117,15 +117,15 @@ impl Source {
             end.drain(..end.len().saturating_sub(KEPT_END));
         }
         end.retain(u8::is_ascii);
-        self.piece = Piece::End;
+        self.part = EventPart::End;
         Ok(Some([b"data:", end.trim_ascii_end(), b"\n\n"].concat().into()))
     }
 }
 
 impl Events {
     pub(crate) fn new(response: Response, meter: Meter) -> Self {
-        let (unread, last, piece) = (None, b'\n', Piece::Whole);
-        let source = Source { response, meter, unread, last, piece, is_skipping: false };
+        let (unread, last, part) = (None, b'\n', EventPart::Whole);
+        let source = ChunkSource { response, meter, unread, last, part, is_skipping: false };
         let source = Arc::new(Mutex::new(source));
         let chunks = stream::try_unfold(source.clone(), |source| async {
             let chunk = source.lock().await.next().await?;
@@ -136,24 +136,24 @@ impl Events {
 
     /// An event that ends in the chunk that takes it past the limit is still returned: the caller
     /// checks its length, and so learns whose answer it was.
-    pub(crate) async fn next(&mut self) -> Result<Option<Event>, Failure> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Event>, HttpError> {
         let event = match self.stream.next().await {
             None => return Ok(None),
             Some(Ok(event)) => event,
-            Some(Err(sse_stream::Error::Body(cause))) if cause.is::<Failure>() => {
-                return Err(*cause.downcast::<Failure>().expect("its type was just checked"));
+            Some(Err(sse_stream::Error::Body(cause))) if cause.is::<HttpError>() => {
+                return Err(*cause.downcast::<HttpError>().expect("its type was just checked"));
             }
-            Some(Err(_)) => return Err(Failure::Broken("the event stream is not UTF-8".into())),
+            Some(Err(_)) => return Err(HttpError::Broken("the event stream is not UTF-8".into())),
         };
         let mut source = self.source.lock().await;
-        let piece = std::mem::take(&mut source.piece);
+        let part = std::mem::take(&mut source.part);
         let mut data = event.data.unwrap_or_default();
-        if piece == Piece::Beginning {
+        if part == EventPart::Beginning {
             data.pop();
         }
         let data = Buffered::new(data.into(), &mut source.meter);
         let name = event.event.filter(|name| !matches!(name.as_str(), "" | "message"));
-        Ok(Some(Event { name, id: event.id, retry_ms: event.retry, data, piece }))
+        Ok(Some(Event { name, id: event.id, retry_ms: event.retry, data, part }))
     }
 }
 

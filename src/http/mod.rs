@@ -19,15 +19,15 @@ use crate::error::{Error, ErrorCode};
 use crate::template::{Part, Scope};
 
 pub(crate) use body::{Buffered, read_head, read_limited, read_metered};
-pub(crate) use budget::{Account, Budget, Meter, Share};
+pub(crate) use budget::{Account, Budget, Meter, Reservation};
 pub(crate) use client::{Client, Clients, MAX_REDIRECTS};
-pub(crate) use events::{Events, Piece, is_event_stream};
+pub(crate) use events::{EventPart, Events, is_event_stream};
 
 pub(crate) const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 /// Why no whole answer came. The text is for the operator's log and holds no URL.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub(crate) enum HttpError {
     /// The request never left.
     #[error("cannot connect: {0}")]
     Connect(String),
@@ -40,7 +40,7 @@ pub(crate) enum Failure {
     Undecodable,
 }
 
-impl From<reqwest::Error> for Failure {
+impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
         if error.is_connect() || error.is_builder() {
             Self::Connect(root_cause(error))

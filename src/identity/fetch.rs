@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::error::{Error, ErrorCode};
 use crate::http::JSON;
-use crate::http::{Client, Failure, read_limited};
+use crate::http::{Client, HttpError, read_limited};
 use crate::json::Json;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -42,7 +42,7 @@ impl Service {
         let exchange = async {
             let _turn = self.requests.acquire().await;
             let response = self.client.send(Method::GET, url, headers, None).await?;
-            Ok::<_, Failure>((response.status(), read_limited(response, MAX_BYTES).await?))
+            Ok::<_, HttpError>((response.status(), read_limited(response, MAX_BYTES).await?))
         };
         // Boxed, so that the callers' futures stay small for the calls that a cache answers.
         let (status, body) = match Box::pin(tokio::time::timeout(TIMEOUT, exchange)).await {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::catalog::{Environment, Folder, LoadOptions, Loader};
 use crate::json::Json;
 use crate::mcp::{self, Incoming};
-use crate::projection::{Answer, Field, Mask, Projector, ResultRules, Selection};
+use crate::projection::{Field, Mask, Projector, ResponseBody, ResultRules, Selection};
 use crate::template::{self, Piece};
 
 /// Paths, one a line after a character that picks their options; an empty line; and an answer.
@@ -35,7 +35,7 @@ pub fn projection(data: &[u8]) {
     else {
         return;
     };
-    for answer in [Answer::Rest(answer), Answer::Mcp(answer)] {
+    for answer in [ResponseBody::Rest(answer), ResponseBody::Mcp(answer)] {
         projector.explain(answer);
         if let Ok(projected) = projector.project(answer) {
             serde_json::from_str::<IgnoredAny>(projected.as_str()).expect("a projection is JSON");

@@ -4,7 +4,9 @@ pub mod fuzz;
 
 use crate::json::Json;
 use crate::projection::Projected;
-use crate::projection::{Answer, Condition, Field, Mask, Projector, Query, ResultRules, Selection};
+use crate::projection::{
+    Condition, Field, Mask, Projector, Query, ResponseBody, ResultRules, Selection,
+};
 
 /// A compiled projection with no limit on its output.
 #[derive(Debug)]
@@ -26,11 +28,11 @@ impl Projection {
 
     /// Projects bytes that begin with an MCP tool result.
     pub fn of_tool_result(&self, bytes: &[u8]) -> Option<Projected> {
-        self.0.project(Answer::Mcp(bytes)).ok()
+        self.0.project(ResponseBody::Mcp(bytes)).ok()
     }
 
     /// Projects a REST body.
     pub fn of_body(&self, bytes: &[u8]) -> Option<Projected> {
-        self.0.project(Answer::Rest(bytes)).ok()
+        self.0.project(ResponseBody::Rest(bytes)).ok()
     }
 }

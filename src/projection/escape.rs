@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, Simd, SimdBase, SimdMask, dispatch, u8x16, u8x64};
 
-use super::fault::Fault;
+use super::error::ProjectError;
 
 pub(super) const BLOCK: usize = 64;
 /// Most runs between two escapes are no longer.
@@ -25,12 +25,12 @@ pub(super) const ESCAPES: [u8; 256] = {
 
 /// Replaces `out` by the text that `raw` spells. Half a surrogate pair, which is what an emoji cut
 /// in two leaves and which many parsers refuse, becomes U+FFFD.
-pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
+pub(super) fn unescape(raw: &[u8], out: &mut Vec<u8>) -> Result<(), ProjectError> {
     dispatch!(Level::new(), simd => unescape_with(simd, raw, out))
 }
 
 #[inline(always)]
-fn unescape_with<S: Simd>(simd: S, raw: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
+fn unescape_with<S: Simd>(simd: S, raw: &[u8], out: &mut Vec<u8>) -> Result<(), ProjectError> {
     out.clear();
     out.reserve(raw.len() + WINDOW);
     let (mut from, mut to) = (0, 0);
@@ -45,7 +45,7 @@ fn unescape_with<S: Simd>(simd: S, raw: &[u8], out: &mut Vec<u8>) -> Result<(), 
             out.resize(to + WINDOW + rest.len().min(STRIDE), 0);
         }
         let text = out[to..].first_chunk_mut().expect("there is room for a window");
-        let (read, saved) = unescape_block(simd, window, text).ok_or(Fault::Syntax)?;
+        let (read, saved) = unescape_block(simd, window, text).ok_or(ProjectError::Syntax)?;
         let read = read.min(rest.len());
         (from, to) = (from + read, to + read - saved);
     }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::member_step;
+use super::pass::{LeafLog, Pass};
 use super::path::{Evaluator, Query, Tree};
 use super::plan::Plan;
-use super::raw::Raw;
+use super::raw::RawTree;
 use super::scan::{End, Scanner};
 use super::source::Read;
-use super::walk::{Trace, Walk};
 
 const MAX_PATHS: usize = 200;
 const MAX_NAME_BYTES: usize = 64;
@@ -17,7 +17,7 @@ const MAX_NAME_BYTES: usize = 64;
 /// in two lists where a filter or a slice takes some items and not others. A list that is cut short
 /// ends in `…`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Report {
+pub(crate) struct Explanation {
     pub(crate) kept: Vec<String>,
     pub(crate) masked: Vec<String>,
     pub(crate) dropped: Vec<String>,
@@ -27,9 +27,14 @@ pub(crate) struct Report {
 }
 
 /// The real walk decides, so a report cannot disagree with a result.
-pub(super) fn report(plan: &Plan, paths: &[Query], json: Scanner<'_>, at: usize) -> Read<Report> {
-    let mut walk = Walk::new(plan, json, at, usize::MAX);
-    walk.trace = Some(Trace::new());
+pub(super) fn report(
+    plan: &Plan,
+    paths: &[Query],
+    json: Scanner<'_>,
+    at: usize,
+) -> Read<Explanation> {
+    let mut walk = Pass::new(plan, json, at, usize::MAX);
+    walk.trace = Some(LeafLog::new());
     let end = walk.run(at)?;
     let filtered = walk.presence.missing().map(|index| &plan.required[index as usize]);
     let filtered = filtered
@@ -41,12 +46,12 @@ pub(super) fn report(plan: &Plan, paths: &[Query], json: Scanner<'_>, at: usize)
     let mut leaves = Leaves { json, trace, path: "$".into(), lists: Default::default() };
     leaves.visit(at)?;
     let [kept, masked, dropped] = leaves.lists.map(|(paths, _)| paths);
-    Ok((end, Report { kept, masked, dropped, unmatched }))
+    Ok((end, Explanation { kept, masked, dropped, unmatched }))
 }
 
 /// The names at the end of a path that no object has. Most such names break no rule.
 fn unmatched<'a>(
-    evaluator: &Evaluator<'a, 'a, Raw<'a>>,
+    evaluator: &Evaluator<'a, 'a, RawTree<'a>>,
     path: &'a Query,
     root: usize,
 ) -> Vec<String> {
@@ -66,7 +71,7 @@ fn unmatched<'a>(
 
 struct Leaves<'a> {
     json: Scanner<'a>,
-    trace: Trace,
+    trace: LeafLog,
     path: String,
     lists: [(Vec<String>, HashSet<String>); 3],
 }

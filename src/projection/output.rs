@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
-use super::fault::Fault;
-use super::plan::Treatment;
+use super::error::ProjectError;
+use super::plan::ValueOptions;
 use super::scan::{End, Scanner};
 use super::string::{Quoted, append, utf8};
 use crate::json::write_string;
@@ -47,17 +47,17 @@ impl Output {
     }
 
     #[inline(always)]
-    pub(super) fn check_size(&self) -> Result<(), Fault> {
-        if self.text.len() > self.limit { Err(Fault::TooLarge) } else { Ok(()) }
+    pub(super) fn check_size(&self) -> Result<(), ProjectError> {
+        if self.text.len() > self.limit { Err(ProjectError::TooLarge) } else { Ok(()) }
     }
 
     /// Copies a string, number, boolean or null.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn scalar(&mut self, json: Scanner<'_>, at: usize, how: Treatment) -> End {
+    pub(super) fn scalar(&mut self, json: Scanner<'_>, at: usize, options: ValueOptions) -> End {
         let first = json.byte(at);
         if first == b'"' {
             let (string, end) = json.string(at)?;
-            match how.mask {
+            match options.mask {
                 Some(mask) if end > at + 2 => {
                     mask.write(utf8(string.decoded_in(&mut self.scratch)?)?, &mut self.text)
                 }
@@ -67,11 +67,11 @@ impl Output {
         }
         let end = json.skip(at, 0)?;
         let written = &json.0[at..end];
-        match how.mask {
+        match options.mask {
             // Only `NaN` and `Infinity` end in these letters.
             _ if matches!(written, [.., b'N' | b'y']) => self.text.extend_from_slice(b"null"),
             Some(mask) if first != b'n' => mask.write(utf8(written)?, &mut self.text),
-            _ if how.as_string && !first.is_ascii_alphabetic() => {
+            _ if options.as_string && !first.is_ascii_alphabetic() => {
                 write_string(&mut self.text, utf8(written)?)
             }
             _ => append(&mut self.text, &json.0[at..], end - at),
@@ -86,7 +86,7 @@ impl Output {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn start_member(&mut self, key: Quoted<'_>) -> Result<Member, Fault> {
+    pub(super) fn start_member(&mut self, key: Quoted<'_>) -> Result<Member, ProjectError> {
         let start = self.text.len();
         key.write(&mut self.text, &mut self.scratch)?;
         self.text.push(b':');
@@ -100,13 +100,13 @@ impl Output {
         object: &mut OpenObject,
         mut member: Member,
         bucket: usize,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ProjectError> {
         member.end = self.text.len();
         if object.buckets & (1 << bucket) != 0
             && let Some(earlier) = self.earlier(object, member)
         {
             if self.text[earlier.value..earlier.end] != self.text[member.value..] {
-                return Err(Fault::Duplicate);
+                return Err(ProjectError::Duplicate);
             }
             self.text.truncate(member.key);
             return Ok(());
@@ -131,7 +131,7 @@ impl Output {
     }
 
     #[inline(always)]
-    pub(super) fn end_item(&mut self) -> Result<(), Fault> {
+    pub(super) fn end_item(&mut self) -> Result<(), ProjectError> {
         self.text.push(b',');
         self.check_size()
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::fault::{Fault, FieldIndex, Kind};
+use super::error::{FieldIndex, Kind, ProjectError};
 use super::path::{Filter, Member, Selector, Step};
 use super::presence::{Required, RequiredIndex};
 use super::rules::{Field, Mask};
@@ -10,7 +10,7 @@ use super::string::equal;
 
 /// How much of a value passes without a path of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cover {
+pub(super) enum Coverage {
     #[default]
     None,
     /// It is, or is in, a selected list of scalars and empty values.
@@ -20,21 +20,21 @@ pub(super) enum Cover {
 
 /// What the paths that end at a value, or above it, ask for.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Treatment {
+pub(super) struct ValueOptions {
     pub(super) mask: Option<Mask>,
     pub(super) as_string: bool,
-    pub(super) cover: Cover,
+    pub(super) coverage: Coverage,
     /// It is under a mask that does not say `anyKey`, so no key may pass unnamed.
     pub(super) hides_keys: bool,
 }
 
-impl Treatment {
+impl ValueOptions {
     #[inline]
     pub(super) fn and(self, other: Self) -> Self {
         Self {
             mask: Mask::stricter(self.mask, other.mask),
             as_string: self.as_string || other.as_string,
-            cover: self.cover.max(other.cover),
+            coverage: self.coverage.max(other.coverage),
             hides_keys: self.hides_keys || other.hides_keys,
         }
     }
@@ -79,7 +79,7 @@ pub(super) struct Node {
     pub(super) filtered_members: Vec<RequiredIndex>,
     /// The next steps of masked paths.
     pub(super) masked_members: Vec<RequiredIndex>,
-    pub(super) treatment: Treatment,
+    pub(super) options: ValueOptions,
     pub(super) children: Vec<Node>,
     /// The children that are reached by more than names.
     pub(super) picked: Vec<usize>,
@@ -104,7 +104,7 @@ pub(super) struct Named {
     name: Box<[u8]>,
     pub(super) children: Vec<usize>,
     /// What the paths ask for, if they all end at this member.
-    pub(super) leaf: Option<Treatment>,
+    pub(super) leaf: Option<ValueOptions>,
 }
 
 /// One of 64 classes of keys, from the bytes that cost nothing to read.
@@ -168,11 +168,11 @@ impl Node {
             }
         }
         note(&mut node.selected, true);
-        let cover = if field.subtree { Cover::Subtree } else { Cover::None };
+        let coverage = if field.subtree { Coverage::Subtree } else { Coverage::None };
         let hides_keys = field.mask.is_some() && !field.any_key;
         note(&mut node.hiding_keys, hides_keys);
         let (mask, as_string) = (field.mask, field.as_string);
-        node.treatment = node.treatment.and(Treatment { mask, as_string, cover, hides_keys });
+        node.options = node.options.and(ValueOptions { mask, as_string, coverage, hides_keys });
     }
 
     fn index(&mut self) {
@@ -194,8 +194,8 @@ impl Node {
             let leaf = children
                 .iter()
                 .map(|&index| &self.children[index])
-                .try_fold(Treatment::default(), |how, child| {
-                    child.children.is_empty().then_some(how.and(child.treatment))
+                .try_fold(ValueOptions::default(), |options, child| {
+                    child.children.is_empty().then_some(options.and(child.options))
                 });
             self.names.push(Named { name: name.as_bytes().into(), children, leaf });
         }
@@ -247,9 +247,9 @@ fn takes_any_key(selector: &Selector) -> bool {
 pub(super) fn check_kind(
     reached: &[&Node],
     kind: Kind,
-    cover: Cover,
+    coverage: Coverage,
     selected: Option<FieldIndex>,
-) -> Result<(), Fault> {
+) -> Result<(), ProjectError> {
     let steps = |fit: bool| {
         reached
             .iter()
@@ -257,17 +257,19 @@ pub(super) fn check_kind(
             .filter(move |child| child.enters(kind) == fit)
     };
     let masks = |fit: bool| steps(fit).find_map(|child| child.masking);
-    let fault = match (cover, selected) {
-        (Cover::FlatList, _) => None,
+    let error = match (coverage, selected) {
+        (Coverage::FlatList, _) => None,
         (_, Some(_)) if kind == Kind::Scalar => None,
         // A subtree passes in any shape, but a mask that has lost its way in it would hide nothing.
-        (Cover::Subtree, _) => masks(false)
+        (Coverage::Subtree, _) => masks(false)
             .filter(|_| masks(true).is_none())
-            .map(|field| Fault::WrongKind(field, kind)),
-        (Cover::None, Some(field)) => {
-            steps(true).next().is_none().then_some(Fault::Unreviewed(field, kind))
+            .map(|field| ProjectError::WrongKind(field, kind)),
+        (Coverage::None, Some(field)) => {
+            steps(true).next().is_none().then_some(ProjectError::Unreviewed(field, kind))
         }
-        (Cover::None, None) => steps(false).next().map(|child| Fault::WrongKind(child.field, kind)),
+        (Coverage::None, None) => {
+            steps(false).next().map(|child| ProjectError::WrongKind(child.field, kind))
+        }
     };
-    fault.map_or(Ok(()), Err)
+    error.map_or(Ok(()), Err)
 }

@@ -6,9 +6,9 @@
 
 use std::fmt;
 
-use super::fault::{Fault, FieldIndex};
+use super::error::{FieldIndex, ProjectError};
 use super::path::{Evaluator, Member, Selector};
-use super::raw::Raw;
+use super::raw::RawTree;
 use super::scan::Scanner;
 
 /// A place in a plan's list of [`Required`] members.
@@ -45,7 +45,7 @@ enum Seen {
     Found,
 }
 
-type Paths<'e, 'a> = &'e Evaluator<'a, 'a, Raw<'a>>;
+type Paths<'e, 'a> = &'e Evaluator<'a, 'a, RawTree<'a>>;
 
 pub(super) struct Presence<'a> {
     json: Scanner<'a>,
@@ -127,7 +127,7 @@ impl<'a> Presence<'a> {
         (0..).zip(&self.seen).filter_map(move |(index, seen)| is_missing(seen).then_some(index))
     }
 
-    pub(super) fn check(&self) -> Result<(), Fault> {
-        self.missing().next().map_or(Ok(()), |index| Err(Fault::MissingMember(index)))
+    pub(super) fn check(&self) -> Result<(), ProjectError> {
+        self.missing().next().map_or(Ok(()), |index| Err(ProjectError::MissingMember(index)))
     }
 }

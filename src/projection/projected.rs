@@ -6,7 +6,7 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::fault::Fault;
+use super::error::ProjectError;
 use super::string::utf8;
 
 /// A tool's result, cut down to what its manifest names: compact, valid JSON text.
@@ -16,13 +16,13 @@ use super::string::utf8;
 pub struct Projected(String);
 
 impl Projected {
-    pub(super) fn new(json: Vec<u8>) -> Result<Self, Fault> {
+    pub(super) fn new(json: Vec<u8>) -> Result<Self, ProjectError> {
         // The vector check and a copy beat the standard check, above all on Chinese text, and give
         // back the buffer's spare room. A very large result is not held twice for that.
         if json.len() <= 2 << 20 {
             return Ok(Self(utf8(&json)?.to_owned()));
         }
-        String::from_utf8(json).map(Self).map_err(|_| Fault::NotUtf8)
+        String::from_utf8(json).map(Self).map_err(|_| ProjectError::NotUtf8)
     }
 
     /// The JSON text.

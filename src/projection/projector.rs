@@ -1,16 +1,16 @@
 //! A tool's `projection` and `result`, compiled, and what they make of an answer.
 
-use super::fault::Fault;
+use super::error::ProjectError;
+use super::pass::Pass;
 use super::path::{Evaluator, Match};
 use super::plan::Plan;
-use super::raw::{Listing, Raw};
-use super::reply::{Reply, ToolResult};
+use super::raw::{MemberIndex, RawTree};
 use super::scan::Scanner;
-use super::source::{Finder, Read, diagnose};
-use super::walk::Walk;
+use super::source::{Read, SourceFinder, diagnose};
+use super::tool_result::{ResponseParts, ToolResult};
 use super::{
-    Answer, Condition, Field, PathProblem, Projected, Query, Rejection, Report, ResultRules,
-    Selection, Source, Step, explain, reply, string,
+    Condition, Explanation, Field, PathError, Projected, Query, ResponseBody, ResultError,
+    ResultRules, Selection, Source, Step, explain, string, tool_result,
 };
 use crate::json::{Json, write_string};
 
@@ -27,7 +27,7 @@ impl Projector {
     pub(crate) fn compile(
         selection: Selection,
         rules: ResultRules,
-    ) -> Result<Self, Vec<(usize, PathProblem)>> {
+    ) -> Result<Self, Vec<(usize, PathError)>> {
         let (mut paths, mut problems) = (Vec::new(), Vec::new());
         for (index, field) in selection.fields().iter().enumerate() {
             match Query::parse(&field.path).and_then(refuse_descent) {
@@ -55,72 +55,75 @@ impl Projector {
         self.selection.fields().iter().zip(self.paths.iter().map(Query::steps))
     }
 
-    pub(crate) fn project(&self, answer: Answer<'_>) -> Result<Projected, Rejection> {
+    pub(crate) fn project(&self, answer: ResponseBody<'_>) -> Result<Projected, ResultError> {
         let read = |json: Scanner<'_>, at| self.read(json, at);
-        let finder = Finder { source: self.rules.source, paths: &self.paths, read: &read };
-        let (reply, made) = finder.find(answer).map_err(|fault| self.unfit(fault))?;
-        if let Ok(Err(refusal @ (Rejection::Unauthorized | Rejection::Denied))) = made {
+        let source_finder =
+            SourceFinder { source: self.rules.source, paths: &self.paths, read: &read };
+        let (reply, made) = source_finder.find(answer).map_err(|error| self.mismatch(error))?;
+        if let Ok(Err(refusal @ (ResultError::Unauthorized | ResultError::Denied))) = made {
             return Err(refusal);
         }
-        if let Reply::Tool(result) = &reply {
+        if let ResponseParts::Tool(result) = &reply {
             // An error's code is often in one text block, whatever the source of a good result.
             if result.is_error || made.is_err() || self.rules.source == Source::Blocks {
                 self.check_blocks(result)?;
             }
             if result.is_error {
-                return Err(Rejection::Failed { text: reply.error_text() });
+                return Err(ResultError::Failed { text: reply.error_text() });
             }
         }
         let json = match (&self.selection, made) {
             (_, Ok(Err(rejection))) => return Err(rejection),
             (Selection::Text, Err(_)) if self.rules.success.is_some() => {
-                return Err(Rejection::Failed { text: reply.error_text() });
+                return Err(ResultError::Failed { text: reply.error_text() });
             }
-            (Selection::Text, Err(Fault::TooDeep)) if self.rules.has_refusals() => {
-                Err(Fault::TooDeep)
+            (Selection::Text, Err(ProjectError::TooDeep)) if self.rules.has_refusals() => {
+                Err(ProjectError::TooDeep)
             }
             (Selection::Text, _) => self.prose(&reply),
             (Selection::Fields(_), Ok(Ok(json))) => Ok(json),
-            (Selection::Fields(_), Err(fault)) => Err(diagnose(&reply, fault)),
+            (Selection::Fields(_), Err(error)) => Err(diagnose(&reply, error)),
         };
-        json.and_then(Projected::new).map_err(|fault| self.unfit(fault))
+        json.and_then(Projected::new).map_err(|error| self.mismatch(error))
     }
 
     /// Fails if `unauthorized` or `denied` holds for any one block.
-    fn check_blocks(&self, result: &ToolResult<'_>) -> Result<(), Rejection> {
+    fn check_blocks(&self, result: &ToolResult<'_>) -> Result<(), ResultError> {
         let read = |json: Scanner<'_>, at| {
             let end = json.skip(at, 0)?;
-            Ok((end, self.check_refusals(&Evaluator::strict(Raw::new(json), at))))
+            Ok((end, self.check_refusals(&Evaluator::strict(RawTree::new(json), at))))
         };
-        let finder = Finder { source: Source::Text, paths: &self.paths, read: &read };
+        let source_finder = SourceFinder { source: Source::Text, paths: &self.paths, read: &read };
         let texts = result.texts().filter(|_| self.rules.has_refusals());
         let mut is_mistyped = false;
-        for checked in texts.filter_map(|text| finder.document(&text.decoded().ok()?).ok()) {
+        for checked in texts.filter_map(|text| source_finder.document(&text.decoded().ok()?).ok()) {
             is_mistyped |= checked? == Match::OtherType;
         }
         if is_mistyped && !result.is_error {
-            Err(self.unfit(Fault::MistypedCondition))
+            Err(self.mismatch(ProjectError::MistypedCondition))
         } else {
             Ok(())
         }
     }
 
     /// What becomes of each leaf, also where [`Self::project`] fails. Empty where there is no JSON.
-    pub(crate) fn explain(&self, answer: Answer<'_>) -> Report {
+    pub(crate) fn explain(&self, answer: ResponseBody<'_>) -> Explanation {
         if self.selection == Selection::Text {
-            return Report { kept: vec!["$.text".into()], ..Report::default() };
+            return Explanation { kept: vec!["$.text".into()], ..Explanation::default() };
         }
         let read = |json: Scanner<'_>, at| explain::report(&self.plan, &self.paths, json, at);
-        let finder = Finder { source: self.rules.source, paths: &self.paths, read: &read };
-        finder.find(answer).and_then(|(_, report)| report).unwrap_or_default()
+        let source_finder =
+            SourceFinder { source: self.rules.source, paths: &self.paths, read: &read };
+        source_finder.find(answer).and_then(|(_, report)| report).unwrap_or_default()
     }
 
     /// Projects the source value. The conditions outrank a broken rule, since an error seldom has
     /// the shape of a result, but they are evaluated afterwards, on what the walk has noted.
-    fn read(&self, json: Scanner<'_>, at: usize) -> Read<Result<Vec<u8>, Rejection>> {
+    fn read(&self, json: Scanner<'_>, at: usize) -> Read<Result<Vec<u8>, ResultError>> {
         let ResultRules { success, max_bytes, .. } = &self.rules;
-        let mut walk = Walk::new(&self.plan, json, at, *max_bytes);
-        walk.root_members = (success.is_some() || self.rules.has_refusals()).then(Listing::default);
+        let mut walk = Pass::new(&self.plan, json, at, *max_bytes);
+        walk.root_members =
+            (success.is_some() || self.rules.has_refusals()).then(MemberIndex::default);
         let walked = match self.selection {
             Selection::Text => walk.evaluator.tree.prepare(at, 0),
             Selection::Fields(_) => {
@@ -129,77 +132,81 @@ impl Projector {
         };
         let end = walked.or_else(|_| json.skip(at, 0))?;
         let verdict = self.check_conditions(&walk.evaluator, &json.0[at..end]);
-        let is_answer = walk.answered
+        let has_result = walk.has_matched
             || json.is_empty(at)
             || (success.is_some() && walk.met_empty)
             || self.selection == Selection::Text;
         let made = verdict.and_then(|()| match walked {
-            Ok(_) if is_answer => Ok(walk.out.text),
-            Ok(_) => Err(self.unfit(Fault::NothingSelected)),
-            Err(fault) => Err(self.unfit(fault)),
+            Ok(_) if has_result => Ok(walk.out.text),
+            Ok(_) => Err(self.mismatch(ProjectError::NothingSelected)),
+            Err(error) => Err(self.mismatch(error)),
         });
         Ok((end, made))
     }
 
     fn check_conditions<'a>(
         &'a self,
-        evaluator: &Evaluator<'a, 'a, Raw<'a>>,
+        evaluator: &Evaluator<'a, 'a, RawTree<'a>>,
         value: &[u8],
-    ) -> Result<(), Rejection> {
+    ) -> Result<(), ResultError> {
         let refusal = self.check_refusals(evaluator)?;
         if self.evaluate(evaluator, &self.rules.success)?.is_some_and(|it| it != Match::Equal) {
-            return Err(Rejection::Failed { text: reply::error_text(value) });
+            return Err(ResultError::Failed { text: tool_result::error_text(value) });
         }
         // A good answer may have anything in a refusal's place, but not the refusal in another type.
-        if refusal == Match::OtherType { Err(self.unfit(Fault::MistypedCondition)) } else { Ok(()) }
+        if refusal == Match::OtherType {
+            Err(self.mismatch(ProjectError::MistypedCondition))
+        } else {
+            Ok(())
+        }
     }
 
     /// Fails if `unauthorized` or `denied` holds, and otherwise says how near either came.
     fn check_refusals<'a>(
         &'a self,
-        evaluator: &Evaluator<'a, 'a, Raw<'a>>,
-    ) -> Result<Match, Rejection> {
+        evaluator: &Evaluator<'a, 'a, RawTree<'a>>,
+    ) -> Result<Match, ResultError> {
         let check = |condition, refusal| match self.evaluate(evaluator, condition)? {
             Some(Match::Equal) => Err(refusal),
             other => Ok(other.unwrap_or(Match::None)),
         };
-        let unauthorized = check(&self.rules.unauthorized, Rejection::Unauthorized)?;
-        Ok(unauthorized.max(check(&self.rules.denied, Rejection::Denied)?))
+        let unauthorized = check(&self.rules.unauthorized, ResultError::Unauthorized)?;
+        Ok(unauthorized.max(check(&self.rules.denied, ResultError::Denied)?))
     }
 
     fn evaluate<'a>(
         &self,
-        evaluator: &Evaluator<'a, 'a, Raw<'a>>,
+        evaluator: &Evaluator<'a, 'a, RawTree<'a>>,
         condition: &'a Option<Condition>,
-    ) -> Result<Option<Match>, Rejection> {
+    ) -> Result<Option<Match>, ResultError> {
         let found = condition.as_ref().map(|it| evaluator.find(it.path.steps(), &it.equals));
-        evaluator.tree.check().map(|()| found).map_err(|fault| self.unfit(fault))
+        evaluator.tree.check().map(|()| found).map_err(|error| self.mismatch(error))
     }
 
-    fn prose(&self, reply: &Reply<'_>) -> Result<Vec<u8>, Fault> {
+    fn prose(&self, reply: &ResponseParts<'_>) -> Result<Vec<u8>, ProjectError> {
         let (text, mut json) = (reply.prose()?, br#"{"text":"#.to_vec());
         let fits = |bytes: &[u8]| {
-            if bytes.len() > self.rules.max_bytes { Err(Fault::TooLarge) } else { Ok(()) }
+            if bytes.len() > self.rules.max_bytes { Err(ProjectError::TooLarge) } else { Ok(()) }
         };
         fits(&text)?;
         write_string(&mut json, string::utf8(&text)?);
-        if let Reply::Tool(ToolResult { other_blocks: count @ 1.., .. }) = reply {
+        if let ResponseParts::Tool(ToolResult { other_blocks: count @ 1.., .. }) = reply {
             json.extend_from_slice(format!(r#","omittedBlocks":{count}"#).as_bytes());
         }
         json.push(b'}');
         fits(&json).map(|()| json)
     }
 
-    fn unfit(&self, fault: Fault) -> Rejection {
-        Rejection::Unfit(fault.to_error(Some(self)))
+    fn mismatch(&self, error: ProjectError) -> ResultError {
+        ResultError::Mismatch(error.to_error(Some(self)))
     }
 }
 
-fn refuse_descent(path: Query) -> Result<Query, PathProblem> {
+fn refuse_descent(path: Query) -> Result<Query, PathError> {
     if !path.descends() {
         return Ok(path);
     }
-    Err(PathProblem {
+    Err(PathError {
         message: format!(
             "`{}` has a `..` segment, which would reach places that nobody has reviewed",
             path.as_str()
@@ -209,14 +216,15 @@ fn refuse_descent(path: Query) -> Result<Query, PathProblem> {
 }
 
 /// The value that paths would be applied to, unprojected: for drafting a manifest from a sample.
-pub(crate) fn source_value(answer: Answer<'_>, source: Source) -> Result<Json, Rejection> {
-    let unfit = |fault: Fault| Rejection::Unfit(fault.to_error(None));
-    let (reply, value) =
-        Finder { source, paths: &[], read: &Raw::parse }.find(answer).map_err(unfit)?;
+pub(crate) fn source_value(answer: ResponseBody<'_>, source: Source) -> Result<Json, ResultError> {
+    let mismatch = |error: ProjectError| ResultError::Mismatch(error.to_error(None));
+    let (reply, value) = SourceFinder { source, paths: &[], read: &RawTree::parse }
+        .find(answer)
+        .map_err(mismatch)?;
     match &reply {
-        Reply::Tool(result) if result.is_error => {
-            Err(Rejection::Failed { text: reply.error_text() })
+        ResponseParts::Tool(result) if result.is_error => {
+            Err(ResultError::Failed { text: reply.error_text() })
         }
-        _ => value.map_err(|fault| unfit(diagnose(&reply, fault))),
+        _ => value.map_err(|error| mismatch(diagnose(&reply, error))),
     }
 }

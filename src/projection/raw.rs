@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use super::fault::Fault;
+use super::error::ProjectError;
 use super::path::{Scalar, Tree};
 use super::scan::{End, MAX_DEPTH, Scanner};
 use super::string::Quoted;
@@ -14,12 +14,12 @@ const MAX_LISTED: usize = 256;
 
 /// The members of one object, noted while it was read, so that a lookup need not read it again.
 #[derive(Default)]
-pub(super) struct Listing<'a> {
+pub(super) struct MemberIndex<'a> {
     object: Option<usize>,
     members: Vec<(Quoted<'a>, usize, usize)>,
 }
 
-impl<'a> Listing<'a> {
+impl<'a> MemberIndex<'a> {
     pub(super) fn start(&mut self) {
         self.object = None;
         self.members.clear();
@@ -37,16 +37,16 @@ impl<'a> Listing<'a> {
     }
 }
 
-pub(super) struct Raw<'a> {
+pub(super) struct RawTree<'a> {
     json: Scanner<'a>,
-    pub(super) listing: Listing<'a>,
+    pub(super) member_index: MemberIndex<'a>,
     /// A tree's methods cannot fail, so a fault waits here until the evaluation is over.
-    fault: Cell<Option<Fault>>,
+    error: Cell<Option<ProjectError>>,
 }
 
-impl<'a> Raw<'a> {
+impl<'a> RawTree<'a> {
     pub(super) fn new(json: Scanner<'a>) -> Self {
-        Self { json, listing: Listing::default(), fault: Cell::new(None) }
+        Self { json, member_index: MemberIndex::default(), error: Cell::new(None) }
     }
 
     /// Passes over a value that a filter is about to test.
@@ -55,40 +55,40 @@ impl<'a> Raw<'a> {
         if json.byte(at) != b'{' || depth >= MAX_DEPTH {
             return json.skip(at, depth);
         }
-        self.listing.start();
+        self.member_index.start();
         let end = json.members(
             at,
             #[inline(always)]
             |key, value| {
                 let end = json.skip(value, depth + 1)?;
-                self.listing.note(key, value, end);
+                self.member_index.note(key, value, end);
                 Ok(end)
             },
         )?;
-        self.listing.finish(at);
+        self.member_index.finish(at);
         Ok(end)
     }
 
     /// Fails if an evaluation since the last check met a fault.
-    pub(super) fn check(&self) -> Result<(), Fault> {
-        self.fault.take().map_or(Ok(()), Err)
+    pub(super) fn check(&self) -> Result<(), ProjectError> {
+        self.error.take().map_or(Ok(()), Err)
     }
 
-    fn or_note<T>(&self, result: Result<T, Fault>) -> Option<T> {
-        result.map_err(|fault| self.fault.set(Some(fault))).ok()
+    fn or_note<T>(&self, result: Result<T, ProjectError>) -> Option<T> {
+        result.map_err(|error| self.error.set(Some(error))).ok()
     }
 
-    fn find(&self, object: usize, name: &str) -> Result<Option<usize>, Fault> {
-        let Self { json, listing, .. } = self;
+    fn find(&self, object: usize, name: &str) -> Result<Option<usize>, ProjectError> {
+        let Self { json, member_index, .. } = self;
         let mut found: Option<(usize, usize)> = None;
         let mut consider = |value: usize, end: usize| {
             let (first, first_end) = *found.get_or_insert((value, end));
             // Parsers disagree on which duplicate counts, so neither may decide a filter.
             let agrees = first == value || json.0[first..first_end] == json.0[value..end];
-            if agrees { Ok(end) } else { Err(Fault::Duplicate) }
+            if agrees { Ok(end) } else { Err(ProjectError::Duplicate) }
         };
-        if listing.object == Some(object) {
-            for &(_, value, end) in listing.members.iter().filter(|(key, ..)| key.is(name)) {
+        if member_index.object == Some(object) {
+            for &(_, value, end) in member_index.members.iter().filter(|(key, ..)| key.is(name)) {
                 consider(value, end)?;
             }
         } else if json.byte(object) == b'{' {
@@ -101,14 +101,14 @@ impl<'a> Raw<'a> {
     }
 
     /// The value at `at` as a tree, and where it ends.
-    pub(super) fn parse(json: Scanner<'_>, at: usize) -> Result<(usize, Json), Fault> {
+    pub(super) fn parse(json: Scanner<'_>, at: usize) -> Result<(usize, Json), ProjectError> {
         let end = json.skip(at, 0)?;
         let value = Json::parse(&json.respelled(at, end, usize::MAX)?, MAX_DEPTH);
-        Ok((end, value.map_err(|_| Fault::Syntax)?))
+        Ok((end, value.map_err(|_| ProjectError::Syntax)?))
     }
 }
 
-impl<'a> Tree<'a> for Raw<'a> {
+impl<'a> Tree<'a> for RawTree<'a> {
     type Node = usize;
 
     fn scalar(&self, at: usize) -> Option<Scalar<'a>> {

@@ -8,13 +8,13 @@
 //! Large functions that recursion calls are inlined in optimised builds only, here and in the walk:
 //! unoptimised, each copy has its own stack slots, and 128 levels of them overflow a thread.
 
-use super::fault::Fault;
+use super::error::ProjectError;
 use super::string::{self, Quoted};
 
 pub(super) const MAX_DEPTH: usize = 128;
 
 /// The offset just past what was read.
-pub(super) type End = Result<usize, Fault>;
+pub(super) type End = Result<usize, ProjectError>;
 
 /// Every `at` is the offset of a value's first byte.
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn string(self, at: usize) -> Result<(Quoted<'a>, usize), Fault> {
+    pub(super) fn string(self, at: usize) -> Result<(Quoted<'a>, usize), ProjectError> {
         string::read(self.0, at)
     }
 
@@ -75,7 +75,7 @@ impl<'a> Scanner<'a> {
 
     fn skip_container(self, at: usize, depth: usize) -> End {
         if depth >= MAX_DEPTH {
-            Err(Fault::TooDeep)
+            Err(ProjectError::TooDeep)
         } else if self.byte(at) == b'[' {
             self.items(
                 at,
@@ -93,7 +93,11 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn word<const N: usize>(self, at: usize, word: &[u8; N]) -> End {
-        if self.0[at..].first_chunk() == Some(word) { Ok(at + N) } else { Err(Fault::Syntax) }
+        if self.0[at..].first_chunk() == Some(word) {
+            Ok(at + N)
+        } else {
+            Err(ProjectError::Syntax)
+        }
     }
 
     #[inline(always)]
@@ -119,7 +123,7 @@ impl<'a> Scanner<'a> {
         let rest = self.0.get(at..).unwrap_or_default();
         let mut words = ["NaN", "Infinity", "-Infinity"].into_iter();
         let word = words.find(|word| rest.starts_with(word.as_bytes()));
-        word.map(|word| at + word.len()).ok_or(Fault::Syntax)
+        word.map(|word| at + word.len()).ok_or(ProjectError::Syntax)
     }
 
     #[inline(always)]
@@ -128,7 +132,7 @@ impl<'a> Scanner<'a> {
         while self.byte(at).is_ascii_digit() {
             at += 1;
         }
-        if at == start { Err(Fault::Syntax) } else { Ok(at) }
+        if at == start { Err(ProjectError::Syntax) } else { Ok(at) }
     }
 
     /// Hands each item of a list to `read`, which says where the item ends.
@@ -158,7 +162,7 @@ impl<'a> Scanner<'a> {
             // An error is the only way to stop early.
             let _ = self.members(at, |key, value| {
                 found = key.is(name).then_some(value);
-                if found.is_some() { Err(Fault::Syntax) } else { self.skip(value, 0) }
+                if found.is_some() { Err(ProjectError::Syntax) } else { self.skip(value, 0) }
             });
         }
         found
@@ -166,15 +170,15 @@ impl<'a> Scanner<'a> {
 
     /// A member's key, and where its value starts.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn key(self, at: usize) -> Result<(Quoted<'a>, usize), Fault> {
+    pub(super) fn key(self, at: usize) -> Result<(Quoted<'a>, usize), ProjectError> {
         if self.byte(at) != b'"' {
-            return Err(Fault::Syntax);
+            return Err(ProjectError::Syntax);
         }
         let (key, mut colon) = self.string(at)?;
         if self.byte(colon) != b':' {
             colon = self.past_spaces(colon);
             if self.byte(colon) != b':' {
-                return Err(Fault::Syntax);
+                return Err(ProjectError::Syntax);
             }
         }
         Ok((key, self.past_spaces(colon + 1)))
@@ -193,7 +197,7 @@ impl<'a> Scanner<'a> {
                 match self.byte(at) {
                     b',' => {}
                     byte if byte == close => return Ok(at + 1),
-                    _ => return Err(Fault::Syntax),
+                    _ => return Err(ProjectError::Syntax),
                 }
             }
             at = self.past_spaces(at + 1);
@@ -206,7 +210,7 @@ impl<'a> Scanner<'a> {
         mut at: usize,
         end: usize,
         limit: usize,
-    ) -> Result<Vec<u8>, Fault> {
+    ) -> Result<Vec<u8>, ProjectError> {
         let mut out = Vec::new();
         while at < end && out.len() < limit {
             if self.byte(at) == b'"' {

@@ -2,41 +2,41 @@
 
 use std::cell::RefCell;
 
-use super::Answer;
-use super::fault::Fault;
+use super::ResponseBody;
+use super::error::ProjectError;
 use super::path::Query;
 use super::prose::{data_start, holds_data};
-use super::reply::{Block, Reply, ToolResult};
 use super::rules::Source;
 use super::scan::Scanner;
 use super::string::{self, Quoted, utf8};
+use super::tool_result::{Block, ResponseParts, ToolResult};
 use crate::json::without_bom;
 
 /// Where a value ends, and what was made of it. An error means that it is not fit JSON.
-pub(super) type Read<T> = Result<(usize, T), Fault>;
+pub(super) type Read<T> = Result<(usize, T), ProjectError>;
 
 /// Hands the source value to `read`, which must check all of it. Candidates are tried rather than
 /// checked first, so the usual answer is read once.
-pub(super) struct Finder<'f, T> {
+pub(super) struct SourceFinder<'f, T> {
     pub(super) source: Source,
     /// A member that one of these names is not unwrapped.
     pub(super) paths: &'f [Query],
     pub(super) read: &'f dyn Fn(Scanner<'_>, usize) -> Read<T>,
 }
 
-impl<T> Finder<'_, T> {
+impl<T> SourceFinder<'_, T> {
     /// The answer's parts, and what `read` made of its value. An error means that it has no parts.
     pub(super) fn find<'a>(
         &self,
-        answer: Answer<'a>,
-    ) -> Result<(Reply<'a>, Result<T, Fault>), Fault> {
+        answer: ResponseBody<'a>,
+    ) -> Result<(ResponseParts<'a>, Result<T, ProjectError>), ProjectError> {
         let bytes = match answer {
-            Answer::Mcp(bytes) => bytes,
-            Answer::Rest(body) => {
+            ResponseBody::Mcp(bytes) => bytes,
+            ResponseBody::Rest(body) => {
                 let body = without_bom(body);
                 let is_blank = body.trim_ascii_start().is_empty();
                 let made = self.document(if is_blank { b"null" } else { body });
-                return Ok((Reply::Body(body), made));
+                return Ok((ResponseParts::Body(body), made));
             }
         };
         let wants_structured = matches!(self.source, Source::Auto | Source::Structured);
@@ -54,29 +54,29 @@ impl<T> Finder<'_, T> {
             && !result.texts_of(Block::Text).all(|text| text.is("null"));
         let made = match (structured.filter(|_| !is_absent), self.source) {
             (Some(made), _) => Ok(made),
-            (None, Source::Structured) => Err(Fault::NoStructuredContent),
+            (None, Source::Structured) => Err(ProjectError::NoStructuredContent),
             (None, Source::Blocks) => self.blocks(&result),
             (None, Source::Auto | Source::Text) => match self.only_block(&result, Block::Text) {
-                Err(Fault::NoJsonBlock) => self.only_block(&result, Block::Resource),
+                Err(ProjectError::NoJsonBlock) => self.only_block(&result, Block::Resource),
                 made => made,
             },
         };
-        Ok((Reply::Tool(result), made))
+        Ok((ResponseParts::Tool(result), made))
     }
 
-    fn only_block(&self, result: &ToolResult<'_>, block: Block) -> Result<T, Fault> {
+    fn only_block(&self, result: &ToolResult<'_>, block: Block) -> Result<T, ProjectError> {
         let mut found = None;
         for text in result.texts_of(block) {
-            match self.document(&text.decoded().map_err(|_| Fault::NotAToolResult)?) {
-                Err(Fault::Syntax) => {}
-                _ if found.is_some() => return Err(Fault::SeveralJsonBlocks),
+            match self.document(&text.decoded().map_err(|_| ProjectError::NotAToolResult)?) {
+                Err(ProjectError::Syntax) => {}
+                _ if found.is_some() => return Err(ProjectError::SeveralJsonBlocks),
                 made => found = Some(made?),
             }
         }
-        found.ok_or(Fault::NoJsonBlock)
+        found.ok_or(ProjectError::NoJsonBlock)
     }
 
-    fn blocks(&self, result: &ToolResult<'_>) -> Result<T, Fault> {
+    fn blocks(&self, result: &ToolResult<'_>) -> Result<T, ProjectError> {
         let list = RefCell::new(vec![b'[']);
         let append = |json: Scanner<'_>, at| {
             let end = json.skip(at, 0)?;
@@ -89,29 +89,30 @@ impl<T> Finder<'_, T> {
             }
             Ok((end, ()))
         };
-        let finder = Finder { source: Source::Blocks, paths: self.paths, read: &append };
+        let source_finder =
+            SourceFinder { source: Source::Blocks, paths: self.paths, read: &append };
         for text in result.texts() {
             let (text, before) =
-                (text.decoded().map_err(|_| Fault::NotAToolResult)?, list.borrow().len());
-            match whole(&text, |json, at| finder.unwrapped(json, at, 1)) {
+                (text.decoded().map_err(|_| ProjectError::NotAToolResult)?, list.borrow().len());
+            match whole(&text, |json, at| source_finder.unwrapped(json, at, 1)) {
                 // Leaving out a record that cannot be read would cut the list short.
-                Err(Fault::Syntax) if data_start(text.trim_ascii_start()) == Some(0) => {
-                    return Err(Fault::UnreadableData);
+                Err(ProjectError::Syntax) if data_start(text.trim_ascii_start()) == Some(0) => {
+                    return Err(ProjectError::UnreadableData);
                 }
-                Err(Fault::Syntax) => list.borrow_mut().truncate(before),
+                Err(ProjectError::Syntax) => list.borrow_mut().truncate(before),
                 appended => appended?,
             }
         }
         let mut list = list.into_inner();
         // Prose alone is no empty list: it is more likely to say what went wrong.
         if list.pop_if(|last| *last == b',').is_none() && !result.has_no_blocks() {
-            return Err(Fault::NoJsonBlock);
+            return Err(ProjectError::NoJsonBlock);
         }
         list.push(b']');
         whole(&list, self.read)
     }
 
-    pub(super) fn document(&self, text: &[u8]) -> Result<T, Fault> {
+    pub(super) fn document(&self, text: &[u8]) -> Result<T, ProjectError> {
         whole(text, |json, at| self.unwrapped(json, at, 0))
     }
 
@@ -120,7 +121,7 @@ impl<T> Finder<'_, T> {
     fn unwrapped(&self, json: Scanner<'_>, at: usize, step: usize) -> Read<T> {
         if let Some((string, end)) = self.wrapped(json, at, step) {
             match whole(&string.decoded()?, |json, at| self.checked(json, at)) {
-                Err(Fault::Syntax) => {}
+                Err(ProjectError::Syntax) => {}
                 made => return Ok((end, made?)),
             }
         }
@@ -155,10 +156,12 @@ impl<T> Finder<'_, T> {
 
 /// Why an answer has no source value. Only prose is told of `projection: text`, which would pass all
 /// the fields of anything else.
-pub(super) fn diagnose(reply: &Reply<'_>, fault: Fault) -> Fault {
+pub(super) fn diagnose(reply: &ResponseParts<'_>, error: ProjectError) -> ProjectError {
     let is_data = || reply.prose().is_ok_and(|text| holds_data(&text));
-    match fault {
-        Fault::Syntax | Fault::NoJsonBlock if is_data() => Fault::UnreadableData,
+    match error {
+        ProjectError::Syntax | ProjectError::NoJsonBlock if is_data() => {
+            ProjectError::UnreadableData
+        }
         other => other,
     }
 }
@@ -178,8 +181,11 @@ pub(super) fn encoded_container(json: Scanner<'_>, at: usize) -> Option<(Quoted<
 }
 
 /// Reads a text that must be one JSON value and nothing else.
-fn whole<T>(text: &[u8], read: impl FnOnce(Scanner<'_>, usize) -> Read<T>) -> Result<T, Fault> {
+fn whole<T>(
+    text: &[u8],
+    read: impl FnOnce(Scanner<'_>, usize) -> Read<T>,
+) -> Result<T, ProjectError> {
     let json = Scanner(without_bom(text));
     let (end, made) = read(json, json.past_spaces(0))?;
-    if json.past_spaces(end) == json.0.len() { Ok(made) } else { Err(Fault::Syntax) }
+    if json.past_spaces(end) == json.0.len() { Ok(made) } else { Err(ProjectError::Syntax) }
 }

@@ -3,8 +3,8 @@
 
 use std::borrow::Cow;
 
+use super::error::ProjectError;
 use super::escape::{BLOCK, ESCAPES, code_unit, unescape};
-use super::fault::Fault;
 use crate::json::write_string;
 
 const ONES: u64 = u64::from_ne_bytes([1; 8]);
@@ -44,7 +44,7 @@ impl<'a> Quoted<'a> {
     }
 
     #[inline]
-    pub(super) fn decoded(self) -> Result<Cow<'a, [u8]>, Fault> {
+    pub(super) fn decoded(self) -> Result<Cow<'a, [u8]>, ProjectError> {
         if !self.escaped {
             return Ok(self.inner().into());
         }
@@ -55,7 +55,7 @@ impl<'a> Quoted<'a> {
 
     /// The same as [`Self::decoded`], with no allocation once `scratch` has grown.
     #[inline(always)]
-    pub(super) fn decoded_in<'s>(self, scratch: &'s mut Vec<u8>) -> Result<&'s [u8], Fault>
+    pub(super) fn decoded_in<'s>(self, scratch: &'s mut Vec<u8>) -> Result<&'s [u8], ProjectError>
     where
         'a: 's,
     {
@@ -68,7 +68,11 @@ impl<'a> Quoted<'a> {
 
     /// Appends it with only the escapes that JSON demands, so that equal strings are equal bytes.
     #[inline(always)]
-    pub(super) fn write(self, out: &mut Vec<u8>, scratch: &mut Vec<u8>) -> Result<(), Fault> {
+    pub(super) fn write(
+        self,
+        out: &mut Vec<u8>,
+        scratch: &mut Vec<u8>,
+    ) -> Result<(), ProjectError> {
         if self.escaped {
             write_string(out, utf8(self.decoded_in(scratch)?)?);
         } else {
@@ -108,13 +112,13 @@ pub(super) fn equal(left: &[u8], right: &[u8]) -> bool {
         }
 }
 
-pub(super) fn utf8(bytes: &[u8]) -> Result<&str, Fault> {
-    simdutf8::basic::from_utf8(bytes).map_err(|_| Fault::NotUtf8)
+pub(super) fn utf8(bytes: &[u8]) -> Result<&str, ProjectError> {
+    simdutf8::basic::from_utf8(bytes).map_err(|_| ProjectError::NotUtf8)
 }
 
 /// Checks the string whose opening quote is at `open`, and gives the offset past it.
 #[inline(always)]
-pub(super) fn read(bytes: &[u8], open: usize) -> Result<(Quoted<'_>, usize), Fault> {
+pub(super) fn read(bytes: &[u8], open: usize) -> Result<(Quoted<'_>, usize), ProjectError> {
     let mut close = next_special(bytes, open + 1);
     let escaped = bytes.get(close) != Some(&b'"');
     if escaped {
@@ -144,13 +148,13 @@ fn next_special(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
-fn close_of_escaped(bytes: &[u8], mut at: usize) -> Result<usize, Fault> {
+fn close_of_escaped(bytes: &[u8], mut at: usize) -> Result<usize, ProjectError> {
     loop {
         match bytes[at..] {
             [b'"', ..] => return Ok(at),
             [b'\\', letter, ..] if ESCAPES[usize::from(letter)] != 0 => at += 2,
             _ if code_unit(&bytes[at..]).is_some() => at += 6,
-            _ => return Err(Fault::Syntax),
+            _ => return Err(ProjectError::Syntax),
         }
         if bytes.get(at) != Some(&b'\\') {
             at = next_special(bytes, at);
@@ -160,7 +164,7 @@ fn close_of_escaped(bytes: &[u8], mut at: usize) -> Result<usize, Fault> {
 
 /// Like [`read`], for a long string that is dense with escaped quotes and may never be needed. Its
 /// escapes are checked only if it is decoded.
-pub(super) fn pass_over(bytes: &[u8], open: usize) -> Result<(Quoted<'_>, usize), Fault> {
+pub(super) fn pass_over(bytes: &[u8], open: usize) -> Result<(Quoted<'_>, usize), ProjectError> {
     let closes = |&at: &usize| {
         bytes[at] == b'"'
             && bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0
@@ -179,7 +183,7 @@ pub(super) fn pass_over(bytes: &[u8], open: usize) -> Result<(Quoted<'_>, usize)
         }
         at += BLOCK;
     }
-    Err(Fault::Syntax)
+    Err(ProjectError::Syntax)
 }
 
 /// Whether a block, after four bytes of context, has a quote that does not follow exactly one or

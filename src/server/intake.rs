@@ -120,7 +120,7 @@ impl Visit {
             Err(error) => return Err(Refused { error, caller: Some(caller), body: None }),
         };
         // A reply can be as large as its request with no call at all: it repeats the JSON-RPC id.
-        match service.engine.outbox().wait_for_room(user, body.bytes.len()).await {
+        match service.engine.backpressure().wait_for_room(user, body.bytes.len()).await {
             Ok(()) => Ok(Admitted { caller, credentials, body, _request }),
             Err(error) => Err(Refused { error, caller: Some(caller), body: Some(body.bytes) }),
         }

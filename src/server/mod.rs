@@ -163,16 +163,16 @@ impl Service {
     async fn tool_list(&self, caller: &Caller, format: Format) -> Result<Vec<u8>, Error> {
         let write =
             move |tools: &[ToolInfo]| ToolInfo::list(tools, format).to_string().into_bytes();
-        let (outbox, user) = (self.engine.outbox(), caller.id());
+        let (backpressure, user) = (self.engine.backpressure(), caller.id());
         if let Some(tools) = Some(self.engine.tools(caller)).filter(|it| it.len() <= INLINE_TOOLS) {
             let list = write(&tools);
             // Nothing counts this text yet, so it is written again rather than kept during a wait.
-            if let Some(room) = outbox.wait_for_room(user, list.len()).now_or_never() {
+            if let Some(room) = backpressure.wait_for_room(user, list.len()).now_or_never() {
                 return room.map(|()| list);
             }
         }
         let turn = self.turns.wait(user).await;
-        outbox.wait_for_room(user, usize::MAX).await?;
+        backpressure.wait_for_room(user, usize::MAX).await?;
         let (engine, caller) = (self.engine.clone(), caller.clone());
         turn.run_blocking(move || write(&engine.tools(&caller))).await
     }

@@ -12,9 +12,9 @@ use http::header::CONTENT_LENGTH;
 
 use super::{Service, reply};
 use crate::caller::Caller;
-use crate::engine::Outbox;
+use crate::engine::ResponseBackpressure;
 
-/// Text that counts against its user's share of the [`Outbox`] until it has been sent.
+/// Text that counts against its user's share of the [`ResponseBackpressure`] until it has been sent.
 pub(super) struct Outgoing {
     length: usize,
     chunks: Box<dyn Iterator<Item = io::Result<Bytes>> + Send>,
@@ -28,7 +28,7 @@ impl Service {
         text: impl Into<Bytes>,
     ) -> Response {
         let text = text.into();
-        if text.len() <= Outbox::SMALL_BYTES {
+        if text.len() <= ResponseBackpressure::SMALL_BYTES {
             return reply::json(status, text);
         }
         self.hold(caller, text.len(), once(text)).into_response(status)
@@ -41,7 +41,7 @@ impl Service {
         length: usize,
         pieces: impl Iterator<Item = Bytes> + Send + 'static,
     ) -> Outgoing {
-        let unread = self.engine.outbox().hold(caller.id(), length, pieces);
+        let unread = self.engine.backpressure().hold(caller.id(), length, pieces);
         Outgoing { length, chunks: Box::new(unread.map(|chunk| chunk.map(Bytes::from_owner))) }
     }
 }

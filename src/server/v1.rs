@@ -17,7 +17,7 @@ use super::openapi::Operation;
 use super::{ADMIN, Service, reply};
 use crate::arguments::Format;
 use crate::caller::Caller;
-use crate::engine::{Engine, Outbox};
+use crate::engine::{Engine, ResponseBackpressure};
 use crate::error::{Error, ErrorCode};
 use crate::json::without_bom;
 
@@ -124,7 +124,7 @@ async fn invoke(
         }
     };
     visit.finish(match outcome {
-        Ok(result) if result.as_str().len() <= Outbox::SMALL_BYTES => {
+        Ok(result) if result.as_str().len() <= ResponseBackpressure::SMALL_BYTES => {
             reply::json(StatusCode::OK, [RESULT_START, result.as_str(), "}"].concat())
         }
         Ok(result) => {

@@ -6,22 +6,22 @@ use http::HeaderMap;
 use tokio::sync::mpsc;
 use tokio_util::sync::DropGuard;
 
-use super::Fault;
-use super::link::{Outcome, agreed_revision};
-use super::mailbox::{Mailbox, closed};
-use super::sse::Poster;
+use super::AttemptError;
+use super::connection::{RpcResult, agreed_revision};
+use super::pending::{PendingRequests, closed};
+use super::sse::MessageEndpoint;
 use crate::mcp::{self, Request, Revision};
 
 /// Where requests are sent.
-pub(super) enum Outlet {
+pub(super) enum RequestSink {
     /// Lines for a child's stdin.
     Pipe(mpsc::Sender<Vec<u8>>),
-    Post(Box<Poster>),
+    Post(Box<MessageEndpoint>),
 }
 
 pub(super) struct Duplex {
-    pub(super) mailbox: Arc<Mailbox>,
-    pub(super) outlet: Outlet,
+    pub(super) pending: Arc<PendingRequests>,
+    pub(super) sink: RequestSink,
     pub(super) revision: Revision,
     /// Stops the task that owns the stream or the child.
     pub(super) _stop: DropGuard,
@@ -33,7 +33,7 @@ impl Duplex {
         id: u64,
         request: Request<'_>,
         headers: HeaderMap,
-    ) -> Result<Outcome, Fault> {
+    ) -> Result<RpcResult, AttemptError> {
         self.request_as(self.revision, id, request, headers).await
     }
 
@@ -43,30 +43,34 @@ impl Duplex {
         id: u64,
         request: Request<'_>,
         headers: HeaderMap,
-    ) -> Result<Outcome, Fault> {
-        let (mut answer, _waiting) = self.mailbox.expect(id)?;
+    ) -> Result<RpcResult, AttemptError> {
+        let (mut answer, _waiting) = self.pending.expect(id)?;
         // Some servers keep the POST open until they have answered on the stream.
         let answer = tokio::select! {
             biased;
             sent = self.notify(request.encode(id, revision), headers) => { sent?; answer.await }
             answer = &mut answer => answer,
         };
-        answer.map_err(|_| Fault::broken("the stream ended before the answer"))?
+        answer.map_err(|_| AttemptError::broken("the stream ended before the answer"))?
     }
 
-    pub(super) async fn notify(&self, message: Vec<u8>, headers: HeaderMap) -> Result<(), Fault> {
-        match &self.outlet {
-            Outlet::Pipe(lines) => lines.send(message).await.map_err(|_| closed()),
-            Outlet::Post(poster) => Box::pin(poster.post(message, headers)).await,
+    pub(super) async fn notify(
+        &self,
+        message: Vec<u8>,
+        headers: HeaderMap,
+    ) -> Result<(), AttemptError> {
+        match &self.sink {
+            RequestSink::Pipe(lines) => lines.send(message).await.map_err(|_| closed()),
+            RequestSink::Post(messages) => Box::pin(messages.post(message, headers)).await,
         }
     }
 
     /// Completes a handshake, given the server's answer to `initialize`.
-    pub(super) async fn conclude(
+    pub(super) async fn finish_handshake(
         mut self,
-        initialized: Outcome,
+        initialized: RpcResult,
         headers: HeaderMap,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, AttemptError> {
         self.revision = agreed_revision(&initialized?)?;
         self.notify(mcp::initialized(), headers).await?;
         Ok(self)

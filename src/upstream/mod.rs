@@ -3,29 +3,29 @@
 //! A transport makes one attempt and says how it failed. Retries, deadlines and limits are the
 //! engine's.
 
-mod child;
+mod child_process;
+mod client;
+mod connection;
+mod context;
 mod duplex;
-mod era;
-mod exchange;
-mod fault;
-mod link;
-mod mailbox;
-mod pool;
-mod refusal;
+mod error;
+mod error_response;
+mod message;
+mod mock;
+mod pending;
 mod rest;
-mod script;
-mod sessions;
-mod site;
+mod session_pool;
 mod sse;
 mod stdio;
 mod streamable;
 mod tools;
+mod version_negotiation;
 
-pub(crate) use exchange::{Dispatch, Reply, Request};
-pub(crate) use fault::{Cause, Effect, Fault};
-pub(crate) use pool::{Pool, Services};
+pub(crate) use client::{SharedResources, UpstreamClient};
+use context::UpstreamContext;
+pub(crate) use context::UserAccess;
+pub(crate) use error::{AttemptError, Cause, Effect};
+pub(crate) use message::{Request, SendOptions, UpstreamResponse};
+pub(crate) use mock::MockUpstream;
 pub(crate) use rest::RestRequest;
-pub(crate) use script::Script;
-pub(crate) use sessions::Lease;
-pub(crate) use site::Access;
-use site::Site;
+pub(crate) use session_pool::Lease;

@@ -7,8 +7,8 @@ use http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
 use url::Url;
 
-use super::refusal::Refusal;
-use super::{Access, Dispatch, Fault, Reply, Site};
+use super::error_response::ErrorResponse;
+use super::{AttemptError, SendOptions, UpstreamContext, UpstreamResponse, UserAccess};
 use crate::catalog::Transport;
 use crate::http::{JSON, MAX_REDIRECTS, read_metered};
 use crate::json::Json;
@@ -39,55 +39,59 @@ impl RestRequest {
 }
 
 pub(super) async fn send(
-    site: &Site,
-    access: &Access,
+    context: &UpstreamContext,
+    access: &UserAccess,
     request: &RestRequest,
-    dispatch: &Dispatch<'_>,
-) -> Result<Reply, Fault> {
-    let Transport::Rest(base) = &site.spec.transport else {
-        return Err(Fault::misconfigured("this upstream is an MCP server, and has no REST paths"));
+    options: &SendOptions<'_>,
+) -> Result<UpstreamResponse, AttemptError> {
+    let Transport::Rest(base) = &context.spec.transport else {
+        return Err(AttemptError::misconfigured(
+            "this upstream is an MCP server, and has no REST paths",
+        ));
     };
-    let mut headers = headers(site, access, request, dispatch)?;
+    let mut headers = headers(context, access, request, options)?;
     let body = request.body.as_ref().map(|body| {
         headers.entry(CONTENT_TYPE).or_insert(JSON);
         body.to_string().into_bytes()
     });
 
-    dispatch.sent.store(true, Ordering::Relaxed);
-    let response = site.send(request.method.clone(), request.url(base), headers, body).await?;
+    options.sent.store(true, Ordering::Relaxed);
+    let response = context.send(request.method.clone(), request.url(base), headers, body).await?;
     if response.status() != StatusCode::SEE_OTHER {
-        return read(site, access, response).await;
+        return read(context, access, response).await;
     }
     // The request has been carried out, so no failure from here on may say that it was not.
-    Box::pin(see_other(site, access, request, dispatch, response)).await.map_err(Fault::in_doubt)
+    Box::pin(see_other(context, access, request, options, response))
+        .await
+        .map_err(AttemptError::in_doubt)
 }
 
 fn headers(
-    site: &Site,
-    access: &Access,
+    context: &UpstreamContext,
+    access: &UserAccess,
     request: &RestRequest,
-    dispatch: &Dispatch,
-) -> Result<HeaderMap, Fault> {
-    let mut headers = site.headers(access)?;
+    options: &SendOptions,
+) -> Result<HeaderMap, AttemptError> {
+    let mut headers = context.headers(access)?;
     // A tool's own header replaces the upstream's, but never the credential.
-    let credential = access.token.as_ref().map(|_| site.credentials.header_name());
+    let credential = access.token.as_ref().map(|_| context.credentials.header_name());
     let own = request.headers.iter().filter(|(name, _)| Some(*name) != credential.as_ref());
     for (name, value) in own {
         headers.insert(name, value.clone());
     }
-    headers.extend(dispatch.headers());
+    headers.extend(options.headers());
     headers.entry(ACCEPT).or_insert(JSON);
     Ok(headers)
 }
 
 /// Fetches the result that a 303 points to, as long as that is on the same origin.
 async fn see_other(
-    site: &Site,
-    access: &Access,
+    context: &UpstreamContext,
+    access: &UserAccess,
     request: &RestRequest,
-    dispatch: &Dispatch<'_>,
+    options: &SendOptions<'_>,
     mut response: Response,
-) -> Result<Reply, Fault> {
+) -> Result<UpstreamResponse, AttemptError> {
     for _ in 0..MAX_REDIRECTS {
         let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
         let next =
@@ -96,16 +100,20 @@ async fn see_other(
                     && next.origin() == response.url().origin()
             });
         let Some(next) = next else { break };
-        let mut headers = headers(site, access, request, dispatch)?;
+        let mut headers = headers(context, access, request, options)?;
         headers.remove(CONTENT_TYPE);
-        response = site.send(Method::GET, next, headers, None).await?;
+        response = context.send(Method::GET, next, headers, None).await?;
     }
-    read(site, access, response).await
+    read(context, access, response).await
 }
 
-async fn read(site: &Site, access: &Access, response: Response) -> Result<Reply, Fault> {
+async fn read(
+    context: &UpstreamContext,
+    access: &UserAccess,
+    response: Response,
+) -> Result<UpstreamResponse, AttemptError> {
     if !response.status().is_success() {
-        return Err(Box::pin(Refusal::read(response)).await?.into());
+        return Err(Box::pin(ErrorResponse::read(response)).await?.into());
     }
-    Ok(Reply::rest(read_metered(response, site.meter(access.user())).await?))
+    Ok(UpstreamResponse::rest(read_metered(response, context.meter(access.user())).await?))
 }

@@ -10,11 +10,11 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::child::Child;
-use super::duplex::{Duplex, Outlet};
-use super::link::{Opening, Outcome};
-use super::mailbox::{Mailbox, both_ends};
-use super::{Access, Fault, Site, era};
+use super::child_process::Child;
+use super::connection::{ConnectParams, RpcResult};
+use super::duplex::{Duplex, RequestSink};
+use super::pending::{PendingRequests, both_ends};
+use super::{AttemptError, UpstreamContext, UserAccess, version_negotiation};
 use crate::caller::UserId;
 use crate::catalog::Command;
 use crate::error::Error;
@@ -30,7 +30,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_millis(750);
 /// The manifest's `env` for one user.
 pub(super) fn environment<'a>(
     command: &'a Command,
-    access: &Access,
+    access: &UserAccess,
 ) -> Result<Vec<(&'a str, String)>, Error> {
     let scope = access.principal.trusted();
     let set = command.env.iter().filter_map(|(name, text)| {
@@ -39,102 +39,116 @@ pub(super) fn environment<'a>(
     set.collect()
 }
 
-pub(super) async fn open(opening: Opening, command: &Command) -> Result<Duplex, Fault> {
-    let Opening { site, access, revision, place } = opening;
+pub(super) async fn open(
+    opening: ConnectParams,
+    command: &Command,
+) -> Result<Duplex, AttemptError> {
+    let ConnectParams { context, access, revision, slot } = opening;
     let env = environment(command, &access.lock())?;
-    let place = Arc::new(place);
-    let owner = site.session_owner(&access.lock());
-    site.children.back_off(&owner).await;
-    let start = || start(&site, &owner, command, &env, place.clone());
+    let slot = Arc::new(slot);
+    let owner = context.session_owner(&access.lock());
+    context.children.back_off(&owner).await;
+    let start = || start(&context, &owner, command, &env, slot.clone());
 
     let mut child = start()?;
     let initialized = match revision {
-        Some(revision) if !revision.is_stateless() => initialize(&site, &child, revision).await?,
-        _ => match negotiate(&site, &child).await {
+        Some(revision) if !revision.is_stateless() => {
+            initialize(&context, &child, revision).await?
+        }
+        _ => match negotiate(&context, &child).await {
             Ok(None) => return Ok(child),
             Ok(Some(initialized)) => initialized,
             // Some older children exit on a method that they do not know.
-            Err(_) if site.spec.protocol.is_none() => {
+            Err(_) if context.spec.protocol.is_none() => {
                 child = start()?;
-                initialize(&site, &child, Revision::LATEST_WITH_HANDSHAKE).await?
+                initialize(&context, &child, Revision::LATEST_WITH_HANDSHAKE).await?
             }
-            Err(fault) => return Err(fault),
+            Err(attempt_error) => return Err(attempt_error),
         },
     };
-    site.learn_era(initialized.is_ok().then_some(Revision::LATEST_WITH_HANDSHAKE));
-    child.conclude(initialized, HeaderMap::new()).await
+    context.set_revision(initialized.is_ok().then_some(Revision::LATEST_WITH_HANDSHAKE));
+    child.finish_handshake(initialized, HeaderMap::new()).await
 }
 
 /// `None` for a stateless child; for an older one, its answer to `initialize`.
-async fn negotiate(site: &Site, child: &Duplex) -> Result<Option<Outcome>, Fault> {
+async fn negotiate(
+    context: &UpstreamContext,
+    child: &Duplex,
+) -> Result<Option<RpcResult>, AttemptError> {
     let mut probe =
-        std::pin::pin!(child.request(site.request_id(), Request::Discover, HeaderMap::new()));
+        std::pin::pin!(child.request(context.request_id(), Request::Discover, HeaderMap::new()));
     let discovered = match timeout(PROBE_TIMEOUT, &mut probe).await {
         Ok(discovered) => discovered?,
-        Err(_) if site.spec.protocol.is_some() => probe.await?,
+        Err(_) if context.spec.protocol.is_some() => probe.await?,
         // Silence is either an older child or a slow start, so ask the old way as well. Should the
         // probe have wedged this child, the next one is spared it.
         Err(_) => {
-            site.learn_era(Some(Revision::LATEST_WITH_HANDSHAKE));
-            match initialize(site, child, Revision::LATEST_WITH_HANDSHAKE).await? {
-                Err(refusal) => match timeout(PROBE_TIMEOUT, probe).await {
+            context.set_revision(Some(Revision::LATEST_WITH_HANDSHAKE));
+            match initialize(context, child, Revision::LATEST_WITH_HANDSHAKE).await? {
+                Err(error_response) => match timeout(PROBE_TIMEOUT, probe).await {
                     Ok(discovered) => discovered?,
-                    Err(_) => return Ok(Some(Err(refusal))),
+                    Err(_) => return Ok(Some(Err(error_response))),
                 },
                 initialized => return Ok(Some(initialized)),
             }
         }
     };
-    let revision = site.spec.protocol.unwrap_or_else(|| era::from_discovery(&discovered));
+    let revision =
+        context.spec.protocol.unwrap_or_else(|| version_negotiation::from_discovery(&discovered));
     if revision.is_stateless() {
-        site.learn_era(Some(revision));
+        context.set_revision(Some(revision));
         return Ok(None);
     }
-    initialize(site, child, revision).await.map(Some)
+    initialize(context, child, revision).await.map(Some)
 }
 
-async fn initialize(site: &Site, child: &Duplex, revision: Revision) -> Result<Outcome, Fault> {
-    child.request_as(revision, site.request_id(), Request::Initialize, HeaderMap::new()).await
+async fn initialize(
+    context: &UpstreamContext,
+    child: &Duplex,
+    revision: Revision,
+) -> Result<RpcResult, AttemptError> {
+    child.request_as(revision, context.request_id(), Request::Initialize, HeaderMap::new()).await
 }
 
 fn start(
-    site: &Arc<Site>,
+    context: &Arc<UpstreamContext>,
     owner: &UserId,
     command: &Command,
     env: &[(&str, String)],
-    place: Arc<OwnedSemaphorePermit>,
-) -> Result<Duplex, Fault> {
-    let (mut child, stdin, stdout) =
-        Child::spawn(site, command, env).inspect_err(|_| site.children.record_crash(owner))?;
-    let mailbox = Mailbox::new(site.spec.max_response_bytes);
+    slot: Arc<OwnedSemaphorePermit>,
+) -> Result<Duplex, AttemptError> {
+    let (mut child, stdin, stdout) = Child::spawn(context, command, env)
+        .inspect_err(|_| context.children.record_crash(owner))?;
+    let pending = PendingRequests::new(context.spec.max_response_bytes);
     let (lines, queued) = mpsc::channel(16);
     let stop = CancellationToken::new();
     let duplex = Duplex {
-        mailbox: mailbox.clone(),
-        outlet: Outlet::Pipe(lines.clone()),
+        pending: pending.clone(),
+        sink: RequestSink::Pipe(lines.clone()),
         revision: Revision::LATEST,
         _stop: stop.clone().drop_guard(),
     };
-    let (site, owner) = (site.clone(), owner.clone());
-    site.background.clone().spawn(async move {
+    let (context, owner) = (context.clone(), owner.clone());
+    context.background.clone().spawn(async move {
         // Leaving this drops both pipes, which is the child's first cue to exit.
         let crashed = tokio::select! {
             biased;
-            () = read_lines(site.meter(&owner), stdout, &mailbox, lines) => true,
+            () = read_lines(context.meter(&owner), stdout, &pending, lines) => true,
             () = write_lines(stdin, queued) => true,
             () = stop.cancelled() => false,
             () = child.exited() => true,
         };
         if crashed {
-            site.children.record_crash(&owner);
+            context.children.record_crash(&owner);
         }
-        mailbox
-            .close(&Fault::broken("the child exited; `toolgate call --explain` shows its stderr"));
+        pending.close(&AttemptError::broken(
+            "the child exited; `toolgate call --explain` shows its stderr",
+        ));
         let status = child.stop().await;
         if crashed {
-            tracing::warn!(upstream = site.spec.name, "a child ended by itself: {status}");
+            tracing::warn!(upstream = context.spec.name, "a child ended by itself: {status}");
         }
-        drop(place);
+        drop(slot);
     });
     Ok(duplex)
 }
@@ -151,7 +165,7 @@ async fn write_lines(mut stdin: ChildStdin, mut lines: mpsc::Receiver<Vec<u8>>) 
 async fn read_lines(
     mut meter: Meter,
     stdout: ChildStdout,
-    mailbox: &Mailbox,
+    pending: &PendingRequests,
     answers: mpsc::Sender<Vec<u8>>,
 ) {
     let mut stdout = BufReader::with_capacity(64 * 1024, stdout);
@@ -165,7 +179,7 @@ async fn read_lines(
             meter.charge(taken).await;
             too_long = meter.check().is_err();
             if too_long {
-                mailbox.refuse_early(&line);
+                pending.refuse_early(&line);
             }
         }
         if too_long {
@@ -177,8 +191,8 @@ async fn read_lines(
         }
         let line = std::mem::take(&mut line);
         if std::mem::take(&mut too_long) {
-            mailbox.refuse(&line);
-        } else if let Some(answer) = mailbox.deliver(Buffered::new(line.into(), &mut meter)) {
+            pending.refuse(&line);
+        } else if let Some(answer) = pending.deliver(Buffered::new(line.into(), &mut meter)) {
             // Waiting for room could deadlock with a child that is not reading.
             let _ = answers.try_send(answer);
         }

@@ -14,10 +14,10 @@ use crate::engine::Engine;
 use crate::json::Json;
 use crate::manifest::{Quantity, looks_like_identity};
 use crate::projection::{
-    Answer, Projector, Rejection, ResultRules, Selection, Source, holds_data, source_value,
+    Projector, ResponseBody, ResultError, ResultRules, Selection, Source, holds_data, source_value,
 };
 use crate::template::Trusted;
-use crate::upstream::{Dispatch, Fault, Request};
+use crate::upstream::{AttemptError, Request, SendOptions};
 
 pub(crate) enum Sample {
     Prose,
@@ -98,24 +98,30 @@ impl<'a> SampleCall<'a> {
         let Self { upstream, target, arguments } = self;
         let request = Request::Mcp { target: &target, arguments: arguments.clone() };
         let sent = &AtomicBool::new(false);
-        let dispatch = Dispatch { read_only: false, traceparent: None, sent };
-        let visit = engine.visit(upstream.name, upstream.caller, async |pool, lease, access| {
-            let reply = pool.send(lease, access, &request, &dispatch).await?;
-            read(reply.answer(), arguments, source(upstream))
-        });
+        let dispatch = SendOptions { read_only: false, traceparent: None, sent };
+        let visit = engine.with_own_connection(
+            upstream.name,
+            upstream.caller,
+            async |pool, lease, access| {
+                let reply = pool.send(lease, access, &request, &dispatch).await?;
+                read(reply.answer(), arguments, source(upstream))
+            },
+        );
         upstream.reach(engine, visit).await
     }
 }
 
-fn read(answer: Answer<'_>, arguments: Json, source: Source) -> Result<Sample, Fault> {
+fn read(answer: ResponseBody<'_>, arguments: Json, source: Source) -> Result<Sample, AttemptError> {
     let (value, is_in_blocks) = match source_value(answer, source) {
         Ok(value) => (value, false),
-        Err(Rejection::Failed { text }) => {
-            return Err(Fault::failed("the result reports an error", text));
+        Err(ResultError::Failed { text }) => {
+            return Err(AttemptError::failed("the result reports an error", text));
         }
         Err(rejection) => match (source_value(answer, Source::Blocks), rejection) {
             (Ok(blocks), _) if blocks.items().len() > 1 => (blocks, true),
-            (_, Rejection::Unfit(error)) => return as_text(answer).ok_or_else(|| error.into()),
+            (_, ResultError::Mismatch(error)) => {
+                return as_text(answer).ok_or_else(|| error.into());
+            }
             _ => return Ok(Sample::Unreadable),
         },
     };
@@ -130,7 +136,7 @@ fn read(answer: Answer<'_>, arguments: Json, source: Source) -> Result<Sample, F
 }
 
 /// What `projection: text` would pass, if anything.
-fn as_text(answer: Answer<'_>) -> Option<Sample> {
+fn as_text(answer: ResponseBody<'_>) -> Option<Sample> {
     let rules = ResultRules { max_bytes: usize::MAX, ..Default::default() };
     let result = Projector::compile(Selection::Text, rules).ok()?.project(answer).ok()?;
     let result = Json::parse(result.as_str().as_bytes(), 1).ok()?;

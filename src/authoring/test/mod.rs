@@ -25,7 +25,7 @@ use crate::json::Json;
 use crate::manifest::{Body, CallerDoc, CaseDoc, ExpectDoc, Field, List};
 use crate::projection::Projected;
 use crate::suggest::did_you_mean;
-use crate::upstream::{Request, Script};
+use crate::upstream::{MockUpstream, Request};
 
 /// Deeper than any result that the projector lets through.
 const MAX_DEPTH: usize = 256;
@@ -113,8 +113,8 @@ impl Case<'_> {
         let mut sent = None;
         let mut observe =
             |request: &Request, headers: HeaderMap| sent = Some(Sent::of(request, headers));
-        let script = Script { status, body, observe: Mutex::new(&mut observe) };
-        let outcome = engine.rehearse(&caller, call, &script).await;
+        let script = MockUpstream { status, body, observe: Mutex::new(&mut observe) };
+        let outcome = engine.call_with_mock(&caller, call, &script).await;
 
         let Some(expect) = self.doc.expect.get() else { return Vec::new() };
         let wants_outcome = expect.result.is_set || expect.error.is_set;

@@ -15,7 +15,7 @@ use crate::projection::Projected;
 const MAX_ECHOED: usize = 256;
 
 /// Dropping it unfinished records a cancelled call.
-pub(in crate::engine) struct Entry<'a> {
+pub(in crate::engine) struct PendingRecord<'a> {
     core: &'a Core,
     caller: Option<&'a Caller>,
     call: Call<'a>,
@@ -30,7 +30,7 @@ pub(in crate::engine) struct Entry<'a> {
     pub(in crate::engine) bytes_in: usize,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> PendingRecord<'a> {
     pub(in crate::engine) fn begin(
         core: &'a Core,
         caller: Option<&'a Caller>,
@@ -52,7 +52,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    pub(in crate::engine) fn check_room(&self) -> Result<(), Error> {
+    pub(in crate::engine) fn check_health(&self) -> Result<(), Error> {
         match self.core.audit_health() {
             AuditHealth::Full => Err(unrecorded("calls")),
             AuditHealth::Failing if self.is_write() => Err(unrecorded("writes")),
@@ -126,7 +126,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-impl Drop for Entry<'_> {
+impl Drop for PendingRecord<'_> {
     fn drop(&mut self) {
         if self.written {
             return;
@@ -165,7 +165,7 @@ impl Engine {
     /// Audits a call that an interface refused before the pipeline could run.
     pub(crate) fn record_refusal(&self, caller: Option<&Caller>, call: Call<'_>, error: &Error) {
         let (catalog, sent) = (self.catalog(), AtomicBool::new(false));
-        let mut entry = Entry::begin(&self.0, caller, call, catalog.tool(call.tool), &sent);
+        let mut entry = PendingRecord::begin(&self.0, caller, call, catalog.tool(call.tool), &sent);
         entry.write(error.code().as_str(), Some(error.for_log()), 0);
     }
 }

@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
-use super::target::{NamedFile, Stream, Target};
+use super::target::{NamedFile, Output, Stream};
 use super::{AuditHealth, AuditRecord, AuditSink};
 use crate::background::survive_file_size_limit;
 use crate::caller::Caller;
@@ -83,7 +83,7 @@ impl AuditLog {
         self
     }
 
-    fn start(target: impl Target) -> io::Result<Self> {
+    fn start(target: impl Output) -> io::Result<Self> {
         let queue = Arc::<Queue>::default();
         let writers = queue.clone();
         std::thread::Builder::new()
@@ -224,7 +224,7 @@ impl State {
 }
 
 impl Queue {
-    fn drain(&self, mut target: impl Target) {
+    fn drain(&self, mut target: impl Output) {
         survive_file_size_limit();
         while let Some((batch, mut starts)) = self.take() {
             let mut rest = &batch[..];

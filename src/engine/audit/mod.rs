@@ -9,7 +9,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub(super) use self::entry::Entry;
+pub(super) use self::entry::PendingRecord;
 #[cfg(feature = "server")]
 pub(crate) use self::entry::random_request_id;
 pub use self::log::AuditLog;

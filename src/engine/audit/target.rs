@@ -4,14 +4,14 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-pub(super) trait Target: Send + 'static {
+pub(super) trait Output: Send + 'static {
     /// Takes what it has written off the front of `rest`, so that a retry repeats nothing.
     fn write(&mut self, rest: &mut &[u8]) -> io::Result<()>;
 }
 
 pub(super) struct Stream<W>(pub(super) W);
 
-impl<W: Write + Send + 'static> Target for Stream<W> {
+impl<W: Write + Send + 'static> Output for Stream<W> {
     fn write(&mut self, rest: &mut &[u8]) -> io::Result<()> {
         write_some(&mut self.0, rest)
     }
@@ -49,7 +49,7 @@ impl NamedFile {
     }
 }
 
-impl Target for NamedFile {
+impl Output for NamedFile {
     fn write(&mut self, rest: &mut &[u8]) -> io::Result<()> {
         if !self.is_current() {
             (self.file, self.is_torn) = (append_to(&self.path)?, false);

@@ -1,6 +1,6 @@
 //! What keeps one user, one upstream or one slow client from taking everything.
 
-pub(super) mod breaker;
-pub(super) mod gate;
-pub(super) mod outbox;
-pub(super) mod rate;
+pub(super) mod backpressure;
+pub(super) mod circuit_breaker;
+pub(super) mod concurrency;
+pub(super) mod rate_limit;

@@ -252,7 +252,7 @@ impl Core {
         if catalog.revision == last.catalog.revision && changes == Changes::default() {
             return Ok(None);
         }
-        let next = Arc::new(last.succeed(self, catalog.clone())?);
+        let next = Arc::new(last.next_snapshot(self, catalog.clone())?);
         self.live.store(next.clone());
         self.reloader.swapped.send_replace(());
         last.drain(&next);

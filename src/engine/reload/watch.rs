@@ -49,7 +49,7 @@ impl Engine {
         changed.notify_one();
         let (core, directories) = (Arc::downgrade(&self.0), Arc::new(Mutex::new(directories)));
         let start = move || run(core.clone(), directories.clone(), changed.clone());
-        self.0.services.background.supervise("watches the manifests", start);
+        self.0.shared.background.supervise("watches the manifests", start);
         Ok(())
     }
 }

@@ -3,8 +3,8 @@
 //! Redis holds no token, profile or result, and no call depends on it: while it is away, each
 //! replica counts by itself.
 
-mod counters;
-mod notices;
+mod pubsub;
+mod rate_limit;
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -87,11 +87,11 @@ impl Replicas {
 
     /// Connects, and keeps doing so. If Redis answers now, it must allow all that replicas do.
     pub(super) async fn start(self: &Arc<Self>, core: &Arc<Core>) -> Result<(), AccessError> {
-        let (connected, subscription) = tokio::join!(self.connect(), notices::subscribe(self));
+        let (connected, subscription) = tokio::join!(self.connect(), pubsub::subscribe(self));
         match connected? {
             Ok(()) => {
-                self.command(notices::PUBLISH, async |redis| {
-                    notices::publish(self, redis, None).await
+                self.command(pubsub::PUBLISH, async |redis| {
+                    pubsub::publish(self, redis, None).await
                 })
                 .await?;
                 self.try_counting().await?;
@@ -101,10 +101,10 @@ impl Replicas {
             }
         }
         let first = Mutex::new(subscription?);
-        let (background, core) = (&core.services.background, Arc::downgrade(core));
+        let (background, core) = (&core.shared.background, Arc::downgrade(core));
         let (replicas, listener_core) = (self.clone(), core.clone());
         background.supervise("listens for other replicas' logouts", move || {
-            notices::listen(replicas.clone(), listener_core.clone(), first.lock().take())
+            pubsub::listen(replicas.clone(), listener_core.clone(), first.lock().take())
         });
         let replicas = self.clone();
         background.supervise("keeps Redis connected", move || {
@@ -115,7 +115,7 @@ impl Replicas {
 
     /// The fix for an [`AccessError`].
     pub(super) fn rights_needed(&self) -> String {
-        let channel = notices::channel(self);
+        let channel = pubsub::channel(self);
         format!(
             "check the URL's user and password, and give that user `~toolgate:* &{channel} +@connection \
              +@pubsub +@scripting +get +set +time`"
@@ -127,17 +127,17 @@ impl Replicas {
     }
 
     /// Tells the other replicas, now or as soon as Redis is back.
-    pub(super) async fn announce(&self, notice: Revocation) {
-        self.keep(notice);
+    pub(super) async fn announce(&self, revocation: Revocation) {
+        self.keep(revocation);
         self.send_kept().await;
     }
 
-    fn keep(&self, notice: Revocation) {
+    fn keep(&self, revocation: Revocation) {
         let mut unsent = self.unsent.lock();
         if unsent.len() >= MAX_UNSENT {
             *unsent = [Revocation::Everything].into();
         } else {
-            unsent.push_back(notice);
+            unsent.push_back(revocation);
         }
     }
 
@@ -145,13 +145,14 @@ impl Replicas {
     /// send one twice, which does no harm.
     async fn send_kept(&self) {
         loop {
-            let Some(notice) = self.unsent.lock().front().cloned() else { return };
-            let publish = async |redis: &mut _| notices::publish(self, redis, Some(&notice)).await;
-            if self.or_log(self.command(notices::PUBLISH, publish).await).is_none() {
+            let Some(revocation) = self.unsent.lock().front().cloned() else { return };
+            let publish =
+                async |redis: &mut _| pubsub::publish(self, redis, Some(&revocation)).await;
+            if self.or_log(self.command(pubsub::PUBLISH, publish).await).is_none() {
                 return;
             }
             let mut unsent = self.unsent.lock();
-            if unsent.front() == Some(&notice) {
+            if unsent.front() == Some(&revocation) {
                 unsent.pop_front();
             }
         }
@@ -209,7 +210,7 @@ impl Replicas {
             });
             self.send_kept().await;
             if self.is_connected() {
-                let _ = timeout(notices::HEARTBEAT, self.lost.notified()).await;
+                let _ = timeout(pubsub::HEARTBEAT, self.lost.notified()).await;
             }
             if !self.is_connected() {
                 sleep(RECONNECT_PAUSE).await;

@@ -25,7 +25,7 @@ use crate::json::Json;
 /// Why a path is refused at load.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
-pub(crate) struct PathProblem {
+pub(crate) struct PathError {
     pub(crate) message: String,
     pub(crate) fix: Option<String>,
 }
@@ -57,7 +57,7 @@ pub(crate) enum Selector {
 }
 
 impl Query {
-    pub(crate) fn parse(text: &str) -> Result<Self, PathProblem> {
+    pub(crate) fn parse(text: &str) -> Result<Self, PathError> {
         parse::query(text)
     }
 

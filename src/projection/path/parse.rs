@@ -1,12 +1,12 @@
 //! The grammar of a path, outside its filters, with messages that say where and what to write.
 
-use super::{Filter, PathProblem, Query, Selector, Step};
+use super::{Filter, PathError, Query, Selector, Step};
 use crate::projection::scan::MAX_DEPTH;
 
 /// RFC 9535 allows an index only in the range that a double holds exactly.
 const MAX_INDEX: u64 = (1 << 53) - 1;
 
-pub(super) type Parsing<T> = Result<T, PathProblem>;
+pub(super) type Parsing<T> = Result<T, PathError>;
 
 pub(super) struct Parser<'a> {
     text: &'a str,
@@ -37,19 +37,19 @@ pub(super) fn query(text: &str) -> Parsing<Query> {
     Ok(Query { text: text.into(), steps, descends: parser.descends })
 }
 
-impl PathProblem {
+impl PathError {
     pub(super) fn fixed_by(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
     }
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn problem(&self, what: &str) -> PathProblem {
+    pub(super) fn problem(&self, what: &str) -> PathError {
         let place = match self.rest {
             "" => "at its end".to_owned(),
             _ => format!("at character {}", self.since(self.text).chars().count() + 1),
         };
-        PathProblem {
+        PathError {
             message: format!("`{}` is not a valid JSONPath {place}: {what}", self.text),
             fix: None,
         }

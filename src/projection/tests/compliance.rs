@@ -8,9 +8,9 @@ use super::properties::prune;
 use super::{assert_unfit, outcome};
 use crate::json::Json;
 use crate::projection::path::{Evaluator, Match};
-use crate::projection::raw::Raw;
+use crate::projection::raw::RawTree;
 use crate::projection::scan::Scanner;
-use crate::projection::{Answer, Field, Projector, Query, ResultRules, Selection};
+use crate::projection::{Field, Projector, Query, ResponseBody, ResultRules, Selection};
 
 #[derive(Deserialize)]
 struct Suite {
@@ -65,7 +65,7 @@ fn the_compliance_suite_passes() {
             case.result.iter().chain(&case.results).any(|result| *result == values),
             "{name}: {values:?}"
         );
-        let unparsed = Evaluator::new(Raw::new(Scanner(text)), 0);
+        let unparsed = Evaluator::new(RawTree::new(Scanner(text)), 0);
         assert!(
             nodes
                 .iter()
@@ -76,7 +76,7 @@ fn the_compliance_suite_passes() {
 
         assert_eq!(projector.is_none(), query.descends(), "{name}");
         let Some(projector) = projector else { continue };
-        let outcome = outcome(&projector, Answer::Rest(text));
+        let outcome = outcome(&projector, ResponseBody::Rest(text));
         if outcome.starts_with("unexpected_result") {
             assert_unfit(
                 &outcome,

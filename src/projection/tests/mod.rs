@@ -10,7 +10,7 @@ mod sources;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Answer, Field, Mask, Projector, Rejection, ResultRules, Selection};
+use super::{Field, Mask, Projector, ResponseBody, ResultError, ResultRules, Selection};
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -51,17 +51,17 @@ fn compile(projection: &str, rules: ResultRules) -> Projector {
 }
 
 /// The result, or how the call failed.
-fn outcome(projector: &Projector, answer: Answer<'_>) -> String {
+fn outcome(projector: &Projector, answer: ResponseBody<'_>) -> String {
     match projector.project(answer) {
         Ok(projected) => projected.into_string(),
-        Err(Rejection::Unfit(error)) => error.to_string(),
-        Err(Rejection::Failed { text }) => format!("failed: {text}"),
+        Err(ResultError::Mismatch(error)) => error.to_string(),
+        Err(ResultError::Failed { text }) => format!("failed: {text}"),
         Err(refusal) => format!("{refusal:?}"),
     }
 }
 
 fn project(projection: &str, body: &str) -> String {
-    outcome(&compile(projection, ResultRules::default()), Answer::Rest(body.as_bytes()))
+    outcome(&compile(projection, ResultRules::default()), ResponseBody::Rest(body.as_bytes()))
 }
 
 fn text_block(text: &str) -> String {
@@ -85,9 +85,9 @@ fn the_worked_cases_hold_for_every_source() {
         let structured = format!(r#"{{"content":[],"structuredContent":{upstream}}}"#);
         let text = format!(r#"{{"content":[{}]}}"#, text_block(upstream));
         for answer in [
-            Answer::Rest(upstream.as_bytes()),
-            Answer::Mcp(structured.as_bytes()),
-            Answer::Mcp(text.as_bytes()),
+            ResponseBody::Rest(upstream.as_bytes()),
+            ResponseBody::Mcp(structured.as_bytes()),
+            ResponseBody::Mcp(text.as_bytes()),
         ] {
             let outcome = outcome(&projector, answer);
             match case["error"].as_str() {
@@ -125,6 +125,6 @@ fn the_manual_is_right() {
         };
         let projection = manifest["projection"].to_string();
         let projector = compile(projection.trim_matches('"'), rules);
-        assert_eq!(outcome(&projector, Answer::Rest(answer.as_bytes())), *expected);
+        assert_eq!(outcome(&projector, ResponseBody::Rest(answer.as_bytes())), *expected);
     }
 }

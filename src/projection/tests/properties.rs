@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{compile, outcome, text_block};
 use crate::json::Json;
 use crate::projection::path::{Evaluator, Parsed};
-use crate::projection::{Answer, Query, ResultRules};
+use crate::projection::{Query, ResponseBody, ResultRules};
 
 /// What a projection must give, worked out on a tree: `selected` whole, `redacted` masked, and the
 /// nodes on the way to the ends of `paths`.
@@ -118,8 +118,10 @@ fn no_unselected_value_reaches_the_output() {
         }
         let projection = Value::from(fields).to_string();
         let result = format!(r#"{{"content":[{}]}}"#, text_block(&text));
-        let outcome =
-            outcome(&compile(&projection, ResultRules::default()), Answer::Mcp(result.as_bytes()));
+        let outcome = outcome(
+            &compile(&projection, ResultRules::default()),
+            ResponseBody::Mcp(result.as_bytes()),
+        );
         for string in text.split('"').filter(|string| string.starts_with('s')) {
             assert!(
                 !outcome.contains(string) || allowed.contains(string),
@@ -179,7 +181,7 @@ fn renaming_or_retyping_a_member_never_changes_a_result() {
         let kept = if rng.bool() { String::new() } else { format!(r#""{name}":{types},"#) };
         let changed = body.replace(&format!(r#""{name}":"#), &format!(r#"{kept}"other":"#));
         let [before, after] =
-            [body, changed].map(|it| outcome(&projector, Answer::Rest(it.as_bytes())));
+            [body, changed].map(|it| outcome(&projector, ResponseBody::Rest(it.as_bytes())));
         assert!(before.starts_with('{'), "{filter}: {before}");
         if after != before {
             assert!(
@@ -221,7 +223,7 @@ fn strings_survive_at_every_alignment() {
         let beside =
             format!(r#"{{"content":[{{"text":"{written}"}}],"structuredContent":{body}}}"#);
         for result in [twice, beside] {
-            assert_eq!(outcome(&projector, Answer::Mcp(result.as_bytes())), expected);
+            assert_eq!(outcome(&projector, ResponseBody::Mcp(result.as_bytes())), expected);
         }
     }
 }
@@ -244,7 +246,7 @@ fn damaged_text_is_refused_exactly_when_it_is_not_json() {
                 1 => drop(bytes.remove(at)),
                 _ => bytes[at] = *rng.choice(b"\"\\{}[],:0-.e \n\0\xff").unwrap(),
             }
-            let outcome = outcome(&projector, Answer::Rest(&bytes));
+            let outcome = outcome(&projector, ResponseBody::Rest(&bytes));
             let is_refused = outcome.contains("not valid JSON") || outcome.contains("not UTF-8");
             assert_eq!(
                 is_refused,
@@ -256,7 +258,7 @@ fn damaged_text_is_refused_exactly_when_it_is_not_json() {
                 outcome.starts_with("unexpected_result")
                     || Json::parse(outcome.as_bytes(), 128).is_ok()
             );
-            projector.explain(Answer::Rest(&bytes));
+            projector.explain(ResponseBody::Rest(&bytes));
         }
     }
 }

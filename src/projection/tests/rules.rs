@@ -1,7 +1,7 @@
 //! What passes, what does not, and which changes of an upstream are noticed.
 
 use super::{assert_unfit, compile, outcome, project};
-use crate::projection::{Answer, Report, ResultRules};
+use crate::projection::{Explanation, ResponseBody, ResultRules};
 
 #[test]
 fn scalars_empty_values_and_flat_lists_pass_as_written() {
@@ -141,9 +141,9 @@ fn a_missing_or_hollow_main_list_fails() {
         assert_unfit(&project(strict, body), "`$.d.l[*].a` steps into is missing");
         assert!(project(lenient, body).starts_with(r#"{"n":1"#));
     }
-    let hollow = r#"{"n":1,"d":{"l":[{"SECRET":1},{"b":2}]}}"#;
-    assert_unfit(&project(strict, hollow), "no item has");
-    assert_eq!(project(lenient, hollow), r#"{"n":1,"d":{"l":[{},{}]}}"#);
+    let emptied_list = r#"{"n":1,"d":{"l":[{"SECRET":1},{"b":2}]}}"#;
+    assert_unfit(&project(strict, emptied_list), "no item has");
+    assert_eq!(project(lenient, emptied_list), r#"{"n":1,"d":{"l":[{},{}]}}"#);
     assert_unfit(
         &project("[$.n, {path: '$.l[*].a', optional: true}, '$.l[*].b']", r#"{"n":1}"#),
         "`$.l[*].b`",
@@ -155,10 +155,11 @@ fn a_missing_or_hollow_main_list_fails() {
 
 #[test]
 fn a_hollow_map_fails_as_a_list_does() {
-    let (strict, hollow) = ("[{path: $.by.*.n, anyKey: true}]", r#"{"by":{"SECRET":{"count":1}}}"#);
-    assert_unfit(&project(strict, hollow), "no item has");
+    let (strict, emptied_list) =
+        ("[{path: $.by.*.n, anyKey: true}]", r#"{"by":{"SECRET":{"count":1}}}"#);
+    assert_unfit(&project(strict, emptied_list), "no item has");
     let lenient = "[{path: $.by.*.n, anyKey: true, optional: true}]";
-    assert_eq!(project(lenient, hollow), r#"{"by":{"SECRET":{}}}"#);
+    assert_eq!(project(lenient, emptied_list), r#"{"by":{"SECRET":{}}}"#);
     for rest in ["{}", "null", r#"{"n":{}}"#, r#"{"n":1}"#] {
         let body = format!(r#"{{"by":{{"a":{{"count":1}},"b":{rest}}}}}"#);
         assert_eq!(project(strict, &body), format!(r#"{{"by":{{"a":{{}},"b":{rest}}}}}"#));
@@ -172,7 +173,7 @@ fn advice_fits_the_manifest_and_never_passes_an_encoded_result() {
     assert_unfit(&project("[$.a.result.total]", &format!(r#"{{"a":{wrapped}}}"#)), "remove this");
     let success = Some(super::sources::condition("$.code", "0"));
     let projector = compile("[$.a]", ResultRules { success, ..ResultRules::default() });
-    let said = outcome(&projector, Answer::Rest(br#"{"code":0}"#));
+    let said = outcome(&projector, ResponseBody::Rest(br#"{"code":0}"#));
     assert!(said.contains("nothing in the result") && !said.contains("success"), "{said}");
 }
 
@@ -191,7 +192,7 @@ fn the_size_limit_is_exact_and_counts_only_output() {
     let limited = |projection, max_bytes, body: &str| {
         outcome(
             &compile(projection, ResultRules { max_bytes, ..ResultRules::default() }),
-            Answer::Rest(body.as_bytes()),
+            ResponseBody::Rest(body.as_bytes()),
         )
     };
     let body = r#"{"x":"a long value that is dropped","a":[1,2]}"#;
@@ -222,8 +223,8 @@ fn the_deepest_object_takes_under_half_of_a_threads_stack() {
     let walks = || {
         let body = format!("{}1{}", r#"{"a":"#.repeat(128), "}".repeat(128));
         let projector = compile("[{path: $, subtree: true}]", ResultRules::default());
-        assert_eq!(outcome(&projector, Answer::Rest(body.as_bytes())), body);
-        assert_eq!(projector.explain(Answer::Rest(body.as_bytes())).kept.len(), 1);
+        assert_eq!(outcome(&projector, ResponseBody::Rest(body.as_bytes())), body);
+        assert_eq!(projector.explain(ResponseBody::Rest(body.as_bytes())).kept.len(), 1);
         assert_eq!(project(&format!("[${}]", ".a".repeat(128)), &body), body);
     };
     std::thread::Builder::new().stack_size(768 << 10).spawn(walks).unwrap().join().unwrap();
@@ -254,30 +255,31 @@ fn explain_sorts_the_leaves_even_when_the_call_fails() {
     );
     let body = r#"{"owner":{"a-b":1},"items":[{"id":1,"m":"2","idCard":3},{"id":4,"by":{"13812345678":[5]}}]}"#;
     let list = |paths: &[&str]| paths.iter().map(ToString::to_string).collect();
-    let expected = Report {
+    let expected = Explanation {
         kept: list(&["$.items[*].id"]),
         masked: list(&["$.items[*].m"]),
         dropped: list(&["$.owner['a-b']", "$.items[*].idCard", "$.items[*].by.*[*]"]),
         unmatched: Vec::new(),
     };
-    assert_eq!(projector.explain(Answer::Rest(body.as_bytes())), expected);
+    assert_eq!(projector.explain(ResponseBody::Rest(body.as_bytes())), expected);
     let wide =
         format!("{{{}}}", (0..999).map(|n| format!(r#""k{n}":0"#)).collect::<Vec<_>>().join(","));
-    assert_eq!(projector.explain(Answer::Rest(wide.as_bytes())).dropped[200..], ["…"]);
+    assert_eq!(projector.explain(ResponseBody::Rest(wide.as_bytes())).dropped[200..], ["…"]);
 }
 
 #[test]
 fn explain_lists_the_paths_that_lead_to_nothing() {
     let paths = r#"[{path: $.o, subtree: true}, {path: $.o.mobil, mask: last4}, "$.items[*]['id','nmae']"]"#;
     let body = br#"{"o":{"mobile":"13800000001"},"items":[{"name":"a"},{"id":2}]}"#;
-    let report = compile(paths, ResultRules::default()).explain(Answer::Rest(body));
+    let report = compile(paths, ResultRules::default()).explain(ResponseBody::Rest(body));
     assert_eq!(report.unmatched, ["$.o.mobil", "`nmae` in $.items[*]['id','nmae']"]);
 }
 
 #[test]
 fn a_projected_result_serializes_raw_and_debugs_blind() {
-    let projected =
-        compile("[$.a]", ResultRules::default()).project(Answer::Rest(br#"{"a":1.50}"#)).unwrap();
+    let projected = compile("[$.a]", ResultRules::default())
+        .project(ResponseBody::Rest(br#"{"a":1.50}"#))
+        .unwrap();
     assert_eq!(serde_json::to_string(&[&projected]).unwrap(), r#"[{"a":1.50}]"#);
     assert_eq!(projected.parse::<serde_json::Value>().unwrap()["a"], 1.5);
     assert_eq!(format!("{projected:?}"), "Projected(10 bytes)");

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{assert_unfit, compile, outcome, project, text_block};
 use crate::json::Json;
-use crate::projection::{Answer, Condition, Query, ResultRules, Source, source_value};
+use crate::projection::{Condition, Query, ResponseBody, ResultRules, Source, source_value};
 
 pub(super) fn condition(path: &str, equals: &str) -> Condition {
     Condition {
@@ -31,7 +31,7 @@ fn result(texts: &[&str], rest: &str) -> String {
 fn from(source: Source, projection: &str, result: &str) -> String {
     outcome(
         &compile(projection, ResultRules { source, ..ResultRules::default() }),
-        Answer::Mcp(result.as_bytes()),
+        ResponseBody::Mcp(result.as_bytes()),
     )
 }
 
@@ -87,7 +87,7 @@ fn a_string_that_holds_json_is_decoded_once() {
     );
     assert_eq!(project("[$]", r#""[draft] a title""#), r#""[draft] a title""#);
     assert_eq!(
-        source_value(Answer::Mcp(wrapped.as_bytes()), Source::Auto).unwrap().to_string(),
+        source_value(ResponseBody::Mcp(wrapped.as_bytes()), Source::Auto).unwrap().to_string(),
         r#"{"total":1,"x":2}"#
     );
 }
@@ -105,10 +105,10 @@ fn prose_passes_as_text() {
     );
     let projector = compile("text", ResultRules { success: None, ..with_codes() });
     assert_eq!(
-        outcome(&projector, Answer::Rest("\u{feff}fine\n".as_bytes())),
+        outcome(&projector, ResponseBody::Rest("\u{feff}fine\n".as_bytes())),
         r#"{"text":"fine\n"}"#
     );
-    assert_eq!(outcome(&projector, Answer::Rest(br#"{"code":401}"#)), "Unauthorized");
+    assert_eq!(outcome(&projector, ResponseBody::Rest(br#"{"code":401}"#)), "Unauthorized");
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_body_may_be_empty_or_start_with_a_bom() {
     for body in ["", "\r\n"] {
         assert_eq!(project("[$.a]", body), "null");
         let declared = compile("[$.a]", with_codes());
-        assert_eq!(outcome(&declared, Answer::Rest(body.as_bytes())), "failed: null");
+        assert_eq!(outcome(&declared, ResponseBody::Rest(body.as_bytes())), "failed: null");
     }
 }
 
@@ -128,7 +128,7 @@ fn a_number_that_is_not_finite_is_null_to_every_rule() {
         "[{path: '$[?@.a == null].a', mask: last4}, '$[0].b.x', {path: '$[0].c', as: string}]";
     assert_eq!(project(paths, body), r#"[{"a":null,"b":null,"c":null}]"#);
     assert_eq!(
-        source_value(Answer::Rest(body.as_bytes()), Source::Auto).unwrap().to_string(),
+        source_value(ResponseBody::Rest(body.as_bytes()), Source::Auto).unwrap().to_string(),
         r#"[{"a":null,"b":null,"c":null,"d":"NaN"},{"a":1}]"#
     );
 }
@@ -137,7 +137,7 @@ fn a_number_that_is_not_finite_is_null_to_every_rule() {
 fn conditions_outrank_the_projection() {
     let projector =
         compile("['$.data.items[*].id']", ResultRules { max_bytes: 30, ..with_codes() });
-    let judged = |body: &str| outcome(&projector, Answer::Rest(body.as_bytes()));
+    let judged = |body: &str| outcome(&projector, ResponseBody::Rest(body.as_bytes()));
     assert_eq!(
         judged(r#"{"data":{"items":[{"id":1}]},"code":0.0}"#),
         r#"{"data":{"items":[{"id":1}]}}"#
@@ -160,7 +160,7 @@ fn is_error_fails_with_bounded_text_unless_it_is_a_refusal() {
     let failed = |texts: &[&str], rest: &str| {
         outcome(
             &projector,
-            Answer::Mcp(result(texts, &format!(r#"{rest},"isError":true"#)).as_bytes()),
+            ResponseBody::Mcp(result(texts, &format!(r#"{rest},"isError":true"#)).as_bytes()),
         )
     };
     assert_eq!(
@@ -210,5 +210,8 @@ fn a_malformed_answer_is_unfit() {
         assert_unfit(&project("[$.a]", &format!(r#"{{"a":1,"x":{dropped}}}"#)), "not valid JSON");
     }
     let projector = compile("[$.a]", ResultRules::default());
-    assert_unfit(&outcome(&projector, Answer::Rest(b"{\"a\":1,\"x\":\"\xc0\xee\"}")), "not UTF-8");
+    assert_unfit(
+        &outcome(&projector, ResponseBody::Rest(b"{\"a\":1,\"x\":\"\xc0\xee\"}")),
+        "not UTF-8",
+    );
 }

@@ -56,7 +56,7 @@ impl Admin {
     ) -> Response {
         let guarded = async |caller: &Caller, body: &[u8]| {
             self.service.require(caller, ADMIN)?;
-            self.service.engine.outbox().wait_for_room(caller.id(), usize::MAX).await?;
+            self.service.engine.backpressure().wait_for_room(caller.id(), usize::MAX).await?;
             // Every answer is JSON that is whole in memory, and some are large.
             let (head, json) = answer(caller, body).await?.into_parts();
             let json = to_bytes(json, usize::MAX).await;

@@ -1,6 +1,6 @@
 //! Streamable HTTP: with a handshake and a session up to 2025-11-25, and stateless from 2026-07-28.
 
-mod reply;
+mod response;
 mod session;
 
 use std::sync::Arc;
@@ -11,16 +11,16 @@ use reqwest::Response;
 use url::Url;
 
 pub(super) use self::session::{HttpSession, open};
-use super::link::Outcome;
-use super::refusal::Refusal;
-use super::{Cause, Fault, Site};
+use super::connection::RpcResult;
+use super::error_response::ErrorResponse;
+use super::{AttemptError, Cause, UpstreamContext};
 use crate::caller::UserId;
 use crate::http::JSON;
 use crate::mcp::{self, Request, Revision, code, header};
 
 /// The server's URL, and the headers that all of one call's requests to it carry.
 pub(super) struct Endpoint<'a> {
-    pub(super) site: &'a Arc<Site>,
+    pub(super) context: &'a Arc<UpstreamContext>,
     pub(super) url: &'a Url,
     /// Whose share of the response budget is charged.
     pub(super) user: &'a UserId,
@@ -30,17 +30,21 @@ pub(super) struct Endpoint<'a> {
 
 impl<'a> Endpoint<'a> {
     pub(super) fn stateless(
-        site: &'a Arc<Site>,
+        context: &'a Arc<UpstreamContext>,
         url: &'a Url,
         user: &'a UserId,
         mut headers: HeaderMap,
     ) -> Self {
         headers
             .insert(header::PROTOCOL_VERSION, HeaderValue::from_static(Revision::LATEST.as_str()));
-        Self { site, url, user, headers, revision: Revision::LATEST }
+        Self { context, url, user, headers, revision: Revision::LATEST }
     }
 
-    pub(super) async fn request(mut self, id: u64, request: Request<'_>) -> Result<Outcome, Fault> {
+    pub(super) async fn request(
+        mut self,
+        id: u64,
+        request: Request<'_>,
+    ) -> Result<RpcResult, AttemptError> {
         let headers = if self.revision.is_stateless() {
             // No second request follows a stateless one, so its headers need no copy.
             let mut headers = std::mem::take(&mut self.headers);
@@ -55,9 +59,9 @@ impl<'a> Endpoint<'a> {
         let is_probe = matches!(request, Request::Discover);
         let kept = is_probe.then(|| headers.clone());
         // Some older servers hang up on a method that they do not know, or open a stream and end it.
-        let unless_probe = |fault: Fault| match fault.cause {
-            Cause::Broken if is_probe => Fault::unexpected(fault.error.for_log()),
-            _ => fault,
+        let unless_probe = |attempt_error: AttemptError| match attempt_error.cause {
+            Cause::Broken if is_probe => AttemptError::unexpected(attempt_error.error.for_log()),
+            _ => attempt_error,
         };
         let response =
             self.post(headers, request.encode(id, self.revision)).await.map_err(unless_probe)?;
@@ -67,59 +71,64 @@ impl<'a> Endpoint<'a> {
             headers.remove(header::PROTOCOL_VERSION);
             headers.remove(header::METHOD);
             headers.insert(header::SESSION_ID, stray.clone());
-            self.site.chore("close a session", |site| session::delete(site, headers));
+            self.context
+                .spawn_cleanup("close a session", |context| session::delete(context, headers));
         }
         let was_accepted = response.status().is_success();
-        let outcome = reply::read(&self, id, response).await;
+        let outcome = response::read(&self, id, response).await;
         let outcome = if was_accepted { outcome.map_err(unless_probe) } else { outcome };
         match outcome? {
-            Err(refusal) if !is_probe && self.is_outdated_by(&refusal) => {
-                Err(refusal.into_session_gone())
+            Err(error_response) if !is_probe && self.is_outdated_by(&error_response) => {
+                Err(error_response.into_session_gone())
             }
             outcome => Ok(outcome),
         }
     }
 
     /// Whether the server has forgotten the session, or has been replaced by one of the other era.
-    fn is_outdated_by(&self, refusal: &Refusal) -> bool {
-        let error = refusal.rpc.as_ref();
+    fn is_outdated_by(&self, error_response: &ErrorResponse) -> bool {
+        let error = error_response.rpc.as_ref();
         let of_new_era = error.is_some_and(mcp::RpcError::is_stateless_era);
         let changed_era = if self.revision.is_stateless() {
             let about_request = |e: &mcp::RpcError| {
                 e.code == code::INVALID_PARAMS
                     || (e.is_stateless_era() && e.code != code::UNSUPPORTED_VERSION)
             };
-            let said = refusal.body.to_ascii_lowercase();
-            let about_protocol = refusal.disowns_session()
-                || (said.contains("protocol") && said.contains("version"));
-            refusal.status == 400 && about_protocol && !error.is_some_and(about_request)
+            let upstream_text = error_response.body.to_ascii_lowercase();
+            let about_protocol = error_response.is_session_unknown()
+                || (upstream_text.contains("protocol") && upstream_text.contains("version"));
+            error_response.status == 400 && about_protocol && !error.is_some_and(about_request)
         } else {
             of_new_era
         };
-        if changed_era && self.site.spec.protocol.is_none() {
-            self.site.learn_era(None);
+        if changed_era && self.context.spec.protocol.is_none() {
+            self.context.set_revision(None);
             return true;
         }
-        self.headers.contains_key(header::SESSION_ID) && refusal.disowns_session()
+        self.headers.contains_key(header::SESSION_ID) && error_response.is_session_unknown()
     }
 
     /// Sends a notification, or the answer to a server's request. Any success will do.
-    pub(super) async fn notify(&self, message: Vec<u8>) -> Result<(), Fault> {
+    pub(super) async fn notify(&self, message: Vec<u8>) -> Result<(), AttemptError> {
         let response = self.post(self.headers.clone(), message).await?;
         if response.status().is_success() {
             return Ok(());
         }
-        let refusal = Refusal::read(response).await?;
-        Err(if self.is_outdated_by(&refusal) {
-            refusal.into_session_gone()
+        let error_response = ErrorResponse::read(response).await?;
+        Err(if self.is_outdated_by(&error_response) {
+            error_response.into_session_gone()
         } else {
-            refusal.into()
+            error_response.into()
         })
     }
 
-    async fn post(&self, mut headers: HeaderMap, message: Vec<u8>) -> Result<Response, Fault> {
+    async fn post(
+        &self,
+        mut headers: HeaderMap,
+        message: Vec<u8>,
+    ) -> Result<Response, AttemptError> {
         headers.insert(CONTENT_TYPE, JSON);
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        self.site.send(Method::POST, self.url.clone(), headers, Some(message)).await
+        self.context.send(Method::POST, self.url.clone(), headers, Some(message)).await
     }
 }

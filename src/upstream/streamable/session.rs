@@ -7,23 +7,23 @@ use parking_lot::Mutex;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 use url::Url;
 
-use super::{Endpoint, reply};
+use super::{Endpoint, response};
 use crate::caller::UserId;
 use crate::catalog::Transport;
 use crate::credential::Token;
 use crate::mcp::{self, Request, Revision, code, header};
-use crate::upstream::link::{Opening, agreed_revision};
-use crate::upstream::refusal::Refusal;
-use crate::upstream::{Access, Cause, Fault, Site, sse};
+use crate::upstream::connection::{ConnectParams, agreed_revision};
+use crate::upstream::error_response::ErrorResponse;
+use crate::upstream::{AttemptError, Cause, UpstreamContext, UserAccess, sse};
 
 /// A session is plain data: it holds no task and no socket. Dropping it sends the DELETE.
 pub(in crate::upstream) struct HttpSession {
-    site: Arc<Site>,
-    access: Arc<Mutex<Access>>,
+    context: Arc<UpstreamContext>,
+    access: Arc<Mutex<UserAccess>>,
     /// A server need not give one.
     pub(in crate::upstream) id: Option<HeaderValue>,
     pub(in crate::upstream) revision: Revision,
-    place: Option<OwnedSemaphorePermit>,
+    slot: Option<OwnedSemaphorePermit>,
 }
 
 impl HttpSession {
@@ -33,7 +33,13 @@ impl HttpSession {
         mut headers: HeaderMap,
     ) -> Endpoint<'a> {
         label(&mut headers, self.id.clone(), self.revision);
-        Endpoint { site: &self.site, url: url(&self.site), user, headers, revision: self.revision }
+        Endpoint {
+            context: &self.context,
+            url: url(&self.context),
+            user,
+            headers,
+            revision: self.revision,
+        }
     }
 }
 
@@ -44,19 +50,22 @@ fn label(headers: &mut HeaderMap, id: Option<HeaderValue>, revision: Revision) {
     }
 }
 
-fn url(site: &Site) -> &Url {
-    match &site.spec.transport {
+fn url(context: &UpstreamContext) -> &Url {
+    match &context.spec.transport {
         Transport::StreamableHttp(url) => url,
         _ => unreachable!("only a Streamable HTTP upstream opens an HttpSession"),
     }
 }
 
-pub(in crate::upstream) async fn open(opening: Opening, url: &Url) -> Result<HttpSession, Fault> {
-    let Opening { site, access, revision, place } = opening;
+pub(in crate::upstream) async fn open(
+    opening: ConnectParams,
+    url: &Url,
+) -> Result<HttpSession, AttemptError> {
+    let ConnectParams { context, access, revision, slot } = opening;
     let revision = revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
-    let headers = site.headers(&access.lock())?;
-    let (id, user) = (site.request_id(), &access.lock().user().clone());
-    let endpoint = Endpoint { site: &site, url, user, headers: headers.clone(), revision };
+    let headers = context.headers(&access.lock())?;
+    let (id, user) = (context.request_id(), &access.lock().user().clone());
+    let endpoint = Endpoint { context: &context, url, user, headers: headers.clone(), revision };
     let response = endpoint.post(headers.clone(), Request::Initialize.encode(id, revision)).await?;
 
     // From here on, any failure drops the session, which closes it. The id is copied because a
@@ -64,13 +73,20 @@ pub(in crate::upstream) async fn open(opening: Opening, url: &Url) -> Result<Htt
     let given = response.headers().get(header::SESSION_ID).map(HeaderValue::as_bytes);
     let mut session_id = given.and_then(|id| HeaderValue::from_bytes(id).ok());
     session_id.iter_mut().for_each(|id| id.set_sensitive(true));
-    let mut session =
-        HttpSession { site: site.clone(), access, id: session_id, revision, place: Some(place) };
+    let mut session = HttpSession {
+        context: context.clone(),
+        access,
+        id: session_id,
+        revision,
+        slot: Some(slot),
+    };
 
     let initialized =
-        match reply::read(&session.endpoint(user, headers.clone()), id, response).await? {
+        match response::read(&session.endpoint(user, headers.clone()), id, response).await? {
             Ok(reply) => reply,
-            Err(refusal) => return Err(refused_handshake(&site, url, user, headers, refusal).await),
+            Err(error_response) => {
+                return Err(refused_handshake(&context, url, user, headers, error_response).await);
+            }
         };
     session.revision = agreed_revision(&initialized)?;
     session.endpoint(user, headers).notify(mcp::initialized()).await?;
@@ -78,91 +94,99 @@ pub(in crate::upstream) async fn open(opening: Opening, url: &Url) -> Result<Htt
 }
 
 async fn refused_handshake(
-    site: &Site,
+    context: &UpstreamContext,
     url: &Url,
     user: &UserId,
     headers: HeaderMap,
-    refusal: Refusal,
-) -> Fault {
-    let of_new_era =
-        refusal.rpc.as_ref().filter(|e| e.is_stateless_era() || e.code == code::METHOD_NOT_FOUND);
+    error_response: ErrorResponse,
+) -> AttemptError {
+    let of_new_era = error_response
+        .rpc
+        .as_ref()
+        .filter(|e| e.is_stateless_era() || e.code == code::METHOD_NOT_FOUND);
     let offered = of_new_era.map(|e| e.supported.iter().copied().max().unwrap_or(Revision::LATEST));
-    if refusal.status < 500 && site.spec.protocol.is_none() {
-        site.learn_era(offered);
+    if error_response.status < 500 && context.spec.protocol.is_none() {
+        context.set_revision(offered);
         if offered.is_some() {
-            return Fault::session_gone("the server does not accept this handshake");
+            return AttemptError::session_gone("the server does not accept this handshake");
         }
     }
-    if matches!(refusal.status, 400 | 404 | 405)
+    if matches!(error_response.status, 400 | 404 | 405)
         && offered.is_none()
-        && sse::is_spoken_at(site, url, user, headers).await
+        && sse::is_served_at(context, url, user, headers).await
     {
-        return Fault::misconfigured(
+        return AttemptError::misconfigured(
             "this upstream speaks the HTTP+SSE transport of 2024-11-05; set `transport: sse` in its manifest",
         );
     }
-    if matches!(refusal.status, 404 | 405) && refusal.rpc.is_none() {
-        return Fault::misconfigured(format!(
+    if matches!(error_response.status, 404 | 405) && error_response.rpc.is_none() {
+        return AttemptError::misconfigured(format!(
             "no MCP server answers at this upstream's `url` (status {}); check its path, which often ends in /mcp",
-            refusal.status
+            error_response.status
         ));
     }
-    refusal.into()
+    error_response.into()
 }
 
 impl Drop for HttpSession {
     fn drop(&mut self) {
         let Some(id) = self.id.take() else { return };
-        let (access, revision, place) =
-            (self.access.lock().clone(), self.revision, self.place.take());
+        let (access, revision, slot) =
+            (self.access.lock().clone(), self.revision, self.slot.take());
         // Looked up now, since a logout or a shutdown is about to empty the cache.
-        let newest = self.site.credentials.cache().current(&access.principal);
-        let one_off = self.site.credentials.one_off(&access.principal);
-        self.site.chore("close a session", |site| async move {
-            let _place = place;
-            close(site, access, newest, &one_off, id, revision).await
+        let newest = self.context.credentials.cache().current(&access.principal);
+        let one_off = self.context.credentials.closing_token(&access.principal);
+        self.context.spawn_cleanup("close a session", |context| async move {
+            let _place = slot;
+            close(context, access, newest, &one_off, id, revision).await
         });
     }
 }
 
 /// While a session was idle its token may have expired, been revoked, or been replaced by a newer one.
 async fn close(
-    site: Arc<Site>,
-    mut access: Access,
+    context: Arc<UpstreamContext>,
+    mut access: UserAccess,
     newest: Option<Token>,
     one_off: &OnceCell<Option<Token>>,
     id: HeaderValue,
     revision: Revision,
-) -> Result<(), Fault> {
-    let attempt = async |access: &Access| {
-        let mut headers = site.headers(access)?;
+) -> Result<(), AttemptError> {
+    let attempt = async |access: &UserAccess| {
+        let mut headers = context.headers(access)?;
         label(&mut headers, Some(id.clone()), revision);
-        delete(site.clone(), headers).await
+        delete(context.clone(), headers).await
     };
     let Some(own) = access.token.clone() else { return attempt(&access).await };
-    let refusal = match own.has_expired() {
+    let error_response = match own.has_expired() {
         true => None,
         false => match attempt(&access).await {
-            Err(fault) if fault.cause == Cause::Unauthorized => Some(fault),
+            Err(attempt_error) if attempt_error.cause == Cause::Unauthorized => Some(attempt_error),
             outcome => return outcome,
         },
     };
     let other = match newest.filter(|newest| !newest.is(&own)) {
         Some(newer) => Some(newer),
-        None => one_off.get_or_init(|| site.credentials.unkept(&access.principal)).await.clone(),
+        None => one_off
+            .get_or_init(|| context.credentials.mint_uncached(&access.principal))
+            .await
+            .clone(),
     };
-    if let (None, Some(fault)) = (&other, refusal) {
-        return Err(fault);
+    if let (None, Some(attempt_error)) = (&other, error_response) {
+        return Err(attempt_error);
     }
     access.token = other.or(Some(own));
     attempt(&access).await
 }
 
-pub(super) async fn delete(site: Arc<Site>, headers: HeaderMap) -> Result<(), Fault> {
-    let response = site.send(Method::DELETE, url(&site).clone(), headers, None).await?;
+pub(super) async fn delete(
+    context: Arc<UpstreamContext>,
+    headers: HeaderMap,
+) -> Result<(), AttemptError> {
+    let response = context.send(Method::DELETE, url(&context).clone(), headers, None).await?;
     // 405 is how a server says that it ends sessions only by itself.
     if response.status().is_success() || matches!(response.status().as_u16(), 404 | 405) {
         return Ok(());
     }
-    Err(Refusal::read(response).await?.into())
+    Err(ErrorResponse::read(response).await?.into())
 }

@@ -15,8 +15,8 @@ use crate::error::{Error, ErrorCode};
 use crate::json::{Json, without_bom};
 use crate::mcp::Incoming;
 use crate::projection::{
-    Answer, Projected, Projector, Rejection, ResultRules, Selection, Source, reads_like_data,
-    source_value,
+    Projected, Projector, ResponseBody, ResultError, ResultRules, Selection, Source,
+    reads_like_data, source_value,
 };
 use draft::Picks;
 use rows::Row;
@@ -67,7 +67,7 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
     let Job { sample, is_mcp, picks } = serde_json::from_slice(&asked.body).map_err(invalid)?;
     let text = without_bom(sample.as_bytes());
     // Unlike the projector's, this parser's errors say where. Only the projector reads NaN.
-    let projectable = || source_value(Answer::Rest(text), Source::Auto).ok();
+    let projectable = || source_value(ResponseBody::Rest(text), Source::Auto).ok();
     let pasted = parse_json(text, MAX_DEPTH)
         .or_else(|cause| projectable().filter(Json::is_container).ok_or(cause))
         .map_err(|cause| invalid(format_args!("the sample is not JSON: {cause}")))?;
@@ -82,7 +82,8 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
             _ => (&pasted, text),
         };
     let is_mcp = is_mcp.unwrap_or_else(|| looks_like_mcp(pasted));
-    let answer = if is_mcp { Answer::Mcp(text.trim_ascii_start()) } else { Answer::Rest(text) };
+    let answer =
+        if is_mcp { ResponseBody::Mcp(text.trim_ascii_start()) } else { ResponseBody::Rest(text) };
     let value = source_value(answer, Source::Auto).map_err(refusal)?;
     // Its author sees every key before it is copied, so only sure signs make an object a map.
     let paths =
@@ -120,9 +121,9 @@ fn looks_like_mcp(value: &Json) -> bool {
             && value.members().iter().all(|(name, _)| is_known(name))
 }
 
-fn refusal(rejection: Rejection) -> Error {
+fn refusal(rejection: ResultError) -> Error {
     match rejection {
-        Rejection::Unfit(error) => invalid(error.message()),
+        ResultError::Mismatch(error) => invalid(error.message()),
         _ => invalid("the sample reports an error, so there is nothing to project"),
     }
 }

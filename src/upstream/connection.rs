@@ -7,46 +7,46 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::duplex::Duplex;
-use super::refusal::Refusal;
-use super::sessions::Session;
+use super::error_response::ErrorResponse;
+use super::session_pool::Session;
 use super::streamable::{self, Endpoint, HttpSession};
-use super::{Access, Fault, Reply, Site, sse, stdio};
+use super::{AttemptError, UpstreamContext, UpstreamResponse, UserAccess, sse, stdio};
 use crate::catalog::{SessionMode, Transport};
 use crate::json::Json;
 use crate::mcp::{self, Request, Revision};
 use crate::secret::Secret;
 
 /// What the server said to a request: a result, or a refusal that the asker has to interpret.
-pub(super) type Outcome = Result<Reply, Refusal>;
+pub(super) type RpcResult = Result<UpstreamResponse, ErrorResponse>;
 
 /// An open session. Dropping it closes it.
-pub(super) enum Link {
+pub(super) enum Connection {
     Http(HttpSession),
     Duplex(Duplex),
 }
 
 /// What a transport is given to open a session with.
-pub(super) struct Opening {
-    pub(super) site: Arc<Site>,
+pub(super) struct ConnectParams {
+    pub(super) context: Arc<UpstreamContext>,
     /// The latest that a call has brought, for requests that no call makes.
-    pub(super) access: Arc<Mutex<Access>>,
+    pub(super) access: Arc<Mutex<UserAccess>>,
     pub(super) revision: Option<Revision>,
-    pub(super) place: OwnedSemaphorePermit,
+    pub(super) slot: OwnedSemaphorePermit,
 }
 
-impl Link {
-    pub(super) async fn open(opening: Opening) -> Result<Self, Fault> {
-        let spec = opening.site.spec.clone();
-        let link = match &spec.transport {
+impl Connection {
+    pub(super) async fn open(opening: ConnectParams) -> Result<Self, AttemptError> {
+        let spec = opening.context.spec.clone();
+        let connection = match &spec.transport {
             Transport::StreamableHttp(url) => streamable::open(opening, url).await.map(Self::Http),
             Transport::Sse(url) => sse::open(opening, url).await.map(Self::Duplex),
             Transport::Stdio(command) => stdio::open(opening, command).await.map(Self::Duplex),
             Transport::Rest(_) => Err(not_mcp()),
         }?;
-        if let (Self::Duplex(duplex), SessionMode::Shared) = (&link, spec.session.mode) {
-            duplex.mailbox.require_ids();
+        if let (Self::Duplex(duplex), SessionMode::Shared) = (&connection, spec.session.mode) {
+            duplex.pending.require_ids();
         }
-        Ok(link)
+        Ok(connection)
     }
 
     pub(super) fn revision(&self) -> Revision {
@@ -62,29 +62,29 @@ impl Link {
     }
 
     pub(super) fn is_dead(&self) -> bool {
-        matches!(self, Self::Duplex(duplex) if duplex.mailbox.is_dead())
+        matches!(self, Self::Duplex(duplex) if duplex.pending.is_dead())
     }
 }
 
 /// The revision that a server chose in answer to `initialize`.
-pub(super) fn agreed_revision(reply: &Reply) -> Result<Revision, Fault> {
+pub(super) fn agreed_revision(reply: &UpstreamResponse) -> Result<Revision, AttemptError> {
     let chosen =
         reply.parse()?.get("protocolVersion").and_then(Json::as_str).and_then(Revision::parse);
-    let chosen =
-        chosen.ok_or_else(|| Fault::unexpected("the server chose an unknown MCP revision"))?;
+    let chosen = chosen
+        .ok_or_else(|| AttemptError::unexpected("the server chose an unknown MCP revision"))?;
     // A server that merely echoes the newest revision has still just shaken hands.
     Ok(chosen.min(Revision::LATEST_WITH_HANDSHAKE))
 }
 
-fn not_mcp() -> Fault {
-    Fault::misconfigured("this upstream is a REST service, and speaks no MCP")
+fn not_mcp() -> AttemptError {
+    AttemptError::misconfigured("this upstream is a REST service, and speaks no MCP")
 }
 
 /// One call's way to an MCP server. It has no session where the server is stateless.
 pub(super) struct Channel<'a> {
-    pub(super) site: &'a Arc<Site>,
+    pub(super) context: &'a Arc<UpstreamContext>,
     pub(super) session: Option<&'a Arc<Session>>,
-    pub(super) access: &'a Access,
+    pub(super) access: &'a UserAccess,
 }
 
 impl Channel<'_> {
@@ -93,23 +93,25 @@ impl Channel<'_> {
         &self,
         request: Request<'_>,
         extra: HeaderMap,
-    ) -> Result<Outcome, Fault> {
-        let (id, user) = (self.site.request_id(), self.access.user());
-        let mut headers = self.site.headers(self.access)?;
+    ) -> Result<RpcResult, AttemptError> {
+        let (id, user) = (self.context.request_id(), self.access.user());
+        let mut headers = self.context.headers(self.access)?;
         headers.extend(extra);
-        let Some((session, link)) =
-            self.session.and_then(|session| Some((session, session.link()?)))
+        let Some((session, connection)) =
+            self.session.and_then(|session| Some((session, session.connection()?)))
         else {
-            let Transport::StreamableHttp(url) = &self.site.spec.transport else {
+            let Transport::StreamableHttp(url) = &self.context.spec.transport else {
                 return Err(not_mcp());
             };
             // Here, closing the connection is the cancellation.
-            return Endpoint::stateless(self.site, url, user, headers).request(id, request).await;
+            return Endpoint::stateless(self.context, url, user, headers)
+                .request(id, request)
+                .await;
         };
-        let mut unanswered = Unanswered { site: self.site, session: Some(session), id };
-        let outcome = match link {
-            Link::Http(session) => session.endpoint(user, headers).request(id, request).await,
-            Link::Duplex(duplex) => duplex.request(id, request, headers).await,
+        let mut unanswered = CancelOnDrop { context: self.context, session: Some(session), id };
+        let outcome = match connection {
+            Connection::Http(session) => session.endpoint(user, headers).request(id, request).await,
+            Connection::Duplex(duplex) => duplex.request(id, request, headers).await,
         };
         unanswered.session = None;
         outcome
@@ -117,25 +119,25 @@ impl Channel<'_> {
 }
 
 /// Tells the server when a request is dropped, by its deadline or by its caller, before an answer.
-struct Unanswered<'a> {
-    site: &'a Arc<Site>,
+struct CancelOnDrop<'a> {
+    context: &'a Arc<UpstreamContext>,
     session: Option<&'a Arc<Session>>,
     id: u64,
 }
 
-impl Drop for Unanswered<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
         // The chore holds the session, so that the notice arrives before the session closes.
         let Some(session) = self.session.cloned() else { return };
         let notice = mcp::cancelled(self.id);
-        self.site.chore("cancel a request", |site| async move {
+        self.context.spawn_cleanup("cancel a request", |context| async move {
             let access = session.access();
-            let headers = site.headers(&access)?;
-            match session.link() {
-                Some(Link::Http(session)) => {
+            let headers = context.headers(&access)?;
+            match session.connection() {
+                Some(Connection::Http(session)) => {
                     session.endpoint(access.user(), headers).notify(notice).await
                 }
-                Some(Link::Duplex(duplex)) => duplex.notify(notice, headers).await,
+                Some(Connection::Duplex(duplex)) => duplex.notify(notice, headers).await,
                 None => Ok(()),
             }
         });

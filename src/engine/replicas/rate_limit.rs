@@ -9,7 +9,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use redis::Script;
 
 use super::{AccessError, Replicas};
-use crate::engine::limits::rate::Charge;
+use crate::engine::limits::rate_limit::Charge;
 use crate::error::Error;
 
 /// Each key holds the time, in microseconds, at which its allowance is whole again, and expires then.

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use super::fault::{Fault, FieldIndex, Kind};
+use super::error::{FieldIndex, Kind, ProjectError};
 use super::output::{OpenObject, Output};
 use super::path::{Evaluator, Filter, Selector};
-use super::plan::{Cover, Named, Node, Plan, Treatment, bucket, check_kind};
+use super::plan::{Coverage, Named, Node, Plan, ValueOptions, bucket, check_kind};
 use super::presence::Presence;
-use super::raw::{Listing, Raw};
+use super::raw::{MemberIndex, RawTree};
 use super::scan::{End, MAX_DEPTH, Scanner};
 use super::source::encoded_container;
 use super::string::Quoted;
 
 /// Where a value sits in its parent.
 #[derive(Clone, Copy)]
-enum Place<'k> {
+enum Position<'k> {
     Member(&'k [u8]),
     Item { index: i64, length: i64 },
 }
@@ -22,47 +22,47 @@ enum Place<'k> {
 /// An object that is being projected.
 struct Object<'a> {
     nodes: Range<usize>,
-    how: Treatment,
+    options: ValueOptions,
     depth: usize,
     /// The members on the way to a main list that have not come by yet.
     missing: Vec<&'a (String, FieldIndex)>,
-    listing: Option<Listing<'a>>,
+    member_index: Option<MemberIndex<'a>>,
     out: OpenObject,
 }
 
 /// For `explain`: the offset of each leaf that passed, in order, and whether it was masked.
-pub(super) type Trace = Vec<(usize, bool)>;
+pub(super) type LeafLog = Vec<(usize, bool)>;
 
-pub(super) struct Walk<'a> {
+pub(super) struct Pass<'a> {
     plan: &'a Plan,
     json: Scanner<'a>,
     pub(super) presence: Presence<'a>,
     pub(super) out: Output,
-    pub(super) evaluator: Evaluator<'a, 'a, Raw<'a>>,
+    pub(super) evaluator: Evaluator<'a, 'a, RawTree<'a>>,
     /// The nodes of the plan that reach each open value, the outermost first. Those of the value at
     /// hand, nearly always one, are at the end.
     reached: Vec<&'a Node>,
     /// Where given, the root's members are noted in it, which spares conditions a second pass.
-    pub(super) root_members: Option<Listing<'a>>,
+    pub(super) root_members: Option<MemberIndex<'a>>,
     /// A path selected a value or reached its main list.
-    pub(super) answered: bool,
+    pub(super) has_matched: bool,
     /// A path was cut short by an empty value.
     pub(super) met_empty: bool,
     /// Where given, the walk goes on past a broken rule, and its output means nothing.
-    pub(super) trace: Option<Trace>,
+    pub(super) trace: Option<LeafLog>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Pass<'a> {
     pub(super) fn new(plan: &'a Plan, json: Scanner<'a>, root: usize, limit: usize) -> Self {
         Self {
             plan,
             json,
             presence: Presence::new(json, root, &plan.required),
             out: Output::new(json.0.len() - root, limit),
-            evaluator: Evaluator::strict(Raw::new(json), root),
+            evaluator: Evaluator::strict(RawTree::new(json), root),
             reached: Vec::with_capacity(8),
             root_members: None,
-            answered: false,
+            has_matched: false,
             met_empty: false,
             trace: None,
         }
@@ -70,28 +70,28 @@ impl<'a> Walk<'a> {
 
     pub(super) fn run(&mut self, root: usize) -> End {
         self.reached.push(&self.plan.root);
-        let end = self.value(root, 0, Treatment::default(), 0)?;
+        let end = self.value(root, 0, ValueOptions::default(), 0)?;
         self.out.check_size()?;
         Ok(end)
     }
 
     /// Projects a value that `self.reached[first..]` lead to, and takes those off the stack.
     #[inline(always)]
-    fn value(&mut self, at: usize, first: usize, mut how: Treatment, depth: usize) -> End {
+    fn value(&mut self, at: usize, first: usize, mut options: ValueOptions, depth: usize) -> End {
         let (mut selected, mut continues) = (None, false);
         for node in &self.reached[first..] {
-            how = how.and(node.treatment);
+            options = options.and(node.options);
             selected = selected.or(node.selected);
             continues |= !node.children.is_empty();
         }
-        self.answered |= selected.is_some();
+        self.has_matched |= selected.is_some();
         let end = if continues || self.trace.is_some() || self.json.is_container(at) {
-            match self.checked(at, first..self.reached.len(), how, selected, depth) {
+            match self.checked(at, first..self.reached.len(), options, selected, depth) {
                 Err(_) if self.trace.is_some() => self.json.skip(at, depth),
                 end => end,
             }
         } else {
-            self.out.scalar(self.json, at, how)
+            self.out.scalar(self.json, at, options)
         };
         self.reached.truncate(first);
         end
@@ -102,7 +102,7 @@ impl<'a> Walk<'a> {
         &mut self,
         at: usize,
         nodes: Range<usize>,
-        mut how: Treatment,
+        mut options: ValueOptions,
         selected: Option<FieldIndex>,
         depth: usize,
     ) -> End {
@@ -113,52 +113,58 @@ impl<'a> Walk<'a> {
             _ => Kind::Scalar,
         };
         if kind != Kind::Scalar && depth >= MAX_DEPTH {
-            return Err(Fault::TooDeep);
+            return Err(ProjectError::TooDeep);
         }
         if json.is_empty(at) {
-            self.note_leaf(at, how);
+            self.note_leaf(at, options);
             return self.empty(at, nodes, kind);
         }
         if kind == Kind::List && selected.is_some() && is_flat(json, at) {
-            how.cover = how.cover.max(Cover::FlatList);
+            options.coverage = options.coverage.max(Coverage::FlatList);
         }
         let reached = &self.reached[nodes.clone()];
         if selected.is_some() || !reached.iter().all(|node| node.suits(kind)) {
             let mut children = reached.iter().flat_map(|node| &node.children);
             let encoded = |field| {
                 let depth = u8::try_from(depth).unwrap_or(u8::MAX);
-                encoded_container(json, at).map(|_| Fault::Encoded(field, depth))
+                encoded_container(json, at).map(|_| ProjectError::Encoded(field, depth))
             };
-            check_kind(reached, kind, how.cover, selected).map_err(|fault| match fault {
-                Fault::WrongKind(field, _) => encoded(field).unwrap_or(fault),
+            check_kind(reached, kind, options.coverage, selected).map_err(|error| match error {
+                ProjectError::WrongKind(field, _) => encoded(field).unwrap_or(error),
                 other => other,
             })?;
             // A string that holds JSON would pass whole, with the member that a mask is meant for.
             if kind == Kind::Scalar
-                && how.mask.is_none()
-                && let Some(fault) = children.find_map(|child| child.masking).and_then(encoded)
+                && options.mask.is_none()
+                && let Some(error) = children.find_map(|child| child.masking).and_then(encoded)
             {
-                return Err(fault);
+                return Err(error);
             }
         }
         if self.plan.checks_masks {
-            self.look_for_masked(at, nodes.clone(), kind, how);
+            self.look_for_masked(at, nodes.clone(), kind, options);
         }
         match kind {
-            Kind::Object => self.object(at, nodes, how, depth),
-            Kind::List => self.list(at, nodes, how, depth),
+            Kind::Object => self.object(at, nodes, options, depth),
+            Kind::List => self.list(at, nodes, options, depth),
             Kind::Scalar => {
-                self.note_leaf(at, how);
-                self.out.scalar(json, at, how)
+                self.note_leaf(at, options);
+                self.out.scalar(json, at, options)
             }
         }
     }
 
     /// Where members pass unnamed, one that a mask names would pass in clear under any other name.
     #[inline(never)]
-    fn look_for_masked(&mut self, at: usize, nodes: Range<usize>, kind: Kind, how: Treatment) {
+    fn look_for_masked(
+        &mut self,
+        at: usize,
+        nodes: Range<usize>,
+        kind: Kind,
+        options: ValueOptions,
+    ) {
         let reached = &self.reached[nodes];
-        let passes_unnamed = how.cover == Cover::Subtree
+        let passes_unnamed = options.coverage == Coverage::Subtree
             || (kind == Kind::Object && reached.iter().any(|node| node.takes_any_key()));
         for node in reached.iter().filter(|_| passes_unnamed) {
             self.presence.look(&self.evaluator, &node.masked_members, at, true);
@@ -167,9 +173,9 @@ impl<'a> Walk<'a> {
         self.evaluator.take_mistyped();
     }
 
-    fn note_leaf(&mut self, at: usize, how: Treatment) {
+    fn note_leaf(&mut self, at: usize, options: ValueOptions) {
         if let Some(trace) = &mut self.trace {
-            trace.push((at, how.mask.is_some()));
+            trace.push((at, options.mask.is_some()));
         }
     }
 
@@ -178,50 +184,67 @@ impl<'a> Walk<'a> {
             self.met_empty |= !node.children.is_empty();
             // `null` is not a list: an error envelope has one where its data would be.
             let fits = kind == Kind::List || (node.needs_list.is_none() && node.suits(kind));
-            self.answered |= node.is_main_list && fits;
+            self.has_matched |= node.is_main_list && fits;
         }
         match kind {
             Kind::Object => self.out.text.extend_from_slice(b"{}"),
             Kind::List => self.out.text.extend_from_slice(b"[]"),
-            Kind::Scalar => return self.out.scalar(self.json, at, Treatment::default()),
+            Kind::Scalar => return self.out.scalar(self.json, at, ValueOptions::default()),
         }
         self.json.skip(at, 0)
     }
 
     #[inline(never)]
-    fn object(&mut self, at: usize, nodes: Range<usize>, how: Treatment, depth: usize) -> End {
-        let listing = if depth == 0 { self.root_members.take() } else { None };
-        let mut object =
-            Object { nodes, how, depth, missing: Vec::new(), listing, out: self.out.open_object() };
+    fn object(
+        &mut self,
+        at: usize,
+        nodes: Range<usize>,
+        options: ValueOptions,
+        depth: usize,
+    ) -> End {
+        let member_index = if depth == 0 { self.root_members.take() } else { None };
+        let mut object = Object {
+            nodes,
+            options,
+            depth,
+            missing: Vec::new(),
+            member_index,
+            out: self.out.open_object(),
+        };
         let reached = &self.reached[object.nodes.clone()];
         for node in reached {
             if let Some(field) = node.needs_list {
-                return Err(Fault::UnreviewedKeys(field));
+                return Err(ProjectError::UnreviewedKeys(field));
             }
-            self.answered |= node.is_main_list && node.suits(Kind::Object);
+            self.has_matched |= node.is_main_list && node.suits(Kind::Object);
             if !node.required.is_empty() {
                 object.missing.extend(&node.required);
             }
         }
         let is_plain =
-            object.missing.is_empty() && object.listing.is_none() && self.trace.is_none();
-        let mut hollow = None;
+            object.missing.is_empty() && object.member_index.is_none() && self.trace.is_none();
+        let mut emptied_list = None;
         let end = match *reached {
             [node] if is_plain && node.picked.is_empty() => self.record(at, node, &mut object)?,
-            _ => self.entries(at, &mut object, &mut hollow)?,
+            _ => self.entries(at, &mut object, &mut emptied_list)?,
         };
         self.out.close_object(&object.out);
-        if let Some(mut listing) = object.listing {
-            listing.finish(at);
-            self.evaluator.tree.listing = listing;
+        if let Some(mut member_index) = object.member_index {
+            member_index.finish(at);
+            self.evaluator.tree.member_index = member_index;
         }
-        let missing = object.missing.first().map(|(_, field)| Fault::MissingList(*field));
-        missing.or(hollow).map_or(Ok(end), Err)
+        let missing = object.missing.first().map(|(_, field)| ProjectError::MissingList(*field));
+        missing.or(emptied_list).map_or(Ok(end), Err)
     }
 
     /// The members of any other object. A map under `anyKey` can be a main list, and so be `hollow`.
     #[inline(never)]
-    fn entries(&mut self, at: usize, object: &mut Object<'a>, hollow: &mut Option<Fault>) -> End {
+    fn entries(
+        &mut self,
+        at: usize,
+        object: &mut Object<'a>,
+        emptied_list: &mut Option<ProjectError>,
+    ) -> End {
         let (json, reached) = (self.json, &self.reached[object.nodes.clone()]);
         let Some(field) = reached.iter().find_map(|node| node.needs_items) else {
             return json.members(at, |key, value| self.member(key, value, object));
@@ -235,7 +258,7 @@ impl<'a> Walk<'a> {
             emptied += usize::from(written.ends_with(b":{},") && !json.is_empty(value));
             Ok(end)
         })?;
-        *hollow = (kept > 0 && emptied == kept).then_some(Fault::HollowList(field));
+        *emptied_list = (kept > 0 && emptied == kept).then_some(ProjectError::EmptiedList(field));
         Ok(end)
     }
 
@@ -251,11 +274,13 @@ impl<'a> Walk<'a> {
                 let Some(name) = key.unescaped() else { return self.member(key, value, object) };
                 let bucket = bucket(name);
                 match node.named(name, bucket) {
-                    None if object.how.cover == Cover::None => json.skip(value, object.depth + 1),
-                    Some(&Named { leaf: Some(how), .. }) if !json.is_container(value) => {
-                        self.answered = true;
+                    None if object.options.coverage == Coverage::None => {
+                        json.skip(value, object.depth + 1)
+                    }
+                    Some(&Named { leaf: Some(options), .. }) if !json.is_container(value) => {
+                        self.has_matched = true;
                         let member = self.out.start_member(key)?;
-                        let end = self.out.scalar(json, value, how.and(object.how))?;
+                        let end = self.out.scalar(json, value, options.and(object.options))?;
                         self.out.end_member(&mut object.out, member, bucket).map(|()| end)
                     }
                     _ => self.member(key, value, object),
@@ -274,18 +299,18 @@ impl<'a> Walk<'a> {
                 self.reached.extend(named.children.iter().map(|&child| &node.children[child]));
             }
         }
-        let tested = self.pick(nodes.clone(), Place::Member(&name), value, depth)?;
-        if object.how.hides_keys
-            && object.how.cover != Cover::None
+        let tested = self.pick(nodes.clone(), Position::Member(&name), value, depth)?;
+        if object.options.hides_keys
+            && object.options.coverage != Coverage::None
             && self.reached.len() == nodes.end
             && let Some(field) = self.reached.iter().find_map(|node| node.hiding_keys)
         {
-            return Err(Fault::MaskedKeys(field));
+            return Err(ProjectError::MaskedKeys(field));
         }
-        let end = if self.reached.len() > nodes.end || object.how.cover != Cover::None {
+        let end = if self.reached.len() > nodes.end || object.options.coverage != Coverage::None {
             object.missing.retain(|(required, _)| *required.as_bytes() != *name);
             let member = self.out.start_member(key)?;
-            let end = self.value(value, nodes.end, object.how, depth)?;
+            let end = self.value(value, nodes.end, object.options, depth)?;
             // A value that broke a rule is half written, and cannot be compared with another.
             if self.trace.is_none() {
                 self.out.end_member(&mut object.out, member, bucket)?;
@@ -294,16 +319,16 @@ impl<'a> Walk<'a> {
         } else {
             tested.map_or_else(|| self.json.skip(value, depth), Ok)?
         };
-        if let Some(listing) = &mut object.listing {
-            listing.note(key, value, end);
+        if let Some(member_index) = &mut object.member_index {
+            member_index.note(key, value, end);
         }
         Ok(end)
     }
 
     #[inline(never)]
-    fn list(&mut self, at: usize, nodes: Range<usize>, how: Treatment, depth: usize) -> End {
+    fn list(&mut self, at: usize, nodes: Range<usize>, options: ValueOptions, depth: usize) -> End {
         let (json, reached) = (self.json, &self.reached[nodes.clone()]);
-        self.answered |= reached.iter().any(|node| node.is_main_list);
+        self.has_matched |= reached.iter().any(|node| node.is_main_list);
         let needs_items = reached.iter().find_map(|node| node.needs_items);
         let mut selectors =
             reached.iter().flat_map(|node| &node.children).flat_map(|child| &child.selectors);
@@ -312,19 +337,19 @@ impl<'a> Walk<'a> {
         } else {
             i64::MAX
         };
-        let (mut index, mut kept, mut hollow) = (0, 0_usize, 0);
+        let (mut index, mut kept, mut emptied_list) = (0, 0_usize, 0);
         self.out.text.push(b'[');
         let end = json.items(at, |item| {
             let tested =
-                self.pick(nodes.clone(), Place::Item { index, length }, item, depth + 1)?;
+                self.pick(nodes.clone(), Position::Item { index, length }, item, depth + 1)?;
             index += 1;
-            if self.reached.len() == nodes.end && how.cover == Cover::None {
+            if self.reached.len() == nodes.end && options.coverage == Coverage::None {
                 return tested.map_or_else(|| json.skip(item, depth + 1), Ok);
             }
             let start = self.out.text.len();
-            let end = self.value(item, nodes.end, how, depth + 1)?;
+            let end = self.value(item, nodes.end, options, depth + 1)?;
             kept += 1;
-            hollow += usize::from(
+            emptied_list += usize::from(
                 self.out.text.len() == start + 2 && !json.is_empty(item) && json.byte(item) == b'{',
             );
             self.out.end_item()?;
@@ -332,7 +357,9 @@ impl<'a> Walk<'a> {
         })?;
         self.out.close(b']');
         match needs_items {
-            Some(field) if kept > 0 && hollow == kept => Err(Fault::HollowList(field)),
+            Some(field) if kept > 0 && emptied_list == kept => {
+                Err(ProjectError::EmptiedList(field))
+            }
             _ => Ok(end),
         }
     }
@@ -343,10 +370,10 @@ impl<'a> Walk<'a> {
     fn pick(
         &mut self,
         nodes: Range<usize>,
-        place: Place<'_>,
+        place: Position<'_>,
         at: usize,
         depth: usize,
-    ) -> Result<Option<usize>, Fault> {
+    ) -> Result<Option<usize>, ProjectError> {
         let mut end = None;
         for index in nodes {
             let node = self.reached[index];
@@ -360,9 +387,9 @@ impl<'a> Walk<'a> {
                             }
                             self.filter(child, filter, at)?
                         }
-                        (Selector::Name(name), Place::Member(key)) => name.as_bytes() == key,
-                        (_, Place::Item { index, length }) => selector.takes(index, length),
-                        (_, Place::Member(_)) => false,
+                        (Selector::Name(name), Position::Member(key)) => name.as_bytes() == key,
+                        (_, Position::Item { index, length }) => selector.takes(index, length),
+                        (_, Position::Member(_)) => false,
                     };
                     if takes {
                         self.reached.push(child);
@@ -375,11 +402,11 @@ impl<'a> Walk<'a> {
     }
 
     /// Whether an item passes a filter of the step that leads to `node`.
-    fn filter(&mut self, node: &Node, filter: &'a Filter, at: usize) -> Result<bool, Fault> {
+    fn filter(&mut self, node: &Node, filter: &'a Filter, at: usize) -> Result<bool, ProjectError> {
         let passes = self.evaluator.passes(filter, at);
         self.evaluator.tree.check()?;
         if self.evaluator.take_mistyped() {
-            return Err(Fault::Mistyped(node.field));
+            return Err(ProjectError::Mistyped(node.field));
         }
         // An item that a mask's filter leaves out may pass in clear by another path.
         let exposed = passes || node.masking.is_some();
@@ -391,6 +418,9 @@ impl<'a> Walk<'a> {
 /// Whether a list holds only scalars and empty values.
 fn is_flat(json: Scanner<'_>, at: usize) -> bool {
     let is_leaf = |item| !json.is_container(item) || json.is_empty(item);
-    json.items(at, |item| if is_leaf(item) { json.skip(item, 0) } else { Err(Fault::TooDeep) })
-        .is_ok()
+    json.items(
+        at,
+        |item| if is_leaf(item) { json.skip(item, 0) } else { Err(ProjectError::TooDeep) },
+    )
+    .is_ok()
 }

@@ -17,7 +17,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Fault {
+pub(super) enum ProjectError {
     Syntax,
     /// Not JSON, and no prose either.
     UnreadableData,
@@ -38,7 +38,7 @@ pub(super) enum Fault {
     /// A step on a string that holds JSON, so many steps from the root.
     Encoded(FieldIndex, u8),
     MissingList(FieldIndex),
-    HollowList(FieldIndex),
+    EmptiedList(FieldIndex),
     MissingMember(RequiredIndex),
     Mistyped(FieldIndex),
     MistypedCondition,
@@ -47,7 +47,7 @@ pub(super) enum Fault {
 
 const SEE_EXPLAIN: &str = "`toolgate call --explain` lists the paths that the result has";
 
-impl Fault {
+impl ProjectError {
     /// `projector` is needed only for the faults that a projection causes.
     pub(super) fn to_error(self, projector: Option<&Projector>) -> Error {
         let paths = projector.map_or(&[][..], |projector| &projector.paths);
@@ -114,7 +114,7 @@ impl Fault {
                 "the list that `{}` steps into is missing; correct the path ({SEE_EXPLAIN}), or say `optional: true`",
                 path(field)
             ),
-            Self::HollowList(field) => format!(
+            Self::EmptiedList(field) => format!(
                 "no item has any of the members that `{}` names; correct the path ({SEE_EXPLAIN}), or say `optional: true`",
                 path(field)
             ),

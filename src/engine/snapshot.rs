@@ -6,22 +6,22 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Core;
-use super::limits::breaker::Breaker;
-use super::limits::gate::Gate;
-use super::limits::rate::{self, Charge, Limits};
+use super::limits::circuit_breaker::CircuitBreaker;
+use super::limits::concurrency::ConcurrencyLimiter;
+use super::limits::rate_limit::{self, Charge, Limits};
 use crate::caller::{Caller, UserId};
 use crate::catalog::{Catalog, Code, SessionMode, Tool, Upstream};
 use crate::credential::Principal;
 use crate::error::Error;
 use crate::identity::{LookupStore, Profiles, Verifier};
 use crate::manifest::LoadError;
-use crate::upstream::Pool;
+use crate::upstream::UpstreamClient;
 
-pub(super) struct Live {
+pub(super) struct Snapshot {
     pub(super) catalog: Arc<Catalog>,
     pub(super) since: SystemTime,
     /// One for each of the catalog's upstreams.
-    pub(super) lanes: HashMap<String, Arc<Lane>>,
+    pub(super) upstreams: HashMap<String, Arc<UpstreamState>>,
     pub(super) verifier: Option<Arc<Verifier>>,
     pub(super) profiles: Option<Arc<Profiles>>,
     tool_limits: HashMap<String, Arc<Limits>>,
@@ -29,48 +29,50 @@ pub(super) struct Live {
 
 /// All that is kept for one upstream. A changed upstream gets a new one; the old one drains with the
 /// calls that hold it, and closes its sessions when the last has gone.
-pub(super) struct Lane {
-    pub(super) pool: Pool,
-    pub(super) gate: Gate,
-    pub(super) breaker: Breaker,
+pub(super) struct UpstreamState {
+    pub(super) client: UpstreamClient,
+    pub(super) gate: ConcurrencyLimiter,
+    pub(super) breaker: CircuitBreaker,
     limits: Option<Arc<Limits>>,
 }
 
-impl Live {
+impl Snapshot {
     pub(super) fn empty() -> Self {
         Self {
             catalog: Arc::default(),
             since: SystemTime::now(),
-            lanes: HashMap::new(),
+            upstreams: HashMap::new(),
             verifier: None,
             profiles: None,
             tool_limits: HashMap::new(),
         }
     }
 
-    pub(super) fn succeed(&self, core: &Core, catalog: Catalog) -> Result<Self, LoadError> {
+    pub(super) fn next_snapshot(&self, core: &Core, catalog: Catalog) -> Result<Self, LoadError> {
         refuse_shared_sessions(core, &catalog)?;
-        let lanes = catalog.upstreams.iter().map(|(name, spec)| {
-            let previous = self.lanes.get(name);
-            let lane =
-                previous.filter(|lane| lane.pool.spec() == spec).cloned().unwrap_or_else(|| {
-                    Arc::new(Lane {
-                        pool: Pool::new(
+        let upstreams = catalog.upstreams.iter().map(|(name, spec)| {
+            let previous = self.upstreams.get(name);
+            let upstream_state = previous
+                .filter(|upstream_state| upstream_state.client.spec() == spec)
+                .cloned()
+                .unwrap_or_else(|| {
+                    Arc::new(UpstreamState {
+                        client: UpstreamClient::new(
                             spec.clone(),
-                            &core.services,
+                            &core.shared,
                             core.token_sources.get(name).cloned(),
                         ),
-                        gate: Gate::new(spec.max_concurrency, most_for_users(spec)),
-                        breaker: Breaker::new(name, !spec.transport.is_stdio()),
+                        gate: ConcurrencyLimiter::new(spec.max_concurrency, most_for_users(spec)),
+                        breaker: CircuitBreaker::new(name, !spec.transport.is_stdio()),
                         limits: Limits::renew(
-                            previous.and_then(|lane| lane.limits.as_ref()),
+                            previous.and_then(|upstream_state| upstream_state.limits.as_ref()),
                             spec.rate_limit,
                             "upstream",
                             name,
                         ),
                     })
                 });
-            (name.clone(), lane)
+            (name.clone(), upstream_state)
         });
         let tool_limits = catalog.tools.iter().filter_map(|tool| {
             let limits = Limits::renew(
@@ -81,7 +83,7 @@ impl Live {
             )?;
             Some((tool.name.clone(), limits))
         });
-        let clients = &core.services.clients;
+        let clients = &core.shared.clients;
         let (verifier, lookup) = match &catalog.identity {
             None => (None, None),
             same if *same == self.catalog.identity => {
@@ -95,7 +97,7 @@ impl Live {
         };
         Ok(Self {
             since: SystemTime::now(),
-            lanes: lanes.collect(),
+            upstreams: upstreams.collect(),
             verifier,
             profiles: core.profiles.clone().or(lookup),
             tool_limits: tool_limits.collect(),
@@ -106,11 +108,13 @@ impl Live {
     /// Closes the sessions of upstreams that `next` has changed or removed, each as its last call ends.
     /// They cannot wait for this to be dropped: a slow call to any other upstream keeps it alive.
     pub(super) fn drain(&self, next: &Self) {
-        let is_kept = |name, lane| next.lanes.get(name).is_some_and(|kept| Arc::ptr_eq(kept, lane));
-        self.lanes
+        let is_kept = |name, upstream_state| {
+            next.upstreams.get(name).is_some_and(|kept| Arc::ptr_eq(kept, upstream_state))
+        };
+        self.upstreams
             .iter()
-            .filter(|(name, lane)| !is_kept(*name, *lane))
-            .for_each(|(_, lane)| lane.pool.clear());
+            .filter(|(name, upstream_state)| !is_kept(*name, *upstream_state))
+            .for_each(|(_, upstream_state)| upstream_state.client.clear());
     }
 
     /// The profile store is asked only where its answer matters, so that its failure takes down no
@@ -118,42 +122,46 @@ impl Live {
     pub(super) async fn principal(
         &self,
         caller: &Caller,
-        lane: &Lane,
+        upstream_state: &UpstreamState,
         scope: Option<Arc<str>>,
         needs_profile: bool,
     ) -> Result<Principal, Error> {
         let profile = match &self.profiles {
-            Some(store) if needs_profile || lane.pool.credentials().mints() => {
+            Some(store) if needs_profile || upstream_state.client.credentials().mints() => {
                 Box::pin(store.get(caller)).await?
             }
             _ => caller.profile().clone(),
         };
-        let grant = lane.pool.credentials().grant(caller, scope);
+        let grant = upstream_state.client.credentials().grant(caller, scope);
         Ok(Principal { caller: caller.clone(), profile, grant })
     }
 
     pub(super) fn charges<'a>(
         &'a self,
         tool: &Tool,
-        lane: &'a Lane,
+        upstream_state: &'a UpstreamState,
         user: &UserId,
     ) -> Vec<Charge<'a>> {
-        rate::charges([self.tool_limits.get(&tool.name), lane.limits.as_ref()], user)
+        rate_limit::charges(
+            [self.tool_limits.get(&tool.name), upstream_state.limits.as_ref()],
+            user,
+        )
     }
 
     /// Drops every user's tokens, sessions and profile.
     pub(super) fn forget_everyone(&self) {
-        self.lanes.values().for_each(|lane| lane.pool.clear());
+        self.upstreams.values().for_each(|upstream_state| upstream_state.client.clear());
         self.profiles.iter().for_each(|profiles| profiles.forget_all());
         self.verifier.iter().for_each(|verifier| verifier.forget_all());
     }
 
-    pub(super) fn sweep_pools(&self) {
-        self.lanes.values().for_each(|lane| lane.pool.sweep());
+    pub(super) fn sweep_upstreams(&self) {
+        self.upstreams.values().for_each(|upstream_state| upstream_state.client.sweep());
     }
 
     pub(super) fn sweep_limits(&self) {
-        let of_upstreams = self.lanes.values().filter_map(|lane| lane.limits.as_ref());
+        let of_upstreams =
+            self.upstreams.values().filter_map(|upstream_state| upstream_state.limits.as_ref());
         of_upstreams.chain(self.tool_limits.values()).for_each(|limits| limits.sweep());
     }
 }

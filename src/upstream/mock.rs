@@ -4,42 +4,42 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 
-use super::refusal::Refusal;
-use super::{Access, Fault, Pool, Reply, Request};
-use crate::http::{Buffered, Failure};
+use super::error_response::ErrorResponse;
+use super::{AttemptError, Request, UpstreamClient, UpstreamResponse, UserAccess};
+use crate::http::{Buffered, HttpError};
 
 /// Called with each request that would have left, and the upstream's own headers.
 type Observer<'a> = &'a mut (dyn FnMut(&Request, HeaderMap) + Send);
 
-pub(crate) struct Script<'a> {
+pub(crate) struct MockUpstream<'a> {
     pub(crate) status: StatusCode,
     /// A `CallToolResult` for an MCP tool; the response body for a REST one.
     pub(crate) body: Bytes,
     pub(crate) observe: Mutex<Observer<'a>>,
 }
 
-impl Script<'_> {
+impl MockUpstream<'_> {
     pub(crate) async fn play(
         &self,
-        pool: &Pool,
-        access: &Access,
+        pool: &UpstreamClient,
+        access: &UserAccess,
         request: &Request<'_>,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<UpstreamResponse, AttemptError> {
         // A trusted value that a header needs refuses the call here as it would on the wire.
-        let headers = pool.site.headers(access)?;
+        let headers = pool.context.headers(access)?;
         (self.observe.lock())(request, headers);
         if !self.status.is_success() {
             let mut response = http::Response::new(self.body.clone());
             *response.status_mut() = self.status;
-            return Err(Refusal::read(response.into()).await?.into());
+            return Err(ErrorResponse::read(response.into()).await?.into());
         }
         if self.body.len() > pool.spec().max_response_bytes {
-            return Err(Failure::TooLarge(pool.spec().max_response_bytes).into());
+            return Err(HttpError::TooLarge(pool.spec().max_response_bytes).into());
         }
         let body = Buffered::unmetered(self.body.clone());
         Ok(match request {
-            Request::Mcp { .. } => Reply::mcp(body, 0),
-            Request::Rest(_) => Reply::rest(body),
+            Request::Mcp { .. } => UpstreamResponse::mcp(body, 0),
+            Request::Rest(_) => UpstreamResponse::rest(body),
         })
     }
 }

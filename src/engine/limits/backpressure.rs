@@ -32,7 +32,7 @@ const READ_TIME: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Default)]
-pub(crate) struct Outbox(Arc<Shared>);
+pub(crate) struct ResponseBackpressure(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
@@ -67,7 +67,7 @@ struct Entry {
     unsent: Mutex<Option<(Bytes, Pieces)>>,
 }
 
-impl Outbox {
+impl ResponseBackpressure {
     /// A reply this small neither counts nor waits: a socket's buffer takes it.
     pub(crate) const SMALL_BYTES: usize = 64 << 10;
 
@@ -106,7 +106,7 @@ impl Outbox {
         let account = state.users.entry(user.clone()).or_default();
         account.held += size;
         account.replies.push(entry.clone());
-        Unread(Arc::new(Charge { outbox: self.clone(), user: user.clone(), entry }))
+        Unread(Arc::new(Charge { backpressure: self.clone(), user: user.clone(), entry }))
     }
 }
 
@@ -202,14 +202,14 @@ impl AsRef<[u8]> for Chunk {
 }
 
 struct Charge {
-    outbox: Outbox,
+    backpressure: ResponseBackpressure,
     user: UserId,
     entry: Arc<Entry>,
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        let Shared { state, released } = &*self.outbox.0;
+        let Shared { state, released } = &*self.backpressure.0;
         let State { total, users } = &mut *state.lock();
         let Some(account) = users.get_mut(&self.user) else { return };
         match account.replies.iter().position(|reply| Arc::ptr_eq(reply, &self.entry)) {
@@ -235,7 +235,7 @@ mod tests {
     use bytes::Bytes;
     use tokio::time::{Instant, sleep};
 
-    use super::{GRACE, MAX_BYTES, Outbox, TOTAL_BYTES, USER_BYTES, Unread};
+    use super::{GRACE, MAX_BYTES, ResponseBackpressure, TOTAL_BYTES, USER_BYTES, Unread};
     use crate::caller::UserId;
 
     const MIB: usize = 1 << 20;
@@ -244,55 +244,56 @@ mod tests {
         UserId::new("issuer", "acme", &name.to_string())
     }
 
-    fn hold(outbox: &Outbox, name: impl ToString, size: usize) -> Unread {
-        outbox.hold(&user(name), size, once(Bytes::from(vec![0; size])))
+    fn hold(backpressure: &ResponseBackpressure, name: impl ToString, size: usize) -> Unread {
+        backpressure.hold(&user(name), size, once(Bytes::from(vec![0; size])))
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_call_waits_for_a_client_that_reads_and_is_refused_for_one_that_does_not() {
-        let (outbox, li, began) = (Outbox::default(), user("li"), Instant::now());
-        let reply = hold(&outbox, "li", USER_BYTES);
+        let (backpressure, li, began) =
+            (ResponseBackpressure::default(), user("li"), Instant::now());
+        let reply = hold(&backpressure, "li", USER_BYTES);
         let reading = async {
             for _ in reply {
                 sleep(Duration::from_millis(10)).await;
             }
         };
-        let (room, ()) = tokio::join!(outbox.wait_for_room(&li, MIB), reading);
+        let (room, ()) = tokio::join!(backpressure.wait_for_room(&li, MIB), reading);
         assert!(room.is_ok() && began.elapsed() > GRACE * 2);
 
-        let (_unread, began) = (hold(&outbox, "li", USER_BYTES), Instant::now());
-        assert!(outbox.wait_for_room(&li, MIB).await.unwrap_err().is_retryable());
-        outbox.wait_for_room(&li, Outbox::SMALL_BYTES).await.unwrap();
-        outbox.wait_for_room(&user("wang"), MIB).await.unwrap();
+        let (_unread, began) = (hold(&backpressure, "li", USER_BYTES), Instant::now());
+        assert!(backpressure.wait_for_room(&li, MIB).await.unwrap_err().is_retryable());
+        backpressure.wait_for_room(&li, ResponseBackpressure::SMALL_BYTES).await.unwrap();
+        backpressure.wait_for_room(&user("wang"), MIB).await.unwrap();
         assert_eq!(began.elapsed(), GRACE);
     }
 
     #[tokio::test(start_paused = true)]
     async fn full_memory_drops_a_heavy_users_reply_and_goes_on_counting_it_against_them() {
-        let outbox = Outbox::default();
-        let mut light = hold(&outbox, "light", MIB);
+        let backpressure = ResponseBackpressure::default();
+        let mut light = hold(&backpressure, "light", MIB);
         let mut heavy = Vec::new();
         for name in 0..TOTAL_BYTES / USER_BYTES {
             sleep(GRACE).await;
-            heavy.push(hold(&outbox, name, USER_BYTES));
+            heavy.push(hold(&backpressure, name, USER_BYTES));
         }
         let began = Instant::now();
-        outbox.wait_for_room(&user("wang"), MIB).await.unwrap();
+        backpressure.wait_for_room(&user("wang"), MIB).await.unwrap();
         assert_eq!(began.elapsed(), Duration::ZERO);
         assert!(light.all(|chunk| chunk.is_ok()));
         let dropped: Vec<_> = heavy.iter_mut().map(|it| it.next().unwrap().is_err()).collect();
         assert_eq!(dropped, [true, false, false, false]);
 
-        outbox.wait_for_room(&user(0), MIB).await.unwrap_err();
+        backpressure.wait_for_room(&user(0), MIB).await.unwrap_err();
         drop((light, heavy));
-        outbox.wait_for_room(&user(0), MIB).await.unwrap();
-        assert!(outbox.0.state.lock().users.is_empty());
+        backpressure.wait_for_room(&user(0), MIB).await.unwrap();
+        assert!(backpressure.0.state.lock().users.is_empty());
     }
 
     #[tokio::test(start_paused = true)]
     async fn replies_that_never_waited_are_bounded_too() {
-        let outbox = Outbox::default();
-        let _unread: Vec<_> = (0..300).map(|_| hold(&outbox, "li", MIB)).collect();
-        assert_eq!(outbox.0.state.lock().total, MAX_BYTES);
+        let backpressure = ResponseBackpressure::default();
+        let _unread: Vec<_> = (0..300).map(|_| hold(&backpressure, "li", MIB)).collect();
+        assert_eq!(backpressure.0.state.lock().total, MAX_BYTES);
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::link::Outcome;
+use super::connection::RpcResult;
 use super::streamable::Endpoint;
-use super::{Access, Cause, Fault, Site};
+use super::{AttemptError, Cause, UpstreamContext, UserAccess};
 use crate::mcp::{Request, Revision, code};
 
 const PROBE_WAIT: Duration = Duration::from_millis(500);
@@ -16,10 +16,10 @@ const MAX_PROBE_TIME: Duration = Duration::from_secs(5);
 
 /// The revision to speak, from a server's answer to `server/discover`. Older servers refuse it in
 /// every imaginable way, so all that is not plainly of the new era means the old.
-pub(super) fn from_discovery(outcome: &Outcome) -> Revision {
+pub(super) fn from_discovery(outcome: &RpcResult) -> Revision {
     let offered = match outcome {
         Ok(reply) => Revision::known(reply.parse().unwrap_or_default().get("supportedVersions")),
-        Err(refusal) => match &refusal.rpc {
+        Err(error_response) => match &error_response.rpc {
             Some(error) if error.code == code::UNSUPPORTED_VERSION => error.supported.clone(),
             Some(error) if error.is_stateless_era() => vec![Revision::LATEST],
             _ => Vec::new(),
@@ -30,38 +30,44 @@ pub(super) fn from_discovery(outcome: &Outcome) -> Revision {
 
 /// The revision of a Streamable HTTP server, which is asked once and then remembered. `None` where it
 /// stays silent, as some older servers do on a method that they do not know.
-pub(super) async fn of_endpoint(
-    site: &Arc<Site>,
+pub(super) async fn detect_revision(
+    context: &Arc<UpstreamContext>,
     url: &Url,
-    access: &Access,
-    patience: Duration,
-) -> Result<Option<Revision>, Fault> {
-    if let Some(revision) = site.era() {
+    access: &UserAccess,
+    time_limit: Duration,
+) -> Result<Option<Revision>, AttemptError> {
+    if let Some(revision) = context.era() {
         return Ok(Some(revision));
     }
     let probing =
-        tokio::time::timeout((patience / 2).min(MAX_PROBE_TIME), probe(site, url, access));
+        tokio::time::timeout((time_limit / 2).min(MAX_PROBE_TIME), probe(context, url, access));
     Box::pin(probing).await.ok().transpose()
 }
 
-async fn probe(site: &Arc<Site>, url: &Url, access: &Access) -> Result<Revision, Fault> {
+async fn probe(
+    context: &Arc<UpstreamContext>,
+    url: &Url,
+    access: &UserAccess,
+) -> Result<Revision, AttemptError> {
     // Calls that arrive together share one probe, but do not wait long for another user's.
-    let _turn = tokio::time::timeout(PROBE_WAIT, site.probing.lock()).await;
-    if let Some(revision) = site.era() {
+    let _turn = tokio::time::timeout(PROBE_WAIT, context.probing.lock()).await;
+    if let Some(revision) = context.era() {
         return Ok(revision);
     }
-    let endpoint = Endpoint::stateless(site, url, access.user(), site.headers(access)?);
-    let revision = match endpoint.request(site.request_id(), Request::Discover).await {
+    let endpoint = Endpoint::stateless(context, url, access.user(), context.headers(access)?);
+    let revision = match endpoint.request(context.request_id(), Request::Discover).await {
         // Some older servers fail on a method that they do not know, but so does a new one that is
         // unwell: try the handshake, and ask again next time.
-        Ok(Err(refusal)) if refusal.status >= 500 => return Ok(Revision::LATEST_WITH_HANDSHAKE),
+        Ok(Err(error_response)) if error_response.status >= 500 => {
+            return Ok(Revision::LATEST_WITH_HANDSHAKE);
+        }
         Ok(outcome) => from_discovery(&outcome),
-        Err(Fault { cause: Cause::Garbled, .. }) => Revision::LATEST_WITH_HANDSHAKE,
-        Err(fault) => return Err(fault),
+        Err(AttemptError { cause: Cause::Malformed, .. }) => Revision::LATEST_WITH_HANDSHAKE,
+        Err(attempt_error) => return Err(attempt_error),
     };
-    site.learn_era(Some(revision));
+    context.set_revision(Some(revision));
     tracing::debug!(
-        upstream = site.spec.name,
+        upstream = context.spec.name,
         revision = revision.as_str(),
         "detected the MCP era"
     );

@@ -4,11 +4,11 @@ use std::sync::atomic::AtomicBool;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::{Fault, RestRequest};
+use super::{AttemptError, RestRequest};
 use crate::catalog::McpTarget;
-use crate::http::{Buffered, Share};
+use crate::http::{Buffered, Reservation};
 use crate::json::Json;
-use crate::projection::Answer;
+use crate::projection::ResponseBody;
 
 /// A tool's target with one call's values filled in.
 pub(crate) enum Request<'a> {
@@ -17,14 +17,14 @@ pub(crate) enum Request<'a> {
 }
 
 /// What a transport needs to know of the call, beside its request.
-pub(crate) struct Dispatch<'a> {
+pub(crate) struct SendOptions<'a> {
     pub(crate) read_only: bool,
     pub(crate) traceparent: Option<&'a str>,
     /// Set just before the request leaves. After that, a write that gets no answer may have happened.
     pub(crate) sent: &'a AtomicBool,
 }
 
-impl Dispatch<'_> {
+impl SendOptions<'_> {
     pub(super) fn headers(&self) -> HeaderMap {
         let value = self.traceparent.and_then(|value| HeaderValue::from_str(value).ok());
         value.map(|value| (HeaderName::from_static("traceparent"), value)).into_iter().collect()
@@ -32,13 +32,13 @@ impl Dispatch<'_> {
 }
 
 /// An upstream's answer, not yet projected.
-pub(crate) struct Reply {
+pub(crate) struct UpstreamResponse {
     message: Buffered,
     /// Where the result begins in an MCP message. A REST body has none.
     result_start: Option<usize>,
 }
 
-impl Reply {
+impl UpstreamResponse {
     pub(super) fn mcp(message: Buffered, result_start: usize) -> Self {
         Self { message, result_start: Some(result_start) }
     }
@@ -47,11 +47,11 @@ impl Reply {
         Self { message: body, result_start: None }
     }
 
-    pub(crate) fn answer(&self) -> Answer<'_> {
+    pub(crate) fn answer(&self) -> ResponseBody<'_> {
         if self.result_start.is_some() {
-            Answer::Mcp(self.result())
+            ResponseBody::Mcp(self.result())
         } else {
-            Answer::Rest(self.result())
+            ResponseBody::Rest(self.result())
         }
     }
 
@@ -60,8 +60,8 @@ impl Reply {
     }
 
     /// Frees the answer, and keeps its part of the budget.
-    pub(crate) fn into_share(self) -> Share {
-        self.message.share
+    pub(crate) fn into_reservation(self) -> Reservation {
+        self.message.reservation
     }
 
     pub(super) fn result(&self) -> &[u8] {
@@ -69,8 +69,8 @@ impl Reply {
     }
 
     /// For the small results that the client reads itself.
-    pub(super) fn parse(&self) -> Result<Json, Fault> {
+    pub(super) fn parse(&self) -> Result<Json, AttemptError> {
         Json::parse_prefix(self.result(), 256)
-            .map_err(|_| Fault::unexpected("the result is not JSON"))
+            .map_err(|_| AttemptError::unexpected("the result is not JSON"))
     }
 }

@@ -11,8 +11,8 @@ use reqwest::Response;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::child::History;
-use super::{Fault, Services};
+use super::child_process::ChildHistory;
+use super::{AttemptError, SharedResources};
 use crate::background::Background;
 use crate::caller::UserId;
 use crate::catalog::{SessionMode, Upstream};
@@ -23,65 +23,67 @@ use crate::mcp::Revision;
 use crate::mcp::header::Mirrors;
 
 /// How long a request that nobody waits for may take: a cancellation, or a session's DELETE.
-const CHORE_TIMEOUT: Duration = Duration::from_secs(2);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// Shutting down may close 100,000 sessions, which must not mean as many sockets.
-const CONCURRENT_CHORES: usize = 32;
+const CONCURRENT_CLEANUPS: usize = 32;
 
 /// Whom a request is for, and with which token.
 #[derive(Clone)]
-pub(crate) struct Access {
+pub(crate) struct UserAccess {
     pub(crate) principal: Principal,
     pub(crate) token: Option<Token>,
 }
 
-impl Access {
+impl UserAccess {
     pub(super) fn user(&self) -> &UserId {
         self.principal.caller.id()
     }
 }
 
-pub(super) struct Site {
+pub(super) struct UpstreamContext {
     pub(super) spec: Arc<Upstream>,
     pub(super) credentials: Arc<Credentials>,
     pub(super) background: Background,
     /// One for each session, held until it has really closed.
-    pub(super) places: Arc<Semaphore>,
+    pub(super) session_slots: Arc<Semaphore>,
     pub(super) probing: tokio::sync::Mutex<()>,
-    pub(super) mirrors: Mutex<HashMap<String, Arc<Mirrors>>>,
-    pub(super) children: History,
+    pub(super) header_params: Mutex<HashMap<String, Arc<Mirrors>>>,
+    pub(super) children: ChildHistory,
     client: Arc<Client>,
     pub(super) budget: Arc<Account>,
     era: Mutex<Option<Revision>>,
     next_id: AtomicU64,
-    chores: Semaphore,
+    cleanup_permits: Semaphore,
 }
 
-impl Site {
+impl UpstreamContext {
     pub(super) fn new(
         spec: Arc<Upstream>,
-        services: &Services,
+        shared: &SharedResources,
         source: Option<Arc<dyn TokenSource>>,
     ) -> Self {
-        let client = services.clients.client(&spec.network, spec.uses_tls());
-        let background = services.background.clone();
+        let client = shared.clients.client(&spec.network, spec.uses_tls());
+        let background = shared.background.clone();
         Self {
             credentials: Arc::new(Credentials::new(
                 spec.clone(),
                 client.clone(),
                 source,
                 background.clone(),
-                services.mints.lock().entry(spec.name.clone()).or_default().clone(),
+                shared.mints.lock().entry(spec.name.clone()).or_default().clone(),
             )),
             background,
-            places: Arc::new(Semaphore::new(spec.session.max_sessions.min(Semaphore::MAX_PERMITS))),
+            session_slots: Arc::new(Semaphore::new(
+                spec.session.max_sessions.min(Semaphore::MAX_PERMITS),
+            )),
             probing: tokio::sync::Mutex::new(()),
-            mirrors: Mutex::default(),
-            children: History::default(),
+            header_params: Mutex::default(),
+            children: ChildHistory::default(),
             client,
-            budget: services.budget.account(),
+            budget: shared.budget.account(),
             era: Mutex::new(None),
             next_id: AtomicU64::new(1),
-            chores: Semaphore::new(CONCURRENT_CHORES),
+            cleanup_permits: Semaphore::new(CONCURRENT_CLEANUPS),
             spec,
         }
     }
@@ -92,15 +94,15 @@ impl Site {
     }
 
     /// Of no effect where the manifest names a revision.
-    pub(super) fn learn_era(&self, era: Option<Revision>) {
+    pub(super) fn set_revision(&self, era: Option<Revision>) {
         *self.era.lock() = era;
     }
 
-    pub(super) fn handshake_time(&self, patience: Duration) -> Duration {
+    pub(super) fn handshake_time(&self, time_limit: Duration) -> Duration {
         if self.spec.transport.is_stdio() {
-            patience.max(super::stdio::MIN_STARTUP_TIME)
+            time_limit.max(super::stdio::MIN_STARTUP_TIME)
         } else {
-            patience
+            time_limit
         }
     }
 
@@ -113,7 +115,7 @@ impl Site {
     }
 
     /// Whose session a request goes over: the caller's own, or nobody's where all share it.
-    pub(super) fn session_owner(&self, access: &Access) -> UserId {
+    pub(super) fn session_owner(&self, access: &UserAccess) -> UserId {
         match self.spec.session.mode {
             SessionMode::Shared => UserId::nobody(),
             _ => access.user().clone(),
@@ -121,7 +123,7 @@ impl Site {
     }
 
     /// The manifest's headers and the credential: what every request carries.
-    pub(super) fn headers(&self, access: &Access) -> Result<HeaderMap, Error> {
+    pub(super) fn headers(&self, access: &UserAccess) -> Result<HeaderMap, Error> {
         let mut headers = render_headers(&self.spec.headers, &access.principal.trusted())?;
         if let Some(token) = &access.token {
             headers.insert(self.credentials.header_name(), token.header_value());
@@ -135,25 +137,29 @@ impl Site {
         url: Url,
         headers: HeaderMap,
         body: Option<Vec<u8>>,
-    ) -> Result<Response, Fault> {
+    ) -> Result<Response, AttemptError> {
         Ok(self.client.send(method, url, headers, body).await?)
     }
 
     /// Runs a request that nobody waits for, and whose failure can only be logged.
-    pub(super) fn chore<F>(self: &Arc<Self>, what: &'static str, work: impl FnOnce(Arc<Self>) -> F)
-    where
-        F: Future<Output = Result<(), Fault>> + Send + 'static,
+    pub(super) fn spawn_cleanup<F>(
+        self: &Arc<Self>,
+        what: &'static str,
+        work: impl FnOnce(Arc<Self>) -> F,
+    ) where
+        F: Future<Output = Result<(), AttemptError>> + Send + 'static,
     {
-        let (site, work) = (self.clone(), Box::pin(work(self.clone())));
+        let (context, work) = (self.clone(), Box::pin(work(self.clone())));
         self.background.spawn(async move {
-            let _turn = site.chores.acquire().await;
-            let outcome = tokio::time::timeout(CHORE_TIMEOUT, work).await;
-            if let Err(fault) = outcome.unwrap_or_else(|_| Err(Fault::timeout("no answer in time")))
+            let _turn = context.cleanup_permits.acquire().await;
+            let outcome = tokio::time::timeout(CLEANUP_TIMEOUT, work).await;
+            if let Err(attempt_error) =
+                outcome.unwrap_or_else(|_| Err(AttemptError::timeout("no answer in time")))
             {
                 tracing::debug!(
-                    upstream = site.spec.name,
+                    upstream = context.spec.name,
                     "could not {what}: {}",
-                    fault.error.for_log()
+                    attempt_error.error.for_log()
                 );
             }
         });

@@ -23,15 +23,15 @@ const SEVERAL: usize = 3;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const MAX_WAIT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Breaker {
+pub(crate) struct CircuitBreaker {
     upstream: String,
     /// False for child processes: one may fail to start because of its own user's environment.
     has_one_address: bool,
-    run: Mutex<Run>,
+    run: Mutex<FailureRun>,
 }
 
 #[derive(Default)]
-struct Run {
+struct FailureRun {
     failures: u32,
     /// Each of these stops growing once it has widened.
     users: Vec<UserId>,
@@ -41,7 +41,7 @@ struct Run {
     open: Option<Open>,
 }
 
-impl Run {
+impl FailureRun {
     fn covers_all_callers(&self) -> bool {
         self.is_unreachable || self.tenants.len() >= SEVERAL
     }
@@ -78,16 +78,20 @@ struct Open {
     wait: Duration,
 }
 
-impl Breaker {
+impl CircuitBreaker {
     pub(crate) fn new(upstream: &str, has_one_address: bool) -> Self {
         Self { upstream: upstream.to_owned(), has_one_address, run: Mutex::default() }
     }
 
-    pub(crate) fn admit<'a>(&'a self, user: &'a UserId, tool: &'a str) -> Result<Pass<'a>, Error> {
+    pub(crate) fn admit<'a>(
+        &'a self,
+        user: &'a UserId,
+        tool: &'a str,
+    ) -> Result<BreakerPermit<'a>, Error> {
         let mut run = self.run.lock();
         let applies = run.open.is_some() && run.covers_user(user) && run.covers_tool(tool);
         let Some(open) = run.open.as_mut().filter(|_| applies) else {
-            return Ok(Pass { breaker: self, user, tool, is_probe: false });
+            return Ok(BreakerPermit { breaker: self, user, tool, is_probe: false });
         };
         let now = Instant::now();
         if now < open.until {
@@ -98,7 +102,7 @@ impl Breaker {
         }
         // Moving the time on now means that a probe that hangs or is dropped blocks nothing.
         open.until = now + open.wait;
-        Ok(Pass { breaker: self, user, tool, is_probe: true })
+        Ok(BreakerPermit { breaker: self, user, tool, is_probe: true })
     }
 
     pub(crate) fn state(&self) -> BreakerState {
@@ -111,14 +115,14 @@ impl Breaker {
     }
 }
 
-pub(crate) struct Pass<'a> {
-    breaker: &'a Breaker,
+pub(crate) struct BreakerPermit<'a> {
+    breaker: &'a CircuitBreaker,
     user: &'a UserId,
     tool: &'a str,
     is_probe: bool,
 }
 
-impl Pass<'_> {
+impl BreakerPermit<'_> {
     /// `cause` is how the call failed, if it did; `stage`, how far it got.
     pub(crate) fn report(self, cause: Option<Cause>, stage: Stage) {
         let upstream = &self.breaker.upstream;
@@ -158,14 +162,14 @@ impl Pass<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Breaker, Cause, FAILURES_TO_OPEN, FIRST_WAIT, Stage, UserId};
+    use super::{Cause, CircuitBreaker, FAILURES_TO_OPEN, FIRST_WAIT, Stage, UserId};
 
     fn user(tenant: &str, name: &str) -> UserId {
         UserId::new("", tenant, name)
     }
 
-    fn opened_by(calls: &[(&str, &str, &str)], cause: Cause) -> Breaker {
-        let breaker = Breaker::new("crm", true);
+    fn opened_by(calls: &[(&str, &str, &str)], cause: Cause) -> CircuitBreaker {
+        let breaker = CircuitBreaker::new("crm", true);
         for (tenant, name, tool) in calls.iter().cycle().take(FAILURES_TO_OPEN as usize) {
             breaker.admit(&user(tenant, name), tool).unwrap().report(Some(cause), Stage::Upstream);
         }

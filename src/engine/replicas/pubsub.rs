@@ -24,7 +24,7 @@ pub(super) const PUBLISH: &str = "publish logouts on its channel";
 struct Envelope {
     from: u64,
     /// `None` only tests the right to publish.
-    notice: Option<Revocation>,
+    revocation: Option<Revocation>,
 }
 
 /// Channels are not per database, as keys are, so its number keeps two deployments apart.
@@ -35,9 +35,9 @@ pub(super) fn channel(replicas: &Replicas) -> String {
 pub(super) async fn publish(
     replicas: &Replicas,
     redis: &mut MultiplexedConnection,
-    notice: Option<&Revocation>,
+    revocation: Option<&Revocation>,
 ) -> RedisResult<()> {
-    let envelope = Envelope { from: replicas.id, notice: notice.cloned() };
+    let envelope = Envelope { from: replicas.id, revocation: revocation.cloned() };
     let message = serde_json::to_string(&envelope).expect("strings always serialize");
     redis::cmd("PUBLISH").arg(channel(replicas)).arg(message).exec_async(redis).await
 }
@@ -85,7 +85,9 @@ async fn receive(subscription: PubSub, replicas: &Replicas, core: &Weak<Core>) {
         while let Some(message) = messages.next().await {
             match serde_json::from_slice::<Envelope>(message.get_payload_bytes()) {
                 Ok(envelope) if envelope.from == replicas.id => {}
-                Ok(envelope) => envelope.notice.iter().for_each(|notice| apply(core, notice)),
+                Ok(envelope) => {
+                    envelope.revocation.iter().for_each(|revocation| apply(core, revocation))
+                }
                 Err(_) => tracing::warn!(
                     "ignored a message on the replicas' channel that is not a notice"
                 ),
@@ -98,8 +100,8 @@ async fn receive(subscription: PubSub, replicas: &Replicas, core: &Weak<Core>) {
     }
 }
 
-fn apply(core: &Weak<Core>, notice: &Revocation) {
+fn apply(core: &Weak<Core>, revocation: &Revocation) {
     if let Some(core) = core.upgrade() {
-        core.apply_revocation(notice);
+        core.apply_revocation(revocation);
     }
 }

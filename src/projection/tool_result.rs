@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::fault::Fault;
+use super::error::ProjectError;
 use super::scan::{End, Scanner};
 use super::string::{self, Quoted};
 
-pub(super) enum Reply<'a> {
+pub(super) enum ResponseParts<'a> {
     Tool(ToolResult<'a>),
     Body(&'a [u8]),
 }
@@ -33,19 +33,19 @@ impl<'a> ToolResult<'a> {
     pub(super) fn read(
         bytes: &'a [u8],
         mut structured: impl FnMut(Scanner<'a>, usize) -> End,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, ProjectError> {
         const KNOWN: [&str; 4] = ["content", "structuredContent", "isError", "resultType"];
         let (json, mut result, mut seen) = (Scanner(bytes), Self::default(), [false; KNOWN.len()]);
         let start = json.past_spaces(0);
         if json.byte(start) != b'{' {
-            return Err(Fault::NotAToolResult);
+            return Err(ProjectError::NotAToolResult);
         }
         let read = json.members(start, |key, at| {
             let Some(known) = KNOWN.iter().position(|name| key.is(name)) else {
                 return json.skip(at, 0);
             };
             if std::mem::replace(&mut seen[known], true) {
-                return Err(Fault::Duplicate);
+                return Err(ProjectError::Duplicate);
             }
             match (KNOWN[known], json.byte(at)) {
                 ("structuredContent", _) => {
@@ -56,21 +56,21 @@ impl<'a> ToolResult<'a> {
                 ("content", b'[') => return json.items(at, |block| result.block(json, block)),
                 ("isError", first @ (b't' | b'f')) => result.is_error = first == b't',
                 ("resultType", b'"') if json.string(at)?.0.is("complete") => {}
-                ("resultType", _) => return Err(Fault::Incomplete),
-                _ => return Err(Fault::NotAToolResult),
+                ("resultType", _) => return Err(ProjectError::Incomplete),
+                _ => return Err(ProjectError::NotAToolResult),
             }
             json.skip(at, 0)
         });
         match read {
             Ok(_) if seen[..3].contains(&true) => Ok(result),
-            Ok(_) | Err(Fault::Syntax) => Err(Fault::NotAToolResult),
-            Err(fault) => Err(fault),
+            Ok(_) | Err(ProjectError::Syntax) => Err(ProjectError::NotAToolResult),
+            Err(error) => Err(error),
         }
     }
 
     fn block(&mut self, json: Scanner<'a>, at: usize) -> End {
         if json.byte(at) != b'{' {
-            return Err(Fault::NotAToolResult);
+            return Err(ProjectError::NotAToolResult);
         }
         let (mut kind, mut text, mut embedded) = (None, None, None);
         let end = json.members(at, |key, value| match json.byte(value) {
@@ -119,17 +119,21 @@ fn note_text<'a>(
         return json.skip(at, 0);
     }
     let (string, end) = string::pass_over(json.0, at)?;
-    if key.is("text") && text.replace(string).is_some() { Err(Fault::Duplicate) } else { Ok(end) }
+    if key.is("text") && text.replace(string).is_some() {
+        Err(ProjectError::Duplicate)
+    } else {
+        Ok(end)
+    }
 }
 
-fn join_lines<'a>(texts: impl Iterator<Item = Quoted<'a>>) -> Result<Cow<'a, [u8]>, Fault> {
+fn join_lines<'a>(texts: impl Iterator<Item = Quoted<'a>>) -> Result<Cow<'a, [u8]>, ProjectError> {
     let mut texts = texts.map(Quoted::decoded).collect::<Result<Vec<_>, _>>()?;
     Ok(if texts.len() == 1 { texts.remove(0) } else { texts.join(&b'\n').into() })
 }
 
-impl<'a> Reply<'a> {
+impl<'a> ResponseParts<'a> {
     /// The body, or the texts of the blocks with a line break between them.
-    pub(super) fn prose(&self) -> Result<Cow<'a, [u8]>, Fault> {
+    pub(super) fn prose(&self) -> Result<Cow<'a, [u8]>, ProjectError> {
         let result = match self {
             Self::Body(body) => return Ok(Cow::Borrowed(body)),
             Self::Tool(result) => result,
@@ -140,7 +144,7 @@ impl<'a> Reply<'a> {
             {
                 Ok(Cow::default())
             }
-            [] => Err(Fault::NoText),
+            [] => Err(ProjectError::NoText),
             _ => join_lines(result.texts()),
         }
     }

@@ -12,7 +12,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Fault, Site};
+use super::{AttemptError, UpstreamContext};
 use crate::caller::UserId;
 use crate::catalog::Command;
 use crate::template::{Part, Scope};
@@ -48,20 +48,20 @@ const STDERR_TAIL: usize = 2048;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 /// Crashes this far apart are not a run.
-const FORGIVEN_AFTER: Duration = Duration::from_secs(30);
+const BACKOFF_RESET_AFTER: Duration = Duration::from_secs(30);
 
 /// What an upstream's children have left behind.
 #[derive(Default)]
-pub(super) struct History {
+pub(super) struct ChildHistory {
     /// For each session owner: the length of their current run of crashes, and the time of its last.
     crashes: Mutex<HashMap<UserId, (u32, Instant)>>,
     stderr: Mutex<VecDeque<u8>>,
 }
 
-impl History {
+impl ChildHistory {
     pub(super) fn record_crash(&self, owner: &UserId) {
         let mut crashes = self.crashes.lock();
-        crashes.retain(|_, (_, last)| last.elapsed() < FORGIVEN_AFTER);
+        crashes.retain(|_, (_, last)| last.elapsed() < BACKOFF_RESET_AFTER);
         let run = crashes.get(owner).map_or(0, |(run, _)| *run);
         crashes.insert(owner.clone(), (run + 1, Instant::now()));
     }
@@ -94,14 +94,14 @@ pub(super) struct Child {
 
 impl Child {
     pub(super) fn spawn(
-        site: &Arc<Site>,
+        context: &Arc<UpstreamContext>,
         spec: &Command,
         env: &[(&str, String)],
-    ) -> Result<(Self, ChildStdin, ChildStdout), Fault> {
+    ) -> Result<(Self, ChildStdin, ChildStdout), AttemptError> {
         let argv = spec.argv.iter().filter_map(|word| word.render(&Scope::default()).transpose());
         let argv = argv.collect::<Result<Vec<_>, _>>()?;
         let (program, arguments) =
-            argv.split_first().ok_or_else(|| Fault::unreachable("no command"))?;
+            argv.split_first().ok_or_else(|| AttemptError::unreachable("no command"))?;
         let mut command = CommandWrap::with_new(program, |command| {
             command.args(arguments).env_clear();
             command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
@@ -124,13 +124,13 @@ impl Child {
                 }
                 _ => "command",
             };
-            Fault::unreachable(format_args!("cannot start `{name}`: {error}"))
+            AttemptError::unreachable(format_args!("cannot start `{name}`: {error}"))
         })?;
         let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
-            return Err(Fault::unreachable("the child has no pipes"));
+            return Err(AttemptError::unreachable("the child has no pipes"));
         };
-        let draining = AbortOnDropHandle::new(tokio::spawn(drain(site.clone(), stderr)));
+        let draining = AbortOnDropHandle::new(tokio::spawn(drain(context.clone(), stderr)));
         let child = Self {
             #[cfg(unix)]
             group: process.id().and_then(|id| id.try_into().ok()).map(nix::unistd::Pid::from_raw),
@@ -179,10 +179,10 @@ impl Drop for Child {
 }
 
 /// A full pipe would block the child. What it wrote is not logged, since it may hold data.
-async fn drain(site: Arc<Site>, mut stderr: ChildStderr) {
+async fn drain(context: Arc<UpstreamContext>, mut stderr: ChildStderr) {
     let mut chunk = vec![0; 8 * 1024];
     while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
-        let mut tail = site.children.stderr.lock();
+        let mut tail = context.children.stderr.lock();
         tail.extend(&chunk[..read]);
         let excess = tail.len().saturating_sub(STDERR_TAIL);
         tail.drain(..excess);

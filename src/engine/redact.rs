@@ -9,29 +9,37 @@ use crate::catalog::Tool;
 use crate::error::Error;
 use crate::projection::error_message;
 use crate::secret::Secret;
-use crate::upstream::{Access, Fault};
+use crate::upstream::{AttemptError, UserAccess};
 
 const MAX_SHOWN_CHARS: usize = 500;
 
 /// Adds the upstream's message to the error where the tool asks for it, and to no log. The data that
 /// came with the message has passed no projection, so it is never shown.
-pub(super) fn disclose(
+pub(super) fn redact(
     tool: &Tool,
-    fault: Fault,
-    access: &Access,
+    attempt_error: AttemptError,
+    access: &UserAccess,
     secrets: impl FnOnce() -> Vec<Secret>,
-) -> Fault {
-    let said = fault.said.as_deref().filter(|_| tool.shows_errors).map(error_message);
-    let Some(said) = said.filter(|said| !said.is_empty()) else { return fault };
+) -> AttemptError {
+    let said =
+        attempt_error.upstream_text.as_deref().filter(|_| tool.shows_errors).map(error_message);
+    let Some(said) = said.filter(|said| !said.is_empty()) else { return attempt_error };
     let (secrets, principal) = (secrets(), &access.principal);
     let profiles = principal.profile.values().chain(principal.caller.profile().values());
-    let cleared = strike(&unescape(&said), secrets.iter().map(Secret::expose).chain(profiles));
+    let cleared =
+        redact_values(&unescape(&said), secrets.iter().map(Secret::expose).chain(profiles));
     let mut shown: String = cleared.trim().chars().take(MAX_SHOWN_CHARS).collect();
     if shown.len() < cleared.trim().len() {
         shown.push('…');
     }
-    let error = Error::new(fault.error.code(), format!("{}: {shown}", fault.error.message()));
-    Fault { error: error.logged_as(fault.error.for_log().to_owned()), ..fault }
+    let error = Error::new(
+        attempt_error.error.code(),
+        format!("{}: {shown}", attempt_error.error.message()),
+    );
+    AttemptError {
+        error: error.logged_as(attempt_error.error.for_log().to_owned()),
+        ..attempt_error
+    }
 }
 
 /// Undoes the escapes that JSON and HTML writers use where none is needed, behind which a token or an
@@ -51,7 +59,7 @@ fn unescape(text: &str) -> Cow<'_, str> {
 
 /// Replaces each hidden value, in any case and also as a URL would spell it, and every URL. It
 /// stops once it has more than can be shown.
-fn strike<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
+fn redact_values<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
     let spellings = |value: &str| {
         [value.to_owned(), url::form_urlencoded::byte_serialize(value.as_bytes()).collect()]
     };
@@ -82,13 +90,13 @@ fn strike<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::{strike, unescape};
+    use super::{redact_values, unescape};
 
     #[test]
     fn escapes_hide_nothing_even_in_json_that_is_cut_short() {
         let said = r#"{"m":"tok\/1\u003d li\\u0040x.com li&#64;x.com \u674e"#;
         assert_eq!(
-            strike(&unescape(said), ["tok/1=", "li@x.com"].into_iter()),
+            redact_values(&unescape(said), ["tok/1=", "li@x.com"].into_iter()),
             r#"{"m":"*** *** *** 李"#
         );
     }
@@ -97,6 +105,9 @@ mod tests {
     fn hidden_values_are_struck_in_every_spelling() {
         let said = "用户 Li@Example.com (li%40example.com), token abc-123 at https://crm.internal/x?y\nfailed";
         let hidden = ["abc", "abc-123", "li@example.com", ""];
-        assert_eq!(strike(said, hidden.into_iter()), "用户 *** (***), token *** at *** failed");
+        assert_eq!(
+            redact_values(said, hidden.into_iter()),
+            "用户 *** (***), token *** at *** failed"
+        );
     }
 }

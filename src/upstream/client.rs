@@ -8,13 +8,16 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::link::{self, Link};
-use super::sessions::Sessions;
-use super::{Access, Dispatch, Fault, Lease, Reply, Request, Site, era, rest, tools};
+use super::connection::{self, Connection};
+use super::session_pool::SessionPool;
+use super::{
+    AttemptError, Lease, Request, SendOptions, UpstreamContext, UpstreamResponse, UserAccess, rest,
+    tools, version_negotiation,
+};
 use crate::background::Background;
 use crate::caller::UserId;
 use crate::catalog::{Transport, Upstream};
-use crate::credential::{Credentials, Principal, Provenance, Ticket, Token, TokenSource};
+use crate::credential::{Credentials, Principal, RevocationFlags, Token, TokenOrigin, TokenSource};
 use crate::http::{Budget, Clients};
 use crate::json::Json;
 use crate::mcp::Revision;
@@ -23,7 +26,7 @@ use crate::secret::Secret;
 use crate::template::Part;
 
 /// What the pools of all upstreams share.
-pub(crate) struct Services {
+pub(crate) struct SharedResources {
     pub(crate) clients: Clients,
     pub(crate) budget: Budget,
     pub(crate) background: Background,
@@ -32,61 +35,69 @@ pub(crate) struct Services {
 }
 
 /// Dropping it closes its sessions, each once its last call has ended.
-pub(crate) struct Pool {
-    pub(super) site: Arc<Site>,
-    sessions: Sessions,
+pub(crate) struct UpstreamClient {
+    pub(super) context: Arc<UpstreamContext>,
+    sessions: SessionPool,
 }
 
-impl Pool {
+impl UpstreamClient {
     pub(crate) fn new(
         spec: Arc<Upstream>,
-        services: &Services,
+        shared: &SharedResources,
         source: Option<Arc<dyn TokenSource>>,
     ) -> Self {
-        Self { site: Arc::new(Site::new(spec, services, source)), sessions: Sessions::default() }
+        Self {
+            context: Arc::new(UpstreamContext::new(spec, shared, source)),
+            sessions: SessionPool::default(),
+        }
     }
 
     pub(crate) fn spec(&self) -> &Arc<Upstream> {
-        &self.site.spec
+        &self.context.spec
     }
 
     pub(crate) fn credentials(&self) -> &Credentials {
-        &self.site.credentials
+        &self.context.credentials
     }
 
     pub(crate) async fn token(
         &self,
         principal: &Principal,
-        ticket: &Ticket,
-        patience: Duration,
-    ) -> Result<Option<(Token, Provenance)>, Fault> {
-        self.site.credentials.token(principal, ticket, patience).await.map_err(Fault::minting)
+        revoked: &RevocationFlags,
+        time_limit: Duration,
+    ) -> Result<Option<(Token, TokenOrigin)>, AttemptError> {
+        self.context
+            .credentials
+            .token(principal, revoked, time_limit)
+            .await
+            .map_err(AttemptError::minting)
     }
 
     /// The longest that opening a session may take.
     pub(crate) fn startup_time(&self) -> Duration {
-        self.site.handshake_time(self.site.spec.timeout)
+        self.context.handshake_time(self.context.spec.timeout)
     }
 
     /// The session that this call belongs in, opened if need be.
     pub(crate) async fn session(
         &self,
-        access: &Access,
-        ticket: &Ticket,
-        patience: Duration,
-    ) -> Result<Lease<'_>, Fault> {
-        let site = &self.site;
-        let lease = |revision| self.sessions.lease(site, access, ticket, revision, patience);
-        match &site.spec.transport {
+        access: &UserAccess,
+        revoked: &RevocationFlags,
+        time_limit: Duration,
+    ) -> Result<Lease<'_>, AttemptError> {
+        let context = &self.context;
+        let lease = |revision| self.sessions.lease(context, access, revoked, revision, time_limit);
+        match &context.spec.transport {
             Transport::Rest(_) => Ok(Lease::none()),
-            Transport::Sse(_) | Transport::Stdio(_) => lease(site.era()).await,
+            Transport::Sse(_) | Transport::Stdio(_) => lease(context.era()).await,
             Transport::StreamableHttp(url) => {
-                match era::of_endpoint(site, url, access, patience).await? {
+                match version_negotiation::detect_revision(context, url, access, time_limit).await?
+                {
                     Some(revision) if revision.is_stateless() => Ok(Lease::none()),
                     // Silence proves nothing until a handshake succeeds: the server may be unwell.
                     revision => lease(revision).await.inspect(|_| {
                         if revision.is_none() {
-                            site.learn_era(Some(Revision::LATEST_WITH_HANDSHAKE));
+                            context.set_revision(Some(Revision::LATEST_WITH_HANDSHAKE));
                         }
                     }),
                 }
@@ -97,14 +108,14 @@ impl Pool {
     pub(crate) async fn send(
         &self,
         lease: &Lease<'_>,
-        access: &Access,
+        access: &UserAccess,
         request: &Request<'_>,
-        dispatch: &Dispatch<'_>,
-    ) -> Result<Reply, Fault> {
+        options: &SendOptions<'_>,
+    ) -> Result<UpstreamResponse, AttemptError> {
         match request {
-            Request::Rest(request) => rest::send(&self.site, access, request, dispatch).await,
+            Request::Rest(request) => rest::send(&self.context, access, request, options).await,
             Request::Mcp { target, arguments } => {
-                tools::call(&self.channel(lease, access), target, arguments, dispatch).await
+                tools::call(&self.channel(lease, access), target, arguments, options).await
             }
         }
     }
@@ -113,27 +124,27 @@ impl Pool {
     pub(crate) async fn list_tools(
         &self,
         lease: &Lease<'_>,
-        access: &Access,
-    ) -> Result<Vec<Json>, Fault> {
+        access: &UserAccess,
+    ) -> Result<Vec<Json>, AttemptError> {
         tools::list(&self.channel(lease, access)).await
     }
 
     /// The MCP revision that a lease speaks; `None` for REST.
     pub(crate) fn revision(&self, lease: &Lease) -> Option<Revision> {
-        self.site
+        self.context
             .spec
             .transport
             .is_mcp()
-            .then(|| lease.link().map_or(Revision::LATEST, Link::revision))
+            .then(|| lease.connection().map_or(Revision::LATEST, Connection::revision))
     }
 
-    fn channel<'a>(&'a self, lease: &'a Lease, access: &'a Access) -> link::Channel<'a> {
-        link::Channel { site: &self.site, session: lease.session(), access }
+    fn channel<'a>(&'a self, lease: &'a Lease, access: &'a UserAccess) -> connection::Channel<'a> {
+        connection::Channel { context: &self.context, session: lease.session(), access }
     }
 
     /// Every secret that a request for this user or their token carries, to strike from an upstream's error text.
-    pub(crate) fn secrets(&self, lease: &Lease, access: &Access) -> Vec<Secret> {
-        let in_manifest = self.site.spec.parts().filter_map(|part| match part {
+    pub(crate) fn secrets(&self, lease: &Lease, access: &UserAccess) -> Vec<Secret> {
+        let in_manifest = self.context.spec.parts().filter_map(|part| match part {
             Part::Secret(source) => Some(source.current()),
             _ => None,
         });
@@ -143,14 +154,14 @@ impl Pool {
         ];
         in_manifest
             .chain(tokens.into_iter().flatten())
-            .chain(lease.link().and_then(Link::id))
+            .chain(lease.connection().and_then(Connection::id))
             .collect()
     }
 
     pub(crate) fn logout(&self, user: &UserId) {
         // Sessions first: one may need the user's newest token to close with.
         self.sessions.close_user(user);
-        self.site.credentials.cache().forget(user);
+        self.context.credentials.cache().forget(user);
     }
 
     pub(crate) fn end_conversation(&self, user: &UserId, conversation: &str) {
@@ -160,31 +171,36 @@ impl Pool {
     /// Drops every token and closes every session.
     pub(crate) fn clear(&self) {
         self.sessions.close_all();
-        self.site.credentials.cache().clear();
+        self.context.credentials.cache().clear();
     }
 
     /// Lets go of idle sessions and spent tokens.
     pub(crate) fn sweep(&self) {
-        self.sessions.close_idle(self.site.spec.session.idle_timeout);
-        self.site.credentials.cache().sweep();
+        self.sessions.close_idle(self.context.spec.session.idle_timeout);
+        self.context.credentials.cache().sweep();
     }
 
     /// Counts those that are still opening or closing.
     pub(crate) fn open_sessions(&self) -> usize {
-        self.site.spec.session.max_sessions.saturating_sub(self.site.places.available_permits())
+        self.context
+            .spec
+            .session
+            .max_sessions
+            .saturating_sub(self.context.session_slots.available_permits())
     }
 
     /// Whether a call may have to wait for another's session to close.
     pub(crate) fn is_crowded(&self) -> bool {
-        self.site.places.available_permits() <= self.site.spec.session.max_sessions / SHARES
+        self.context.session_slots.available_permits()
+            <= self.context.spec.session.max_sessions / SHARES
     }
 
     pub(crate) fn has_waited_for_memory_since(&self, time: Instant) -> bool {
-        self.site.budget.has_waited_since(time)
+        self.context.budget.has_waited_since(time)
     }
 
     /// The end of what this upstream's children wrote to stderr. It may hold anybody's data.
     pub(crate) fn stderr_tail(&self) -> String {
-        self.site.children.stderr_tail()
+        self.context.children.stderr_tail()
     }
 }

@@ -14,11 +14,11 @@ use crate::error::{Error, ErrorCode};
 /// One user gets this fraction of the seats, and of the queue.
 const SHARES: usize = 4;
 /// The queue holds this many calls for each seat, and at least `MIN_QUEUE`.
-const QUEUE_PER_SEAT: usize = 4;
+const QUEUE_PER_SLOT: usize = 4;
 const MIN_QUEUE: usize = 128;
 
-pub(crate) struct Gate {
-    seats: Semaphore,
+pub(crate) struct ConcurrencyLimiter {
+    slots: Semaphore,
     size: usize,
     share: usize,
     queue: usize,
@@ -32,14 +32,14 @@ struct State {
     users: HashMap<UserId, (usize, Arc<Semaphore>)>,
 }
 
-impl Gate {
+impl ConcurrencyLimiter {
     pub(crate) fn new(max_concurrency: usize, shared_out: usize) -> Self {
-        let size = max_concurrency.clamp(1, Semaphore::MAX_PERMITS / (2 * QUEUE_PER_SEAT));
+        let size = max_concurrency.clamp(1, Semaphore::MAX_PERMITS / (2 * QUEUE_PER_SLOT));
         Self {
-            seats: Semaphore::new(size),
+            slots: Semaphore::new(size),
             size,
             share: (shared_out.min(size) / SHARES).max(1),
-            queue: (size * QUEUE_PER_SEAT).max(MIN_QUEUE),
+            queue: (size * QUEUE_PER_SLOT).max(MIN_QUEUE),
             state: Mutex::default(),
         }
     }
@@ -50,11 +50,11 @@ impl Gate {
     }
 
     pub(crate) fn in_flight(&self) -> usize {
-        self.size - self.seats.available_permits()
+        self.size - self.slots.available_permits()
     }
 
     /// Takes a place in the queue, or refuses at once.
-    pub(crate) fn join<'a>(&'a self, user: &'a UserId) -> Result<Seat<'a>, Error> {
+    pub(crate) fn join<'a>(&'a self, user: &'a UserId) -> Result<Permit<'a>, Error> {
         let Self { share, queue, .. } = *self;
         let mut state = self.state.lock();
         if state.present >= self.size + queue {
@@ -72,7 +72,7 @@ impl Gate {
         *present += 1;
         let own = own.clone();
         state.present += 1;
-        Ok(Seat { gate: self, user, own, permits: None })
+        Ok(Permit { gate: self, user, own, permits: None })
     }
 }
 
@@ -81,22 +81,22 @@ fn full(message: &'static str) -> Error {
 }
 
 /// A place in the queue, and then at the upstream.
-pub(crate) struct Seat<'a> {
-    gate: &'a Gate,
+pub(crate) struct Permit<'a> {
+    gate: &'a ConcurrencyLimiter,
     user: &'a UserId,
     own: Arc<Semaphore>,
     permits: Option<(OwnedSemaphorePermit, SemaphorePermit<'a>)>,
 }
 
-impl Seat<'_> {
+impl Permit<'_> {
     pub(crate) async fn wait(&mut self) {
         // The user's own share first, so that their backlog does not stand in everybody's line.
         let own = self.own.clone().acquire_owned().await.ok();
-        self.permits = own.zip(self.gate.seats.acquire().await.ok());
+        self.permits = own.zip(self.gate.slots.acquire().await.ok());
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.permits = None;
         let mut state = self.gate.state.lock();

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::error::{Error, ErrorCode};
-use crate::http::Failure;
+use crate::http::HttpError;
 use crate::mcp::RpcError;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,7 +17,7 @@ pub(crate) enum Cause {
     /// The request may have arrived, and no definite answer came.
     Broken,
     /// Something came that is no answer. The upstream is there, and asking again would not help.
-    Garbled,
+    Malformed,
     /// The token service could not be reached. That says nothing about the upstream.
     TokenService,
     /// The deadline passed.
@@ -38,15 +38,15 @@ pub(crate) enum Effect {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Fault {
+pub(crate) struct AttemptError {
     pub(crate) cause: Cause,
     pub(crate) effect: Effect,
     pub(crate) error: Error,
     /// What the upstream itself said: unprojected data, for `result.errors: show` alone.
-    pub(crate) said: Option<String>,
+    pub(crate) upstream_text: Option<String>,
 }
 
-impl Fault {
+impl AttemptError {
     fn new(cause: Cause, code: ErrorCode, message: &'static str, detail: impl Display) -> Self {
         let effect = match cause {
             Cause::Unauthorized | Cause::Final => Effect::Answered,
@@ -74,14 +74,14 @@ impl Fault {
         Self::new(Cause::Final, ErrorCode::UpstreamDenied, "the upstream refuses this user", detail)
     }
 
-    pub(crate) fn failed(detail: impl Display, said: String) -> Self {
-        let fault = Self::new(
+    pub(crate) fn failed(detail: impl Display, upstream_text: String) -> Self {
+        let attempt_error = Self::new(
             Cause::Final,
             ErrorCode::UpstreamError,
             "the tool reported a failure",
             detail,
         );
-        Self { said: Some(said), ..fault }
+        Self { upstream_text: Some(upstream_text), ..attempt_error }
     }
 
     pub(crate) fn timeout(detail: impl Display) -> Self {
@@ -117,7 +117,7 @@ impl Fault {
 
     pub(super) fn unexpected(detail: impl Display) -> Self {
         let message = "the upstream's answer does not fit the protocol";
-        Self::new(Cause::Garbled, ErrorCode::UnexpectedResult, message, detail)
+        Self::new(Cause::Malformed, ErrorCode::UnexpectedResult, message, detail)
     }
 
     /// A mistake in the manifest that only shows on the wire. The message says how to mend it.
@@ -136,19 +136,19 @@ impl Fault {
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for AttemptError {
     fn from(error: Error) -> Self {
-        Self { cause: Cause::Final, effect: Effect::Answered, error, said: None }
+        Self { cause: Cause::Final, effect: Effect::Answered, error, upstream_text: None }
     }
 }
 
-impl From<Failure> for Fault {
-    fn from(failure: Failure) -> Self {
+impl From<HttpError> for AttemptError {
+    fn from(failure: HttpError) -> Self {
         match failure {
-            Failure::Connect(_) => Self::unreachable(failure),
-            Failure::Broken(_) => Self::broken(failure),
-            Failure::Undecodable => Self::unexpected(failure),
-            Failure::TooLarge(limit) => {
+            HttpError::Connect(_) => Self::unreachable(failure),
+            HttpError::Broken(_) => Self::broken(failure),
+            HttpError::Undecodable => Self::unexpected(failure),
+            HttpError::TooLarge(limit) => {
                 let message = format!(
                     "the upstream's answer is over {limit} bytes (`maxResponseBytes`); \
                      ask for less, with a narrower query or a smaller page"

@@ -14,11 +14,11 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::Instant;
 
-use super::link::{Link, Opening};
-use super::{Access, Cause, Fault, Site, stdio};
+use super::connection::{ConnectParams, Connection};
+use super::{AttemptError, Cause, UpstreamContext, UserAccess, stdio};
 use crate::caller::{UserId, fingerprint};
 use crate::catalog::{SessionMode, Transport};
-use crate::credential::{Grant, Ticket, Token};
+use crate::credential::{Grant, RevocationFlags, Token};
 use crate::mcp::Revision;
 use crate::per_user::PerUser;
 
@@ -30,34 +30,34 @@ const LATE_HANDSHAKE: Duration = Duration::from_secs(10);
 
 /// Which of a user's sessions. The order puts those of one conversation side by side.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Which {
-    span: Span,
+struct SessionKey {
+    lifetime: Lifetime,
     grant: Grant,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Span {
+enum Lifetime {
     #[default]
     User,
     Conversation(Arc<str>),
     Call(u64),
 }
 
-type Key = (UserId, Which);
+type Key = (UserId, SessionKey);
 
 pub(super) struct Session {
-    stamp: u64,
+    profile_fingerprint: u64,
     opened_with: Option<Token>,
-    access: Arc<Mutex<Access>>,
-    link: SetOnce<Result<Link, Box<Fault>>>,
+    access: Arc<Mutex<UserAccess>>,
+    connection: SetOnce<Result<Connection, Box<AttemptError>>>,
 }
 
 impl Session {
-    pub(super) fn link(&self) -> Option<&Link> {
-        self.link.get()?.as_ref().ok()
+    pub(super) fn connection(&self) -> Option<&Connection> {
+        self.connection.get()?.as_ref().ok()
     }
 
-    pub(super) fn access(&self) -> Access {
+    pub(super) fn access(&self) -> UserAccess {
         self.access.lock().clone()
     }
 
@@ -68,7 +68,9 @@ impl Session {
     }
 
     fn is_usable(&self) -> bool {
-        self.link.get().is_none_or(|link| link.as_ref().is_ok_and(|link| !link.is_dead()))
+        self.connection.get().is_none_or(|connection| {
+            connection.as_ref().is_ok_and(|connection| !connection.is_dead())
+        })
     }
 }
 
@@ -79,30 +81,30 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Sessions {
-    table: Mutex<PerUser<Which, Entry>>,
+pub(super) struct SessionPool {
+    table: Mutex<PerUser<SessionKey, Entry>>,
     /// Rung when a session falls idle or leaves, for calls that found every place in use.
     room: Notify,
 }
 
-impl Sessions {
+impl SessionPool {
     pub(super) async fn lease(
         &self,
-        site: &Arc<Site>,
-        access: &Access,
-        ticket: &Ticket,
+        context: &Arc<UpstreamContext>,
+        access: &UserAccess,
+        revoked: &RevocationFlags,
         revision: Option<Revision>,
-        patience: Duration,
-    ) -> Result<Lease<'_>, Fault> {
-        let stamp = stamp(site, access)?;
+        time_limit: Duration,
+    ) -> Result<Lease<'_>, AttemptError> {
+        let profile_fingerprint = profile_fingerprint(context, access)?;
         loop {
             let room = self.room.notified();
-            let Some(held) = self.take_place(site, access, ticket, stamp) else {
+            let Some(held) = self.try_acquire(context, access, revoked, profile_fingerprint) else {
                 room.await;
                 continue;
             };
             if held.is_new {
-                open(site.clone(), held.session.clone(), revision, patience);
+                open(context.clone(), held.session.clone(), revision, time_limit);
             } else {
                 *held.session.access.lock() = access.clone();
             }
@@ -110,46 +112,53 @@ impl Sessions {
             let is_anothers = || {
                 tokens.is_some_and(|(theirs, ours)| theirs.header_value() != ours.header_value())
             };
-            match held.session.link.wait().await {
+            match held.session.connection.wait().await {
                 Ok(_) => return Ok(Lease(Some(held))),
                 // The handshake that this call joined began with an older token, so ours is untried.
-                Err(fault) if fault.cause == Cause::Unauthorized && is_anothers() => {}
-                Err(fault) => return Err(Fault::clone(fault)),
+                Err(attempt_error)
+                    if attempt_error.cause == Cause::Unauthorized && is_anothers() => {}
+                Err(attempt_error) => return Err(AttemptError::clone(attempt_error)),
             }
         }
     }
 
     /// `None` while there is no room for this user, and no idle session to close for it.
-    fn take_place(
+    fn try_acquire(
         &self,
-        site: &Site,
-        access: &Access,
-        ticket: &Ticket,
-        stamp: u64,
-    ) -> Option<Held<'_>> {
+        context: &UpstreamContext,
+        access: &UserAccess,
+        revoked: &RevocationFlags,
+        profile_fingerprint: u64,
+    ) -> Option<HeldSession<'_>> {
         let mut table = self.table.lock();
         // The ticket is read under the lock: a logout marks it first, and empties the table second.
-        let key = key(site, access, ticket);
+        let key = key(context, access, revoked);
         if let Some(entry) = table.touch(&key) {
-            if entry.session.stamp == stamp && entry.session.is_usable() {
+            if entry.session.profile_fingerprint == profile_fingerprint && entry.session.is_usable()
+            {
                 entry.leases += 1;
-                return Some(Held {
+                return Some(HeldSession {
                     sessions: self,
                     key,
                     session: entry.session.clone(),
                     is_new: false,
                 });
             }
-        } else if !table.make_room(&key.0, site.spec.session.max_sessions, |it| it.leases == 0) {
+        } else if !table.make_room(&key.0, context.spec.session.max_sessions, |it| it.leases == 0) {
             return None;
         }
         let (opened_with, access) = (access.token.clone(), Arc::new(Mutex::new(access.clone())));
-        let session = Arc::new(Session { stamp, opened_with, access, link: SetOnce::new() });
+        let session = Arc::new(Session {
+            profile_fingerprint,
+            opened_with,
+            access,
+            connection: SetOnce::new(),
+        });
         table.insert(
             key.clone(),
             Entry { session: session.clone(), leases: 1, last_used: Instant::now() },
         );
-        Some(Held { sessions: self, key, session, is_new: true })
+        Some(HeldSession { sessions: self, key, session, is_new: true })
     }
 
     pub(super) fn close_user(&self, user: &UserId) {
@@ -160,9 +169,9 @@ impl Sessions {
     }
 
     pub(super) fn close_conversation(&self, user: &UserId, conversation: &str) {
-        let span = Span::Conversation(conversation.into());
-        let first = Which { span: span.clone(), grant: Grant::default() };
-        self.table.lock().remove_run(user, first, |which| which.span == span);
+        let lifetime = Lifetime::Conversation(conversation.into());
+        let first = SessionKey { lifetime: lifetime.clone(), grant: Grant::default() };
+        self.table.lock().remove_run(user, first, |which| which.lifetime == lifetime);
         self.room.notify_waiters();
     }
 
@@ -177,61 +186,69 @@ impl Sessions {
     }
 }
 
-fn key(site: &Site, access: &Access, ticket: &Ticket) -> Key {
-    let own = || Span::Call(site.request_id());
+fn key(context: &UpstreamContext, access: &UserAccess, revoked: &RevocationFlags) -> Key {
+    let own = || Lifetime::Call(context.request_id());
     let grant = access.principal.grant.clone();
-    let span = match (site.spec.session.mode, &ticket.conversation) {
+    let lifetime = match (context.spec.session.mode, &revoked.conversation) {
         (SessionMode::Shared, _) => {
             let grant = Grant { rights: 0, ..grant };
-            return (UserId::nobody(), Which { span: Span::User, grant });
+            return (UserId::nobody(), SessionKey { lifetime: Lifetime::User, grant });
         }
-        _ if ticket.logged_out.load(Ordering::Relaxed) => own(),
-        (SessionMode::User, _) => Span::User,
+        _ if revoked.logged_out.load(Ordering::Relaxed) => own(),
+        (SessionMode::User, _) => Lifetime::User,
         (SessionMode::Conversation, Some(id))
-            if !ticket.conversation_ended.load(Ordering::Relaxed) =>
+            if !revoked.conversation_ended.load(Ordering::Relaxed) =>
         {
-            Span::Conversation(id.clone())
+            Lifetime::Conversation(id.clone())
         }
         (SessionMode::Conversation | SessionMode::Call, _) => own(),
     };
-    (access.principal.caller.id().clone(), Which { span, grant })
+    (access.principal.caller.id().clone(), SessionKey { lifetime, grant })
 }
 
 /// A digest of what a session was opened with. A call that brings anything else gets a new one.
-fn stamp(site: &Site, access: &Access) -> Result<u64, Fault> {
-    Ok(match &site.spec.transport {
+fn profile_fingerprint(
+    context: &UpstreamContext,
+    access: &UserAccess,
+) -> Result<u64, AttemptError> {
+    Ok(match &context.spec.transport {
         Transport::Stdio(command) => fingerprint(stdio::environment(command, access)?),
-        _ if site.spec.session.mode == SessionMode::Shared => 0,
-        _ => site.credentials.stamp(&access.principal),
+        _ if context.spec.session.mode == SessionMode::Shared => 0,
+        _ => context.credentials.profile_fingerprint(&access.principal),
     })
 }
 
 /// In a task of its own: a handshake dropped halfway would leave a session that nobody knows of.
-fn open(site: Arc<Site>, session: Arc<Session>, revision: Option<Revision>, patience: Duration) {
-    let background = site.background.clone();
-    site.background.clone().spawn(async move {
-        let patience = site.handshake_time(patience);
+fn open(
+    context: Arc<UpstreamContext>,
+    session: Arc<Session>,
+    revision: Option<Revision>,
+    time_limit: Duration,
+) {
+    let background = context.background.clone();
+    context.background.clone().spawn(async move {
+        let time_limit = context.handshake_time(time_limit);
         // On the other transports, hanging up ends the session.
-        let needs_id = matches!(site.spec.transport, Transport::StreamableHttp(_));
+        let needs_id = matches!(context.spec.transport, Transport::StreamableHttp(_));
         let late_answer = if needs_id { LATE_HANDSHAKE } else { Duration::ZERO };
         let handshake = Box::pin(AssertUnwindSafe(async {
-            let place = site.places.clone().acquire_owned().await.map_err(Fault::unreachable)?;
-            Link::open(Opening { site, access: session.access.clone(), revision, place }).await
+            let slot = context.session_slots.clone().acquire_owned().await.map_err(AttemptError::unreachable)?;
+            Connection::open(ConnectParams { context, access: session.access.clone(), revision, slot }).await
         }).catch_unwind());
-        let settle = |link: Result<Link, Fault>| drop(session.link.set(link.map_err(Box::new)));
+        let complete = |connection: Result<Connection, AttemptError>| drop(session.connection.set(connection.map_err(Box::new)));
         let giving_up = async {
-            tokio::time::sleep(patience).await;
-            settle(Err(Fault::broken("the handshake got no answer in time")));
+            tokio::time::sleep(time_limit).await;
+            complete(Err(AttemptError::broken("the handshake got no answer in time")));
             tokio::time::sleep(late_answer).await;
         };
         let stopped = async {
             background.stopping().await;
             tokio::time::sleep(HANDSHAKE_GRACE).await;
-            settle(Err(Fault::broken("the engine is shutting down")));
+            complete(Err(AttemptError::broken("the engine is shutting down")));
         };
         // A link that comes after the calls have been told otherwise is dropped, and so closed.
         tokio::select! {
-            link = handshake => settle(link.unwrap_or_else(|_| Err(Fault::broken("the handshake panicked")))),
+            connection = handshake => complete(connection.unwrap_or_else(|_| Err(AttemptError::broken("the handshake panicked")))),
             () = giving_up => {}
             () = stopped => {}
         }
@@ -239,10 +256,10 @@ fn open(site: Arc<Site>, session: Arc<Session>, revision: Option<Revision>, pati
 }
 
 /// A call's hold on its session. Stateless and REST upstreams have none to hold.
-pub(crate) struct Lease<'a>(Option<Held<'a>>);
+pub(crate) struct Lease<'a>(Option<HeldSession<'a>>);
 
-struct Held<'a> {
-    sessions: &'a Sessions,
+struct HeldSession<'a> {
+    sessions: &'a SessionPool,
     key: Key,
     session: Arc<Session>,
     is_new: bool,
@@ -257,8 +274,8 @@ impl Lease<'_> {
         self.0.as_ref().map(|held| &held.session)
     }
 
-    pub(super) fn link(&self) -> Option<&Link> {
-        self.session()?.link()
+    pub(super) fn connection(&self) -> Option<&Connection> {
+        self.session()?.connection()
     }
 
     /// Whether this call opened the session; `None` where there is none.
@@ -282,16 +299,16 @@ impl Lease<'_> {
     }
 }
 
-impl Held<'_> {
+impl HeldSession<'_> {
     fn is(&self, entry: &Entry) -> bool {
         Arc::ptr_eq(&entry.session, &self.session)
     }
 }
 
-impl Drop for Held<'_> {
+impl Drop for HeldSession<'_> {
     fn drop(&mut self) {
         let mut table = self.sessions.table.lock();
-        if matches!(self.key.1.span, Span::Call(_)) || !self.session.is_usable() {
+        if matches!(self.key.1.lifetime, Lifetime::Call(_)) || !self.session.is_usable() {
             table.remove_if(&self.key, |entry| self.is(entry));
         } else if let Some(entry) = table.touch(&self.key).filter(|entry| self.is(entry)) {
             entry.leases -= 1;
