@@ -12,7 +12,7 @@ use crate::mcp::{self, Incoming};
 use crate::projection::{Field, Mask, Projector, ResponseBody, ResultRules, Selection};
 use crate::template::{self, Piece};
 
-/// Paths, one a line after a character that picks their options; an empty line; and an answer.
+/// Paths, one a line after a character that picks their options; an empty line; and a response.
 pub fn projection(data: &[u8]) {
     let Some(split) = memchr::memmem::find(data, b"\n\n") else { return };
     let (Ok(paths), answer) = (str::from_utf8(&data[..split]), &data[split + 2..]) else { return };

@@ -1,5 +1,5 @@
-//! Every way in which an answer can fail to fit, and its message. A fault has no room for text, so
-//! no message can hold an upstream's data.
+//! The ways in which a response can fail to fit a projection, and their messages. The error type holds
+//! no text, so a message cannot contain an upstream's data.
 
 use super::presence::RequiredIndex;
 use super::scan::MAX_DEPTH;
@@ -19,7 +19,7 @@ pub(super) enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum ProjectError {
     Syntax,
-    /// Not JSON, and no prose either.
+    /// The response looks like structured data, but is not valid JSON.
     UnreadableData,
     NotUtf8,
     TooDeep,
@@ -35,7 +35,7 @@ pub(super) enum ProjectError {
     Unreviewed(FieldIndex, Kind),
     UnreviewedKeys(FieldIndex),
     WrongKind(FieldIndex, Kind),
-    /// A step on a string that holds JSON, so many steps from the root.
+    /// A path steps into a string that holds JSON. The number is the string's depth.
     Encoded(FieldIndex, u8),
     MissingList(FieldIndex),
     EmptiedList(FieldIndex),
@@ -48,7 +48,7 @@ pub(super) enum ProjectError {
 const SEE_EXPLAIN: &str = "`toolgate call --explain` lists the paths that the result has";
 
 impl ProjectError {
-    /// `projector` is needed only for the faults that a projection causes.
+    /// `projector` supplies the paths that a message quotes. Errors about the response alone need none.
     pub(super) fn to_error(self, projector: Option<&Projector>) -> Error {
         let paths = projector.map_or(&[][..], |projector| &projector.paths);
         let path = |field: FieldIndex| paths.get(field as usize).map_or("$", |path| path.as_str());

@@ -5,9 +5,10 @@ use fearless_simd::{Level, Simd, SimdBase, SimdMask, dispatch, u8x16, u8x64};
 use super::error::ProjectError;
 
 pub(super) const BLOCK: usize = 64;
-/// Most runs between two escapes are no longer.
+/// The size of one copy. Most runs of text between two escapes fit in it.
 const RUN: usize = 16;
-/// A block, an escape that starts at its last byte, and a block after that.
+/// The input that one step may read: a block, an escape that starts at its last byte, and one more
+/// block.
 const WINDOW: usize = 2 * BLOCK + 16;
 /// How far ahead the output is zeroed: little enough to stay in the cache until it is written.
 const STRIDE: usize = 4096;
@@ -80,7 +81,7 @@ fn unescape_block<S: Simd>(
         if at < from {
             continue;
         }
-        // The remainder changes nothing, and shows the compiler that no bounds need checking.
+        // The `%` never changes the value. It lets the compiler drop the bounds check.
         let mut to = (at - saved) % BLOCK;
         let meaning = ESCAPES[usize::from(raw[at + 1])];
         if meaning == 0 {
@@ -92,7 +93,8 @@ fn unescape_block<S: Simd>(
         }
         saved = from - to;
         text[to..to + RUN].copy_from_slice(&raw[from..from + RUN]);
-        // A next mark inside this escape says nothing of where the run ends, and wraps round.
+        // If the next backslash is part of this escape, it does not end the run. The subtraction then
+        // wraps to a large number.
         if (marks.trailing_zeros() as usize).wrapping_sub(from) > RUN {
             text[to + RUN..to + BLOCK].copy_from_slice(&raw[from + RUN..from + BLOCK]);
         }

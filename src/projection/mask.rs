@@ -1,4 +1,4 @@
-//! What each mask leaves of a value.
+//! Applies a mask (`last4`, `email` or `redact`) to one value.
 
 use std::iter::repeat_n;
 
@@ -32,7 +32,7 @@ impl Mask {
         out.push(b'"');
         out.extend_from_slice(before.as_bytes());
         out.extend(repeat_n(b'*', stars - 1));
-        // The last star takes the place of the quote that opens `after`.
+        // Write `after` as a JSON string, then overwrite its opening quote with the last star.
         let last_star = out.len();
         write_string(out, after);
         out[last_star] = b'*';

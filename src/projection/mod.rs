@@ -1,7 +1,8 @@
-//! Cutting a result down to the fields that a manifest names.
+//! Reduces an upstream's response to the fields that a manifest names.
 //!
-//! `source` finds the value in a `reply`; `walk` takes it past the `plan` once, as bytes, and writes
-//! the `output`. Nothing builds a tree of a result.
+//! `plan` merges a projection's paths into one tree at load. For each call, `source` finds the JSON
+//! value in the response, and `pass` reads its bytes once and copies what the plan selects to `output`.
+//! No tree of the response is built.
 
 mod error;
 mod escape;
@@ -37,7 +38,7 @@ pub(crate) use {explain::reads_like_data, projector::source_value, prose::holds_
 
 use crate::error::Error;
 
-/// What an upstream sent. Nothing need have checked that it is JSON, or UTF-8.
+/// An upstream's response. It may be invalid JSON or invalid UTF-8.
 #[derive(Clone, Copy)]
 pub(crate) enum ResponseBody<'a> {
     /// Bytes that begin with a `CallToolResult`. Whatever follows that object is ignored.
@@ -46,7 +47,7 @@ pub(crate) enum ResponseBody<'a> {
     Rest(&'a [u8]),
 }
 
-/// Why an answer gave no result.
+/// Why a response gave no result.
 pub(crate) enum ResultError {
     Unauthorized,
     Denied,

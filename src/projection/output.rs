@@ -1,4 +1,5 @@
-//! The projected text as it grows: compact, within its limit, and with no key twice in an object.
+//! Writes the projected JSON. It is compact, stays within `result.maxBytes`, and has no key twice in an
+//! object.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -20,7 +21,7 @@ pub(super) struct Output {
     scratch: Vec<u8>,
 }
 
-/// Offsets in the output.
+/// Where a member's key, its value and its end are in the output.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
     key: usize,
@@ -30,7 +31,8 @@ pub(super) struct Member {
 
 pub(super) struct OpenObject {
     first: usize,
-    /// One bit for each bucket that a key fell in: a key in a new one is no duplicate.
+    /// One bit for each bucket that a key has fallen in. A key whose bucket is still clear cannot be a
+    /// duplicate.
     buckets: u64,
     hashed: Option<HashMap<u64, Member>>,
 }
@@ -38,7 +40,8 @@ pub(super) struct OpenObject {
 impl Output {
     pub(super) fn new(expected: usize, limit: usize) -> Self {
         Self {
-            // Room that is never written to costs no memory, while growing leaves copies behind.
+            // Reserve generously: untouched capacity uses no memory, while growing would copy the
+            // buffer.
             text: Vec::with_capacity(expected.min(limit) + 64),
             limit,
             members: Vec::with_capacity(16),
@@ -93,7 +96,7 @@ impl Output {
         Ok(Member { key: start, value: self.text.len(), end: 0 })
     }
 
-    /// A member that repeats an earlier one is taken back; one that contradicts it is a fault.
+    /// Removes a member that repeats an earlier one, and fails if the two have different values.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn end_member(
         &mut self,
@@ -142,7 +145,7 @@ impl Output {
         self.close(b'}');
     }
 
-    /// The bracket takes the place of the last comma.
+    /// Closes a list or an object, replacing the comma after its last item.
     #[inline(always)]
     pub(super) fn close(&mut self, bracket: u8) {
         self.text.pop_if(|last| *last == b',');

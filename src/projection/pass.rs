@@ -1,4 +1,5 @@
-//! The one pass over a result that copies what is selected and holds it to the rules.
+//! The single pass over a response, which copies the selected values and enforces the projection's
+//! rules.
 
 use std::ops::Range;
 
@@ -24,7 +25,7 @@ struct Object<'a> {
     nodes: Range<usize>,
     options: ValueOptions,
     depth: usize,
-    /// The members on the way to a main list that have not come by yet.
+    /// The members that lead to a main list and have not been seen yet.
     missing: Vec<&'a (String, FieldIndex)>,
     member_index: Option<MemberIndex<'a>>,
     out: OpenObject,
@@ -39,16 +40,16 @@ pub(super) struct Pass<'a> {
     pub(super) presence: Presence<'a>,
     pub(super) out: Output,
     pub(super) evaluator: Evaluator<'a, 'a, RawTree<'a>>,
-    /// The nodes of the plan that reach each open value, the outermost first. Those of the value at
-    /// hand, nearly always one, are at the end.
+    /// A stack of the plan nodes that match each open value, the outermost first. The nodes for the
+    /// current value, nearly always one, are at the end.
     reached: Vec<&'a Node>,
-    /// Where given, the root's members are noted in it, which spares conditions a second pass.
+    /// If set, the root's members are indexed here, so that result conditions need no second pass.
     pub(super) root_members: Option<MemberIndex<'a>>,
     /// A path selected a value or reached its main list.
     pub(super) has_matched: bool,
     /// A path was cut short by an empty value.
     pub(super) met_empty: bool,
-    /// Where given, the walk goes on past a broken rule, and its output means nothing.
+    /// If set, the pass is explaining: it continues after an error, and its output is not used.
     pub(super) trace: Option<LeafLog>,
 }
 
@@ -86,7 +87,7 @@ impl<'a> Pass<'a> {
         }
         self.has_matched |= selected.is_some();
         let end = if continues || self.trace.is_some() || self.json.is_container(at) {
-            match self.checked(at, first..self.reached.len(), options, selected, depth) {
+            match self.project_checked(at, first..self.reached.len(), options, selected, depth) {
                 Err(_) if self.trace.is_some() => self.json.skip(at, depth),
                 end => end,
             }
@@ -97,8 +98,9 @@ impl<'a> Pass<'a> {
         end
     }
 
-    /// Any value but a scalar at which all its paths end.
-    fn checked(
+    /// Projects a container, or a scalar that some path wants to step into, after checking that its
+    /// kind fits.
+    fn project_checked(
         &mut self,
         at: usize,
         nodes: Range<usize>,
@@ -142,7 +144,7 @@ impl<'a> Pass<'a> {
             }
         }
         if self.plan.checks_masks {
-            self.look_for_masked(at, nodes.clone(), kind, options);
+            self.observe_masked(at, nodes.clone(), kind, options);
         }
         match kind {
             Kind::Object => self.object(at, nodes, options, depth),
@@ -154,9 +156,10 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Where members pass unnamed, one that a mask names would pass in clear under any other name.
+    /// Checks that masked members exist. Where members pass unnamed, a masked one that was renamed
+    /// would pass in clear.
     #[inline(never)]
-    fn look_for_masked(
+    fn observe_masked(
         &mut self,
         at: usize,
         nodes: Range<usize>,
@@ -167,9 +170,10 @@ impl<'a> Pass<'a> {
         let passes_unnamed = options.coverage == Coverage::Subtree
             || (kind == Kind::Object && reached.iter().any(|node| node.takes_any_key()));
         for node in reached.iter().filter(|_| passes_unnamed) {
-            self.presence.look(&self.evaluator, &node.masked_members, at, true);
+            self.presence.observe(&self.evaluator, &node.masked_members, at, true);
         }
-        // The walk is about to test the same items, and knows which path to blame.
+        // Discard any type error here. The pass will test the same items, and can then name the path at
+        // fault.
         self.evaluator.take_mistyped();
     }
 
@@ -225,8 +229,10 @@ impl<'a> Pass<'a> {
             object.missing.is_empty() && object.member_index.is_none() && self.trace.is_none();
         let mut emptied_list = None;
         let end = match *reached {
-            [node] if is_plain && node.picked.is_empty() => self.record(at, node, &mut object)?,
-            _ => self.entries(at, &mut object, &mut emptied_list)?,
+            [node] if is_plain && node.non_name_children.is_empty() => {
+                self.named_members(at, node, &mut object)?
+            }
+            _ => self.general_members(at, &mut object, &mut emptied_list)?,
         };
         self.out.close_object(&object.out);
         if let Some(mut member_index) = object.member_index {
@@ -237,9 +243,10 @@ impl<'a> Pass<'a> {
         missing.or(emptied_list).map_or(Ok(end), Err)
     }
 
-    /// The members of any other object. A map under `anyKey` can be a main list, and so be `hollow`.
+    /// Projects an object's members in the general case. A map under `anyKey` can be a main list, so
+    /// this also checks that its items keep some member.
     #[inline(never)]
-    fn entries(
+    fn general_members(
         &mut self,
         at: usize,
         object: &mut Object<'a>,
@@ -262,10 +269,10 @@ impl<'a> Pass<'a> {
         Ok(end)
     }
 
-    /// The members of an object that paths enter by names alone. Nearly all the time of a call is
-    /// spent here, so members that no rule can refuse take a short cut past [`Self::member`].
+    /// Projects the members of an object that paths enter by names alone. Most of a call's time is
+    /// spent here, so members that no rule can refuse bypass [`Self::member`].
     #[inline(never)]
-    fn record(&mut self, at: usize, node: &'a Node, object: &mut Object<'a>) -> End {
+    fn named_members(&mut self, at: usize, node: &'a Node, object: &mut Object<'a>) -> End {
         let json = self.json;
         json.members(
             at,
@@ -299,7 +306,8 @@ impl<'a> Pass<'a> {
                 self.reached.extend(named.children.iter().map(|&child| &node.children[child]));
             }
         }
-        let tested = self.pick(nodes.clone(), Position::Member(&name), value, depth)?;
+        let tested =
+            self.push_matching_nodes(nodes.clone(), Position::Member(&name), value, depth)?;
         if object.options.hides_keys
             && object.options.coverage != Coverage::None
             && self.reached.len() == nodes.end
@@ -340,8 +348,12 @@ impl<'a> Pass<'a> {
         let (mut index, mut kept, mut emptied_list) = (0, 0_usize, 0);
         self.out.text.push(b'[');
         let end = json.items(at, |item| {
-            let tested =
-                self.pick(nodes.clone(), Position::Item { index, length }, item, depth + 1)?;
+            let tested = self.push_matching_nodes(
+                nodes.clone(),
+                Position::Item { index, length },
+                item,
+                depth + 1,
+            )?;
             index += 1;
             if self.reached.len() == nodes.end && options.coverage == Coverage::None {
                 return tested.map_or_else(|| json.skip(item, depth + 1), Ok);
@@ -364,10 +376,10 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Adds the nodes that reach a value by more than a name. Gives the value's end if a filter had
-    /// to read it.
+    /// Pushes the plan nodes that match a value by a wildcard, an index, a slice or a filter. Returns
+    /// the value's end if a filter had to read it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn pick(
+    fn push_matching_nodes(
         &mut self,
         nodes: Range<usize>,
         place: Position<'_>,
@@ -377,7 +389,7 @@ impl<'a> Pass<'a> {
         let mut end = None;
         for index in nodes {
             let node = self.reached[index];
-            for child in node.picked.iter().map(|&child| &node.children[child]) {
+            for child in node.non_name_children.iter().map(|&child| &node.children[child]) {
                 for selector in &child.selectors {
                     let takes = match (selector, place) {
                         (Selector::Wildcard, _) => true,
@@ -410,7 +422,7 @@ impl<'a> Pass<'a> {
         }
         // An item that a mask's filter leaves out may pass in clear by another path.
         let exposed = passes || node.masking.is_some();
-        self.presence.look(&self.evaluator, &node.filtered_members, at, exposed);
+        self.presence.observe(&self.evaluator, &node.filtered_members, at, exposed);
         Ok(passes)
     }
 }

@@ -8,23 +8,23 @@ use super::presence::{Required, RequiredIndex};
 use super::rules::{Field, Mask};
 use super::string::equal;
 
-/// How much of a value passes without a path of its own.
+/// Which parts of a value pass without being named by a path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Coverage {
     #[default]
     None,
-    /// It is, or is in, a selected list of scalars and empty values.
+    /// The value is a selected list of scalars and empty values, or an item of one.
     FlatList,
     Subtree,
 }
 
-/// What the paths that end at a value, or above it, ask for.
+/// The combined options of the paths that end at a value or above it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct ValueOptions {
     pub(super) mask: Option<Mask>,
     pub(super) as_string: bool,
     pub(super) coverage: Coverage,
-    /// It is under a mask that does not say `anyKey`, so no key may pass unnamed.
+    /// The value is under a mask without `anyKey`, so no key may pass unnamed.
     pub(super) hides_keys: bool,
 }
 
@@ -61,28 +61,28 @@ impl Plan {
     }
 }
 
-/// The place that some paths reach by the same steps. Each `FieldIndex` in it is the first field of
-/// its kind, for a message to quote.
+/// The position in a response that some paths reach by the same steps. Each `FieldIndex` here is the
+/// first such field, for an error message to quote.
 #[derive(Debug, Default)]
 pub(super) struct Node {
     /// The step that leads here from the parent.
     pub(super) selectors: Vec<Selector>,
-    /// A path that passes or ends here.
+    /// A field whose path ends here or passes through.
     pub(super) field: FieldIndex,
-    /// One that has a mask.
+    /// A masked field whose path ends here or passes through.
     pub(super) masking: Option<FieldIndex>,
-    /// One that ends here.
+    /// A field whose path ends here.
     pub(super) selected: Option<FieldIndex>,
-    /// One that ends here with a mask, and does not say `anyKey`.
+    /// A masked field that ends here and does not have `anyKey`.
     pub(super) hiding_keys: Option<FieldIndex>,
-    /// What the filters of the step that leads here read in an item.
+    /// The members that the filters of the step to this node read in an item.
     pub(super) filtered_members: Vec<RequiredIndex>,
-    /// The next steps of masked paths.
+    /// The members that masked paths step to from here.
     pub(super) masked_members: Vec<RequiredIndex>,
     pub(super) options: ValueOptions,
     pub(super) children: Vec<Node>,
-    /// The children that are reached by more than names.
-    pub(super) picked: Vec<usize>,
+    /// The indexes of the children whose step has a wildcard, an index, a slice or a filter.
+    pub(super) non_name_children: Vec<usize>,
     /// A path that goes on with `*` or a filter, and does not say `anyKey`.
     pub(super) needs_list: Option<FieldIndex>,
     /// Some path's main list is here.
@@ -91,7 +91,7 @@ pub(super) struct Node {
     pub(super) needs_items: Option<FieldIndex>,
     /// The members that lead to the main list of a path that is not optional.
     pub(super) required: Vec<(String, FieldIndex)>,
-    /// By `Kind`: whether every step from here suits it.
+    /// For each `Kind` of value, whether every step from here can be taken from it.
     suits: [bool; 3],
     /// The other children by name, sorted by [`bucket`].
     names: Vec<Named>,
@@ -103,11 +103,11 @@ pub(super) struct Node {
 pub(super) struct Named {
     name: Box<[u8]>,
     pub(super) children: Vec<usize>,
-    /// What the paths ask for, if they all end at this member.
+    /// The options for this member, if every path that reaches it ends there.
     pub(super) leaf: Option<ValueOptions>,
 }
 
-/// One of 64 classes of keys, from the bytes that cost nothing to read.
+/// A cheap hash of a key into 64 buckets, from its length and its first and last bytes.
 #[inline(always)]
 pub(super) fn bucket(key: &[u8]) -> usize {
     let byte = |byte: Option<&u8>| byte.map_or(0, |&byte| usize::from(byte));
@@ -152,7 +152,8 @@ impl Node {
             }
             let known = node.children.iter().position(|child| child.selectors == step.selectors);
             let child = known.unwrap_or_else(|| {
-                node.picked.extend((!step.is_names_only()).then_some(node.children.len()));
+                node.non_name_children
+                    .extend((!step.is_names_only()).then_some(node.children.len()));
                 node.children.reserve_exact(usize::from(node.children.is_empty()));
                 node.children.push(Self {
                     selectors: step.selectors.clone(),
@@ -180,8 +181,11 @@ impl Node {
             .map(|kind| self.children.iter().all(|child| child.enters(kind)));
         self.children.iter_mut().for_each(Self::index);
         let mut by_name = BTreeMap::<_, Vec<usize>>::new();
-        for (index, child) in
-            self.children.iter().enumerate().filter(|(index, _)| !self.picked.contains(index))
+        for (index, child) in self
+            .children
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !self.non_name_children.contains(index))
         {
             for selector in &child.selectors {
                 if let Selector::Name(name) = selector {
@@ -228,7 +232,8 @@ impl Node {
     pub(super) fn named(&self, key: &[u8], bucket: usize) -> Option<&Named> {
         let starts = self.buckets.as_deref()?;
         let mut candidates = &self.names[starts[bucket] as usize..starts[bucket + 1] as usize];
-        // Not `find`, which stays a call in the innermost loop.
+        // Written as a loop because `Iterator::find` is not inlined here, and this is the innermost
+        // loop.
         while let [named, rest @ ..] = candidates {
             if equal(&named.name, key) {
                 return Some(named);
@@ -243,7 +248,7 @@ fn takes_any_key(selector: &Selector) -> bool {
     matches!(selector, Selector::Wildcard | Selector::Filter(_))
 }
 
-/// Whether a value that is not empty may pass, where it is selected or some step does not suit it.
+/// Checks that a non-empty value may pass, where a path ends at it or some step does not suit its kind.
 pub(super) fn check_kind(
     reached: &[&Node],
     kind: Kind,
@@ -260,7 +265,8 @@ pub(super) fn check_kind(
     let error = match (coverage, selected) {
         (Coverage::FlatList, _) => None,
         (_, Some(_)) if kind == Kind::Scalar => None,
-        // A subtree passes in any shape, but a mask that has lost its way in it would hide nothing.
+        // A subtree may have any shape. But if a masked path cannot follow that shape, its value would
+        // pass in clear.
         (Coverage::Subtree, _) => masks(false)
             .filter(|_| masks(true).is_none())
             .map(|field| ProjectError::WrongKind(field, kind)),

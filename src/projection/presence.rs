@@ -1,4 +1,4 @@
-//! Whether the members that filters read and masks hide are in an answer at all.
+//! Checks that the members which filters read and masks hide exist in a response.
 //!
 //! One item may lack a member. If every item lacks it, the member was misspelt or renamed, and the
 //! rule that names it did nothing. A member is looked for only until it is found, which is nearly
@@ -11,7 +11,7 @@ use super::path::{Evaluator, Member, Selector};
 use super::raw::RawTree;
 use super::scan::Scanner;
 
-/// A place in a plan's list of [`Required`] members.
+/// An index into a plan's list of [`Required`] members.
 pub(super) type RequiredIndex = u32;
 
 /// A member that a path which is not `optional` relies on.
@@ -33,14 +33,15 @@ impl fmt::Display for Required {
     }
 }
 
-/// What has been seen of one member. Each outranks those before it.
+/// The evidence about one member. A later variant overrides an earlier one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Seen {
     Nothing,
     Missing,
     /// There was a `null` on the way to it, or an empty list in place of a position.
     Empty,
-    /// It was missing from a value that passes, which no `null` in another item makes safe.
+    /// The member was missing from a value that is returned. A `null` in another item does not excuse
+    /// that.
     Exposed,
     Found,
 }
@@ -61,7 +62,7 @@ impl<'a> Presence<'a> {
 
     /// Looks for these members from the value at `at`. `exposed` says that the value passes.
     #[inline]
-    pub(super) fn look(
+    pub(super) fn observe(
         &mut self,
         paths: Paths<'_, 'a>,
         members: &[RequiredIndex],
@@ -70,13 +71,13 @@ impl<'a> Presence<'a> {
     ) {
         for &index in members {
             if self.seen[index as usize] != Seen::Found {
-                self.look_for(paths, index as usize, at, exposed);
+                self.observe_member(paths, index as usize, at, exposed);
             }
         }
     }
 
     #[inline(never)]
-    fn look_for(&mut self, paths: Paths<'_, 'a>, index: usize, at: usize, exposed: bool) {
+    fn observe_member(&mut self, paths: Paths<'_, 'a>, index: usize, at: usize, exposed: bool) {
         let Member { from_root, parent, selector } = &self.required[index].member;
         let before = self.seen[index];
         // `$` is the same for every item, so it is read once. An item that is `null` is no record.
@@ -121,7 +122,7 @@ impl<'a> Presence<'a> {
         seen
     }
 
-    /// The members that were looked for in vain.
+    /// The members that were looked for and not found.
     pub(super) fn missing(&self) -> impl Iterator<Item = RequiredIndex> {
         let is_missing = |seen: &Seen| matches!(seen, Seen::Missing | Seen::Exposed);
         (0..).zip(&self.seen).filter_map(move |(index, seen)| is_missing(seen).then_some(index))

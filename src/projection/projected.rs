@@ -17,8 +17,8 @@ pub struct Projected(String);
 
 impl Projected {
     pub(super) fn new(json: Vec<u8>) -> Result<Self, ProjectError> {
-        // The vector check and a copy beat the standard check, above all on Chinese text, and give
-        // back the buffer's spare room. A very large result is not held twice for that.
+        // SIMD validation plus a copy is faster than `String::from_utf8`, especially on Chinese text,
+        // and frees the buffer's spare capacity. A very large result is not copied, to save memory.
         if json.len() <= 2 << 20 {
             return Ok(Self(utf8(&json)?.to_owned()));
         }

@@ -1,4 +1,4 @@
-//! A tool's `projection` and `result`, compiled, and what they make of an answer.
+//! A tool's compiled `projection` and `result`, and the function that applies them to a response.
 
 use super::error::ProjectError;
 use super::pass::Pass;
@@ -59,30 +59,30 @@ impl Projector {
         let read = |json: Scanner<'_>, at| self.read(json, at);
         let source_finder =
             SourceFinder { source: self.rules.source, paths: &self.paths, read: &read };
-        let (reply, made) = source_finder.find(answer).map_err(|error| self.mismatch(error))?;
-        if let Ok(Err(refusal @ (ResultError::Unauthorized | ResultError::Denied))) = made {
+        let (parts, outcome) = source_finder.find(answer).map_err(|error| self.mismatch(error))?;
+        if let Ok(Err(refusal @ (ResultError::Unauthorized | ResultError::Denied))) = outcome {
             return Err(refusal);
         }
-        if let ResponseParts::Tool(result) = &reply {
+        if let ResponseParts::Tool(result) = &parts {
             // An error's code is often in one text block, whatever the source of a good result.
-            if result.is_error || made.is_err() || self.rules.source == Source::Blocks {
+            if result.is_error || outcome.is_err() || self.rules.source == Source::Blocks {
                 self.check_blocks(result)?;
             }
             if result.is_error {
-                return Err(ResultError::Failed { text: reply.error_text() });
+                return Err(ResultError::Failed { text: parts.error_text() });
             }
         }
-        let json = match (&self.selection, made) {
+        let json = match (&self.selection, outcome) {
             (_, Ok(Err(rejection))) => return Err(rejection),
             (Selection::Text, Err(_)) if self.rules.success.is_some() => {
-                return Err(ResultError::Failed { text: reply.error_text() });
+                return Err(ResultError::Failed { text: parts.error_text() });
             }
             (Selection::Text, Err(ProjectError::TooDeep)) if self.rules.has_refusals() => {
                 Err(ProjectError::TooDeep)
             }
-            (Selection::Text, _) => self.prose(&reply),
+            (Selection::Text, _) => self.prose(&parts),
             (Selection::Fields(_), Ok(Ok(json))) => Ok(json),
-            (Selection::Fields(_), Err(error)) => Err(diagnose(&reply, error)),
+            (Selection::Fields(_), Err(error)) => Err(diagnose(&parts, error)),
         };
         json.and_then(Projected::new).map_err(|error| self.mismatch(error))
     }
@@ -106,7 +106,8 @@ impl Projector {
         }
     }
 
-    /// What becomes of each leaf, also where [`Self::project`] fails. Empty where there is no JSON.
+    /// Reports whether each leaf is kept, masked or dropped, even where [`Self::project`] fails. The
+    /// report is empty if the response has no JSON.
     pub(crate) fn explain(&self, answer: ResponseBody<'_>) -> Explanation {
         if self.selection == Selection::Text {
             return Explanation { kept: vec!["$.text".into()], ..Explanation::default() };
@@ -117,31 +118,32 @@ impl Projector {
         source_finder.find(answer).and_then(|(_, report)| report).unwrap_or_default()
     }
 
-    /// Projects the source value. The conditions outrank a broken rule, since an error seldom has
-    /// the shape of a result, but they are evaluated afterwards, on what the walk has noted.
+    /// Projects the source value. A failed result condition takes priority over a projection error,
+    /// because an error response seldom has the shape of a result. Conditions are evaluated last, since
+    /// they reuse the index that the pass builds.
     fn read(&self, json: Scanner<'_>, at: usize) -> Read<Result<Vec<u8>, ResultError>> {
         let ResultRules { success, max_bytes, .. } = &self.rules;
-        let mut walk = Pass::new(&self.plan, json, at, *max_bytes);
-        walk.root_members =
+        let mut pass = Pass::new(&self.plan, json, at, *max_bytes);
+        pass.root_members =
             (success.is_some() || self.rules.has_refusals()).then(MemberIndex::default);
-        let walked = match self.selection {
-            Selection::Text => walk.evaluator.tree.prepare(at, 0),
+        let projected = match self.selection {
+            Selection::Text => pass.evaluator.tree.prepare(at, 0),
             Selection::Fields(_) => {
-                walk.run(at).and_then(|end| walk.presence.check().map(|()| end))
+                pass.run(at).and_then(|end| pass.presence.check().map(|()| end))
             }
         };
-        let end = walked.or_else(|_| json.skip(at, 0))?;
-        let verdict = self.check_conditions(&walk.evaluator, &json.0[at..end]);
-        let has_result = walk.has_matched
+        let end = projected.or_else(|_| json.skip(at, 0))?;
+        let checked = self.check_conditions(&pass.evaluator, &json.0[at..end]);
+        let has_result = pass.has_matched
             || json.is_empty(at)
-            || (success.is_some() && walk.met_empty)
+            || (success.is_some() && pass.met_empty)
             || self.selection == Selection::Text;
-        let made = verdict.and_then(|()| match walked {
-            Ok(_) if has_result => Ok(walk.out.text),
+        let outcome = checked.and_then(|()| match projected {
+            Ok(_) if has_result => Ok(pass.out.text),
             Ok(_) => Err(self.mismatch(ProjectError::NothingSelected)),
             Err(error) => Err(self.mismatch(error)),
         });
-        Ok((end, made))
+        Ok((end, outcome))
     }
 
     fn check_conditions<'a>(
@@ -153,7 +155,7 @@ impl Projector {
         if self.evaluate(evaluator, &self.rules.success)?.is_some_and(|it| it != Match::Equal) {
             return Err(ResultError::Failed { text: tool_result::error_text(value) });
         }
-        // A good answer may have anything in a refusal's place, but not the refusal in another type.
+        // A refusal's value in another type, such as `"401"` for `401`, must not be taken for success.
         if refusal == Match::OtherType {
             Err(self.mismatch(ProjectError::MistypedCondition))
         } else {
@@ -161,7 +163,8 @@ impl Projector {
         }
     }
 
-    /// Fails if `unauthorized` or `denied` holds, and otherwise says how near either came.
+    /// Fails if `unauthorized` or `denied` holds. Otherwise returns whether either matched in another
+    /// type.
     fn check_refusals<'a>(
         &'a self,
         evaluator: &Evaluator<'a, 'a, RawTree<'a>>,
@@ -183,14 +186,14 @@ impl Projector {
         evaluator.tree.check().map(|()| found).map_err(|error| self.mismatch(error))
     }
 
-    fn prose(&self, reply: &ResponseParts<'_>) -> Result<Vec<u8>, ProjectError> {
-        let (text, mut json) = (reply.prose()?, br#"{"text":"#.to_vec());
+    fn prose(&self, parts: &ResponseParts<'_>) -> Result<Vec<u8>, ProjectError> {
+        let (text, mut json) = (parts.prose()?, br#"{"text":"#.to_vec());
         let fits = |bytes: &[u8]| {
             if bytes.len() > self.rules.max_bytes { Err(ProjectError::TooLarge) } else { Ok(()) }
         };
         fits(&text)?;
         write_string(&mut json, string::utf8(&text)?);
-        if let ResponseParts::Tool(ToolResult { other_blocks: count @ 1.., .. }) = reply {
+        if let ResponseParts::Tool(ToolResult { other_blocks: count @ 1.., .. }) = parts {
             json.extend_from_slice(format!(r#","omittedBlocks":{count}"#).as_bytes());
         }
         json.push(b'}');
@@ -218,13 +221,13 @@ fn refuse_descent(path: Query) -> Result<Query, PathError> {
 /// The value that paths would be applied to, unprojected: for drafting a manifest from a sample.
 pub(crate) fn source_value(answer: ResponseBody<'_>, source: Source) -> Result<Json, ResultError> {
     let mismatch = |error: ProjectError| ResultError::Mismatch(error.to_error(None));
-    let (reply, value) = SourceFinder { source, paths: &[], read: &RawTree::parse }
+    let (parts, value) = SourceFinder { source, paths: &[], read: &RawTree::parse }
         .find(answer)
         .map_err(mismatch)?;
-    match &reply {
+    match &parts {
         ResponseParts::Tool(result) if result.is_error => {
-            Err(ResultError::Failed { text: reply.error_text() })
+            Err(ResultError::Failed { text: parts.error_text() })
         }
-        _ => value.map_err(|error| mismatch(diagnose(&reply, error))),
+        _ => value.map_err(|error| mismatch(diagnose(&parts, error))),
     }
 }

@@ -12,7 +12,7 @@ use crate::json::Json;
 /// An object with more members is read again rather than listed, to keep memory flat.
 const MAX_LISTED: usize = 256;
 
-/// The members of one object, noted while it was read, so that a lookup need not read it again.
+/// An index of one object's members, built while it is read, so that a lookup need not read it again.
 #[derive(Default)]
 pub(super) struct MemberIndex<'a> {
     object: Option<usize>,
@@ -40,7 +40,7 @@ impl<'a> MemberIndex<'a> {
 pub(super) struct RawTree<'a> {
     json: Scanner<'a>,
     pub(super) member_index: MemberIndex<'a>,
-    /// A tree's methods cannot fail, so a fault waits here until the evaluation is over.
+    /// The methods of `Tree` cannot fail, so an error is stored here until [`Self::check`] is called.
     error: Cell<Option<ProjectError>>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> RawTree<'a> {
         Self { json, member_index: MemberIndex::default(), error: Cell::new(None) }
     }
 
-    /// Passes over a value that a filter is about to test.
+    /// Skips a value that a filter is about to test, and indexes its members.
     pub(super) fn prepare(&mut self, at: usize, depth: usize) -> End {
         let json = self.json;
         if json.byte(at) != b'{' || depth >= MAX_DEPTH {

@@ -30,13 +30,13 @@ pub(crate) struct Field {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Selection {
-    /// The tool answers in prose, which passes as `{"text": …}`.
+    /// The tool responses in prose, which passes as `{"text": …}`.
     Text,
     Fields(Vec<Field>),
 }
 
 impl Selection {
-    /// None for `projection: text`.
+    /// Returns no fields for `projection: text`.
     pub(crate) fn fields(&self) -> &[Field] {
         match self {
             Self::Text => &[],

@@ -1,12 +1,13 @@
-//! Moving over JSON text by offsets, checking it and building nothing.
+//! Scans JSON text by byte offsets. It checks the syntax and builds nothing.
 //!
 //! A general parser decodes what it passes and cannot go back. The projector passes over most of a
-//! reply, must look at an item before it copies it, and must not fail on half a surrogate pair or an
+//! response, must look at an item before it copies it, and must not fail on half a surrogate pair or an
 //! enormous number in a field that it drops. It reads `NaN`, `Infinity` and `-Infinity`, which
 //! Python writes by default, as `null`.
 //!
-//! Large functions that recursion calls are inlined in optimised builds only, here and in the walk:
-//! unoptimised, each copy has its own stack slots, and 128 levels of them overflow a thread.
+//! Large functions on the recursive path are inlined in optimised builds only, here and in `pass`. In a
+//! debug build each inlined copy has its own stack slots, and 128 levels would overflow a thread's
+//! stack.
 
 use super::error::ProjectError;
 use super::string::{self, Quoted};
@@ -16,12 +17,12 @@ pub(super) const MAX_DEPTH: usize = 128;
 /// The offset just past what was read.
 pub(super) type End = Result<usize, ProjectError>;
 
-/// Every `at` is the offset of a value's first byte.
+/// A JSON text. Every `at` parameter is the offset of a value's first byte.
 #[derive(Clone, Copy)]
 pub(super) struct Scanner<'a>(pub(super) &'a [u8]);
 
 impl<'a> Scanner<'a> {
-    /// Zero past the end, which no rule of the grammar accepts.
+    /// Returns zero past the end of the text, which no rule of the grammar accepts.
     #[inline(always)]
     pub(super) fn byte(self, at: usize) -> u8 {
         self.0.get(at).copied().unwrap_or(0)
@@ -204,7 +205,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// A checked value with its strings in their plainest spelling, cut soon after `limit` bytes.
+    /// Copies a checked value with minimal escapes and with `NaN` as `null`. It stops soon after
+    /// `limit` bytes.
     pub(super) fn respelled(
         self,
         mut at: usize,

@@ -12,20 +12,22 @@ use super::string::{self, Quoted, utf8};
 use super::tool_result::{Block, ResponseParts, ToolResult};
 use crate::json::without_bom;
 
-/// Where a value ends, and what was made of it. An error means that it is not fit JSON.
+/// The end of a value, and the result of reading it. An error means that the value is not acceptable
+/// JSON.
 pub(super) type Read<T> = Result<(usize, T), ProjectError>;
 
-/// Hands the source value to `read`, which must check all of it. Candidates are tried rather than
-/// checked first, so the usual answer is read once.
+/// Finds the source value and hands it to `read`, which must check all of it. Each candidate is read
+/// directly, with no check beforehand, so a usual response is read only once.
 pub(super) struct SourceFinder<'f, T> {
     pub(super) source: Source,
-    /// A member that one of these names is not unwrapped.
+    /// A wrapper member that one of these paths names is not unwrapped.
     pub(super) paths: &'f [Query],
     pub(super) read: &'f dyn Fn(Scanner<'_>, usize) -> Read<T>,
 }
 
 impl<T> SourceFinder<'_, T> {
-    /// The answer's parts, and what `read` made of its value. An error means that it has no parts.
+    /// Returns the response's parts and the result of `read`. The outer error means that the response
+    /// itself is malformed.
     pub(super) fn find<'a>(
         &self,
         answer: ResponseBody<'a>,
@@ -35,8 +37,8 @@ impl<T> SourceFinder<'_, T> {
             ResponseBody::Rest(body) => {
                 let body = without_bom(body);
                 let is_blank = body.trim_ascii_start().is_empty();
-                let made = self.document(if is_blank { b"null" } else { body });
-                return Ok((ResponseParts::Body(body), made));
+                let outcome = self.document(if is_blank { b"null" } else { body });
+                return Ok((ResponseParts::Body(body), outcome));
             }
         };
         let wants_structured = matches!(self.source, Source::Auto | Source::Structured);
@@ -45,23 +47,24 @@ impl<T> SourceFinder<'_, T> {
             if !wants_structured {
                 return json.skip(at, 0);
             }
-            let (end, made) = self.unwrapped(json, at, 0)?;
-            structured = Some(made);
+            let (end, outcome) = self.unwrapped(json, at, 0)?;
+            structured = Some(outcome);
             Ok(end)
         })?;
-        // Some SDKs write `null` for a member that is not there; then the text says something else.
+        // Some SDKs write `structuredContent: null` when they have none. It counts as a real null only
+        // if the text agrees.
         let is_absent = matches!(result.structured, Some(b"null"))
             && !result.texts_of(Block::Text).all(|text| text.is("null"));
-        let made = match (structured.filter(|_| !is_absent), self.source) {
-            (Some(made), _) => Ok(made),
+        let outcome = match (structured.filter(|_| !is_absent), self.source) {
+            (Some(outcome), _) => Ok(outcome),
             (None, Source::Structured) => Err(ProjectError::NoStructuredContent),
             (None, Source::Blocks) => self.blocks(&result),
             (None, Source::Auto | Source::Text) => match self.only_block(&result, Block::Text) {
                 Err(ProjectError::NoJsonBlock) => self.only_block(&result, Block::Resource),
-                made => made,
+                outcome => outcome,
             },
         };
-        Ok((ResponseParts::Tool(result), made))
+        Ok((ResponseParts::Tool(result), outcome))
     }
 
     fn only_block(&self, result: &ToolResult<'_>, block: Block) -> Result<T, ProjectError> {
@@ -70,7 +73,7 @@ impl<T> SourceFinder<'_, T> {
             match self.document(&text.decoded().map_err(|_| ProjectError::NotAToolResult)?) {
                 Err(ProjectError::Syntax) => {}
                 _ if found.is_some() => return Err(ProjectError::SeveralJsonBlocks),
-                made => found = Some(made?),
+                outcome => found = Some(outcome?),
             }
         }
         found.ok_or(ProjectError::NoJsonBlock)
@@ -104,7 +107,7 @@ impl<T> SourceFinder<'_, T> {
             }
         }
         let mut list = list.into_inner();
-        // Prose alone is no empty list: it is more likely to say what went wrong.
+        // If no block is JSON, do not return an empty list: the prose probably describes an error.
         if list.pop_if(|last| *last == b',').is_none() && !result.has_no_blocks() {
             return Err(ProjectError::NoJsonBlock);
         }
@@ -122,16 +125,16 @@ impl<T> SourceFinder<'_, T> {
         if let Some((string, end)) = self.wrapped(json, at, step) {
             match whole(&string.decoded()?, |json, at| self.checked(json, at)) {
                 Err(ProjectError::Syntax) => {}
-                made => return Ok((end, made?)),
+                outcome => return Ok((end, outcome?)),
             }
         }
         self.checked(json, at)
     }
 
     fn checked(&self, json: Scanner<'_>, at: usize) -> Read<T> {
-        let (end, made) = (self.read)(json, at)?;
+        let (end, outcome) = (self.read)(json, at)?;
         utf8(&json.0[at..end])?;
-        Ok((end, made))
+        Ok((end, outcome))
     }
 
     /// A string that may hold an object or a list, bare or as an object's only member, and the end
@@ -154,10 +157,10 @@ impl<T> SourceFinder<'_, T> {
     }
 }
 
-/// Why an answer has no source value. Only prose is told of `projection: text`, which would pass all
-/// the fields of anything else.
-pub(super) fn diagnose(reply: &ResponseParts<'_>, error: ProjectError) -> ProjectError {
-    let is_data = || reply.prose().is_ok_and(|text| holds_data(&text));
+/// Refines the error for a response with no source value. `projection: text` is suggested only for
+/// prose, because on structured data it would pass every field.
+pub(super) fn diagnose(parts: &ResponseParts<'_>, error: ProjectError) -> ProjectError {
+    let is_data = || parts.prose().is_ok_and(|text| holds_data(&text));
     match error {
         ProjectError::Syntax | ProjectError::NoJsonBlock if is_data() => {
             ProjectError::UnreadableData
@@ -186,6 +189,6 @@ fn whole<T>(
     read: impl FnOnce(Scanner<'_>, usize) -> Read<T>,
 ) -> Result<T, ProjectError> {
     let json = Scanner(without_bom(text));
-    let (end, made) = read(json, json.past_spaces(0))?;
-    if json.past_spaces(end) == json.0.len() { Ok(made) } else { Err(ProjectError::Syntax) }
+    let (end, outcome) = read(json, json.past_spaces(0))?;
+    if json.past_spaces(end) == json.0.len() { Ok(outcome) } else { Err(ProjectError::Syntax) }
 }

@@ -1,4 +1,4 @@
-//! JSON strings: finding their end and copying them. Most bytes of a reply are in one, so these
+//! JSON strings: finding their end and copying them. Most bytes of a response are in one, so these
 //! loops take a word or a block at a time.
 
 use std::borrow::Cow;
@@ -13,7 +13,8 @@ const HIGH_BITS: u64 = ONES << 7;
 /// A string as it was written, quotes included.
 #[derive(Clone, Copy)]
 pub(super) struct Quoted<'a> {
-    /// From the opening quote to the end of the text that it is in.
+    /// The input from the opening quote to its end, so that a short string can be copied as a fixed-
+    /// size block.
     rest: &'a [u8],
     length: usize,
     escaped: bool,
@@ -132,8 +133,8 @@ pub(super) fn read(bytes: &[u8], open: usize) -> Result<(Quoted<'_>, usize), Pro
 fn next_special(bytes: &[u8], mut at: usize) -> usize {
     while let Some(word) = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
         let word = u64::from_le_bytes(*word);
-        // Flipping bit 1 moves the quote to 0x20, next to the control characters. A borrow can mark
-        // a byte wrongly only after one that is marked rightly.
+        // Flipping bit 1 turns the quote into 0x20, so one subtraction finds it and the control
+        // characters. A borrow may mark a wrong byte, but only after the first right one.
         let quote_or_control = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
         let backslash = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
         let marks = (quote_or_control | backslash) & !word & HIGH_BITS;

@@ -1,4 +1,4 @@
-//! The parts of an upstream's answer: an MCP tool result taken apart in one pass, or a REST body.
+//! Splits a response into its parts: the members of an MCP tool result, or a REST body.
 
 use std::borrow::Cow;
 
@@ -29,7 +29,8 @@ pub(super) struct ToolResult<'a> {
 }
 
 impl<'a> ToolResult<'a> {
-    /// `structured` reads that member when it comes by, which saves finding its end first.
+    /// `structured` is called on `structuredContent` as it is met, so that the value is not scanned
+    /// twice.
     pub(super) fn read(
         bytes: &'a [u8],
         mut structured: impl FnMut(Scanner<'a>, usize) -> End,
@@ -149,7 +150,8 @@ impl<'a> ResponseParts<'a> {
         }
     }
 
-    /// What the upstream said of its failure. An embedded resource is a document, not a message.
+    /// The upstream's error text. Embedded resources are left out, since they are documents and not
+    /// messages.
     pub(super) fn error_text(&self) -> String {
         match self {
             Self::Body(body) => error_text(body),
