@@ -93,12 +93,20 @@ pub struct Error {
     message: Cow<'static, str>,
     logged: Option<Cow<'static, str>>,
     retry_after: Option<Duration>,
+    pub(crate) reason: Option<ErrorReason>,
+}
+
+/// A cause that is narrower than the error's code. Code matches on this, and never on the message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorReason {
+    /// The upstream's `auth` needs the caller's login token, and the caller has none.
+    NoLoginToken,
 }
 
 impl Error {
     /// An error to return from a profile store or a token source. The caller sees `message`.
     pub fn new(code: ErrorCode, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { code, message: message.into(), logged: None, retry_after: None }
+        Self { code, message: message.into(), logged: None, retry_after: None, reason: None }
     }
 
     /// Why the call failed.
@@ -140,6 +148,10 @@ impl Error {
 
     pub(crate) fn for_log(&self) -> &str {
         self.logged.as_deref().unwrap_or(&self.message)
+    }
+
+    pub(crate) fn with_reason(self, reason: ErrorReason) -> Self {
+        Self { reason: Some(reason), ..self }
     }
 
     pub(crate) fn with_retry_after(mut self, wait: Duration) -> Self {

@@ -46,6 +46,7 @@ mod projection;
 mod secret;
 #[cfg(feature = "server")]
 pub mod server;
+mod string_enum;
 mod suggest;
 mod template;
 mod upstream;
@@ -54,12 +55,12 @@ pub use arguments::Format;
 pub use caller::Caller;
 pub use credential::{Minted, TokenRequest, TokenSource};
 pub use engine::{
-    AuditHealth, AuditLog, AuditRecord, AuditSink, BreakerState, Builder, Call, Changes, Engine,
-    Status, ToolInfo, UpstreamStatus,
+    AuditHealth, AuditLog, AuditRecord, AuditSink, AuditStatus, BreakerState, Builder, Call,
+    ChangedItem, Changes, Engine, ItemKind, Status, ToolInfo, UpstreamStatus,
 };
 pub use error::{Error, ErrorCode};
 pub use identity::ProfileStore;
-pub use manifest::{Diagnostic, LoadError, Severity};
+pub use manifest::{Code as DiagnosticCode, Diagnostic, LoadError, Severity, TransportKind};
 pub use profile::Profile;
 pub use projection::Projected;
 pub use secret::Secret;

@@ -29,7 +29,7 @@ fn load(folder: &Path, may_be_missing: bool) -> Result<Loaded, LoadError> {
     };
     let mut loaded = Loader::new(Folder::Disk(folder.into()), options).load(&HashSet::new());
     if may_be_missing || folder.is_dir() {
-        loaded.diagnostics.retain(|diagnostic| diagnostic.code() != Code::NoManifests.as_str());
+        loaded.diagnostics.retain(|diagnostic| diagnostic.code() != Code::NoManifests);
     }
     loaded.checked()
 }

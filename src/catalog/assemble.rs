@@ -315,7 +315,7 @@ impl<'a> Assembly<'a> {
     fn finish(&mut self, compiler: Compiler) -> Option<&'a Catalog> {
         let diagnostics = compiler.finish();
         let stands_in = diagnostics.iter().any(Diagnostic::is_error)
-            && diagnostics.iter().all(|found| found.code() != Code::UnsetVariable.as_str());
+            && diagnostics.iter().all(|found| found.code() != Code::UnsetVariable);
         self.diagnostics.extend(diagnostics);
         self.incumbents.filter(|_| stands_in).map(|live| live.catalog)
     }

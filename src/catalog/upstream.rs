@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::HeaderName;
 use url::Url;
 
-use crate::manifest::{Choice, Rate, SessionMode, TransportKind};
+use crate::manifest::{Rate, SessionMode, TransportKind};
 use crate::mcp::Revision;
 use crate::projection::Query;
 use crate::template::{Part, Template, Text, Trusted};
@@ -92,15 +92,13 @@ pub(crate) enum Transport {
 }
 
 impl Transport {
-    /// As a manifest spells it.
-    pub(crate) fn name(&self) -> &'static str {
-        let kind = match self {
+    pub(crate) fn kind(&self) -> TransportKind {
+        match self {
             Self::StreamableHttp(_) => TransportKind::StreamableHttp,
             Self::Sse(_) => TransportKind::Sse,
             Self::Stdio(_) => TransportKind::Stdio,
             Self::Rest(_) => TransportKind::Rest,
-        };
-        kind.word()
+        }
     }
 
     pub(crate) fn url(&self) -> Option<&Url> {

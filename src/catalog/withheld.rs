@@ -19,7 +19,7 @@ impl Withheld {
     }
 
     pub(super) fn upstream(upstream: &Upstream, origin: Origin, reason: WithheldReason) -> Self {
-        let (name, transport) = (upstream.name.clone(), Some(upstream.transport.name()));
+        let (name, transport) = (upstream.name.clone(), Some(upstream.transport.kind().as_str()));
         Self { name, is_upstream: true, transport, reason, origin }
     }
 }

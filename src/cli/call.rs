@@ -6,9 +6,8 @@ use super::caller::{CallerArgs, LOGIN_TOKEN};
 use super::session::with_engine;
 use super::withheld::{note_unknown, note_unknown_roles};
 use super::{Failure, Global, Outcome, explain, note, print};
-use crate::credential::NO_LOGIN_TOKEN;
 use crate::engine::Call;
-use crate::error::ErrorCode;
+use crate::error::{ErrorCode, ErrorReason};
 use crate::json::without_bom;
 
 /// Enough to tell that standard input is over the engine's limit.
@@ -54,7 +53,7 @@ impl Args {
                 Err(error) => {
                     match error.code() {
                         ErrorCode::UnknownTool => note_unknown(&engine.catalog(), &self.tool),
-                        ErrorCode::Forbidden if error.message() == NO_LOGIN_TOKEN => {
+                        _ if error.reason == Some(ErrorReason::NoLoginToken) => {
                             note(format_args!("give it in {LOGIN_TOKEN}"))
                         }
                         ErrorCode::Forbidden => note_unknown_roles(&engine.catalog(), &caller),

@@ -71,7 +71,7 @@ fn text(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
         Severity::Warning => Level::WARNING,
     };
     let path = one_line(&diagnostic.file().to_string_lossy());
-    let title = level.primary_title(one_line(diagnostic.message())).id(diagnostic.code());
+    let title = level.primary_title(one_line(diagnostic.message())).id(diagnostic.code().as_str());
     let origin = Origin::path(&path).line(diagnostic.line()).char_column(diagnostic.column());
     let group = match diagnostic.snippet().zip(diagnostic.highlight()) {
         Some((line, highlight)) => {

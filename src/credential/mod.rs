@@ -22,7 +22,7 @@ use tokio::time::Instant;
 use crate::background::Background;
 use crate::caller::{Caller, fingerprint};
 use crate::catalog::{Credential, Upstream};
-use crate::error::{Error, ErrorCode};
+use crate::error::{Error, ErrorCode, ErrorReason};
 use crate::http::Client;
 use crate::secret::Secret;
 
@@ -31,9 +31,6 @@ pub(crate) use principal::{Grant, Principal, RevocationFlags};
 pub use source::{Minted, TokenRequest, TokenSource};
 use token::MAX_LIFETIME;
 pub(crate) use token::{Token, TokenOrigin};
-
-pub(crate) const NO_LOGIN_TOKEN: &str =
-    "this tool needs the caller's login token, and none was given";
 
 /// One upstream's way of getting tokens, and the tokens that it has.
 pub(crate) struct Credentials {
@@ -203,5 +200,8 @@ impl Credentials {
 }
 
 fn login_token(caller: &Caller) -> Result<&Secret, Error> {
-    caller.login_token().ok_or_else(|| Error::new(ErrorCode::Forbidden, NO_LOGIN_TOKEN))
+    caller.login_token().ok_or_else(|| {
+        let message = "this tool needs the caller's login token, and none was given";
+        Error::new(ErrorCode::Forbidden, message).with_reason(ErrorReason::NoLoginToken)
+    })
 }

@@ -38,14 +38,14 @@ use crate::projection::Projected;
 use self::core::Core;
 #[cfg(feature = "server")]
 pub(crate) use audit::random_request_id;
-pub use audit::{AuditHealth, AuditLog, AuditRecord, AuditSink};
+pub use audit::{AuditHealth, AuditLog, AuditRecord, AuditSink, AuditStatus};
 pub use builder::Builder;
 pub use call::Call;
 #[cfg(feature = "cli")]
 pub(crate) use inspect::ConnectError;
 pub(crate) use limits::backpressure::ResponseBackpressure;
 pub use listing::ToolInfo;
-pub use reload::Changes;
+pub use reload::{ChangedItem, Changes, ItemKind};
 pub use status::{BreakerState, Status, UpstreamStatus};
 pub(crate) use trace::Stage;
 #[cfg(feature = "cli")]

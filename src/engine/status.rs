@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use super::{AuditHealth, Engine};
-use crate::manifest::Diagnostic;
+use crate::manifest::{Diagnostic, TransportKind};
 
 /// A snapshot of the engine. It holds nothing about any one user.
 #[derive(Clone, Debug)]
@@ -44,8 +44,8 @@ pub struct Status {
 pub struct UpstreamStatus {
     /// Its manifest's name.
     pub name: String,
-    /// `streamable-http`, `sse`, `stdio` or `rest`.
-    pub transport: &'static str,
+    /// How it is reached.
+    pub transport: TransportKind,
     /// Its circuit breaker.
     pub breaker: BreakerState,
     /// Calls that it has now.
@@ -79,7 +79,7 @@ impl Engine {
             let upstream_state = &live.upstreams[name];
             UpstreamStatus {
                 name: name.clone(),
-                transport: spec.transport.name(),
+                transport: spec.transport.kind(),
                 breaker: upstream_state.breaker.state(),
                 in_flight: upstream_state.gate.in_flight(),
                 open_sessions: upstream_state.client.open_sessions(),

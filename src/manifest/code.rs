@@ -1,12 +1,9 @@
 //! The stable codes of diagnostics. `docs/diagnostics.md` explains each.
 
-use std::fmt;
-
-use serde::{Serialize, Serializer};
+use crate::string_enum::string_enum;
 
 /// Whether a diagnostic stops a folder from loading.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
     /// The folder is refused.
     Error,
@@ -14,26 +11,33 @@ pub enum Severity {
     Warning,
 }
 
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl Severity {
+    /// `error` or `warning`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
             Self::Error => "error",
             Self::Warning => "warning",
-        })
+        }
     }
 }
 
+string_enum!(Severity);
+string_enum!(Code);
+
 macro_rules! codes {
     ($($severity:ident $variant:ident $name:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub(crate) enum Code {
-            $($variant,)*
+        /// The stable code of a diagnostic.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Code {
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
         }
 
         impl Code {
             pub(crate) const ALL: &[Self] = &[$(Self::$variant,)*];
 
-            pub(crate) const fn as_str(self) -> &'static str {
+            /// The code as it is printed, such as `unknown-key`.
+            pub const fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*
                 }
@@ -116,12 +120,6 @@ impl Code {
     pub(crate) fn can_be_accepted(self) -> bool {
         self.severity() == Severity::Warning
             || (Self::UnconstrainedArgument..=Self::ReadOnlyHint).contains(&self)
-    }
-}
-
-impl Serialize for Code {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
     }
 }
 

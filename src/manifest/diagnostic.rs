@@ -53,8 +53,8 @@ impl Diagnostic {
     }
 
     /// Its stable code, such as `unknown-key`.
-    pub fn code(&self) -> &'static str {
-        self.code.as_str()
+    pub fn code(&self) -> Code {
+        self.code
     }
 
     /// The file, or the folder where no file is to blame.

@@ -27,8 +27,7 @@ mod upstream;
 mod words;
 mod yaml;
 
-pub(crate) use code::Code;
-pub use code::Severity;
+pub use code::{Code, Severity};
 pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};
 pub(crate) use decode::{Field, List, Map};
 pub use diagnostic::{Diagnostic, LoadError};
@@ -52,8 +51,9 @@ pub(crate) use test::{AnswerDoc, CallerDoc, CaseDoc, ExpectDoc};
 pub(crate) use tool::{
     ConditionDoc, ErrorsDoc, MethodDoc, ProjectionDoc, ResultDoc, TargetDoc, ToolDoc,
 };
+pub use upstream::TransportKind;
 pub(crate) use upstream::{
-    AuthDoc, AuthType, ClientAuth, RateLimitDoc, SessionMode, TlsDoc, TransportKind, UpstreamDoc,
+    AuthDoc, AuthType, ClientAuth, RateLimitDoc, SessionMode, TlsDoc, UpstreamDoc,
 };
 pub(crate) use words::{among, words};
 #[cfg(feature = "cli")]

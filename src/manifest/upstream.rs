@@ -3,10 +3,33 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use super::{Bytes, List, Map, Node, Rate, ResultDoc, Setting, Waivable};
+use super::{Bytes, Choice, List, Map, Node, Rate, ResultDoc, Setting, Waivable};
 use crate::mcp::Revision;
+use crate::string_enum::string_enum;
 
-choice!(TransportKind { "streamable-http" StreamableHttp, "sse" Sse, "stdio" Stdio, "rest" Rest, });
+/// How toolgate reaches an upstream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TransportKind {
+    /// MCP over Streamable HTTP.
+    StreamableHttp,
+    /// MCP over HTTP+SSE.
+    Sse,
+    /// MCP over the standard streams of a child process.
+    Stdio,
+    /// A plain HTTP API.
+    Rest,
+}
+
+impl TransportKind {
+    /// The name that a manifest uses, such as `streamable-http`.
+    pub fn as_str(self) -> &'static str {
+        self.word()
+    }
+}
+
+string_enum!(TransportKind);
+choice!(impl TransportKind { "streamable-http" StreamableHttp, "sse" Sse, "stdio" Stdio, "rest" Rest, });
 choice!(SessionMode { "user" User, "conversation" Conversation, "call" Call, "shared" Shared, });
 choice!(ClientAuth { "basic" Basic, "post" Post, });
 choice!(AuthType {

@@ -27,9 +27,7 @@ impl<'a> Compiler<'a> {
         let enabled = self.setting(&doc.enabled) != Some(false);
         let accepted = self.accept(&doc.accept, None);
         let tool = self.build(doc, upstream).map(Arc::new);
-        self.report
-            .diagnostics
-            .retain(|diagnostic| !accepted.iter().any(|code| code.as_str() == diagnostic.code()));
+        self.report.diagnostics.retain(|diagnostic| !accepted.contains(&diagnostic.code()));
         CompiledTool { tool, enabled }
     }
 

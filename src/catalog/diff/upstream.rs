@@ -78,7 +78,7 @@ fn facts<'a>(upstream: &Upstream, written: &'a Written) -> Facts<'a> {
         max_response_bytes,
     } = upstream;
     let mut facts = Facts::new(written);
-    facts.set("transport", transport.name());
+    facts.set("transport", transport.kind().as_str());
     match transport {
         Transport::Rest(url) if url.query().is_none() => {
             facts.url("url", url.as_str().trim_end_matches('/'))

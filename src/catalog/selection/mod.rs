@@ -168,7 +168,7 @@ impl<'a> Selection<'a> {
     }
 
     fn assemble(&self) -> Loaded {
-        let is_duplicate = |found: &Diagnostic| found.code() == Code::DuplicateName.as_str();
+        let is_duplicate = |found: &Diagnostic| found.code() == Code::DuplicateName;
         if self.held.is_empty() && !self.saved.diagnostics.iter().any(is_duplicate) {
             return self.saved.clone();
         }
@@ -219,7 +219,7 @@ impl<'a> Selection<'a> {
             return None;
         }
         // What is missing from a file that was cut short was not deleted by anyone.
-        if errors.iter().any(|error| error.code() == Code::TruncatedFile.as_str()) {
+        if errors.iter().any(|error| error.code() == Code::TruncatedFile) {
             return Some(document.root.clone());
         }
         let declared = &self.files[path].declared;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
-use super::{AuditHealth, AuditRecord};
+use super::{AuditHealth, AuditRecord, AuditStatus};
 use crate::caller::Caller;
 use crate::catalog::Tool;
 use crate::engine::{Call, Core, Engine};
@@ -64,7 +64,7 @@ impl<'a> PendingRecord<'a> {
     /// killed before the upstream answers.
     pub(in crate::engine) async fn record_start(&mut self) -> Result<(), Error> {
         let sinks = &self.core.audit;
-        let record = self.record("started", None, 0);
+        let record = self.record(AuditStatus::Started, None, 0);
         let storing: Vec<_> = sinks.iter().map(|sink| sink.record_start(&record)).collect();
         for stored in storing {
             if !stored.await {
@@ -76,12 +76,12 @@ impl<'a> PendingRecord<'a> {
 
     pub(in crate::engine) fn finish(&mut self, outcome: &Result<Projected, Error>) {
         match outcome {
-            Ok(projected) => self.write("ok", None, projected.as_str().len()),
-            Err(error) => self.write(error.code().as_str(), Some(error.for_log()), 0),
+            Ok(projected) => self.write(AuditStatus::Ok, None, projected.as_str().len()),
+            Err(error) => self.write(AuditStatus::Failed(error.code()), Some(error.for_log()), 0),
         }
     }
 
-    fn write(&mut self, status: &'static str, error: Option<&str>, bytes_out: usize) {
+    fn write(&mut self, status: AuditStatus, error: Option<&str>, bytes_out: usize) {
         self.written = true;
         let sinks = &self.core.audit;
         let record = self.record(status, error, bytes_out);
@@ -95,7 +95,7 @@ impl<'a> PendingRecord<'a> {
     /// Makes a record, and logs it if there is no sink to take it.
     fn record<'r>(
         &'r mut self,
-        status: &'static str,
+        status: AuditStatus,
         error: Option<&'r str>,
         bytes_out: usize,
     ) -> AuditRecord<'r> {
@@ -120,6 +120,7 @@ impl<'a> PendingRecord<'a> {
         if self.core.audit.is_empty() {
             let AuditRecord { request_id, tool, attempts, .. } = record;
             let agent = self.caller.and_then(Caller::agent);
+            let status = status.as_str();
             tracing::info!(target: "toolgate::audit", request_id, tool, agent, status, ?duration, attempts, error);
         }
         record
@@ -133,11 +134,11 @@ impl Drop for PendingRecord<'_> {
         }
         if self.is_write() && self.sent.load(Ordering::Relaxed) {
             let why = "the call was abandoned after the write was sent";
-            self.write(ErrorCode::OutcomeUnknown.as_str(), Some(why), 0);
+            self.write(AuditStatus::Failed(ErrorCode::OutcomeUnknown), Some(why), 0);
         } else if std::thread::panicking() {
-            self.write(ErrorCode::Internal.as_str(), None, 0);
+            self.write(AuditStatus::Failed(ErrorCode::Internal), None, 0);
         } else {
-            self.write("cancelled", None, 0);
+            self.write(AuditStatus::Cancelled, None, 0);
         }
     }
 }
@@ -166,6 +167,6 @@ impl Engine {
     pub(crate) fn record_refusal(&self, caller: Option<&Caller>, call: Call<'_>, error: &Error) {
         let (catalog, sent) = (self.catalog(), AtomicBool::new(false));
         let mut entry = PendingRecord::begin(&self.0, caller, call, catalog.tool(call.tool), &sent);
-        entry.write(error.code().as_str(), Some(error.for_log()), 0);
+        entry.write(AuditStatus::Failed(error.code()), Some(error.for_log()), 0);
     }
 }

@@ -99,7 +99,7 @@ impl AuditLog {
             request_id: record.request_id,
             tool: record.tool,
             agent: record.caller.and_then(Caller::agent),
-            status: record.status,
+            status: record.status.as_str(),
             duration_ms: record.duration.as_micros() as f64 / 1000.0,
             attempts: record.attempts,
             error: record.error,

@@ -14,6 +14,8 @@ pub(super) use self::entry::PendingRecord;
 pub(crate) use self::entry::random_request_id;
 pub use self::log::AuditLog;
 use crate::caller::Caller;
+use crate::error::ErrorCode;
+use crate::string_enum::string_enum;
 
 /// Receives audit records. It is called on the call's own task, so it must not block.
 pub trait AuditSink: Send + Sync + 'static {
@@ -73,6 +75,34 @@ pub enum AuditHealth {
     Full,
 }
 
+/// What an audit record says about its call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AuditStatus {
+    /// A write is about to be sent. A second record says how it ended.
+    Started,
+    /// The call returned a result.
+    Ok,
+    /// The call was refused, or failed.
+    Failed(ErrorCode),
+    /// The caller went away before the call ended.
+    Cancelled,
+}
+
+impl AuditStatus {
+    /// The word in the audit log: `started`, `ok`, `cancelled` or the error code.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Started => "started",
+            Self::Ok => "ok",
+            Self::Failed(code) => code.as_str(),
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+string_enum!(AuditStatus);
+
 /// What is known of one call. It holds no argument and no result.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -87,9 +117,8 @@ pub struct AuditRecord<'a> {
     pub upstream: Option<&'a str>,
     /// Who called; `None` where they could not be verified.
     pub caller: Option<&'a Caller>,
-    /// `ok`, an error code, or `cancelled` where the caller went away first. A write also has an
-    /// earlier record with the status `started`.
-    pub status: &'static str,
+    /// How the call ended, or that a write is about to be sent.
+    pub status: AuditStatus,
     /// From start to finish.
     pub duration: Duration,
     /// 0 for a call that was refused, 2 for one that was retried.

@@ -4,21 +4,75 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::catalog::Catalog;
+use crate::string_enum::string_enum;
 
 /// How many names of each kind a log line lists.
 const NAMES_LOGGED: usize = 20;
 
-/// What a reload did. Each entry reads like `tool xiaoqu.agent_list` or `upstream xiaoqu`.
+/// What a reload did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Changes {
     /// What is live now and was not.
-    pub added: Vec<String>,
+    pub added: Vec<ChangedItem>,
     /// What is live in another form.
-    pub changed: Vec<String>,
+    pub changed: Vec<ChangedItem>,
     /// What was live and is not.
-    pub removed: Vec<String>,
+    pub removed: Vec<ChangedItem>,
 }
+
+/// Something that a reload added, changed or removed. It prints like `tool xiaoqu.agent_list`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChangedItem {
+    /// What kind of thing it is.
+    pub kind: ItemKind,
+    /// Its name in the manifests, or `issuers` for the Identity.
+    pub name: String,
+}
+
+impl fmt::Display for ChangedItem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}
+
+impl PartialEq<&str> for ChangedItem {
+    fn eq(&self, other: &&str) -> bool {
+        other.split_once(' ') == Some((self.kind.as_str(), &self.name))
+    }
+}
+
+/// The kinds of things that a reload can change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ItemKind {
+    /// An Upstream.
+    Upstream,
+    /// A Tool.
+    Tool,
+    /// An Agent.
+    Agent,
+    /// One of the Identity's roles.
+    Role,
+    /// The Identity's issuers and profile lookup.
+    Identity,
+}
+
+impl ItemKind {
+    /// The kind in lower case, such as `tool`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Upstream => "upstream",
+            Self::Tool => "tool",
+            Self::Agent => "agent",
+            Self::Role => "role",
+            Self::Identity => "identity",
+        }
+    }
+}
+
+string_enum!(ItemKind);
 
 impl Changes {
     pub(super) fn between(old: &Catalog, new: &Catalog) -> Self {
@@ -29,32 +83,31 @@ impl Changes {
             items.into_iter().map(|(name, item)| (name.as_str(), item)).collect()
         }
         let mut changes = Self::default();
-        changes.compare("upstream", &named(&old.upstreams), &named(&new.upstreams));
-        changes.compare("tool", &tools(old), &tools(new));
-        changes.compare("agent", &named(&old.agents), &named(&new.agents));
-        changes.compare("role", &named(&old.roles), &named(&new.roles));
+        changes.compare(ItemKind::Upstream, &named(&old.upstreams), &named(&new.upstreams));
+        changes.compare(ItemKind::Tool, &tools(old), &tools(new));
+        changes.compare(ItemKind::Agent, &named(&old.agents), &named(&new.agents));
+        changes.compare(ItemKind::Role, &named(&old.roles), &named(&new.roles));
         let [old, new] =
             [old, new].map(|c| c.identity.iter().map(|identity| ("issuers", identity)).collect());
-        changes.compare("identity", &old, &new);
+        changes.compare(ItemKind::Identity, &old, &new);
         changes
     }
 
     fn compare<T: PartialEq>(
         &mut self,
-        kind: &str,
+        kind: ItemKind,
         old: &BTreeMap<&str, T>,
         new: &BTreeMap<&str, T>,
     ) {
+        let changed_item = |name: &&str| ChangedItem { kind, name: (*name).to_owned() };
         for (name, item) in new {
             match old.get(name) {
-                None => self.added.push(format!("{kind} {name}")),
-                Some(before) if before != item => self.changed.push(format!("{kind} {name}")),
+                None => self.added.push(changed_item(name)),
+                Some(before) if before != item => self.changed.push(changed_item(name)),
                 Some(_) => {}
             }
         }
-        self.removed.extend(
-            old.keys().filter(|name| !new.contains_key(*name)).map(|name| format!("{kind} {name}")),
-        );
+        self.removed.extend(old.keys().filter(|name| !new.contains_key(*name)).map(changed_item));
     }
 }
 
@@ -72,9 +125,10 @@ impl fmt::Display for Changes {
 }
 
 /// The first few names, and how many more there are.
-pub(super) fn listed(names: &[String]) -> String {
-    match names.split_at(names.len().min(NAMES_LOGGED)) {
-        (shown, []) => shown.join(", "),
-        (shown, rest) => format!("{} and {} more", shown.join(", "), rest.len()),
+pub(super) fn listed(names: &[impl ToString]) -> String {
+    let shown: Vec<_> = names.iter().take(NAMES_LOGGED).map(ToString::to_string).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }

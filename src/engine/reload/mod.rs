@@ -15,7 +15,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch::{Receiver, Sender};
 
-pub use self::changes::Changes;
+pub use self::changes::{ChangedItem, Changes, ItemKind};
 use self::pins::Pins;
 use self::truncation::{Reported, Truncations};
 use self::writes::Writes;
@@ -207,7 +207,7 @@ impl Core {
             }),
         };
         // The other warnings are about the manifests, and for `validate`. This one is about the deployment.
-        let is_weak = |found: &&Diagnostic| is_news && found.code() == Code::WeakSecret.as_str();
+        let is_weak = |found: &&Diagnostic| is_news && found.code() == Code::WeakSecret;
         saved.diagnostics.iter().filter(is_weak).for_each(|weak| tracing::warn!("{weak}"));
         outcome
     }

@@ -79,7 +79,7 @@ impl Reported {
     pub(super) fn among(errors: &[Diagnostic], loader: &Loader, saved: &Loaded) -> Self {
         let files: HashMap<_, _> =
             saved.files.iter().map(|file| (&*file.source.path, file)).collect();
-        let cut = errors.iter().filter(|error| error.code() == Code::TruncatedFile.as_str());
+        let cut = errors.iter().filter(|error| error.code() == Code::TruncatedFile);
         let save = |path: &Path| {
             Some((path.to_owned(), (Arc::clone(files.get(path)?), loader.modified(path))))
         };

@@ -10,7 +10,9 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Registry, Unit};
 
-use crate::engine::{AuditHealth, AuditRecord, AuditSink, BreakerState, Engine, UpstreamStatus};
+use crate::engine::{
+    AuditHealth, AuditRecord, AuditSink, AuditStatus, BreakerState, Engine, UpstreamStatus,
+};
 
 /// Stands for every name that no manifest declares. No tool can be called this.
 const UNKNOWN_TOOL: &str = "(unknown)";
@@ -43,17 +45,17 @@ impl Metrics {
 impl AuditSink for Metrics {
     fn record(&self, record: &AuditRecord<'_>) {
         // A write's second record says how it ended.
-        if record.status == "started" {
+        if record.status == AuditStatus::Started {
             return;
         }
         let tool = [("tool", record.upstream.map_or(UNKNOWN_TOOL, |_| record.tool).to_owned())];
         self.latency.get_or_create(&tool).observe(record.duration.as_secs_f64());
-        if record.status == "ok" {
+        if record.status == AuditStatus::Ok {
             let dropped = record.bytes_in.saturating_sub(record.bytes_out);
             self.bytes_in.get_or_create(&tool).inc_by(record.bytes_in as u64);
             self.bytes_dropped.get_or_create(&tool).inc_by(dropped as u64);
         }
-        self.calls.get_or_create(&(tool, [("status", record.status)])).inc();
+        self.calls.get_or_create(&(tool, [("status", record.status.as_str())])).inc();
     }
 }
 

@@ -14,7 +14,7 @@ use super::route::{Asked, json};
 use super::series::{Charts, STEP, Tick};
 use crate::caller::Caller;
 use crate::catalog::Claim;
-use crate::engine::{AuditRecord, AuditSink, Engine};
+use crate::engine::{AuditRecord, AuditSink, AuditStatus, Engine};
 use crate::error::Error;
 use crate::server::admin::Admin;
 
@@ -40,7 +40,7 @@ impl Activity {
 impl AuditSink for Activity {
     fn record(&self, record: &AuditRecord<'_>) {
         // A write's second record says how it ended.
-        if record.status != "started" {
+        if record.status != AuditStatus::Started {
             let mut history = self.history.lock();
             history.add(self.now(), record, self.names_callers);
         }
@@ -86,11 +86,16 @@ impl<'a> Visible<'a> {
 
 impl Admin {
     /// The status of the last call to the upstream, of those that this admin may see.
-    pub(super) fn last_call(&self, admin: &Caller, upstream: &str) -> Option<&'static str> {
+    pub(super) fn last_call(&self, admin: &Caller, upstream: &str) -> Option<AuditStatus> {
         let visible = Visible::to(&self.service.engine, admin);
         let history = self.activity.history.lock();
         let tenants = visible.tenants(&history).into_iter();
-        Some(tenants.filter_map(|tenant| tenant.last_calls.get(upstream)).max()?.1)
+        Some(
+            tenants
+                .filter_map(|tenant| tenant.last_calls.get(upstream))
+                .max_by_key(|(number, _)| *number)?
+                .1,
+        )
     }
 }
 

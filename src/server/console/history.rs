@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::series::{Charts, MAX_TOOLS, Point, Tick};
 use crate::caller::{Caller, fingerprint};
-use crate::engine::AuditRecord;
+use crate::engine::{AuditRecord, AuditStatus};
 
 /// Stands in for the tenant of a caller who was not verified. No real tenant is empty.
 pub(super) const UNVERIFIED: &str = "";
@@ -34,7 +34,7 @@ pub(super) struct Tenant {
     pub(super) rings: [Ring; 2],
     pub(super) charts: Charts,
     /// By upstream, the number and status of the last call that was not refused.
-    pub(super) last_calls: HashMap<Box<str>, (u64, &'static str)>,
+    pub(super) last_calls: HashMap<Box<str>, (u64, AuditStatus)>,
 }
 
 /// Oldest first, each with a digest of its user.
@@ -45,7 +45,7 @@ pub(super) struct Ring(VecDeque<(u64, Box<Line>)>);
 pub(super) struct Line {
     pub(super) number: u64,
     pub(super) time: SystemTime,
-    pub(super) status: &'static str,
+    pub(super) status: AuditStatus,
     pub(super) duration: Duration,
     pub(super) attempts: u8,
     pub(super) is_declared: bool,
@@ -67,11 +67,13 @@ impl History {
         let number = self.count;
         tenant.latest = number;
 
-        let (failed, is_declared) = (status != "ok", upstream.is_some());
+        let (failed, is_declared) = (status != AuditStatus::Ok, upstream.is_some());
         let call = Point::of_one(failed, (attempts > 0).then_some(duration));
         self.charts.add(now, is_declared.then_some(tool), call, MAX_TOOLS);
         tenant.charts.add(now, is_declared.then_some(tool), call, MAX_TOOLS / parts);
-        if let Some(upstream) = upstream.filter(|_| attempts > 0 && status != "cancelled") {
+        if let Some(upstream) =
+            upstream.filter(|_| attempts > 0 && status != AuditStatus::Cancelled)
+        {
             match tenant.last_calls.get_mut(upstream) {
                 Some(last) => *last = (number, status),
                 None => _ = tenant.last_calls.insert(upstream.into(), (number, status)),
@@ -155,7 +157,7 @@ mod tests {
                 tool: "crm.list",
                 upstream: Some("crm"),
                 caller: Some(&caller),
-                status: "ok",
+                status: crate::AuditStatus::Ok,
                 duration: Duration::ZERO,
                 attempts: 1,
                 error: None,

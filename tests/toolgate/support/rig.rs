@@ -41,7 +41,7 @@ struct Records(Mutex<Vec<Audited>>);
 impl AuditSink for Records {
     fn record(&self, record: &AuditRecord<'_>) {
         self.0.lock().push(Audited {
-            status: record.status,
+            status: record.status.as_str(),
             attempts: record.attempts,
             tool: record.tool.into(),
             request_id: record.request_id.into(),
