@@ -43,6 +43,7 @@ mod mcp;
 mod per_user;
 mod profile;
 mod projection;
+mod schema;
 mod secret;
 #[cfg(feature = "server")]
 pub mod server;

@@ -1,9 +1,9 @@
 //! A schema in words, so that a model can correct its call.
 
 use super::graph::{Graph, Id, Node};
-use super::types::Types;
 use super::vocabulary;
 use crate::json::Json;
+use crate::schema::Types;
 
 /// How far into members, items and alternatives a description goes.
 const DEPTH: usize = 3;

@@ -4,9 +4,9 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError};
 
 use super::graph::Node;
-use super::types::Types;
 use super::{SchemaProblem, vocabulary};
 use crate::json::Json;
+use crate::schema::Types;
 
 pub(super) fn of(schema: &Json) -> Result<Draft, SchemaProblem> {
     if !matches!(schema, Json::Object(_)) {

@@ -8,8 +8,8 @@ use super::describe;
 use super::graph::{Graph, Id, ROOT};
 use super::places::{Place, places};
 use super::render::{Members, Renderer};
-use super::types::Types;
 use crate::json::Json;
+use crate::schema::Types;
 
 /// The schema as written, with what closing it implies.
 pub(super) fn for_mcp(graph: &Graph, written: &Json) -> Json {

@@ -8,9 +8,9 @@ use std::sync::OnceLock;
 
 use jsonschema::{Draft, PatternCache};
 
-use super::types::Types;
 use super::validator::Validator;
 use crate::json::Json;
+use crate::schema::Types;
 
 pub(super) type Id = usize;
 pub(super) const ROOT: Id = 0;

@@ -4,8 +4,8 @@
 
 use super::graph::{Graph, Id};
 use super::judge::Judge;
-use super::types::Types;
 use crate::json::{Decimal, Json};
+use crate::schema::Types;
 
 pub(super) fn mend(judge: &Judge, schema: Id, value: &mut Json) {
     Mender { graph: judge.graph, judge, filling: Vec::new() }.container(&[schema], value);

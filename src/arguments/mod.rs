@@ -26,18 +26,17 @@ mod review;
 mod settle;
 #[cfg(test)]
 mod tests;
-mod types;
 mod validator;
 mod vocabulary;
 
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
+pub(crate) use crate::schema::Types;
 pub(crate) use compare::Gain;
 use faults::Faults;
 use graph::{Graph, Id, ROOT};
 use judge::Judge;
 pub(crate) use problem::SchemaProblem;
-pub(crate) use types::Types;
 #[cfg(feature = "cli")]
 pub(crate) use {dialect::steps as pointer_steps, pointers::Pointers};
 

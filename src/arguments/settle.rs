@@ -1,8 +1,8 @@
 //! Works out each subschema's types, and refuses references that go round without entering a value.
 
 use super::graph::{Graph, Id};
-use super::types::Types;
 use super::{MAX_DEPTH, SchemaProblem};
+use crate::schema::Types;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {

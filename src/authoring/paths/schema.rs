@@ -18,6 +18,28 @@ const MAX_REPEATS: usize = 1;
 const PARTS: [&str; 5] = ["allOf", "anyOf", "oneOf", "then", "else"];
 
 impl<'a> Paths<'a> {
+    /// The paths of a tool's output schema, if it has one.
+    pub(crate) fn of_output(tool: &'a crate::catalog::LockedTool) -> Option<Self> {
+        tool.output_schema.as_ref().map(Self::of_schema)
+    }
+
+    /// The paths that a draft offers. The Python SDK's wrapper around a string has none, because
+    /// the string may hold prose or any JSON.
+    pub(crate) fn for_draft(tool: &'a crate::catalog::LockedTool) -> Self {
+        let is_wrapped_string = |root: &&'a Json| {
+            let refs = Refs::new(root);
+            let parts = |all: &[&'a Json]| refs.parts(all, &schema::BRANCHES).unwrap_or_default();
+            let members = schema::properties(&parts(&[root]));
+            let [("result", inner)] = &members[..] else { return false };
+            let inner = parts(inner);
+            let types = schema::types(&inner);
+            types.overlaps(Types::STRING)
+                || types == Types::NONE && schema::properties(&inner).is_empty()
+        };
+        let schema = tool.output_schema.as_ref().filter(|schema| !is_wrapped_string(schema));
+        schema.map(Self::of_schema).unwrap_or_default()
+    }
+
     /// Of a schema that is a document of its own.
     pub(crate) fn of_schema(schema: &'a Json) -> Self {
         Self::of_subschema(&Refs::new(schema), schema)

@@ -4,16 +4,13 @@
 //! schemas of its `allOf`. [`Refs::parts`] gathers them, and the functions here read them as one.
 
 mod mend;
-mod refs;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use crate::arguments::Types;
 use crate::json::Json;
-use crate::manifest::Quantity;
+pub(crate) use crate::schema::{Address, OpenApiDocument as Refs, RefError as Unresolved, is_set};
 pub(super) use mend::{find, is_free_form, mend, remove};
-pub(crate) use refs::Refs;
-pub(super) use refs::{Address, Unresolved};
 
 /// The keywords that list schemas for the same value, all or some of which it must fit.
 pub(super) const BRANCHES: [&str; 3] = ["allOf", "anyOf", "oneOf"];
@@ -37,20 +34,7 @@ pub(super) fn types(parts: &[&Json]) -> Types {
     values(parts, "type").into_iter().fold(Types::NONE, |all, named| all | Types::written(named))
 }
 
-/// Whether a flag is true, with or without quotes.
-pub(super) fn is_set(value: &Json, key: &str) -> bool {
-    value.get(key).is_some_and(|flag| bool::parse(&flag.to_text()) == Some(true))
-}
-
 /// Each member name, in the order first seen, with all the values that it has in these objects.
 pub(super) fn by_name<'a>(objects: &[&'a Json]) -> Vec<(&'a str, Vec<&'a Json>)> {
-    let (mut members, mut places) = (Vec::new(), HashMap::new());
-    for (name, value) in objects.iter().flat_map(|object| object.members()) {
-        let place = *places.entry(name).or_insert_with(|| {
-            members.push((name.as_str(), Vec::new()));
-            members.len() - 1
-        });
-        members[place].1.push(value);
-    }
-    members
+    crate::schema::group_by_name(objects.iter().flat_map(|object| object.members()))
 }
