@@ -1,82 +1,18 @@
 //! Telling a credential in somebody else's text, so that it is neither written nor printed. Where
 //! in doubt it is one: a plain value taken for a secret costs only a variable.
 
-use crate::manifest::{Quantity, is_credential_header, words};
+use crate::manifest::{Keyword, Quantity, may_be_credential};
 
-/// Anywhere in a name, these announce a credential.
-const STEMS: [&str; 9] = [
-    "secret",
-    "passw",
-    "passphrase",
-    "token",
-    "apikey",
-    "accesskey",
-    "privatekey",
-    "credential",
-    "authorization",
-];
-/// As a word of a name, these do.
-const WORDS: [&str; 17] = [
-    "key",
-    "keys",
-    "pass",
-    "pwd",
-    "pw",
-    "pat",
-    "auth",
-    "jwt",
-    "bearer",
-    "cookie",
-    "session",
-    "dsn",
-    "sig",
-    "signature",
-    "webhook",
-    "license",
-    "salt",
-];
-/// As its last word, or `max` as its first, these make it a setting about a credential, such as `TOKEN_FILE`.
-const SETTINGS: [&str; 14] = [
-    "file", "path", "dir", "type", "mode", "method", "timeout", "ttl", "limit", "max", "url",
-    "uri", "endpoint", "enabled",
-];
-/// How well-known services begin their tokens.
-const PREFIXES: [&str; 15] = [
-    "sk-",
-    "sk_",
-    "rk_",
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "xox",
-    "AKIA",
-    "AIza",
-    "eyJ",
-    "hf_",
-    "ntn_",
-];
-
-/// Wider than what `validate` refuses to find a literal under, which must never be plain data.
-pub(super) fn names_credential(name: &str) -> bool {
-    let words = words(name);
-    let joined = words.concat();
-    let is_setting =
-        words.last().is_some_and(|last| SETTINGS.contains(&&**last)) || joined.starts_with("max");
-    is_credential_header(name)
-        || !is_setting
-            && (STEMS.iter().any(|stem| joined.contains(stem))
-                || words.iter().any(|word| WORDS.contains(&&**word)))
-}
+/// The tokens of well-known services start with one of these.
+const PREFIXES: &str =
+    "sk- sk_ rk_ ghp_ gho_ ghs_ ghu_ github_pat_ glpat- xox AKIA AIza eyJ hf_ ntn_";
 
 /// Whether a value is, or holds, a credential. `name` is what it is called, and may be empty.
 pub(super) fn looks_secret(name: &str, value: &str) -> bool {
     if value.trim().is_empty() || bool::parse(value).is_some() {
         return false;
     }
-    if names_credential(name) {
+    if may_be_credential(name) {
         return true;
     }
     if value.contains("://") && !value.contains([' ', '"', ';']) {
@@ -99,7 +35,7 @@ pub(super) fn looks_secret(name: &str, value: &str) -> bool {
             })
         })
     };
-    labels.chain(flags).any(names_credential)
+    labels.chain(flags).any(may_be_credential)
         || value
             .split_whitespace()
             .any(|word| has_login(word) && !word.starts_with("npm:") && !word.contains("@sha256:"))
@@ -115,7 +51,7 @@ fn is_random(text: &str) -> bool {
             pair.iter().all(u8::is_ascii_alphanumeric) && kind(&pair[0]) != kind(&pair[1])
         });
         let has_digit = word.contains(|c: char| c.is_ascii_digit());
-        word.len() >= 8 && PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+        word.len() >= 8 && PREFIXES.split(' ').any(|prefix| word.starts_with(prefix))
             || word.len() >= 16 && switches.count() >= if has_digit { 5 } else { 10 }
     })
 }
@@ -151,8 +87,7 @@ pub(super) fn without_credentials(url: &str, mut stand_in: impl FnMut(&str) -> S
     let (place, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
     let mut before = "";
     for (index, segment) in place.split('/').enumerate() {
-        let is_announced =
-            index > 1 && matches!(before, "key" | "apikey" | "api-key" | "secret" | "token" | "s");
+        let is_announced = index > 1 && Keyword::UrlPath.matches(before);
         out += if index == 0 { "" } else { "/" };
         out += &hide("key", segment, index > 0 && (is_announced || is_random(segment)));
         before = segment;
@@ -162,7 +97,7 @@ pub(super) fn without_credentials(url: &str, mut stand_in: impl FnMut(&str) -> S
         let (label, value) = pair.split_at(pair.find('=').map_or(0, |at| at + 1));
         let name = label.trim_end_matches('=');
         let is_secret =
-            names_credential(name) || matches!(name, "code" | "ak" | "sk") || is_random(value);
+            may_be_credential(name) || Keyword::UrlQuery.matches(name) || is_random(value);
         out.extend([
             label,
             &hide(if name.is_empty() { "key" } else { name }, value, is_secret),

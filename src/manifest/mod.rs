@@ -4,7 +4,6 @@
 //! the rest of its document still reaches the compiler.
 
 mod code;
-mod credential;
 mod decode;
 #[macro_use]
 mod mapping;
@@ -14,8 +13,8 @@ mod document;
 mod file;
 mod folder;
 mod identity;
+mod keywords;
 mod node;
-mod personal;
 #[cfg(feature = "cli")]
 mod schema;
 mod setting;
@@ -24,11 +23,9 @@ mod syntax;
 mod test;
 mod tool;
 mod upstream;
-mod words;
 mod yaml;
 
 pub use code::{Code, Severity};
-pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};
 pub(crate) use decode::{Field, List, Map};
 pub use diagnostic::{Diagnostic, LoadError};
 pub(crate) use diagnostic::{Report, Source};
@@ -39,9 +36,14 @@ pub(crate) use folder::{Folder, Scan, Scanner};
 pub(crate) use identity::{
     AgentDoc, ClaimsDoc, IdentityDoc, IssuerDoc, ProfileDoc, Texts, Waivable,
 };
+#[cfg(feature = "cli")]
+pub(crate) use keywords::{Keyword, may_be_credential, suggested_mask};
+pub(crate) use keywords::{
+    among, is_credential_field, is_credential_header, is_credential_variable, looks_like_identity,
+    looks_personal, words,
+};
 pub(crate) use mapping::Mapping;
 pub(crate) use node::{Node, Span, Value};
-pub(crate) use personal::{looks_like_identity, looks_personal};
 #[cfg(feature = "cli")]
 pub(crate) use schema::schema_of;
 pub(crate) use setting::{Bytes, Choice, Quantity, Rate, Setting};
@@ -55,6 +57,5 @@ pub use upstream::TransportKind;
 pub(crate) use upstream::{
     AuthDoc, AuthType, ClientAuth, RateLimitDoc, SessionMode, TlsDoc, UpstreamDoc,
 };
-pub(crate) use words::{among, words};
 #[cfg(feature = "cli")]
 pub(crate) use yaml::read_value;

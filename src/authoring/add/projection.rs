@@ -6,8 +6,8 @@ use crate::authoring::schema::{self, BRANCHES, Refs};
 use crate::authoring::yaml::Yaml;
 use crate::catalog::LockedTool;
 use crate::json::Json;
-use crate::manifest::words;
-use crate::projection::{Field, Mask};
+use crate::manifest::suggested_mask;
+use crate::projection::Field;
 
 /// More than anyone would review.
 const MAX_PATHS: usize = 1000;
@@ -90,21 +90,9 @@ fn entry(path: &ResultPath) -> (Field, Option<&'static str>) {
     if !is_field(path) {
         (Field { subtree: true, ..field }, Some("passes members that nobody has listed"))
     } else if path.is_personal {
-        (Field { mask: Some(mask_for(path.way.name())), ..field }, Some("looks personal"))
+        (Field { mask: Some(suggested_mask(path.way.name())), ..field }, Some("looks personal"))
     } else {
         let risk = field.any_key.then_some("the keys under `*` pass too");
         (field, risk)
-    }
-}
-
-fn mask_for(name: &str) -> Mask {
-    let name = words(name).concat();
-    let mentions = |terms: &[&str]| terms.iter().any(|term| name.contains(term));
-    if mentions(&["mail", "youxiang", "邮箱"]) {
-        Mask::Email
-    } else if mentions(&["mobile", "phone", "shouji", "dianhua", "手机", "电话"]) {
-        Mask::Last4
-    } else {
-        Mask::Redact
     }
 }

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use super::references::References;
 use super::{Draft, Plan, SourceError, UpstreamDraft, parse_json};
-use crate::authoring::credentials::{looks_secret, names_credential};
+use crate::authoring::credentials::looks_secret;
 use crate::authoring::input::read_text;
 use crate::authoring::names::{MAX_UPSTREAM_NAME, Names, ascii_words, safe_name};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::catalog::matches_pattern;
 use crate::json::Json;
-use crate::manifest::Kind;
+use crate::manifest::{Kind, may_be_credential};
 
 /// Where clients keep the map of servers.
 const PLACES: [&[&str]; 4] =
@@ -172,7 +172,7 @@ fn argument(index: usize, before: &str, word: &str, references: &mut References)
         _ if is_flag(before) && !word.starts_with("--") => before,
         _ => "",
     };
-    if names_credential(flag) {
+    if may_be_credential(flag) {
         return references.value(flag, word, &place);
     }
     if word.starts_with("http://") || word.starts_with("https://") {

@@ -2,9 +2,10 @@
 //! credentials become the names of secrets.
 
 use super::Variable;
-use crate::authoring::credentials::{looks_secret, names_credential, without_credentials};
+use crate::authoring::credentials::{looks_secret, without_credentials};
 use crate::authoring::names::{Names, ascii_words, variable};
 use crate::authoring::yaml::literal;
+use crate::manifest::may_be_credential;
 
 const MAX_VARIABLE: usize = 100;
 /// First words that say nothing of whose credential it is.
@@ -75,7 +76,7 @@ impl<'a> References<'a> {
     pub(super) fn value(&mut self, name: &str, text: &str, place: &str) -> String {
         let own = stated(text);
         let has_placeholder = own != text;
-        if !(looks_secret(name, &own) || has_placeholder && names_credential(name)) {
+        if !(looks_secret(name, &own) || has_placeholder && may_be_credential(name)) {
             return self.translated(text, false);
         }
         let is_scheme = |word: &str| {
@@ -149,7 +150,7 @@ impl<'a> References<'a> {
         let is_secret = is_secret
             || head.starts_with("input:")
             || default
-                .map_or_else(|| names_credential(&name), |default| looks_secret(&name, default));
+                .map_or_else(|| may_be_credential(&name), |default| looks_secret(&name, default));
         match default.filter(|default| !is_secret && !default.contains("${")) {
             Some(default) => format!("${{{name}:-{default}}}"),
             None => {

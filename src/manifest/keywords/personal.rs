@@ -1,22 +1,13 @@
 //! Which names suggest personal data, or the caller's own identity. These are guesses, so they only
 //! warn, and they stay quiet where a name is as likely to mean something else.
 
-use super::{among, is_credential_field, words};
+use super::credential::is_credential_field;
+use super::list::Keyword;
+use super::words::{among, words};
+#[cfg(feature = "cli")]
+use crate::projection::Mask;
 use crate::template::Trusted;
 
-/// What a personal name ends in, with the breaks between its words left out.
-const TERMS: &str = "mobile mobilephone phone telephone tel cellphone msisdn email mail wechat weixin wx qq \
-    whatsapp idcard idno idnumber identitycard identityno identitynumber nationalid citizenid residentid \
-    certno ssn socialsecurity passport taxid driverlicense driverslicense drivinglicense licenseplate \
-    plateno platenumber bankcard bankaccount creditcard debitcard cardno cardnumber cvv iban birthday \
-    birthdate dateofbirth dob salary homeaddress streetaddress billingaddress shippingaddress \
-    mailingaddress postaladdress contactaddress residentialaddress password passwd pwd accesstoken \
-    refreshtoken apikey secret \
-    shouji shoujihao sjh sjhm dianhua lianxidianhua lxdh lianxifangshi youxiang dianziyouxiang \
-    shenfenzheng shenfenzhenghao sfz sfzh sfzhm zhengjianhao zjhm huzhao yinhangka yinhangkahao yhkh \
-    weixinhao shengri chushengriqi csrq zhuzhi jiatingzhuzhi chepai chepaihao gongzi mima";
-const CHINESE_TERMS: &str = "手机 手機 电话 電話 联系方式 聯繫方式 邮箱 郵箱 电子邮件 電子郵件 身份证 身份證 身分證 \
-    证件 證件 护照 護照 银行卡 銀行卡 银行账 信用卡 微信 生日 出生日期 住址 家庭地址 收货地址 户籍地址 车牌 工资 薪资 密码 密碼";
 /// Words that may follow a term and leave it personal.
 const ENDINGS: &str = "number numbers num no nbr address addresses addr id list value text hao haoma hash digest salt";
 const CHINESE_ENDINGS: [&str; 7] = ["号码", "號碼", "号", "號", "地址", "列表", "账"];
@@ -61,7 +52,7 @@ fn ends_in_term(mut words: &[String]) -> bool {
         let is_term = |count: usize| {
             let joined = words[words.len().saturating_sub(count)..].concat();
             let stems = ["", "s", "number", "no", "address"].map(|end| joined.strip_suffix(end));
-            stems.into_iter().flatten().any(|stem| among(TERMS, stem))
+            stems.into_iter().flatten().any(|stem| Keyword::Personal.matches(stem))
         };
         if (1..=4).any(is_term) || is_chinese_term(last) {
             return true;
@@ -82,7 +73,16 @@ fn is_chinese_term(word: &str) -> bool {
         CHINESE_ENDINGS.iter().find_map(|end| word.strip_suffix(end).map(str::len))
     };
     std::iter::successors(Some(word), |word| shorter(word).map(|length| &word[..length]))
-        .any(|stem| CHINESE_TERMS.split(' ').any(|term| stem.ends_with(term)))
+        .any(|stem| Keyword::PersonalSuffix.words().any(|term| stem.ends_with(term)))
+}
+
+/// Chooses the mask that a draft proposes for a personal field.
+#[cfg(feature = "cli")]
+pub(crate) fn suggested_mask(name: &str) -> Mask {
+    let name = words(name).concat();
+    let mut masks = [(Keyword::Email, Mask::Email), (Keyword::Phone, Mask::Last4)].into_iter();
+    let found = masks.find(|(kind, _)| kind.words().any(|word| name.contains(word)));
+    found.map_or(Mask::Redact, |(_, mask)| mask)
 }
 
 /// The trusted value that a parameter of this name would let a model choose.

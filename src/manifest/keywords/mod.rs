@@ -1,0 +1,17 @@
+//! Guesses from a name whether its value is a credential or personal data. `validate`, diagnostics,
+//! `diff`, the drafts and the console all use the one list of words in [`list`].
+
+mod credential;
+mod list;
+mod personal;
+mod words;
+
+#[cfg(feature = "cli")]
+pub(crate) use credential::may_be_credential;
+pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};
+#[cfg(feature = "cli")]
+pub(crate) use list::Keyword;
+#[cfg(feature = "cli")]
+pub(crate) use personal::suggested_mask;
+pub(crate) use personal::{looks_like_identity, looks_personal};
+pub(crate) use words::{among, words};
