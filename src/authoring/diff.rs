@@ -1,12 +1,12 @@
 //! Loads two folders for the catalog's comparison, and keeps credentials out of its report.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use super::credentials::{looks_secret, without_credentials};
+use super::folder::load_once;
 use super::text::one_line;
 use crate::catalog::diff::{self, Change, Side};
-use crate::catalog::{Code, Environment, Folder, LoadOptions, Loaded, Loader};
+use crate::catalog::{Code, Environment, Folder, LoadOptions, Loaded};
 use crate::manifest::LoadError;
 use crate::template::{self, Piece, Reference};
 
@@ -27,7 +27,7 @@ fn load(folder: &Path, may_be_missing: bool) -> Result<Loaded, LoadError> {
         verify_callers: true,
         ..LoadOptions::default()
     };
-    let mut loaded = Loader::new(Folder::Disk(folder.into()), options).load(&HashSet::new());
+    let mut loaded = load_once(Folder::Disk(folder.into()), options);
     if may_be_missing || folder.is_dir() {
         loaded.diagnostics.retain(|diagnostic| diagnostic.code() != Code::NoManifests);
     }

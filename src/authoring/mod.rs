@@ -3,6 +3,7 @@
 pub(crate) mod add;
 mod credentials;
 pub(crate) mod diff;
+pub(crate) mod folder;
 pub(crate) mod import;
 pub(crate) mod input;
 pub(crate) mod names;
@@ -15,13 +16,3 @@ pub(crate) mod tool_yaml;
 pub(crate) mod upstream;
 pub(crate) mod yaml;
 mod yaml_file;
-
-use std::collections::HashSet;
-
-use crate::catalog::{Environment, Folder, LoadOptions, Loaded, Loader};
-
-/// With no variable read, and with what is disabled or sensitive too.
-fn load_offline(folder: Folder) -> Loaded {
-    let options = LoadOptions { environment: Environment::Offline, ..LoadOptions::default() };
-    Loader::new(folder, options).load(&HashSet::new())
-}

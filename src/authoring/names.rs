@@ -7,12 +7,12 @@ use aws_lc_rs::digest::{SHA256, digest};
 use crate::catalog::Tool;
 
 /// The longest name of a tool, or of an argument, that every model provider takes.
-pub(super) const MAX_NAME: usize = 64;
+pub(crate) const MAX_NAME: usize = 64;
 /// Leaves room for a tool's own name after it.
 pub(crate) const MAX_UPSTREAM_NAME: usize = 40;
 
 /// Any text as a manifest's `name`.
-pub(crate) fn safe_name(text: &str) -> String {
+pub(super) fn safe_name(text: &str) -> String {
     let name = underscored(text, |c| c.is_ascii_alphanumeric() || c == '.');
     let name: String = name.trim_matches(['.', '-']).chars().take(MAX_NAME).collect();
     if name.is_empty() { "unnamed".into() } else { name }
@@ -81,4 +81,10 @@ pub(super) fn variable(upstream: &str, what: &str) -> String {
         format!("{upstream}_{what}")
     };
     if name.starts_with(|c: char| c.is_ascii_digit()) { format!("_{name}") } else { name }
+}
+
+/// Checks the value of a `--name` flag.
+pub(crate) fn parse_name<const MAX: usize>(text: &str) -> Result<String, String> {
+    let fix = || format!("use at most {MAX} ASCII letters, digits, `_`, `-` and `.`");
+    (safe_name(text) == text && text.len() <= MAX).then(|| text.into()).ok_or_else(fix)
 }

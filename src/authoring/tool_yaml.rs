@@ -24,6 +24,14 @@ impl Yaml {
             self.item(Json::object([("path", path)].into_iter().chain(options)))
         }
     }
+
+    /// Writes the entry, or comments it out and notes the `risk` if there is one.
+    pub(super) fn field_unless_risky(&mut self, field: &Field, risk: Option<&str>) {
+        match risk {
+            Some(risk) => self.commented_out(|yaml| _ = yaml.field(field).note(risk)),
+            None => self.field(field),
+        };
+    }
 }
 
 /// Those that it sets, as a manifest spells them.

@@ -7,7 +7,7 @@ use super::output::counted;
 use super::session::with_upstream;
 use super::{Failure, Global, Outcome, note, print};
 use crate::authoring::add::{self, Projection, Sample, SampleCall};
-use crate::authoring::names::safe_name;
+use crate::authoring::names::{MAX_NAME, parse_name};
 use crate::authoring::upstream::McpUpstream;
 use crate::catalog::LockedTool;
 use crate::json::{Json, ParseError};
@@ -29,7 +29,7 @@ pub(crate) struct Args {
     /// The tool's name at the upstream
     tool: String,
     /// The name of the new tool [default: UPSTREAM.TOOL]
-    #[arg(long, value_parser = name)]
+    #[arg(long, value_parser = parse_name::<MAX_NAME>)]
     name: Option<String>,
     /// The arguments of the sample call, as a JSON object
     #[arg(long, value_name = "JSON", value_parser = object)]
@@ -119,11 +119,6 @@ fn summary(name: &str, path: &Path, projection: Projection) -> String {
         }
     };
     format!("Wrote {}: {name} {paths}.\n{next}, then set `enabled: true`.", path.display())
-}
-
-fn name(text: &str) -> Result<String, &'static str> {
-    let is_safe = safe_name(text) == text;
-    is_safe.then(|| text.to_owned()).ok_or("use at most 64 ASCII letters, digits, `_`, `-` and `.`")
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,9 +1,9 @@
 //! The flags that every command takes.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
-use crate::catalog::{Environment, Folder, LoadOptions, Loaded, Loader};
+use crate::authoring::folder::load_once;
+use crate::catalog::{Environment, Folder, LoadOptions, Loaded};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Manifests")]
@@ -48,6 +48,6 @@ impl Global {
 
     /// Reads the folder once.
     pub(crate) fn load(&self, options: LoadOptions) -> Loaded {
-        Loader::new(Folder::Disk(self.manifests.clone()), options).load(&HashSet::new())
+        load_once(Folder::Disk(self.manifests.clone()), options)
     }
 }

@@ -8,7 +8,7 @@ use super::next_steps::next_steps;
 use super::output::counted;
 use super::{Failure, Global, Outcome, print};
 use crate::authoring::import::{Plan, SourceError, mcp_json, openapi};
-use crate::authoring::names::{MAX_UPSTREAM_NAME, safe_name};
+use crate::authoring::names::{MAX_UPSTREAM_NAME, parse_name};
 use crate::authoring::text::one_line;
 use crate::manifest::{Choice, MethodDoc, Quantity};
 
@@ -36,7 +36,7 @@ enum Source {
         /// The description
         file: PathBuf,
         /// The upstream's name, with which each tool's begins [default: from the description's title]
-        #[arg(long, value_parser = name)]
+        #[arg(long, value_parser = parse_name::<MAX_UPSTREAM_NAME>)]
         name: Option<String>,
         /// The API's base URL [default: the description's first server]
         #[arg(long, value_parser = url)]
@@ -69,11 +69,6 @@ enum Source {
 fn methods() -> impl TypedValueParser<Value = Option<MethodDoc>> {
     PossibleValuesParser::new(MethodDoc::WORDS.iter().copied().chain(["all"]))
         .map(|word| MethodDoc::parse(&word))
-}
-
-fn name(text: &str) -> Result<String, &'static str> {
-    let is_valid = safe_name(text) == text && text.len() <= MAX_UPSTREAM_NAME;
-    is_valid.then(|| text.into()).ok_or("use at most 40 ASCII letters, digits, `_`, `-` and `.`")
 }
 
 fn url(text: &str) -> Result<String, &'static str> {

@@ -6,7 +6,6 @@
 mod add;
 mod call;
 mod caller;
-mod completions;
 mod demo;
 mod diff;
 mod explain;
@@ -30,7 +29,7 @@ mod withheld;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::{Failure, Outcome};
 use global::Global;
@@ -79,7 +78,26 @@ commands! {
     Test(test::Args),
     Diff(diff::Args),
     Schema(schema::Args),
-    Completions(completions::Args),
+    Completions(CompletionsArgs),
+}
+
+/// Print a shell's completion script
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  source <(toolgate completions bash)
+  toolgate completions fish > ~/.config/fish/completions/toolgate.fish")]
+struct CompletionsArgs {
+    /// Which shell
+    shell: clap_complete::Shell,
+}
+
+impl CompletionsArgs {
+    fn run(self, _: &Global) -> Result<Outcome, Failure> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "toolgate", &mut script);
+        print(String::from_utf8_lossy(&script).trim_end())?;
+        Ok(Outcome::Fine)
+    }
 }
 
 /// Runs the command that the process's arguments name.

@@ -11,18 +11,19 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::random_secret;
 use super::records::ACCOUNTS;
 use super::tools::{listed, run};
 use crate::json::Json;
 use crate::mcp::{Revision, code, header};
 
-pub(super) const SCOPE: &str = "crm-read";
+const SCOPE: &str = "crm-read";
 
 pub(crate) struct Crm {
     pub(crate) address: SocketAddr,
@@ -57,6 +58,16 @@ impl Crm {
         let address = listener.local_addr()?;
         let serving = tokio::spawn(axum::serve(listener, routes).into_future());
         Ok(Self { address, books, _serving: AbortOnDropHandle::new(serving) })
+    }
+
+    /// Returns the environment variables that point the shipped manifests at this CRM.
+    pub(super) fn variables(&self) -> [(&'static str, String); 4] {
+        [
+            ("XQ_MCP_ENABLED", "true".into()),
+            ("XQ_MCP_URL", format!("http://{}/mcp", self.address)),
+            ("XQ_MCP_OPEN_KEY", self.books.lock().open_key.clone()),
+            ("XQ_MCP_SCOPE_CODE", SCOPE.into()),
+        ]
     }
 }
 
@@ -146,4 +157,10 @@ impl Books {
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
+}
+
+pub(super) fn random_secret() -> io::Result<String> {
+    let mut bytes = [0; 32];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| io::Error::other("no source of randomness"))?;
+    Ok(URL_SAFE_NO_PAD.encode(bytes))
 }

@@ -6,11 +6,6 @@ mod records;
 mod tools;
 mod tour;
 
-use std::io;
-
-use base64::Engine as _;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-
 use crate::catalog::{Folder, Lock};
 use crate::engine::Builder;
 
@@ -40,20 +35,7 @@ pub(crate) fn builder(crm: &Crm) -> Builder {
     let files = MANIFESTS.into_iter().chain([("tool-manifests/xiaoqu/xiaoqu.lock.json", &*lock)]);
     let files = files.map(|(path, text)| (path.into(), text.into())).collect();
     let builder = Builder::new(Folder::Memory(files)).variable("XQ_MCP_TIMEOUT_SECONDS", "10");
-    variables(crm).into_iter().fold(builder, |builder, (name, value)| builder.variable(name, value))
-}
-
-fn variables(crm: &Crm) -> [(&'static str, String); 4] {
-    [
-        ("XQ_MCP_ENABLED", "true".into()),
-        ("XQ_MCP_URL", format!("http://{}/mcp", crm.address)),
-        ("XQ_MCP_OPEN_KEY", crm.books.lock().open_key.clone()),
-        ("XQ_MCP_SCOPE_CODE", crm::SCOPE.into()),
-    ]
-}
-
-fn random_secret() -> io::Result<String> {
-    let mut bytes = [0; 32];
-    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| io::Error::other("no source of randomness"))?;
-    Ok(URL_SAFE_NO_PAD.encode(bytes))
+    crm.variables()
+        .into_iter()
+        .fold(builder, |builder, (name, value)| builder.variable(name, value))
 }

@@ -9,8 +9,8 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::json;
 
+use super::crm::{Crm, random_secret};
 use super::records::{ACCOUNTS, Account};
-use super::{Crm, random_secret, variables};
 use crate::engine::{Builder, Call, Engine};
 
 const ISSUER: &str = "https://login.example.com";
@@ -45,7 +45,7 @@ impl Playground {
             "url": format!("http://{service}/mcp"),
             "headers": {"Authorization": format!("Bearer {token}")},
         });
-        let variables = variables(crm).map(|(name, value)| format!("{name}={value}")).join(" ");
+        let variables = crm.variables().map(|(name, value)| format!("{name}={value}")).join(" ");
         let invoke = format!(
             "http://{service}/v1/tools/xiaoqu.agent_list/invoke -H 'Content-Type: application/json' -d"
         );

@@ -71,12 +71,8 @@ impl Label<'_> {
             Value::List(_) => "is a list",
             Value::Map(_) => "is a map",
         };
-        report.add(
-            Code::WrongType,
-            self.span,
-            format!("`{}` {found}, but must be {what}", self.name),
-            fix,
-        );
+        let message = format!("`{}` {found}, but must be {what}", self.name);
+        report.add(Code::WrongType, self.span, message, fix);
         None
     }
 }

@@ -99,12 +99,8 @@ fn header<'a>(
     };
     let text = node.text().unwrap_or_default();
     if !known.contains(&text) {
-        report.add(
-            code,
-            root.span_at(&[key]),
-            format!("unknown {key} `{text}`"),
-            one_of(text, known),
-        );
+        let message = format!("unknown {key} `{text}`");
+        report.add(code, root.span_at(&[key]), message, one_of(text, known));
         return None;
     }
     Some((text, node.span))

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{Context, Digest, SHA256, digest};
 
 use super::yaml::{self, Tree};
-use super::{Body, Document};
-use super::{Code, Diagnostic, Node, Report, Source, Span, Value};
+use super::{Body, Code, Diagnostic, Document, Node, Report, Source, Span, Value};
 
 #[derive(Debug)]
 pub(crate) struct File {

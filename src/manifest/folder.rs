@@ -1,7 +1,7 @@
 //! Finds a folder's manifests, and parses only those that changed since the last look.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs::{self};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -118,23 +118,12 @@ impl Walk<'_> {
     fn directory(&mut self, path: &Path, canonical: PathBuf) {
         if self.ancestors.contains(&canonical) {
             let message = "this symlink leads back to a folder that holds it, which is a loop";
-            return self.scan.diagnostics.push(Diagnostic::new(
-                Code::SymlinkLoop,
-                path,
-                1,
-                message,
-                UNLINK,
-            ));
+            return self.bad_link(Code::SymlinkLoop, path, message);
         }
         if self.ancestors.len() > MAX_FOLDER_DEPTH {
             let message = format!("folders are nested deeper than {MAX_FOLDER_DEPTH}");
-            return self.refuse(Diagnostic::new(
-                Code::TooDeep,
-                path,
-                1,
-                message,
-                "move the manifests up",
-            ));
+            let fix = "move the manifests up";
+            return self.refuse(Diagnostic::new(Code::TooDeep, path, 1, message, fix));
         }
         if !self.seen.insert(canonical.clone()) {
             return;
@@ -170,22 +159,22 @@ impl Walk<'_> {
                 self.scan.watch.extend(target.parent().map(Path::to_owned));
                 self.file(path, target);
             }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.bad_link(Code::Unreadable, path, "this symlink leads nowhere");
+            }
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                self.refuse(unreadable(path, &error));
+            }
             Err(error) => {
-                let (code, message) = match error.kind() {
-                    io::ErrorKind::NotFound => {
-                        (Code::Unreadable, "this symlink leads nowhere".into())
-                    }
-                    io::ErrorKind::PermissionDenied => {
-                        return self.refuse(unreadable(path, &error));
-                    }
-                    _ => (
-                        Code::SymlinkLoop,
-                        format!("this symlink cannot be followed, or is a loop: {error}"),
-                    ),
-                };
-                self.scan.diagnostics.push(Diagnostic::new(code, path, 1, message, UNLINK));
+                let message = format!("this symlink cannot be followed, or is a loop: {error}");
+                self.bad_link(Code::SymlinkLoop, path, &message);
             }
         }
+    }
+
+    fn bad_link(&mut self, code: Code, path: &Path, message: &str) {
+        let fix = "remove the link, or point it elsewhere";
+        self.scan.diagnostics.push(Diagnostic::new(code, path, 1, message, fix));
     }
 
     fn file(&mut self, path: &Path, canonical: PathBuf) {
@@ -203,13 +192,8 @@ impl Walk<'_> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 let message = format!("this file is larger than {} MiB", MAX_FILE_BYTES >> 20);
-                self.refuse(Diagnostic::new(
-                    Code::FileTooLarge,
-                    path,
-                    1,
-                    message,
-                    "split it into several",
-                ));
+                let fix = "split it into several";
+                self.refuse(Diagnostic::new(Code::FileTooLarge, path, 1, message, fix));
             }
             Err(error) => self.refuse(unreadable(path, &error)),
         }
@@ -244,8 +228,6 @@ impl Walk<'_> {
         self.scan.files.push(Arc::new(File::refused(problem)));
     }
 }
-
-const UNLINK: &str = "remove the link, or point it elsewhere";
 
 fn is_manifest(path: &Path) -> bool {
     path.extension()

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use crate::json::Json;
 
+pub(super) const MAX_DEPTH: usize = 64;
+
 /// A run of a file's bytes. `line` and `column` count from one, the column in characters.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Span {

@@ -3,10 +3,9 @@
 use schemars::Schema;
 use serde_json::json;
 
-use super::Kind;
 use super::decode::Decode;
 use super::document::VERSION;
-use super::{AgentDoc, Choice, IdentityDoc, TestDoc, ToolDoc, UpstreamDoc};
+use super::{AgentDoc, Choice, IdentityDoc, Kind, TestDoc, ToolDoc, UpstreamDoc};
 
 impl Kind {
     /// The JSON Schema of a document of this kind.

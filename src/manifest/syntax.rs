@@ -2,8 +2,8 @@
 
 use granit_parser::{ErrorKind, ScanError};
 
+use super::node::MAX_DEPTH;
 use super::snippet::line_around;
-use super::yaml::MAX_DEPTH;
 use super::{Code, Report, Span};
 
 pub(super) fn explain(error: &ScanError, span: Span, report: &mut Report) {

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 
-use super::node::Entry;
+use super::node::{Entry, MAX_DEPTH};
 use super::{Code, Node, Report, Span, Value, syntax};
 
-pub(super) const MAX_DEPTH: usize = 64;
 /// How many values a file's aliases may repeat, on top of as many as its own size counts for.
 const MAX_REPEATED: usize = 100_000;
 /// A long scalar counts as one value for every so many bytes.
@@ -111,11 +110,8 @@ impl Builder<'_, '_> {
         let (node, extent, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let extent = Extent { values: 1 + value.len() / BYTES_PER_VALUE, depth: 0 };
-                (
-                    Node { value: self.scalar(&value, style, tag.as_deref()), span },
-                    extent,
-                    anchor_id,
-                )
+                let value = self.scalar(&value, style, tag.as_deref());
+                (Node { value, span }, extent, anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
                 let (node, extent) = self.alias(anchor_id, span)?;
@@ -174,33 +170,21 @@ impl Builder<'_, '_> {
             return Ok(());
         }
         let message = format!("lists and maps are nested deeper than {MAX_DEPTH}");
-        Err(self.refuse(
-            Code::TooDeep,
-            span,
-            message,
-            "flatten it; a schema can use `$defs` and `$ref`",
-        ))
+        let fix = "flatten it; a schema can use `$defs` and `$ref`";
+        Err(self.refuse(Code::TooDeep, span, message, fix))
     }
 
     fn alias(&mut self, anchor: usize, span: Span) -> Result<(Node, Extent), Abandoned> {
         let Some((node, extent)) = self.anchors.get(&anchor).cloned() else {
             let message = "this alias stands inside the value that it names";
-            return Err(self.refuse(
-                Code::AliasLimit,
-                span,
-                message,
-                "a value cannot contain itself",
-            ));
+            let fix = "a value cannot contain itself";
+            return Err(self.refuse(Code::AliasLimit, span, message, fix));
         };
         self.check_depth(extent.depth, span)?;
         let Some(left) = self.allowance.checked_sub(extent.values) else {
             let message = format!("this file's aliases repeat more than {MAX_REPEATED} values");
-            return Err(self.refuse(
-                Code::AliasLimit,
-                span,
-                message,
-                "use fewer aliases within aliases",
-            ));
+            let fix = "use fewer aliases within aliases";
+            return Err(self.refuse(Code::AliasLimit, span, message, fix));
         };
         self.allowance = left;
         Ok((node, extent))

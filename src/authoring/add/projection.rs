@@ -57,19 +57,15 @@ pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> Projec
     }
     let entries: Vec<_> = all.iter().map(entry).collect();
     let has_safe = entries.iter().any(|(_, risk)| risk.is_none());
-    let mut passing = 0;
+    // A projection cannot be empty, so when no path is safe the least risky ones are enabled.
+    let passes = |field: &Field, risk: Option<&str>| risk.is_none() || !has_safe && !field.subtree;
+    let passing = entries.iter().filter(|(field, risk)| passes(field, *risk)).count();
     yaml.block("projection", |yaml| {
-        for (field, risk) in &entries {
+        for &(ref field, risk) in &entries {
             match risk {
-                None => yaml.field(field),
-                // A projection cannot be empty, so with nothing safe the least risky paths are let in.
-                Some(risk) if !has_safe && !field.subtree => yaml.field(field).note(risk),
-                Some(risk) => {
-                    yaml.commented_out(|yaml| _ = yaml.field(field).note(risk));
-                    continue;
-                }
-            };
-            passing += 1;
+                Some(note) if passes(field, risk) => _ = yaml.field(field).note(note),
+                _ => yaml.field_unless_risky(field, risk),
+            }
         }
         if is_cut {
             yaml.comment("The result has more fields, or deeper ones, than are listed here.");

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 
-use super::Refusal;
+use super::error::Refusal;
 use super::maps::{collect_texts, is_map};
 use super::projection::{described, is_field};
 use crate::authoring::paths::Paths;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::plan::{Draft, Plan, SourceError, UpstreamDraft, parse_json};
 use super::references::References;
-use super::{Draft, Plan, SourceError, UpstreamDraft, parse_json};
 use crate::authoring::credentials::looks_secret;
 use crate::authoring::input::read_text;
 use crate::authoring::names::{MAX_UPSTREAM_NAME, Names, ascii_words, safe_name};

@@ -5,95 +5,9 @@
 
 pub(crate) mod mcp_json;
 pub(crate) mod openapi;
+mod plan;
 mod references;
 mod save;
 
-use std::io;
-
-use super::input::{self, NotJson};
-use super::yaml::Yaml;
-use crate::json::Json;
-use crate::manifest::Diagnostic;
+pub(crate) use plan::{Plan, SourceError};
 pub(crate) use save::Report;
-
-/// Deeper than any description that people write.
-const MAX_DEPTH: usize = 128;
-/// The name of an upstream's own file, in the folder that it shares with its tools.
-const UPSTREAM_FILE: &str = "upstream";
-
-/// Why a file gives no draft at all. None of these quotes the file.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum SourceError {
-    #[error("it cannot be read: {0}")]
-    Unreadable(#[from] io::Error),
-    #[error("it is not valid JSON: {0}")]
-    Json(#[from] NotJson),
-    #[error("it is not valid JSON: a `/` begins no whole comment")]
-    Comment,
-    #[error("it is not valid YAML: line {}: {}", .0.line(), .0.message())]
-    Yaml(Box<Diagnostic>),
-    #[error("it is no API description: it has neither `openapi: 3.x` nor `swagger: \"2.0\"`")]
-    NotOpenApi,
-    #[error("it has no operation under `paths`")]
-    NoOperations,
-    #[error("it lists no server under `mcpServers` or `servers`")]
-    NoServers,
-    #[error("nothing in it matches `--only {0}`")]
-    NoMatch(String),
-}
-
-/// With the comments and trailing commas that editors allow.
-fn parse_json(text: &str) -> Result<Json, SourceError> {
-    let mut plain = text.to_owned();
-    json_strip_comments::strip(&mut plain).map_err(|_| SourceError::Comment)?;
-    Ok(input::parse_json(plain.as_bytes(), MAX_DEPTH)?)
-}
-
-/// What an importer made of a file.
-#[derive(Default)]
-pub(crate) struct Plan {
-    upstreams: Vec<UpstreamDraft>,
-    skipped: Vec<Skipped>,
-}
-
-struct UpstreamDraft {
-    draft: Draft,
-    variables: Vec<Variable>,
-    tools: Vec<Draft>,
-}
-
-struct Draft {
-    /// What the source calls it.
-    label: String,
-    name: String,
-    file: String,
-    yaml: Yaml,
-    is_enabled: bool,
-    /// What its author should look at.
-    notes: Vec<String>,
-}
-
-/// One that must be set before the folder loads.
-pub(crate) struct Variable {
-    pub(crate) name: String,
-    /// Where its value is to be found.
-    pub(crate) hint: String,
-}
-
-pub(crate) struct Skipped {
-    pub(crate) what: String,
-    pub(crate) why: String,
-}
-
-impl Draft {
-    fn upstream(label: String, name: &str, yaml: Yaml) -> Self {
-        let (name, file) = (name.into(), UPSTREAM_FILE.into());
-        Self { label, name, file, yaml, is_enabled: true, notes: Vec::new() }
-    }
-}
-
-impl Plan {
-    fn skip(&mut self, what: impl Into<String>, why: impl ToString) {
-        self.skipped.push(Skipped { what: what.into(), why: why.to_string() });
-    }
-}

@@ -1,7 +1,7 @@
 //! A desktop client's values as a manifest's: its placeholders become references, and its
 //! credentials become the names of secrets.
 
-use super::Variable;
+use super::plan::Variable;
 use crate::authoring::credentials::{looks_secret, without_credentials};
 use crate::authoring::names::{Names, ascii_words, variable};
 use crate::authoring::yaml::literal;

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Draft, Plan, Skipped, UpstreamDraft, Variable};
-use crate::authoring::load_offline;
+use super::plan::{Draft, Plan, Skipped, UpstreamDraft, Variable};
+use crate::authoring::folder::{Declarations, load_offline};
 use crate::authoring::names::safe_file_name;
 use crate::authoring::yaml_file::{self, WriteError};
-use crate::catalog::{Folder, Loaded, Origin, Tool};
+use crate::catalog::{Folder, Loaded};
 use crate::manifest::{Choice, Diagnostic, Kind};
 
 pub(crate) struct Written {
@@ -38,16 +38,13 @@ impl Plan {
             drafts.map(|draft| (draft.path(), draft.yaml.as_str().into())).collect(),
         ));
         let existing = load_offline(Folder::Disk(root.into()));
-        let declared = existing.documents().filter_map(|(file, document)| {
-            Some((key(document.kind()?, document.name()?), Origin::of(file, document)))
-        });
         let mut findings = HashMap::<_, Vec<_>>::new();
         for found in &drafted.diagnostics {
             findings.entry(found.file()).or_default().push(found);
         }
         let mut saver = Saver {
             root,
-            declared: declared.collect(),
+            declared: Declarations::of(&existing),
             findings,
             report: Report { skipped: self.skipped, ..Report::default() },
         };
@@ -85,14 +82,9 @@ impl Draft {
     }
 }
 
-/// Equal for two documents that cannot both be in a folder.
-fn key(kind: Kind, name: &str) -> (Kind, String) {
-    (kind, if kind == Kind::Tool { Tool::provider_name(name) } else { name.into() })
-}
-
 struct Saver<'a> {
     root: &'a Path,
-    declared: HashMap<(Kind, String), Origin>,
+    declared: Declarations<'a>,
     /// Of each draft.
     findings: HashMap<&'a Path, Vec<&'a Diagnostic>>,
     report: Report,
@@ -107,9 +99,9 @@ impl Saver<'_> {
         directory: &Path,
     ) -> Result<Option<Written>, WriteError> {
         let findings = self.findings.remove(&*draft.path()).unwrap_or_default();
-        let why = if let Some(origin) = self.declared.get(&key(kind, &draft.name)) {
+        let why = if let Some((_, file)) = self.declared.conflict(kind, &draft.name) {
             self.report.present += 1;
-            let (kind, at) = (kind.word().to_lowercase(), origin.file.display());
+            let (kind, at) = (kind.word().to_lowercase(), file.display());
             format!("the {kind} `{}` already exists in {at}, and is left as it is", draft.name)
         } else if let Some(error) = findings.iter().find(|found| found.is_error()) {
             format!("its manifest would not be valid: {}", error.message())

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use http::StatusCode;
 
-use super::MAX_DEPTH;
 use crate::authoring::input::{NotJson, parse_json, read_text};
 use crate::catalog::{Target, Tool};
 use crate::json::Json;
 use crate::manifest::AnswerDoc;
 use crate::projection::{Selection, Source};
+
+/// Deeper than any result that the projector lets through.
+pub(super) const MAX_DEPTH: usize = 256;
 
 pub(super) struct Answer {
     pub(super) status: StatusCode,

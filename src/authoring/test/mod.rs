@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 pub(crate) use contrast::{Line, Side};
 pub(crate) use starter::starter;
 
-use self::answer::Answer;
+use self::answer::{Answer, MAX_DEPTH};
 use self::contrast::contrast;
 use self::sent::Sent;
 use crate::caller::Caller;
@@ -27,8 +27,6 @@ use crate::projection::Projected;
 use crate::suggest::did_you_mean;
 use crate::upstream::{MockUpstream, Request};
 
-/// Deeper than any result that the projector lets through.
-const MAX_DEPTH: usize = 256;
 /// The ids of a caller whom a case does not name.
 const TENANT: &str = "t1";
 const USER: &str = "u1";

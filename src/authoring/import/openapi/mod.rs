@@ -1,6 +1,7 @@
 //! Tools from the operations of a Swagger 2.0 or OpenAPI 3 description.
 
 mod answer;
+mod error;
 mod inputs;
 mod operation;
 mod schema;
@@ -12,10 +13,11 @@ mod upstream;
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{Plan, SourceError, UPSTREAM_FILE, parse_json};
+use self::error::Unfit;
+use super::plan::{Plan, SourceError, UPSTREAM_FILE, parse_json};
 use crate::authoring::input::read_text;
 use crate::authoring::names::{MAX_NAME, Names, ascii_words};
-use crate::authoring::schema::{Refs, Unresolved};
+use crate::authoring::schema::Refs;
 use crate::json::Json;
 use crate::manifest::{MethodDoc, read_value};
 
@@ -30,23 +32,6 @@ pub(crate) struct Options<'a> {
     pub(crate) methods: &'a [MethodDoc],
     /// Patterns for an operation's id, tool name, path or tag.
     pub(crate) only: &'a [String],
-}
-
-/// Why an operation cannot be a tool.
-#[derive(Debug, thiserror::Error)]
-enum Unfit {
-    #[error(transparent)]
-    Reference(#[from] Unresolved),
-    #[error("it takes {0}, and toolgate sends only JSON bodies")]
-    Body(String),
-    #[error("it answers with {0}, which is neither JSON nor text")]
-    Answer(String),
-    #[error("it needs the {0} parameter `{1}`, which a tool cannot send")]
-    Parameter(String, String),
-    #[error("it needs the security scheme `{0}`, which toolgate cannot use")]
-    Security(String),
-    #[error("its parameters expand to more than {0} schemas")]
-    TooLarge(usize),
 }
 
 pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> {

@@ -6,13 +6,12 @@ use super::inputs::{self, Inputs};
 use super::operation::{Operation, text};
 use super::security::{self, Credential};
 use super::sites::Site;
-use crate::authoring::import::Draft;
+use crate::authoring::import::plan::Draft;
 use crate::authoring::paths::{End, ResultPath, Step};
 use crate::authoring::schema::{Refs, is_set};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
-use crate::manifest::{Choice, Kind, MethodDoc};
-use crate::manifest::{among, words};
+use crate::manifest::{Choice, Kind, MethodDoc, among, words};
 use crate::projection::Field;
 
 /// The longest description that every model provider takes.
@@ -79,7 +78,13 @@ pub(super) fn draft<'a>(
                 yaml.item("$").note("passes only a single value; put the fields in its place");
             }
             let is_page = is_page(&paths);
-            paths.iter().for_each(|path| entry(path, path.is_optional && !is_page, yaml));
+            for path in &paths {
+                let (optional, subtree) = (path.is_optional && !is_page, path.end != End::Value);
+                yaml.field_unless_risky(
+                    &Field { optional, subtree, ..path.way.field() },
+                    risk(path),
+                );
+            }
         }),
     };
     Ok(Draft { label, name, file: place.file.into(), yaml, is_enabled: !is_blank, notes })
@@ -113,14 +118,6 @@ fn is_page(paths: &[ResultPath]) -> bool {
     lists.dedup();
     let is_list_alone = beside.iter().all(|word| among(PAGING, word) || among(BESIDE, word));
     lists.len() == 1 && is_list_alone && beside.iter().any(|word| among(PAGING, word))
-}
-
-fn entry(path: &ResultPath, optional: bool, yaml: &mut Yaml) {
-    let field = Field { optional, subtree: path.end != End::Value, ..path.way.field() };
-    match risk(path) {
-        Some(risk) => yaml.commented_out(|yaml| _ = yaml.field(&field).note(risk)),
-        None => yaml.field(&field),
-    };
 }
 
 /// Why a path must be reviewed before it passes.

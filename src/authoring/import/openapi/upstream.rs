@@ -5,7 +5,7 @@ use url::form_urlencoded::byte_serialize;
 use super::security::Credential;
 use super::sites::Site;
 use crate::authoring::credentials::without_credentials;
-use crate::authoring::import::{Draft, UpstreamDraft, Variable};
+use crate::authoring::import::plan::{Draft, UpstreamDraft, Variable};
 use crate::authoring::names::variable;
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
@@ -87,19 +87,15 @@ impl Site {
         let (server, hidden) = (&self.server, without_credentials(&self.server, |_| "***".into()));
         let is_absolute = server.starts_with("http://") || server.starts_with("https://");
         let is_path = server.starts_with('/');
-        let (url, hint) = if server.is_empty() {
-            (format!("${{{name}}}"), "the API's base URL".into())
+        let (path, hint) = if server.is_empty() {
+            ("", "the API's base URL".into())
         } else if server.contains(['{', '}']) || *server != hidden || !(is_absolute || is_path) {
-            (
-                format!("${{{name}}}"),
-                format!("the API's base URL, which is described as `{hidden}`"),
-            )
+            ("", format!("the API's base URL, which is described as `{hidden}`"))
         } else if is_path {
-            let hint = "the API's scheme and host, such as https://api.example.com";
-            (format!("${{{name}}}{server}"), hint.into())
+            (&**server, "the API's scheme and host, such as https://api.example.com".into())
         } else {
             return (format!("${{{name}:-{server}}}"), None);
         };
-        (url, Some(Variable { name, hint }))
+        (format!("${{{name}}}{path}"), Some(Variable { name, hint }))
     }
 }

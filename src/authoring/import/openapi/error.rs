@@ -1,0 +1,19 @@
+//! The reasons why an operation cannot become a tool.
+
+use crate::authoring::schema::Unresolved;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unfit {
+    #[error(transparent)]
+    Reference(#[from] Unresolved),
+    #[error("it takes {0}, and toolgate sends only JSON bodies")]
+    Body(String),
+    #[error("it answers with {0}, which is neither JSON nor text")]
+    Answer(String),
+    #[error("it needs the {0} parameter `{1}`, which a tool cannot send")]
+    Parameter(String, String),
+    #[error("it needs the security scheme `{0}`, which toolgate cannot use")]
+    Security(String),
+    #[error("its parameters expand to more than {0} schemas")]
+    TooLarge(usize),
+}

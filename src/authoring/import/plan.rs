@@ -1,0 +1,90 @@
+//! The drafts that an importer produces, and the errors that stop it from producing any.
+
+use std::io;
+
+use crate::authoring::input::{self, NotJson};
+use crate::authoring::yaml::Yaml;
+use crate::json::Json;
+use crate::manifest::Diagnostic;
+
+/// Deeper than any description that people write.
+const MAX_DEPTH: usize = 128;
+/// The name of an upstream's own file, in the folder that it shares with its tools.
+pub(super) const UPSTREAM_FILE: &str = "upstream";
+
+/// Why a file gives no draft at all. None of these quotes the file.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SourceError {
+    #[error("it cannot be read: {0}")]
+    Unreadable(#[from] io::Error),
+    #[error("it is not valid JSON: {0}")]
+    Json(#[from] NotJson),
+    #[error("it is not valid JSON: a `/` begins no whole comment")]
+    Comment,
+    #[error("it is not valid YAML: line {}: {}", .0.line(), .0.message())]
+    Yaml(Box<Diagnostic>),
+    #[error("it is no API description: it has neither `openapi: 3.x` nor `swagger: \"2.0\"`")]
+    NotOpenApi,
+    #[error("it has no operation under `paths`")]
+    NoOperations,
+    #[error("it lists no server under `mcpServers` or `servers`")]
+    NoServers,
+    #[error("nothing in it matches `--only {0}`")]
+    NoMatch(String),
+}
+
+/// With the comments and trailing commas that editors allow.
+pub(super) fn parse_json(text: &str) -> Result<Json, SourceError> {
+    let mut plain = text.to_owned();
+    json_strip_comments::strip(&mut plain).map_err(|_| SourceError::Comment)?;
+    Ok(input::parse_json(plain.as_bytes(), MAX_DEPTH)?)
+}
+
+/// What an importer made of a file.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(super) upstreams: Vec<UpstreamDraft>,
+    pub(super) skipped: Vec<Skipped>,
+}
+
+pub(super) struct UpstreamDraft {
+    pub(super) draft: Draft,
+    pub(super) variables: Vec<Variable>,
+    pub(super) tools: Vec<Draft>,
+}
+
+pub(super) struct Draft {
+    /// What the source calls it.
+    pub(super) label: String,
+    pub(super) name: String,
+    pub(super) file: String,
+    pub(super) yaml: Yaml,
+    pub(super) is_enabled: bool,
+    /// What its author should look at.
+    pub(super) notes: Vec<String>,
+}
+
+/// One that must be set before the folder loads.
+pub(crate) struct Variable {
+    pub(crate) name: String,
+    /// Where its value is to be found.
+    pub(crate) hint: String,
+}
+
+pub(crate) struct Skipped {
+    pub(crate) what: String,
+    pub(crate) why: String,
+}
+
+impl Draft {
+    pub(super) fn upstream(label: String, name: &str, yaml: Yaml) -> Self {
+        let (name, file) = (name.into(), UPSTREAM_FILE.into());
+        Self { label, name, file, yaml, is_enabled: true, notes: Vec::new() }
+    }
+}
+
+impl Plan {
+    pub(super) fn skip(&mut self, what: impl Into<String>, why: impl ToString) {
+        self.skipped.push(Skipped { what: what.into(), why: why.to_string() });
+    }
+}
