@@ -3,6 +3,7 @@
 use schemars::{Schema, json_schema};
 
 use super::{Code, Node, Report, Span, Value};
+use crate::json::Json;
 
 /// A value of a document, and where to report a problem with it.
 #[derive(Debug)]
@@ -151,5 +152,46 @@ impl<T: Decode> Decode for Map<T> {
 
     fn schema() -> Schema {
         json_schema!({"type": ["object", "null"], "additionalProperties": T::schema()})
+    }
+}
+
+/// One text, or a list of them.
+#[derive(Debug)]
+pub(crate) struct Texts(pub(crate) List<String>);
+
+impl Decode for Texts {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        match node.value {
+            Value::List(_) => Decode::decode(node, label, report).map(Self),
+            _ => Some(Self(vec![Field::read(node, label.name, label.span, report)])),
+        }
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"anyOf": [String::schema(), List::<String>::schema()]})
+    }
+}
+
+/// Texts, or `false`. Only the manifest itself can waive a check: a variable that holds `false` is a
+/// text like any other.
+#[derive(Debug)]
+pub(crate) enum Waivable {
+    Waived,
+    Given(List<String>),
+}
+
+impl Decode for Waivable {
+    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+        match node.to_json() {
+            Json::Bool(false) => Some(Self::Waived),
+            Json::Bool(true) => {
+                label.expected("a text, or false", node, "write the value itself", report)
+            }
+            _ => Texts::decode(node, label, report).map(|texts| Self::Given(texts.0)),
+        }
+    }
+
+    fn schema() -> Schema {
+        Texts::schema()
     }
 }

@@ -1,10 +1,6 @@
 //! `kind: Identity` and `kind: Agent`, as they are written.
 
-use schemars::{Schema, json_schema};
-
-use super::decode::{Decode, Label};
-use super::{Field, List, Map, Node, Report, TlsDoc, Value};
-use crate::json::Json;
+use super::{List, Map, Texts, TlsDoc, Waivable};
 
 mapping! {
     /// How callers are verified, and what their roles give them. A folder has at most one.
@@ -117,46 +113,5 @@ mapping! {
         optional "capabilities" capabilities: List<String>,
         /// What the agent must present, as ${secret:NAME} or ${file:PATH}.
         optional "key" key: String,
-    }
-}
-
-/// One text, or a list of them.
-#[derive(Debug)]
-pub(crate) struct Texts(pub(crate) List<String>);
-
-impl Decode for Texts {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
-        match node.value {
-            Value::List(_) => Decode::decode(node, label, report).map(Self),
-            _ => Some(Self(vec![Field::read(node, label.name, label.span, report)])),
-        }
-    }
-
-    fn schema() -> Schema {
-        json_schema!({"anyOf": [String::schema(), List::<String>::schema()]})
-    }
-}
-
-/// Texts, or `false`. Only the manifest itself can waive a check: a variable that holds `false` is a
-/// text like any other.
-#[derive(Debug)]
-pub(crate) enum Waivable {
-    Waived,
-    Given(List<String>),
-}
-
-impl Decode for Waivable {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
-        match node.to_json() {
-            Json::Bool(false) => Some(Self::Waived),
-            Json::Bool(true) => {
-                label.expected("a text, or false", node, "write the value itself", report)
-            }
-            _ => Texts::decode(node, label, report).map(|texts| Self::Given(texts.0)),
-        }
-    }
-
-    fn schema() -> Schema {
-        Texts::schema()
     }
 }

@@ -26,16 +26,14 @@ mod upstream;
 mod yaml;
 
 pub use code::{Code, Severity};
-pub(crate) use decode::{Field, List, Map};
+pub(crate) use decode::{Field, List, Map, Texts, Waivable};
 pub use diagnostic::{Diagnostic, LoadError};
 pub(crate) use diagnostic::{Report, Source};
 pub(crate) use disk::{Stamp, inspect, read_within};
 pub(crate) use document::{Body, Document, Kind};
 pub(crate) use file::File;
 pub(crate) use folder::{Folder, Scan, Scanner};
-pub(crate) use identity::{
-    AgentDoc, ClaimsDoc, IdentityDoc, IssuerDoc, ProfileDoc, Texts, Waivable,
-};
+pub(crate) use identity::{AgentDoc, ClaimsDoc, IdentityDoc, IssuerDoc, ProfileDoc};
 #[cfg(feature = "cli")]
 pub(crate) use keywords::{Keyword, may_be_credential, suggested_mask};
 pub(crate) use keywords::{
@@ -46,7 +44,7 @@ pub(crate) use mapping::Mapping;
 pub(crate) use node::{Node, Span, Value};
 #[cfg(feature = "cli")]
 pub(crate) use schema::schema_of;
-pub(crate) use setting::{Bytes, Choice, Quantity, Rate, Setting};
+pub(crate) use setting::{Bytes, Choice, Quantity, Rate, RateLimitDoc, Setting};
 pub(crate) use test::TestDoc;
 #[cfg(feature = "cli")]
 pub(crate) use test::{AnswerDoc, CallerDoc, CaseDoc, ExpectDoc};
@@ -54,8 +52,6 @@ pub(crate) use tool::{
     ConditionDoc, ErrorsDoc, MethodDoc, ProjectionDoc, ResultDoc, TargetDoc, ToolDoc,
 };
 pub use upstream::TransportKind;
-pub(crate) use upstream::{
-    AuthDoc, AuthType, ClientAuth, RateLimitDoc, SessionMode, TlsDoc, UpstreamDoc,
-};
+pub(crate) use upstream::{AuthDoc, AuthType, ClientAuth, SessionMode, TlsDoc, UpstreamDoc};
 #[cfg(feature = "cli")]
 pub(crate) use yaml::read_value;

@@ -229,6 +229,16 @@ impl Quantity for Rate {
     }
 }
 
+mapping! {
+    /// How often it may be called.
+    RateLimitDoc {
+        /// By one user, such as 60/min.
+        optional "perUser" per_user: Setting<Rate>,
+        /// By all users of one tenant together, such as 100/s.
+        optional "perTenant" per_tenant: Setting<Rate>,
+    }
+}
+
 fn protocols() -> Vec<&'static str> {
     ["auto"].into_iter().chain(Revision::ALL.map(Revision::as_str)).collect()
 }

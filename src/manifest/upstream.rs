@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use super::{Bytes, Choice, List, Map, Node, Rate, ResultDoc, Setting, Waivable};
+use super::{Bytes, Choice, List, Map, Node, RateLimitDoc, ResultDoc, Setting, Waivable};
 use crate::mcp::Revision;
 use crate::string_enum::string_enum;
 
@@ -141,15 +141,5 @@ mapping! {
         optional "cert" cert: String,
         /// The client's private key, as ${file:PATH} or ${secret:NAME}.
         optional "key" key: String,
-    }
-}
-
-mapping! {
-    /// How often it may be called.
-    RateLimitDoc {
-        /// By one user, such as 60/min.
-        optional "perUser" per_user: Setting<Rate>,
-        /// By all users of one tenant together, such as 100/s.
-        optional "perTenant" per_tenant: Setting<Rate>,
     }
 }

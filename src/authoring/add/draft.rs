@@ -3,12 +3,12 @@
 use super::parameters::Drafted;
 use super::projection::{self, Projection};
 use super::sample::Sample;
-use crate::arguments::Types;
-use crate::authoring::paths::Way;
+use crate::authoring::paths::{Paths, Way};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::catalog::{LockedTool, Member};
 use crate::json::Json;
 use crate::manifest::Kind;
+use crate::schema::Types;
 
 const HEADING: &str =
     "A draft. Before you enable it, read the descriptions, which are the upstream's own words and
@@ -59,7 +59,7 @@ pub(super) fn draft(
             );
             projection::write(&mut yaml, data.paths())
         }
-        None => projection::write(&mut yaml, projection::described(tool)),
+        None => projection::write(&mut yaml, Paths::for_draft(tool)),
     };
     (yaml, projection)
 }

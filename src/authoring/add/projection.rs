@@ -1,11 +1,7 @@
 //! Which of a result's paths a draft lets pass, and which it lists commented out.
 
-use crate::arguments::Types;
 use crate::authoring::paths::{End, Paths, ResultPath, Step, Way};
-use crate::authoring::schema::{self, BRANCHES, Refs};
 use crate::authoring::yaml::Yaml;
-use crate::catalog::LockedTool;
-use crate::json::Json;
 use crate::manifest::suggested_mask;
 use crate::projection::Field;
 
@@ -19,23 +15,6 @@ pub(crate) enum Projection {
     Text,
     Placeholder,
     Paths { passing: usize, commented_out: usize },
-}
-
-/// The paths of a tool's output schema.
-pub(super) fn described(tool: &LockedTool) -> Paths<'_> {
-    let schema = tool.output_schema.as_ref().filter(|schema| !is_wrapped_string(schema));
-    schema.map(Paths::of_schema).unwrap_or_default()
-}
-
-/// The Python SDK's wrapper around a string, which may hold prose or any JSON.
-fn is_wrapped_string<'a>(root: &'a Json) -> bool {
-    let refs = Refs::new(root);
-    let parts = |schemas: &[&'a Json]| refs.parts(schemas, &BRANCHES).unwrap_or_default();
-    let members = schema::properties(&parts(&[root]));
-    let [("result", inner)] = &members[..] else { return false };
-    let inner = parts(inner);
-    let types = schema::types(&inner);
-    types.overlaps(Types::STRING) || types == Types::NONE && schema::properties(&inner).is_empty()
 }
 
 /// Whether it ends at something that can pass by its name alone.

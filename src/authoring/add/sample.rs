@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::error::Refusal;
 use super::maps::{collect_texts, is_map};
-use super::projection::{described, is_field};
+use super::projection::is_field;
 use crate::authoring::paths::Paths;
 use crate::authoring::upstream::{McpUpstream, Obstacle};
 use crate::catalog::{LockedTool, McpTarget};
@@ -46,7 +46,7 @@ impl Data {
 pub(crate) fn needs_sample(upstream: &McpUpstream, tool: &LockedTool) -> bool {
     // It describes `structuredContent` alone.
     matches!(source(upstream), Source::Text | Source::Blocks)
-        || !described(tool).all.iter().any(is_field)
+        || !Paths::for_draft(tool).all.iter().any(is_field)
 }
 
 /// The `result.source` that the draft will inherit.

@@ -1,11 +1,11 @@
 //! The reasons why an operation cannot become a tool.
 
-use crate::authoring::schema::Unresolved;
+use crate::schema::RefError;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Unfit {
     #[error(transparent)]
-    Reference(#[from] Unresolved),
+    Reference(#[from] RefError),
     #[error("it takes {0}, and toolgate sends only JSON bodies")]
     Body(String),
     #[error("it answers with {0}, which is neither JSON nor text")]

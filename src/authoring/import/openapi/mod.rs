@@ -17,9 +17,9 @@ use self::error::Unfit;
 use super::plan::{Plan, SourceError, UPSTREAM_FILE, parse_json};
 use crate::authoring::input::read_text;
 use crate::authoring::names::{MAX_NAME, Names, ascii_words};
-use crate::authoring::schema::Refs;
 use crate::json::Json;
 use crate::manifest::{MethodDoc, read_value};
+use crate::schema::OpenApiDocument;
 
 /// Of a name that comes from the description's title.
 const MAX_TITLE_NAME: usize = 24;
@@ -36,8 +36,8 @@ pub(crate) struct Options<'a> {
 
 pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> {
     let root = read(file)?;
-    let (refs, mut plan) = (Refs::new(&root), Plan::default());
-    let operations = operation::all(&refs, &mut plan);
+    let (document, mut plan) = (OpenApiDocument::new(&root), Plan::default());
+    let operations = operation::all(&document, &mut plan);
     if operations.is_empty() && plan.skipped.is_empty() {
         return Err(SourceError::NoOperations);
     }
@@ -48,7 +48,7 @@ pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> 
     let room = MAX_NAME - name.len() - 1;
     let files: Vec<_> =
         operations.iter().map(|operation| names.claim(&operation.name(), room)).collect();
-    let (sites, homes) = sites::choose(&refs, &operations, options.url);
+    let (sites, homes) = sites::choose(&document, &operations, options.url);
     let site_name = |index| if index == 0 { name.clone() } else { format!("{name}-{}", index + 1) };
 
     let mut idle: Vec<_> = options.only.iter().collect();
@@ -69,7 +69,7 @@ pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> 
         let drafted = home.and_then(|home| {
             let place =
                 tool::Place { api: &name, upstream: &site_name(home), file, site: &sites[home] };
-            Ok((home, tool::draft(&refs, operation, &place)?))
+            Ok((home, tool::draft(&document, operation, &place)?))
         });
         match drafted {
             Ok((home, draft)) => tools.entry(home).or_default().push(draft),

@@ -2,9 +2,9 @@
 
 use super::Unfit;
 use super::operation::{Operation, Parameter, text};
-use crate::authoring::schema::Refs;
 use crate::json::Json;
 use crate::manifest::{is_credential_field, is_credential_header, words};
+use crate::schema::OpenApiDocument;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Credential {
@@ -51,12 +51,13 @@ impl Credential {
 
 /// The sets of credentials of which any one will do. There is at least one, which may be empty.
 pub(super) fn alternatives<'a>(
-    refs: &Refs<'a>,
+    document: &OpenApiDocument<'a>,
     operation: &Operation<'a>,
 ) -> Result<Vec<Vec<Credential>>, Unfit> {
     let (mut usable, mut unusable) = (Vec::new(), None);
     for requirement in operation.inherited("security").map_or(&[][..], Json::items) {
-        let all = requirement.members().iter().map(|(name, _)| credential(refs, name).ok_or(name));
+        let all =
+            requirement.members().iter().map(|(name, _)| credential(document, name).ok_or(name));
         match all.collect::<Result<Vec<_>, _>>() {
             Ok(credentials) => usable.push(credentials),
             Err(name) => unusable = Some(name),
@@ -67,7 +68,7 @@ pub(super) fn alternatives<'a>(
         None if usable.is_empty() => usable.push(Vec::new()),
         _ => {}
     }
-    for parameter in operation.parameters(refs)? {
+    for parameter in operation.parameters(document)? {
         let is_needed =
             parameter.is_required() || parameter.name.eq_ignore_ascii_case("authorization");
         for credentials in usable.iter_mut().filter(|_| is_needed) {
@@ -84,21 +85,21 @@ pub(super) fn alternatives<'a>(
 }
 
 /// The OAuth scopes that an operation asks of a client, as a token request lists them.
-pub(super) fn scope(refs: &Refs, operation: &Operation) -> Option<String> {
+pub(super) fn scope(document: &OpenApiDocument, operation: &Operation) -> Option<String> {
     let schemes = operation.inherited("security")?.items().iter().flat_map(Json::members);
     let (_, scopes) = schemes
         .into_iter()
-        .find(|(name, _)| matches!(credential(refs, name), Some(Credential::Client(_))))?;
+        .find(|(name, _)| matches!(credential(document, name), Some(Credential::Client(_))))?;
     Some(scopes.items().iter().map(Json::to_text).collect::<Vec<_>>().join(" "))
         .filter(|scope| !scope.is_empty())
 }
 
-fn credential(refs: &Refs, name: &str) -> Option<Credential> {
-    let root = refs.root;
+fn credential(document: &OpenApiDocument, name: &str) -> Option<Credential> {
+    let root = document.root;
     let scheme = root
         .at(&["components", "securitySchemes", name])
         .or_else(|| root.at(&["securityDefinitions", name]))?;
-    let scheme = refs.follow(scheme).ok()?;
+    let scheme = document.follow(scheme).ok()?;
     let word = |key| text(scheme, key).to_ascii_lowercase();
     let client_flow = scheme
         .at(&["flows", "clientCredentials"])

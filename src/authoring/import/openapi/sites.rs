@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use super::Unfit;
 use super::operation::{Operation, text};
 use super::security::{Credential, alternatives};
-use crate::authoring::schema::Refs;
 use crate::json::Json;
+use crate::schema::OpenApiDocument;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Site {
@@ -18,14 +18,14 @@ pub(super) struct Site {
 
 /// The sites, the most used first, and the index of each operation's.
 pub(super) fn choose<'a>(
-    refs: &Refs<'a>,
+    document: &OpenApiDocument<'a>,
     operations: &[Operation<'a>],
     url: Option<&str>,
 ) -> (Vec<Site>, Vec<Result<usize, Unfit>>) {
     let options = |operation| {
         let server = server(operation, url);
         let site = |credentials| Site { server: server.clone(), credentials };
-        Ok(alternatives(refs, operation)?.into_iter().map(site).collect::<Vec<_>>())
+        Ok(alternatives(document, operation)?.into_iter().map(site).collect::<Vec<_>>())
     };
     let options: Vec<Result<_, Unfit>> = operations.iter().map(options).collect();
     // How often each would do, and among equals which comes first.

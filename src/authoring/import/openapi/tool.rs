@@ -8,11 +8,11 @@ use super::security::{self, Credential};
 use super::sites::Site;
 use crate::authoring::import::plan::Draft;
 use crate::authoring::paths::{End, ResultPath, Step};
-use crate::authoring::schema::{Refs, is_set};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
 use crate::manifest::{Choice, Kind, MethodDoc, among, words};
 use crate::projection::Field;
+use crate::schema::{OpenApiDocument, is_set};
 
 /// The longest description that every model provider takes.
 const MAX_DESCRIPTION: usize = 1024;
@@ -27,12 +27,12 @@ pub(super) struct Place<'p> {
 }
 
 pub(super) fn draft<'a>(
-    refs: &Refs<'a>,
+    document: &OpenApiDocument<'a>,
     operation: &Operation<'a>,
     place: &Place,
 ) -> Result<Draft, Unfit> {
-    let mut inputs = inputs::of(refs, operation, &place.site.credentials)?;
-    let answer = answer::of(refs, operation)?;
+    let mut inputs = inputs::of(document, operation, &place.site.credentials)?;
+    let answer = answer::of(document, operation)?;
     let mut notes = std::mem::take(&mut inputs.notes);
     if let Answer::Text(kind) | Answer::Json { accept: Some(kind), .. } = answer {
         inputs.headers.push(("Accept".into(), literal(kind).into()));
@@ -63,7 +63,7 @@ pub(super) fn draft<'a>(
         place.site.credentials.iter().any(|credential| matches!(credential, Credential::Client(_)));
     yaml.block("target", |yaml| {
         yaml.entry("upstream", place.upstream);
-        if let Some(scope) = security::scope(refs, operation).filter(|_| is_client) {
+        if let Some(scope) = security::scope(document, operation).filter(|_| is_client) {
             yaml.entry("scope", scope);
         }
         request(operation.method, inputs, yaml);
