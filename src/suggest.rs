@@ -1,10 +1,10 @@
-//! "Did you mean", for a manifest's author and for a model alike.
+//! Makes the "did you mean" suggestions that manifest authors and models are shown.
 
-/// Bounds on the work for one name, so that a folder full of mistakes is still checked in linear time.
+/// These limits bound the work for one name, so a folder full of typos still loads in linear time.
 const MAX_CANDIDATES: usize = 100;
 const MAX_LENGTH: usize = 80;
 
-/// The candidate that `word` is most likely a slip for. Case, `_` and `-` do not count.
+/// Returns the candidate that `word` is most likely a typo for, ignoring case, `_` and `-`.
 pub(crate) fn closest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
@@ -15,7 +15,7 @@ pub(crate) fn closest<'a>(
     let fold = |text: &str| text.replace(['_', '-'], "").to_lowercase();
     let word = fold(word);
     let length = word.chars().count();
-    // Something of the word must be left, or every short name would resemble every other.
+    // At least one character must survive the edits, or every short name would match every other.
     let reach = (length / 3).clamp(1, 3).min(length.saturating_sub(1));
     candidates
         .into_iter()
@@ -35,7 +35,7 @@ pub(crate) fn did_you_mean<'a>(
     closest(word, candidates).map(|candidate| format!("did you mean `{candidate}`?"))
 }
 
-/// The nearest of a few fixed choices, or all of them.
+/// Suggests the closest choice, or lists all of them if none is close.
 pub(crate) fn one_of(word: &str, choices: &[&str]) -> String {
     did_you_mean(word, choices.iter().copied())
         .unwrap_or_else(|| format!("use one of `{}`", choices.join("`, `")))

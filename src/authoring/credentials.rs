@@ -1,5 +1,5 @@
-//! Telling a credential in somebody else's text, so that it is neither written nor printed. Where
-//! in doubt it is one: a plain value taken for a secret costs only a variable.
+//! Finds credentials in imported values, so that they are neither written nor printed. A doubtful
+//! value counts as a credential, because a false positive only costs a variable.
 
 use crate::manifest::{Keyword, Quantity, may_be_credential};
 
@@ -7,7 +7,7 @@ use crate::manifest::{Keyword, Quantity, may_be_credential};
 const PREFIXES: &str =
     "sk- sk_ rk_ ghp_ gho_ ghs_ ghu_ github_pat_ glpat- xox AKIA AIza eyJ hf_ ntn_";
 
-/// Whether a value is, or holds, a credential. `name` is what it is called, and may be empty.
+/// Returns whether a value is or contains a credential. `name` is its key, and may be empty.
 pub(super) fn looks_secret(name: &str, value: &str) -> bool {
     if value.trim().is_empty() || bool::parse(value).is_some() {
         return false;
@@ -18,7 +18,7 @@ pub(super) fn looks_secret(name: &str, value: &str) -> bool {
     if value.contains("://") && !value.contains([' ', '"', ';']) {
         return without_credentials(value, |_| String::new()) != value;
     }
-    // A connection string, a header line, a shell line or a piece of JSON.
+    // The value may be a connection string, a header, a shell command or JSON, with names inside.
     let pieces = value.split_inclusive(['=', ':']);
     let labels = pieces
         .filter(|piece| piece.ends_with(['=', ':']))
@@ -42,7 +42,7 @@ pub(super) fn looks_secret(name: &str, value: &str) -> bool {
         || is_random(value)
 }
 
-/// Whether it holds a run of characters that no person would have made up.
+/// Returns whether the text contains a word that looks like a generated token.
 fn is_random(text: &str) -> bool {
     let text = text.split("@sha256:").next().unwrap_or(text);
     text.split(|c: char| !(c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '+'))).any(|word| {
@@ -56,8 +56,8 @@ fn is_random(text: &str) -> bool {
     })
 }
 
-/// A URL with each credential in it replaced by what `stand_in` makes of a name for it. What is a
-/// reference already is left alone.
+/// Replaces each credential in a URL with the result of `stand_in`, which is given a name for that
+/// credential. A `${…}` reference is left unchanged.
 pub(super) fn without_credentials(url: &str, mut stand_in: impl FnMut(&str) -> String) -> String {
     let is_reference = |text: &str| text.starts_with("${") && !text.contains(":-");
     let mut hide = |name: &str, text: &str, is_secret: bool| {
@@ -107,7 +107,7 @@ pub(super) fn without_credentials(url: &str, mut stand_in: impl FnMut(&str) -> S
     out
 }
 
-/// Whether what stands before an `@` begins as `user:password`, and not as `host:port`.
+/// Returns whether the text before an `@` starts with `user:password` rather than `host:port`.
 fn has_loose_password(text: &str) -> bool {
     let first = text.split(['/', '?', '#']).next().unwrap_or(text);
     first

@@ -1,4 +1,4 @@
-//! Loads two folders for the catalog's comparison, and keeps credentials out of its report.
+//! Loads the two folders that `toolgate diff` compares, and keeps credentials out of its report.
 
 use std::path::Path;
 
@@ -10,8 +10,8 @@ use crate::catalog::{Code, Environment, Folder, LoadOptions, Loaded};
 use crate::manifest::LoadError;
 use crate::template::{self, Piece, Reference};
 
-/// Every change: the widening ones, then the breaking ones, then the rest. An empty folder counts as
-/// no manifests, and so does an `old` one that is missing.
+/// Returns the widening changes, then the breaking ones, then the rest. An empty folder counts as
+/// having no manifests, and so does a missing `old` folder.
 pub(crate) fn compare(old: &Path, new: &Path) -> Result<Vec<Change>, LoadError> {
     let (before, after) = (load(old, !old.exists())?, load(new, false)?);
     let mut changes =
@@ -21,7 +21,7 @@ pub(crate) fn compare(old: &Path, new: &Path) -> Result<Vec<Change>, LoadError> 
 }
 
 fn load(folder: &Path, may_be_missing: bool) -> Result<Loaded, LoadError> {
-    // Only where callers are verified does a catalog hold the issuers and the agents' keys.
+    // A catalog includes the issuers and the agents' keys only if it verifies callers.
     let options = LoadOptions {
         environment: Environment::Offline,
         verify_callers: true,
@@ -34,7 +34,7 @@ fn load(folder: &Path, may_be_missing: bool) -> Result<Loaded, LoadError> {
     loaded.checked()
 }
 
-/// A value as a report may show it. A literal is withheld wherever people put credentials.
+/// Returns the value to print, or `None` for a literal under a key that may hold a credential.
 fn shown(key: &str, text: &str) -> Option<String> {
     let is_named = |piece: &Piece| match piece {
         Piece::Literal(_) => false,

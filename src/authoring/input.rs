@@ -1,4 +1,5 @@
-//! Reading a file that a user names: a recorded answer, an API description, a client's settings.
+//! Reads a file that the user names: a recorded response, an API description or a client's
+//! settings.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,7 +9,7 @@ use crate::json::{Json, ParseError, without_bom};
 
 const MAX_BYTES: u64 = 64 << 20;
 
-/// It quotes none of the text.
+/// The message never quotes the input, which may contain credentials.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NotJson {
     #[error("line {0}: {1}")]
@@ -17,7 +18,7 @@ pub(crate) enum NotJson {
     TooDeep(usize),
 }
 
-/// Its text, less a byte order mark.
+/// Reads a UTF-8 file, and drops its byte order mark.
 pub(super) fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
@@ -32,7 +33,7 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
     Ok(text.to_owned())
 }
 
-/// For text that a person wrote, and will look for the slip in by its line.
+/// Parses hand-written JSON. A syntax error carries its line number.
 pub(crate) fn parse_json(text: &[u8], max_depth: usize) -> Result<Json, NotJson> {
     Json::parse(text, max_depth).map_err(|error| match error {
         ParseError::Syntax(error) => {

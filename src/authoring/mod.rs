@@ -1,4 +1,5 @@
-//! Writing manifests, and holding them against upstreams, tests and each other.
+//! The logic behind the commands that draft and check manifests: `sync`, `add`, `import`, `test`
+//! and `diff`.
 
 pub(crate) mod add;
 mod credentials;

@@ -1,4 +1,4 @@
-//! Names for what is drafted: valid, distinct, and the same on every run.
+//! Makes names for drafts that are valid, unique and the same on every run.
 
 use std::collections::HashMap;
 
@@ -6,19 +6,19 @@ use aws_lc_rs::digest::{SHA256, digest};
 
 use crate::catalog::Tool;
 
-/// The longest name of a tool, or of an argument, that every model provider takes.
+/// Every model provider accepts a tool name or an argument name of this length.
 pub(crate) const MAX_NAME: usize = 64;
-/// Leaves room for a tool's own name after it.
+/// An upstream's name is a prefix of its tools' names, so it must leave room for the rest.
 pub(crate) const MAX_UPSTREAM_NAME: usize = 40;
 
-/// Any text as a manifest's `name`.
+/// Turns any text into a valid manifest `name`.
 pub(super) fn safe_name(text: &str) -> String {
     let name = underscored(text, |c| c.is_ascii_alphanumeric() || c == '.');
     let name: String = name.trim_matches(['.', '-']).chars().take(MAX_NAME).collect();
     if name.is_empty() { "unnamed".into() } else { name }
 }
 
-/// A name that stays in its folder, is not hidden from the loader, and is no device on Windows.
+/// Makes a file name that cannot escape its folder, is not hidden, and is not a Windows device.
 pub(super) fn safe_file_name(text: &str) -> String {
     let name = safe_name(text).trim_end_matches('.').to_owned();
     let stem = name.split('.').next().unwrap_or_default().to_ascii_lowercase();
@@ -27,21 +27,22 @@ pub(super) fn safe_file_name(text: &str) -> String {
     if is_device { format!("_{name}") } else { name }
 }
 
-/// The runs of `_`, `-` and the characters that are kept, with one `_` for all that stood between.
+/// Replaces each run of characters other than `_`, `-` and those that `is_kept` allows with one
+/// `_`.
 pub(super) fn underscored(text: &str, is_kept: impl Fn(char) -> bool) -> String {
     let words = text.split(|c| !(is_kept(c) || matches!(c, '_' | '-')));
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
-/// Hands out each name once. Case does not count, as on many file systems, nor does `.` against `_`.
+/// Hands out unique names. It ignores case, as many file systems do, and treats `.` as `_`.
 #[derive(Default)]
 pub(super) struct Names {
-    /// With the last number that was tried after each.
+    /// Maps each taken name to the last numeric suffix that was tried for it.
     taken: HashMap<String, usize>,
 }
 
 impl Names {
-    /// `wanted`, shortened to `limit` bytes, and numbered if it is taken.
+    /// Returns `wanted`, shortened to `limit` bytes, with a number appended if it is taken.
     pub(super) fn claim(&mut self, wanted: &str, limit: usize) -> String {
         let fold = |name: &str| Tool::provider_name(name).to_lowercase();
         let mut name = shortened(wanted, limit);
@@ -56,7 +57,7 @@ impl Names {
     }
 }
 
-/// What is cut off lives on as a digest, so that long names that begin alike still differ.
+/// Ends a shortened name with a hash, so that long names with the same prefix stay distinct.
 fn shortened(name: &str, limit: usize) -> String {
     if name.len() <= limit {
         return name.into();
@@ -66,12 +67,12 @@ fn shortened(name: &str, limit: usize) -> String {
     format!("{}_{mark}", &name[..name.floor_char_boundary(limit.saturating_sub(mark.len() + 1))])
 }
 
-/// The runs of ASCII letters and digits in a text.
+/// Splits a text into its runs of ASCII letters and digits.
 pub(super) fn ascii_words(text: &str) -> Vec<&str> {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect()
 }
 
-/// The variable for something of an upstream's, such as `CRM_API_KEY`.
+/// Names an environment variable for an upstream, such as `CRM_API_KEY`.
 pub(super) fn variable(upstream: &str, what: &str) -> String {
     let [upstream, what] = [upstream, what].map(|text| ascii_words(text).join("_").to_uppercase());
     let what = what.strip_prefix("X_").unwrap_or(if what.is_empty() { "SECRET" } else { &what });

@@ -1,4 +1,4 @@
-//! Saves a lock file, so that a reader sees the old one or the new one and never a part.
+//! Saves a lock file atomically, so that a reader never sees half of one.
 
 use std::fs;
 use std::io;
@@ -15,15 +15,15 @@ pub(crate) enum SaveError {
     Io(#[from] io::Error),
 }
 
-/// Returns whether the file had to change. One that says the same is left alone, so that line
-/// endings from a checkout are kept and no server reloads.
+/// Returns whether the file changed. An equivalent file is not rewritten, so it keeps the line
+/// endings of the checkout and triggers no reload.
 pub(crate) fn save(upstream: &McpUpstream, lock: &Lock) -> Result<bool, SaveError> {
     let (file, text) = (upstream.lock_file, lock.to_text());
     if file.lock().is_some_and(|old| old.to_text() == text) {
         return Ok(false);
     }
     Lock::parse(upstream.name, text.as_bytes())?;
-    // A link stays a link.
+    // Write to the target of a symlink instead of replacing the symlink.
     let path = fs::canonicalize(&file.path).unwrap_or_else(|_| file.path.clone());
     let draft = staged(&path, &text)?;
     draft.as_file().sync_all()?;

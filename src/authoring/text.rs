@@ -1,6 +1,6 @@
-//! Somebody else's text, made safe to print or to write into a comment.
+//! Makes untrusted text safe to print, or to write into a YAML comment.
 
-/// Text with nothing in it that could end a line, drive a terminal or hide from a reviewer.
+/// Blanks each character that could end a line, control a terminal or hide from a reviewer.
 pub(crate) fn one_line(text: &str) -> String {
     text.replace(is_unprintable, " ")
 }
@@ -11,7 +11,7 @@ pub(super) fn is_unprintable(c: char) -> bool {
         || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
 }
 
-/// [`one_line`], cut to `max_chars` and then ending in `…`.
+/// Works like [`one_line`], but cuts the text after `max_chars` and adds `…`.
 pub(crate) fn excerpt(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => one_line(&text[..end]) + "…",

@@ -1,4 +1,4 @@
-//! The parts of a Tool manifest that every draft writes alike.
+//! Writes the parts of a Tool manifest that `add`, `import` and the workbench have in common.
 
 use super::yaml::Yaml;
 use crate::json::Json;
@@ -6,7 +6,8 @@ use crate::manifest::Choice;
 use crate::projection::Field;
 
 impl Yaml {
-    /// A capability and a data scope that are named after the API, for an author to grant or replace.
+    /// Requires a capability and a data scope named after the API, for the author to grant or
+    /// replace.
     pub(super) fn requires(&mut self, api: &str, read_only: bool) -> &mut Self {
         let access = if read_only { "read" } else { "write" };
         self.block("requires", |yaml| {
@@ -15,7 +16,7 @@ impl Yaml {
         })
     }
 
-    /// An entry of `projection`: the bare path, unless it has an option.
+    /// Writes an entry of `projection`: the bare path, or a map if the field has options.
     pub(crate) fn field(&mut self, field: &Field) -> &mut Self {
         let (path, options) = (Json::from(field.path.as_str()), options(field));
         if options.is_empty() {
@@ -34,7 +35,7 @@ impl Yaml {
     }
 }
 
-/// Those that it sets, as a manifest spells them.
+/// Returns the options that a field sets, with their manifest keys.
 pub(crate) fn options(field: &Field) -> Vec<(&'static str, Json)> {
     let flag = |is_set: bool| is_set.then_some(Json::Bool(true));
     let all = [

@@ -1,4 +1,5 @@
-//! One MCP upstream, reached while the rest of its folder may be unfinished, as `sync` and `add` do.
+//! Connects to one MCP upstream for `sync` and `add`, even if other manifests in the folder are
+//! broken.
 
 use std::sync::Arc;
 
@@ -38,17 +39,18 @@ fn with_stderr(cause: &ConnectError) -> String {
     one_line(&cause.to_string()) + &lines.collect::<String>()
 }
 
-/// One whose own manifest has no error.
+/// An MCP upstream whose own manifest is valid.
 pub(crate) struct McpUpstream<'a> {
     pub(crate) name: &'a str,
     pub(crate) lock_file: &'a LockFile,
-    /// Who it is reached as.
+    /// Requests are made as this caller.
     pub(super) caller: Option<&'a Caller>,
     pub(super) folder: &'a Loaded,
 }
 
 impl<'a> McpUpstream<'a> {
-    /// `folder` was loaded offline, so that it has what is disabled or sensitive too.
+    /// `folder` must have been loaded offline, so that it includes disabled and sensitive
+    /// upstreams.
     pub(crate) fn find(
         folder: &'a Loaded,
         name: &'a str,
@@ -71,7 +73,7 @@ impl<'a> McpUpstream<'a> {
         }
     }
 
-    /// What its lock file holds, if it has one.
+    /// Returns the content of the upstream's lock file, if it has one.
     pub(crate) fn locked(&self) -> Result<Option<&'a Lock>, LoadError> {
         match self.lock_file.diagnostic(self.name) {
             Some(problem) => Err(LoadError::new(vec![problem])),
@@ -84,8 +86,8 @@ impl<'a> McpUpstream<'a> {
         documents.find(|(_, it)| it.kind() == Some(Kind::Upstream) && it.name() == Some(self.name))
     }
 
-    /// The files of a folder that holds only this upstream, enabled, so that no other's variables
-    /// are needed. The engine that reaches it is built over these.
+    /// Returns a manifest set with only this upstream, enabled. An engine built from it needs no
+    /// other upstream's variables.
     pub(crate) fn alone(&self) -> Vec<Arc<File>> {
         Vec::from_iter(self.document().map(|(file, own)| Arc::new(file.only_enabled(own))))
     }
@@ -94,7 +96,7 @@ impl<'a> McpUpstream<'a> {
         self.reach(engine, engine.list_upstream(self.name, self.caller)).await
     }
 
-    /// Does the work, unless the operator has yet to allow it or to name a caller.
+    /// Awaits `work`, unless the upstream needs `--allow-sensitive` or a caller that was not given.
     pub(super) async fn reach<T>(
         &self,
         engine: &Engine,

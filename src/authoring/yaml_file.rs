@@ -1,4 +1,4 @@
-//! Saves a generated manifest: whole or not at all, and never over another file.
+//! Saves a draft atomically, and never overwrites a file.
 
 use std::fs;
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use super::names::safe_file_name;
 use super::yaml::Yaml;
 use crate::manifest::schema_of;
 
-/// Kept in the manifest folder, so that an editor needs no network and no copy of this repository.
+/// The schema is saved in the manifest folder, so that editors can complete keys offline.
 const SCHEMA_FILE: &str = ".manifest.schema.json";
 
 #[derive(Debug, thiserror::Error)]
@@ -21,8 +21,8 @@ pub(crate) enum WriteError {
     Io(PathBuf, io::Error),
 }
 
-/// Writes `directory/NAME.yaml` and gives its path. `directory` is the manifest folder `root`, or
-/// `root` joined with folders that need not exist yet.
+/// Writes `directory/NAME.yaml` and returns its path. `directory` is the manifest folder `root` or
+/// a folder below it, and is created if necessary.
 pub(crate) fn create(
     root: &Path,
     directory: &Path,
@@ -54,9 +54,9 @@ fn create_new(path: &Path, text: &str) -> Result<(), WriteError> {
     })
 }
 
-/// A dot file beside `path`, which the loader skips until it is renamed.
+/// Writes a temporary dot file next to `path`. The loader ignores it until it is renamed.
 pub(super) fn staged(path: &Path, text: &str) -> io::Result<NamedTempFile> {
-    // Opened as any file is: a temporary file's own mode would keep the service's user out.
+    // Use the default permissions: with a temporary file's 0600, the service could not read it.
     let open = |path: &Path| fs::File::create_new(path);
     let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), open)?;
     file.write_all(text.as_bytes())?;

@@ -71,7 +71,7 @@ impl Args {
         Ok(Outcome::Fine)
     }
 
-    /// A sample that was not asked for may fail, and the draft is then made without it.
+    /// Makes a sample call if needed. Its failure is fatal only if the user asked for the sample.
     fn sample_if_due(
         &self,
         global: &Global,

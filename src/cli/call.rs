@@ -10,7 +10,7 @@ use crate::engine::Call;
 use crate::error::{ErrorCode, ErrorReason};
 use crate::json::without_bom;
 
-/// Enough to tell that standard input is over the engine's limit.
+/// This exceeds the engine's limit, so the engine still refuses oversized arguments.
 const MAX_STDIN_BYTES: u64 = 2 * 1024 * 1024;
 
 /// Call one tool as a user, and print its projected result or the error object

@@ -1,5 +1,5 @@
-//! The flags that say who is calling. Whoever can run the command holds the upstream's secrets
-//! already, so nothing here is verified.
+//! The flags that say who is calling. They are not verified, because anyone who can run the command
+//! already has the upstream's secrets.
 
 use crate::arguments::MAX_DEPTH;
 use crate::caller::Caller;
@@ -7,7 +7,8 @@ use crate::json::Json;
 use crate::profile::{Profile, ProfileValue};
 use crate::secret::Secret;
 
-/// In the environment, since any user of the machine can read a command line.
+/// The token comes from the environment, because other users of the machine can read a command
+/// line.
 pub(super) const LOGIN_TOKEN: &str = "TOOLGATE_CALLER_TOKEN";
 
 #[derive(clap::Args)]
@@ -68,7 +69,7 @@ impl CallerArgs {
     }
 }
 
-/// A list, an object or a boolean is read as JSON, as a claim would be. Anything else is a text.
+/// Parses `KEY=VALUE`. A list, object or boolean is read as JSON, and anything else as a string.
 fn pair(text: &str) -> Result<(String, ProfileValue), &'static str> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as KEY=VALUE")?;

@@ -1,4 +1,4 @@
-//! How a command ends, and the exit code of each way.
+//! The ways in which a command can end, and the exit code of each.
 
 use std::error::Error;
 use std::io;
@@ -10,11 +10,11 @@ use crate::authoring::add::Refusal;
 use crate::authoring::upstream::Obstacle;
 use crate::manifest::LoadError;
 
-/// A command did its job.
+/// The command ran to its end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Outcome {
     Fine,
-    /// It printed findings, or a call's error.
+    /// The command printed findings, or the error of a call. The exit code is 1.
     Findings,
 }
 
@@ -30,20 +30,20 @@ impl From<Outcome> for ExitCode {
     }
 }
 
-/// A command could not do its job.
+/// The command could not run to its end.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error(transparent)]
     Load(#[from] LoadError),
-    /// It was asked for something that cannot be. Exit code 2, as for manifests.
+    /// The request was invalid. The exit code is 2, as it is for invalid manifests.
     #[error(transparent)]
     Usage(Box<dyn Error + Send + Sync>),
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// By Ctrl-C or SIGTERM.
+    /// The process received Ctrl-C or SIGTERM.
     #[error("interrupted")]
     Interrupted,
-    /// Anything else. Exit code 1.
+    /// Any other error. The exit code is 1.
     #[error(transparent)]
     Other(Box<dyn Error + Send + Sync>),
 }
@@ -76,7 +76,7 @@ impl Failure {
         Self::Other(Box::new(error))
     }
 
-    /// Prints it to stderr.
+    /// Prints the error to stderr, and returns its exit code.
     pub(super) fn report(self) -> ExitCode {
         match &self {
             Self::Load(error) => findings::print_load_error(error),

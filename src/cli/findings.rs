@@ -1,4 +1,4 @@
-//! Diagnostics as text for people, as JSON for programs, and as GitHub's annotations.
+//! Prints diagnostics as text, as JSON or as GitHub annotations.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::{AutoStream, ColorChoice};
@@ -50,7 +50,7 @@ impl<'a> Findings<'a> {
         }
     }
 
-    /// `2 errors, 1 warning`.
+    /// Returns a summary such as `2 errors, 1 warning`.
     pub(crate) fn tally(&self) -> String {
         format!("{}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"))
     }
@@ -79,7 +79,7 @@ fn text(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
             let snippet = Snippet::source(line)
                 .line_start(diagnostic.line())
                 .annotation(AnnotationKind::Primary.span(highlight));
-            // The renderer counts the column within the snippet, which is wrong where that was cut.
+            // The renderer derives the column from the snippet, which is wrong if the line was cut.
             if is_whole {
                 title.element(snippet.path(&path))
             } else {

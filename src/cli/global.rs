@@ -30,7 +30,7 @@ pub(crate) struct Global {
 }
 
 impl Global {
-    /// With the process's variables, and callers not verified.
+    /// These options read the environment variables, and do not verify callers.
     pub(crate) fn load_options(&self) -> LoadOptions {
         let names =
             self.allow_sensitive.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
@@ -41,12 +41,11 @@ impl Global {
         }
     }
 
-    /// With no variable read, and with what is disabled or sensitive too.
+    /// These options read no variable, and include the disabled and sensitive tools.
     pub(crate) fn offline_options(&self) -> LoadOptions {
         LoadOptions { environment: Environment::Offline, ..self.load_options() }
     }
 
-    /// Reads the folder once.
     pub(crate) fn load(&self, options: LoadOptions) -> Loaded {
         load_once(Folder::Disk(self.manifests.clone()), options)
     }

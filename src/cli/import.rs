@@ -65,7 +65,7 @@ enum Source {
     },
 }
 
-/// `None` is `all`.
+/// Parses a method name. `all` becomes `None`.
 fn methods() -> impl TypedValueParser<Value = Option<MethodDoc>> {
     PossibleValuesParser::new(MethodDoc::WORDS.iter().copied().chain(["all"]))
         .map(|word| MethodDoc::parse(&word))

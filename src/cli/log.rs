@@ -1,5 +1,4 @@
-//! The log, on stderr. A thread of its own writes it, so that a reader that stalls or goes away
-//! affects nothing else.
+//! Writes the log to stderr from its own thread, so that a stalled or closed pipe blocks no call.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,8 +12,8 @@ use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-/// Lines are dropped while this much is waiting. Errors get twice the room: any caller can cause
-/// a warning, and a flood of those must not push out a failed reload.
+/// Lines are dropped once this many bytes are queued. Errors get twice the room: any caller can
+/// cause a warning, and a flood of warnings must not push out the error of a failed reload.
 const MAX_WAITING: usize = 1 << 20;
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -44,7 +43,7 @@ pub(super) fn start() -> io::Result<()> {
         .with_writer(QueueWriter(Level::INFO))
         .with_ansi(colour)
         .finish()
-        // Whatever RUST_LOG says: a dependency's events may hold a URL or a header.
+        // Drop other crates' events whatever RUST_LOG says: they may contain a URL or a header.
         .with(filter_fn(|event| event.target().starts_with("toolgate")))
         .init();
     Ok(())
@@ -89,7 +88,7 @@ fn write_forever() {
     }
 }
 
-/// The subscriber formats each event whole, and writes it in one call.
+/// Queues each write as one log line. The subscriber writes a whole event in a single call.
 struct QueueWriter(Level);
 
 impl MakeWriter<'_> for QueueWriter {

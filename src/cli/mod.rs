@@ -1,5 +1,4 @@
-//! The command line. Each command is one file, with an `Args` that has
-//! `fn run(self, &Global) -> Result<Outcome, Failure>`.
+//! The command line. Each command has an `Args` type with a `run` method, in a file of its own.
 //!
 //! Results and findings go to stdout, everything else to stderr.
 
@@ -48,7 +47,7 @@ struct Cli {
 
 const EXIT_CODES: &str = "Exit codes: 0 fine; 1 findings, or the call failed; 2 wrong usage, or manifests that cannot be loaded.";
 
-/// A command's help is the comment on its `Args`.
+/// Declares the subcommands. The doc comment on each `Args` type is its help text.
 macro_rules! commands {
     ($($variant:ident($args:ty),)+) => {
         #[derive(Subcommand)]

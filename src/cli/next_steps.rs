@@ -1,11 +1,11 @@
-//! What to set and to run after `toolgate import`.
+//! Tells the user which variables to set and which commands to run after `toolgate import`.
 
 use std::path::Path;
 
 use crate::authoring::import::Report;
 use crate::catalog::{Catalog, Tool, Transport};
 
-/// `drafted` holds the drafts, compiled.
+/// `drafted` is the catalog that was compiled from the drafts.
 pub(super) fn next_steps(report: &Report, drafted: &Catalog, folder: &Path) -> Vec<String> {
     let mut steps = Vec::new();
     if !report.variables.is_empty() {

@@ -1,4 +1,4 @@
-//! How every command speaks: results on stdout, notes on stderr, and a few colours.
+//! Prints results to stdout and notes to stderr, and defines the colours that commands use.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -10,8 +10,8 @@ pub(super) const BAD: Style = AnsiColor::Red.on_default();
 pub(super) const CHANGED: Style = AnsiColor::Yellow.on_default();
 pub(super) const DIM: Style = Style::new().dimmed();
 
-/// Prints a line to stdout, without colours unless that is a terminal. A reader that has gone, as
-/// `head` does, is no failure.
+/// Prints a line to stdout, in colour only on a terminal. A closed pipe, as with `head`, is
+/// ignored.
 pub(super) fn print(text: impl Display) -> io::Result<()> {
     match anstream::stdout().write_all(format!("{text}\n").as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -19,7 +19,8 @@ pub(super) fn print(text: impl Display) -> io::Result<()> {
     }
 }
 
-/// Prints a line to stderr, after the log's lines so far. There is nowhere to report a failure.
+/// Prints a line to stderr after flushing the log. A write error has nowhere to go, so it is
+/// ignored.
 pub(super) fn print_to_stderr(text: impl Display) {
     super::log::flush();
     let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
@@ -29,7 +30,7 @@ pub(super) fn note(text: impl Display) {
     print_to_stderr(format_args!("note: {text}"));
 }
 
-/// `1 tool`, `2 identities`.
+/// Formats a count with its noun, as in `1 tool` and `2 identities`.
 pub(super) fn counted(count: usize, noun: &str) -> String {
     match noun.strip_suffix("ty") {
         _ if count == 1 => format!("1 {noun}"),

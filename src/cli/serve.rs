@@ -135,7 +135,7 @@ impl Args {
                     engine
                 }
             };
-            // Lines that were still held back are lost now, which the log has said.
+            // Exit with 1 if audit lines were lost. The log has already said so.
             Ok(Outcome::findings_if(engine.status().audit != AuditHealth::Good))
         })?
     }
@@ -157,7 +157,7 @@ impl Args {
 }
 
 impl HttpArgs {
-    /// Builds the engine, which must verify callers, and takes the ports.
+    /// Builds the engine, which must verify callers, and binds the ports.
     pub(super) async fn bind(
         self,
         builder: Builder,
@@ -190,7 +190,7 @@ impl HttpArgs {
     }
 }
 
-/// Says where it listens. The future serves until Ctrl-C or SIGTERM.
+/// Prints the addresses. The returned future serves until Ctrl-C or SIGTERM.
 pub(super) fn run(server: Server) -> io::Result<impl Future<Output = ()>> {
     note_sensitive(&server.engine.catalog());
     let stop = supervise(&server.engine)?;
@@ -201,13 +201,13 @@ pub(super) fn run(server: Server) -> io::Result<impl Future<Output = ()>> {
     Ok(server.run(stop))
 }
 
-/// The usual soft limit, 1,024, is far below the number of connections that are allowed. Returns
-/// the limit that is then in force.
+/// Raises the soft limit on open files, whose usual 1,024 is far below the connection limit.
+/// Returns the new limit.
 fn raise_descriptor_limit() -> u32 {
     #[cfg(unix)]
     {
         use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
-        // macOS refuses an unlimited soft limit, and a child may walk every descriptor up to it.
+        // macOS refuses an unlimited value, and a child process may loop over every descriptor.
         let raised = getrlimit(RLIMIT_NOFILE)
             .and_then(|(soft, hard)| setrlimit(RLIMIT_NOFILE, hard.min(65_536).max(soft), hard));
         if let Err(cause) = raised {

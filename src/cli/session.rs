@@ -1,4 +1,4 @@
-//! Running an engine for the length of one command.
+//! Starts the async runtime and an engine for the duration of one command.
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -10,7 +10,8 @@ use crate::authoring::upstream::{McpUpstream, Obstacle};
 use crate::catalog::{Folder, LoadOptions};
 use crate::engine::{Builder, Engine};
 
-/// Builds an engine, does the work, and then closes its sessions and children, also on Ctrl-C.
+/// Builds an engine and runs `work`. It closes sessions and child processes afterwards, even on
+/// Ctrl-C.
 pub(crate) fn with_engine<T>(
     global: &Global,
     options: LoadOptions,
@@ -19,7 +20,7 @@ pub(crate) fn with_engine<T>(
     with_builder(Engine::builder(&global.manifests).options(options), work)
 }
 
-/// The same, for an engine that has one upstream alone.
+/// Works like [`with_engine`], but the engine has only this upstream.
 pub(super) fn with_upstream<T>(
     global: &Global,
     upstream: &McpUpstream,
@@ -50,7 +51,7 @@ pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
     Ok(run_to_end(tokio::runtime::Builder::new_current_thread().enable_all().build()?, work))
 }
 
-/// With one core, a runtime that can move tasks between threads only costs time.
+/// Uses the multi-threaded runtime, except on a single core, where it would only add overhead.
 pub(super) fn on_every_core<T>(work: impl Future<Output = T>) -> io::Result<T> {
     let mut builder = match std::thread::available_parallelism().map_or(1, NonZeroUsize::get) {
         1 => tokio::runtime::Builder::new_current_thread(),
@@ -61,7 +62,7 @@ pub(super) fn on_every_core<T>(work: impl Future<Output = T>) -> io::Result<T> {
 
 fn run_to_end<T>(runtime: tokio::runtime::Runtime, work: impl Future<Output = T>) -> T {
     let outcome = runtime.block_on(work);
-    // A name lookup that hangs must not keep the process alive.
+    // A DNS lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
     outcome
 }

@@ -1,4 +1,4 @@
-//! The signals that stop a command or reload a service.
+//! Handles the signals that stop a command or reload the service.
 
 use std::io;
 use std::pin::pin;
@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 
 use crate::engine::Engine;
 
-/// Ctrl-C, or SIGTERM.
+/// Completes on Ctrl-C or SIGTERM.
 pub(super) async fn stop_requested() -> io::Result<()> {
     #[cfg(unix)]
     {
@@ -22,8 +22,8 @@ pub(super) async fn stop_requested() -> io::Result<()> {
     tokio::signal::ctrl_c().await
 }
 
-/// Takes the signals over now, before anyone is told that the service is up. The future reloads on
-/// each SIGHUP, and completes when a stop is asked for.
+/// Installs the handlers immediately, before the service announces that it is up. The returned
+/// future reloads on each SIGHUP, and completes on Ctrl-C or SIGTERM.
 pub(super) fn supervise(engine: &Engine) -> io::Result<impl Future<Output = ()> + use<>> {
     let mut stop = Box::pin(stop_requested());
     let is_early = (&mut stop).now_or_never().transpose()?.is_some();

@@ -12,7 +12,7 @@ use crate::authoring::text::one_line;
 use crate::authoring::upstream::McpUpstream;
 use crate::catalog::{Drift, Loaded, LockProblem, Withheld};
 
-/// How many names or changes are printed for one upstream. The lock file has them all.
+/// At most this many names or changes are printed for one upstream. The lock file has them all.
 const MAX_LISTED: usize = 50;
 
 /// List an MCP upstream's tools into NAME.lock.json, beside its manifest
@@ -39,7 +39,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
         let mut loaded = global.load(global.offline_options());
-        // A check cannot vouch for a tool that does not compile.
+        // `--check` cannot verify a tool that does not compile, so it needs valid manifests.
         if self.check || loaded.catalog.upstreams.is_empty() {
             loaded = loaded.checked()?;
         }
@@ -66,7 +66,7 @@ impl Args {
         Ok(outcome)
     }
 
-    /// One that fails does not keep the others from being synced.
+    /// Syncs every upstream, even if an earlier one fails.
     fn sync_each(
         &self,
         global: &Global,
@@ -90,7 +90,7 @@ impl Args {
         let caller = self.caller.caller().ok();
         let upstream = McpUpstream::find(loaded, name, caller.as_ref())?;
         let path = upstream.lock_file.path.display();
-        // A broken file is written afresh, but not one that a later release may have written.
+        // Overwrite a broken lock file, but not one whose version suggests a newer toolgate.
         let is_foreign = matches!(upstream.lock_file.problem(), Some(LockProblem::Version(_)));
         if (self.check || is_foreign) && upstream.locked()?.is_none() {
             print(format_args!(
@@ -116,7 +116,7 @@ impl Args {
     }
 }
 
-/// Every upstream that the process's variables do not turn off.
+/// Returns the upstreams that are enabled under the current environment variables.
 fn enabled(global: &Global, loaded: &Loaded) -> Vec<String> {
     let mut names = loaded.catalog.upstream_origins.clone();
     for Withheld { name, .. } in disabled_upstreams(&global.load(global.load_options()).catalog) {

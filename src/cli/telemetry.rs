@@ -1,16 +1,16 @@
-//! Exporting spans over OTLP, as the standard `OTEL_*` variables say.
+//! Exports spans over OTLP, configured by the standard `OTEL_*` variables.
 
 use super::Failure;
 use crate::engine::Builder;
 
-/// Sends what is still buffered when it is dropped.
+/// Flushes the buffered spans when it is dropped.
 #[derive(Default)]
 pub(crate) struct Telemetry {
     #[cfg(feature = "otel")]
     provider: Option<opentelemetry_sdk::trace::SdkTracerProvider>,
 }
 
-/// Spans are sent only where an endpoint, or the `otlp` exporter, has been asked for.
+/// Spans are exported only if an endpoint or the `otlp` exporter is configured.
 fn is_wanted() -> bool {
     let variable = |name| std::env::var(name).unwrap_or_default().trim().to_ascii_lowercase();
     let exporter = variable("OTEL_TRACES_EXPORTER");
@@ -39,7 +39,7 @@ impl Telemetry {
 
 #[cfg(feature = "otel")]
 impl Telemetry {
-    /// To be called outside any async runtime: the exporter blocks, on a thread of its own.
+    /// Call this outside the async runtime, because the exporter uses a blocking HTTP client.
     pub(crate) fn start() -> Result<Self, Failure> {
         use opentelemetry_sdk::Resource;
         use opentelemetry_sdk::trace::SdkTracerProvider;

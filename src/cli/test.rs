@@ -8,7 +8,7 @@ use super::{Failure, Global, Outcome, note, print};
 use crate::authoring::test::{Case, Line, Mismatch, Side, cases, starter, untested};
 use crate::authoring::text::{excerpt, one_line};
 
-/// How much of a difference is shown.
+/// These limits keep the output of a failed case short.
 const MAX_LINES: usize = 40;
 const MAX_CHARS: usize = 1000;
 const MAX_UNTESTED: usize = 10;
@@ -51,7 +51,7 @@ impl Args {
                 false => NothingRan::NoMatch(self.filter.join("` or `")),
             }));
         }
-        // A case that expects an error would log it as a warning.
+        // Silence the log, or each case that expects an error would print a warning.
         let _quiet =
             std::env::var_os("RUST_LOG").is_none().then(|| set_default(NoSubscriber::new()));
         let failed = with_engine(global, options, async |engine| {

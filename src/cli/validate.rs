@@ -51,7 +51,7 @@ impl Args {
     }
 }
 
-/// `1 upstream, 3 tools in 4 files`.
+/// Returns a summary such as `1 upstream, 3 tools in 4 files`.
 fn contents(loaded: &Loaded) -> String {
     let kinds = Kind::VALUES.iter().filter_map(|kind| {
         let count =

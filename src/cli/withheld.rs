@@ -1,5 +1,5 @@
-//! Why a tool that a manifest declares is not offered. A model is told only that there is no such
-//! tool; the operator at this terminal may know why.
+//! Tells the operator why a declared tool is not offered. A model is only told that it does not
+//! exist.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use crate::caller::Caller;
 use crate::catalog::{Catalog, Tool, Withheld, WithheldReason};
 use crate::suggest::did_you_mean;
 
-/// For a caller who is refused, or offered nothing, because of a slip in a flag.
+/// Points out a mistyped `--role`, which would otherwise just look like missing rights.
 pub(super) fn note_unknown_roles(catalog: &Catalog, caller: &Caller) {
     for role in caller.roles().iter().filter(|role| !catalog.roles.contains_key(*role)) {
         let guess = did_you_mean(role, catalog.roles.keys().map(String::as_str));
@@ -28,7 +28,7 @@ pub(super) fn note_needless(catalog: &Catalog, allowed: &BTreeSet<String>) {
     }
 }
 
-/// Says which sensitive things were left out, and how to let them in.
+/// Lists the sensitive tools and upstreams that are not offered, and how to allow them.
 pub(super) fn note_sensitive(catalog: &Catalog) {
     let is_itself =
         |it: &&Withheld| matches!(&it.reason, WithheldReason::NotAllowed(name) if *name == it.name);
@@ -43,7 +43,7 @@ pub(super) fn disabled_upstreams(catalog: &Catalog) -> impl Iterator<Item = &Wit
     catalog.withheld.iter().filter(|it| it.is_upstream && it.reason == WithheldReason::Disabled)
 }
 
-/// For a call that failed with `unknown_tool`.
+/// Explains a call that failed with `unknown_tool`.
 pub(super) fn note_unknown(catalog: &Catalog, name: &str) {
     let find = |is_upstream, name: &str| {
         let is_named = |it: &Withheld| it.name == name || Tool::provider_name(&it.name) == name;

@@ -1,6 +1,5 @@
-//! The sample CRM: an MCP server of revision 2025-11-25 on loopback, with an `ensure` endpoint. It
-//! ties each token to a user and each session to a user, and answers with far more than a model
-//! should see.
+//! The sample CRM: an MCP server (revision 2025-11-25) on loopback, with an `ensure` endpoint. It
+//! ties each token and session to a user, and returns far more fields than a model should see.
 
 use std::collections::HashMap;
 use std::io;
@@ -34,7 +33,7 @@ pub(crate) struct Crm {
 #[derive(Default)]
 pub(super) struct Books {
     pub(super) open_key: String,
-    /// Each with the index of its account.
+    /// Tokens and sessions each map to the index of their user.
     pub(super) tokens: HashMap<String, usize>,
     pub(super) sessions: HashMap<String, usize>,
     pub(super) requests: usize,
@@ -90,7 +89,7 @@ async fn ensure(State(books): Shared, headers: HeaderMap, body: Body) -> Reply {
 async fn message(State(books): Shared, headers: HeaderMap, body: Body) -> Reply {
     let mut books = books.lock();
     let account = books.authenticate(&headers)?;
-    // Not a `Value`, which would sort a record's members.
+    // Use `Json`, because `serde_json::Value` would sort the members of a record.
     let reply = |outcome| {
         axum::Json(Json::object([("jsonrpc", "2.0".into()), ("id", (&body["id"]).into()), outcome]))
     };

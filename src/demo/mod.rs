@@ -1,4 +1,4 @@
-//! `toolgate demo`: the shipped manifests, run by the real engine against a sample CRM.
+//! `toolgate demo` runs the shipped manifests in the real engine, against a sample CRM.
 
 mod crm;
 mod playground;
@@ -19,7 +19,7 @@ macro_rules! shipped {
     };
 }
 
-/// Compiled in, so that the demo runs from any folder.
+/// The manifests are compiled in, so that the demo runs from any folder.
 const MANIFESTS: [(&str, &str); 6] = shipped![
     "identity.yaml",
     "sales-assistant.yaml",
@@ -29,7 +29,7 @@ const MANIFESTS: [(&str, &str); 6] = shipped![
     "xiaoqu/property_list.yaml"
 ];
 
-/// An engine over the shipped manifests that points at `crm`, whatever the environment says.
+/// Configures an engine with the shipped manifests and `crm`, overriding the environment.
 pub(crate) fn builder(crm: &Crm) -> Builder {
     let lock = Lock::new("xiaoqu", &tools::listed()).to_text();
     let files = MANIFESTS.into_iter().chain([("tool-manifests/xiaoqu/xiaoqu.lock.json", &*lock)]);

@@ -1,4 +1,4 @@
-//! `demo --serve`: logins for the sample users, and the lines to paste that use them.
+//! Issues login tokens for the sample users of `demo --serve`, and prints commands that use them.
 
 use std::io;
 use std::net::SocketAddr;
@@ -27,7 +27,7 @@ impl Playground {
         Ok(Self { secret: random_secret()? })
     }
 
-    /// Makes the shipped Identity manifest trust these logins.
+    /// Makes the shipped Identity manifest trust this issuer's login tokens.
     pub(crate) fn trusted_by(&self, builder: Builder) -> Builder {
         builder
             .verify_callers()
@@ -77,7 +77,7 @@ http://{admin}/#token={operator}
         )
     }
 
-    /// So that the console has something to show, refusals too.
+    /// Makes a few calls, some of them refused, so that the console has something to show.
     pub(crate) async fn make_some_calls(&self, engine: &Engine) {
         let calls = [
             ("sales", "xiaoqu.agent_list", r#"{"keyword": "li"}"#),
@@ -89,13 +89,13 @@ http://{admin}/#token={operator}
             if let Ok(caller) =
                 engine.authenticate(&self.login(&ACCOUNTS[0], &[role]), None, None).await
             {
-                // The audit log and the console tell how each went.
+                // The audit log and the console show the result of each call.
                 let _ = engine.call(&caller, Call::new(tool, arguments)).await;
             }
         }
     }
 
-    /// An HS256 JWT.
+    /// Signs an HS256 login token.
     fn login(&self, account: &Account, roles: &[&str]) -> String {
         let expiry = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + LOGIN_LIFETIME;
         let claims = json!({

@@ -1,5 +1,5 @@
 //! The sample CRM's data. All of it is made up: the names are the Chinese equivalents of John Doe,
-//! and no identity card has such a number.
+//! and the identity card numbers are invalid.
 
 use crate::json::Json;
 
@@ -17,7 +17,7 @@ pub(crate) const ACCOUNTS: [Account; 3] = [
     Account { tenant: "south", user: "u1", mobile: "13800000003", store: "Nanshan" },
 ];
 
-/// Id, name and store.
+/// Each row has an id, a name and a store.
 const AGENTS: [(u32, &str, &str); 6] = [
     (101, "Zhang San", "Chaoyang"),
     (102, "Li Si", "Chaoyang"),
@@ -27,7 +27,7 @@ const AGENTS: [(u32, &str, &str); 6] = [
     (203, "Zhou Ba", "Nanshan"),
 ];
 
-/// Id, title, community, district (and store), rooms and area.
+/// The id, title, community, district (which is also the store), rooms and area.
 type Property = (u32, &'static str, &'static str, &'static str, u32, u32);
 
 const PROPERTIES: [Property; 4] = [

@@ -1,15 +1,15 @@
-//! The sample CRM's tools: how it lists them, and what they answer.
+//! Lists and runs the sample CRM's tools.
 
 use serde_json::{Value, json};
 
 use super::records::{ACCOUNTS, Account};
 use crate::json::Json;
 
-/// No manifest declares the payroll, so it shows as not exposed.
+/// No manifest declares the payroll tool, so the console shows it as not exposed.
 const NAMES: [&str; 4] =
     ["agent.count", "agent.list.query", "payroll.list.query", "property.list.query"];
 
-/// The entries of `tools/list`.
+/// Returns the entries of `tools/list`.
 pub(super) fn listed() -> Vec<Json> {
     let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
     let properties = json!({"tenantId": text, "query": text, "district": text, "page": number, "pageSize": number});
@@ -24,7 +24,7 @@ pub(super) fn listed() -> Vec<Json> {
     NAMES.map(describe).into()
 }
 
-/// The sample data has only these types, and all the rows of a list are alike.
+/// Infers a schema. The sample data has only these types, and all rows of a list are alike.
 fn schema_of(sample: &Json) -> Value {
     match sample {
         Json::Object(members) => {

@@ -1,4 +1,4 @@
-//! The demo's one screen. Every value on it comes from a call that was just made.
+//! Produces the output of `toolgate demo`. Every value in it comes from a real call.
 
 use clap::builder::styling::{AnsiColor, Style};
 
@@ -16,7 +16,7 @@ const KEPT: Style = AnsiColor::Green.on_default();
 const MASKED: Style = AnsiColor::Yellow.on_default();
 const REFUSED: Style = AnsiColor::Red.on_default();
 
-/// Makes the calls, shuts the engine down, and returns the screen.
+/// Makes the calls, shuts the engine down, and returns the text to print.
 pub(crate) async fn tour(engine: &Engine, crm: &Crm) -> Result<String, Error> {
     let mut screen =
         vec![format!("The shipped manifests, run against a sample CRM on {}.", crm.address)];
@@ -113,7 +113,7 @@ async fn renewal(engine: &Engine, crm: &Crm) -> Result<Vec<String>, Error> {
     Ok(lines)
 }
 
-/// Each scalar with its path, in order.
+/// Returns each scalar with its path, in document order.
 fn leaves(value: &Json, path: &str) -> Vec<(String, String)> {
     match value {
         Json::Object(members) => {

@@ -1,10 +1,10 @@
-//! Equality as JSON Schema and JSONPath mean it: `1.0` is `1`, and the order of members plays no part.
+//! Compares values as JSON Schema and JSONPath do: `1.0` equals `1`, and member order is ignored.
 
 use std::collections::BTreeMap;
 
 use super::{Decimal, Json};
 
-/// A value in a form where that equality is Rust's.
+/// A normalised value, whose derived `Eq` and `Hash` implement that comparison.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) enum Canonical {
     Null,

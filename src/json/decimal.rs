@@ -1,4 +1,4 @@
-//! Exact answers about numbers of any length, in time linear in their text.
+//! Compares and divides numbers of any length exactly, in time linear in their text.
 //!
 //! As an `f64`, two 19-digit ids can be equal and `100.00000000000000000001` passes `maximum: 100`. A
 //! big-number library would spend quadratic time parsing a megabyte of digits.
@@ -7,20 +7,20 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
-/// Beyond this, an exponent is not written out as zeros.
+/// A larger exponent is not expanded into zeros.
 const MAX_ZEROS: i64 = 64;
 
-/// Its digits times ten to the `exponent`.
+/// A number whose value is its digits times ten to the power of `exponent`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Decimal<'a> {
     negative: bool,
-    /// With no zero at either end, and empty for zero. It may still hold the decimal point.
+    /// The digits, without leading or trailing zeros. They may still include the decimal point.
     written: Cow<'a, [u8]>,
     exponent: i64,
 }
 
 impl<'a> Decimal<'a> {
-    /// The most digits of a divisor for which a remainder times ten fits a `u128`.
+    /// With a divisor of up to this many digits, ten times a remainder still fits in a `u128`.
     pub(crate) const MAX_DIVISOR_DIGITS: usize = 37;
 
     /// `text` is a number in JSON's syntax.
@@ -36,7 +36,7 @@ impl<'a> Decimal<'a> {
         let point = mantissa.iter().position(|&byte| byte == b'.').unwrap_or(end);
         let shift = point as i64 - last as i64 - i64::from(last < point);
         let size = power.iter().filter(|byte| byte.is_ascii_digit());
-        // Capped, so that adding a length to it cannot overflow.
+        // Cap the exponent, so that adding a length to it cannot overflow.
         let size =
             size.fold(0, |size, digit| (size * 10 + i64::from(digit - b'0')).min(i64::MAX / 16));
         Self {
@@ -46,7 +46,7 @@ impl<'a> Decimal<'a> {
         }
     }
 
-    /// Whether it is written with neither fraction nor exponent.
+    /// Returns whether the number is written without a fraction or an exponent.
     pub(crate) fn is_plain(text: &str) -> bool {
         !text.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E'))
     }
@@ -64,7 +64,7 @@ impl<'a> Decimal<'a> {
         self.digits().count()
     }
 
-    /// The same number with neither fraction nor exponent, if it is whole.
+    /// Writes the number without a fraction or an exponent, if it is an integer.
     pub(crate) fn to_plain(&self) -> Option<String> {
         if self.written.is_empty() {
             return Some("0".into());
@@ -75,7 +75,7 @@ impl<'a> Decimal<'a> {
         })
     }
 
-    /// `divisor` is not zero, and has at most [`Self::MAX_DIVISOR_DIGITS`].
+    /// `divisor` must not be zero, and must have at most [`Self::MAX_DIVISOR_DIGITS`] digits.
     pub(crate) fn is_multiple_of(&self, divisor: &Decimal) -> bool {
         let append = |number: u128, digit: u8| number * 10 + u128::from(digit - b'0');
         let Ok(shift) = usize::try_from(self.exponent - divisor.exponent) else {
@@ -102,7 +102,7 @@ impl<'a> Decimal<'a> {
         })
     }
 
-    /// The power of ten just above it; `None` for zero.
+    /// Returns the exponent of the next power of ten above the number, or `None` for zero.
     fn magnitude(&self) -> Option<i64> {
         (!self.written.is_empty()).then(|| self.exponent + self.significant_digits() as i64)
     }
@@ -134,7 +134,7 @@ mod tests {
     #[test]
     fn every_spelling_of_a_number_orders_divides_and_prints_as_its_value() {
         let mut random = fastrand::Rng::with_seed(11);
-        // Thousandths, and one of the ways to write them.
+        // Returns a number of thousandths, and a random way to write it.
         let mut number = || {
             let value = random.i64(-300..300) * 10_i64.pow(random.u32(..5));
             let (sign, size) = (if value < 0 { "-" } else { "" }, value.abs());

@@ -1,5 +1,5 @@
 //! A JSON value that keeps what `serde_json::Value` loses: the order of members, and every digit of
-//! a number. Arguments, schemas and manifests are held in it; results stay bytes.
+//! a number. It holds arguments, schemas and manifests. Results stay as bytes.
 
 mod canonical;
 mod decimal;
@@ -34,7 +34,7 @@ pub(crate) enum Json {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ParseError {
-    /// Says what was expected and where, and quotes none of the input.
+    /// The message gives the position and what was expected, and never quotes the input.
     #[error("{0}")]
     Syntax(#[from] JiterError),
     #[error("nested deeper than {0}")]
@@ -97,12 +97,12 @@ impl Json {
         self.members().iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
-    /// The value at the end of a chain of member names.
+    /// Follows a chain of member names.
     pub(crate) fn at(&self, path: &[impl AsRef<str>]) -> Option<&Self> {
         path.iter().try_fold(self, |value, name| value.get(name.as_ref()))
     }
 
-    /// An object's members; none for anything else.
+    /// Returns an object's members, or an empty slice for any other value.
     pub(crate) fn members(&self) -> &[(String, Self)] {
         match self {
             Self::Object(members) => members,
@@ -110,7 +110,7 @@ impl Json {
         }
     }
 
-    /// A list's items; none for anything else.
+    /// Returns a list's items, or an empty slice for any other value.
     pub(crate) fn items(&self) -> &[Self] {
         match self {
             Self::List(items) => items,
@@ -118,17 +118,17 @@ impl Json {
         }
     }
 
-    /// The members of the object under this name, if there is one.
+    /// Returns the members of the member `name`, or an empty slice.
     pub(crate) fn members_of(&self, name: &str) -> &[(String, Self)] {
         self.get(name).map_or(&[], Self::members)
     }
 
-    /// The items of the list under this name, if there is one.
+    /// Returns the items of the member `name`, or an empty slice.
     pub(crate) fn items_of(&self, name: &str) -> &[Self] {
         self.get(name).map_or(&[], Self::items)
     }
 
-    /// A list's items, or else the value alone.
+    /// Returns a list's items, and treats any other value as a list of one.
     pub(crate) fn one_or_many(&self) -> &[Self] {
         if let Self::List(items) = self { items } else { std::slice::from_ref(self) }
     }
@@ -144,7 +144,7 @@ impl Json {
         }
     }
 
-    /// How the value reads inside a longer string: a string bare, anything else as JSON.
+    /// Returns a string without its quotes, and any other value as JSON text.
     pub(crate) fn to_text(&self) -> Cow<'_, str> {
         match self {
             Self::String(text) | Self::Number(text) => Cow::Borrowed(text),
@@ -152,7 +152,7 @@ impl Json {
         }
     }
 
-    /// For libraries that need a `Value`. A number too large for an `f64` becomes the largest one.
+    /// Converts for libraries that need a `Value`. A number beyond `f64` is clamped to its range.
     pub(crate) fn to_value(&self) -> Value {
         match self {
             Self::Null => Value::Null,
@@ -212,7 +212,7 @@ impl From<bool> for Json {
     }
 }
 
-/// For `serde_json` only: numbers go out as raw values, which other formats do not know.
+/// This works only with `serde_json`: numbers are written as its `RawValue`.
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
@@ -228,7 +228,7 @@ impl Serialize for Json {
     }
 }
 
-/// Compact JSON; `{:#}` indents it.
+/// Prints compact JSON, or indented JSON with `{:#}`.
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = if f.alternate() {

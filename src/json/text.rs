@@ -1,11 +1,11 @@
-//! What can be told of JSON text without parsing it.
+//! Helpers that work on JSON text without parsing it.
 
-/// The text without the byte order mark that Windows editors, .NET and PHP may put before it.
+/// Strips the byte order mark that Windows editors, .NET and PHP may add.
 pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
-/// The bytes that stand outside strings, of a text that need not be well formed.
+/// Yields the bytes outside string literals. The text need not be valid JSON.
 #[cfg(feature = "server")]
 pub(crate) fn outside_strings(mut rest: &[u8]) -> impl Iterator<Item = u8> {
     std::iter::from_fn(move || {

@@ -1,18 +1,18 @@
-//! From a tree to typed values. Serde would stop at the first problem, and forget positions.
+//! Decodes YAML nodes into typed values. Serde would stop at the first error, and lose positions.
 
 use schemars::{Schema, json_schema};
 
 use super::{Code, Node, Report, Span, Value};
 use crate::json::Json;
 
-/// A value of a document, and where to report a problem with it.
+/// A decoded value, with the positions at which a diagnostic about it is reported.
 #[derive(Debug)]
 pub(crate) struct Field<T> {
-    /// Its key or, for a list's item, the item. Where it is absent, the map that lacks it.
+    /// The position of the key or list item. For an absent field, it is that of the enclosing map.
     pub(crate) key: Span,
-    /// A scalar itself; else as `key`.
+    /// The position of a scalar value. For any other value it equals `key`.
     pub(crate) span: Span,
-    /// Whether it is written, readable or not.
+    /// This is true if the key is present, even if its value is invalid.
     pub(crate) is_set: bool,
     value: Option<T>,
 }
@@ -21,7 +21,7 @@ pub(crate) type List<T> = Vec<Field<T>>;
 pub(crate) type Map<T> = Vec<(String, Field<T>)>;
 
 impl<T> Field<T> {
-    /// `None` where it is absent, or unreadable and already reported.
+    /// Returns `None` if the value is absent, or if it is invalid and has already been reported.
     pub(crate) fn get(&self) -> Option<&T> {
         self.value.as_ref()
     }
@@ -30,7 +30,8 @@ impl<T> Field<T> {
         self.is_set && self.value.is_none()
     }
 
-    /// `is_set` where what was meant for it has been reported.
+    /// Pass `is_set` if a misspelling of the key was reported, so that it is not also reported
+    /// missing.
     pub(super) fn absent(at: Span, is_set: bool) -> Self {
         Self { key: at, span: at, is_set, value: None }
     }
@@ -45,13 +46,13 @@ impl<T> Field<T> {
 }
 
 impl<T> Field<Vec<T>> {
-    /// A list's items or a map's entries; none where it is absent.
+    /// Iterates over a list's items or a map's entries. An absent field has none.
     pub(crate) fn iter(&self) -> std::slice::Iter<'_, T> {
         self.value.as_deref().unwrap_or_default().iter()
     }
 }
 
-/// What a value is called in a message, and where that message points.
+/// The name and position that a diagnostic uses for a value.
 #[derive(Clone, Copy)]
 pub(crate) struct Label<'a> {
     pub(super) name: &'a str,
@@ -79,10 +80,10 @@ impl Label<'_> {
 }
 
 pub(crate) trait Decode: Sized {
-    /// Its keys, where it is a map with fixed ones.
+    /// The allowed keys, if the type is a map with fixed keys.
     const KEYS: &[&str] = &[];
 
-    /// `None` once the problem is reported.
+    /// Reports an invalid value and returns `None`.
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self>;
 
     fn schema() -> Schema;
@@ -155,7 +156,7 @@ impl<T: Decode> Decode for Map<T> {
     }
 }
 
-/// One text, or a list of them.
+/// One string, or a list of strings.
 #[derive(Debug)]
 pub(crate) struct Texts(pub(crate) List<String>);
 
@@ -172,8 +173,8 @@ impl Decode for Texts {
     }
 }
 
-/// Texts, or `false`. Only the manifest itself can waive a check: a variable that holds `false` is a
-/// text like any other.
+/// Strings, or `false` to turn a check off. Only a literal `false` in the manifest does that: a
+/// variable whose value is `false` is an ordinary string.
 #[derive(Debug)]
 pub(crate) enum Waivable {
     Waived,

@@ -1,26 +1,26 @@
-//! Reading a file that may be anything, and telling whether it has changed without reading it.
+//! Reads untrusted paths within a size limit, and detects changes to a file from its metadata.
 
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-/// A file that was written this recently may change again without its times changing: some file
-/// systems count in steps of two seconds.
+/// Some file systems round timestamps to two seconds, so a file that was written this recently
+/// could change again and keep its timestamps.
 const SETTLES_AFTER: Duration = Duration::from_secs(3);
 
-/// What the file system says of a file without its being read.
+/// The metadata that changes whenever a file's content does.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Stamp {
     length: u64,
     modified: SystemTime,
-    /// Unlike `modified`, no program can set this back.
+    /// The inode's change time. Unlike `modified`, a program cannot set it back.
     changed: SystemTime,
     inode: u64,
 }
 
 impl Stamp {
-    /// `None` while it cannot yet be trusted to tell a change.
+    /// Returns `None` if the file changed too recently for its timestamps to be trusted.
     pub(crate) fn of(metadata: &Metadata) -> Option<Self> {
         let modified = metadata.modified().ok()?;
         #[cfg(unix)]
@@ -41,8 +41,9 @@ impl Stamp {
     }
 }
 
-/// Fails with [`FileTooLarge`](io::ErrorKind::FileTooLarge) past `limit`, and for anything but a regular
-/// file: a pipe or a device would be read for ever.
+/// Returns a file's metadata. Fails with [`FileTooLarge`](io::ErrorKind::FileTooLarge) above
+/// `limit`, and refuses anything but a regular file, because reading a pipe or a device might never
+/// end.
 pub(crate) fn inspect(path: &Path, limit: u64) -> io::Result<Metadata> {
     match fs::metadata(path)? {
         found if !found.is_file() => Err(io::Error::other("it is not a regular file")),
@@ -51,7 +52,7 @@ pub(crate) fn inspect(path: &Path, limit: u64) -> io::Result<Metadata> {
     }
 }
 
-/// The file that was inspected, which may have grown past `limit` since.
+/// Reads the file, and checks `limit` again in case it has grown since its metadata was read.
 pub(crate) fn read_within(path: &Path, inspected: &Metadata, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(inspected.len() as usize + 1);
     fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;

@@ -1,4 +1,4 @@
-//! One document, sorted by its `apiVersion` and `kind` into the type that reads it.
+//! Decodes one YAML document into the type that its `apiVersion` and `kind` select.
 
 use super::decode::{Decode, Label};
 use super::yaml::Tree;
@@ -19,26 +19,26 @@ pub(crate) enum Body {
     Identity(Box<IdentityDoc>),
     Agent(Box<AgentDoc>),
     Test(Box<TestDoc>),
-    /// Its YAML, version or kind is wrong, and that has been reported.
+    /// The document's YAML, version or kind is invalid, and that has been reported.
     Unreadable,
 }
 
 #[derive(Debug)]
 pub(crate) struct Document {
     pub(crate) body: Body,
-    /// As much of its tree as could be read. `root.span_at` finds any path in it.
+    /// As much of the YAML tree as could be parsed. `root.span_at` gives the position of any key.
     pub(crate) root: Node,
-    /// Whether reading it reported no error.
+    /// This is true if decoding the document reported nothing.
     pub(crate) is_sound: bool,
 }
 
 impl Document {
-    /// Known even for most unreadable documents.
+    /// Works even for most unreadable documents, because it looks at the raw tree.
     pub(crate) fn kind(&self) -> Option<Kind> {
         Kind::parse(self.root.get("kind")?.text()?)
     }
 
-    /// Known even for most unreadable documents.
+    /// Works even for most unreadable documents, like [`kind`](Self::kind).
     pub(crate) fn name(&self) -> Option<&str> {
         self.root.get("name")?.text()
     }
@@ -61,7 +61,7 @@ fn body(root: &Node, report: &mut Report) -> Option<Body> {
     }
     let version = header(root, "apiVersion", &[VERSION], Code::UnknownVersion, report);
     let (kind, span) = header(root, "kind", Kind::WORDS, Code::UnknownKind, report)?;
-    // The keys of another version are not ours to judge.
+    // Another `apiVersion` may have other keys, so do not report them as unknown.
     if version.is_none() && root.get("apiVersion").is_some() {
         return None;
     }

@@ -1,4 +1,4 @@
-//! One file's bytes as documents.
+//! Parses the bytes of one manifest file into documents.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ pub(crate) struct File {
     pub(crate) source: Source,
     pub(crate) documents: Vec<Document>,
     pub(crate) diagnostics: Vec<Diagnostic>,
-    /// Of its bytes, and of any [edit](Self::edited) since.
+    /// The hash of the file's bytes, and of any later [edit](Self::edited).
     pub(crate) digest: Digest,
 }
 
@@ -38,22 +38,22 @@ impl File {
         Self { source, documents, diagnostics, digest: digest(&SHA256, bytes) }
     }
 
-    /// This file as if it held only that document, and that had no `enabled`.
+    /// Returns a copy that contains only `document`, with its `enabled` key removed.
     pub(crate) fn only_enabled(&self, document: &Document) -> Self {
         let entries = document.root.entries().iter().filter(|entry| &*entry.name != "enabled");
         let root = Node { value: Value::Map(entries.cloned().collect()), span: document.root.span };
         self.with_roots(vec![root])
     }
 
-    /// `file` with each document replaced by what `edit` gives, or left out. It is the same `Arc`
-    /// where nothing changes, so that nothing in it is compiled again.
+    /// Replaces each document with the result of `edit`, or drops it on `None`. If nothing changes,
+    /// the same `Arc` is returned, so that the file is not compiled again.
     pub(crate) fn edited(file: &Arc<Self>, edit: impl Fn(&Document) -> Option<Node>) -> Arc<Self> {
         let roots: Vec<_> = file.documents.iter().filter_map(edit).collect();
         let is_same = |(root, document): (&Node, &Document)| {
             std::ptr::eq(root.entries(), document.root.entries())
                 || root.digest() == document.root.digest()
         };
-        // Errors in its YAML would be lost if it were read again from its trees.
+        // Leave a file with errors alone: rebuilding it from its trees would lose the YAML errors.
         if file.diagnostics.iter().any(Diagnostic::is_error)
             || roots.len() == file.documents.len() && roots.iter().zip(&file.documents).all(is_same)
         {
@@ -73,7 +73,8 @@ impl File {
         Self { diagnostics: report.diagnostics, source, documents, digest: self.digest }
     }
 
-    /// Stands for a file or folder that could hold anything.
+    /// Makes a placeholder for a file or folder that could not be read, and so might declare
+    /// anything.
     pub(super) fn refused(problem: Diagnostic) -> Self {
         let root = Node { value: Value::Null, span: Span::default() };
         Self {

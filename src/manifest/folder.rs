@@ -1,4 +1,4 @@
-//! Finds a folder's manifests, and parses only those that changed since the last look.
+//! Finds the manifests in a folder, and parses only those that changed since the last scan.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
@@ -28,14 +28,14 @@ impl Folder {
     }
 }
 
-/// One look at a folder.
+/// The result of scanning a folder once.
 #[derive(Debug, Default)]
 pub(crate) struct Scan {
-    /// In the order of their paths. What could not be read is here too, with its diagnostic.
+    /// The files, sorted by path. An unreadable file is included, with its diagnostic.
     pub(crate) files: Vec<Arc<File>>,
-    /// Problems that hide no manifest, such as a link that leads nowhere.
+    /// Errors that cannot be hiding a manifest, such as a dangling symlink.
     pub(crate) diagnostics: Vec<Diagnostic>,
-    /// The canonical directories whose events matter.
+    /// The canonical paths of the directories to watch for changes.
     pub(crate) watch: BTreeSet<PathBuf>,
 }
 
@@ -44,20 +44,20 @@ pub(crate) struct Scan {
 struct KnownFile {
     file: Arc<File>,
     stamp: Option<Stamp>,
-    /// When these bytes were saved; `None` if the file changed while it was read.
+    /// The modification time, or `None` if the file changed while it was being read.
     modified: Option<SystemTime>,
 }
 
 type Known = HashMap<PathBuf, KnownFile>;
 
-/// Remembers the files of its last scan. Cheap to clone.
+/// Caches the files of its last scan. It is cheap to clone.
 #[derive(Clone, Default)]
 pub(crate) struct Scanner {
     known: Arc<Known>,
 }
 
 impl Scanner {
-    /// A file whose canonical path is in `open` is still being written: its previous content stands.
+    /// A file whose canonical path is in `open` is still being written, so its old content is used.
     pub(crate) fn scan(&mut self, folder: &Folder, open: &HashSet<PathBuf>) -> Scan {
         let (scan, known, seen) = Default::default();
         let mut walk = Walk { before: &self.known, open, scan, known, seen, ancestors: Vec::new() };
@@ -76,7 +76,7 @@ impl Scanner {
         scan
     }
 
-    /// When the content that the last scan gave for this file was saved.
+    /// Returns the modification time of the content that the last scan read for this file.
     pub(crate) fn modified(&self, path: &Path) -> Option<SystemTime> {
         self.known.get(path)?.modified
     }
@@ -87,7 +87,7 @@ struct Walk<'a> {
     open: &'a HashSet<PathBuf>,
     scan: Scan,
     known: Known,
-    /// Canonical paths, so that what several links lead to is loaded once.
+    /// The canonical paths visited so far, so that a target of several symlinks is loaded once.
     seen: HashSet<PathBuf>,
     ancestors: Vec<PathBuf>,
 }
@@ -108,7 +108,8 @@ impl Walk<'_> {
         self.scan.diagnostics.push(Diagnostic::new(Code::NoManifests, root, 1, message, fix));
     }
 
-    /// A release is often switched by pointing a link on the way to the folder somewhere else.
+    /// Deployments often switch releases by repointing a symlink above the folder, so watch those
+    /// too.
     fn watch_link(&mut self, root: &Path) {
         let Ok(root) = std::path::absolute(root) else { return };
         let links = root.ancestors().filter(|path| path.components().as_path().is_symlink());
@@ -132,7 +133,7 @@ impl Walk<'_> {
             match fs::read_dir(&canonical).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
                 Ok(entries) => entries,
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return,
-                // A volume's own folder, which only root may read.
+                // The root of a mounted volume has this folder, and only root may read it.
                 Err(_) if path.ends_with("lost+found") => return,
                 Err(error) => return self.refuse(unreadable(path, &error)),
             };

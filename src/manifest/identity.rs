@@ -1,4 +1,4 @@
-//! `kind: Identity` and `kind: Agent`, as they are written.
+//! The keys of `kind: Identity` and `kind: Agent` documents.
 
 use super::{List, Map, Texts, TlsDoc, Waivable};
 

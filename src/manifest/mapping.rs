@@ -1,5 +1,5 @@
-//! A map with fixed keys is declared once, in `mapping!`, which gives both its reader and its JSON
-//! Schema. `choice!` does the same for a value that is one of a few words.
+//! The `mapping!` macro declares a map with fixed keys, and generates both its decoder and its JSON
+//! Schema. `choice!` does the same for an enum that is written as one of a few words.
 
 use schemars::{Schema, json_schema};
 
@@ -12,7 +12,8 @@ use crate::suggest::{closest, one_of};
 pub(super) struct Keys<'a> {
     node: &'a Node,
     label: Label<'a>,
-    /// Keys that an unknown one was probably meant to be: these are not reported missing as well.
+    /// The known keys that unknown ones were probably typos for. They are not also reported
+    /// missing.
     misspelt: Vec<&'static str>,
 }
 
@@ -29,7 +30,7 @@ impl<'a> Keys<'a> {
         }
         let mut misspelt = Vec::new();
         for entry in node.entries().iter().filter(|entry| !known.contains(&&*entry.name)) {
-            // `{type:bearer}` is one key with no value. What follows the colon may be a credential.
+            // `{type:bearer}` parses as one key. Do not print the rest: it may be a credential.
             let (name, fix) = match entry.name.split_once([':', '：', '=']) {
                 Some((name, _)) => (name, "put a plain colon and a space after the key".to_owned()),
                 None => (&*entry.name, advice(&entry.name, known, nested)),
@@ -72,7 +73,7 @@ impl<'a> Keys<'a> {
     }
 }
 
-/// `nested` has, for each known key, the keys under it.
+/// Suggests a fix for an unknown key. `nested` lists the child keys of each known key.
 fn advice(name: &str, known: &[&str], nested: &[&[&str]]) -> String {
     match known.iter().zip(nested).find(|(_, keys)| keys.contains(&name)) {
         Some((parent, _)) if closest(name, known.iter().copied()).is_none() => {
@@ -82,7 +83,7 @@ fn advice(name: &str, known: &[&str], nested: &[&[&str]]) -> String {
     }
 }
 
-/// Each property is its key, `required` or `optional`, its description and its schema.
+/// Each property is a tuple of its key, `required` or `optional`, its description and its schema.
 pub(super) fn object_schema(about: &str, properties: Vec<(&str, &str, &str, Schema)>) -> Schema {
     let required: Vec<_> = properties.iter().filter(|p| p.1 == "required").map(|p| p.0).collect();
     let described = properties.into_iter().map(|(key, _, about, mut schema)| {
@@ -142,7 +143,7 @@ macro_rules! mapping {
 }
 
 pub(crate) trait Mapping {
-    /// The keys that it sets, for the rules on which of them go together.
+    /// Returns the keys that are set, for the checks on which keys may be combined.
     fn written(&self) -> Vec<(&'static str, Span)>;
 }
 

@@ -1,7 +1,7 @@
-//! YAML files as typed documents that remember where each value stood.
+//! Reads YAML files into typed documents that keep the position of every value.
 //!
-//! Nothing here stops at the first problem: a value that cannot be read is reported and marked, and
-//! the rest of its document still reaches the compiler.
+//! Reading does not stop at the first error: an invalid value is reported and marked, and the rest
+//! of its document still reaches the compiler.
 
 mod code;
 mod decode;

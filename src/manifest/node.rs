@@ -1,4 +1,4 @@
-//! A YAML value and its place in the file. Scalars keep their text, so no digit of a number is lost.
+//! A YAML value with its position. Scalars keep their text, so a number loses no digits.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use crate::json::Json;
 
 pub(super) const MAX_DEPTH: usize = 64;
 
-/// A run of a file's bytes. `line` and `column` count from one, the column in characters.
+/// A byte range in a file. `line` and `column` start at one, and `column` counts characters.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Span {
     pub(crate) start: u32,
@@ -16,7 +16,7 @@ pub(crate) struct Span {
     pub(crate) column: u32,
 }
 
-/// Cheap to clone, which is all that an alias does.
+/// A node is cheap to clone, so a YAML alias is just a clone of its anchor.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub(crate) value: Value,
@@ -26,7 +26,7 @@ pub(crate) struct Node {
 #[derive(Clone, Debug, Hash)]
 pub(crate) enum Value {
     Null,
-    /// Only a `plain` one, with no quotes, can be a number or a boolean.
+    /// Only a `plain` (unquoted) scalar can be a number or a boolean.
     Scalar {
         text: Arc<str>,
         plain: bool,
@@ -50,7 +50,7 @@ impl Node {
         }
     }
 
-    /// A map's entries; none for anything else.
+    /// Returns a map's entries, or an empty slice for any other value.
     pub(crate) fn entries(&self) -> &[Entry] {
         match &self.value {
             Value::Map(entries) => entries,
@@ -62,7 +62,7 @@ impl Node {
         self.entries().iter().find(|entry| *entry.name == *name).map(|entry| &entry.node)
     }
 
-    /// This map, with `name` set to `value`.
+    /// Returns a copy of this map with `name` set to `value`.
     pub(crate) fn with(&self, name: &str, value: Value) -> Self {
         let (mut entries, span) = (self.entries().to_vec(), self.span);
         match entries.iter_mut().find(|entry| *entry.name == *name) {
@@ -74,7 +74,7 @@ impl Node {
         Self { value: Value::Map(entries.into()), span }
     }
 
-    /// Where to report a problem at a chain of keys and list indexes: as far along it as exists.
+    /// Returns the position of a path of keys and list indexes, or of its deepest part that exists.
     pub(crate) fn span_at(&self, path: &[impl AsRef<str>]) -> Span {
         let (mut node, mut span) = (self, self.span);
         for step in path.iter().map(AsRef::as_ref) {
@@ -93,7 +93,7 @@ impl Node {
         span
     }
 
-    /// The value as it is written, with no reference expanded.
+    /// Converts the value to JSON without expanding any `${…}` reference.
     pub(crate) fn to_json(&self) -> Json {
         match &self.value {
             Value::Null => Json::Null,
@@ -110,7 +110,7 @@ impl Node {
         }
     }
 
-    /// Of what it says, not of where it stands or of its comments.
+    /// Hashes the content, ignoring positions and comments.
     pub(crate) fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.hash(&mut hasher);
@@ -118,7 +118,7 @@ impl Node {
     }
 }
 
-/// YAML's numbers in JSON's syntax. `007` stays a string: as a number it would lose digits.
+/// Converts a YAML number to JSON syntax. `007` stays a string, so that it keeps its zeros.
 fn number(text: &str) -> Option<Json> {
     if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.')) {
         return None;

@@ -1,4 +1,4 @@
-//! The JSON Schemas that editors read, made from the types that read the documents.
+//! Generates the JSON Schemas for editors from the types that decode the documents.
 
 use schemars::Schema;
 use serde_json::json;
@@ -8,7 +8,7 @@ use super::document::VERSION;
 use super::{AgentDoc, Choice, IdentityDoc, Kind, TestDoc, ToolDoc, UpstreamDoc};
 
 impl Kind {
-    /// The JSON Schema of a document of this kind.
+    /// Returns the JSON Schema of a document of this kind.
     pub(crate) fn schema(self) -> Schema {
         let mut schema = match self {
             Self::Upstream => UpstreamDoc::schema(),
@@ -30,14 +30,14 @@ impl Kind {
     }
 }
 
-/// Of one kind of document, or of any.
+/// Returns the schema of one kind of document, or of any kind for `None`.
 pub(crate) fn schema_of(kind: Option<Kind>) -> serde_json::Value {
     let mut schema = kind.map_or_else(any_kind, |kind| kind.schema().to_value());
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema
 }
 
-/// Chooses by `kind`, so that an editor reports against one kind and not against all five.
+/// Branches on `kind`, so that an editor reports errors against one kind instead of all five.
 fn any_kind() -> serde_json::Value {
     let branch = |kind: &Kind| json!({"if": {"properties": {"kind": {"const": kind.word()}}, "required": ["kind"]}, "then": kind.schema()});
     json!({

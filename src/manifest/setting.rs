@@ -1,4 +1,4 @@
-//! Scalars with a meaning of their own: flags, durations, sizes, counts, rates and fixed words.
+//! Parses typed scalars: booleans, durations, sizes, counts, rates and enums.
 
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
@@ -12,22 +12,22 @@ use super::{Code, Node, Report};
 use crate::mcp::Revision;
 use crate::suggest::{did_you_mean, one_of};
 
-/// Far enough for any use, and near enough to add to a clock without overflow.
+/// A year is long enough for any setting, and can be added to an `Instant` without overflow.
 const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
 
 pub(crate) trait Quantity: Sized {
-    /// Ends the sentence "this must be …".
+    /// Returns the words that complete the message "this must be …".
     fn expected() -> String;
 
     fn parse(text: &str) -> Option<Self>;
 
-    /// How to write one, given the manifest's own text.
+    /// Returns the suggested fix for the invalid text `written`.
     fn fix(written: &str) -> String;
 
     fn schema() -> Schema;
 }
 
-/// Read as it is written: no reference may stand for it.
+/// Decodes a literal value. Use [`Setting`] for one that may contain a `${…}` reference.
 impl<T: Quantity> Decode for T {
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
         let Some(text) = node.text() else {
@@ -46,7 +46,7 @@ impl<T: Quantity> Decode for T {
     }
 }
 
-/// A `T` that may hold references, and so is read only once those are expanded.
+/// The text of a `T` that may contain `${…}` references. It is parsed after they are expanded.
 #[derive(Debug)]
 pub(crate) struct Setting<T> {
     pub(crate) name: String,
@@ -69,7 +69,7 @@ impl<T: Quantity> Decode for Setting<T> {
     }
 }
 
-/// What `choice!` declares.
+/// An enum that is written as one of a few words. `choice!` implements this.
 pub(crate) trait Choice: Copy + PartialEq + 'static {
     const WORDS: &[&str];
     const VALUES: &[Self];
@@ -182,7 +182,7 @@ impl Quantity for Bytes {
             _ => return None,
         };
         let number = number.trim().replace('_', "");
-        // `1.000` is a thousand to some and one to others; neither means a fraction of a byte.
+        // Refuse `1.000` bytes, which means a thousand in some locales and one in others.
         if unit == 1 && number.contains('.') {
             return None;
         }
@@ -243,7 +243,7 @@ fn protocols() -> Vec<&'static str> {
     ["auto"].into_iter().chain(Revision::ALL.map(Revision::as_str)).collect()
 }
 
-/// `None` is `auto`.
+/// `auto` is parsed as `None`.
 impl Quantity for Option<Revision> {
     fn expected() -> String {
         "`auto` or an MCP revision".into()

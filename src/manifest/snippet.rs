@@ -1,5 +1,5 @@
-//! The line that a diagnostic shows. Whatever the problem is, a credential on that line is starred
-//! out: findings end up in CI logs and pull requests.
+//! Extracts the source line that a diagnostic shows. Any credential on it is replaced with stars,
+//! because diagnostics end up in CI logs and pull requests.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -9,11 +9,11 @@ use serde::Serialize;
 
 use super::{Span, is_credential_header};
 
-/// How many bytes of a long line are shown, and searched for a credential's name, on either side.
+/// On each side of the position, this many bytes are shown, and this many searched for credentials.
 const SHOWN: usize = 160;
 const SEARCHED: usize = 1024;
 
-/// `name: `, `name=` and `--name `; or the password in a URL.
+/// Matches the password in a URL, or a label: `name: `, `name=` or `--name `.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r#"(?-u)://[\w.%~-]*:([!-.0-~]+)@|--([\w-]+)["',\s=]+|([\w-]+)["']?\s*(?::\s+|[:=]|\z)"#,
@@ -30,7 +30,7 @@ pub(super) struct Snippet {
 }
 
 impl Snippet {
-    /// `secret` is starred out whatever it is called on this line.
+    /// The `secret` span is always redacted, even if its key does not look like a credential.
     pub(super) fn new(source: &str, span: Span, secret: Option<Span>) -> Self {
         let at = source.floor_char_boundary(span.start as usize);
         let around = line_around(source, at, SEARCHED);
@@ -45,7 +45,7 @@ impl Snippet {
     }
 }
 
-/// The line that holds `at`, but no more than `reach` bytes to either side.
+/// Returns the range of the line that contains `at`, cut to `reach` bytes on each side.
 pub(super) fn line_around(text: &str, at: usize, reach: usize) -> Range<usize> {
     let at = text.floor_char_boundary(at);
     let from = text.floor_char_boundary(at.saturating_sub(reach));
@@ -54,7 +54,7 @@ pub(super) fn line_around(text: &str, at: usize, reach: usize) -> Range<usize> {
     start..text[at..to].find(['\n', '\r']).map_or(to, |found| at + found)
 }
 
-/// Stars out credentials, byte for byte, so that positions still hold.
+/// Replaces each byte of a credential with a star, so that positions stay valid.
 fn conceal(line: &str, secret: Option<Range<usize>>) -> String {
     let mut shown = line.to_owned();
     let mut star = |hidden| {
@@ -85,7 +85,7 @@ fn has_open_brace(before: &str) -> bool {
     before.matches('{').count() > before.matches('}').count()
 }
 
-/// How far a value reaches. When in doubt, to the end of the line.
+/// Returns the length of the value that starts here. In doubt, it runs to the end of the line.
 fn value_length(value: &str, in_braces: bool) -> usize {
     match value.chars().next() {
         Some('{') => 0,
@@ -98,7 +98,8 @@ fn value_length(value: &str, in_braces: bool) -> usize {
     }
 }
 
-/// The parts of `range` that are not a mere name in `${…}`. A default value is not a mere name.
+/// Returns the parts of `range` to redact. `${NAME}` stays visible, but `${NAME:-default}` does
+/// not.
 fn outside_references(line: &str, range: Range<usize>) -> Vec<Range<usize>> {
     let mut parts = Vec::new();
     let mut start = range.start;

@@ -1,4 +1,4 @@
-//! Names the cause of a YAML error in the author's terms. The parser only knows what it expected.
+//! Explains a YAML syntax error by its likely cause. The parser only says which token it expected.
 
 use granit_parser::{ErrorKind, ScanError};
 
@@ -25,7 +25,7 @@ pub(super) fn explain(error: &ScanError, span: Span, report: &mut Report) {
     report.add(Code::YamlSyntax, span, message, fix);
 }
 
-/// The parser blames the value above such a tab, since the tab's line might have continued it.
+/// Finds the tab itself. The parser points at the value above, which that line could continue.
 fn next_indenting_tab(text: &str, from: Span) -> Option<Span> {
     let mut start = from.start as usize;
     for (below, line) in (0..).zip(text.get(start..)?.split_inclusive('\n')) {
@@ -45,7 +45,7 @@ fn next_indenting_tab(text: &str, from: Span) -> Option<Span> {
     None
 }
 
-/// A first key with a mistyped colon reads as a text, which the parser only minds on the next line.
+/// A first key with a mistyped colon parses as a string, so the parser fails one line too late.
 fn mistyped_key_above(text: &str, from: Span) -> Option<Span> {
     let before = &text[..line_around(text, from.start as usize, 1024).start];
     let end = before.strip_suffix('\n')?.trim_end_matches('\r').len();
@@ -79,7 +79,7 @@ fn cause(kind: &ErrorKind, line: &str) -> Option<(&'static str, &'static str)> {
             | ErrorKind::ExpectedFlowMappingSeparator
             | ErrorKind::MismatchedFlowCollectionEnd { .. }
     );
-    // `[*]` inside brackets reads as an alias with no name.
+    // Inside a flow list or map, the `*` of `[*]` parses as an alias with no name.
     let in_path = in_brackets || matches!(kind, ErrorKind::MissingAnchorOrAliasName);
     Some(if indentation.contains('\t') {
         ("this line is indented with a tab", "YAML indents with spaces only: replace the tab")

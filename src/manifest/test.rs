@@ -1,4 +1,4 @@
-//! `kind: Test`, as it is written. Nothing in one is expanded.
+//! The keys of a `kind: Test` document. References in a Test are never expanded.
 
 use std::num::NonZeroU32;
 
@@ -73,7 +73,7 @@ impl CallerDoc {
     }
 }
 
-/// Any value that a claim could have, so that a case can also show that an unusable one is refused.
+/// Accepts any value that a claim could have, so that a case can test that a bad one is refused.
 #[derive(Debug)]
 pub(crate) struct ProfileValueDoc(
     #[cfg_attr(not(feature = "cli"), expect(dead_code))] ProfileValue,
@@ -82,7 +82,7 @@ pub(crate) struct ProfileValueDoc(
 impl Decode for ProfileValueDoc {
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
         let value = match node.to_json() {
-            // As it is written, so that `+8613800000001` keeps its sign.
+            // Keep a number as text, so that `+8613800000001` keeps its sign.
             Json::Null | Json::Number(_) => String::decode(node, label, report)?.into(),
             other => other,
         };
@@ -122,7 +122,7 @@ mapping! {
     }
 }
 
-/// Taken from the type's own schema, so that there is one list of them.
+/// Reads the codes from the schema of `ErrorCode`, so that they are listed in only one place.
 fn error_codes() -> Vec<String> {
     let schema = ErrorCode::json_schema(&mut SchemaGenerator::default());
     let variants =

@@ -1,4 +1,4 @@
-//! `kind: Upstream`, as it is written.
+//! The keys of a `kind: Upstream` document.
 
 use std::num::NonZeroU32;
 use std::time::Duration;

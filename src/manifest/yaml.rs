@@ -8,18 +8,18 @@ use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 use super::node::{Entry, MAX_DEPTH};
 use super::{Code, Node, Report, Span, Value, syntax};
 
-/// How many values a file's aliases may repeat, on top of as many as its own size counts for.
+/// A file's aliases may expand to this many values, plus an allowance for the file's size.
 const MAX_REPEATED: usize = 100_000;
 /// A long scalar counts as one value for every so many bytes.
 const BYTES_PER_VALUE: usize = 32;
 
 pub(super) struct Tree {
     pub(super) root: Node,
-    /// `false` where the YAML broke off: `root` then holds the top-level keys read until there.
+    /// This is false after a syntax error. `root` then has only the top-level keys read before it.
     pub(super) complete: bool,
 }
 
-/// Every document of a file but the empty ones. One that is broken does not hide those after it.
+/// Parses every non-empty document. After a broken one, parsing resumes at the next.
 pub(super) fn parse(report: &mut Report) -> Vec<Tree> {
     let source = report.source;
     let mut parser = Parser::new_from_str(&source.text);
@@ -49,7 +49,7 @@ pub(super) fn parse(report: &mut Report) -> Vec<Tree> {
     trees
 }
 
-/// The first document of a file that is no manifest, as plain data; or its first problem.
+/// Parses the first document of any YAML file as plain data, or returns its first error.
 #[cfg(feature = "cli")]
 pub(crate) fn read_value(
     path: &std::path::Path,
@@ -74,14 +74,14 @@ fn span_of(start: &Marker, end: &Marker) -> Span {
 /// The document cannot be read any further. The reason has been reported.
 struct Abandoned;
 
-/// What a value would amount to with every alias in it written out.
+/// The size that a value would have if every alias in it were expanded.
 #[derive(Clone, Copy)]
 struct Extent {
     values: usize,
     depth: usize,
 }
 
-/// A list or map whose end has not come yet. A map's keys and values alternate in `children`.
+/// A list or map that is still being parsed. A map's keys and values alternate in `children`.
 struct Open {
     is_map: bool,
     children: Vec<Node>,
@@ -93,14 +93,14 @@ struct Open {
 struct Builder<'r, 'a> {
     report: &'r mut Report<'a>,
     open: Vec<Open>,
-    /// Held back until its document ends, since what follows it may still be an error.
+    /// The root is kept here until the document ends, because an error may still follow it.
     root: Option<Node>,
     anchors: HashMap<usize, (Node, Extent)>,
     allowance: usize,
 }
 
 impl Builder<'_, '_> {
-    /// Gives the root once it is whole.
+    /// Handles one parser event, and returns the root when its document ends.
     fn accept(&mut self, event: Event, span: Span) -> Result<Option<Node>, Abandoned> {
         if let Some(tag) = event.tag().filter(|tag| tag.is_custom()) {
             let message = format!("the tag `{}` means nothing in a manifest", tag.original());
@@ -190,7 +190,7 @@ impl Builder<'_, '_> {
         Ok((node, extent))
     }
 
-    /// Pairs keys with values, and applies `<<`: a key that is written out wins, then the first merged.
+    /// Pairs keys with values, and applies `<<` merges. An explicit key wins, then the first merge.
     fn map(&mut self, children: &[Node]) -> Value {
         let mut entries = Vec::with_capacity(children.len() / 2);
         let mut written = HashMap::with_capacity(children.len() / 2);
@@ -211,7 +211,8 @@ impl Builder<'_, '_> {
                 };
                 self.report.add(Code::DuplicateKey, key.span, message, fix);
                 let next = pairs.get(at + 1).and_then(|[key, _]| key.text());
-                // All that follows is another document, and each of its keys would be reported too.
+                // A `---` is missing, so stop here instead of reporting each later key as a
+                // duplicate.
                 if is_opening && next.is_some_and(|next| written.contains_key(next)) {
                     break;
                 }
@@ -252,7 +253,7 @@ impl Builder<'_, '_> {
         Abandoned
     }
 
-    /// What was read of a broken document still tells which tool or upstream it was meant to be.
+    /// Returns the part of a broken document that was parsed, which usually has its kind and name.
     fn salvage(&mut self) -> Node {
         match std::mem::take(&mut self.open).first() {
             Some(root) if root.is_map => Node { value: self.map(&root.children), span: root.span },

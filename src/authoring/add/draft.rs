@@ -1,4 +1,4 @@
-//! One of an upstream's tools as a Tool manifest.
+//! Writes the text of a Tool manifest for one of an MCP upstream's tools.
 
 use super::parameters::Drafted;
 use super::projection::{self, Projection};

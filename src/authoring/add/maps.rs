@@ -1,5 +1,5 @@
-//! Telling a sample's maps from its records. A map's keys are data, such as ids, dates or people's
-//! names, and a draft is committed, so where in doubt an object is a map.
+//! Guesses whether an object in a sample is a map or a record. A map's keys are data, such as ids
+//! or people's names, and drafts get committed, so a doubtful object counts as a map.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,7 +8,7 @@ use crate::json::Json;
 use crate::manifest::words;
 use crate::projection::reads_like_data;
 
-/// `name` is the object's own. `texts` are all the strings of the sample and its arguments.
+/// `name` is the object's own key. `texts` holds every string in the sample and its arguments.
 pub(super) fn is_map(name: &str, members: &Members, texts: &HashSet<&str>) -> bool {
     let name_words = words(name);
     let is_named_so = name_words.iter().rev().skip(1).any(|word| word == "by" || word == "per")
@@ -19,7 +19,7 @@ pub(super) fn is_map(name: &str, members: &Members, texts: &HashSet<&str>) -> bo
         reads_like_data(key) || key.contains(' ') || is_own_id
     };
     let is_likely_data = |key: &str| {
-        // One API spells all its field names one way.
+        // An API uses one naming style, so a key in another style is probably data.
         let is_foreign = name.starts_with(|c: char| c.is_ascii_lowercase())
             && key.starts_with(|c: char| c.is_alphabetic() && !c.is_ascii_lowercase());
         is_foreign || texts.contains(key)
@@ -32,7 +32,7 @@ pub(super) fn is_map(name: &str, members: &Members, texts: &HashSet<&str>) -> bo
         || members.len() > 1 && (stems.len() == 1 || holds_records(members))
 }
 
-/// Whether all members are objects, with at least half of their names in common.
+/// Returns whether all members are objects that share at least half of their field names.
 fn holds_records(members: &Members) -> bool {
     let mut counts = HashMap::<&str, usize>::new();
     for (_, seen) in members {

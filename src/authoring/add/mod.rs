@@ -22,7 +22,7 @@ pub(crate) use error::Refusal;
 pub(crate) use projection::Projection;
 pub(crate) use sample::{Sample, SampleCall, needs_sample};
 
-/// `wanted`, or else `UPSTREAM.TOOL`, unless a manifest has taken that.
+/// Returns `wanted`, or `UPSTREAM.TOOL` by default. Fails if a manifest already uses that name.
 pub(crate) fn free_name(
     upstream: &McpUpstream,
     tool: &str,

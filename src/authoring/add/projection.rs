@@ -1,23 +1,23 @@
-//! Which of a result's paths a draft lets pass, and which it lists commented out.
+//! Decides which paths of a result a draft enables, and which it lists commented out.
 
 use crate::authoring::paths::{End, Paths, ResultPath, Step, Way};
 use crate::authoring::yaml::Yaml;
 use crate::manifest::suggested_mask;
 use crate::projection::Field;
 
-/// More than anyone would review.
+/// Nobody would review a longer list.
 const MAX_PATHS: usize = 1000;
-/// A name that selects nothing, so that a call fails rather than passes what nobody has seen.
+/// This name matches nothing, so a call fails instead of returning fields that nobody reviewed.
 const PLACEHOLDER: &str = "REPLACE_ME";
 
-/// What a draft's `projection` came to.
+/// Describes the `projection` that was drafted, for the command's closing message.
 pub(crate) enum Projection {
     Text,
     Placeholder,
     Paths { passing: usize, commented_out: usize },
 }
 
-/// Whether it ends at something that can pass by its name alone.
+/// Returns whether the path can be projected without `subtree`.
 pub(super) fn is_field(path: &ResultPath) -> bool {
     matches!(path.end, End::Value | End::AlsoValue)
         || path.end == End::Untyped && !path.way.steps.is_empty()
@@ -59,7 +59,7 @@ pub(super) fn placeholder(yaml: &mut Yaml, under: &Way) -> Projection {
     Projection::Placeholder
 }
 
-/// A path with the options that it would need, and why it should be looked at before it passes.
+/// Returns the projection entry for a path, and the reason to review it first if there is one.
 fn entry(path: &ResultPath) -> (Field, Option<&'static str>) {
     let field = path.way.field();
     if !is_field(path) {

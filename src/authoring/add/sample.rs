@@ -1,5 +1,5 @@
-//! Learns the form of a result from one call. Only paths leave here: no value, and no key that
-//! reads like one.
+//! Learns the structure of a result from one real call. Only paths reach the draft: no value does,
+//! and no key that looks like data.
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
@@ -21,7 +21,7 @@ use crate::upstream::{AttemptError, Request, SendOptions};
 
 pub(crate) enum Sample {
     Prose,
-    /// Structured data that is not JSON, which `projection: text` would pass with all its fields.
+    /// The result is structured but not JSON, so `projection: text` would expose every field.
     Unreadable,
     Data(Data),
 }
@@ -29,7 +29,7 @@ pub(crate) enum Sample {
 pub(crate) struct Data {
     value: Json,
     arguments: Json,
-    /// It came as several text blocks of JSON.
+    /// The upstream sent the value as several text blocks of JSON.
     pub(super) is_in_blocks: bool,
 }
 
@@ -42,14 +42,14 @@ impl Data {
     }
 }
 
-/// Whether the output schema leaves unsaid what there is to project.
+/// Returns whether the output schema fails to describe the fields that a draft could project.
 pub(crate) fn needs_sample(upstream: &McpUpstream, tool: &LockedTool) -> bool {
-    // It describes `structuredContent` alone.
+    // An output schema describes only `structuredContent`, not the text blocks.
     matches!(source(upstream), Source::Text | Source::Blocks)
         || !Paths::for_draft(tool).all.iter().any(is_field)
 }
 
-/// The `result.source` that the draft will inherit.
+/// Returns the upstream's `result.source`, which the draft will inherit.
 fn source(upstream: &McpUpstream) -> Source {
     let written = upstream.document().and_then(|(_, it)| it.root.get("result")?.get("source"));
     written.and_then(|word| Source::parse(word.text()?)).unwrap_or_default()
@@ -62,7 +62,7 @@ pub(crate) struct SampleCall<'a> {
 }
 
 impl<'a> SampleCall<'a> {
-    /// It sends the arguments given, and the caller's ids where the draft will send them.
+    /// The call sends the `given` arguments, plus the caller's ids wherever the draft binds them.
     pub(crate) fn new(
         upstream: &'a McpUpstream,
         tool: &LockedTool,
@@ -93,7 +93,7 @@ impl<'a> SampleCall<'a> {
         Ok(Self { upstream, target, arguments: Json::Object(arguments) })
     }
 
-    /// Calls the tool once, and never again, whatever the answer.
+    /// Calls the tool once. It never retries, because the tool may change data.
     pub(crate) async fn make(self, engine: &Engine) -> Result<Sample, Obstacle> {
         let Self { upstream, target, arguments } = self;
         let request = Request::Mcp { target: &target, arguments: arguments.clone() };
@@ -135,7 +135,7 @@ fn read(answer: ResponseBody<'_>, arguments: Json, source: Source) -> Result<Sam
     Ok(Sample::Data(Data { value, arguments, is_in_blocks }))
 }
 
-/// What `projection: text` would pass, if anything.
+/// Classifies the text that `projection: text` would return, if the response has any.
 fn as_text(answer: ResponseBody<'_>) -> Option<Sample> {
     let rules = ResultRules { max_bytes: usize::MAX, ..Default::default() };
     let result = Projector::compile(Selection::Text, rules).ok()?.project(answer).ok()?;

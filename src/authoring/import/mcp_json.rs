@@ -1,4 +1,5 @@
-//! Upstreams from the file in which a desktop client or an editor lists its MCP servers.
+//! Drafts Upstream manifests from the list of MCP servers in a desktop client's or editor's
+//! settings.
 
 use std::path::Path;
 
@@ -12,7 +13,7 @@ use crate::catalog::matches_pattern;
 use crate::json::Json;
 use crate::manifest::{Kind, may_be_credential};
 
-/// Where clients keep the map of servers.
+/// Each client keeps its map of servers under one of these key paths.
 const PLACES: [&[&str]; 4] =
     [&["mcpServers"], &["servers"], &["mcp", "servers"], &["context_servers"]];
 
@@ -26,7 +27,7 @@ enum Unusable {
     Shape(&'static str, &'static str),
 }
 
-/// `only` has patterns for the servers' names.
+/// If `only` is not empty, a server is imported only if its name matches one of those patterns.
 pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, SourceError> {
     let root = parse_json(&read_text(file)?)?;
     let servers: Vec<_> =
@@ -131,7 +132,8 @@ fn child(server: &Json, references: &mut References, yaml: &mut Yaml) -> Result<
     };
     let mut words: Vec<String> = match server.get("command") {
         Some(Json::List(words)) => words.iter().map(|word| word.to_text().into()).collect(),
-        // Some clients take a whole command line. A path, though, may have a space in it.
+        // Some clients accept a whole command line here. A path is not split: it may contain
+        // spaces.
         Some(Json::String(line))
             if !line.split(' ').next().is_some_and(|word| word.contains(['/', '\\'])) =>
         {
@@ -163,7 +165,8 @@ fn child(server: &Json, references: &mut References, yaml: &mut Yaml) -> Result<
     Ok(())
 }
 
-/// A word is named by the flag before it, or by its own beginning: `--key=…`, `KEY=…`, `X-Key: …`.
+/// Translates one command-line argument. Whether it is a secret depends on the flag before it, or
+/// on its own label, as in `--key=…`, `KEY=…` and `X-Key: …`.
 fn argument(index: usize, before: &str, word: &str, references: &mut References) -> String {
     let place = format!("word {} of the command", index + 1);
     let is_flag = |word: &str| word.starts_with('-') && !word.contains('=');
@@ -182,7 +185,7 @@ fn argument(index: usize, before: &str, word: &str, references: &mut References)
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     let labelled = word.split_once(['=', ':']).filter(|(name, rest)| {
-        // In `--db=user:pw@host` and `user:pw@host` alike, the login stays in one piece.
+        // Split at `:` only in a header, so that `user:pw@host` stays in one piece.
         let is_pair = word[name.len()..].starts_with('=')
             || matches!(before, "-H" | "--header" | "--headers");
         is_pair
@@ -201,7 +204,7 @@ fn argument(index: usize, before: &str, word: &str, references: &mut References)
     }
 }
 
-/// After a flag of one letter: neither a port, nor a word such as `stdio`, nor a package or a path.
+/// Checks the value after `-k`, `-t` or `-p`, which may also be a port, a plain word or a path.
 fn looks_like_password(word: &str) -> bool {
     word.contains(char::is_alphabetic)
         && word.contains(|c: char| c.is_ascii_digit())

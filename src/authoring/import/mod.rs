@@ -1,7 +1,7 @@
-//! Manifests to start from, drafted from another format's description of an upstream.
+//! Drafts manifests from an OpenAPI description or from a client's list of MCP servers.
 //!
-//! An importer only drafts. Every draft is then loaded as `validate` would load it, and is saved
-//! only if it has no error and takes the place of nothing.
+//! An importer only produces text. Each draft is then loaded as `validate` would load it, and is
+//! saved only if it is valid and would overwrite nothing.
 
 pub(crate) mod mcp_json;
 pub(crate) mod openapi;

@@ -7,12 +7,12 @@ use crate::authoring::yaml::Yaml;
 use crate::json::Json;
 use crate::manifest::Diagnostic;
 
-/// Deeper than any description that people write.
+/// No hand-written description nests this deeply.
 const MAX_DEPTH: usize = 128;
-/// The name of an upstream's own file, in the folder that it shares with its tools.
+/// This is the file stem of an Upstream manifest, which shares a folder with its tools.
 pub(super) const UPSTREAM_FILE: &str = "upstream";
 
-/// Why a file gives no draft at all. None of these quotes the file.
+/// The file produced no drafts. No message quotes the file, which may contain credentials.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SourceError {
     #[error("it cannot be read: {0}")]
@@ -33,14 +33,14 @@ pub(crate) enum SourceError {
     NoMatch(String),
 }
 
-/// With the comments and trailing commas that editors allow.
+/// Parses JSON, and allows the comments and trailing commas that editors allow.
 pub(super) fn parse_json(text: &str) -> Result<Json, SourceError> {
     let mut plain = text.to_owned();
     json_strip_comments::strip(&mut plain).map_err(|_| SourceError::Comment)?;
     Ok(input::parse_json(plain.as_bytes(), MAX_DEPTH)?)
 }
 
-/// What an importer made of a file.
+/// The drafts that an importer produced from a file, and the entries that it skipped.
 #[derive(Default)]
 pub(crate) struct Plan {
     pub(super) upstreams: Vec<UpstreamDraft>,
@@ -54,20 +54,20 @@ pub(super) struct UpstreamDraft {
 }
 
 pub(super) struct Draft {
-    /// What the source calls it.
+    /// The imported file calls it by this name.
     pub(super) label: String,
     pub(super) name: String,
     pub(super) file: String,
     pub(super) yaml: Yaml,
     pub(super) is_enabled: bool,
-    /// What its author should look at.
+    /// The author should check these points before using the draft.
     pub(super) notes: Vec<String>,
 }
 
-/// One that must be set before the folder loads.
+/// An environment variable that must be set before the drafts can load.
 pub(crate) struct Variable {
     pub(crate) name: String,
-    /// Where its value is to be found.
+    /// Tells the user where to find the value.
     pub(crate) hint: String,
 }
 

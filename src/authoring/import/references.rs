@@ -1,5 +1,5 @@
-//! A desktop client's values as a manifest's: its placeholders become references, and its
-//! credentials become the names of secrets.
+//! Translates the values in a desktop client's settings: placeholders become `${…}` references, and
+//! credentials become `${secret:NAME}`.
 
 use super::plan::Variable;
 use crate::authoring::credentials::{looks_secret, without_credentials};
@@ -8,25 +8,25 @@ use crate::authoring::yaml::literal;
 use crate::manifest::may_be_credential;
 
 const MAX_VARIABLE: usize = 100;
-/// First words that say nothing of whose credential it is.
+/// A variable that starts with one of these words does not say which service it belongs to.
 const GENERIC: [&str; 11] = [
     "ACCESS", "API", "APP", "AUTH", "BEARER", "CLIENT", "DATABASE", "DB", "PRIVATE", "SECRET",
     "TOOLGATE",
 ];
 
-/// The variables that one server's manifest comes to need.
+/// Translates one server's values, and collects the variables that its manifest will need.
 pub(super) struct References<'a> {
     upstream: &'a str,
     /// The server's name in the client's file.
     server: &'a str,
-    /// Shared by all servers, so that no two credentials get one name.
+    /// All servers share this, so that two credentials never get the same name.
     names: &'a mut Names,
     pub(super) variables: Vec<Variable>,
 }
 
 enum Piece<'t> {
     Text(&'t str),
-    /// What stands between the braces of `${…}`.
+    /// The text between the braces of `${…}`.
     Placeholder(&'t str),
 }
 
@@ -42,7 +42,7 @@ fn pieces(mut text: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-/// A text less its placeholders' names, which are no secrets. A default may be one.
+/// Removes the names of placeholders, which are not secret, but keeps their defaults, which may be.
 fn stated(text: &str) -> String {
     let stated = |piece| match piece {
         Piece::Text(text) => text,
@@ -56,9 +56,11 @@ impl<'a> References<'a> {
         Self { upstream, server, names, variables: Vec::new() }
     }
 
-    /// A new secret. `place` says where the client's file has its value.
+    /// Returns a reference to a new secret. `place` tells the user where the settings have its
+    /// value.
     pub(super) fn secret(&mut self, name: &str, place: &str) -> String {
-        // `GITHUB_TOKEN` keeps the name that its user knows. `API_KEY` would be anybody's.
+        // `GITHUB_TOKEN` keeps its familiar name. A generic `API_KEY` gets the upstream as a
+        // prefix.
         let is_variable = name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
         let is_distinct = name.split_once('_').is_some_and(|(first, _)| !GENERIC.contains(&first));
         let wanted =
@@ -72,7 +74,7 @@ impl<'a> References<'a> {
         self.variables.push(Variable { name: name.into(), hint });
     }
 
-    /// A value of `env` or `headers`, or an argument, which goes by `name`.
+    /// Translates an environment value, a header or a command-line argument that is called `name`.
     pub(super) fn value(&mut self, name: &str, text: &str, place: &str) -> String {
         let own = stated(text);
         let has_placeholder = own != text;
@@ -101,9 +103,9 @@ impl<'a> References<'a> {
         }
     }
 
-    /// A URL keeps all of itself but its credentials.
+    /// Translates a URL, and replaces only the credentials in it.
     pub(super) fn url(&mut self, url: &str, place: &str) -> String {
-        // No manifest's text holds this, so it can mark places until the rest has been translated.
+        // A manifest cannot contain NUL, so it can mark the secrets while the rest is translated.
         const MARK: &str = "\0";
         let mut secrets = Vec::new();
         let marked = without_credentials(&url.replace(MARK, ""), |name| {
@@ -118,7 +120,7 @@ impl<'a> References<'a> {
             .collect()
     }
 
-    /// Text that holds no credential of its own.
+    /// Translates the placeholders in a text that contains no literal credential.
     pub(super) fn translated(&mut self, text: &str, is_secret: bool) -> String {
         let translate = |piece| match piece {
             Piece::Text(text) => literal(text),

@@ -1,4 +1,4 @@
-//! Saves the drafts that have no error and take the place of nothing, and says what became of each.
+//! Writes each valid draft, unless it would overwrite a file or clash with a declared name.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -22,13 +22,13 @@ pub(crate) struct Report {
     pub(crate) upstreams: Vec<Written>,
     pub(crate) tools: Vec<Written>,
     pub(crate) skipped: Vec<Skipped>,
-    /// How many of the skipped are in the folder already.
+    /// This many of the skipped drafts are already in the folder.
     pub(crate) present: usize,
     pub(crate) variables: Vec<Variable>,
 }
 
 impl Plan {
-    /// Writes into the manifest folder, which need not exist. Also gives the drafts, compiled.
+    /// Writes the drafts under `root`, which need not exist. Also returns them compiled.
     pub(crate) fn save(self, root: &Path) -> Result<(Report, Loaded), WriteError> {
         let drafts = self
             .upstreams
@@ -76,7 +76,7 @@ impl Plan {
 }
 
 impl Draft {
-    /// Its path while it is checked.
+    /// Returns the in-memory path under which the draft is validated.
     fn path(&self) -> PathBuf {
         Path::new(&self.name).join(format!("{}.yaml", self.file))
     }
@@ -85,13 +85,13 @@ impl Draft {
 struct Saver<'a> {
     root: &'a Path,
     declared: Declarations<'a>,
-    /// Of each draft.
+    /// The diagnostics of each draft, by its in-memory path.
     findings: HashMap<&'a Path, Vec<&'a Diagnostic>>,
     report: Report,
 }
 
 impl Saver<'_> {
-    /// `None` where it is skipped.
+    /// Returns `None` if the draft is skipped.
     fn save(
         &mut self,
         kind: Kind,

@@ -1,4 +1,4 @@
-//! A case's `upstream`, as the bytes that a real server of that kind would send.
+//! Turns the `upstream` of a test case into the response that a real server would send.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use crate::json::Json;
 use crate::manifest::AnswerDoc;
 use crate::projection::{Selection, Source};
 
-/// Deeper than any result that the projector lets through.
+/// The projector returns no result that nests this deeply.
 pub(super) const MAX_DEPTH: usize = 256;
 
 pub(super) struct Answer {
@@ -38,7 +38,7 @@ enum Content {
 }
 
 impl Answer {
-    /// `manifest` is the file that holds the case.
+    /// `manifest` is the file that contains the case. A `file` in the case is relative to it.
     pub(super) fn of(
         doc: Option<&AnswerDoc>,
         tool: &Tool,
@@ -74,7 +74,7 @@ fn content(doc: &AnswerDoc, manifest: &Path) -> Result<Content, Problem> {
     Ok(value.or_else(text).or_else(error).unwrap_or(Content::Nothing))
 }
 
-/// A `.json` file must be JSON, or a slip in it would pass for an upstream's bad answer.
+/// A `.json` file must parse, or a typo in it would look like a bad response from the upstream.
 fn read(path: PathBuf) -> Result<Content, Problem> {
     let text = match read_text(&path) {
         Ok(text) => text,
@@ -88,7 +88,7 @@ fn read(path: PathBuf) -> Result<Content, Problem> {
         .map_err(|cause| Problem::NotJson(path, cause))
 }
 
-/// A value goes both into `structuredContent` and into a text block, as servers send it.
+/// Builds an MCP tool result. Like real servers, it sends a value both structured and as text.
 fn tool_result(content: Content, source: Source) -> Json {
     let (texts, other) = match content {
         Content::Value(Json::List(items)) if source == Source::Blocks => {

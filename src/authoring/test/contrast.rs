@@ -1,4 +1,4 @@
-//! Where two JSON values differ, each place under its JSONPath.
+//! Lists the differences between two JSON values, each with its JSONPath.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,7 @@ pub(crate) struct Line {
     pub(crate) value: String,
 }
 
-/// `None` where they are equal.
+/// Returns `None` if the values are equal.
 pub(super) fn contrast(expected: &Json, actual: &Json) -> Option<Vec<Line>> {
     let mut lines = Vec::new();
     compare("$", Some(expected), Some(actual), &mut lines);

@@ -1,4 +1,5 @@
-//! Runs Test manifests through the real pipeline, with the manifest playing the upstream.
+//! Runs Test manifests through the real call pipeline, against a mock upstream that each case
+//! defines.
 
 mod answer;
 mod contrast;
@@ -27,11 +28,11 @@ use crate::projection::Projected;
 use crate::suggest::did_you_mean;
 use crate::upstream::{MockUpstream, Request};
 
-/// The ids of a caller whom a case does not name.
+/// A case that names no caller runs with these ids.
 const TENANT: &str = "t1";
 const USER: &str = "u1";
 
-/// One call of one tool, and where it is written.
+/// One call of one tool, with its position in the Test manifest.
 pub(crate) struct Case<'a> {
     tool: &'a str,
     name: String,
@@ -40,10 +41,10 @@ pub(crate) struct Case<'a> {
     doc: &'a CaseDoc,
 }
 
-/// One way in which a case failed.
+/// One expectation that a case did not meet.
 pub(crate) struct Mismatch {
     pub(crate) summary: String,
-    /// Empty where the summary says it all.
+    /// The differing values, if the summary alone does not explain the failure.
     pub(crate) lines: Vec<Line>,
 }
 
@@ -57,7 +58,7 @@ impl Mismatch {
     }
 }
 
-/// Every case of a folder that has no error, in the order of its files.
+/// Returns every case in file order. The folder must have loaded without errors.
 pub(crate) fn cases(loaded: &Loaded) -> Vec<Case<'_>> {
     let mut cases = Vec::new();
     for (file, document) in loaded.documents() {
@@ -72,7 +73,7 @@ pub(crate) fn cases(loaded: &Loaded) -> Vec<Case<'_>> {
     cases
 }
 
-/// The names of the tools that no case calls.
+/// Returns the names of the tools that no case calls.
 pub(crate) fn untested<'a>(catalog: &'a Catalog, cases: &[Case]) -> Vec<&'a str> {
     let tested: HashSet<_> = cases.iter().map(|case| Tool::provider_name(case.tool)).collect();
     let untested = catalog.tools.iter().filter(|tool| !tested.contains(&tool.provider_name));
@@ -84,13 +85,13 @@ impl Case<'_> {
         format!("{}: {}", self.tool, self.name)
     }
 
-    /// Whether its label holds a text, in any case and under either name of its tool.
+    /// Returns whether the label contains `text`, ignoring case and treating `.` as `_`.
     pub(crate) fn mentions(&self, text: &str) -> bool {
         let fold = |text: &str| Tool::provider_name(text).to_lowercase();
         fold(&self.label()).contains(&fold(text))
     }
 
-    /// Nothing, if it passes. The engine must have been loaded offline.
+    /// Returns no failures if the case passes. The engine must have been loaded offline.
     pub(crate) async fn run(&self, engine: &Engine) -> Vec<Mismatch> {
         let catalog = engine.catalog();
         let Some(tool) = catalog.tool(self.tool) else {

@@ -1,4 +1,4 @@
-//! What the upstream was sent, in the form in which a case states it.
+//! Records the request that the mock upstream received, to compare it with a case's `expect.sent`.
 
 use http::HeaderMap;
 
@@ -21,7 +21,7 @@ pub(super) struct Rest {
 }
 
 impl Sent {
-    /// `headers` are the upstream's own.
+    /// `headers` are the ones that the Upstream manifest adds to every request.
     pub(super) fn of(request: &Request, mut headers: HeaderMap) -> Self {
         match request {
             Request::Mcp { arguments, .. } => Self::Arguments(arguments.clone()),
@@ -34,8 +34,8 @@ impl Sent {
         }
     }
 
-    /// What was expected and what was sent, in like form. For REST, a case names parts of the
-    /// request, or else lists the arguments of the query and the body together.
+    /// Returns the expected and the actual request in the same form. A REST case either names parts
+    /// of the request, such as `path`, or lists the query and body arguments together.
     pub(super) fn beside(self, expected: Json) -> (Json, Json) {
         let Rest { method, path, query, headers, body } = match self {
             Self::Arguments(arguments) => return (expected, arguments),
@@ -76,7 +76,8 @@ impl Sent {
     }
 }
 
-/// A query has no types: `1`, `"1"` and `[1]` are sent alike, so each is spelt as the case has it.
+/// A query string has no types, so `1`, `"1"` and `[1]` are equal. Uses the case's form if they
+/// match.
 fn as_query(sent: Members, expected: &Json) -> Members {
     let spelt = sent.into_iter().filter_map(|(name, value)| {
         match expected.get(&name).filter(|wanted| texts(wanted) == texts(&value)) {
@@ -96,7 +97,7 @@ fn texts(value: &Json) -> Vec<String> {
         .collect()
 }
 
-/// Only the headers that the case names. One that was not sent is null.
+/// Returns only the headers that the case names, with null for one that was not sent.
 fn named(headers: &HeaderMap, expected: &Json) -> Members {
     let value = |name: &str| {
         headers

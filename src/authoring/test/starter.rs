@@ -1,10 +1,10 @@
-//! What a folder with no Test is offered to start from.
+//! Writes the example that `toolgate test` prints when a folder has no Test manifest.
 
 use crate::catalog::Tool;
 use crate::json::Json;
 use crate::projection::Selection;
 
-/// A first Test for this tool, which says what is left to fill in.
+/// Returns a Test manifest for `tool`, with comments on what is left to fill in.
 pub(crate) fn starter(tool: Option<&Tool>) -> String {
     let name = tool.map_or("crm.list", |tool| &tool.name);
     let required = tool.map_or(&[][..], |tool| tool.parameters.required());

@@ -52,16 +52,16 @@ pub(crate) fn may_be_credential(name: &str) -> bool {
     is_credential_header(name) || has_keyword && !is_setting
 }
 
-/// The last two words of `X-Api-Key`, `API_KEY` or `apiKey`, in lower case.
+/// Returns the last two words of a name such as `X-Api-Key`, `API_KEY` or `apiKey`, in lower case.
 fn last_words(name: &str) -> (String, String) {
-    // By its capitals alone, `APIkey` would be `AP` and `Ikey`.
+    // Splitting at capitals alone would turn `APIkey` into `AP` and `Ikey`.
     let after_capitals = ["key", "token", "secret", "password"].into_iter().find_map(|end| {
         let start = name.strip_suffix(end).filter(|start| start.ends_with(char::is_uppercase))?;
         Some(words(&format!("{start} {end}")))
     });
     let mut words = after_capitals.unwrap_or_else(|| words(name));
     let (last, before) = (words.pop().unwrap_or_default(), words.pop().unwrap_or_default());
-    // `token0` and `KEY_1` number plain data.
+    // Numbered names such as `token0` and `KEY_1` hold ordinary data.
     let is_numbered = before.is_empty() && name.ends_with(|c: char| c.is_ascii_digit());
     if is_numbered && matches!(&*last, "key" | "token") {
         Default::default()

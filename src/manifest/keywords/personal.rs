@@ -1,5 +1,5 @@
-//! Which names suggest personal data, or the caller's own identity. These are guesses, so they only
-//! warn, and they stay quiet where a name is as likely to mean something else.
+//! Recognises names that suggest personal data, or the caller's own ids. These guesses only cause
+//! warnings, and an ambiguous name does not count.
 
 use super::credential::is_credential_field;
 use super::list::Keyword;
@@ -8,13 +8,13 @@ use super::words::{among, words};
 use crate::projection::Mask;
 use crate::template::Trusted;
 
-/// Words that may follow a term and leave it personal.
+/// A name stays personal when one of these words follows the personal word.
 const ENDINGS: &str = "number numbers num no nbr address addresses addr id list value text hao haoma hash digest salt";
 const CHINESE_ENDINGS: [&str; 7] = ["号码", "號碼", "号", "號", "地址", "列表", "账"];
-/// Words that make a name a flag or a count.
+/// A name that starts with one of these words is a flag or a count.
 const BEGINNINGS: &str =
     "is has can allow show hide send use need needs require enable notify total num";
-/// Whose bare `address` is personal, unlike a shop's or a server's.
+/// An `address` is personal under one of these words, unlike that of a shop or a server.
 const PEOPLE: &str =
     "user customer client owner employee contact patient member person tenant buyer";
 
@@ -23,7 +23,7 @@ const TENANT_IDS: &str = "tenant tenantid tenantcode tenantkey tenantno tenantna
 const USER_IDS: &str =
     "userid useruuid uid callerid currentuser currentuserid operatorid yonghuid 用户id 用户编号";
 
-/// Whether the field at the end of this chain of member names seems to hold personal data.
+/// Returns whether the field at the end of this chain of member names looks like personal data.
 pub(crate) fn looks_personal(path: &[impl AsRef<str>]) -> bool {
     let mut names = path.iter().rev().map(|name| words(name.as_ref()));
     let (Some(own), parent) = (names.next(), names.next().unwrap_or_default()) else {
@@ -41,7 +41,7 @@ pub(crate) fn looks_personal(path: &[impl AsRef<str>]) -> bool {
     match whole.as_slice() {
         [.., whose, last] if last == "address" && is_person(whose) => true,
         [.., before, last] if among("street line", last) && before.starts_with("address") => true,
-        // As in `phone.number`. An `id` under a name is that record's own.
+        // Include the parent for `phone.number`, but not for `emails.id`, which is a record id.
         _ if own.len() == 1 && own[0] != "id" && among(ENDINGS, &own[0]) => ends_in_term(&whole),
         _ => ends_in_term(&own),
     }
@@ -85,9 +85,9 @@ pub(crate) fn suggested_mask(name: &str) -> Mask {
     found.map_or(Mask::Redact, |(_, mask)| mask)
 }
 
-/// The trusted value that a parameter of this name would let a model choose.
+/// Returns the caller id that a parameter with this name would let a model choose, if any.
 pub(crate) fn looks_like_identity(name: &str) -> Option<Trusted> {
-    // As in the header `X-Tenant-Id`.
+    // Drop the prefix of a header such as `X-Tenant-Id`.
     let name = words(name.trim_start_matches("X-").trim_start_matches("x-")).concat();
     let kinds = [(TENANT_IDS, Trusted::Tenant), (USER_IDS, Trusted::User)];
     kinds.into_iter().find(|(names, _)| among(names, &name)).map(|(_, value)| value)

@@ -1,6 +1,6 @@
-//! The words of a name, whichever way it is spelt.
+//! Splits a name into lower-case words, whatever its naming style.
 
-/// `ownerIDCard_no2` is `owner`, `id`, `card`, `no`.
+/// Splits `ownerIDCard_no2` into `owner`, `id`, `card` and `no`.
 pub(crate) fn words(name: &str) -> Vec<String> {
     let (mut words, mut previous) = (Vec::<String>::new(), ' ');
     let mut letters = name.chars().peekable();
@@ -24,8 +24,8 @@ pub(crate) fn words(name: &str) -> Vec<String> {
     words
 }
 
-/// Whether it is one of the words of `list`, which has spaces between them.
+/// Returns whether `word` is in `list`, whose words are separated by spaces.
 pub(crate) fn among(list: &str, word: &str) -> bool {
-    // Most words are nowhere in the list, which one search tells far sooner than splitting it.
+    // Most words are not listed, and a substring search rules them out faster than splitting does.
     list.contains(word) && list.split(' ').any(|listed| listed == word)
 }

@@ -1,4 +1,4 @@
-//! Tools from the operations of a Swagger 2.0 or OpenAPI 3 description.
+//! Drafts Tool manifests from the operations of a Swagger 2.0 or OpenAPI 3 description.
 
 mod answer;
 mod error;
@@ -21,16 +21,16 @@ use crate::json::Json;
 use crate::manifest::{MethodDoc, read_value};
 use crate::schema::OpenApiDocument;
 
-/// Of a name that comes from the description's title.
+/// An upstream name that is derived from the description's title is cut to this length.
 const MAX_TITLE_NAME: usize = 24;
 
 pub(crate) struct Options<'a> {
-    /// Of the upstream; it also begins each tool's.
+    /// The upstream's name, which is also the prefix of each tool's name.
     pub(crate) name: Option<&'a str>,
-    /// In place of the description's server.
+    /// This base URL replaces the server in the description.
     pub(crate) url: Option<&'a str>,
     pub(crate) methods: &'a [MethodDoc],
-    /// Patterns for an operation's id, tool name, path or tag.
+    /// Each pattern selects operations by id, tool name, path or tag.
     pub(crate) only: &'a [String],
 }
 
@@ -41,7 +41,7 @@ pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> 
     if operations.is_empty() && plan.skipped.is_empty() {
         return Err(SourceError::NoOperations);
     }
-    // Names and upstreams are given out over all operations, so that no choice of some changes them.
+    // Assign names and upstreams over all operations, so that `--only` does not change them.
     let name = options.name.map_or_else(|| name_of(&root, file), str::to_owned);
     let mut names = Names::default();
     names.claim(UPSTREAM_FILE, MAX_NAME);
@@ -106,7 +106,7 @@ fn read(file: &Path) -> Result<Json, SourceError> {
     }
 }
 
-/// `Swagger Petstore` is `swagger-petstore`.
+/// Derives the upstream's name from the title: `Swagger Petstore` becomes `swagger-petstore`.
 fn name_of(root: &Json, file: &Path) -> String {
     let title = root.at(&["info", "title"]).and_then(Json::as_str);
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
@@ -114,7 +114,7 @@ fn name_of(root: &Json, file: &Path) -> String {
 }
 
 fn slug(text: &str) -> Option<String> {
-    // What is ASCII of an accented word is no word.
+    // Drop a word with accents entirely, because its ASCII letters alone would be gibberish.
     let whole =
         text.split(' ').filter(|word| !word.contains(|c| ('\u{c0}'..'\u{370}').contains(&c)));
     let mut words = whole.flat_map(ascii_words).filter(|word| !word.eq_ignore_ascii_case("api"));

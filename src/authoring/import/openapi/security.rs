@@ -1,4 +1,4 @@
-//! The credentials that an operation asks for, as an upstream's `auth` and `headers` can send them.
+//! Maps an operation's security requirements to what an upstream's `auth` and `headers` can send.
 
 use super::Unfit;
 use super::operation::{Operation, Parameter, text};
@@ -10,7 +10,7 @@ use crate::schema::OpenApiDocument;
 pub(super) enum Credential {
     Bearer,
     Basic,
-    /// Holds the token endpoint.
+    /// OAuth client credentials, with the URL of the token endpoint.
     Client(String),
     Header(String),
     Query(String),
@@ -19,7 +19,8 @@ pub(super) enum Credential {
 }
 
 impl Credential {
-    /// Whether it goes where this parameter does.
+    /// Returns whether this credential is sent in the same header, query key or cookie as
+    /// `parameter`.
     pub(super) fn fills(&self, parameter: &Parameter) -> bool {
         let (place, name) = match self {
             Self::Bearer | Self::Basic | Self::Client(_) => ("header", "authorization"),
@@ -31,10 +32,11 @@ impl Credential {
         parameter.place == place && parameter.name.eq_ignore_ascii_case(name)
     }
 
-    /// Many descriptions declare a credential as a plain parameter, which no model is to fill in.
+    /// Recognises a credential that is declared as an ordinary parameter. A model must not supply
+    /// it.
     pub(super) fn behind(parameter: &Parameter) -> Option<Self> {
         let name = &parameter.name;
-        // A bare or unfamiliar `token` in a query is as often a cursor.
+        // A query parameter such as `token` or `syncToken` is just as likely to be a paging cursor.
         let is_cursor = || {
             let words = words(name);
             words.last().is_some_and(|last| last == "token")
@@ -49,7 +51,7 @@ impl Credential {
     }
 }
 
-/// The sets of credentials of which any one will do. There is at least one, which may be empty.
+/// Returns each set of credentials that satisfies the operation: at least one, possibly empty.
 pub(super) fn alternatives<'a>(
     document: &OpenApiDocument<'a>,
     operation: &Operation<'a>,
@@ -84,7 +86,7 @@ pub(super) fn alternatives<'a>(
     Ok(usable)
 }
 
-/// The OAuth scopes that an operation asks of a client, as a token request lists them.
+/// Returns the OAuth scopes that the operation needs, separated by spaces.
 pub(super) fn scope(document: &OpenApiDocument, operation: &Operation) -> Option<String> {
     let schemes = operation.inherited("security")?.items().iter().flat_map(Json::members);
     let (_, scopes) = schemes

@@ -1,4 +1,4 @@
-//! Which upstreams a description needs: one for each server and set of credentials that operations use.
+//! Groups operations into upstreams: one for each combination of server and credentials.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -11,12 +11,12 @@ use crate::schema::OpenApiDocument;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Site {
-    /// As the description has it, with its variables' defaults filled in. It may be only a path.
+    /// The server's URL, with the defaults of its variables filled in. It may be only a path.
     pub(super) server: String,
     pub(super) credentials: Vec<Credential>,
 }
 
-/// The sites, the most used first, and the index of each operation's.
+/// Returns the endpoints, most used first, and for each operation the index of its endpoint.
 pub(super) fn choose<'a>(
     document: &OpenApiDocument<'a>,
     operations: &[Operation<'a>],
@@ -28,7 +28,7 @@ pub(super) fn choose<'a>(
         Ok(alternatives(document, operation)?.into_iter().map(site).collect::<Vec<_>>())
     };
     let options: Vec<Result<_, Unfit>> = operations.iter().map(options).collect();
-    // How often each would do, and among equals which comes first.
+    // Rank each endpoint by how many operations can use it, then by its first appearance.
     let mut ranks = HashMap::new();
     for (position, site) in options.iter().flatten().flatten().enumerate() {
         ranks.entry(site.clone()).or_insert((Reverse(0), position)).0.0 += 1;
@@ -40,7 +40,7 @@ pub(super) fn choose<'a>(
     let mut sites: Vec<_> = choices.iter().flatten().flatten().cloned().collect();
     sites.sort_by_key(|site| (site.credentials.is_empty(), ranks[site]));
     sites.dedup();
-    // What needs no credential goes with the rest of its server, rather than to an upstream of its own.
+    // An operation without credentials joins another upstream on its server, if there is one.
     let (mut indexes, mut kept) = (HashMap::new(), Vec::new());
     for site in sites {
         if !indexes.contains_key(&site) {
@@ -59,7 +59,7 @@ fn server(operation: &Operation, url: Option<&str>) -> String {
     let described =
         described.strip_prefix("//").map_or(described.clone(), |rest| format!("https://{rest}"));
     let server = match url {
-        // A description that gives only a path leaves the host to whoever reads it.
+        // If the description has only a path and `--url` has only a host, join the two.
         Some(url)
             if described.starts_with('/')
                 && url.trim_end_matches('/').matches('/').count() == 2 =>

@@ -1,4 +1,4 @@
-//! One operation as a Tool manifest.
+//! Writes the text of a Tool manifest for one OpenAPI operation.
 
 use super::Unfit;
 use super::answer::{self, Answer};
@@ -14,12 +14,12 @@ use crate::manifest::{Choice, Kind, MethodDoc, among, words};
 use crate::projection::Field;
 use crate::schema::{OpenApiDocument, is_set};
 
-/// The longest description that every model provider takes.
+/// Every model provider accepts a description of this length.
 const MAX_DESCRIPTION: usize = 1024;
 
-/// Where a tool belongs.
+/// The names and the upstream that were assigned to an operation.
 pub(super) struct Place<'p> {
-    /// What its name and the rights that it requires begin with.
+    /// The prefix of the tool's name, and of the capability and data scope that it requires.
     pub(super) api: &'p str,
     pub(super) upstream: &'p str,
     pub(super) file: &'p str,
@@ -103,8 +103,8 @@ fn request(method: MethodDoc, inputs: Inputs, yaml: &mut Yaml) {
     }
 }
 
-/// Whether the answer is one list, with a count or a cursor and at most codes beside it. Few descriptions
-/// say that such a list is required, but without it a model would read "nothing found".
+/// Returns whether the response is one page of a list. Few descriptions mark that list as required,
+/// but the draft does: otherwise a model would take a missing list to mean "nothing found".
 fn is_page(paths: &[ResultPath]) -> bool {
     const PAGING: &str = "count cursor limit more next offset page pages prev previous total";
     const BESIDE: &str = "code current elements error has message msg no num number per results size status success token";
@@ -120,7 +120,7 @@ fn is_page(paths: &[ResultPath]) -> bool {
     lists.len() == 1 && is_list_alone && beside.iter().any(|word| among(PAGING, word))
 }
 
-/// Why a path must be reviewed before it passes.
+/// Returns the reason why a path must be reviewed before it is enabled, if there is one.
 fn risk(path: &ResultPath) -> Option<&'static str> {
     match path.end {
         End::Value if path.is_personal => Some("looks personal"),
@@ -132,7 +132,7 @@ fn risk(path: &ResultPath) -> Option<&'static str> {
     }
 }
 
-/// The summary and as much of the description as fits, ending on a whole line or sentence.
+/// Joins the summary and the description, and cuts a long result at the end of a line or sentence.
 fn description(operation: &Operation) -> String {
     let (summary, details) = (text(operation.own, "summary"), text(operation.own, "description"));
     let all = if details.starts_with(&summary) { details } else { format!("{summary}\n{details}") };

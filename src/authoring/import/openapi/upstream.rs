@@ -1,4 +1,4 @@
-//! One server and its credentials as an Upstream manifest.
+//! Writes the text of an Upstream manifest for one server and its credentials.
 
 use url::form_urlencoded::byte_serialize;
 
@@ -12,7 +12,7 @@ use crate::json::Json;
 use crate::manifest::Kind;
 
 impl Site {
-    /// `host` is the first upstream at the same server, whose variable for the URL this one shares.
+    /// `host` names the first upstream on the same server. The two share one variable for the URL.
     pub(super) fn draft(&self, name: &str, host: &str, tools: Vec<Draft>) -> UpstreamDraft {
         let (mut url, needed) = self.base(variable(host, "url"));
         let mut variables = Vec::from_iter(needed);
@@ -82,7 +82,8 @@ impl Site {
         UpstreamDraft { draft, variables, tools }
     }
 
-    /// The variable has a default only where the description gives a whole URL.
+    /// Returns the `url` value, and the variable to set unless the description has a usable full
+    /// URL.
     fn base(&self, name: String) -> (String, Option<Variable>) {
         let (server, hidden) = (&self.server, without_credentials(&self.server, |_| "***".into()));
         let is_absolute = server.starts_with("http://") || server.starts_with("https://");
