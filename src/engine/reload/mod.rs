@@ -3,31 +3,40 @@
 mod changes;
 mod pins;
 mod truncation;
-mod watch;
-mod writers;
-mod writes;
+mod watcher;
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::watch::{Receiver, Sender};
+use tokio::time::{sleep, timeout};
 
 pub use self::changes::{ChangedItem, Changes, ItemKind};
 use self::pins::Pins;
 use self::truncation::{Reported, Truncations};
-use self::writes::Writes;
+use self::watcher::FolderWatcher;
 use super::{Core, Engine};
 use crate::catalog::{Catalog, Code, Loaded, Loader, Selection};
 use crate::manifest::{Diagnostic, LoadError};
+
+/// An editor's save causes several events. The folder is read this long after the first.
+const DEBOUNCE: Duration = Duration::from_millis(25);
+/// The folder is also read on a timer, because network and container mounts send no events.
+const MIN_RESCAN_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_RESCAN_INTERVAL: Duration = Duration::from_secs(30);
+/// The interval is this many times what a rescan takes, so rescans use about 1% of a core.
+const RESCAN_FACTOR: u32 = 100;
 
 pub(super) struct Reloader {
     /// Held throughout a reload, so that they happen one at a time.
     state: Mutex<State>,
     pub(super) history: Mutex<History>,
-    writes: Arc<Writes>,
+    /// The task that [`Engine::watch`] starts owns the watcher, so a shutdown closes it.
+    watcher: Mutex<Weak<FolderWatcher>>,
     swapped: Sender<()>,
 }
 
@@ -78,7 +87,7 @@ impl Reloader {
         Self {
             state: Mutex::new(State { loader, serving: None, seen: None }),
             history: Mutex::default(),
-            writes: Arc::default(),
+            watcher: Mutex::default(),
             swapped: Sender::new(()),
         }
     }
@@ -90,16 +99,15 @@ impl Reloader {
                 *revision != loaded.catalog.revision || *diagnostics != loaded.diagnostics
             })
         };
-        let (loader, loaded) = self.writes.read_whole(|open| {
+        let load = |open: &HashSet<PathBuf>| {
             let mut loader = state.loader.clone();
-            let loaded = loader.load(open);
-            let mut unwatched: HashSet<&Path> = loaded.watch.iter().map(PathBuf::as_path).collect();
-            for known in &self.history.lock().directories {
-                unwatched.remove(known.as_path());
-            }
-            self.writes.look_into(&unwatched);
-            (is_news(&loaded), (loader, loaded))
-        });
+            (loader.load(open), loader)
+        };
+        let watcher = self.watcher.lock().upgrade();
+        let (loaded, loader) = match watcher {
+            Some(watcher) => watcher.load_complete(load, is_news),
+            None => load(&HashSet::new()),
+        };
         let is_news = is_news(&loaded);
         state.loader = loader;
         state.seen = Some((loaded.catalog.revision.clone(), loaded.diagnostics.clone()));
@@ -178,9 +186,45 @@ impl Engine {
         tokio::task::spawn_blocking(reload).await.unwrap_or_else(|_| Ok(Changes::default()))
     }
 
+    /// Reloads whenever a manifest is saved, until the engine is shut down or dropped.
+    pub fn watch(&self) -> std::io::Result<()> {
+        let reloader = &self.0.reloader;
+        let mut current = reloader.watcher.lock();
+        if current.strong_count() > 0 {
+            return Ok(());
+        }
+        let watcher = Arc::new(FolderWatcher::new().map_err(std::io::Error::other)?);
+        let directories = reloader.history.lock().directories.clone();
+        watcher.watch_only(&directories);
+        // The folder may have changed between the last load and the first watch.
+        watcher.changed.notify_one();
+        *current = Arc::downgrade(&watcher);
+        let core = Arc::downgrade(&self.0);
+        let start = move || reload_on_changes(core.clone(), watcher.clone());
+        self.0.shared.background.supervise("watches the manifests", start);
+        Ok(())
+    }
+
     /// Changes each time that another catalog goes live.
     pub fn reloads(&self) -> Receiver<()> {
         self.0.reloader.swapped.subscribe()
+    }
+}
+
+async fn reload_on_changes(core: Weak<Core>, watcher: Arc<FolderWatcher>) {
+    let mut interval = MIN_RESCAN_INTERVAL;
+    loop {
+        if timeout(interval, watcher.changed.notified()).await.is_ok() {
+            sleep(DEBOUNCE).await;
+        }
+        let Some(engine) = core.upgrade().map(Engine) else { return };
+        let (began, reloads) = (Instant::now(), engine.reloads());
+        // The reload logs its own outcome, even if it panics.
+        let _ = engine.reload_on(Trigger::Watcher).await;
+        if reloads.has_changed().is_ok_and(|has_changed| !has_changed) {
+            interval =
+                (began.elapsed() * RESCAN_FACTOR).clamp(MIN_RESCAN_INTERVAL, MAX_RESCAN_INTERVAL);
+        }
     }
 }
 
@@ -195,7 +239,8 @@ impl Core {
         }
         let outcome = match &mut state.serving {
             Some(serving) => {
-                let accepts_cuts = trigger == Trigger::Request && reloader.writes.is_started();
+                let accepts_cuts =
+                    trigger == Trigger::Request && reloader.watcher.lock().strong_count() > 0;
                 let outcome = self.apply(&state.loader, &saved, serving, accepts_cuts);
                 reloader.record(outcome, is_news, &serving.live.catalog.revision)
             }

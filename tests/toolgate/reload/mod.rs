@@ -224,6 +224,9 @@ async fn two_hundred_reloads_under_load_fail_no_call_and_mint_no_token() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_half_written_file_in_a_new_folder_waits_too() {
+    use std::sync::mpsc::RecvTimeoutError;
+    use std::time::Duration;
+
     let (_mock, folder, engine) = one_tool().await;
     // Written where nothing watches, and moved in while it is still open.
     let (draft, path) = (folder.path(".team"), folder.path("team"));
@@ -233,9 +236,30 @@ async fn a_half_written_file_in_a_new_folder_waits_too() {
     file.write_all(tool("crm.half", "half").as_bytes()).unwrap();
     fs::rename(draft, path).unwrap();
 
+    // The writer is slow but alive until the other file is live. Then it stalls, with the file open.
+    let (stop, stopped) = std::sync::mpsc::channel::<()>();
+    let writer = std::thread::spawn(move || {
+        while stopped.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+            file.write_all(b"\n").unwrap();
+        }
+        file
+    });
     until_described(&engine, &["first", "whole"]).await;
+    stop.send(()).unwrap();
+    let file = writer.join().unwrap();
     engine.reload().await.unwrap();
     assert_eq!(descriptions(&engine), ["first", "whole"]);
     drop(file);
     until_described(&engine, &["half", "first", "whole"]).await;
+}
+
+#[tokio::test]
+async fn a_reload_on_request_waits_for_a_new_folder_and_then_applies_it() {
+    let (_mock, folder, engine) = one_tool().await;
+    folder.write(".team/renamed.yaml", &tool("crm.list", "moved"));
+    folder.write(".team/other.yaml", &tool("crm.other", "other"));
+    fs::rename(folder.path(".team"), folder.path("team")).unwrap();
+    folder.remove("tool.yaml");
+    engine.reload().await.unwrap();
+    assert_eq!(descriptions(&engine), ["moved", "other"]);
 }
