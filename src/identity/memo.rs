@@ -6,12 +6,23 @@ use std::time::{Duration, Instant};
 
 use moka::ops::compute::Op;
 use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
+use moka::sync::{Cache, CacheBuilder};
 use tokio::sync::OnceCell;
 
-use super::CACHE_ENTRIES;
 use crate::caller::UserId;
 use crate::error::Error;
+
+/// The most tokens or profiles that one cache keeps.
+const MAX_ENTRIES: u64 = 200_000;
+
+/// Starts a cache that evicts the least recently used entry when it is full.
+pub(super) fn lru<K, V>() -> CacheBuilder<K, V, Cache<K, V>>
+where
+    K: Eq + Hash + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    Cache::builder().max_capacity(MAX_ENTRIES).eviction_policy(EvictionPolicy::lru())
+}
 
 /// An answer goes into the slot that was made when it was asked for. Once that slot has been removed,
 /// the answer therefore reaches those who were waiting and nobody else.
@@ -25,9 +36,7 @@ where
     V: Clone + Send + Sync + 'static,
 {
     pub(super) fn new(lifetime: Duration) -> Self {
-        let builder =
-            Cache::builder().max_capacity(CACHE_ENTRIES).eviction_policy(EvictionPolicy::lru());
-        Self(builder.time_to_live(lifetime).build())
+        Self(lru().time_to_live(lifetime).build())
     }
 
     /// The kept answer if it is still `good`, or else a new one. A failure is not kept.

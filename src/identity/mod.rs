@@ -11,7 +11,6 @@ mod key;
 mod keyring;
 mod memo;
 mod profile;
-mod recent;
 mod routing;
 mod select;
 #[cfg(test)]
@@ -25,9 +24,6 @@ pub(crate) use agent::admit_agent;
 pub use profile::ProfileStore;
 pub(crate) use profile::{LookupStore, Profiles};
 pub(crate) use verifier::Verifier;
-
-/// How many tokens or profiles in use one cache keeps. Those unused for longest make room.
-const CACHE_ENTRIES: u64 = 200_000;
 
 fn refusal(message: &'static str) -> Error {
     Error::new(ErrorCode::Unauthenticated, message)

@@ -2,8 +2,9 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use moka::sync::Cache;
 use url::Url;
 
 use super::fetch::Service;
@@ -11,18 +12,19 @@ use super::jwks::Jwks;
 use super::jwt::Jwt;
 use super::key::{Key, Unusable};
 use super::keyring::Keyring;
-use super::recent::Recent;
+use super::memo::lru;
 use super::routing::{is_requested, route};
 use super::userinfo::{Answers, Userinfo};
 use super::{claims, refusal};
 use crate::caller::{Caller, UserId};
-use crate::catalog::Catalog;
-use crate::catalog::{Identity, Issuer, Verification};
+use crate::catalog::{Catalog, Identity, Issuer, Verification};
 use crate::error::{Error, ErrorCode};
 use crate::http::Clients;
 use crate::manifest::{Code, LoadError};
 
 const MAX_TOKEN_BYTES: usize = 64 * 1024;
+/// A verified token leaves the cache when no call has used it for this long.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 const UNVERIFIED: &str = "the token cannot be verified";
 
 /// An issuer's secret or public key cannot verify anything.
@@ -38,7 +40,7 @@ pub(crate) struct Verifier {
     /// One for each issuer, in order.
     methods: Vec<Method>,
     /// By a keyed hash of the signature: hashing a whole token would cost more than all the rest.
-    signed: Recent<Signed>,
+    signed: Cache<u64, Signed>,
     hasher: RandomState,
     answers: Answers,
 }
@@ -74,7 +76,7 @@ impl Verifier {
             method(issuer, clients).map_err(|cause| KeyProblem { issuer: at, cause })
         };
         let methods = identity.issuers.iter().enumerate().map(method).collect::<Result<_, _>>()?;
-        let signed = Recent::new();
+        let signed = lru().time_to_idle(IDLE_TIMEOUT).build();
         Ok(Self { identity, methods, signed, hasher: RandomState::new(), answers: Answers::new() })
     }
 
@@ -98,7 +100,7 @@ impl Verifier {
         }
         let start = memchr::memrchr(b'.', token.as_bytes()).unwrap_or(0);
         let key = self.hasher.hash_one(&token[start..]);
-        match self.signed.get(key) {
+        match self.signed.get(&key) {
             Some(signed) if self.still_holds(&signed, requested, token) => Ok(signed.caller),
             _ => Box::pin(self.verify_afresh(requested, token, key)).await,
         }

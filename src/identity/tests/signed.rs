@@ -150,18 +150,37 @@ fn an_unusable_key_names_its_cause() {
 }
 
 #[tokio::test]
-async fn a_verification_outlives_neither_the_token_nor_the_key() {
+async fn a_verification_does_not_outlive_the_token() {
+    let verifier = verifier([by_secret()]);
+    // On a busy machine a token may expire before its first use. The next one then lives longer.
+    let mut lifetime = 0.1;
+    let (brief, expiry) = loop {
+        let expiry = now() + lifetime;
+        let brief = token(json!({"exp": expiry}));
+        if outcome(&verifier, &brief).await.is_ok() {
+            break (brief, expiry);
+        }
+        assert!(now() >= expiry && lifetime < 30.0, "a valid token was refused");
+        lifetime *= 2.0;
+    };
+    while now() < expiry + 0.001 {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    assert_eq!(outcome(&verifier, &brief).await, REFUSED);
+}
+
+#[tokio::test]
+async fn a_verification_does_not_outlive_the_key() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, SECRET).unwrap();
     let text = Text { parts: vec![Part::Secret(SecretSource::file(file.path().into()).unwrap())] };
-    let (rotating, fixed) =
-        (verifier([issuer(Verification::Secret(text))]), verifier([by_secret()]));
-    let (lasting, brief) = (token(json!({})), token(json!({"exp": now() + 1.0})));
-    assert_eq!([outcome(&fixed, &brief).await, outcome(&rotating, &lasting).await], [Ok(()); 2]);
+    let (verifier, old) = (verifier([issuer(Verification::Secret(text))]), token(json!({})));
+    assert_eq!(outcome(&verifier, &old).await, Ok(()));
     std::fs::write(&file, "the next secret\n").unwrap();
-    tokio::time::sleep(Duration::from_millis(1050)).await;
-    assert_eq!([outcome(&fixed, &brief).await, outcome(&rotating, &lasting).await], [REFUSED; 2]);
-    assert_eq!(outcome(&rotating, &sign_with("the next secret", &claims(json!({})))).await, Ok(()));
+    // The file is read again once the last read is 250 ms old, so a longer delay does no harm.
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    assert_eq!(outcome(&verifier, &old).await, REFUSED);
+    assert_eq!(outcome(&verifier, &sign_with("the next secret", &claims(json!({})))).await, Ok(()));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use toolgate::ErrorCode;
 
 use super::{authenticate, identity, sent, verifying};
@@ -90,21 +90,28 @@ async fn a_deleted_or_emptied_secret_file_stops_working_until_it_is_back() {
 #[tokio::test]
 async fn a_file_that_is_being_replaced_fails_no_call_even_after_a_quiet_time() {
     let rig = BEARER.start().await;
-    sleep(PROMISED).await;
-    rig.folder.remove("key");
-    sleep(Duration::from_millis(300)).await;
     let authorization = async || {
-        sent(&rig, &user("li"), json!({}))
-            .await
-            .unwrap()
-            .header("authorization")
-            .unwrap()
-            .to_owned()
+        let request = sent(&rig, &user("li"), json!({})).await;
+        request.map(|request| request.header("authorization").unwrap().to_owned())
     };
-    assert_eq!(authorization().await, format!("Bearer {SECRET}"));
+    // Only half a second is promised. If a busy machine overruns that, a refusal proves nothing.
+    let mut tries_left = 10;
+    let during = loop {
+        rig.folder.write("key", SECRET);
+        sleep(PROMISED).await;
+        let began = Instant::now();
+        rig.folder.remove("key");
+        sleep(Duration::from_millis(300)).await;
+        let outcome = authorization().await;
+        tries_left -= 1;
+        if outcome.is_ok() || began.elapsed() < Duration::from_millis(500) || tries_left == 0 {
+            break outcome;
+        }
+    };
+    assert_eq!(during, Ok(format!("Bearer {SECRET}")));
     rig.folder.write("key", "next");
     sleep(Duration::from_millis(300)).await;
-    assert_eq!(authorization().await, "Bearer next");
+    assert_eq!(authorization().await.unwrap(), "Bearer next");
 }
 
 #[tokio::test]
