@@ -13,6 +13,7 @@ use std::error::Error as _;
 use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, HeaderValue};
+use rustls::InvalidMessage::InvalidContentType;
 
 use crate::catalog::Headers;
 use crate::error::{Error, ErrorCode};
@@ -53,12 +54,18 @@ impl From<reqwest::Error> for HttpError {
 fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let deepest = std::iter::successors(error.source(), |&cause| cause.source()).last();
-    let cause = deepest.map_or_else(|| error.to_string(), ToString::to_string);
-    // What rustls makes of an answer in plain HTTP.
-    if cause.contains("InvalidContentType") {
-        "the server speaks no TLS; try http://".into()
-    } else {
-        cause
+    if deepest.is_some_and(is_plain_http) {
+        return "the server speaks no TLS; try http://".into();
+    }
+    deepest.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+/// Whether this is the error that rustls gives when a server responds in plain HTTP.
+fn is_plain_http(error: &(dyn std::error::Error + 'static)) -> bool {
+    // `io::Error::source` skips the error that it wraps, so look inside.
+    match error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref) {
+        Some(inner) => is_plain_http(inner),
+        None => error.downcast_ref() == Some(&rustls::Error::InvalidMessage(InvalidContentType)),
     }
 }
 

@@ -109,3 +109,14 @@ async fn a_client_certificate_is_presented_and_may_rotate() {
     let result = keep_trying("the new certificate is presented", PATIENCE, attempt).await;
     assert_eq!(result["user"], "acme/li");
 }
+
+#[tokio::test]
+async fn https_to_a_plain_server_is_explained_to_the_operator() {
+    let mock = Mock::start(Wire::Rest).await;
+    let upstream = format!("url: {}\n{PRIVATE_CA}", mock.url().replace("http:", "https:"));
+    let folder = Manifests::crm(&mock, &upstream, "").file("ca.pem", &Authority::new().0.pem());
+    let rig = Rig::over(folder, mock, |builder| builder).await;
+    assert_eq!(code(rig.read().await), ErrorCode::UpstreamUnavailable);
+    let logged = rig.records()[0].error.clone().unwrap();
+    assert!(logged.contains("speaks no TLS"), "{logged}");
+}
