@@ -11,7 +11,7 @@ const MAX_BYTES: u64 = 64 << 20;
 
 /// The message never quotes the input, which may contain credentials.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum NotJson {
+pub(crate) enum JsonError {
     #[error("line {0}: {1}")]
     Syntax(usize, jiter::JiterErrorType),
     #[error("nested deeper than {0}")]
@@ -34,11 +34,11 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
 }
 
 /// Parses hand-written JSON. A syntax error carries its line number.
-pub(crate) fn parse_json(text: &[u8], max_depth: usize) -> Result<Json, NotJson> {
+pub(crate) fn parse_json(text: &[u8], max_depth: usize) -> Result<Json, JsonError> {
     Json::parse(text, max_depth).map_err(|error| match error {
         ParseError::Syntax(error) => {
-            NotJson::Syntax(error.get_position(&jiter::Jiter::new(text)).line, error.error_type)
+            JsonError::Syntax(error.get_position(&jiter::Jiter::new(text)).line, error.error_type)
         }
-        ParseError::TooDeep(depth) => NotJson::TooDeep(depth),
+        ParseError::TooDeep(depth) => JsonError::TooDeep(depth),
     })
 }

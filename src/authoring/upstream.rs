@@ -13,7 +13,7 @@ use crate::suggest::did_you_mean;
 const MAX_NAMES_SHOWN: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Obstacle {
+pub(crate) enum UpstreamError {
     #[error(transparent)]
     Load(#[from] LoadError),
     #[error("no upstream is named `{name}`; {fix}")]
@@ -55,10 +55,10 @@ impl<'a> McpUpstream<'a> {
         folder: &'a Loaded,
         name: &'a str,
         caller: Option<&'a Caller>,
-    ) -> Result<Self, Obstacle> {
+    ) -> Result<Self, UpstreamError> {
         let upstreams = &folder.catalog.upstreams;
         match (upstreams.get(name).map(|it| &it.transport), folder.catalog.locks.get(name)) {
-            (Some(Transport::Rest(_)), _) => Err(Obstacle::Rest(name.into())),
+            (Some(Transport::Rest(_)), _) => Err(UpstreamError::Rest(name.into())),
             (Some(_), Some(lock_file)) => Ok(Self { name, lock_file, caller, folder }),
             _ if folder.has_errors() => Err(LoadError::new(folder.diagnostics.clone()).into()),
             _ => {
@@ -68,7 +68,7 @@ impl<'a> McpUpstream<'a> {
                     [] => "declare it in a document with `kind: Upstream`".into(),
                     _ => format!("there is `{}`", shown.join("`, `")),
                 });
-                Err(Obstacle::Unknown { name: name.into(), fix })
+                Err(UpstreamError::Unknown { name: name.into(), fix })
             }
         }
     }
@@ -88,26 +88,26 @@ impl<'a> McpUpstream<'a> {
 
     /// Returns a manifest set with only this upstream, enabled. An engine built from it needs no
     /// other upstream's variables.
-    pub(crate) fn alone(&self) -> Vec<Arc<File>> {
+    pub(crate) fn own_manifests(&self) -> Vec<Arc<File>> {
         Vec::from_iter(self.document().map(|(file, own)| Arc::new(file.only_enabled(own))))
     }
 
-    pub(crate) async fn list_tools(&self, engine: &Engine) -> Result<Lock, Obstacle> {
-        self.reach(engine, engine.list_upstream(self.name, self.caller)).await
+    pub(crate) async fn list_tools(&self, engine: &Engine) -> Result<Lock, UpstreamError> {
+        self.run_checked(engine, engine.list_upstream(self.name, self.caller)).await
     }
 
     /// Awaits `work`, unless the upstream needs `--allow-sensitive` or a caller that was not given.
-    pub(super) async fn reach<T>(
+    pub(super) async fn run_checked<T>(
         &self,
         engine: &Engine,
         work: impl Future<Output = Result<T, ConnectError>>,
-    ) -> Result<T, Obstacle> {
+    ) -> Result<T, UpstreamError> {
         if !engine.catalog().upstreams.contains_key(self.name) {
-            return Err(Obstacle::NotAllowed(self.name.into()));
+            return Err(UpstreamError::NotAllowed(self.name.into()));
         }
         if self.caller.is_none() && engine.needs_caller(self.name) {
-            return Err(Obstacle::NoCaller(self.name.into()));
+            return Err(UpstreamError::NoCaller(self.name.into()));
         }
-        work.await.map_err(|cause| Obstacle::Failed(self.name.into(), cause))
+        work.await.map_err(|cause| UpstreamError::Failed(self.name.into(), cause))
     }
 }

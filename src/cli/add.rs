@@ -6,7 +6,7 @@ use super::caller::CallerArgs;
 use super::output::counted;
 use super::session::with_upstream;
 use super::{Failure, Global, Outcome, note, print};
-use crate::authoring::add::{self, Projection, Sample, SampleCall};
+use crate::authoring::add::{self, DraftedPaths, Sample, SampleCall};
 use crate::authoring::names::{MAX_NAME, parse_name};
 use crate::authoring::upstream::McpUpstream;
 use crate::catalog::LockedTool;
@@ -104,17 +104,17 @@ impl Args {
     }
 }
 
-fn summary(name: &str, path: &Path, projection: Projection) -> String {
+fn summary(name: &str, path: &Path, projection: DraftedPaths) -> String {
     let (paths, next) = match projection {
-        Projection::Text => ("passes the answer as text".into(), "Review it"),
-        Projection::Placeholder => (
+        DraftedPaths::Text => ("passes the answer as text".into(), "Review it"),
+        DraftedPaths::Placeholder => (
             "has no paths yet".into(),
             "Fill in `projection` (or delete the file, and add it with a sample call), review it",
         ),
-        Projection::Paths { passing, commented_out: 0 } => {
+        DraftedPaths::Paths { passing, commented_out: 0 } => {
             (format!("passes {}", counted(passing, "path")), "Review it")
         }
-        Projection::Paths { passing, commented_out: off } => {
+        DraftedPaths::Paths { passing, commented_out: off } => {
             (format!("passes {}; {off} commented out", counted(passing, "path")), "Review it")
         }
     };
@@ -122,16 +122,16 @@ fn summary(name: &str, path: &Path, projection: Projection) -> String {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum NoObject {
+enum ObjectError {
     #[error("it must be a JSON object")]
     OtherValue,
     #[error("it is not valid JSON: {0}")]
     NotJson(#[from] ParseError),
 }
 
-fn object(text: &str) -> Result<Json, NoObject> {
+fn object(text: &str) -> Result<Json, ObjectError> {
     match Json::parse(text.as_bytes(), crate::arguments::MAX_DEPTH)? {
         object @ Json::Object(_) => Ok(object),
-        _ => Err(NoObject::OtherValue),
+        _ => Err(ObjectError::OtherValue),
     }
 }

@@ -3,8 +3,8 @@
 use std::io::Read;
 
 use super::caller::{CallerArgs, LOGIN_TOKEN};
+use super::hints::{note_unknown_roles, note_unknown_tool};
 use super::session::with_engine;
-use super::withheld::{note_unknown, note_unknown_roles};
 use super::{Failure, Global, Outcome, explain, note, print};
 use crate::engine::Call;
 use crate::error::{ErrorCode, ErrorReason};
@@ -52,7 +52,7 @@ impl Args {
                 Ok(result) => print(result)?,
                 Err(error) => {
                     match error.code() {
-                        ErrorCode::UnknownTool => note_unknown(&engine.catalog(), &self.tool),
+                        ErrorCode::UnknownTool => note_unknown_tool(&engine.catalog(), &self.tool),
                         _ if error.reason == Some(ErrorReason::NoLoginToken) => {
                             note(format_args!("give it in {LOGIN_TOKEN}"))
                         }

@@ -41,17 +41,17 @@ pub(crate) struct CallerArgs {
 
 #[derive(Debug, thiserror::Error)]
 #[error("this command needs a caller: give `--tenant` and `--user`")]
-pub(crate) struct NoCaller;
+pub(crate) struct NoCallerError;
 
-impl From<NoCaller> for super::Failure {
-    fn from(error: NoCaller) -> Self {
+impl From<NoCallerError> for super::Failure {
+    fn from(error: NoCallerError) -> Self {
         Self::usage(error)
     }
 }
 
 impl CallerArgs {
-    pub(crate) fn caller(&self) -> Result<Caller, NoCaller> {
-        let (tenant, user) = self.tenant.as_ref().zip(self.user.as_ref()).ok_or(NoCaller)?;
+    pub(crate) fn caller(&self) -> Result<Caller, NoCallerError> {
+        let (tenant, user) = self.tenant.as_ref().zip(self.user.as_ref()).ok_or(NoCallerError)?;
         let mut caller = Caller::new(tenant, user)
             .with_roles(&self.role)
             .with_capabilities(&self.capability)

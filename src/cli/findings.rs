@@ -9,7 +9,7 @@ use crate::authoring::text::one_line;
 use crate::manifest::{Diagnostic, LoadError, Severity};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-pub(crate) enum Format {
+pub(crate) enum FindingsFormat {
     /// With the source line and the fix
     #[default]
     Text,
@@ -32,10 +32,10 @@ impl<'a> Findings<'a> {
         Self { errors, warnings: diagnostics.len() - errors, diagnostics }
     }
 
-    pub(crate) fn render(&self, format: Format, colour: ColorChoice) -> String {
+    pub(crate) fn render(&self, format: FindingsFormat, colour: ColorChoice) -> String {
         let all = self.diagnostics.iter();
         match format {
-            Format::Text => {
+            FindingsFormat::Text => {
                 let renderer = if colour == ColorChoice::Never {
                     Renderer::plain()
                 } else {
@@ -45,8 +45,10 @@ impl<'a> Findings<'a> {
                     .collect::<Vec<_>>()
                     .join("\n")
             }
-            Format::Json => serde_json::to_string_pretty(self).expect("diagnostics are plain data"),
-            Format::Github => all.map(annotation).collect::<Vec<_>>().join("\n"),
+            FindingsFormat::Json => {
+                serde_json::to_string_pretty(self).expect("diagnostics are plain data")
+            }
+            FindingsFormat::Github => all.map(annotation).collect::<Vec<_>>().join("\n"),
         }
     }
 
@@ -58,7 +60,7 @@ impl<'a> Findings<'a> {
 
 pub(crate) fn print_load_error(error: &LoadError) {
     let findings = Findings::new(error.diagnostics());
-    let text = findings.render(Format::Text, AutoStream::choice(&std::io::stderr()));
+    let text = findings.render(FindingsFormat::Text, AutoStream::choice(&std::io::stderr()));
     super::output::print_to_stderr(format_args!(
         "{text}\nThe manifests cannot be loaded: {}.",
         findings.tally()

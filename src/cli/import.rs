@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::next_steps::next_steps;
 use super::output::counted;
 use super::{Failure, Global, Outcome, print};
-use crate::authoring::import::{Plan, SourceError, mcp_json, openapi};
+use crate::authoring::import::{ImportError, Plan, mcp_json, openapi};
 use crate::authoring::names::{MAX_UPSTREAM_NAME, parse_name};
 use crate::authoring::text::one_line;
 use crate::manifest::{Choice, MethodDoc, Quantity};
@@ -19,11 +19,11 @@ use crate::manifest::{Choice, MethodDoc, Quantity};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
-    source: Source,
+    source: ImportSource,
 }
 
 #[derive(clap::Subcommand)]
-enum Source {
+enum ImportSource {
     /// Write an Upstream, and a Tool for each GET operation
     ///
     /// It reads Swagger 2.0 and OpenAPI 3.0 and 3.1, as JSON or YAML. Each projection lists every
@@ -78,41 +78,43 @@ fn url(text: &str) -> Result<String, &'static str> {
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{}` cannot be imported: {}", .0.display(), one_line(&.1.to_string()))]
-struct Refused(PathBuf, SourceError);
+struct FileError(PathBuf, ImportError);
 
 impl Args {
     pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
-        let (report, drafted) = self.plan()?.save(&global.manifests).map_err(Failure::other)?;
+        let (summary, drafted) = self.plan()?.save(&global.manifests).map_err(Failure::other)?;
         let mut lines = Vec::new();
-        for written in report.upstreams.iter().chain(&report.tools) {
+        for written in summary.upstreams.iter().chain(&summary.tools) {
             lines.push(format!("wrote    {} ({})", written.path.display(), written.name));
             lines.extend(written.notes.iter().map(|note| format!("         note: {note}")));
         }
-        lines.extend(report.skipped.iter().map(|it| format!("skipped  {}: {}", it.what, it.why)));
-        let mut wrote = counted(report.upstreams.len(), "upstream");
-        if matches!(self.source, Source::Openapi { .. }) {
-            wrote = format!("{wrote} and {}", counted(report.tools.len(), "tool"));
+        lines.extend(summary.skipped.iter().map(|it| format!("skipped  {}: {}", it.what, it.why)));
+        let mut wrote = counted(summary.upstreams.len(), "upstream");
+        if matches!(self.source, ImportSource::Openapi { .. }) {
+            wrote = format!("{wrote} and {}", counted(summary.tools.len(), "tool"));
         }
-        lines.extend([String::new(), format!("Wrote {wrote}; skipped {}.", report.skipped.len())]);
+        lines.extend([String::new(), format!("Wrote {wrote}; skipped {}.", summary.skipped.len())]);
         print(joined(&lines))?;
-        let steps = next_steps(&report, &drafted.catalog, &global.manifests);
+        let steps = next_steps(&summary, &drafted.catalog, &global.manifests);
         if !steps.is_empty() {
             super::output::print_to_stderr(format_args!("\nNext:\n{}", joined(&steps)));
         }
-        Ok(Outcome::findings_if(report.upstreams.len() + report.tools.len() + report.present == 0))
+        Ok(Outcome::findings_if(
+            summary.upstreams.len() + summary.tools.len() + summary.present == 0,
+        ))
     }
 
     fn plan(&self) -> Result<Plan, Failure> {
         let (file, plan) = match &self.source {
-            Source::Openapi { file, name, url, only, methods } => {
+            ImportSource::Openapi { file, name, url, only, methods } => {
                 let methods = methods.iter().copied().collect::<Option<Vec<_>>>();
                 let methods = methods.as_deref().unwrap_or(MethodDoc::VALUES);
                 let (name, url) = (name.as_deref(), url.as_deref());
-                (file, openapi::plan(file, &openapi::Options { name, url, methods, only }))
+                (file, openapi::plan(file, &openapi::OpenApiOptions { name, url, methods, only }))
             }
-            Source::McpJson { file, only } => (file, mcp_json::plan(file, only)),
+            ImportSource::McpJson { file, only } => (file, mcp_json::plan(file, only)),
         };
-        plan.map_err(|error| Failure::usage(Refused(file.clone(), error)))
+        plan.map_err(|error| Failure::usage(FileError(file.clone(), error)))
     }
 }
 

@@ -17,12 +17,12 @@ use tracing_subscriber::util::SubscriberInitExt;
 const MAX_WAITING: usize = 1 << 20;
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
-static QUEUE: Mutex<Queue> = Mutex::new(Queue { lines: Vec::new(), is_writing: false });
+static QUEUE: Mutex<LogQueue> = Mutex::new(LogQueue { lines: Vec::new(), is_writing: false });
 static CHANGED: Condvar = Condvar::new();
 /// How many lines have been dropped since the process started.
 pub(super) static DROPPED: AtomicU64 = AtomicU64::new(0);
 
-struct Queue {
+struct LogQueue {
     lines: Vec<u8>,
     is_writing: bool,
 }
@@ -51,7 +51,7 @@ pub(super) fn start() -> io::Result<()> {
 
 /// Waits briefly for the lines so far to be written.
 pub(super) fn flush() {
-    let is_behind = |queue: &mut Queue| queue.is_writing || !queue.lines.is_empty();
+    let is_behind = |queue: &mut LogQueue| queue.is_writing || !queue.lines.is_empty();
     CHANGED.wait_while_for(&mut QUEUE.lock(), is_behind, FLUSH_TIMEOUT);
 }
 

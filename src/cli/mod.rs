@@ -7,10 +7,11 @@ mod call;
 mod caller;
 mod demo;
 mod diff;
+mod exit;
 mod explain;
-mod failure;
 mod findings;
 mod global;
+mod hints;
 mod import;
 mod log;
 mod next_steps;
@@ -24,13 +25,12 @@ mod telemetry;
 mod test;
 mod tools;
 mod validate;
-mod withheld;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use failure::{Failure, Outcome};
+use exit::{Failure, Outcome};
 use global::Global;
 use output::{note, print};
 

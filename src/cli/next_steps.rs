@@ -2,21 +2,21 @@
 
 use std::path::Path;
 
-use crate::authoring::import::Report;
+use crate::authoring::import::ImportSummary;
 use crate::catalog::{Catalog, Tool, Transport};
 
 /// `drafted` is the catalog that was compiled from the drafts.
-pub(super) fn next_steps(report: &Report, drafted: &Catalog, folder: &Path) -> Vec<String> {
+pub(super) fn next_steps(summary: &ImportSummary, drafted: &Catalog, folder: &Path) -> Vec<String> {
     let mut steps = Vec::new();
-    if !report.variables.is_empty() {
+    if !summary.variables.is_empty() {
         steps.push("  Set these variables, or give their upstream `enabled: false`:".into());
-        steps.extend(report.variables.iter().map(|it| format!("    {}  {}", it.name, it.hint)));
+        steps.extend(summary.variables.iter().map(|it| format!("    {}  {}", it.name, it.hint)));
     }
     let toolgate = match folder == Path::new("tool-manifests") {
         true => "toolgate".into(),
         false => format!("toolgate -m '{}'", folder.to_string_lossy().replace('\'', r"'\''")),
     };
-    let enabled = report.tools.iter().filter(|written| written.is_enabled);
+    let enabled = summary.tools.iter().filter(|written| written.is_enabled);
     let simplest = enabled
         .filter_map(|written| drafted.tool(&written.name))
         .min_by_key(|tool| (!tool.read_only, tool.parameters.required().len()));
@@ -27,7 +27,7 @@ pub(super) fn next_steps(report: &Report, drafted: &Catalog, folder: &Path) -> V
             "  Then remove from each `projection` what a model need not see, and grant each `requires` to a role.".into(),
         ]);
     }
-    let enabled = report.upstreams.iter().filter(|written| written.is_enabled);
+    let enabled = summary.upstreams.iter().filter(|written| written.is_enabled);
     let servers: Vec<_> = enabled
         .filter_map(|written| drafted.upstreams.get(&written.name))
         .filter(|upstream| upstream.transport.is_mcp())

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use super::caller::CallerArgs;
+use super::hints::{note_sensitive, note_unused_allowances};
 use super::output::print_to_stderr;
 use super::session::on_every_core;
 use super::signals::supervise;
 use super::telemetry::Telemetry;
-use super::withheld::{note_needless, note_sensitive};
 use super::{Failure, Global, Outcome, log};
 use crate::catalog::LoadOptions;
 use crate::engine::{AuditHealth, AuditLog, Builder, Engine};
@@ -71,7 +71,7 @@ pub(super) struct HttpArgs {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Problem {
+enum ServeError {
     #[error(
         "serving over HTTP needs an issuer to verify callers: add a `kind: Identity` manifest with \
          `issuers`, or serve one local user with `--stdio`"
@@ -91,9 +91,9 @@ enum Problem {
     Listen(String, #[source] io::Error),
 }
 
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        Self::usage(problem)
+impl From<ServeError> for Failure {
+    fn from(error: ServeError) -> Self {
+        Self::usage(error)
     }
 }
 
@@ -101,7 +101,7 @@ impl Args {
     pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
         let caller = match (self.stdio, self.caller.caller()) {
             (true, caller) => Some(caller?),
-            (false, Ok(_)) => return Err(Problem::CallerOverHttp.into()),
+            (false, Ok(_)) => return Err(ServeError::CallerOverHttp.into()),
             (false, Err(_)) => None,
         };
         let options = LoadOptions { verify_callers: !self.stdio, ..global.load_options() };
@@ -118,7 +118,7 @@ impl Args {
             let engine = match caller {
                 Some(caller) => {
                     let engine = builder.build().await?;
-                    note_needless(&engine.catalog(), &allowed);
+                    note_unused_allowances(&engine.catalog(), &allowed);
                     note_sensitive(&engine.catalog());
                     let stop = supervise(&engine)?;
                     engine.watch()?;
@@ -129,7 +129,7 @@ impl Args {
                 None => {
                     let server = self.http.bind(builder, self.audit_caller).await?;
                     let engine = server.engine.clone();
-                    note_needless(&engine.catalog(), &allowed);
+                    note_unused_allowances(&engine.catalog(), &allowed);
                     engine.watch()?;
                     run(server)?.await;
                     engine
@@ -146,9 +146,9 @@ impl Args {
         };
         let log = match self.audit.as_deref() {
             Some(path) if !is_stdout(path) => {
-                AuditLog::file(path).map_err(|cause| Problem::Audit(path.into(), cause))?
+                AuditLog::file(path).map_err(|cause| ServeError::Audit(path.into(), cause))?
             }
-            Some(_) if self.stdio => return Err(Problem::AuditOnStdout.into()),
+            Some(_) if self.stdio => return Err(ServeError::AuditOnStdout.into()),
             None if self.stdio => AuditLog::stderr()?,
             _ => AuditLog::stdout()?,
         };
@@ -168,7 +168,7 @@ impl HttpArgs {
         let engine =
             recorders.iter().fold(builder, |builder, all| all.attach(builder)).build().await?;
         if engine.catalog().identity.as_ref().is_none_or(|identity| identity.issuers.is_empty()) {
-            return Err(Problem::NoIssuer.into());
+            return Err(ServeError::NoIssuer.into());
         }
         let limits = ConnectionLimits::within(raise_descriptor_limit(), self.max_connections);
         if limits[0].connections < self.max_connections {
@@ -176,7 +176,7 @@ impl HttpArgs {
             tracing::info!("the limit on open files leaves room for {allowed} connections");
         }
         let bind = async |address: String| {
-            Listener::bind(&address).await.map_err(|cause| Problem::Listen(address, cause))
+            Listener::bind(&address).await.map_err(|cause| ServeError::Listen(address, cause))
         };
         let listener = bind(self.listen).await?;
         let admin = match self.admin_listen.zip(recorders) {

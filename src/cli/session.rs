@@ -3,10 +3,12 @@
 use std::io;
 use std::num::NonZeroUsize;
 
+use tokio::runtime;
+
 use super::signals::stop_requested;
 use super::telemetry::Telemetry;
 use super::{Failure, Global};
-use crate::authoring::upstream::{McpUpstream, Obstacle};
+use crate::authoring::upstream::{McpUpstream, UpstreamError};
 use crate::catalog::{Folder, LoadOptions};
 use crate::engine::{Builder, Engine};
 
@@ -24,9 +26,10 @@ pub(crate) fn with_engine<T>(
 pub(super) fn with_upstream<T>(
     global: &Global,
     upstream: &McpUpstream,
-    work: impl AsyncFnOnce(&Engine) -> Result<T, Obstacle>,
+    work: impl AsyncFnOnce(&Engine) -> Result<T, UpstreamError>,
 ) -> Result<T, Failure> {
-    let builder = Builder::new(Folder::Parsed(upstream.alone())).options(global.load_options());
+    let builder =
+        Builder::new(Folder::Parsed(upstream.own_manifests())).options(global.load_options());
     with_builder(builder, async |engine| Ok(work(engine).await?))
 }
 
@@ -48,21 +51,21 @@ fn with_builder<T>(
 }
 
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    Ok(run_to_end(tokio::runtime::Builder::new_current_thread().enable_all().build()?, work))
+    run_to_end(runtime::Builder::new_current_thread(), work)
 }
 
 /// Uses the multi-threaded runtime, except on a single core, where it would only add overhead.
 pub(super) fn on_every_core<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let mut builder = match std::thread::available_parallelism().map_or(1, NonZeroUsize::get) {
-        1 => tokio::runtime::Builder::new_current_thread(),
-        _ => tokio::runtime::Builder::new_multi_thread(),
-    };
-    Ok(run_to_end(builder.enable_all().build()?, work))
+    match std::thread::available_parallelism().map_or(1, NonZeroUsize::get) {
+        1 => block_on(work),
+        _ => run_to_end(runtime::Builder::new_multi_thread(), work),
+    }
 }
 
-fn run_to_end<T>(runtime: tokio::runtime::Runtime, work: impl Future<Output = T>) -> T {
+fn run_to_end<T>(mut builder: runtime::Builder, work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(work);
     // A DNS lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
-    outcome
+    Ok(outcome)
 }

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use super::caller::CallerArgs;
+use super::hints::disabled_upstreams;
 use super::output::counted;
 use super::session::with_upstream;
-use super::withheld::disabled_upstreams;
 use super::{Failure, Global, Outcome, note, print};
 use crate::authoring::sync::save;
 use crate::authoring::text::one_line;

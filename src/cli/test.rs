@@ -5,7 +5,7 @@ use tracing::subscriber::{NoSubscriber, set_default};
 use super::output::{BAD, GOOD, counted};
 use super::session::with_engine;
 use super::{Failure, Global, Outcome, note, print};
-use crate::authoring::test::{Case, Line, Mismatch, Side, cases, starter, untested};
+use crate::authoring::test::{CaseFailure, DiffLine, DiffSide, TestCase, cases, example, untested};
 use crate::authoring::text::{excerpt, one_line};
 
 /// These limits keep the output of a failed case short.
@@ -28,7 +28,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum NothingRan {
+enum NoCasesError {
     #[error("there is no test to run. Add a manifest such as this one:\n\n{0}")]
     NoTests(String),
     #[error("no case's tool or name holds `{0}`")]
@@ -40,15 +40,15 @@ impl Args {
         let options = global.offline_options();
         let loaded = global.load(options.clone()).checked()?;
         let all = cases(&loaded);
-        let is_chosen = |case: &&Case| {
+        let is_chosen = |case: &&TestCase| {
             self.filter.is_empty() || self.filter.iter().any(|text| case.mentions(text))
         };
         let chosen: Vec<_> = all.iter().filter(is_chosen).collect();
         if chosen.is_empty() {
             let tool = loaded.catalog.tools.first().map(|tool| &**tool);
             return Err(Failure::other(match all.is_empty() {
-                true => NothingRan::NoTests(starter(tool)),
-                false => NothingRan::NoMatch(self.filter.join("` or `")),
+                true => NoCasesError::NoTests(example(tool)),
+                false => NoCasesError::NoMatch(self.filter.join("` or `")),
             }));
         }
         // Silence the log, or each case that expects an error would print a warning.
@@ -57,9 +57,9 @@ impl Args {
         let failed = with_engine(global, options, async |engine| {
             let mut failed = 0;
             for case in &chosen {
-                let mismatches = case.run(engine).await;
-                failed += usize::from(!mismatches.is_empty());
-                print(verdict(case, &mismatches))?;
+                let failures = case.run(engine).await;
+                failed += usize::from(!failures.is_empty());
+                print(verdict(case, &failures))?;
             }
             Ok(failed)
         })?;
@@ -72,22 +72,22 @@ impl Args {
     }
 }
 
-fn verdict(case: &Case, mismatches: &[Mismatch]) -> String {
+fn verdict(case: &TestCase, failures: &[CaseFailure]) -> String {
     let label = one_line(&case.label());
-    if mismatches.is_empty() {
+    if failures.is_empty() {
         return format!("{GOOD}ok{GOOD:#}    {label}");
     }
     let mut out = vec![
         format!("{BAD}FAIL{BAD:#}  {label}"),
         format!("at {}:{}", one_line(&case.file.to_string_lossy()), case.line),
     ];
-    for Mismatch { summary, lines } in mismatches {
+    for CaseFailure { summary, lines } in failures {
         let legend = if lines.is_empty() { "" } else { " (- expected, + actual):" };
         out.push(format!("{}{legend}", excerpt(summary, MAX_CHARS)));
-        out.extend(lines.iter().take(MAX_LINES).map(|Line { side, path, value }| {
+        out.extend(lines.iter().take(MAX_LINES).map(|DiffLine { side, path, value }| {
             let (style, sign) = match side {
-                Side::Expected => (BAD, '-'),
-                Side::Actual => (GOOD, '+'),
+                DiffSide::Expected => (BAD, '-'),
+                DiffSide::Actual => (GOOD, '+'),
             };
             format!("  {style}{sign} {}: {}{style:#}", one_line(path), excerpt(value, MAX_CHARS))
         }));

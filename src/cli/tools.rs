@@ -1,8 +1,8 @@
 //! `toolgate tools`.
 
 use super::caller::CallerArgs;
+use super::hints::{note_disabled_upstreams, note_sensitive};
 use super::session::with_engine;
-use super::withheld::{note_disabled_upstreams, note_sensitive};
 use super::{Failure, Global, Outcome, note, print};
 use crate::arguments::Format;
 use crate::engine::ToolInfo;
@@ -15,13 +15,13 @@ use crate::engine::ToolInfo;
 pub(crate) struct Args {
     /// Whose shape of tool definition to print
     #[arg(long, value_enum, default_value = "mcp")]
-    format: Shape,
+    format: ToolFormat,
     #[command(flatten)]
     caller: CallerArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Shape {
+enum ToolFormat {
     Mcp,
     Openai,
     Anthropic,
@@ -29,21 +29,21 @@ enum Shape {
 
 #[derive(Debug, thiserror::Error)]
 #[error("no Agent manifest is named `{0}`")]
-struct UnknownAgent(String);
+struct UnknownAgentError(String);
 
 impl Args {
     pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
         let caller = self.caller.caller()?;
         let format = match self.format {
-            Shape::Mcp => Format::Mcp,
-            Shape::Openai => Format::OpenAi,
-            Shape::Anthropic => Format::Anthropic,
+            ToolFormat::Mcp => Format::Mcp,
+            ToolFormat::Openai => Format::OpenAi,
+            ToolFormat::Anthropic => Format::Anthropic,
         };
         with_engine(global, global.load_options(), async |engine| {
             let (catalog, tools) = (engine.catalog(), engine.tools(&caller));
             if let Some(agent) = caller.agent().filter(|agent| !catalog.agents.contains_key(*agent))
             {
-                return Err(Failure::usage(UnknownAgent(agent.to_owned())));
+                return Err(Failure::usage(UnknownAgentError(agent.to_owned())));
             }
             note_sensitive(&catalog);
             if tools.is_empty() {

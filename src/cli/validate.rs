@@ -2,7 +2,7 @@
 
 use anstream::AutoStream;
 
-use super::findings::{Findings, Format};
+use super::findings::{Findings, FindingsFormat};
 use super::output::counted;
 use super::{Failure, Global, Outcome, print};
 use crate::catalog::{Environment, LoadOptions, Loaded};
@@ -21,7 +21,7 @@ pub(crate) struct Args {
     env: bool,
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: FindingsFormat,
     /// Exit 1 on a warning too
     #[arg(long)]
     deny_warnings: bool,
@@ -40,10 +40,10 @@ impl Args {
             loaded.diagnostics.extend_from_slice(error.diagnostics());
         }
         let findings = Findings::new(&loaded.diagnostics);
-        if self.format == Format::Json || !loaded.diagnostics.is_empty() {
+        if self.format == FindingsFormat::Json || !loaded.diagnostics.is_empty() {
             print(findings.render(self.format, AutoStream::choice(&std::io::stdout())))?;
         }
-        if self.format == Format::Text {
+        if self.format == FindingsFormat::Text {
             print(format_args!("Checked {}: {}.", contents(&loaded), findings.tally()))?;
         }
         let has_failed = findings.errors > 0 || self.deny_warnings && findings.warnings > 0;

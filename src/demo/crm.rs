@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::records::ACCOUNTS;
+use super::records::USERS;
 use super::tools::{listed, run};
 use crate::json::Json;
 use crate::mcp::{Revision, code, header};
@@ -26,12 +26,12 @@ const SCOPE: &str = "crm-read";
 
 pub(crate) struct Crm {
     pub(crate) address: SocketAddr,
-    pub(super) books: Arc<Mutex<Books>>,
+    pub(super) state: Arc<Mutex<CrmState>>,
     _serving: AbortOnDropHandle<io::Result<()>>,
 }
 
 #[derive(Default)]
-pub(super) struct Books {
+pub(super) struct CrmState {
     pub(super) open_key: String,
     /// Tokens and sessions each map to the index of their user.
     pub(super) tokens: HashMap<String, usize>,
@@ -42,21 +42,22 @@ pub(super) struct Books {
     pub(super) last_result: Json,
 }
 
-type Shared = State<Arc<Mutex<Books>>>;
-type Body = axum::Json<Value>;
-type Reply = Result<Response, StatusCode>;
+type SharedState = State<Arc<Mutex<CrmState>>>;
+type JsonBody = axum::Json<Value>;
+type HandlerResult = Result<Response, StatusCode>;
 
 impl Crm {
     pub(crate) async fn start() -> io::Result<Self> {
-        let books = Arc::new(Mutex::new(Books { open_key: random_secret()?, ..Books::default() }));
+        let state =
+            Arc::new(Mutex::new(CrmState { open_key: random_secret()?, ..CrmState::default() }));
         let routes = axum::Router::new()
             .route("/open/token/ensure", post(ensure))
             .route("/mcp", post(message).delete(close))
-            .with_state(books.clone());
+            .with_state(state.clone());
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
         let serving = tokio::spawn(axum::serve(listener, routes).into_future());
-        Ok(Self { address, books, _serving: AbortOnDropHandle::new(serving) })
+        Ok(Self { address, state, _serving: AbortOnDropHandle::new(serving) })
     }
 
     /// Returns the environment variables that point the shipped manifests at this CRM.
@@ -64,31 +65,31 @@ impl Crm {
         [
             ("XQ_MCP_ENABLED", "true".into()),
             ("XQ_MCP_URL", format!("http://{}/mcp", self.address)),
-            ("XQ_MCP_OPEN_KEY", self.books.lock().open_key.clone()),
+            ("XQ_MCP_OPEN_KEY", self.state.lock().open_key.clone()),
             ("XQ_MCP_SCOPE_CODE", SCOPE.into()),
         ]
     }
 }
 
-async fn ensure(State(books): Shared, headers: HeaderMap, body: Body) -> Reply {
-    let mut books = books.lock();
-    books.requests += 1;
-    if text(&headers, "x-open-key") != Some(&books.open_key) || body["scopeCode"] != SCOPE {
+async fn ensure(State(state): SharedState, headers: HeaderMap, body: JsonBody) -> HandlerResult {
+    let mut state = state.lock();
+    state.requests += 1;
+    if text(&headers, "x-open-key") != Some(&state.open_key) || body["scopeCode"] != SCOPE {
         return Err(StatusCode::UNAUTHORIZED);
     }
-    let account = ACCOUNTS
+    let account = USERS
         .iter()
         .position(|account| body["mobile"] == account.mobile || body["email"] == account.email())
         .ok_or(StatusCode::FORBIDDEN)?;
     let token = random_secret().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    books.tokens.insert(token.clone(), account);
-    books.mints += 1;
+    state.tokens.insert(token.clone(), account);
+    state.mints += 1;
     Ok(axum::Json(json!({"code": 0, "data": {"token": token, "expiresIn": 600}})).into_response())
 }
 
-async fn message(State(books): Shared, headers: HeaderMap, body: Body) -> Reply {
-    let mut books = books.lock();
-    let account = books.authenticate(&headers)?;
+async fn message(State(state): SharedState, headers: HeaderMap, body: JsonBody) -> HandlerResult {
+    let mut state = state.lock();
+    let account = state.authenticate(&headers)?;
     // Use `Json`, because `serde_json::Value` would sort the members of a record.
     let reply = |outcome| {
         axum::Json(Json::object([("jsonrpc", "2.0".into()), ("id", (&body["id"]).into()), outcome]))
@@ -98,8 +99,8 @@ async fn message(State(books): Shared, headers: HeaderMap, body: Body) -> Reply 
         |code: i64, text| reply(("error", (&json!({"code": code, "message": text})).into()));
     if body["method"] == "initialize" {
         let session = random_secret().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-        books.sessions.insert(session.clone(), account);
-        books.handshakes += 1;
+        state.sessions.insert(session.clone(), account);
+        state.handshakes += 1;
         let greeting = json!({
             "protocolVersion": Revision::V2025_11_25.as_str(),
             "capabilities": {"tools": {}},
@@ -107,20 +108,20 @@ async fn message(State(books): Shared, headers: HeaderMap, body: Body) -> Reply 
         });
         return Ok(([(header::SESSION_ID, session)], result((&greeting).into())).into_response());
     }
-    books.session(&headers, account)?;
+    state.session(&headers, account)?;
     let reply = match body["method"].as_str() {
         _ if body.get("id").is_none() => return Ok(StatusCode::ACCEPTED.into_response()),
         Some("ping") => result(Json::object([])),
         Some("tools/list") => result(Json::object([("tools", Json::List(listed()))])),
         Some("tools/call") => {
-            let (account, params) = (&ACCOUNTS[account], &body["params"]);
+            let (account, params) = (&USERS[account], &body["params"]);
             if params["arguments"]["tenantId"] != account.tenant {
                 return Err(StatusCode::FORBIDDEN);
             }
             match run(account, params["name"].as_str().unwrap_or_default(), &params["arguments"]) {
                 Some(data) => {
                     let content = Json::from(&json!([{"type": "text", "text": data.to_string()}]));
-                    books.last_result = data.clone();
+                    state.last_result = data.clone();
                     result(Json::object([("content", content), ("structuredContent", data)]))
                 }
                 None => error(code::INVALID_PARAMS, "Unknown tool"),
@@ -131,15 +132,15 @@ async fn message(State(books): Shared, headers: HeaderMap, body: Body) -> Reply 
     Ok(reply.into_response())
 }
 
-async fn close(State(books): Shared, headers: HeaderMap) -> Result<StatusCode, StatusCode> {
-    let mut books = books.lock();
-    let account = books.authenticate(&headers)?;
-    let session = books.session(&headers, account)?;
-    books.sessions.remove(session);
+async fn close(State(state): SharedState, headers: HeaderMap) -> Result<StatusCode, StatusCode> {
+    let mut state = state.lock();
+    let account = state.authenticate(&headers)?;
+    let session = state.session(&headers, account)?;
+    state.sessions.remove(session);
     Ok(StatusCode::NO_CONTENT)
 }
 
-impl Books {
+impl CrmState {
     fn authenticate(&mut self, headers: &HeaderMap) -> Result<usize, StatusCode> {
         self.requests += 1;
         let token = text(headers, "authorization").and_then(|value| value.strip_prefix("Bearer "));

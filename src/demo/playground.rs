@@ -10,7 +10,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::json;
 
 use super::crm::{Crm, random_secret};
-use super::records::{ACCOUNTS, Account};
+use super::records::{SampleUser, USERS};
 use crate::engine::{Builder, Call, Engine};
 
 const ISSUER: &str = "https://login.example.com";
@@ -37,9 +37,9 @@ impl Playground {
     }
 
     pub(crate) fn instructions(&self, crm: &Crm, service: SocketAddr, admin: SocketAddr) -> String {
-        let token = self.login(&ACCOUNTS[0], &["sales"]);
-        let other = self.login(&ACCOUNTS[2], &["sales"]);
-        let operator = self.login(&ACCOUNTS[0], &["sales", "admin"]);
+        let token = self.login(&USERS[0], &["sales"]);
+        let other = self.login(&USERS[2], &["sales"]);
+        let operator = self.login(&USERS[0], &["sales", "admin"]);
         let server = json!({
             "type": "http",
             "url": format!("http://{service}/mcp"),
@@ -49,7 +49,7 @@ impl Playground {
         let invoke = format!(
             "http://{service}/v1/tools/xiaoqu.agent_list/invoke -H 'Content-Type: application/json' -d"
         );
-        let (mobile, secret) = (ACCOUNTS[0].mobile, &self.secret);
+        let (mobile, secret) = (USERS[0].mobile, &self.secret);
         format!(
             r#"# The shipped manifests are being served, against a sample CRM. Ctrl-C stops both.
 
@@ -87,7 +87,7 @@ http://{admin}/#token={operator}
         ];
         for (role, tool, arguments) in calls {
             if let Ok(caller) =
-                engine.authenticate(&self.login(&ACCOUNTS[0], &[role]), None, None).await
+                engine.authenticate(&self.login(&USERS[0], &[role]), None, None).await
             {
                 // The audit log and the console show the result of each call.
                 let _ = engine.call(&caller, Call::new(tool, arguments)).await;
@@ -96,7 +96,7 @@ http://{admin}/#token={operator}
     }
 
     /// Signs an HS256 login token.
-    fn login(&self, account: &Account, roles: &[&str]) -> String {
+    fn login(&self, account: &SampleUser, roles: &[&str]) -> String {
         let expiry = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + LOGIN_LIFETIME;
         let claims = json!({
             "iss": ISSUER,

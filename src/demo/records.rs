@@ -4,17 +4,17 @@
 use crate::json::Json;
 
 /// A user of the sample CRM, who sees the rows of one store.
-pub(crate) struct Account {
+pub(crate) struct SampleUser {
     pub(crate) tenant: &'static str,
     pub(crate) user: &'static str,
     pub(crate) mobile: &'static str,
     store: &'static str,
 }
 
-pub(crate) const ACCOUNTS: [Account; 3] = [
-    Account { tenant: "north", user: "u1", mobile: "13800000001", store: "Chaoyang" },
-    Account { tenant: "north", user: "u2", mobile: "13800000002", store: "Haidian" },
-    Account { tenant: "south", user: "u1", mobile: "13800000003", store: "Nanshan" },
+pub(crate) const USERS: [SampleUser; 3] = [
+    SampleUser { tenant: "north", user: "u1", mobile: "13800000001", store: "Chaoyang" },
+    SampleUser { tenant: "north", user: "u2", mobile: "13800000002", store: "Haidian" },
+    SampleUser { tenant: "south", user: "u1", mobile: "13800000003", store: "Nanshan" },
 ];
 
 /// Each row has an id, a name and a store.
@@ -37,7 +37,7 @@ const PROPERTIES: [Property; 4] = [
     (601, "海景四居", "演示湾", "Nanshan", 4, 168),
 ];
 
-impl Account {
+impl SampleUser {
     pub(super) fn email(&self) -> String {
         format!("{}@{}.example.com", self.user, self.tenant)
     }

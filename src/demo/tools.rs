@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::records::{ACCOUNTS, Account};
+use super::records::{SampleUser, USERS};
 use crate::json::Json;
 
 /// No manifest declares the payroll tool, so the console shows it as not exposed.
@@ -17,7 +17,7 @@ pub(super) fn listed() -> Vec<Json> {
         Json::from(&json!({
             "name": name,
             "inputSchema": {"type": "object", "properties": properties, "required": ["tenantId"]},
-            "outputSchema": run(&ACCOUNTS[0], name, &Value::Null).as_ref().map(schema_of),
+            "outputSchema": run(&USERS[0], name, &Value::Null).as_ref().map(schema_of),
             "annotations": {"readOnlyHint": true},
         }))
     };
@@ -38,7 +38,7 @@ fn schema_of(sample: &Json) -> Value {
     }
 }
 
-pub(super) fn run(account: &Account, tool: &str, arguments: &Value) -> Option<Json> {
+pub(super) fn run(account: &SampleUser, tool: &str, arguments: &Value) -> Option<Json> {
     let mut rows = match tool {
         "agent.count" => {
             let count = Json::Number(account.agents().len().to_string());

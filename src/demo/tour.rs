@@ -3,7 +3,7 @@
 use clap::builder::styling::{AnsiColor, Style};
 
 use super::Crm;
-use super::records::{ACCOUNTS, Account, parse};
+use super::records::{SampleUser, USERS, parse};
 use crate::caller::Caller;
 use crate::engine::{Call, Engine, Stage};
 use crate::error::Error;
@@ -18,7 +18,7 @@ const REFUSED: Style = AnsiColor::Red.on_default();
 
 /// Makes the calls, shuts the engine down, and returns the text to print.
 pub(crate) async fn tour(engine: &Engine, crm: &Crm) -> Result<String, Error> {
-    let mut screen =
+    let mut output =
         vec![format!("The shipped manifests, run against a sample CRM on {}.", crm.address)];
     let scenes = [
         ("Only the fields that the manifest names reach a model", projection(engine, crm).await?),
@@ -33,17 +33,17 @@ pub(crate) async fn tour(engine: &Engine, crm: &Crm) -> Result<String, Error> {
         ),
     ];
     for (number, (title, lines)) in (1..).zip(scenes) {
-        screen.push(format!("\n{HEADING}{number}. {title}{HEADING:#}"));
-        screen.extend(lines.iter().map(|line| format!("   {line}")));
+        output.push(format!("\n{HEADING}{number}. {title}{HEADING:#}"));
+        output.extend(lines.iter().map(|line| format!("   {line}")));
     }
     engine.shutdown().await;
-    let books = crm.books.lock();
-    let (mints, opened, open) = (books.mints, books.handshakes, books.sessions.len());
-    screen.push(format!("\nThe CRM minted {mints} tokens and opened {opened} sessions; {open} remain open after shutdown."));
-    Ok(screen.join("\n"))
+    let state = crm.state.lock();
+    let (mints, opened, open) = (state.mints, state.handshakes, state.sessions.len());
+    output.push(format!("\nThe CRM minted {mints} tokens and opened {opened} sessions; {open} remain open after shutdown."));
+    Ok(output.join("\n"))
 }
 
-fn caller(account: &Account) -> Caller {
+fn caller(account: &SampleUser) -> Caller {
     Caller::new(account.tenant, account.user)
         .with_roles(["sales"])
         .with_profile("mobile", account.mobile)
@@ -51,9 +51,9 @@ fn caller(account: &Account) -> Caller {
 
 async fn projection(engine: &Engine, crm: &Crm) -> Result<Vec<String>, Error> {
     let arguments = r#"{"keyword":"zhang"}"#;
-    let projected = engine.call(&caller(&ACCOUNTS[0]), Call::new(TOOL, arguments)).await?;
+    let projected = engine.call(&caller(&USERS[0]), Call::new(TOOL, arguments)).await?;
     let (raw, kept) =
-        (leaves(&crm.books.lock().last_result, ""), leaves(&parse(projected.as_str()), ""));
+        (leaves(&crm.state.lock().last_result, ""), leaves(&parse(projected.as_str()), ""));
     let mut lines = vec![
         format!("{TOOL} {arguments}"),
         format!("{DIM}{:<18}{:<26}projected, for the model{DIM:#}", "field", "raw, from the CRM"),
@@ -71,21 +71,21 @@ async fn projection(engine: &Engine, crm: &Crm) -> Result<Vec<String>, Error> {
 
 async fn users(engine: &Engine) -> Result<Vec<String>, Error> {
     let mut lines = Vec::new();
-    for account in &ACCOUNTS {
+    for account in &USERS {
         let result = parse(engine.call(&caller(account), Call::new(TOOL, "{}")).await?.as_str());
         let rows = result.items_of("items");
         let names: Vec<_> = rows.iter().filter_map(|row| row.get("name")?.as_str()).collect();
-        let Account { tenant, user, .. } = account;
+        let SampleUser { tenant, user, .. } = account;
         lines.push(format!("tenant {tenant}, user {user}: {KEPT}{}{KEPT:#}", names.join(", ")));
     }
     Ok(lines)
 }
 
 async fn refusals(engine: &Engine, crm: &Crm) -> Vec<String> {
-    let before = crm.books.lock().requests;
+    let before = crm.state.lock().requests;
     let attempts = [
         ("no role", Caller::new("north", "guest"), "{}"),
-        ("a model adds a tenant", caller(&ACCOUNTS[0]), r#"{"tenantId":"south"}"#),
+        ("a model adds a tenant", caller(&USERS[0]), r#"{"tenantId":"south"}"#),
     ];
     let mut lines = Vec::new();
     for (what, caller, arguments) in attempts {
@@ -98,14 +98,14 @@ async fn refusals(engine: &Engine, crm: &Crm) -> Vec<String> {
             ),
         });
     }
-    lines.push(format!("requests that reached the CRM: {}", crm.books.lock().requests - before));
+    lines.push(format!("requests that reached the CRM: {}", crm.state.lock().requests - before));
     lines
 }
 
 async fn renewal(engine: &Engine, crm: &Crm) -> Result<Vec<String>, Error> {
-    crm.books.lock().tokens.retain(|_, account| *account != 0);
+    crm.state.lock().tokens.retain(|_, account| *account != 0);
     let (outcome, trace) =
-        engine.explain(&caller(&ACCOUNTS[0]), Call::new("xiaoqu.agent_count", "{}")).await;
+        engine.explain(&caller(&USERS[0]), Call::new("xiaoqu.agent_count", "{}")).await;
     let steps = trace.steps.iter().filter(|step| step.stage == Stage::Token || !step.passed);
     let mut lines: Vec<_> =
         steps.map(|step| format!("{:<10}{}", step.stage.name(), step.decision)).collect();

@@ -2,6 +2,7 @@
 
 use schemars::{Schema, json_schema};
 
+use super::node::Entry;
 use super::{Code, Node, Report, Span, Value};
 use crate::json::Json;
 
@@ -86,6 +87,7 @@ pub(crate) trait Decode: Sized {
     /// Reports an invalid value and returns `None`.
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self>;
 
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands print schemas"))]
     fn schema() -> Schema;
 }
 
@@ -116,18 +118,12 @@ impl Decode for String {
 
 impl<T: Decode> Decode for List<T> {
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
-        match &node.value {
-            Value::Null => Some(Vec::new()),
-            Value::List(items) => Some(
-                items.iter().map(|item| Field::read(item, label.name, item.span, report)).collect(),
-            ),
-            _ => label.expected(
-                "a list",
-                node,
-                "write `[a, b]`, or each item on a line after `- `",
-                report,
-            ),
-        }
+        let items = match &node.value {
+            Value::Null => &[][..],
+            Value::List(items) => items,
+            _ => return label.expected("a list", node, LIST_FIX, report),
+        };
+        Some(items.iter().map(|item| Field::read(item, label.name, item.span, report)).collect())
     }
 
     fn schema() -> Schema {
@@ -135,6 +131,7 @@ impl<T: Decode> Decode for List<T> {
     }
 }
 
+const LIST_FIX: &str = "write `[a, b]`, or each item on a line after `- `";
 pub(super) const MAP_FIX: &str =
     "indent `key: value` lines under it, with a space after each colon";
 
@@ -143,12 +140,9 @@ impl<T: Decode> Decode for Map<T> {
         if !matches!(node.value, Value::Null | Value::Map(_)) {
             return label.expected("a map", node, MAP_FIX, report);
         }
-        let entries = node.entries().iter();
-        Some(
-            entries
-                .map(|e| (e.name.to_string(), Field::read(&e.node, &e.name, e.key, report)))
-                .collect(),
-        )
+        let read =
+            |it: &Entry| (it.name.to_string(), Field::read(&it.node, &it.name, it.key, report));
+        Some(node.entries().iter().map(read).collect())
     }
 
     fn schema() -> Schema {

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 /// Some file systems round timestamps to two seconds, so a file that was written this recently
 /// could change again and keep its timestamps.
-const SETTLES_AFTER: Duration = Duration::from_secs(3);
+const TIMESTAMP_MARGIN: Duration = Duration::from_secs(3);
 
 /// The metadata that changes whenever a file's content does.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +32,7 @@ impl Stamp {
         };
         #[cfg(not(unix))]
         let (changed, inode) = (modified, 0);
-        (changed.elapsed().ok()? > SETTLES_AFTER).then_some(Self {
+        (changed.elapsed().ok()? > TIMESTAMP_MARGIN).then_some(Self {
             length: metadata.len(),
             modified,
             changed,

@@ -1,7 +1,7 @@
 //! Decodes one YAML document into the type that its `apiVersion` and `kind` select.
 
 use super::decode::{Decode, Label};
-use super::yaml::Tree;
+use super::yaml::ParsedTree;
 use super::{
     AgentDoc, Choice, Code, IdentityDoc, Node, Quantity, Report, Span, TestDoc, ToolDoc,
     UpstreamDoc, Value,
@@ -43,7 +43,7 @@ impl Document {
         self.root.get("name")?.text()
     }
 
-    pub(super) fn read(Tree { root, complete }: Tree, report: &mut Report) -> Self {
+    pub(super) fn read(ParsedTree { root, complete }: ParsedTree, report: &mut Report) -> Self {
         let before = report.diagnostics.len();
         let body = if complete { body(&root, report) } else { None };
         let is_sound = body.is_some() && report.diagnostics.len() == before;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{Context, Digest, SHA256, digest};
 
-use super::yaml::{self, Tree};
+use super::yaml::{self, ParsedTree};
 use super::{Body, Code, Diagnostic, Document, Node, Report, Source, Span, Value};
 
 #[derive(Debug)]
@@ -25,9 +25,9 @@ impl File {
             Err(error) => {
                 let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
                 let fix = "save it as UTF-8, not as UTF-16, GBK or a Windows code page";
-                let problem =
+                let diagnostic =
                     Diagnostic::new(Code::NotUtf8, &path, line, "this file is not UTF-8", fix);
-                return Self { digest: digest(&SHA256, bytes), ..Self::refused(problem) };
+                return Self { digest: digest(&SHA256, bytes), ..Self::refused(diagnostic) };
             }
         };
         let source = Source { path, text };
@@ -39,6 +39,7 @@ impl File {
     }
 
     /// Returns a copy that contains only `document`, with its `enabled` key removed.
+    #[cfg(feature = "cli")]
     pub(crate) fn only_enabled(&self, document: &Document) -> Self {
         let entries = document.root.entries().iter().filter(|entry| &*entry.name != "enabled");
         let root = Node { value: Value::Map(entries.cloned().collect()), span: document.root.span };
@@ -68,20 +69,20 @@ impl File {
     fn with_roots(&self, roots: Vec<Node>) -> Self {
         let source = Source { path: self.source.path.clone(), text: self.source.text.clone() };
         let mut report = Report::new(&source);
-        let read = |root| Document::read(Tree { root, complete: true }, &mut report);
+        let read = |root| Document::read(ParsedTree { root, complete: true }, &mut report);
         let documents = roots.into_iter().map(read).collect();
         Self { diagnostics: report.diagnostics, source, documents, digest: self.digest }
     }
 
     /// Makes a placeholder for a file or folder that could not be read, and so might declare
     /// anything.
-    pub(super) fn refused(problem: Diagnostic) -> Self {
+    pub(super) fn refused(diagnostic: Diagnostic) -> Self {
         let root = Node { value: Value::Null, span: Span::default() };
         Self {
-            source: Source { path: problem.file().to_owned(), text: String::new() },
+            source: Source { path: diagnostic.file().to_owned(), text: String::new() },
             documents: vec![Document { body: Body::Unreadable, root, is_sound: false }],
-            digest: digest(&SHA256, problem.message().as_bytes()),
-            diagnostics: vec![problem],
+            digest: digest(&SHA256, diagnostic.message().as_bytes()),
+            diagnostics: vec![diagnostic],
         }
     }
 

@@ -13,6 +13,7 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FOLDER_DEPTH: usize = 32;
 
 #[derive(Clone, Debug)]
+#[cfg_attr(not(any(feature = "cli", test)), expect(dead_code, reason = "built by commands"))]
 pub(crate) enum Folder {
     Disk(PathBuf),
     Memory(Vec<(PathBuf, String)>),
@@ -48,30 +49,31 @@ struct KnownFile {
     modified: Option<SystemTime>,
 }
 
-type Known = HashMap<PathBuf, KnownFile>;
+type KnownFiles = HashMap<PathBuf, KnownFile>;
 
 /// Caches the files of its last scan. It is cheap to clone.
 #[derive(Clone, Default)]
 pub(crate) struct Scanner {
-    known: Arc<Known>,
+    known: Arc<KnownFiles>,
 }
 
 impl Scanner {
     /// A file whose canonical path is in `open` is still being written, so its old content is used.
     pub(crate) fn scan(&mut self, folder: &Folder, open: &HashSet<PathBuf>) -> Scan {
         let (scan, known, seen) = Default::default();
-        let mut walk = Walk { before: &self.known, open, scan, known, seen, ancestors: Vec::new() };
+        let mut folder_scan =
+            FolderScan { before: &self.known, open, scan, known, seen, ancestors: Vec::new() };
         match folder {
-            Folder::Disk(root) => walk.root(root),
-            Folder::Parsed(files) => walk.scan.files.clone_from(files),
+            Folder::Disk(root) => folder_scan.root(root),
+            Folder::Parsed(files) => folder_scan.scan.files.clone_from(files),
             Folder::Memory(files) => {
                 for (path, text) in files.iter().filter(|(path, _)| is_manifest(path)) {
-                    let file = walk.parse(path, text.as_bytes());
-                    walk.keep(path, KnownFile { file, stamp: None, modified: None });
+                    let file = folder_scan.parse(path, text.as_bytes());
+                    folder_scan.keep(path, KnownFile { file, stamp: None, modified: None });
                 }
             }
         }
-        let Walk { scan, known, .. } = walk;
+        let FolderScan { scan, known, .. } = folder_scan;
         self.known = Arc::new(known);
         scan
     }
@@ -82,19 +84,19 @@ impl Scanner {
     }
 }
 
-struct Walk<'a> {
-    before: &'a Known,
+struct FolderScan<'a> {
+    before: &'a KnownFiles,
     open: &'a HashSet<PathBuf>,
     scan: Scan,
-    known: Known,
+    known: KnownFiles,
     /// The canonical paths visited so far, so that a target of several symlinks is loaded once.
     seen: HashSet<PathBuf>,
     ancestors: Vec<PathBuf>,
 }
 
-impl Walk<'_> {
+impl FolderScan<'_> {
     fn root(&mut self, root: &Path) {
-        let problem = match root.canonicalize() {
+        let diagnostic = match root.canonicalize() {
             Ok(canonical) if canonical.is_dir() => {
                 self.watch_link(root);
                 return self.directory(root, canonical);
@@ -103,7 +105,7 @@ impl Walk<'_> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => "does not exist",
             Err(error) => return self.refuse(unreadable(root, &error)),
         };
-        let message = format!("`{}` {problem}", root.display());
+        let message = format!("`{}` {diagnostic}", root.display());
         let fix = "name the manifest folder with `-m DIR` or TOOLGATE_MANIFESTS";
         self.scan.diagnostics.push(Diagnostic::new(Code::NoManifests, root, 1, message, fix));
     }
@@ -225,8 +227,8 @@ impl Walk<'_> {
         self.known.insert(path.to_owned(), known);
     }
 
-    fn refuse(&mut self, problem: Diagnostic) {
-        self.scan.files.push(Arc::new(File::refused(problem)));
+    fn refuse(&mut self, diagnostic: Diagnostic) {
+        self.scan.files.push(Arc::new(File::refused(diagnostic)));
     }
 }
 

@@ -13,7 +13,7 @@ mod document;
 mod file;
 mod folder;
 mod identity;
-mod keywords;
+pub(crate) mod keywords;
 mod node;
 #[cfg(feature = "cli")]
 mod schema;
@@ -34,8 +34,6 @@ pub(crate) use document::{Body, Document, Kind};
 pub(crate) use file::File;
 pub(crate) use folder::{Folder, Scan, Scanner};
 pub(crate) use identity::{AgentDoc, ClaimsDoc, IdentityDoc, IssuerDoc, ProfileDoc};
-#[cfg(feature = "cli")]
-pub(crate) use keywords::{Keyword, may_be_credential, suggested_mask};
 pub(crate) use keywords::{
     among, is_credential_field, is_credential_header, is_credential_variable, looks_like_identity,
     looks_personal, words,
@@ -47,7 +45,7 @@ pub(crate) use schema::schema_of;
 pub(crate) use setting::{Bytes, Choice, Quantity, Rate, RateLimitDoc, Setting};
 pub(crate) use test::TestDoc;
 #[cfg(feature = "cli")]
-pub(crate) use test::{AnswerDoc, CallerDoc, CaseDoc, ExpectDoc};
+pub(crate) use test::{CallerDoc, CaseDoc, ExpectDoc, ResponseDoc};
 pub(crate) use tool::{
     ConditionDoc, ErrorsDoc, MethodDoc, ProjectionDoc, ResultDoc, TargetDoc, ToolDoc,
 };

@@ -36,7 +36,7 @@ impl Snippet {
         let around = line_around(source, at, SEARCHED);
         let within = |byte: u32| (byte as usize).clamp(around.start, around.end) - around.start;
         let secret = secret.map(|secret| within(secret.start)..within(secret.end));
-        let line = conceal(&source[around.clone()], secret);
+        let line = redact(&source[around.clone()], secret);
         let shown = line_around(&line, at - around.start, SHOWN);
         let text = line[shown.clone()].to_owned();
         let start = text.floor_char_boundary(at - around.start - shown.start);
@@ -55,7 +55,7 @@ pub(super) fn line_around(text: &str, at: usize, reach: usize) -> Range<usize> {
 }
 
 /// Replaces each byte of a credential with a star, so that positions stay valid.
-fn conceal(line: &str, secret: Option<Range<usize>>) -> String {
+fn redact(line: &str, secret: Option<Range<usize>>) -> String {
     let mut shown = line.to_owned();
     let mut star = |hidden| {
         for literal in outside_references(line, hidden) {

@@ -10,8 +10,6 @@ use super::decode::{Decode, Label};
 use super::{List, Map, Node, Quantity, Report};
 use crate::error::ErrorCode;
 use crate::json::Json;
-#[cfg(feature = "cli")]
-use crate::profile::Profile;
 use crate::profile::ProfileValue;
 use crate::suggest::one_of;
 
@@ -39,7 +37,7 @@ mapping! {
         /// What the model sends. Default: {}.
         optional "arguments" arguments: Node,
         /// What the upstream answers.
-        optional "upstream" upstream: AnswerDoc,
+        optional "upstream" upstream: ResponseDoc,
         /// It states what is `sent`, the `result` or the `error`.
         required "expect" expect: ExpectDoc,
     }
@@ -59,34 +57,21 @@ mapping! {
         /// Held beside those of the roles.
         optional "dataScopes" data_scopes: List<String>,
         /// The values of ${profile.NAME}: each a single value, or a list.
-        optional "profile" profile: Map<ProfileValueDoc>,
+        optional "profile" profile: Map<ProfileValue>,
         /// The name of the Agent that acts for the user.
         optional "agent" agent: String,
     }
 }
 
-impl CallerDoc {
-    #[cfg(feature = "cli")]
-    pub(crate) fn profile(&self) -> Profile {
-        let set = self.profile.iter().filter_map(|(name, value)| Some((name, value.get()?)));
-        Profile::of(set.map(|(name, value)| (name.clone(), value.0.clone())))
-    }
-}
-
 /// Accepts any value that a claim could have, so that a case can test that a bad one is refused.
-#[derive(Debug)]
-pub(crate) struct ProfileValueDoc(
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))] ProfileValue,
-);
-
-impl Decode for ProfileValueDoc {
+impl Decode for ProfileValue {
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
         let value = match node.to_json() {
             // Keep a number as text, so that `+8613800000001` keeps its sign.
             Json::Null | Json::Number(_) => String::decode(node, label, report)?.into(),
             other => other,
         };
-        Some(Self(ProfileValue::new(value)))
+        Some(Self::new(value))
     }
 
     fn schema() -> Schema {
@@ -96,7 +81,7 @@ impl Decode for ProfileValueDoc {
 
 mapping! {
     /// An upstream's answer.
-    AnswerDoc {
+    ResponseDoc {
         /// The value that it answers with.
         optional "result" result: Node,
         /// The text that it answers with: one text block, or a REST body as it is.

@@ -13,33 +13,33 @@ const MAX_REPEATED: usize = 100_000;
 /// A long scalar counts as one value for every so many bytes.
 const BYTES_PER_VALUE: usize = 32;
 
-pub(super) struct Tree {
+pub(super) struct ParsedTree {
     pub(super) root: Node,
     /// This is false after a syntax error. `root` then has only the top-level keys read before it.
     pub(super) complete: bool,
 }
 
 /// Parses every non-empty document. After a broken one, parsing resumes at the next.
-pub(super) fn parse(report: &mut Report) -> Vec<Tree> {
+pub(super) fn parse(report: &mut Report) -> Vec<ParsedTree> {
     let source = report.source;
     let mut parser = Parser::new_from_str(&source.text);
     let allowance = MAX_REPEATED + source.text.len() / BYTES_PER_VALUE;
     let mut builder =
-        Builder { report, open: Vec::new(), root: None, anchors: HashMap::new(), allowance };
+        TreeBuilder { report, open: Vec::new(), root: None, anchors: HashMap::new(), allowance };
     let mut trees = Vec::new();
     while let Some(next) = parser.next_event() {
         let step = match next {
             Ok((event, span)) => builder.accept(event, span_of(&span.start, &span.end)),
             Err(error) => {
                 syntax::explain(&error, span_of(error.marker(), error.marker()), builder.report);
-                Err(Abandoned)
+                Err(AbortError)
             }
         };
         match step {
             Ok(None | Some(Node { value: Value::Null, .. })) => {}
-            Ok(Some(root)) => trees.push(Tree { root, complete: true }),
-            Err(Abandoned) => {
-                trees.push(Tree { root: builder.salvage(), complete: false });
+            Ok(Some(root)) => trees.push(ParsedTree { root, complete: true }),
+            Err(AbortError) => {
+                trees.push(ParsedTree { root: builder.partial_root(), complete: false });
                 if !matches!(parser.proceed_next_document(), Ok(true)) {
                     break;
                 }
@@ -72,71 +72,71 @@ fn span_of(start: &Marker, end: &Marker) -> Span {
 }
 
 /// The document cannot be read any further. The reason has been reported.
-struct Abandoned;
+struct AbortError;
 
 /// The size that a value would have if every alias in it were expanded.
 #[derive(Clone, Copy)]
-struct Extent {
+struct ExpandedSize {
     values: usize,
     depth: usize,
 }
 
 /// A list or map that is still being parsed. A map's keys and values alternate in `children`.
-struct Open {
+struct OpenNode {
     is_map: bool,
     children: Vec<Node>,
     span: Span,
     anchor: usize,
-    extent: Extent,
+    size: ExpandedSize,
 }
 
-struct Builder<'r, 'a> {
+struct TreeBuilder<'r, 'a> {
     report: &'r mut Report<'a>,
-    open: Vec<Open>,
+    open: Vec<OpenNode>,
     /// The root is kept here until the document ends, because an error may still follow it.
     root: Option<Node>,
-    anchors: HashMap<usize, (Node, Extent)>,
+    anchors: HashMap<usize, (Node, ExpandedSize)>,
     allowance: usize,
 }
 
-impl Builder<'_, '_> {
+impl TreeBuilder<'_, '_> {
     /// Handles one parser event, and returns the root when its document ends.
-    fn accept(&mut self, event: Event, span: Span) -> Result<Option<Node>, Abandoned> {
+    fn accept(&mut self, event: Event, span: Span) -> Result<Option<Node>, AbortError> {
         if let Some(tag) = event.tag().filter(|tag| tag.is_custom()) {
             let message = format!("the tag `{}` means nothing in a manifest", tag.original());
             let fix = "quote a text that begins with `!`; for a variable write `${NAME}`";
             return Err(self.refuse(Code::YamlSyntax, span, message, fix));
         }
-        let (node, extent, anchor) = match event {
+        let (node, size, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let extent = Extent { values: 1 + value.len() / BYTES_PER_VALUE, depth: 0 };
+                let size = ExpandedSize { values: 1 + value.len() / BYTES_PER_VALUE, depth: 0 };
                 let value = self.scalar(&value, style, tag.as_deref());
-                (Node { value, span }, extent, anchor_id)
+                (Node { value, span }, size, anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
-                let (node, extent) = self.alias(anchor_id, span)?;
-                (node, extent, 0)
+                let (node, size) = self.alias(anchor_id, span)?;
+                (node, size, 0)
             }
             Event::SequenceStart { anchor_id, .. } => return self.begin(false, anchor_id, span),
             Event::MappingStart { anchor_id, .. } => return self.begin(true, anchor_id, span),
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Open { is_map, children, span, anchor, extent } =
-                    self.open.pop().ok_or(Abandoned)?;
+                let OpenNode { is_map, children, span, anchor, size } =
+                    self.open.pop().ok_or(AbortError)?;
                 let value = if is_map { self.map(&children) } else { Value::List(children.into()) };
-                (Node { value, span }, extent, anchor)
+                (Node { value, span }, size, anchor)
             }
             Event::DocumentEnd { .. } => return Ok(self.root.take()),
             _ => return Ok(None),
         };
         if anchor != 0 {
-            self.anchors.insert(anchor, (node.clone(), extent));
+            self.anchors.insert(anchor, (node.clone(), size));
         }
         let Some(parent) = self.open.last_mut() else {
             self.root = Some(node);
             return Ok(None);
         };
-        parent.extent.values += extent.values;
-        parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
+        parent.size.values += size.values;
+        parent.size.depth = parent.size.depth.max(size.depth + 1);
         parent.children.push(node);
         Ok(None)
     }
@@ -158,14 +158,14 @@ impl Builder<'_, '_> {
         is_map: bool,
         anchor: usize,
         span: Span,
-    ) -> Result<Option<Node>, Abandoned> {
+    ) -> Result<Option<Node>, AbortError> {
         self.check_depth(1, span)?;
-        let extent = Extent { values: 1, depth: 1 };
-        self.open.push(Open { is_map, children: Vec::new(), span, anchor, extent });
+        let size = ExpandedSize { values: 1, depth: 1 };
+        self.open.push(OpenNode { is_map, children: Vec::new(), span, anchor, size });
         Ok(None)
     }
 
-    fn check_depth(&mut self, more: usize, span: Span) -> Result<(), Abandoned> {
+    fn check_depth(&mut self, more: usize, span: Span) -> Result<(), AbortError> {
         if self.open.len() + more <= MAX_DEPTH {
             return Ok(());
         }
@@ -174,20 +174,20 @@ impl Builder<'_, '_> {
         Err(self.refuse(Code::TooDeep, span, message, fix))
     }
 
-    fn alias(&mut self, anchor: usize, span: Span) -> Result<(Node, Extent), Abandoned> {
-        let Some((node, extent)) = self.anchors.get(&anchor).cloned() else {
+    fn alias(&mut self, anchor: usize, span: Span) -> Result<(Node, ExpandedSize), AbortError> {
+        let Some((node, size)) = self.anchors.get(&anchor).cloned() else {
             let message = "this alias stands inside the value that it names";
             let fix = "a value cannot contain itself";
             return Err(self.refuse(Code::AliasLimit, span, message, fix));
         };
-        self.check_depth(extent.depth, span)?;
-        let Some(left) = self.allowance.checked_sub(extent.values) else {
+        self.check_depth(size.depth, span)?;
+        let Some(left) = self.allowance.checked_sub(size.values) else {
             let message = format!("this file's aliases repeat more than {MAX_REPEATED} values");
             let fix = "use fewer aliases within aliases";
             return Err(self.refuse(Code::AliasLimit, span, message, fix));
         };
         self.allowance = left;
-        Ok((node, extent))
+        Ok((node, size))
     }
 
     /// Pairs keys with values, and applies `<<` merges. An explicit key wins, then the first merge.
@@ -248,13 +248,13 @@ impl Builder<'_, '_> {
         span: Span,
         message: impl Into<String>,
         fix: &str,
-    ) -> Abandoned {
+    ) -> AbortError {
         self.report.add(code, span, message, fix);
-        Abandoned
+        AbortError
     }
 
     /// Returns the part of a broken document that was parsed, which usually has its kind and name.
-    fn salvage(&mut self) -> Node {
+    fn partial_root(&mut self) -> Node {
         match std::mem::take(&mut self.open).first() {
             Some(root) if root.is_map => Node { value: self.map(&root.children), span: root.span },
             _ => self.root.take().unwrap_or(Node { value: Value::Null, span: Span::default() }),

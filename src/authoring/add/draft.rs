@@ -1,7 +1,7 @@
 //! Writes the text of a Tool manifest for one of an MCP upstream's tools.
 
 use super::parameters::Drafted;
-use super::projection::{self, Projection};
+use super::projection::{self, DraftedPaths};
 use super::sample::Sample;
 use crate::authoring::paths::{Paths, Way};
 use crate::authoring::yaml::{Yaml, literal};
@@ -19,7 +19,7 @@ pub(super) fn draft(
     upstream: &str,
     tool: &LockedTool,
     sample: Option<&Sample>,
-) -> (Yaml, Projection) {
+) -> (Yaml, DraftedPaths) {
     let mut yaml = Yaml::document(Kind::Tool, HEADING);
     yaml.entry("name", name).entry("enabled", false);
     if let Some(title) = tool.title.as_deref().filter(|title| !title.trim().is_empty()) {
@@ -43,7 +43,7 @@ pub(super) fn draft(
     let projection = match sample {
         Some(Sample::Prose) => {
             yaml.entry("projection", "text").note("the sample was prose, which passes whole");
-            Projection::Text
+            DraftedPaths::Text
         }
         Some(Sample::Unreadable) => {
             yaml.comment("The sample holds data that is not JSON, so its fields cannot be listed.");

@@ -7,7 +7,7 @@ use crate::authoring::yaml_file::WriteError;
 use crate::manifest::LoadError;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum AddError {
     #[error("the upstream `{upstream}` has no tool `{tool}`; {fix}")]
     NoSuchTool { upstream: String, tool: String, fix: String },
     #[error("the tool `{name}` is already declared in `{}`; choose another name with `--name`", .file.display())]

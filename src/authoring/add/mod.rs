@@ -18,8 +18,8 @@ use super::yaml_file;
 use crate::catalog::{Folder, Lock, LockedTool};
 use crate::manifest::{File, Kind};
 use crate::suggest::did_you_mean;
-pub(crate) use error::Refusal;
-pub(crate) use projection::Projection;
+pub(crate) use error::AddError;
+pub(crate) use projection::DraftedPaths;
 pub(crate) use sample::{Sample, SampleCall, needs_sample};
 
 /// Returns `wanted`, or `UPSTREAM.TOOL` by default. Fails if a manifest already uses that name.
@@ -27,11 +27,11 @@ pub(crate) fn free_name(
     upstream: &McpUpstream,
     tool: &str,
     wanted: Option<&str>,
-) -> Result<String, Refusal> {
+) -> Result<String, AddError> {
     let name =
         wanted.map_or_else(|| safe_name(&format!("{}.{tool}", upstream.name)), str::to_owned);
     match Declarations::of(upstream.folder).conflict(Kind::Tool, &name) {
-        Some((other, file)) => Err(Refusal::Declared { name: other.into(), file: file.into() }),
+        Some((other, file)) => Err(AddError::Declared { name: other.into(), file: file.into() }),
         None => Ok(name),
     }
 }
@@ -40,12 +40,12 @@ pub(crate) fn find_tool<'a>(
     upstream: &McpUpstream,
     lock: &'a Lock,
     name: &str,
-) -> Result<&'a LockedTool, Refusal> {
+) -> Result<&'a LockedTool, AddError> {
     lock.tool(name).ok_or_else(|| {
         let fix = did_you_mean(name, lock.names_near(name)).unwrap_or_else(|| {
             format!("`toolgate sync {}` lists those that it has now", upstream.name)
         });
-        Refusal::NoSuchTool {
+        AddError::NoSuchTool {
             upstream: upstream.name.into(),
             tool: name.into(),
             fix: one_line(&fix),
@@ -60,10 +60,11 @@ pub(crate) fn write(
     name: &str,
     tool: &LockedTool,
     sample: Option<&Sample>,
-) -> Result<(PathBuf, Projection), Refusal> {
+) -> Result<(PathBuf, DraftedPaths), AddError> {
     let (yaml, projection) = draft::draft(name, upstream.name, tool, sample);
     let drafted = File::parse(format!("the draft of {name}").into(), yaml.as_str().as_bytes());
-    load_offline(Folder::Parsed([upstream.alone(), vec![Arc::new(drafted)]].concat())).checked()?;
+    load_offline(Folder::Parsed([upstream.own_manifests(), vec![Arc::new(drafted)]].concat()))
+        .checked()?;
     let directory = upstream.lock_file.path.parent().unwrap_or(root);
     Ok((yaml_file::create(root, directory, name, &yaml)?, projection))
 }

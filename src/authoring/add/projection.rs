@@ -2,7 +2,7 @@
 
 use crate::authoring::paths::{End, Paths, ResultPath, Step, Way};
 use crate::authoring::yaml::Yaml;
-use crate::manifest::suggested_mask;
+use crate::manifest::keywords::suggested_mask;
 use crate::projection::Field;
 
 /// Nobody would review a longer list.
@@ -11,7 +11,7 @@ const MAX_PATHS: usize = 1000;
 const PLACEHOLDER: &str = "REPLACE_ME";
 
 /// Describes the `projection` that was drafted, for the command's closing message.
-pub(crate) enum Projection {
+pub(crate) enum DraftedPaths {
     Text,
     Placeholder,
     Paths { passing: usize, commented_out: usize },
@@ -23,7 +23,7 @@ pub(super) fn is_field(path: &ResultPath) -> bool {
         || path.end == End::Untyped && !path.way.steps.is_empty()
 }
 
-pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> Projection {
+pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> DraftedPaths {
     all.retain(|path| is_field(path) || matches!(path.end, End::Unlisted | End::Unresolved));
     let is_cut = is_cut || all.len() > MAX_PATHS;
     all.truncate(MAX_PATHS);
@@ -50,13 +50,13 @@ pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> Projec
             yaml.comment("The result has more fields, or deeper ones, than are listed here.");
         }
     });
-    Projection::Paths { passing, commented_out: entries.len() - passing }
+    DraftedPaths::Paths { passing, commented_out: entries.len() - passing }
 }
 
-pub(super) fn placeholder(yaml: &mut Yaml, under: &Way) -> Projection {
+pub(super) fn placeholder(yaml: &mut Yaml, under: &Way) -> DraftedPaths {
     let field = under.then(Step::Member(PLACEHOLDER)).field();
     yaml.block("projection", |yaml| _ = yaml.field(&field));
-    Projection::Placeholder
+    DraftedPaths::Placeholder
 }
 
 /// Returns the projection entry for a path, and the reason to review it first if there is one.

@@ -4,11 +4,11 @@
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 
-use super::error::Refusal;
+use super::error::AddError;
 use super::maps::{collect_texts, is_map};
 use super::projection::is_field;
 use crate::authoring::paths::Paths;
-use crate::authoring::upstream::{McpUpstream, Obstacle};
+use crate::authoring::upstream::{McpUpstream, UpstreamError};
 use crate::catalog::{LockedTool, McpTarget};
 use crate::engine::Engine;
 use crate::json::Json;
@@ -23,17 +23,17 @@ pub(crate) enum Sample {
     Prose,
     /// The result is structured but not JSON, so `projection: text` would expose every field.
     Unreadable,
-    Data(Data),
+    Data(SampleData),
 }
 
-pub(crate) struct Data {
+pub(crate) struct SampleData {
     value: Json,
     arguments: Json,
     /// The upstream sent the value as several text blocks of JSON.
     pub(super) is_in_blocks: bool,
 }
 
-impl Data {
+impl SampleData {
     pub(super) fn paths(&self) -> Paths<'_> {
         let mut texts = HashSet::new();
         collect_texts(&self.value, &mut texts);
@@ -68,9 +68,9 @@ impl<'a> SampleCall<'a> {
         tool: &LockedTool,
         given: &[(String, Json)],
         may_write: bool,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, AddError> {
         if !may_write && tool.read_only_hint() != Some(true) {
-            return Err(Refusal::MayWrite(tool.name.clone()));
+            return Err(AddError::MayWrite(tool.name.clone()));
         }
         let (mut arguments, mut missing) = (given.to_vec(), Vec::new());
         let required = tool.input().required();
@@ -86,7 +86,7 @@ impl<'a> SampleCall<'a> {
             }
         }
         if !missing.is_empty() {
-            return Err(Refusal::NeedsArguments(missing));
+            return Err(AddError::NeedsArguments(missing));
         }
         let mirrored = Some(tool.mirrored());
         let target = McpTarget { tool: tool.name.clone(), arguments: Vec::new(), mirrored };
@@ -94,33 +94,37 @@ impl<'a> SampleCall<'a> {
     }
 
     /// Calls the tool once. It never retries, because the tool may change data.
-    pub(crate) async fn make(self, engine: &Engine) -> Result<Sample, Obstacle> {
+    pub(crate) async fn make(self, engine: &Engine) -> Result<Sample, UpstreamError> {
         let Self { upstream, target, arguments } = self;
         let request = Request::Mcp { target: &target, arguments: arguments.clone() };
         let sent = &AtomicBool::new(false);
-        let dispatch = SendOptions { read_only: false, traceparent: None, sent };
-        let visit = engine.with_own_connection(
+        let options = SendOptions { read_only: false, traceparent: None, sent };
+        let sampling = engine.with_own_connection(
             upstream.name,
             upstream.caller,
             async |pool, lease, access| {
-                let reply = pool.send(lease, access, &request, &dispatch).await?;
+                let reply = pool.send(lease, access, &request, &options).await?;
                 read(reply.answer(), arguments, source(upstream))
             },
         );
-        upstream.reach(engine, visit).await
+        upstream.run_checked(engine, sampling).await
     }
 }
 
-fn read(answer: ResponseBody<'_>, arguments: Json, source: Source) -> Result<Sample, AttemptError> {
-    let (value, is_in_blocks) = match source_value(answer, source) {
+fn read(
+    response: ResponseBody<'_>,
+    arguments: Json,
+    source: Source,
+) -> Result<Sample, AttemptError> {
+    let (value, is_in_blocks) = match source_value(response, source) {
         Ok(value) => (value, false),
         Err(ResultError::Failed { text }) => {
             return Err(AttemptError::failed("the result reports an error", text));
         }
-        Err(rejection) => match (source_value(answer, Source::Blocks), rejection) {
+        Err(error) => match (source_value(response, Source::Blocks), error) {
             (Ok(blocks), _) if blocks.items().len() > 1 => (blocks, true),
             (_, ResultError::Mismatch(error)) => {
-                return as_text(answer).ok_or_else(|| error.into());
+                return as_text(response).ok_or_else(|| error.into());
             }
             _ => return Ok(Sample::Unreadable),
         },
@@ -129,16 +133,16 @@ fn read(answer: ResponseBody<'_>, arguments: Json, source: Source) -> Result<Sam
     if is_wrapped_text || !value.is_container() {
         let text = value.get("result").unwrap_or(&value).as_str().unwrap_or_default();
         let is_data = holds_data(text.as_bytes())
-            || !is_wrapped_text && matches!(as_text(answer), Some(Sample::Unreadable));
+            || !is_wrapped_text && matches!(as_text(response), Some(Sample::Unreadable));
         return Ok(if is_data { Sample::Unreadable } else { Sample::Prose });
     }
-    Ok(Sample::Data(Data { value, arguments, is_in_blocks }))
+    Ok(Sample::Data(SampleData { value, arguments, is_in_blocks }))
 }
 
 /// Classifies the text that `projection: text` would return, if the response has any.
-fn as_text(answer: ResponseBody<'_>) -> Option<Sample> {
+fn as_text(response: ResponseBody<'_>) -> Option<Sample> {
     let rules = ResultRules { max_bytes: usize::MAX, ..Default::default() };
-    let result = Projector::compile(Selection::Text, rules).ok()?.project(answer).ok()?;
+    let result = Projector::compile(Selection::Text, rules).ok()?.project(response).ok()?;
     let result = Json::parse(result.as_str().as_bytes(), 1).ok()?;
     let is_data = holds_data(result.get("text")?.as_str()?.as_bytes());
     Some(if is_data { Sample::Unreadable } else { Sample::Prose })

@@ -3,22 +3,23 @@
 
 use std::path::Path;
 
-use super::plan::{Draft, Plan, SourceError, UpstreamDraft, parse_json};
-use super::references::References;
+use super::plan::{Draft, ImportError, Plan, UpstreamDraft, parse_json};
+use super::references::Translator;
 use crate::authoring::credentials::looks_secret;
 use crate::authoring::input::read_text;
 use crate::authoring::names::{MAX_UPSTREAM_NAME, Names, ascii_words, safe_name};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::catalog::matches_pattern;
 use crate::json::Json;
-use crate::manifest::{Kind, may_be_credential};
+use crate::manifest::Kind;
+use crate::manifest::keywords::may_be_credential;
 
 /// Each client keeps its map of servers under one of these key paths.
-const PLACES: [&[&str]; 4] =
+const SERVER_KEYS: [&[&str]; 4] =
     [&["mcpServers"], &["servers"], &["mcp", "servers"], &["context_servers"]];
 
 #[derive(Debug, thiserror::Error)]
-enum Unusable {
+enum ServerError {
     #[error("it has neither a `command` nor a `url`")]
     NoAddress,
     #[error("its URL is not http or https, which are all that toolgate speaks")]
@@ -28,17 +29,20 @@ enum Unusable {
 }
 
 /// If `only` is not empty, a server is imported only if its name matches one of those patterns.
-pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, SourceError> {
+pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, ImportError> {
     let root = parse_json(&read_text(file)?)?;
-    let servers: Vec<_> =
-        PLACES.iter().filter_map(|place| root.at(place)).flat_map(Json::members).collect();
+    let servers: Vec<_> = SERVER_KEYS
+        .iter()
+        .filter_map(|location| root.at(location))
+        .flat_map(Json::members)
+        .collect();
     if servers.is_empty() {
-        return Err(SourceError::NoServers);
+        return Err(ImportError::NoServers);
     }
-    if let Some(idle) =
+    if let Some(unmatched) =
         only.iter().find(|pattern| !servers.iter().any(|(name, _)| matches_pattern(pattern, name)))
     {
-        return Err(SourceError::NoMatch(idle.clone()));
+        return Err(ImportError::NoMatch(unmatched.clone()));
     }
     let (mut plan, mut upstreams, mut variables) =
         (Plan::default(), Names::default(), Names::default());
@@ -46,7 +50,7 @@ pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, SourceError> {
         let wanted = if ascii_words(label).is_empty() { "server".into() } else { safe_name(label) };
         let name = upstreams.claim(&wanted, MAX_UPSTREAM_NAME);
         if only.is_empty() || only.iter().any(|pattern| matches_pattern(pattern, label)) {
-            match draft(label, &name, server, References::new(&name, label, &mut variables)) {
+            match draft(label, &name, server, Translator::new(&name, label, &mut variables)) {
                 Ok(upstream) => plan.upstreams.push(upstream),
                 Err(why) => plan.skip(label, why),
             }
@@ -59,8 +63,8 @@ fn draft(
     label: &str,
     name: &str,
     server: &Json,
-    mut references: References,
-) -> Result<UpstreamDraft, Unusable> {
+    mut references: Translator,
+) -> Result<UpstreamDraft, ServerError> {
     let mut yaml = Yaml::document(
         Kind::Upstream,
         "An MCP server. None of its tools is offered until a Tool manifest declares it.",
@@ -97,12 +101,12 @@ fn remote(
     url: &str,
     transport: Option<&str>,
     server: &Json,
-    references: &mut References,
+    references: &mut Translator,
     yaml: &mut Yaml,
-) -> Result<(), Unusable> {
+) -> Result<(), ServerError> {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     if !(url.starts_with("${") || ["http", "https"].contains(&&*scheme.to_ascii_lowercase())) {
-        return Err(Unusable::Scheme);
+        return Err(ServerError::Scheme);
     }
     let mut headers = map(server, "headers", references)?;
     headers.retain(|(_, value)| !value.to_text().trim().is_empty());
@@ -124,11 +128,11 @@ fn remote(
     Ok(())
 }
 
-fn child(server: &Json, references: &mut References, yaml: &mut Yaml) -> Result<(), Unusable> {
+fn child(server: &Json, references: &mut Translator, yaml: &mut Yaml) -> Result<(), ServerError> {
     let args = match server.get("args") {
         None | Some(Json::Null) => &[][..],
         Some(Json::List(args)) => args,
-        Some(_) => return Err(Unusable::Shape("args", "a list")),
+        Some(_) => return Err(ServerError::Shape("args", "a list")),
     };
     let mut words: Vec<String> = match server.get("command") {
         Some(Json::List(words)) => words.iter().map(|word| word.to_text().into()).collect(),
@@ -138,7 +142,7 @@ fn child(server: &Json, references: &mut References, yaml: &mut Yaml) -> Result<
             if !line.split(' ').next().is_some_and(|word| word.contains(['/', '\\'])) =>
         {
             if line.contains(['"', '\'']) {
-                return Err(Unusable::Shape(
+                return Err(ServerError::Shape(
                     "command",
                     "a program alone: move what is quoted to `args`",
                 ));
@@ -149,7 +153,7 @@ fn child(server: &Json, references: &mut References, yaml: &mut Yaml) -> Result<
         _ => Vec::new(),
     };
     if words.is_empty() {
-        return Err(Unusable::NoAddress);
+        return Err(ServerError::NoAddress);
     }
     words.extend(args.iter().map(|word| word.to_text().into()));
     let before = [""].into_iter().chain(words.iter().map(String::as_str));
@@ -167,8 +171,8 @@ fn child(server: &Json, references: &mut References, yaml: &mut Yaml) -> Result<
 
 /// Translates one command-line argument. Whether it is a secret depends on the flag before it, or
 /// on its own label, as in `--key=…`, `KEY=…` and `X-Key: …`.
-fn argument(index: usize, before: &str, word: &str, references: &mut References) -> String {
-    let place = format!("word {} of the command", index + 1);
+fn argument(index: usize, before: &str, word: &str, references: &mut Translator) -> String {
+    let location = format!("word {} of the command", index + 1);
     let is_flag = |word: &str| word.starts_with('-') && !word.contains('=');
     let flag = match before {
         "-k" | "-t" | "-p" if looks_like_password(word) => "key",
@@ -176,10 +180,10 @@ fn argument(index: usize, before: &str, word: &str, references: &mut References)
         _ => "",
     };
     if may_be_credential(flag) {
-        return references.value(flag, word, &place);
+        return references.value(flag, word, &location);
     }
     if word.starts_with("http://") || word.starts_with("https://") {
-        return references.url(word, &place);
+        return references.url(word, &location);
     }
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
@@ -197,10 +201,10 @@ fn argument(index: usize, before: &str, word: &str, references: &mut References)
     match labelled {
         Some((name, rest)) => {
             let (label, value) = word.split_at(word.len() - rest.trim_start().len());
-            let place = format!("what follows `{}` in {place}", label.trim_end());
-            literal(label) + &references.value(name, value, &place)
+            let location = format!("what follows `{}` in {location}", label.trim_end());
+            literal(label) + &references.value(name, value, &location)
         }
-        None => references.value("", word, &place),
+        None => references.value("", word, &location),
     }
 }
 
@@ -214,12 +218,12 @@ fn looks_like_password(word: &str) -> bool {
 fn map(
     server: &Json,
     key: &'static str,
-    references: &mut References,
-) -> Result<Vec<(String, Json)>, Unusable> {
+    references: &mut Translator,
+) -> Result<Vec<(String, Json)>, ServerError> {
     let members = match server.get(key) {
         None | Some(Json::Null) => &[][..],
         Some(Json::Object(members)) => members,
-        Some(_) => return Err(Unusable::Shape(key, "a map")),
+        Some(_) => return Err(ServerError::Shape(key, "a map")),
     };
     let set = members.iter().filter(|(_, value)| *value != Json::Null);
     let translate = |(name, value): &(String, Json)| {

@@ -9,5 +9,5 @@ mod plan;
 mod references;
 mod save;
 
-pub(crate) use plan::{Plan, SourceError};
-pub(crate) use save::Report;
+pub(crate) use plan::{ImportError, Plan};
+pub(crate) use save::ImportSummary;

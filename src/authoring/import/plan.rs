@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::authoring::input::{self, NotJson};
+use crate::authoring::input::{self, JsonError};
 use crate::authoring::yaml::Yaml;
 use crate::json::Json;
 use crate::manifest::Diagnostic;
@@ -14,11 +14,11 @@ pub(super) const UPSTREAM_FILE: &str = "upstream";
 
 /// The file produced no drafts. No message quotes the file, which may contain credentials.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum SourceError {
+pub(crate) enum ImportError {
     #[error("it cannot be read: {0}")]
     Unreadable(#[from] io::Error),
     #[error("it is not valid JSON: {0}")]
-    Json(#[from] NotJson),
+    Json(#[from] JsonError),
     #[error("it is not valid JSON: a `/` begins no whole comment")]
     Comment,
     #[error("it is not valid YAML: line {}: {}", .0.line(), .0.message())]
@@ -34,9 +34,9 @@ pub(crate) enum SourceError {
 }
 
 /// Parses JSON, and allows the comments and trailing commas that editors allow.
-pub(super) fn parse_json(text: &str) -> Result<Json, SourceError> {
+pub(super) fn parse_json(text: &str) -> Result<Json, ImportError> {
     let mut plain = text.to_owned();
-    json_strip_comments::strip(&mut plain).map_err(|_| SourceError::Comment)?;
+    json_strip_comments::strip(&mut plain).map_err(|_| ImportError::Comment)?;
     Ok(input::parse_json(plain.as_bytes(), MAX_DEPTH)?)
 }
 

@@ -5,17 +5,14 @@ use super::plan::Variable;
 use crate::authoring::credentials::{looks_secret, without_credentials};
 use crate::authoring::names::{Names, ascii_words, variable};
 use crate::authoring::yaml::literal;
-use crate::manifest::may_be_credential;
+use crate::manifest::keywords::{among, may_be_credential};
 
 const MAX_VARIABLE: usize = 100;
 /// A variable that starts with one of these words does not say which service it belongs to.
-const GENERIC: [&str; 11] = [
-    "ACCESS", "API", "APP", "AUTH", "BEARER", "CLIENT", "DATABASE", "DB", "PRIVATE", "SECRET",
-    "TOOLGATE",
-];
+const GENERIC: &str = "ACCESS API APP AUTH BEARER CLIENT DATABASE DB PRIVATE SECRET TOOLGATE";
 
 /// Translates one server's values, and collects the variables that its manifest will need.
-pub(super) struct References<'a> {
+pub(super) struct Translator<'a> {
     upstream: &'a str,
     /// The server's name in the client's file.
     server: &'a str,
@@ -24,49 +21,51 @@ pub(super) struct References<'a> {
     pub(super) variables: Vec<Variable>,
 }
 
-enum Piece<'t> {
+enum ValuePart<'t> {
     Text(&'t str),
     /// The text between the braces of `${…}`.
     Placeholder(&'t str),
 }
 
-fn pieces(mut text: &str) -> Vec<Piece<'_>> {
-    let mut pieces = Vec::new();
+fn value_parts(mut text: &str) -> Vec<ValuePart<'_>> {
+    let mut value_parts = Vec::new();
     while let Some((before, inside, after)) = text.split_once("${").and_then(|(before, rest)| {
         rest.split_once('}').map(|(inside, after)| (before, inside, after))
     }) {
-        pieces.extend([Piece::Text(before), Piece::Placeholder(inside)]);
+        value_parts.extend([ValuePart::Text(before), ValuePart::Placeholder(inside)]);
         text = after;
     }
-    pieces.push(Piece::Text(text));
-    pieces
+    value_parts.push(ValuePart::Text(text));
+    value_parts
 }
 
 /// Removes the names of placeholders, which are not secret, but keeps their defaults, which may be.
-fn stated(text: &str) -> String {
-    let stated = |piece| match piece {
-        Piece::Text(text) => text,
-        Piece::Placeholder(inside) => inside.split_once(":-").map_or("", |(_, default)| default),
+fn literal_text(text: &str) -> String {
+    let literal_text = |piece| match piece {
+        ValuePart::Text(text) => text,
+        ValuePart::Placeholder(inside) => {
+            inside.split_once(":-").map_or("", |(_, default)| default)
+        }
     };
-    pieces(text).into_iter().map(stated).collect()
+    value_parts(text).into_iter().map(literal_text).collect()
 }
 
-impl<'a> References<'a> {
+impl<'a> Translator<'a> {
     pub(super) fn new(upstream: &'a str, server: &'a str, names: &'a mut Names) -> Self {
         Self { upstream, server, names, variables: Vec::new() }
     }
 
     /// Returns a reference to a new secret. `place` tells the user where the settings have its
     /// value.
-    pub(super) fn secret(&mut self, name: &str, place: &str) -> String {
+    pub(super) fn secret(&mut self, name: &str, location: &str) -> String {
         // `GITHUB_TOKEN` keeps its familiar name. A generic `API_KEY` gets the upstream as a
         // prefix.
         let is_variable = name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-        let is_distinct = name.split_once('_').is_some_and(|(first, _)| !GENERIC.contains(&first));
+        let is_distinct = name.split_once('_').is_some_and(|(first, _)| !among(GENERIC, first));
         let wanted =
             if is_variable && is_distinct { name.into() } else { variable(self.upstream, name) };
         let name = self.names.claim(&wanted, MAX_VARIABLE);
-        self.need(&name, format!("{place} of the server `{}`", self.server));
+        self.need(&name, format!("{location} of the server `{}`", self.server));
         format!("${{secret:{name}}}")
     }
 
@@ -75,17 +74,14 @@ impl<'a> References<'a> {
     }
 
     /// Translates an environment value, a header or a command-line argument that is called `name`.
-    pub(super) fn value(&mut self, name: &str, text: &str, place: &str) -> String {
-        let own = stated(text);
+    pub(super) fn value(&mut self, name: &str, text: &str, location: &str) -> String {
+        let own = literal_text(text);
         let has_placeholder = own != text;
         if !(looks_secret(name, &own) || has_placeholder && may_be_credential(name)) {
             return self.translated(text, false);
         }
-        let is_scheme = |word: &str| {
-            ["bearer", "basic", "token", "apikey"]
-                .iter()
-                .any(|scheme| word.trim().eq_ignore_ascii_case(scheme))
-        };
+        let is_scheme =
+            |word: &str| among("bearer basic token apikey", &word.trim().to_ascii_lowercase());
         if has_placeholder && (own.trim().is_empty() || is_scheme(&own)) {
             return self.translated(text, true);
         }
@@ -96,20 +92,23 @@ impl<'a> References<'a> {
                 } else {
                     name
                 };
-                format!("{scheme} {}", self.secret(name, &format!("without `{scheme}`, {place}")))
+                format!(
+                    "{scheme} {}",
+                    self.secret(name, &format!("without `{scheme}`, {location}"))
+                )
             }
-            None if name.is_empty() && text.contains("://") => self.secret("url", place),
-            None => self.secret(name, place),
+            None if name.is_empty() && text.contains("://") => self.secret("url", location),
+            None => self.secret(name, location),
         }
     }
 
     /// Translates a URL, and replaces only the credentials in it.
-    pub(super) fn url(&mut self, url: &str, place: &str) -> String {
+    pub(super) fn url(&mut self, url: &str, location: &str) -> String {
         // A manifest cannot contain NUL, so it can mark the secrets while the rest is translated.
         const MARK: &str = "\0";
         let mut secrets = Vec::new();
         let marked = without_credentials(&url.replace(MARK, ""), |name| {
-            secrets.push(self.secret(name, &format!("the `{name}` in {place}")));
+            secrets.push(self.secret(name, &format!("the `{name}` in {location}")));
             MARK.into()
         });
         let secrets = secrets.into_iter().chain([String::new()]);
@@ -123,10 +122,10 @@ impl<'a> References<'a> {
     /// Translates the placeholders in a text that contains no literal credential.
     pub(super) fn translated(&mut self, text: &str, is_secret: bool) -> String {
         let translate = |piece| match piece {
-            Piece::Text(text) => literal(text),
-            Piece::Placeholder(inside) => self.placeholder(inside, is_secret),
+            ValuePart::Text(text) => literal(text),
+            ValuePart::Placeholder(inside) => self.placeholder(inside, is_secret),
         };
-        pieces(text).into_iter().map(translate).collect()
+        value_parts(text).into_iter().map(translate).collect()
     }
 
     fn placeholder(&mut self, inside: &str, is_secret: bool) -> String {

@@ -10,7 +10,7 @@ use crate::authoring::yaml_file::{self, WriteError};
 use crate::catalog::{Folder, Loaded};
 use crate::manifest::{Choice, Diagnostic, Kind};
 
-pub(crate) struct Written {
+pub(crate) struct SavedDraft {
     pub(crate) name: String,
     pub(crate) path: PathBuf,
     pub(crate) is_enabled: bool,
@@ -18,9 +18,9 @@ pub(crate) struct Written {
 }
 
 #[derive(Default)]
-pub(crate) struct Report {
-    pub(crate) upstreams: Vec<Written>,
-    pub(crate) tools: Vec<Written>,
+pub(crate) struct ImportSummary {
+    pub(crate) upstreams: Vec<SavedDraft>,
+    pub(crate) tools: Vec<SavedDraft>,
     pub(crate) skipped: Vec<Skipped>,
     /// This many of the skipped drafts are already in the folder.
     pub(crate) present: usize,
@@ -29,7 +29,7 @@ pub(crate) struct Report {
 
 impl Plan {
     /// Writes the drafts under `root`, which need not exist. Also returns them compiled.
-    pub(crate) fn save(self, root: &Path) -> Result<(Report, Loaded), WriteError> {
+    pub(crate) fn save(self, root: &Path) -> Result<(ImportSummary, Loaded), WriteError> {
         let drafts = self
             .upstreams
             .iter()
@@ -46,7 +46,7 @@ impl Plan {
             root,
             declared: Declarations::of(&existing),
             findings,
-            report: Report { skipped: self.skipped, ..Report::default() },
+            summary: ImportSummary { skipped: self.skipped, ..ImportSummary::default() },
         };
         let mut listed = HashSet::new();
         for UpstreamDraft { draft, variables, tools } in self.upstreams {
@@ -54,24 +54,24 @@ impl Plan {
             let kept = existing.catalog.upstreams.get(&name);
             let mut is_usable = kept.is_some_and(|upstream| !upstream.transport.is_mcp());
             if let Some(written) = saver.save(Kind::Upstream, draft, &directory)? {
-                saver.report.upstreams.push(written);
+                saver.summary.upstreams.push(written);
                 let is_new = |variable: &Variable| listed.insert(variable.name.clone());
-                saver.report.variables.extend(variables.into_iter().filter(is_new));
+                saver.summary.variables.extend(variables.into_iter().filter(is_new));
                 is_usable = true;
             }
             for tool in tools {
                 if is_usable {
                     let written = saver.save(Kind::Tool, tool, &directory)?;
-                    saver.report.tools.extend(written);
+                    saver.summary.tools.extend(written);
                 } else {
                     let why = format!(
                         "there is no REST upstream `{name}` for it; choose another `--name`"
                     );
-                    saver.report.skipped.push(Skipped { what: tool.label, why });
+                    saver.summary.skipped.push(Skipped { what: tool.label, why });
                 }
             }
         }
-        Ok((saver.report, drafted))
+        Ok((saver.summary, drafted))
     }
 }
 
@@ -87,7 +87,7 @@ struct Saver<'a> {
     declared: Declarations<'a>,
     /// The diagnostics of each draft, by its in-memory path.
     findings: HashMap<&'a Path, Vec<&'a Diagnostic>>,
-    report: Report,
+    summary: ImportSummary,
 }
 
 impl Saver<'_> {
@@ -97,10 +97,10 @@ impl Saver<'_> {
         kind: Kind,
         draft: Draft,
         directory: &Path,
-    ) -> Result<Option<Written>, WriteError> {
+    ) -> Result<Option<SavedDraft>, WriteError> {
         let findings = self.findings.remove(&*draft.path()).unwrap_or_default();
         let why = if let Some((_, file)) = self.declared.conflict(kind, &draft.name) {
-            self.report.present += 1;
+            self.summary.present += 1;
             let (kind, at) = (kind.word().to_lowercase(), file.display());
             format!("the {kind} `{}` already exists in {at}, and is left as it is", draft.name)
         } else if let Some(error) = findings.iter().find(|found| found.is_error()) {
@@ -110,16 +110,16 @@ impl Saver<'_> {
                 Ok(path) => {
                     let Draft { name, is_enabled, mut notes, .. } = draft;
                     notes.extend(findings.iter().map(|warning| warning.message().to_owned()));
-                    return Ok(Some(Written { name, path, is_enabled, notes }));
+                    return Ok(Some(SavedDraft { name, path, is_enabled, notes }));
                 }
                 Err(taken @ WriteError::Exists(_)) => {
-                    self.report.present += 1;
+                    self.summary.present += 1;
                     taken.to_string()
                 }
                 Err(other) => return Err(other),
             }
         };
-        self.report.skipped.push(Skipped { what: draft.label, why });
+        self.summary.skipped.push(Skipped { what: draft.label, why });
         Ok(None)
     }
 }

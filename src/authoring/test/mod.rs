@@ -1,10 +1,10 @@
 //! Runs Test manifests through the real call pipeline, against a mock upstream that each case
 //! defines.
 
-mod answer;
-mod contrast;
-mod sent;
-mod starter;
+mod example;
+mod json_diff;
+mod request;
+mod response;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -12,18 +12,19 @@ use std::path::Path;
 use http::HeaderMap;
 use parking_lot::Mutex;
 
-pub(crate) use contrast::{Line, Side};
-pub(crate) use starter::starter;
+pub(crate) use example::example;
+pub(crate) use json_diff::{DiffLine, DiffSide};
 
-use self::answer::{Answer, MAX_DEPTH};
-use self::contrast::contrast;
-use self::sent::Sent;
+use self::json_diff::json_diff;
+use self::request::SentRequest;
+use self::response::{MAX_DEPTH, MockResponse};
 use crate::caller::Caller;
 use crate::catalog::{Catalog, Loaded, Tool};
 use crate::engine::{Call, Engine};
 use crate::error::Error;
 use crate::json::Json;
 use crate::manifest::{Body, CallerDoc, CaseDoc, ExpectDoc, Field, List};
+use crate::profile::Profile;
 use crate::projection::Projected;
 use crate::suggest::did_you_mean;
 use crate::upstream::{MockUpstream, Request};
@@ -33,7 +34,7 @@ const TENANT: &str = "t1";
 const USER: &str = "u1";
 
 /// One call of one tool, with its position in the Test manifest.
-pub(crate) struct Case<'a> {
+pub(crate) struct TestCase<'a> {
     tool: &'a str,
     name: String,
     pub(crate) file: &'a Path,
@@ -42,24 +43,24 @@ pub(crate) struct Case<'a> {
 }
 
 /// One expectation that a case did not meet.
-pub(crate) struct Mismatch {
+pub(crate) struct CaseFailure {
     pub(crate) summary: String,
     /// The differing values, if the summary alone does not explain the failure.
-    pub(crate) lines: Vec<Line>,
+    pub(crate) lines: Vec<DiffLine>,
 }
 
-impl Mismatch {
+impl CaseFailure {
     fn plain(summary: impl ToString) -> Self {
         Self { summary: summary.to_string(), lines: Vec::new() }
     }
 
     fn between(summary: &str, expected: &Json, actual: &Json) -> Option<Self> {
-        contrast(expected, actual).map(|lines| Self { summary: summary.into(), lines })
+        json_diff(expected, actual).map(|lines| Self { summary: summary.into(), lines })
     }
 }
 
 /// Returns every case in file order. The folder must have loaded without errors.
-pub(crate) fn cases(loaded: &Loaded) -> Vec<Case<'_>> {
+pub(crate) fn cases(loaded: &Loaded) -> Vec<TestCase<'_>> {
     let mut cases = Vec::new();
     for (file, document) in loaded.documents() {
         let Body::Test(test) = &document.body else { continue };
@@ -67,20 +68,20 @@ pub(crate) fn cases(loaded: &Loaded) -> Vec<Case<'_>> {
             let doc = case.get()?;
             let (file, line) = (file.source.path.as_path(), case.span.line);
             let name = doc.name.get().cloned().unwrap_or_else(|| format!("case {number}"));
-            Some(Case { tool: test.tool.get()?, name, file, line, doc })
+            Some(TestCase { tool: test.tool.get()?, name, file, line, doc })
         }));
     }
     cases
 }
 
 /// Returns the names of the tools that no case calls.
-pub(crate) fn untested<'a>(catalog: &'a Catalog, cases: &[Case]) -> Vec<&'a str> {
+pub(crate) fn untested<'a>(catalog: &'a Catalog, cases: &[TestCase]) -> Vec<&'a str> {
     let tested: HashSet<_> = cases.iter().map(|case| Tool::provider_name(case.tool)).collect();
     let untested = catalog.tools.iter().filter(|tool| !tested.contains(&tool.provider_name));
     untested.map(|tool| tool.name.as_str()).collect()
 }
 
-impl Case<'_> {
+impl TestCase<'_> {
     pub(crate) fn label(&self) -> String {
         format!("{}: {}", self.tool, self.name)
     }
@@ -92,26 +93,26 @@ impl Case<'_> {
     }
 
     /// Returns no failures if the case passes. The engine must have been loaded offline.
-    pub(crate) async fn run(&self, engine: &Engine) -> Vec<Mismatch> {
+    pub(crate) async fn run(&self, engine: &Engine) -> Vec<CaseFailure> {
         let catalog = engine.catalog();
         let Some(tool) = catalog.tool(self.tool) else {
             let names = catalog.tools.iter().map(|tool| tool.name.as_str());
             let fix = did_you_mean(self.tool, names).map(|fix| format!("; {fix}"));
             let summary = format!("no tool is named `{}`{}", self.tool, fix.unwrap_or_default());
-            return vec![Mismatch::plain(summary)];
+            return vec![CaseFailure::plain(summary)];
         };
         let given = self.doc.upstream.get();
-        let Answer { status, body } = match Answer::of(given, tool, self.file) {
-            Ok(answer) => answer,
-            Err(problem) => return vec![Mismatch::plain(problem)],
+        let MockResponse { status, body } = match MockResponse::of(given, tool, self.file) {
+            Ok(response) => response,
+            Err(error) => return vec![CaseFailure::plain(error)],
         };
         let arguments = self.doc.arguments.get().map(|node| node.to_json().to_string());
         let call = Call::new(self.tool, arguments.as_deref().unwrap_or_default());
-        let caller = self.doc.caller.get().map_or_else(|| entitled_to(tool), caller);
+        let caller = self.doc.caller.get().map_or_else(|| default_caller(tool), caller);
 
         let mut sent = None;
         let mut observe =
-            |request: &Request, headers: HeaderMap| sent = Some(Sent::of(request, headers));
+            |request: &Request, headers: HeaderMap| sent = Some(SentRequest::of(request, headers));
         let script = MockUpstream { status, body, observe: Mutex::new(&mut observe) };
         let outcome = engine.call_with_mock(&caller, call, &script).await;
 
@@ -120,7 +121,7 @@ impl Case<'_> {
         let is_answered = status.is_success()
             && given.is_some_and(|it| it.result.is_set || it.text.is_set || it.file.is_set);
         let on_outcome = if wants_outcome && given.is_none() && sent.is_some() {
-            Some(Mismatch::plain(
+            Some(CaseFailure::plain(
                 "the call reached the upstream, and this case has no `upstream` to answer it",
             ))
         } else if let Err(error) = &outcome
@@ -128,7 +129,7 @@ impl Case<'_> {
             && is_answered
             && sent.is_some()
         {
-            Some(Mismatch::plain(format!("expected no error, but the call failed with {error}")))
+            Some(CaseFailure::plain(format!("expected no error, but the call failed with {error}")))
         } else {
             check_outcome(expect, &outcome)
         };
@@ -136,7 +137,7 @@ impl Case<'_> {
     }
 }
 
-fn entitled_to(tool: &Tool) -> Caller {
+fn default_caller(tool: &Tool) -> Caller {
     Caller::new(TENANT, USER)
         .with_capabilities(&tool.requires.capabilities)
         .with_data_scopes(&tool.requires.data_scopes)
@@ -146,38 +147,40 @@ fn caller(doc: &CallerDoc) -> Caller {
     let names = |list: &Field<List<String>>| -> Vec<String> {
         list.iter().filter_map(Field::get).cloned().collect()
     };
+    let profile =
+        doc.profile.iter().filter_map(|(name, it)| Some((name.clone(), it.get()?.clone())));
     let (tenant, user) = (doc.tenant.get(), doc.user.get());
     let caller = Caller::new(tenant.map_or(TENANT, |id| id), user.map_or(USER, |id| id))
         .with_roles(names(&doc.roles))
         .with_capabilities(names(&doc.capabilities))
         .with_data_scopes(names(&doc.data_scopes))
-        .with_whole_profile(doc.profile());
+        .with_whole_profile(Profile::of(profile));
     doc.agent.get().into_iter().fold(caller, Caller::with_agent)
 }
 
 fn check_sent(
     expect: &ExpectDoc,
-    sent: Option<Sent>,
+    sent: Option<SentRequest>,
     outcome: &Result<Projected, Error>,
-) -> Option<Mismatch> {
+) -> Option<CaseFailure> {
     match (expect.sent.get()?.to_json(), sent) {
         (Json::Null, None) => None,
         (_, None) => {
             let why = outcome.as_ref().err().map(|error| format!(": the call failed with {error}"));
-            Some(Mismatch::plain(format!("nothing was sent{}", why.unwrap_or_default())))
+            Some(CaseFailure::plain(format!("nothing was sent{}", why.unwrap_or_default())))
         }
         (expected, Some(sent)) => {
-            let (expected, actual) = sent.beside(expected);
-            Mismatch::between("`sent` differs", &expected, &actual)
+            let (expected, actual) = sent.align_with(expected);
+            CaseFailure::between("`sent` differs", &expected, &actual)
         }
     }
 }
 
-fn check_outcome(expect: &ExpectDoc, outcome: &Result<Projected, Error>) -> Option<Mismatch> {
+fn check_outcome(expect: &ExpectDoc, outcome: &Result<Projected, Error>) -> Option<CaseFailure> {
     let summary = match (expect.result.get(), expect.error.get(), outcome) {
         (Some(expected), _, Ok(result)) => {
             let actual = Json::parse(result.as_str().as_bytes(), MAX_DEPTH).unwrap_or_default();
-            return Mismatch::between("`result` differs", &expected.to_json(), &actual);
+            return CaseFailure::between("`result` differs", &expected.to_json(), &actual);
         }
         (Some(_), _, Err(error)) => format!("expected a result, but the call failed with {error}"),
         (_, Some(code), Ok(result)) => {
@@ -188,5 +191,5 @@ fn check_outcome(expect: &ExpectDoc, outcome: &Result<Projected, Error>) -> Opti
         }
         _ => return None,
     };
-    Some(Mismatch::plain(summary))
+    Some(CaseFailure::plain(summary))
 }

@@ -6,12 +6,8 @@ mod list;
 mod personal;
 mod words;
 
-#[cfg(feature = "cli")]
-pub(crate) use credential::may_be_credential;
 pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};
-#[cfg(feature = "cli")]
-pub(crate) use list::Keyword;
-#[cfg(feature = "cli")]
-pub(crate) use personal::suggested_mask;
 pub(crate) use personal::{looks_like_identity, looks_personal};
 pub(crate) use words::{among, words};
+#[cfg(feature = "cli")]
+pub(crate) use {credential::may_be_credential, list::Keyword, personal::suggested_mask};

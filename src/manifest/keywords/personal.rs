@@ -97,7 +97,7 @@ pub(crate) fn looks_like_identity(name: &str) -> Option<Trusted> {
 mod tests {
     use super::{Trusted, looks_like_identity, looks_personal};
 
-    fn judged(paths: &str, expected: bool) -> Vec<&str> {
+    fn misclassified(paths: &str, expected: bool) -> Vec<&str> {
         let is_wrong =
             |path: &&str| looks_personal(&path.split('.').collect::<Vec<_>>()) != expected;
         paths.split(' ').filter(is_wrong).collect()
@@ -108,7 +108,7 @@ mod tests {
         let paths = "mobile owner.mobile contactPhone phone_number PHONENUMBER phone2 phones phone.number \
             eMail emailAddress idCard ownerIDCardNo id_number ssn dateOfBirth bank_account_no customer.address \
             address.line1 password passwordHash secretKey private_key token shouJiHao shenfenzheng sfzh 手机号 业主手机号码 身份证号 邮箱地址 联系电话 家庭住址";
-        assert_eq!(judged(paths, true), [""; 0]);
+        assert_eq!(misclassified(paths, true), [""; 0]);
     }
 
     #[test]
@@ -117,7 +117,7 @@ mod tests {
             phoneType emailCount emails.id store.address ipAddress address number card.title nextPageToken \
             nextSyncToken cursorToken previous_token token0 \
             items.no 手机型号 是否有手机 电话数量 地址 小区";
-        assert_eq!(judged(paths, false), [""; 0]);
+        assert_eq!(misclassified(paths, false), [""; 0]);
     }
 
     #[test]

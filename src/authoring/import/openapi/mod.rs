@@ -1,12 +1,12 @@
 //! Drafts Tool manifests from the operations of a Swagger 2.0 or OpenAPI 3 description.
 
 mod answer;
+mod endpoints;
 mod error;
 mod inputs;
 mod operation;
 mod schema;
 mod security;
-mod sites;
 mod tool;
 mod upstream;
 
@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use self::error::Unfit;
-use super::plan::{Plan, SourceError, UPSTREAM_FILE, parse_json};
+use super::plan::{ImportError, Plan, UPSTREAM_FILE, parse_json};
 use crate::authoring::input::read_text;
 use crate::authoring::names::{MAX_NAME, Names, ascii_words};
 use crate::json::Json;
@@ -24,7 +24,7 @@ use crate::schema::OpenApiDocument;
 /// An upstream name that is derived from the description's title is cut to this length.
 const MAX_TITLE_NAME: usize = 24;
 
-pub(crate) struct Options<'a> {
+pub(crate) struct OpenApiOptions<'a> {
     /// The upstream's name, which is also the prefix of each tool's name.
     pub(crate) name: Option<&'a str>,
     /// This base URL replaces the server in the description.
@@ -34,12 +34,12 @@ pub(crate) struct Options<'a> {
     pub(crate) only: &'a [String],
 }
 
-pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> {
+pub(crate) fn plan(file: &Path, options: &OpenApiOptions) -> Result<Plan, ImportError> {
     let root = read(file)?;
     let (document, mut plan) = (OpenApiDocument::new(&root), Plan::default());
     let operations = operation::all(&document, &mut plan);
     if operations.is_empty() && plan.skipped.is_empty() {
-        return Err(SourceError::NoOperations);
+        return Err(ImportError::NoOperations);
     }
     // Assign names and upstreams over all operations, so that `--only` does not change them.
     let name = options.name.map_or_else(|| name_of(&root, file), str::to_owned);
@@ -48,15 +48,16 @@ pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> 
     let room = MAX_NAME - name.len() - 1;
     let files: Vec<_> =
         operations.iter().map(|operation| names.claim(&operation.name(), room)).collect();
-    let (sites, homes) = sites::choose(&document, &operations, options.url);
-    let site_name = |index| if index == 0 { name.clone() } else { format!("{name}-{}", index + 1) };
+    let (endpoints, indexes) = endpoints::assign(&document, &operations, options.url);
+    let upstream_name =
+        |index| if index == 0 { name.clone() } else { format!("{name}-{}", index + 1) };
 
-    let mut idle: Vec<_> = options.only.iter().collect();
+    let mut unmatched: Vec<_> = options.only.iter().collect();
     let mut tools: HashMap<usize, Vec<_>> = HashMap::new();
-    for ((operation, file), home) in operations.iter().zip(&files).zip(homes) {
+    for ((operation, file), index) in operations.iter().zip(&files).zip(indexes) {
         let tool_name = format!("{name}.{file}");
         let is_match = |pattern: &str| operation.matches(pattern, [file, &tool_name]);
-        idle.retain(|pattern| !is_match(pattern));
+        unmatched.retain(|pattern| !is_match(pattern));
         if !(options.only.is_empty() || options.only.iter().any(|pattern| is_match(pattern))) {
             continue;
         }
@@ -66,43 +67,47 @@ pub(crate) fn plan(file: &Path, options: &Options) -> Result<Plan, SourceError> 
             plan.skip(operation.label(), operation.not_asked_for());
             continue;
         }
-        let drafted = home.and_then(|home| {
-            let place =
-                tool::Place { api: &name, upstream: &site_name(home), file, site: &sites[home] };
-            Ok((home, tool::draft(&document, operation, &place)?))
+        let drafted = index.and_then(|index| {
+            let context = tool::ToolContext {
+                api: &name,
+                upstream: &upstream_name(index),
+                file,
+                endpoint: &endpoints[index],
+            };
+            Ok((index, tool::draft(&document, operation, &context)?))
         });
         match drafted {
-            Ok((home, draft)) => tools.entry(home).or_default().push(draft),
+            Ok((index, draft)) => tools.entry(index).or_default().push(draft),
             Err(why) => plan.skip(operation.label(), why),
         }
     }
-    if let Some(pattern) = idle.first() {
-        return Err(SourceError::NoMatch((*pattern).clone()));
+    if let Some(pattern) = unmatched.first() {
+        return Err(ImportError::NoMatch((*pattern).clone()));
     }
     let mut hosts = HashMap::new();
-    let used = sites.iter().enumerate().filter_map(|(index, site)| {
-        let first = *hosts.entry(&site.server).or_insert(index);
-        Some(site.draft(&site_name(index), &site_name(first), tools.remove(&index)?))
+    let used = endpoints.iter().enumerate().filter_map(|(index, endpoint)| {
+        let first = *hosts.entry(&endpoint.server).or_insert(index);
+        Some(endpoint.draft(&upstream_name(index), &upstream_name(first), tools.remove(&index)?))
     });
     plan.upstreams.extend(used);
     Ok(plan)
 }
 
-fn read(file: &Path) -> Result<Json, SourceError> {
+fn read(file: &Path) -> Result<Json, ImportError> {
     let text = read_text(file)?;
     let ends_in = |end| file.extension().is_some_and(|own| own.eq_ignore_ascii_case(end));
     let begins_as_json = text.trim_start().starts_with('{') && !(ends_in("yaml") || ends_in("yml"));
     let root = if ends_in("json") || begins_as_json {
         parse_json(&text)?
     } else {
-        read_value(file, text).map_err(SourceError::Yaml)?
+        read_value(file, text).map_err(ImportError::Yaml)?
     };
     let is_version =
         |key, major| root.get(key).is_some_and(|version| version.to_text().starts_with(major));
     if is_version("openapi", '3') || is_version("swagger", '2') {
         Ok(root)
     } else {
-        Err(SourceError::NotOpenApi)
+        Err(ImportError::NotOpenApi)
     }
 }
 

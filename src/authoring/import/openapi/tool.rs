@@ -2,10 +2,10 @@
 
 use super::Unfit;
 use super::answer::{self, Answer};
+use super::endpoints::ApiEndpoint;
 use super::inputs::{self, Inputs};
 use super::operation::{Operation, text};
 use super::security::{self, Credential};
-use super::sites::Site;
 use crate::authoring::import::plan::Draft;
 use crate::authoring::paths::{End, ResultPath, Step};
 use crate::authoring::yaml::{Yaml, literal};
@@ -18,20 +18,20 @@ use crate::schema::{OpenApiDocument, is_set};
 const MAX_DESCRIPTION: usize = 1024;
 
 /// The names and the upstream that were assigned to an operation.
-pub(super) struct Place<'p> {
+pub(super) struct ToolContext<'p> {
     /// The prefix of the tool's name, and of the capability and data scope that it requires.
     pub(super) api: &'p str,
     pub(super) upstream: &'p str,
     pub(super) file: &'p str,
-    pub(super) site: &'p Site,
+    pub(super) endpoint: &'p ApiEndpoint,
 }
 
 pub(super) fn draft<'a>(
     document: &OpenApiDocument<'a>,
     operation: &Operation<'a>,
-    place: &Place,
+    context: &ToolContext,
 ) -> Result<Draft, Unfit> {
-    let mut inputs = inputs::of(document, operation, &place.site.credentials)?;
+    let mut inputs = inputs::of(document, operation, &context.endpoint.credentials)?;
     let answer = answer::of(document, operation)?;
     let mut notes = std::mem::take(&mut inputs.notes);
     if let Answer::Text(kind) | Answer::Json { accept: Some(kind), .. } = answer {
@@ -45,7 +45,7 @@ pub(super) fn draft<'a>(
         notes.push("the API marks it as deprecated".into());
     }
 
-    let (name, label) = (format!("{}.{}", place.api, place.file), operation.label());
+    let (name, label) = (format!("{}.{}", context.api, context.file), operation.label());
     let comment = notes
         .iter()
         .fold(format!("Drafted from {label}."), |all, note| format!("{all}\nNote: {note}."));
@@ -55,14 +55,17 @@ pub(super) fn draft<'a>(
         yaml.entry("enabled", false);
     }
     yaml.verbatim("description", description(operation)).entry("readOnly", operation.is_read());
-    yaml.requires(place.api, operation.is_read());
+    yaml.requires(context.api, operation.is_read());
     if let Some(parameters) = inputs.parameters.take() {
         yaml.verbatim("parameters", parameters);
     }
-    let is_client =
-        place.site.credentials.iter().any(|credential| matches!(credential, Credential::Client(_)));
+    let is_client = context
+        .endpoint
+        .credentials
+        .iter()
+        .any(|credential| matches!(credential, Credential::Client(_)));
     yaml.block("target", |yaml| {
-        yaml.entry("upstream", place.upstream);
+        yaml.entry("upstream", context.upstream);
         if let Some(scope) = security::scope(document, operation).filter(|_| is_client) {
             yaml.entry("scope", scope);
         }
@@ -87,7 +90,7 @@ pub(super) fn draft<'a>(
             }
         }),
     };
-    Ok(Draft { label, name, file: place.file.into(), yaml, is_enabled: !is_blank, notes })
+    Ok(Draft { label, name, file: context.file.into(), yaml, is_enabled: !is_blank, notes })
 }
 
 fn request(method: MethodDoc, inputs: Inputs, yaml: &mut Yaml) {

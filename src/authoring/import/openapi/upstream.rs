@@ -2,8 +2,8 @@
 
 use url::form_urlencoded::byte_serialize;
 
+use super::endpoints::ApiEndpoint;
 use super::security::Credential;
-use super::sites::Site;
 use crate::authoring::credentials::without_credentials;
 use crate::authoring::import::plan::{Draft, UpstreamDraft, Variable};
 use crate::authoring::names::variable;
@@ -11,7 +11,7 @@ use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
 use crate::manifest::Kind;
 
-impl Site {
+impl ApiEndpoint {
     /// `host` names the first upstream on the same server. The two share one variable for the URL.
     pub(super) fn draft(&self, name: &str, host: &str, tools: Vec<Draft>) -> UpstreamDraft {
         let (mut url, needed) = self.base(variable(host, "url"));

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use super::findings;
 use super::output::print_to_stderr;
-use crate::authoring::add::Refusal;
-use crate::authoring::upstream::Obstacle;
+use crate::authoring::add::AddError;
+use crate::authoring::upstream::UpstreamError;
 use crate::manifest::LoadError;
 
 /// The command ran to its end.
@@ -48,21 +48,21 @@ pub(crate) enum Failure {
     Other(Box<dyn Error + Send + Sync>),
 }
 
-impl From<Obstacle> for Failure {
-    fn from(obstacle: Obstacle) -> Self {
-        match obstacle {
-            Obstacle::Load(error) => Self::Load(error),
-            Obstacle::Failed(..) => Self::other(obstacle),
-            _ => Self::usage(obstacle),
+impl From<UpstreamError> for Failure {
+    fn from(error: UpstreamError) -> Self {
+        match error {
+            UpstreamError::Load(error) => Self::Load(error),
+            UpstreamError::Failed(..) => Self::other(error),
+            _ => Self::usage(error),
         }
     }
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::Invalid(error) => Self::Load(error),
-            _ => Self::usage(refusal),
+impl From<AddError> for Failure {
+    fn from(error: AddError) -> Self {
+        match error {
+            AddError::Invalid(error) => Self::Load(error),
+            _ => Self::usage(error),
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::upstream::Request;
 
 type Members = Vec<(String, Json)>;
 
-pub(super) enum Sent {
+pub(super) enum SentRequest {
     Arguments(Json),
     Rest(Rest),
 }
@@ -20,7 +20,7 @@ pub(super) struct Rest {
     body: Option<Json>,
 }
 
-impl Sent {
+impl SentRequest {
     /// `headers` are the ones that the Upstream manifest adds to every request.
     pub(super) fn of(request: &Request, mut headers: HeaderMap) -> Self {
         match request {
@@ -36,7 +36,7 @@ impl Sent {
 
     /// Returns the expected and the actual request in the same form. A REST case either names parts
     /// of the request, such as `path`, or lists the query and body arguments together.
-    pub(super) fn beside(self, expected: Json) -> (Json, Json) {
+    pub(super) fn align_with(self, expected: Json) -> (Json, Json) {
         let Rest { method, path, query, headers, body } = match self {
             Self::Arguments(arguments) => return (expected, arguments),
             Self::Rest(rest) => rest,

@@ -5,13 +5,13 @@ use crate::json::Json;
 use crate::projection::Selection;
 
 /// Returns a Test manifest for `tool`, with comments on what is left to fill in.
-pub(crate) fn starter(tool: Option<&Tool>) -> String {
+pub(crate) fn example(tool: Option<&Tool>) -> String {
     let name = tool.map_or("crm.list", |tool| &tool.name);
     let required = tool.map_or(&[][..], |tool| tool.parameters.required());
     let arguments =
         Json::Object(required.iter().map(|name| (name.clone(), "FILL_IN".into())).collect());
     let note = if required.is_empty() { "" } else { "  # fill in a valid value for each" };
-    let (answer, result) = match tool.map(|tool| tool.projector.selection()) {
+    let (response, result) = match tool.map(|tool| tool.projector.selection()) {
         Some(Selection::Text) => ("{text: sample}", "{result: {text: sample}}"),
         _ => (
             "{result: {}}  # fill in an answer of the upstream",
@@ -25,7 +25,7 @@ tool: {name}
 cases:
   - name: passes only what is named
     arguments: {arguments}{note}
-    upstream: {answer}
+    upstream: {response}
     expect: {result}"
     )
 }

@@ -10,47 +10,49 @@ use crate::json::Json;
 use crate::schema::OpenApiDocument;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Site {
+pub(super) struct ApiEndpoint {
     /// The server's URL, with the defaults of its variables filled in. It may be only a path.
     pub(super) server: String,
     pub(super) credentials: Vec<Credential>,
 }
 
 /// Returns the endpoints, most used first, and for each operation the index of its endpoint.
-pub(super) fn choose<'a>(
+pub(super) fn assign<'a>(
     document: &OpenApiDocument<'a>,
     operations: &[Operation<'a>],
     url: Option<&str>,
-) -> (Vec<Site>, Vec<Result<usize, Unfit>>) {
+) -> (Vec<ApiEndpoint>, Vec<Result<usize, Unfit>>) {
     let options = |operation| {
         let server = server(operation, url);
-        let site = |credentials| Site { server: server.clone(), credentials };
-        Ok(alternatives(document, operation)?.into_iter().map(site).collect::<Vec<_>>())
+        let endpoint = |credentials| ApiEndpoint { server: server.clone(), credentials };
+        Ok(alternatives(document, operation)?.into_iter().map(endpoint).collect::<Vec<_>>())
     };
     let options: Vec<Result<_, Unfit>> = operations.iter().map(options).collect();
     // Rank each endpoint by how many operations can use it, then by its first appearance.
     let mut ranks = HashMap::new();
-    for (position, site) in options.iter().flatten().flatten().enumerate() {
-        ranks.entry(site.clone()).or_insert((Reverse(0), position)).0.0 += 1;
+    for (position, endpoint) in options.iter().flatten().flatten().enumerate() {
+        ranks.entry(endpoint.clone()).or_insert((Reverse(0), position)).0.0 += 1;
     }
     let choices: Vec<_> = options
         .into_iter()
-        .map(|sites| Ok(sites?.into_iter().min_by_key(|site| ranks[site])))
+        .map(|endpoints| Ok(endpoints?.into_iter().min_by_key(|endpoint| ranks[endpoint])))
         .collect();
-    let mut sites: Vec<_> = choices.iter().flatten().flatten().cloned().collect();
-    sites.sort_by_key(|site| (site.credentials.is_empty(), ranks[site]));
-    sites.dedup();
+    let mut endpoints: Vec<_> = choices.iter().flatten().flatten().cloned().collect();
+    endpoints.sort_by_key(|endpoint| (endpoint.credentials.is_empty(), ranks[endpoint]));
+    endpoints.dedup();
     // An operation without credentials joins another upstream on its server, if there is one.
     let (mut indexes, mut kept) = (HashMap::new(), Vec::new());
-    for site in sites {
-        if !indexes.contains_key(&site) {
-            indexes.entry(Site { credentials: Vec::new(), ..site.clone() }).or_insert(kept.len());
-            indexes.insert(site.clone(), kept.len());
-            kept.push(site);
+    for endpoint in endpoints {
+        if !indexes.contains_key(&endpoint) {
+            indexes
+                .entry(ApiEndpoint { credentials: Vec::new(), ..endpoint.clone() })
+                .or_insert(kept.len());
+            indexes.insert(endpoint.clone(), kept.len());
+            kept.push(endpoint);
         }
     }
-    let home = |site: Option<Site>| site.map_or(0, |site| indexes[&site]);
-    (kept, choices.into_iter().map(|choice| choice.map(home)).collect())
+    let index = |endpoint: Option<ApiEndpoint>| endpoint.map_or(0, |endpoint| indexes[&endpoint]);
+    (kept, choices.into_iter().map(|choice| choice.map(index)).collect())
 }
 
 fn server(operation: &Operation, url: Option<&str>) -> String {

@@ -6,26 +6,26 @@ use crate::json::Json;
 use crate::projection::member_step;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Side {
+pub(crate) enum DiffSide {
     Expected,
     Actual,
 }
 
 /// A value that one side has and the other does not.
-pub(crate) struct Line {
-    pub(crate) side: Side,
+pub(crate) struct DiffLine {
+    pub(crate) side: DiffSide,
     pub(crate) path: String,
     pub(crate) value: String,
 }
 
 /// Returns `None` if the values are equal.
-pub(super) fn contrast(expected: &Json, actual: &Json) -> Option<Vec<Line>> {
+pub(super) fn json_diff(expected: &Json, actual: &Json) -> Option<Vec<DiffLine>> {
     let mut lines = Vec::new();
     compare("$", Some(expected), Some(actual), &mut lines);
     (!lines.is_empty()).then_some(lines)
 }
 
-fn compare(path: &str, expected: Option<&Json>, actual: Option<&Json>, lines: &mut Vec<Line>) {
+fn compare(path: &str, expected: Option<&Json>, actual: Option<&Json>, lines: &mut Vec<DiffLine>) {
     match (expected, actual) {
         (Some(Json::Object(expected)), Some(Json::Object(actual))) => {
             let mut wanted: HashMap<_, _> =
@@ -44,9 +44,9 @@ fn compare(path: &str, expected: Option<&Json>, actual: Option<&Json>, lines: &m
         }
         (Some(expected), Some(actual)) if expected.is_same(actual) => {}
         _ => {
-            let sides = [(Side::Expected, expected), (Side::Actual, actual)].into_iter();
+            let sides = [(DiffSide::Expected, expected), (DiffSide::Actual, actual)].into_iter();
             lines.extend(sides.filter_map(|(side, value)| {
-                Some(Line { side, path: path.into(), value: value?.to_string() })
+                Some(DiffLine { side, path: path.into(), value: value?.to_string() })
             }));
         }
     }

@@ -6,26 +6,26 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use http::StatusCode;
 
-use crate::authoring::input::{NotJson, parse_json, read_text};
+use crate::authoring::input::{JsonError, parse_json, read_text};
 use crate::catalog::{Target, Tool};
 use crate::json::Json;
-use crate::manifest::AnswerDoc;
+use crate::manifest::ResponseDoc;
 use crate::projection::{Selection, Source};
 
 /// The projector returns no result that nests this deeply.
 pub(super) const MAX_DEPTH: usize = 256;
 
-pub(super) struct Answer {
+pub(super) struct MockResponse {
     pub(super) status: StatusCode,
     pub(super) body: Bytes,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Problem {
+pub(super) enum MockError {
     #[error("`{}` cannot be read: {}", .0.display(), .1)]
     Unreadable(PathBuf, io::Error),
     #[error("`{}` is not valid JSON: {}", .0.display(), .1)]
-    NotJson(PathBuf, NotJson),
+    JsonError(PathBuf, JsonError),
     #[error("a REST upstream reports an error by its `status`; `error` is for MCP tools")]
     ErrorOverRest,
 }
@@ -37,13 +37,13 @@ enum Content {
     Nothing,
 }
 
-impl Answer {
+impl MockResponse {
     /// `manifest` is the file that contains the case. A `file` in the case is relative to it.
     pub(super) fn of(
-        doc: Option<&AnswerDoc>,
+        doc: Option<&ResponseDoc>,
         tool: &Tool,
         manifest: &Path,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, MockError> {
         let status = doc.and_then(|doc| u16::try_from(doc.status.get()?.get()).ok());
         let status = status.and_then(|code| StatusCode::from_u16(code).ok()).unwrap_or_default();
         let is_prose = *tool.projector.selection() == Selection::Text;
@@ -55,7 +55,7 @@ impl Answer {
             (Target::Mcp(_), content) if status.is_success() => {
                 tool_result(content, tool.projector.rules().source).to_string()
             }
-            (Target::Rest(_), Content::Error(_)) => return Err(Problem::ErrorOverRest),
+            (Target::Rest(_), Content::Error(_)) => return Err(MockError::ErrorOverRest),
             (_, Content::Value(value)) => value.to_string(),
             (_, Content::Text(text) | Content::Error(text)) => text,
             (_, Content::Nothing) => String::new(),
@@ -64,7 +64,7 @@ impl Answer {
     }
 }
 
-fn content(doc: &AnswerDoc, manifest: &Path) -> Result<Content, Problem> {
+fn content(doc: &ResponseDoc, manifest: &Path) -> Result<Content, MockError> {
     if let Some(name) = doc.file.get() {
         return read(manifest.with_file_name(name));
     }
@@ -75,17 +75,17 @@ fn content(doc: &AnswerDoc, manifest: &Path) -> Result<Content, Problem> {
 }
 
 /// A `.json` file must parse, or a typo in it would look like a bad response from the upstream.
-fn read(path: PathBuf) -> Result<Content, Problem> {
+fn read(path: PathBuf) -> Result<Content, MockError> {
     let text = match read_text(&path) {
         Ok(text) => text,
-        Err(cause) => return Err(Problem::Unreadable(path, cause)),
+        Err(cause) => return Err(MockError::Unreadable(path, cause)),
     };
     if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
         return Ok(Content::Text(text));
     }
     parse_json(text.as_bytes(), MAX_DEPTH)
         .map(Content::Value)
-        .map_err(|cause| Problem::NotJson(path, cause))
+        .map_err(|cause| MockError::JsonError(path, cause))
 }
 
 /// Builds an MCP tool result. Like real servers, it sends a value both structured and as text.

@@ -17,7 +17,7 @@ pub(super) fn note_unknown_roles(catalog: &Catalog, caller: &Caller) {
     }
 }
 
-pub(super) fn note_needless(catalog: &Catalog, allowed: &BTreeSet<String>) {
+pub(super) fn note_unused_allowances(catalog: &Catalog, allowed: &BTreeSet<String>) {
     let is_declared = |name: &&String| {
         catalog.upstreams.contains_key(*name)
             || catalog.tool(name).is_some_and(|tool| tool.name == **name)
@@ -44,7 +44,7 @@ pub(super) fn disabled_upstreams(catalog: &Catalog) -> impl Iterator<Item = &Wit
 }
 
 /// Explains a call that failed with `unknown_tool`.
-pub(super) fn note_unknown(catalog: &Catalog, name: &str) {
+pub(super) fn note_unknown_tool(catalog: &Catalog, name: &str) {
     let find = |is_upstream, name: &str| {
         let is_named = |it: &Withheld| it.name == name || Tool::provider_name(&it.name) == name;
         catalog.withheld.iter().find(|it| it.is_upstream == is_upstream && is_named(it))
