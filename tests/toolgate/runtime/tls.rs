@@ -117,6 +117,6 @@ async fn https_to_a_plain_server_is_explained_to_the_operator() {
     let folder = Manifests::crm(&mock, &upstream, "").file("ca.pem", &Authority::new().0.pem());
     let rig = Rig::over(folder, mock, |builder| builder).await;
     assert_eq!(code(rig.read().await), ErrorCode::UpstreamUnavailable);
-    let logged = rig.records()[0].error.clone().unwrap();
+    let logged = rig.all_records()[0].error.clone().unwrap();
     assert!(logged.contains("speaks no TLS"), "{logged}");
 }
