@@ -1,13 +1,10 @@
-//! The ways in which a response can fail to fit a projection, and their messages. The error type holds
-//! no text, so a message cannot contain an upstream's data.
-
-use super::presence::RequiredIndex;
-use super::scan::MAX_DEPTH;
-use super::{Projector, Source, member_step};
-use crate::error::{Error, ErrorCode};
+//! The ways in which a response can fail to fit a projection. The error holds no text, so its message
+//! cannot contain an upstream's data.
 
 /// The index of a field in its projection.
 pub(super) type FieldIndex = u32;
+/// An index into a plan's list of required members.
+pub(super) type RequiredIndex = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
@@ -43,102 +40,4 @@ pub(super) enum ProjectError {
     Mistyped(FieldIndex),
     MistypedCondition,
     MaskedKeys(FieldIndex),
-}
-
-const SEE_EXPLAIN: &str = "`toolgate call --explain` lists the paths that the result has";
-
-impl ProjectError {
-    /// `projector` supplies the paths that a message quotes. Errors about the response alone need none.
-    pub(super) fn to_error(self, projector: Option<&Projector>) -> Error {
-        let paths = projector.map_or(&[][..], |projector| &projector.paths);
-        let path = |field: FieldIndex| paths.get(field as usize).map_or("$", |path| path.as_str());
-        let message = match self {
-            Self::Syntax => "the upstream's answer is not valid JSON; a tool that answers in prose needs `projection: text`".into(),
-            Self::UnreadableData => "the upstream's answer holds data that is not valid JSON, so its fields cannot be told apart; have the upstream answer in JSON alone".into(),
-            Self::NotUtf8 => "the upstream's answer is not UTF-8".into(),
-            Self::TooDeep => format!("the result is nested deeper than {MAX_DEPTH}"),
-            Self::Duplicate => "the result is ambiguous: an object has the same key twice, with different values".into(),
-            Self::NotAToolResult => "the upstream's answer is not a well-formed MCP tool result".into(),
-            Self::Incomplete => "the upstream's answer has a `resultType` other than `complete`".into(),
-            Self::NoStructuredContent => "the result has no `structuredContent`; leave out `result.source` to read its text".into(),
-            Self::NoJsonBlock => "the result has no text block that is JSON; a tool that answers in prose needs `projection: text`".into(),
-            Self::SeveralJsonBlocks => "several text blocks of the result are JSON; `result.source: blocks` reads them as a list".into(),
-            Self::NoText => "`projection: text` needs a text block, and the result has none; name its fields with paths instead".into(),
-            Self::TooLarge => {
-                let limit = projector.map_or(0, |projector| projector.rules.max_bytes);
-                let message = format!("the result is over {limit} bytes (`result.maxBytes`); ask for less, with a narrower query or a smaller page");
-                return Error::new(ErrorCode::ResultTooLarge, message);
-            }
-            Self::NothingSelected => {
-                let quoted: Vec<_> = paths.iter().take(5).map(|path| format!("`{}`", path.as_str())).collect();
-                let more = if paths.len() > quoted.len() { " or the other paths" } else { "" };
-                let is_declared = projector.is_some_and(|projector| projector.rules.success.is_some());
-                let or = if is_declared { "" } else { ", or declare `result.success` if this upstream reports errors in its results" };
-                format!(
-                    "nothing in the result matches {}{more}; correct the paths ({SEE_EXPLAIN}){or}",
-                    quoted.join(", ")
-                )
-            }
-            Self::Unreviewed(field, kind) => {
-                let (what, step) = match kind {
-                    Kind::List => ("a list of objects or lists", "[*]['id','name']"),
-                    _ => ("an object", "['id','name']"),
-                };
-                let path = path(field);
-                format!("`{path}` selects {what}; name the members to keep, as in `{path}{step}`, or say `subtree: true` to pass all that is in it")
-            }
-            Self::UnreviewedKeys(field) => format!(
-                "`{}` applies `*` or a filter to an object, whose keys may be data; name its members, or say `anyKey: true`",
-                path(field)
-            ),
-            Self::WrongKind(field, kind) => {
-                let (what, fix) = match kind {
-                    Kind::Object => ("an object where it expects a list", "name its members"),
-                    Kind::List => ("a list where it expects an object", "step into the list with `[*]`"),
-                    Kind::Scalar => ("a string, number or boolean where it expects an object or a list", "correct it, or add a path that ends at that value"),
-                };
-                format!("`{}` meets {what}; {fix} ({SEE_EXPLAIN})", path(field))
-            }
-            Self::Encoded(field, depth) => {
-                // With `blocks`, the first step only chooses a block.
-                let top = usize::from(projector.is_some_and(|it| it.rules.source == Source::Blocks));
-                let steps = paths.get(field as usize).map_or(&[][..], |path| path.steps());
-                let wrapper = steps.get(top).filter(|_| usize::from(depth) == top + 1);
-                let fix = match wrapper.and_then(|step| step.names().next()) {
-                    Some(name) => format!("drop `{}` from every path, since an answer's only member is then read as JSON", member_step(name)),
-                    None => "no path can step into it, so remove this one".into(),
-                };
-                format!("`{}` meets a string that holds JSON; {fix}", path(field))
-            }
-            Self::MissingList(field) => format!(
-                "the list that `{}` steps into is missing; correct the path ({SEE_EXPLAIN}), or say `optional: true`",
-                path(field)
-            ),
-            Self::EmptiedList(field) => format!(
-                "no item has any of the members that `{}` names; correct the path ({SEE_EXPLAIN}), or say `optional: true`",
-                path(field)
-            ),
-            Self::MissingMember(index) => match projector.map(|it| &it.plan.required[index as usize]) {
-                Some(member) if member.by_filter => format!(
-                    "the filter in `{}` reads {member}, which the result lacks; correct the filter ({SEE_EXPLAIN}), or say `optional: true` if a result may lack it",
-                    path(member.field)
-                ),
-                Some(member) => format!(
-                    "the mask on `{}` does not find {member} among values that pass unnamed; correct the path ({SEE_EXPLAIN}), or say `optional: true` if a result may lack it",
-                    path(member.field)
-                ),
-                None => "a member is missing".into(),
-            },
-            Self::Mistyped(field) => format!(
-                "the filter in `{}` meets a value of another type than it tests for; correct the filter, or test for each type, as in `@.id == 7 || @.id == '7'`",
-                path(field)
-            ),
-            Self::MistypedCondition => "a condition under `result` meets a value of another type than it tests for; correct it, or list each type, as in `equals: [401, \"401\"]`".into(),
-            Self::MaskedKeys(field) => format!(
-                "the mask on `{}` covers an object, whose keys may be data and cannot be masked; name its members, or say `anyKey: true`",
-                path(field)
-            ),
-        };
-        Error::new(ErrorCode::UnexpectedResult, message)
-    }
 }

@@ -8,6 +8,7 @@ mod error;
 mod escape;
 mod explain;
 mod mask;
+mod message;
 mod output;
 mod pass;
 mod path;
@@ -65,7 +66,7 @@ impl fmt::Debug for ResultError {
             Self::Unauthorized => f.write_str("Unauthorized"),
             Self::Denied => f.write_str("Denied"),
             Self::Failed { .. } => f.write_str("Failed"),
-            Self::Mismatch(error) => f.debug_tuple("Unfit").field(error).finish(),
+            Self::Mismatch(error) => f.debug_tuple("Mismatch").field(error).finish(),
         }
     }
 }

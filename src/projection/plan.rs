@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::error::{FieldIndex, Kind, ProjectError};
+use super::error::{FieldIndex, Kind, ProjectError, RequiredIndex};
 use super::path::{Filter, Member, Selector, Step};
-use super::presence::{Required, RequiredIndex};
+use super::presence::Required;
 use super::rules::{Field, Mask};
 use super::string::equal;
 
@@ -227,7 +227,7 @@ impl Node {
         self.suits[kind as usize]
     }
 
-    /// The children, other than the `picked` ones, that name a member.
+    /// Finds the children whose step is made of names only and includes this one.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn named(&self, key: &[u8], bucket: usize) -> Option<&Named> {
         let starts = self.buckets.as_deref()?;

@@ -6,13 +6,10 @@
 
 use std::fmt;
 
-use super::error::{FieldIndex, ProjectError};
+use super::error::{FieldIndex, ProjectError, RequiredIndex};
 use super::path::{Evaluator, Member, Selector};
 use super::raw::RawTree;
 use super::scan::Scanner;
-
-/// An index into a plan's list of [`Required`] members.
-pub(super) type RequiredIndex = u32;
 
 /// A member that a path which is not `optional` relies on.
 #[derive(Debug)]

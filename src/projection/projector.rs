@@ -17,9 +17,9 @@ use crate::json::{Json, write_string};
 #[derive(Debug)]
 pub(crate) struct Projector {
     selection: Selection,
-    pub(super) rules: ResultRules,
-    pub(super) paths: Vec<Query>,
-    pub(super) plan: Plan,
+    rules: ResultRules,
+    paths: Vec<Query>,
+    plan: Plan,
 }
 
 impl Projector {
@@ -55,11 +55,12 @@ impl Projector {
         self.selection.fields().iter().zip(self.paths.iter().map(Query::steps))
     }
 
-    pub(crate) fn project(&self, answer: ResponseBody<'_>) -> Result<Projected, ResultError> {
+    pub(crate) fn project(&self, response: ResponseBody<'_>) -> Result<Projected, ResultError> {
         let read = |json: Scanner<'_>, at| self.read(json, at);
         let source_finder =
             SourceFinder { source: self.rules.source, paths: &self.paths, read: &read };
-        let (parts, outcome) = source_finder.find(answer).map_err(|error| self.mismatch(error))?;
+        let (parts, outcome) =
+            source_finder.find(response).map_err(|error| self.mismatch(error))?;
         if let Ok(Err(refusal @ (ResultError::Unauthorized | ResultError::Denied))) = outcome {
             return Err(refusal);
         }
@@ -108,14 +109,14 @@ impl Projector {
 
     /// Reports whether each leaf is kept, masked or dropped, even where [`Self::project`] fails. The
     /// report is empty if the response has no JSON.
-    pub(crate) fn explain(&self, answer: ResponseBody<'_>) -> Explanation {
+    pub(crate) fn explain(&self, response: ResponseBody<'_>) -> Explanation {
         if self.selection == Selection::Text {
             return Explanation { kept: vec!["$.text".into()], ..Explanation::default() };
         }
         let read = |json: Scanner<'_>, at| explain::report(&self.plan, &self.paths, json, at);
         let source_finder =
             SourceFinder { source: self.rules.source, paths: &self.paths, read: &read };
-        source_finder.find(answer).and_then(|(_, report)| report).unwrap_or_default()
+        source_finder.find(response).and_then(|(_, report)| report).unwrap_or_default()
     }
 
     /// Projects the source value. A failed result condition takes priority over a projection error,
@@ -201,7 +202,7 @@ impl Projector {
     }
 
     fn mismatch(&self, error: ProjectError) -> ResultError {
-        ResultError::Mismatch(error.to_error(Some(self)))
+        ResultError::Mismatch(error.to_error(&self.paths, &self.plan, &self.rules))
     }
 }
 
@@ -219,10 +220,15 @@ fn refuse_descent(path: Query) -> Result<Query, PathError> {
 }
 
 /// The value that paths would be applied to, unprojected: for drafting a manifest from a sample.
-pub(crate) fn source_value(answer: ResponseBody<'_>, source: Source) -> Result<Json, ResultError> {
-    let mismatch = |error: ProjectError| ResultError::Mismatch(error.to_error(None));
+pub(crate) fn source_value(
+    response: ResponseBody<'_>,
+    source: Source,
+) -> Result<Json, ResultError> {
+    let mismatch = |error: ProjectError| {
+        ResultError::Mismatch(error.to_error(&[], &Plan::default(), &ResultRules::default()))
+    };
     let (parts, value) = SourceFinder { source, paths: &[], read: &RawTree::parse }
-        .find(answer)
+        .find(response)
         .map_err(mismatch)?;
     match &parts {
         ResponseParts::Tool(result) if result.is_error => {

@@ -30,7 +30,7 @@ pub(crate) struct Field {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Selection {
-    /// The tool responses in prose, which passes as `{"text": …}`.
+    /// The tool responds in prose, which passes as `{"text": …}`.
     Text,
     Fields(Vec<Field>),
 }

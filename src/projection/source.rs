@@ -30,9 +30,9 @@ impl<T> SourceFinder<'_, T> {
     /// itself is malformed.
     pub(super) fn find<'a>(
         &self,
-        answer: ResponseBody<'a>,
+        response: ResponseBody<'a>,
     ) -> Result<(ResponseParts<'a>, Result<T, ProjectError>), ProjectError> {
-        let bytes = match answer {
+        let bytes = match response {
             ResponseBody::Mcp(bytes) => bytes,
             ResponseBody::Rest(body) => {
                 let body = without_bom(body);
