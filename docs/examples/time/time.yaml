@@ -4,7 +4,7 @@ kind: Upstream
 name: time
 transport: stdio
 command: [mcp-server-time]
-session: shared                  # nothing varies by caller, so one child serves everybody
+session: shared                  # nothing varies by caller, so one process serves everybody
 timeout: 30s                     # the first call waits for Python to start
 ---
 apiVersion: toolgate/v1
