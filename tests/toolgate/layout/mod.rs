@@ -1,12 +1,15 @@
 //! The rules of `docs/architecture.md` that a compiler does not check.
 
-use std::collections::{HashMap, HashSet};
+mod imports;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use regex::Regex;
 
 use crate::support::root;
+use imports::{Import, imports};
 
 fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(root().join(folder));
@@ -16,7 +19,7 @@ fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
 
 #[test]
 fn imports_point_down_the_architecture_table() {
-    let table = include_str!("../../docs/architecture.md")
+    let table = include_str!("../../../docs/architecture.md")
         .lines()
         .skip_while(|line| !line.starts_with("| Module"));
     let rows = table.skip(2).take_while(|line| line.starts_with('|'));
@@ -29,22 +32,39 @@ fn imports_point_down_the_architecture_table() {
                 .map(move |name| (name.trim().trim_matches('`'), rank))
         })
         .collect();
-    let import = Regex::new(r"\bcrate::([a-z_]+)::").unwrap();
-    let source = root().join("src");
-
-    for file in files("src", "rs") {
-        let top = Path::new(file.strip_prefix(&source).unwrap().iter().next().unwrap());
-        let module = top.file_stem().unwrap().to_str().unwrap();
-        // Tests may set their scene with anything.
-        if ["lib", "main", "internals"].contains(&module) || file.iter().any(|part| part == "tests")
-        {
-            continue;
-        }
-        let text = fs::read_to_string(&file).unwrap();
-        for used in import.captures_iter(text.split("#[cfg(test)]\nmod tests {").next().unwrap()) {
-            assert!(ranks[&used[1]] >= ranks[module], "{} imports `{}`", file.display(), &used[1]);
+    for Import { from, to, item } in imports() {
+        let (Some(from), Some(to)) = (from.first(), to.first()) else { continue };
+        if from != "internals" {
+            assert!(ranks[to.as_str()] >= ranks[from.as_str()], "`{from}` imports {item} of `{to}`");
         }
     }
+}
+
+/// Compares the children of each module with one another and with the module's own file. A folder
+/// counts as one child, so this holds for whole modules as well as for files.
+#[test]
+fn no_imports_form_a_cycle() {
+    let mut edges: BTreeMap<(String, String), BTreeSet<String>> = BTreeMap::new();
+    for Import { from, to, item } in imports() {
+        let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+        let node = |path: &[String]| match path.get(..=shared) {
+            Some(child) => child.join("/"),
+            None => format!("{}/mod.rs", path.join("/")),
+        };
+        edges.entry((node(&from), node(&to))).or_default().insert(item);
+    }
+    let reaches = |start: &String, goal: &String| {
+        let (mut seen, mut queue) = (HashSet::new(), vec![start]);
+        while let Some(node) = queue.pop() {
+            let next = edges.keys().filter(|(from, _)| from == node).map(|(_, to)| to);
+            queue.extend(next.filter(|to| seen.insert(*to)));
+        }
+        seen.contains(goal)
+    };
+    let in_cycles: Vec<String> = (edges.iter().filter(|((from, to), _)| reaches(to, from)))
+        .map(|((from, to), items)| format!("{from} -> {to}: {items:?}"))
+        .collect();
+    assert!(in_cycles.is_empty(), "these imports form cycles:\n{}", in_cycles.join("\n"));
 }
 
 #[test]
@@ -78,7 +98,7 @@ fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn the_embedding_page_shows_every_public_item() {
-    let page = include_str!("../../docs/embedding.md");
+    let page = include_str!("../../../docs/embedding.md");
     let shown: HashSet<&str> = (page.split('`').skip(1).step_by(2))
         .flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_'))
         .collect();
