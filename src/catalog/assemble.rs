@@ -1,4 +1,5 @@
-//! Puts compiled documents together: the checks that span them, and what is offered or withheld.
+//! Assembles compiled documents into a catalog. It makes the checks that span several documents,
+//! and decides which tools and upstreams are registered.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
@@ -18,7 +19,7 @@ use crate::manifest::{
 };
 use crate::suggest::did_you_mean;
 
-/// What one load hands to the next.
+/// The compiled documents of one load, which the next load reuses if they are unchanged.
 #[derive(Default)]
 pub(super) struct Memory {
     upstreams: BTreeMap<String, Arc<CompiledUpstream>>,
@@ -26,7 +27,7 @@ pub(super) struct Memory {
     pub(super) locks: BTreeMap<String, LockFile>,
 }
 
-/// A tool is compiled from its document and its upstream, so it stands while both do.
+/// A compiled tool, which is valid for as long as its document and its upstream are unchanged.
 struct Remembered {
     file: Arc<File>,
     span: Span,
@@ -35,14 +36,14 @@ struct Remembered {
     diagnostics: Vec<Diagnostic>,
 }
 
-/// Each name that is taken, as it was spelt, and where.
+/// Each name in use, with its spelling and its document.
 type Names = HashMap<(Kind, String), (String, Origin)>;
 
-/// What is live, for an assembly that is to succeed it.
+/// The catalog being served, which a reload's assembly will replace.
 pub(super) struct Incumbents<'a> {
     pub(super) catalog: &'a Catalog,
-    /// The live names that their files still declare. A second document with one is the duplicate,
-    /// whichever file comes first.
+    /// The live names that their files still declare. Another document with such a name is the one
+    /// reported as the duplicate, whichever file comes first.
     pub(super) names: Names,
 }
 
@@ -60,10 +61,10 @@ pub(super) struct Assembly<'a> {
     folder: &'a Folder,
     incumbents: Option<&'a Incumbents<'a>>,
     names: Names,
-    /// Of every tool, whether or not it compiles.
+    /// The name of every tool, including those that do not compile.
     tool_names: BTreeSet<String>,
-    /// The kind and name of each document that could not be read, where those can be told. A
-    /// reference that may be to one of them is not reported too.
+    /// The kind and name, if known, of each unreadable document. A reference that may point to one
+    /// of these is not reported as a second error.
     unreadable: HashSet<(Option<Kind>, Option<String>)>,
 }
 
@@ -90,7 +91,7 @@ impl<'a> Assembly<'a> {
             tool_names,
             unreadable,
         };
-        // Tools need upstreams, and agents and tests need tools.
+        // The order matters: tools refer to upstreams, and agents and tests refer to tools.
         for (file, document) in documents(files) {
             let (kind, name) = (document.kind(), document.name().map(str::to_owned));
             if name.is_none() || matches!(document.body, Body::Unreadable) {
@@ -152,7 +153,7 @@ impl<'a> Assembly<'a> {
         self.memory.upstreams.insert(name.clone(), compiled);
     }
 
-    /// Gives the tool if it is offered.
+    /// Compiles a tool, and returns it if it is to be registered.
     fn tool(&mut self, file: &Arc<File>, document: &Document, doc: &ToolDoc) -> Option<Arc<Tool>> {
         let upstream =
             doc.target.get().and_then(|target| self.find_upstream(file, &target.upstream));
@@ -253,7 +254,8 @@ impl<'a> Assembly<'a> {
         let mut compiler = Compiler::new(file, document, self.callers_environment());
         let mut agent = compiler.agent(doc);
         if let Some(live) = self.finish(compiler) {
-            // Its rights are still those of the document, which may have lost some.
+            // Keep only the live key. The rights come from the new document, which may have removed
+            // some.
             let offline = Compiler::new(file, document, &Environment::Offline).agent(doc);
             agent = offline.and_then(|agent| {
                 Some(Agent { key: live.agents.get(&agent.name)?.key.clone(), ..agent })
@@ -279,7 +281,8 @@ impl<'a> Assembly<'a> {
         self.expect_tool(file, &doc.tool);
     }
 
-    /// Only a warning, or deleting a tool's file would break the folder.
+    /// Warns if a pattern matches no tool. An error would mean that deleting a tool breaks the
+    /// folder.
     fn expect_tool(&mut self, file: &File, field: &Field<String>) {
         let Some(pattern) = field.get() else { return };
         let prefix = pattern.split('*').next().unwrap_or_default();
@@ -309,9 +312,12 @@ impl<'a> Assembly<'a> {
         );
     }
 
-    /// Records a document's diagnostics. Gives the live catalog if the document failed and its live
-    /// form is to stand in for it. A file that it names is missing for a moment while it is replaced,
-    /// and the secret itself decides how long its last value serves. A variable has no such rule.
+    /// Records a document's diagnostics. If the document failed and its live version should be
+    /// kept, returns the live catalog.
+    ///
+    /// A secret file can be missing briefly while it is replaced, and the secret decides how long
+    /// its last value stays valid. An unset variable has no such grace period, so it keeps nothing
+    /// live.
     fn finish(&mut self, compiler: Compiler) -> Option<&'a Catalog> {
         let diagnostics = compiler.finish();
         let stands_in = diagnostics.iter().any(Diagnostic::is_error)
@@ -328,7 +334,7 @@ impl<'a> Assembly<'a> {
         })
     }
 
-    /// Whether this is the first document of its kind with this name.
+    /// Registers a document's name. If the name is taken, reports the duplicate and returns false.
     fn claim(
         &mut self,
         kind: Kind,

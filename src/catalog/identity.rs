@@ -1,4 +1,4 @@
-//! A compiled Identity, and the Agents.
+//! The compiled forms of the Identity and the Agents.
 
 use http::HeaderName;
 use url::Url;
@@ -24,9 +24,9 @@ pub(crate) struct Identity {
 pub(crate) struct Issuer {
     /// See [`key`](Self::key).
     pub(crate) key: String,
-    /// `None` where the manifest waives it.
+    /// The expected `iss`, or `None` if the manifest turns the check off.
     pub(crate) issuer: Option<String>,
-    /// Any one will do. `None` where the manifest waives it.
+    /// A token needs one of these audiences. `None` if the manifest turns the check off.
     pub(crate) audience: Option<Vec<String>>,
     pub(crate) verification: Verification,
     /// What every token of a `userinfo` issuer begins with.
@@ -36,8 +36,8 @@ pub(crate) struct Issuer {
 }
 
 impl Issuer {
-    /// What names this issuer in a user's key: its `issuer`, or else a digest of how the manifest
-    /// describes it. It is never empty, is the same on every replica, and holds no secret.
+    /// Identifies this issuer in a `UserId`. It is the `issuer`, or else a digest of the manifest's
+    /// description of it. It is never empty, is the same on every replica, and holds no secret.
     pub(crate) fn key(&self) -> String {
         self.key.clone()
     }
@@ -68,7 +68,7 @@ pub(crate) struct Claims {
 }
 
 impl Claims {
-    /// Where each is read unless the manifest says otherwise, in the order of the fields.
+    /// The default path of each claim, in the order of the struct's fields.
     pub(crate) const DEFAULTS: [(&str, &str); 5] = [
         ("tenant", "$.tenant"),
         ("user", "$.sub"),
@@ -80,7 +80,7 @@ impl Claims {
         [("mobile", "$.phone_number"), ("email", "$.email")];
 }
 
-/// A single value comes from the first path that has one; a list, from all of them.
+/// A single value comes from the first path that matches. A list joins the matches of all paths.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Claim {
     Paths(Vec<Query>),
@@ -101,7 +101,7 @@ pub(crate) struct Agent {
     /// Tool names, or exact provider names; `*` stands for any run of characters.
     pub(crate) tools: Vec<String>,
     pub(crate) capabilities: Vec<String>,
-    /// `None` where it has none, or where callers are not verified.
+    /// `None` if the agent has no key, or if callers are not verified.
     pub(crate) key: Option<Text>,
 }
 

@@ -1,4 +1,4 @@
-//! The one way from a folder to a catalog, for `validate`, start-up and reload alike.
+//! Loads a folder of manifests into a catalog. `validate`, start-up and reload all use it.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -22,14 +22,14 @@ pub(crate) struct Loader {
 
 #[derive(Clone)]
 pub(crate) struct Loaded {
-    /// Where there are errors, only what compiled.
+    /// If there are errors, this holds only the documents that compiled.
     pub(crate) catalog: Catalog,
-    /// In the order of files and lines.
+    /// Sorted by file and line.
     pub(crate) diagnostics: Vec<Diagnostic>,
-    /// The canonical directories whose events matter. Each is to be watched alone, not recursively.
+    /// The canonical paths of the directories to watch for changes, each without recursion.
     pub(crate) watch: Vec<PathBuf>,
     pub(crate) files: Vec<Arc<File>>,
-    /// Each tool and upstream that is switched off, whether or not it compiled, with its file.
+    /// Each disabled tool and upstream with its file, including those that did not compile.
     pub(super) disabled: Vec<(Kind, String, PathBuf)>,
     memory: Arc<Memory>,
 }
@@ -40,8 +40,8 @@ impl Loader {
         Self { folder: Arc::new(folder), options: Arc::new(options), scanner, memory }
     }
 
-    /// `open` has the canonical paths of files that a writer still has open: their previous content,
-    /// or none, is used.
+    /// Loads the folder. `open` lists the canonical paths of files that are still being written.
+    /// For those, the previous content is used, if there is any.
     pub(crate) fn load(&mut self, open: &HashSet<PathBuf>) -> Loaded {
         let Scan { files, mut diagnostics, watch } = self.scanner.scan(&self.folder, open);
         let is_blank = |file: &Arc<File>| file.documents.is_empty() && file.diagnostics.is_empty();
@@ -57,12 +57,12 @@ impl Loader {
         Loaded { watch: watch.into_iter().collect(), ..loaded }
     }
 
-    /// When the content that the last load read for this file was saved.
+    /// The modification time of the content that the last load read from this file.
     pub(crate) fn modified(&self, path: &Path) -> Option<SystemTime> {
         self.scanner.modified(path)
     }
 
-    /// Compiles chosen versions of the folder's files, to succeed `live`.
+    /// Compiles the chosen version of each file into a catalog that will replace `live`.
     pub(super) fn assemble(
         &self,
         files: Vec<Arc<File>>,
@@ -110,7 +110,7 @@ fn place(diagnostic: &Diagnostic) -> impl Ord {
 impl Loaded {
     pub(super) fn in_order(mut self) -> Self {
         self.diagnostics.sort_by(|a, b| place(a).cmp(&place(b)));
-        // An anchored value is compiled once for each alias of it.
+        // A YAML anchor is compiled once for each alias, which repeats its diagnostics.
         self.diagnostics.dedup();
         self
     }
@@ -119,7 +119,7 @@ impl Loaded {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
-    /// Itself, unless it has an error.
+    /// Fails if any diagnostic is an error.
     pub(crate) fn checked(self) -> Result<Self, LoadError> {
         if self.has_errors() { Err(LoadError::new(self.diagnostics)) } else { Ok(self) }
     }

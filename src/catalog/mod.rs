@@ -1,4 +1,5 @@
-//! Documents compiled, once, into an immutable snapshot.
+//! Compiles manifests into a [`Catalog`], the immutable set of tools, upstreams and identities that
+//! the engine serves.
 
 mod assemble;
 mod compile;
@@ -53,7 +54,7 @@ impl Origin {
         Self { file: file.source.path.clone(), line: document.root.span.line as usize }
     }
 
-    /// A problem with the document as a whole.
+    /// Builds a diagnostic that applies to the whole document.
     pub(crate) fn diagnostic(
         &self,
         code: Code,
@@ -69,21 +70,22 @@ pub(crate) struct Catalog {
     /// A short digest of the files that it was compiled from.
     pub(crate) revision: String,
     pub(crate) upstreams: BTreeMap<String, Arc<Upstream>>,
-    /// Of every declared upstream. Kept apart, since one that only moved is still the same upstream.
+    /// Where each upstream is declared. It is not part of `Upstream`, so that an upstream that
+    /// moves to another file stays equal and keeps its sessions.
     pub(crate) upstream_origins: BTreeMap<String, Origin>,
     /// Sorted by name.
     pub(crate) tools: Vec<Arc<Tool>>,
     /// Each tool under its name and under its provider name.
     by_name: HashMap<String, Arc<Tool>>,
     pub(crate) withheld: Vec<Withheld>,
-    /// The tools among those.
+    /// The compiled form of each unregistered tool.
     withheld_tools: Vec<Arc<Tool>>,
-    /// Of each MCP upstream, whether or not it has been synced.
+    /// The lock file of each MCP upstream, including those that have not been synced.
     pub(crate) locks: BTreeMap<String, LockFile>,
     /// What each role adds to a caller.
     pub(crate) roles: HashMap<String, Grants>,
     pub(crate) agents: HashMap<String, Arc<Agent>>,
-    /// Compiled only where callers are to be verified, since it needs secrets.
+    /// This is compiled only if callers are verified, because it needs secrets.
     pub(crate) identity: Option<Arc<Identity>>,
     pub(crate) identity_origin: Option<Origin>,
 }
@@ -93,7 +95,7 @@ impl Catalog {
         self.by_name.get(name)
     }
 
-    /// Every tool that compiled, offered or not.
+    /// Every tool that compiled, whether or not it is registered.
     fn declared_tools(&self) -> impl Iterator<Item = &Arc<Tool>> {
         self.tools.iter().chain(&self.withheld_tools)
     }

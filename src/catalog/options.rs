@@ -7,7 +7,7 @@ pub(crate) struct LoadOptions {
     pub(crate) environment: Environment,
     /// The stdio upstreams and the tools with `readOnly: false` that the operator has named.
     pub(crate) allow_sensitive: BTreeSet<String>,
-    /// Without it, the Identity and the Agents are checked, but none of their variables is needed.
+    /// If this is false, the Identity and the Agents are checked without reading their variables.
     pub(crate) verify_callers: bool,
 }
 
@@ -16,8 +16,8 @@ pub(crate) struct LoadOptions {
 pub(crate) enum Environment {
     /// The process's variables, unless `overrides` has the name.
     Process { overrides: HashMap<String, String> },
-    /// No variable, secret or secret file is read. A variable reads as its default or else as its own
-    /// reference, and disabled and sensitive things are offered too.
+    /// No variable, secret or secret file is read. A variable resolves to its default, or else to a
+    /// placeholder. Disabled and sensitive tools and upstreams are registered too.
     Offline,
 }
 
@@ -32,7 +32,7 @@ impl Environment {
         matches!(self, Self::Offline)
     }
 
-    /// `None` where it is unset or empty.
+    /// Returns `None` if the variable is unset or empty.
     pub(super) fn variable(&self, name: &str) -> Option<String> {
         let Self::Process { overrides } = self else { return None };
         let mut value = overrides.get(name).cloned().or_else(|| std::env::var(name).ok())?;

@@ -1,4 +1,4 @@
-//! What the compiler and the loader give, which no command prints.
+//! Tests of the compiler's and the loader's results that no command prints.
 
 use std::collections::HashSet;
 use std::fs;

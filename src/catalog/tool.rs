@@ -1,4 +1,4 @@
-//! A compiled Tool.
+//! The compiled form of a Tool.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,30 +22,31 @@ pub(crate) struct Tool {
     pub(crate) read_only: bool,
     pub(crate) requires: Grants,
     pub(crate) parameters: Parameters,
-    /// What `parameters` has our own MCP clients send in headers too.
+    /// The arguments that our MCP clients must repeat in `Mcp-Param-*` headers.
     #[cfg(feature = "server")]
     pub(crate) mirrored: Mirrors,
     pub(crate) upstream: Arc<Upstream>,
     pub(crate) target: Target,
-    /// The top-level arguments that `target` mentions, and the names of the values that it sets.
-    /// No argument passes under one of these names.
+    /// The top-level arguments that `target` refers to, and the names that it sets. No argument is
+    /// forwarded under one of these names.
     pub(crate) reserved: Vec<String>,
     pub(crate) passthrough: Passthrough,
-    /// `target.scope`, else the upstream's.
+    /// `target.scope`, or else the upstream's `auth.scope`.
     pub(crate) scope: Option<Arc<str>>,
-    /// Its own, else the upstream's.
+    /// The tool's timeout, or else the upstream's.
     pub(crate) timeout: Duration,
-    /// Its own only; the upstream's is counted across all of that upstream's tools.
+    /// The tool's own limit. The upstream's limit is counted separately, across all of its tools.
     pub(crate) rate_limit: RateLimit,
     pub(crate) projector: Projector,
-    /// `result.errors: show`.
+    /// Whether the manifest says `result.errors: show`.
     pub(crate) shows_errors: bool,
     /// Whether it, or its upstream, refers to a profile value.
     pub(crate) needs_profile: bool,
-    /// Each code in an `accept`, with the index of its path where it stands on one.
+    /// Each code in an `accept` list. The index is that of the projection path, if the list is on
+    /// one.
     pub(super) accepted: BTreeSet<(Code, Option<usize>)>,
     pub(crate) origin: Origin,
-    /// Of its document, to tell a changed tool from one that was only compiled again.
+    /// A digest of the document, which tells a changed tool from one that was only recompiled.
     pub(crate) digest: u64,
 }
 
@@ -59,11 +60,11 @@ pub(crate) enum Target {
 pub(crate) struct McpTarget {
     pub(crate) tool: String,
     pub(crate) arguments: Vec<(String, Template)>,
-    /// What the upstream wants in headers too, where the lock file knows it.
+    /// The arguments that the upstream wants repeated in headers, if the lock file has the tool.
     pub(crate) mirrored: Option<Mirrors>,
 }
 
-/// A new lock file does not change what a tool runs, so it needs no restart.
+/// Ignores what comes from the lock file, so that a new lock file does not need a restart.
 impl PartialEq for McpTarget {
     fn eq(&self, other: &Self) -> bool {
         (&self.tool, &self.arguments) == (&other.tool, &other.arguments)

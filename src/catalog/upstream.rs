@@ -1,4 +1,4 @@
-//! A compiled Upstream. Two that are equal share their tokens and sessions across a reload.
+//! The compiled form of an Upstream. If a reload leaves it equal, it keeps its tokens and sessions.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub(crate) struct Upstream {
 }
 
 impl Upstream {
-    /// Whether its token, a header or a child's variable cannot be had without a user.
+    /// Whether its token, a header or a child process's variable depends on the user.
     pub(crate) fn needs_caller(&self) -> bool {
         let is_for_anyone = matches!(
             self.credential(),
@@ -59,7 +59,8 @@ impl Upstream {
         self.transport.url().into_iter().chain(token_service).any(|url| url.scheme() == "https")
     }
 
-    /// The pieces of every value that is sent to it, to its token service or to its child.
+    /// The parts of every value that is sent to the upstream, its token service or its child
+    /// process.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Part> {
         let mut texts: Vec<_> = values(&self.headers).collect();
         if let Transport::Stdio(command) = &self.transport {
@@ -139,7 +140,7 @@ pub(crate) struct Auth {
     pub(crate) credential: Credential,
     pub(crate) scope: Option<String>,
     pub(crate) header: HeaderName,
-    /// Goes before the token as it is, so it ends with its own space.
+    /// This is put before the token verbatim, so it includes any trailing space.
     pub(crate) prefix: String,
 }
 
@@ -159,7 +160,7 @@ pub(crate) struct Ensure {
     pub(crate) body: Option<Template>,
     pub(crate) token: Query,
     pub(crate) expiry: Option<Expiry>,
-    /// The lifetime of a token whose reply states none.
+    /// The lifetime of a token if the token response states none.
     pub(crate) ttl: Duration,
 }
 
@@ -187,7 +188,7 @@ pub(crate) struct OAuth {
     pub(crate) audience: Option<String>,
     /// `None` where the manifest says `resource: false`.
     pub(crate) resource: Option<String>,
-    /// The lifetime of a token whose reply states none.
+    /// The lifetime of a token if the token response states none.
     pub(crate) ttl: Duration,
 }
 

@@ -1,4 +1,4 @@
-//! What a manifest declares and the catalog does not offer, so that an operator can be told why.
+//! The tools and upstreams that are declared but not served, with the reason to show an operator.
 
 use super::{Origin, Tool, Upstream};
 
@@ -26,9 +26,9 @@ impl Withheld {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum WithheldReason {
-    /// It says `enabled: false`.
+    /// Its manifest says `enabled: false`.
     Disabled,
-    /// Its upstream, named here, does.
+    /// The upstream with this name is disabled.
     UpstreamDisabled(String),
     /// It, or its upstream, is sensitive. Holds the name that `--allow-sensitive` needs.
     NotAllowed(String),

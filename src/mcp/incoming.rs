@@ -1,4 +1,4 @@
-//! Telling what a server has sent, without reading a result that the projector is about to read.
+//! Classifies a message from an upstream MCP server. A result is left unparsed for the projector.
 
 use jiter::Jiter;
 
@@ -9,7 +9,7 @@ const MAX_DEPTH: usize = 128;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Incoming {
-    /// `start` is where the result's value begins. Nothing from there on has been checked.
+    /// `start` is the offset of the result's value. The bytes from there on are not validated.
     Result {
         id: Option<u64>,
         start: usize,
@@ -28,14 +28,14 @@ pub(crate) enum Incoming {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RpcError {
     pub(crate) code: i64,
-    /// The upstream's own text: unprojected data.
+    /// The upstream's own text, which has not been projected and may hold private data.
     pub(crate) message: String,
-    /// The revisions that an unsupported-version error offers, as far as we know them.
+    /// The revisions that an unsupported-version error offers, without those that we do not know.
     pub(crate) supported: Vec<Revision>,
 }
 
 impl RpcError {
-    /// Whether only a server of the stateless era would have sent it.
+    /// Whether the code exists only in the stateless revisions of MCP.
     pub(crate) fn is_stateless_era(&self) -> bool {
         [code::HEADER_MISMATCH, code::MISSING_CLIENT_CAPABILITY, code::UNSUPPORTED_VERSION]
             .contains(&self.code)
@@ -51,7 +51,7 @@ impl RpcError {
 }
 
 impl Incoming {
-    /// `None` for anything that is not a JSON-RPC message.
+    /// Returns `None` for anything that is not a JSON-RPC message.
     pub(crate) fn read(message: &[u8]) -> Option<Self> {
         let mut reader = Jiter::new(message);
         let (mut id, mut method, mut error, mut result) = (None, None, None, None);
@@ -117,8 +117,8 @@ fn number(id: &Json) -> Option<u64> {
     text.strip_suffix(".0").unwrap_or(&text).parse().ok()
 }
 
-/// The TypeScript SDK writes the id after the result. A text that ends `,"id":7}` has it at the top
-/// level, since that brace is the last, so the result need not be skipped to find it.
+/// Finds the id without skipping over the result, which the TypeScript SDK writes first. In a
+/// message that ends with `,"id":7}`, the id must be top-level, because that brace is the last.
 fn trailing_id(message: &[u8]) -> Option<u64> {
     let body = message.trim_ascii_end().strip_suffix(b"}")?;
     let digits = body.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
@@ -131,12 +131,12 @@ fn trailing_id(message: &[u8]) -> Option<u64> {
 pub(crate) enum Continuation {
     /// Send the same call again with this `requestState`.
     State(String),
-    /// It wants input, which a tool call here cannot give.
+    /// The server wants input from the user, which toolgate cannot provide.
     Input,
 }
 
-/// `None` for any other result. One that spells its type with escapes is left to the projector,
-/// which refuses it.
+/// Reads an `input_required` result, and returns `None` for any other. If the `resultType` is
+/// written with escapes, this misses it and the projector rejects the result.
 pub(crate) fn continuation(result: &[u8]) -> Option<Continuation> {
     memchr::memmem::find(result, b"input_required")?;
     let mut reader = Jiter::new(result);

@@ -1,4 +1,4 @@
-//! What our client sends. Every message is one line.
+//! The messages that toolgate sends as an MCP client.
 
 use super::{IMPLEMENTATION, Revision, code};
 use crate::json::{Json, write_string};

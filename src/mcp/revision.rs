@@ -21,7 +21,7 @@ impl Revision {
         Self::V2026_07_28,
     ];
     pub(crate) const LATEST: Self = Self::V2026_07_28;
-    /// The last one that opens with `initialize`.
+    /// The last revision in which a session begins with `initialize`.
     pub(crate) const LATEST_WITH_HANDSHAKE: Self = Self::V2025_11_25;
 
     pub(crate) const fn as_str(self) -> &'static str {
@@ -38,7 +38,7 @@ impl Revision {
         Self::ALL.into_iter().find(|revision| revision.as_str() == text)
     }
 
-    /// Those that we speak, of a server's list of revisions.
+    /// Parses a server's list of revisions, and skips those that toolgate does not support.
     pub(crate) fn known(list: Option<&Json>) -> Vec<Self> {
         let names = list.map_or(&[][..], Json::items);
         names.iter().filter_map(|name| Self::parse(name.as_str()?)).collect()

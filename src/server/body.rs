@@ -1,4 +1,4 @@
-//! Reading a request's body, within limits on its size, its time and its user's share of the memory.
+//! Reads a request body, within limits on its size, its arrival time and the user's memory quota.
 
 use std::time::Duration;
 
@@ -15,22 +15,22 @@ use crate::json::outside_strings;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const SHARED_BYTES: usize = 64 << 20;
-/// A body this small takes none of the shared memory, so large ones cannot crowd it out.
+/// This much of each body is not charged to the quota, so large bodies cannot starve small ones.
 const SMALL_BYTES: usize = 16 << 10;
-/// What parsing adds to the text: for each item or member, and for each list or object.
+/// The memory that parsing adds for each item or member, and for each list or object.
 const VALUE_BYTES: usize = 48;
 const CONTAINER_BYTES: usize = 192;
-/// A body is charged for at most this many times the bytes that have come, whatever it announces.
+/// A body is charged at most this multiple of the bytes received, whatever its `Content-Length`.
 const GROWTH: usize = 4;
 const SKIM_PATIENCE: Duration = Duration::from_secs(1);
 
-/// The memory that large bodies share: as text, and again as the arguments of calls under way.
+/// The memory for large request bodies: one quota for their text, and one for their parsed form.
 pub(super) struct Room {
     text: Shares,
     parsed: Shares,
 }
 
-/// A body, and its part of that memory.
+/// A request body, with the permits for the memory that it uses.
 #[derive(Default)]
 pub(super) struct Held {
     pub(super) bytes: Bytes,
@@ -52,7 +52,8 @@ impl Room {
             let message = format!("the request's body did not arrive within {PATIENCE:?}");
             Err(Error::new(ErrorCode::InvalidArguments, message))
         })?;
-        // The densest body must still fit, beside a few others.
+        // Cap the estimate at the largest single permit, or a dense but legal body could never
+        // pass.
         let size = parsed_size(&held.bytes).min(SHARED_BYTES * 3 / 4);
         charge(&self.parsed, user, &mut held.parsed, size)?;
         Ok(held)
@@ -82,8 +83,8 @@ fn charge(
     })
 }
 
-/// The body of a request that is refused anyway, if it is small and prompt. Reading it keeps the
-/// connection fit for the next request, and tells the audit what was asked for.
+/// Reads the body of a request that is being rejected, if it is small and arrives quickly. This
+/// keeps the connection reusable, and lets the audit log record which tool was called.
 pub(super) async fn skim(body: Body) -> Option<Bytes> {
     Some(timeout(SKIM_PATIENCE, collect(body, SMALL_BYTES, None)).await.ok()?.ok()?.bytes)
 }
@@ -92,7 +93,7 @@ pub(super) fn too_large() -> Error {
     Error::new(ErrorCode::RequestTooLarge, "the request is over 1 MiB")
 }
 
-/// Roughly the memory that this JSON takes once parsed: for short lists, tens of times its length.
+/// Estimates the memory that this JSON takes once parsed, which can be tens of times its length.
 fn parsed_size(json: &[u8]) -> usize {
     let added = outside_strings(json).map(|byte| match byte {
         b',' | b':' => VALUE_BYTES,
@@ -115,7 +116,8 @@ async fn collect(body: Body, limit: usize, payer: Option<(&Room, &UserId)>) -> R
         if size > limit {
             return Err(too_large());
         }
-        // In few steps: in a flood, many small ones would give each body half and none the rest.
+        // Grow in few, large steps. With small steps under load, every body would get part of its
+        // memory and none could finish.
         let capacity = if size > joined.capacity() {
             (size * GROWTH).min(declared.unwrap_or(limit)).max(size)
         } else {

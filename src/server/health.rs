@@ -1,4 +1,4 @@
-//! What a load balancer or Kubernetes asks. Neither answer depends on an upstream.
+//! The liveness and readiness probes. Neither depends on an upstream.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! What every route with a token does first: verify the caller, and only then read the body.
+//! Admits a request to an authenticated route: it verifies the caller first, and then reads the
+//! body.
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -22,13 +23,13 @@ pub(super) const CONVERSATION: HeaderName = HeaderName::from_static("x-toolgate-
 pub(super) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 pub(super) const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 
-/// A request's head, with an id whether or not it brought one.
+/// A request's head and its request id, which is generated if the client sent none.
 pub(super) struct Visit {
     pub(super) head: Parts,
     request_id: HeaderValue,
 }
 
-/// What a request says of its caller. None of it has been verified.
+/// The credentials in a request's headers and path, before they are verified.
 #[derive(Clone, Copy, Hash)]
 pub(super) struct Presented<'a> {
     pub(super) issuer: Option<&'a str>,
@@ -55,7 +56,7 @@ pub(super) struct Admitted<'a> {
 pub(super) struct Refused {
     pub(super) error: Error,
     pub(super) caller: Option<Caller>,
-    /// `None` where it was not read to its end.
+    /// The request's body, or `None` if it was not read to its end.
     pub(super) body: Option<Bytes>,
 }
 
@@ -92,7 +93,8 @@ impl Visit {
         }
     }
 
-    /// `agent` is the one that the path names.
+    /// Authenticates the caller, applies their quotas and reads the body. `agent` comes from the
+    /// path.
     pub(super) async fn admit<'a>(
         &'a self,
         service: &Service,
@@ -119,14 +121,16 @@ impl Visit {
             Ok(body) => body,
             Err(error) => return Err(Refused { error, caller: Some(caller), body: None }),
         };
-        // A reply can be as large as its request with no call at all: it repeats the JSON-RPC id.
+        // A response repeats the JSON-RPC id, so it can be as large as the request even with no
+        // call.
         match service.engine.backpressure().wait_for_room(user, body.bytes.len()).await {
             Ok(()) => Ok(Admitted { caller, credentials, body, _request }),
             Err(error) => Err(Refused { error, caller: Some(caller), body: Some(body.bytes) }),
         }
     }
 
-    /// The whole of a route that is not a tool call.
+    /// Admits the request and runs `handler` with the caller and the body. Tool calls do not use
+    /// this, because they must audit a rejection.
     pub(super) async fn serve(
         service: &Service,
         request: Request,
@@ -143,7 +147,8 @@ impl Visit {
     }
 
     pub(super) fn refusal(&self, service: &Service, refused: &Refused) -> Response {
-        // Anybody can send these, so they stay out of the log until somebody looks for them.
+        // Anyone can cause a rejection, so logging it above debug level would let them flood the
+        // log.
         tracing::debug!(
             code = refused.error.code().as_str(),
             "refused a request: {}",
@@ -181,7 +186,7 @@ impl Visit {
         Ok(Presented { issuer: sole(ISSUER)?, token, agent: agent.or(named), key: sole(KEY)? })
     }
 
-    /// A repeated header is refused: a proxy in front may have gone by the other copy.
+    /// Reads a header and rejects a duplicate, because a proxy may have acted on the other copy.
     fn sole(&self, name: HeaderName, code: ErrorCode) -> Result<Option<&str>, Error> {
         let mut values = self.head.headers.get_all(&name).iter();
         let Some(first) = values.next() else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! RFC 9728: how a client that was refused finds out where to log in.
+//! OAuth protected resource metadata (RFC 9728), which tells a rejected client where to log in.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub(super) fn routes() -> Router<Arc<Service>> {
     })
 }
 
-/// The `WWW-Authenticate` of a 401.
+/// Builds the `WWW-Authenticate` header of a 401 response.
 pub(super) fn challenge(service: &Service, request: &Parts) -> HeaderValue {
     let resource = Some(request.uri.path()).filter(|path| path.starts_with("/mcp")).unwrap_or("");
     let url = format!("{}{WELL_KNOWN}{resource}", service.site.base(request));

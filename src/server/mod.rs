@@ -45,9 +45,9 @@ pub(crate) use {
 
 /// The capability that makes a caller an admin.
 const ADMIN: &str = "toolgate.admin";
-/// The default of `--max-connections`. Embedded routes share out as many requests.
+/// The default for `--max-connections`, and the limit on concurrent requests in embedded routes.
 pub(crate) const MAX_CONNECTIONS: u32 = 8192;
-/// A longer tool list is written off the async threads, so that it does not hold up calls.
+/// A list of more tools is serialized on a blocking thread, so that it does not delay calls.
 const INLINE_TOOLS: usize = 100;
 
 /// `/v1`, `/mcp`, the health routes and the documents that describe them, with default [`Options`].
@@ -77,7 +77,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// No web page but one on this machine may call `/mcp`, and any `Host` is taken.
+    /// By default, only a web page on this machine may call `/mcp`, and any `Host` is accepted.
     pub fn new() -> Self {
         Self::default()
     }
@@ -95,31 +95,31 @@ impl Options {
         self
     }
 
-    /// Has `/mcp` refuse a `Host` that is a domain name, other than those given here and the public
-    /// URL's. An IP address, `localhost` and a name with no dot always pass.
+    /// Makes `/mcp` reject a `Host` that is a domain name, unless it is given here or is the public
+    /// URL's. An IP address, `localhost` and a name with no dot are always accepted.
     pub fn allow_host(mut self, name: impl Into<String>) -> Self {
         self.site.hosts.push(name.into());
         self
     }
 
-    /// When `signal` completes, `/readyz` turns red and event streams end. A graceful shutdown needs
-    /// it, since a stream would keep its connection open.
+    /// When `signal` completes, `/readyz` starts to fail and event streams end. A graceful shutdown
+    /// needs this, because a stream would keep its connection open.
     pub fn stop_on(mut self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
         self.stopping = Some(signal.boxed().shared());
         self
     }
 
-    /// The same routes as [`routes`] gives.
+    /// Builds the same routes as [`routes`], with these options.
     pub fn routes(self, engine: Engine) -> Router {
         Service::new(engine, self, MAX_CONNECTIONS).router()
     }
 }
 
-/// What the routes share. Nothing in it outlives the request that put it there.
+/// The state that all routes share.
 struct Service {
     engine: Engine,
     site: site::Site,
-    /// The requests under way, each of which occupies a connection.
+    /// The quota of running requests, each of which occupies a connection.
     requests: shares::Shares,
     bodies: body::Room,
     turns: turns::Turns,
@@ -159,14 +159,15 @@ impl Service {
         Err(Error::new(ErrorCode::Forbidden, format!("this needs the capability `{capability}`")))
     }
 
-    /// The text of `{"tools": […]}`.
+    /// Serializes the caller's tools as `{"tools": […]}`.
     async fn tool_list(&self, caller: &Caller, format: Format) -> Result<Vec<u8>, Error> {
         let write =
             move |tools: &[ToolInfo]| ToolInfo::list(tools, format).to_string().into_bytes();
         let (backpressure, user) = (self.engine.backpressure(), caller.id());
         if let Some(tools) = Some(self.engine.tools(caller)).filter(|it| it.len() <= INLINE_TOOLS) {
             let list = write(&tools);
-            // Nothing counts this text yet, so it is written again rather than kept during a wait.
+            // This text is not yet charged to the user, so drop it rather than hold it while
+            // waiting.
             if let Some(room) = backpressure.wait_for_room(user, list.len()).now_or_never() {
                 return room.map(|()| list);
             }

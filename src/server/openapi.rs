@@ -1,4 +1,4 @@
-//! One description of each operation, from which both its route and `/openapi.json` are made.
+//! Describes each HTTP operation once, and builds both its route and `/openapi.json` from that.
 
 use std::sync::Arc;
 
@@ -68,7 +68,7 @@ impl Operation {
         self
     }
 
-    /// It answers with an object whose one member is a `T`.
+    /// Declares the response: an object whose only member is a `T`.
     pub(super) fn gives<T: JsonSchema>(self, member: &str) -> Self {
         let body = object(json!({member: schema::<T>()}));
         Self {
@@ -144,12 +144,12 @@ fn schema<T: JsonSchema>() -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let mut schema = settings.into_generator().subschema_for::<T>();
-    // Code generators stumble over `true`, the schema of any value.
+    // Client generators mishandle the schema `true`, so write it as `{}`.
     schema.ensure_object();
     schema.to_value()
 }
 
-/// An object that has all of these properties.
+/// Builds the schema of an object that requires all of these properties.
 fn object(properties: Value) -> Value {
     let names: Vec<&String> =
         properties.as_object().into_iter().flat_map(|map| map.keys()).collect();

@@ -1,4 +1,4 @@
-//! JSON that may be large and slow to be read, on its way from a route to its client.
+//! Charges large responses to their user until the client has read them, which gives backpressure.
 
 use std::io;
 use std::iter::once;
@@ -14,7 +14,7 @@ use super::{Service, reply};
 use crate::caller::Caller;
 use crate::engine::ResponseBackpressure;
 
-/// Text that counts against its user's share of the [`ResponseBackpressure`] until it has been sent.
+/// A response body that counts against its user's [`ResponseBackpressure`] until it has been sent.
 pub(super) struct Outgoing {
     length: usize,
     chunks: Box<dyn Iterator<Item = io::Result<Bytes>> + Send>,
@@ -34,7 +34,7 @@ impl Service {
         self.hold(caller, text.len(), once(text)).into_response(status)
     }
 
-    /// `length` is that of all the pieces.
+    /// Wraps chunks whose total size is `length`.
     pub(super) fn hold(
         &self,
         caller: &Caller,
@@ -47,7 +47,7 @@ impl Service {
 }
 
 impl Outgoing {
-    /// A JSON array of at least one item.
+    /// Joins one or more JSON bodies into an array.
     pub(super) fn array(items: Vec<Self>) -> Self {
         let mark = |text: &'static str| once(Ok(Bytes::from(text)));
         let length = items.iter().map(|item| item.length + 1).sum::<usize>() + 1;

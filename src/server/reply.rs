@@ -1,4 +1,4 @@
-//! Turning JSON text, or an error, into an HTTP response.
+//! Builds an HTTP response from JSON text or from an error.
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -30,7 +30,7 @@ pub(super) fn error(error: &Error) -> Response {
     response
 }
 
-/// A connection with an unread body cannot carry another request, and the client has to be told.
+/// Tells the client to close the connection if the body is unread, as it cannot be reused then.
 pub(super) fn closing_if(is_unread: bool, mut response: Response) -> Response {
     if is_unread {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

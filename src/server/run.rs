@@ -1,4 +1,4 @@
-//! The service's life: its listeners, and the order in which things stop.
+//! Runs `toolgate serve`: starts the listeners, and shuts everything down in order.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,9 +12,9 @@ use super::sync::Syncs;
 use super::{ConnectionLimits, Listener, Options, Recorders, Service, reply};
 use crate::engine::Engine;
 
-/// After a stop, how long a request that is on its way has to arrive and begin its call.
+/// After a stop signal, a request that is already arriving has this long to begin its call.
 const ARRIVAL_TIME: Duration = Duration::from_secs(1);
-/// After the last call has ended, how long clients have to read their replies.
+/// At shutdown, clients have this long to read their responses after the last call has ended.
 pub(super) const DRAIN_TIME: Duration = Duration::from_secs(3);
 const ADMIN_DRAIN_TIME: Duration = Duration::from_millis(500);
 
@@ -22,15 +22,16 @@ pub(crate) struct Server {
     pub(crate) engine: Engine,
     pub(crate) options: Options,
     pub(crate) listener: Listener,
-    /// For `listener`, and for the admin listener.
+    /// The limits of the main listener and of the admin listener.
     pub(crate) limits: [ConnectionLimits; 2],
     /// The recorders must be attached to the engine.
     pub(crate) admin: Option<(Listener, Recorders)>,
 }
 
 impl Server {
-    /// Serves until `stop` completes; then stops accepting, answers the requests under way and shuts
-    /// the engine down. The admin listener lasts until that is done. No client can prolong any of it.
+    /// Serves until `stop` completes. It then stops accepting, finishes the running requests and
+    /// shuts the engine down, and stops the admin listener last. Every wait for a client has a time
+    /// limit.
     pub(crate) async fn run(self, stop: impl Future<Output = ()>) {
         let (stopping, stopped) = (CancellationToken::new(), CancellationToken::new());
         let mut options = self.options.stop_on(stopping.clone().cancelled_owned());

@@ -1,7 +1,7 @@
-//! A counted resource that callers share, such as memory or streams, with a bound for each user.
+//! Divides a counted resource, such as memory or event streams, fairly between users.
 //!
-//! Four users could fill a resource in which each had a fixed quarter. So a user may have a quarter of
-//! what the others leave, and every further heavy user gets less than the one before.
+//! If each user could take a fixed quarter, four users could exhaust the resource. So a user may
+//! take a quarter of what the others have left, and each further heavy user gets less.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ struct State {
     users: HashMap<UserId, usize>,
 }
 
-/// Part of a user's share, which is given back when this is dropped.
+/// An amount taken from the quota, which is returned when this is dropped.
 pub(super) struct Permit {
     shares: Shares,
     user: UserId,
@@ -31,7 +31,7 @@ impl Shares {
         Self(Arc::new(Mutex::new(State { free: total, max_per_user, users: HashMap::new() })))
     }
 
-    /// `None` where the user's share has no room for it.
+    /// Returns `None` if the amount would exceed the user's share.
     pub(super) fn try_acquire(&self, user: &UserId, amount: usize) -> Option<Permit> {
         let mut permit = Permit { shares: self.clone(), user: user.clone(), amount: 0 };
         permit.try_grow_to(amount).then_some(permit)
@@ -39,7 +39,7 @@ impl Shares {
 }
 
 impl Permit {
-    /// Whether it now covers `amount`.
+    /// Grows the permit to `amount` if the user's share allows it, and returns whether it did.
     pub(super) fn try_grow_to(&mut self, amount: usize) -> bool {
         let more = amount.saturating_sub(self.amount);
         if more == 0 {
@@ -48,7 +48,7 @@ impl Permit {
         let mut state = self.shares.0.lock();
         let own = state.users.get(&self.user).copied().unwrap_or(0);
         let left_by_others = state.free + own;
-        // A user's only permit may be larger, since one request can need more than a share.
+        // A user's only permit may take three quarters, as one request can need more than a share.
         let quarters = if own == self.amount { 3 } else { 1 };
         if own + more > (left_by_others * quarters).div_ceil(4).min(state.max_per_user) {
             return false;

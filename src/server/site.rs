@@ -1,7 +1,7 @@
-//! The names that the service goes by, and the web pages that may call it.
+//! Checks `Origin` and `Host` against DNS rebinding, and finds the service's public URL.
 //!
-//! A hostile page can point its own domain at 127.0.0.1. Its requests then carry that domain in
-//! `Origin` and in `Host`, and either gives it away.
+//! A hostile web page can point its own domain at 127.0.0.1. Its requests then carry that domain in
+//! both headers, so either check rejects them.
 
 use axum::extract::NestedPath;
 use http::header::{HOST, ORIGIN};
@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorCode};
 pub(super) struct Site {
     pub(super) public_url: Option<Url>,
     pub(super) origins: Vec<Origin>,
-    /// With none, `Host` is not checked.
+    /// The allowed host names. If this is empty, `Host` is not checked.
     pub(super) hosts: Vec<String>,
 }
 
@@ -54,7 +54,8 @@ impl Site {
     fn answers_to(&self, host: &HeaderValue) -> bool {
         let Ok(host) = host.to_str() else { return false };
         let name = without_port(host);
-        // Nobody can register an address, or a name with no dot such as a proxy gives its backend.
+        // Only a domain can be rebound. Nobody can register an IP address, or a name with no dot
+        // such as a proxy uses for its backend.
         let is_domain = name.contains('.')
             && !name.starts_with('[')
             && !name.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit());
@@ -63,7 +64,7 @@ impl Site {
         !is_domain || allowed.any(|allowed| allowed.eq_ignore_ascii_case(name))
     }
 
-    /// The URL that the routes' paths follow, with no slash at its end.
+    /// The base URL of the routes, without a trailing slash.
     pub(super) fn base(&self, request: &Parts) -> String {
         if let Some(url) = &self.public_url {
             return url.as_str().trim_end_matches('/').to_owned();

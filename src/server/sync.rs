@@ -1,5 +1,5 @@
-//! Holds each live MCP upstream against its lock file, in the background. A check has a connection
-//! of its own, and no call waits for one or is refused because of one.
+//! Checks in the background whether each MCP upstream has drifted from its lock file. A check uses
+//! its own connection, and never delays or fails a call.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -16,39 +16,40 @@ use crate::catalog::{Catalog, Drift, Lock, Upstream};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorCode};
 
-/// A start with many upstreams must not run all their programs at once.
+/// Limits concurrent checks, so that start-up does not launch every upstream's child process at
+/// once.
 const AT_ONCE: usize = 8;
 
 pub(super) struct Syncs {
     engine: Engine,
     checks: Mutex<HashMap<Key, Check>>,
-    /// Each check opens a connection or starts a program, past the upstream's own limits.
+    /// Allows each admin one check at a time, because a check bypasses the upstream's own limits.
     turns: Turns,
 }
 
-/// An upstream that is reached as a user may offer each tenant other tools, or refuse one of them.
-/// So what an admin's check finds there is kept for their tenant alone.
+/// An upstream that authenticates each user may offer different tools to each tenant. The result of
+/// an admin's check on such an upstream is therefore stored for that admin's tenant only.
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     upstream: String,
     tenant: Option<String>,
 }
 
-/// The last look at one upstream.
+/// The latest check of one upstream.
 struct Check {
-    /// A check says nothing of an upstream that has changed since.
+    /// The upstream as it was configured then. The check is void once that configuration changes.
     of: Arc<Upstream>,
     time: Timestamp,
     listed: Result<Lock, String>,
-    /// Manifests and lock files change too, which needs no new look at the upstream.
+    /// The drift from one catalog. After a reload it is recomputed from `listed`, with no request.
     judged: Option<(Weak<Catalog>, Drift)>,
 }
 
-/// How one upstream stands.
+/// An upstream's drift, as `/status` and the console show it.
 #[derive(Debug, Serialize)]
 pub(super) struct SyncStatus {
     state: State,
-    /// Of the last check.
+    /// The time of the latest check.
     time: Option<String>,
     reason: Option<String>,
     #[serde(flatten)]
@@ -70,8 +71,8 @@ impl Syncs {
         Arc::new(Self { engine, checks: Mutex::default(), turns: Turns::default() })
     }
 
-    /// Checks each upstream that needs no user, now and whenever it is added or changed. It never
-    /// ends; dropping it ends the checks under way.
+    /// Checks each upstream that needs no user, now and whenever it is added or changed. This never
+    /// returns. Dropping the future cancels the running checks.
     pub(super) async fn follow(self: &Arc<Self>) {
         let (mut reloads, turns) = (self.engine.reloads(), Arc::new(Semaphore::new(AT_ONCE)));
         let (mut tasks, mut before) = (JoinSet::new(), Arc::new(Catalog::default()));
@@ -86,7 +87,7 @@ impl Syncs {
                     let (syncs, turns, name) = (self.clone(), turns.clone(), name.clone());
                     tasks.spawn(async move {
                         let _turn = turns.acquire().await;
-                        // It fails only where the upstream has gone in the meantime.
+                        // This fails only if a reload has removed the upstream in the meantime.
                         let _ = syncs.recheck(&name, None).await;
                     });
                 }
@@ -97,7 +98,7 @@ impl Syncs {
         }
     }
 
-    /// Checks one upstream now, as `caller` where it needs a user, and says how it then stands.
+    /// Checks one upstream now, as `caller` if it needs a user, and returns its new status.
     pub(super) async fn recheck(
         &self,
         name: &str,
@@ -137,7 +138,7 @@ impl Syncs {
         Key { upstream: name.to_owned(), tenant: tenant.map(str::to_owned) }
     }
 
-    /// How the upstream stands, as far as this admin may know.
+    /// Returns the upstream's status, from the latest check that this admin may see.
     pub(super) fn status_for(&self, name: &str, admin: Option<&Caller>) -> SyncStatus {
         let key = self.key(name, admin);
         let (catalog, mut checks) = (self.engine.catalog(), self.checks.lock());

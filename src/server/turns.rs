@@ -1,5 +1,5 @@
-//! Turns at costly work, such as writing a long tool list. A user has one turn at a time, so that
-//! another user waits behind one piece of their work and not behind their whole backlog.
+//! Queues expensive work, such as serializing a long tool list. Each user runs one job at a time,
+//! so another user waits for one of their jobs and not for their whole backlog.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -46,7 +46,7 @@ impl Turns {
 }
 
 impl Turn {
-    /// Runs the work off the async threads, so that it does not hold up calls.
+    /// Runs the work on a blocking thread, so that it does not delay calls.
     pub(super) async fn run_blocking<T: Send + 'static>(
         self,
         work: impl FnOnce() -> T + Send + 'static,

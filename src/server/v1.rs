@@ -1,4 +1,4 @@
-//! The plain HTTP interface.
+//! The plain HTTP API under `/v1`: list tools, call one, log out and end a conversation.
 
 use std::sync::Arc;
 
@@ -174,7 +174,8 @@ async fn end_conversation(
     Visit::serve(&service, request, answer).await
 }
 
-/// An empty body is an empty object. The error quotes none of the body, since it is audited.
+/// Parses a body, treating an empty one as `{}`. The error is audited, so it quotes none of the
+/// body.
 fn read<'a, T: Deserialize<'a> + Default>(body: &'a [u8], shape: &str) -> Result<T, Error> {
     let misshapen = || invalid(format!("the body must be {shape}, with no other member"));
     match without_bom(body).trim_ascii() {

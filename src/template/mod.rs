@@ -1,7 +1,8 @@
-//! Manifest values with references in them, ready to be filled in for one call.
+//! Renders the manifest values that contain `${…}` references, for one call.
 //!
-//! The loader settles variables and `vars` when it compiles a manifest. What is left here varies by
-//! call or rotates. A value is put in once and never read again as a reference.
+//! The loader resolves environment variables and `vars` when it compiles a manifest. The references
+//! left here vary by call, or are secrets that can rotate. A substituted value is never scanned for
+//! further references.
 
 mod passthrough;
 mod syntax;
@@ -22,10 +23,11 @@ pub(crate) use syntax::{Piece, Reference, SyntaxError, Trusted, parse};
 /// All but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// Why a trusted list cannot be sent as text or in a query: the upstream would see no filter at all.
+/// An empty trusted list is an error in text or in a query, because the upstream would see no
+/// filter.
 const EMPTY_LIST: &str = "is an empty list";
 
-/// What references are filled in from.
+/// The values that references resolve to in one call.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Scope<'a> {
     pub(crate) caller: Option<&'a Caller>,
@@ -61,7 +63,7 @@ pub(crate) enum Template {
     Object(Vec<(String, Template)>),
 }
 
-/// Where a text goes, which decides what a reference in it may hold.
+/// Where a rendered text is sent. This decides how values are checked and encoded.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Anywhere,
@@ -70,7 +72,7 @@ enum Place {
 }
 
 impl Part {
-    /// `None` where the key that holds the reference is to be left out.
+    /// Returns `None` if the key that holds the reference must be omitted.
     fn value<'a>(&'a self, scope: &Scope<'a>) -> Result<Option<Cow<'a, Json>>, Error> {
         Ok(match self {
             Self::Literal(text) => Some(Cow::Owned(text.as_str().into())),
@@ -87,7 +89,7 @@ impl Part {
         })
     }
 
-    /// The value within a longer text. A list of scalars reads `a,b`.
+    /// Formats a value for use inside a longer text. A list of scalars becomes `a,b`.
     fn inline<'a>(&self, value: &'a Json) -> Result<Cow<'a, str>, Error> {
         let items = match value {
             Json::List(items) if !items.iter().any(Json::is_container) => items,
@@ -140,7 +142,7 @@ impl Trusted {
     }
 }
 
-/// A call never goes on without a secret whose file has been revoked.
+/// Returns the secret's value, or fails the call if the secret's file has been revoked.
 pub(crate) fn require_valid(source: &SecretSource) -> Result<Secret, Error> {
     source.valid().ok_or_else(|| {
         Error::new(
@@ -157,14 +159,14 @@ impl Text {
         Self { parts: vec![Part::Literal(text.into())] }
     }
 
-    /// The text, or `None` where an absent argument or optional value leaves its key out. A list of
-    /// scalars reads `a,b`.
+    /// Returns `None` if an absent argument or optional value means that the key must be omitted. A
+    /// list of scalars becomes `a,b`.
     pub(crate) fn render(&self, scope: &Scope) -> Result<Option<String>, Error> {
         self.render_for(Place::Anywhere, scope)
     }
 
-    /// What a key or a certificate reads now, or `None` where a file of it has been revoked. Nothing in
-    /// one varies by call.
+    /// Returns the current value of a key or certificate, or `None` if one of its files has been
+    /// revoked. Such a text has no reference that varies by call.
     pub(crate) fn valid_secret(&self) -> Option<Secret> {
         match self.parts.as_slice() {
             // The usual case, which needs no copy.
@@ -177,8 +179,9 @@ impl Text {
         self.parts.iter().any(|part| matches!(part, Part::Trusted { .. }))
     }
 
-    /// Whether it is sent, and holds a value that can tell this user from others. A boolean or an
-    /// empty list cannot: some directories write `false` or `[]` for a field that is not filled in.
+    /// Whether the text will be sent and holds a value that identifies the user. A boolean or an
+    /// empty list does not count, because some directories write `false` or `[]` for an unset
+    /// field.
     pub(crate) fn names_the_user(&self, scope: &Scope) -> bool {
         let is_personal = |part: &Part| {
             let is_id = |item: &Json| matches!(item, Json::String(_) | Json::Number(_));
@@ -189,12 +192,13 @@ impl Text {
         self.parts.iter().any(is_personal) && self.parts.iter().all(is_set)
     }
 
-    /// For a child's environment, where a value often ends up in a file's path.
+    /// Renders a child process's environment variable. The value often ends up in a file path, so
+    /// `.` and `..` are rejected.
     pub(crate) fn render_env(&self, scope: &Scope) -> Result<Option<String>, Error> {
         self.render_for(Place::Environment, scope)
     }
 
-    /// For a URL or its path: each reference is percent-encoded, and none may be absent.
+    /// Renders a URL or its path. Each reference is percent-encoded, and none may be absent.
     pub(crate) fn render_url(&self, scope: &Scope) -> Result<String, Error> {
         self.render_for(Place::Url, scope).map(Option::unwrap_or_default)
     }
@@ -210,7 +214,8 @@ impl Text {
             let value = match part.value(scope)? {
                 Some(value) if *value != Json::Null => value,
                 _ if place == Place::Url => return Err(part.refusal("is not set")),
-                // Go on, so that a missing trusted value further along still refuses the call.
+                // Keep going, so that a missing trusted value later in the text still fails the
+                // call.
                 _ => {
                     let is_argument = matches!(part, Part::Argument(_));
                     let absent =
@@ -232,7 +237,8 @@ impl Text {
                 _ => out.push_str(&text),
             }
         }
-        // Leaving the key out would take the rest with it, which may be a tenant's filter or a credential.
+        // Omitting the key would also omit the rest of the text, which may be a tenant filter or a
+        // credential. The call fails instead.
         let is_needed =
             |part: &Part| matches!(part, Part::Trusted { optional: false, .. } | Part::Secret(_));
         match (absent_optional, absent_argument) {
@@ -252,8 +258,8 @@ fn climbs(value: &Json) -> bool {
 }
 
 impl Template {
-    /// The value, or `None` where its key is to be left out. A scalar that is one reference keeps
-    /// that value's type.
+    /// Returns `None` if the key must be omitted. A scalar that is exactly one reference keeps the
+    /// JSON type of that reference's value.
     pub(crate) fn render(&self, scope: &Scope) -> Result<Option<Json>, Error> {
         Ok(match self {
             Self::Constant(value) => Some(value.clone()),
@@ -296,8 +302,8 @@ pub(crate) fn render_members(
     Ok(rendered)
 }
 
-/// As [`render_members`], for a query or a form, where a list repeats its key and an empty one leaves
-/// no trace.
+/// Like [`render_members`], for a query or a form. An empty list sends nothing there, so an empty
+/// trusted list is an error.
 pub(crate) fn render_query(
     members: &[(String, Template)],
     scope: &Scope,

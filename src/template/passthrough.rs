@@ -10,7 +10,7 @@ use crate::json::Json;
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Passthrough {
-    /// The declared arguments that pass under their own names.
+    /// The declared arguments that are forwarded under their own names.
     declared: HashSet<String>,
     /// Every name that the tool declares or sets, case-folded.
     known: HashSet<String>,
@@ -19,7 +19,7 @@ pub(crate) struct Passthrough {
 }
 
 impl Passthrough {
-    /// `reserved` has the names that `target` mentions or sets, and `fixed` is among those.
+    /// `reserved` lists the names that `target` refers to or sets. `fixed` is a subset of them.
     pub(crate) fn new<'a>(
         declared: &[String],
         reserved: &[String],
@@ -33,8 +33,9 @@ impl Passthrough {
         }
     }
 
-    /// The top-level arguments that pass. An undeclared one is dropped if a server could take it for
-    /// a name that the tool declares or sets, even where that name has no value in this call.
+    /// Returns the top-level arguments to forward. An undeclared argument is dropped if a server
+    /// could mistake it for a name that the tool declares or sets, even one with no value in this
+    /// call.
     pub(crate) fn filter(&self, arguments: Json) -> Vec<(String, Json)> {
         let Json::Object(mut members) = arguments else { return Vec::new() };
         members.retain_mut(|(name, value)| {
@@ -47,7 +48,8 @@ impl Passthrough {
         members
     }
 
-    /// Takes `tenant` out of an object that is sent as `filter`, where `filter[tenant]` is fixed.
+    /// Removes fixed names from inside an argument. For example, if the manifest sets
+    /// `filter[tenant]`, this removes `tenant` from the object that is sent as `filter`.
     pub(crate) fn filter_member(&self, name: &str, value: &mut Json) {
         if value.is_container() && self.fixed.iter().any(|fixed| fixed.len() > 1) {
             let path = chain(name);
@@ -57,7 +59,8 @@ impl Passthrough {
         }
     }
 
-    /// For a body that is one argument, which many servers merge with the query.
+    /// Removes fixed names from a body that is one argument, as many servers merge it with the
+    /// query.
     pub(crate) fn filter_body(&self, body: &mut Json) {
         if !self.fixed.is_empty() {
             self.remove_fixed(&[], body);
@@ -80,7 +83,7 @@ impl Passthrough {
         }
     }
 
-    /// Whether a member may stay. An object that holds a fixed name stays without that name.
+    /// Whether a member may be forwarded. An object is forwarded without the fixed names inside it.
     fn admit(&self, parent: &[String], name: &str, value: &mut Json) -> bool {
         let path = [parent, &chain(name)].concat();
         if self.is_fixed(&path) {
@@ -95,13 +98,13 @@ impl Passthrough {
     }
 }
 
-/// `Filter[tenant][]` and `filter.tenant` are both `filter`, `tenant`.
+/// Splits a name into case-folded members: `Filter[tenant][]` and `filter.tenant` are the same.
 fn chain(name: &str) -> Vec<String> {
     name.split(['[', ']', '.']).filter(|member| !member.is_empty()).map(fold_case).collect()
 }
 
-/// Equal for names that Unicode case folding makes equal, such as `uſerId` and `USERID`. It also
-/// takes the Turkish `ı` and `İ` for `i`, as Java's `equalsIgnoreCase` does.
+/// Folds case as Unicode does, so that `uſerId` equals `USERID`. It also treats the Turkish `ı` and
+/// `İ` as `i`, as Java's `equalsIgnoreCase` does.
 pub(crate) fn fold_case(name: &str) -> String {
     if name.is_ascii() {
         return name.to_ascii_lowercase();

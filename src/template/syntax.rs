@@ -1,4 +1,4 @@
-//! The `${…}` notation.
+//! Parses the `${…}` references in a manifest's scalar.
 
 use std::fmt;
 

@@ -27,7 +27,7 @@ fn applies(key: &str, kind: AuthType) -> bool {
 }
 
 impl Compiler<'_> {
-    /// `base` is the upstream's URL, unless that has an error.
+    /// `base` is the upstream's URL, or `None` if that has an error.
     pub(super) fn auth(
         &mut self,
         doc: &AuthDoc,
@@ -146,7 +146,8 @@ impl Compiler<'_> {
     }
 }
 
-/// A resource is compared as text, and `Url` adds a slash to a bare host that its author did not write.
+/// Formats a URL as an OAuth resource. Resources are compared as text, so this omits the slash that
+/// `Url` adds to a bare host.
 fn canonical(url: &Url) -> String {
     let host = url.origin().ascii_serialization();
     if url.path() == "/" { host } else { host + url.path() }

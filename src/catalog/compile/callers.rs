@@ -10,7 +10,7 @@ use crate::manifest::{AgentDoc, IdentityDoc, ProfileDoc};
 use crate::template::Trusted;
 
 impl Compiler<'_> {
-    /// Roles hold no reference, so that they mean the same with and without the Identity's variables.
+    /// Roles cannot hold references, so they are the same whether or not variables are read.
     pub(in crate::catalog) fn roles(&mut self, doc: &IdentityDoc) -> HashMap<String, Grants> {
         let roles = doc.roles.iter().filter_map(|(name, role)| Some((name.clone(), role.get()?)));
         let grants = roles.map(|(name, role)| {

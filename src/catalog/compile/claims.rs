@@ -1,4 +1,5 @@
-//! Compiles where in a token the caller is described.
+//! Compiles an issuer's `claims`, which say where a token names the tenant, the user and the
+//! rights.
 
 use super::Compiler;
 use super::reference::Place;
@@ -6,7 +7,7 @@ use crate::catalog::{Claim, Claims, Code};
 use crate::manifest::{ClaimsDoc, Field, Texts, among, words};
 use crate::projection::Query;
 
-/// What issuers call their claims, with the breaks between words left out. Nobody's id is one of these.
+/// Common claim names, without word separators. A literal equal to one is a mistake, not an id.
 const CLAIM_NAMES: &str = "sub subject oid uid tid upn user userid username preferredusername email mail phone \
     phonenumber mobile tenant tenantid tenantcode org orgid organization organizationid companyid";
 
@@ -62,12 +63,13 @@ impl Compiler<'_> {
         }))
     }
 
-    /// A path that has lost its `$.` would read as a literal, and make all callers one and the same.
+    /// Rejects a path that lacks its `$.`. It would be a literal, and give all callers the same
+    /// identity.
     fn expect_no_path(&mut self, field: &Field<String>) -> Option<()> {
         let written = field.get()?;
         let name = written.trim_start_matches("@.").trim_start_matches('.');
         let joined = words(name).concat();
-        // `tenant1` and `user-7` are ids.
+        // A name with a digit, such as `tenant1` or `user-7`, is a real id.
         let is_name =
             !name.contains(|c: char| c.is_ascii_digit() || c == '$') && among(CLAIM_NAMES, &joined);
         if !is_name && name.len() == written.len() {

@@ -1,4 +1,4 @@
-//! Keeps credentials out of manifests: where one belongs, a secret must stand.
+//! Keeps literal credentials out of manifests: each must be a reference to a secret.
 
 use super::Compiler;
 use super::reference::Place;
@@ -7,7 +7,7 @@ use crate::manifest::{Field, List, Quantity, Span, is_credential_field};
 use crate::template::{self, Piece, Reference, Text};
 
 impl Compiler<'_> {
-    /// A value where a credential belongs, which must come from a secret.
+    /// Compiles a value that is known to be a credential, and so must come from a secret.
     pub(super) fn credential(
         &mut self,
         name: &str,
@@ -19,7 +19,7 @@ impl Compiler<'_> {
     }
 
     fn expect_secret(&mut self, name: &str, text: &str, span: Span, place: Place) -> Option<()> {
-        // One that does not parse is reported when it is expanded.
+        // A syntax error is reported later, when the text is expanded.
         let Ok(pieces) = template::parse(text) else { return Some(()) };
         let mut fix =
             "write `${secret:NAME}` or `${file:PATH}`, and rotate a value that was committed"
@@ -43,7 +43,8 @@ impl Compiler<'_> {
         self.fail(Code::LiteralCredential, span, message, fix)
     }
 
-    /// For a member that is only guessed, from its name, to hold a credential.
+    /// Requires a secret for a value whose name suggests a credential, unless it clearly is not
+    /// one.
     pub(super) fn screen(
         &mut self,
         name: &str,
@@ -52,7 +53,7 @@ impl Compiler<'_> {
         place: Place,
     ) -> Option<()> {
         let is_setting = text.is_empty() || bool::parse(text).is_some();
-        // In a target, a var is plain data under a name that the upstream chose.
+        // In a target, the upstream chose the name, and a reference there is plain data.
         let is_var = place == Place::Target && text.contains("${");
         if !(is_setting || is_var || is_per_call(text)) {
             return self.expect_secret(name, text, span, place);
@@ -77,7 +78,7 @@ impl Compiler<'_> {
         self.fail(Code::LiteralCredential, span, "this URL holds a credential", fix)
     }
 
-    /// `--token VALUE` and `--api-key=VALUE`, among a child's arguments.
+    /// Looks for `--token VALUE` and `--api-key=VALUE` in a child process's arguments.
     pub(super) fn screen_command(&mut self, command: &Field<List<String>>) {
         let mut flag = None;
         for word in command.iter() {
@@ -98,17 +99,18 @@ impl Compiler<'_> {
     }
 }
 
-/// Neither `--no-password DATABASE` nor `--private-key ./id_rsa` is one.
+/// Whether an option carries a credential. `--no-password DATABASE` and `--private-key ./key` do
+/// not.
 fn is_credential_option(name: &str, value: &str) -> bool {
     const SWITCHES: [&str; 8] =
         ["ask-", "disable-", "no-", "require-", "show-", "skip-", "use-", "with-"];
-    // Base64 may begin with `/` too, but it has capitals.
+    // Base64 can also begin with `/`, but unlike most paths it has capital letters.
     let is_path = ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
         || value.starts_with('/') && !value.contains(char::is_uppercase);
     is_credential_field(name) && !is_path && !SWITCHES.iter().any(|start| name.starts_with(start))
 }
 
-/// Whether it is made of a call's own values, with nothing beside them that could be a credential.
+/// Whether the text holds only per-call references, and no fixed part that could be a credential.
 fn is_per_call(text: &str) -> bool {
     let pieces = template::parse(text).unwrap_or_default();
     let varies = |piece: &Piece| {

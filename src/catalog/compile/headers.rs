@@ -1,4 +1,4 @@
-//! Header names and values, checked at load so that no call fails on them.
+//! Compiles header names and values. They are checked at load so that no call fails on them.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ use crate::catalog::{Code, Headers};
 use crate::manifest::{Field, Map, Span, is_credential_header};
 use crate::template::{self, Piece, Reference};
 
-/// These frame a message or belong to a session, so a manifest's value could only break them.
+/// The headers that frame a message or belong to a session. A manifest may not set them.
 const OURS: &[&str] = &[
     "connection",
     "content-length",
@@ -27,7 +27,8 @@ const OURS: &[&str] = &[
 ];
 
 impl Compiler<'_> {
-    /// `taken` has the names that the upstream sets from a secret or the caller, which nothing replaces.
+    /// `taken` lists the headers that the upstream sets from a secret or the caller. They cannot be
+    /// set again.
     pub(super) fn headers(
         &mut self,
         map: &Field<Map<String>>,
@@ -86,7 +87,7 @@ impl Compiler<'_> {
         })
     }
 
-    /// The header that carries a token, and what goes before the token.
+    /// Compiles the name of the header that carries a token, and the prefix before the token.
     pub(super) fn carrier(
         &mut self,
         header: &Field<String>,
@@ -104,7 +105,8 @@ impl Compiler<'_> {
                 None => String::new(),
             };
         self.header_value(&before, prefix.span);
-        // YAML drops the space after an unquoted `Bearer`; `token=` wants none.
+        // YAML drops the space after an unquoted `Bearer`, so add it. A prefix like `token=` needs
+        // none.
         if before.ends_with(|c: char| c.is_ascii_alphanumeric()) {
             before.push(' ');
         }
@@ -112,7 +114,8 @@ impl Compiler<'_> {
     }
 }
 
-/// `X-User-Key: ${caller.user}` is an id, whatever it is called. In `Authorization` even that is a login.
+/// Whether a header must come from a secret. `X-User-Key: ${caller.user}` is an id despite its
+/// name, but any value of `Authorization` or `Cookie` is a credential.
 fn holds_credential(name: &str, value: &str) -> bool {
     let pieces = template::parse(value).unwrap_or_default();
     let is_id = matches!(pieces.as_slice(), [Piece::Reference(Reference::Trusted { .. })]);

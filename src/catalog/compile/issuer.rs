@@ -19,7 +19,7 @@ const MIN_SECRET_BYTES: usize = 32;
 impl Compiler<'_> {
     pub(super) fn issuer(&mut self, field: &Field<IssuerDoc>) -> Option<Issuer> {
         let doc = field.get()?;
-        // An opaque token has neither to compare.
+        // An opaque token has no issuer or audience to compare.
         if !doc.userinfo.is_set {
             self.require(
                 &doc.issuer,
@@ -148,9 +148,9 @@ impl Compiler<'_> {
     }
 }
 
-/// Names an issuer that has no `issuer` by who vouches for its tokens and how they name a user. The
-/// texts are taken as they are written, before any reference is expanded, so the key does not depend
-/// on a secret's value or on where a replica keeps its files.
+/// Derives the key of an issuer that has no `issuer`, from its verification method and its identity
+/// claims. References are not expanded, so the key does not depend on a secret's value or on where
+/// a replica keeps its files.
 fn unnamed_key(doc: &IssuerDoc) -> String {
     let text = |field: &Field<String>| field.get().map_or(Json::Null, |text| text.as_str().into());
     let list = |texts: &List<String>| Json::List(texts.iter().map(text).collect());

@@ -1,7 +1,8 @@
-//! Turns one typed document into its compiled form.
+//! Compiles one typed document.
 //!
-//! A step that fails reports why and gives `None` or a harmless default, so that the steps after it
-//! still run and one pass finds every problem. Nothing is kept of a document that had an error.
+//! A step that fails reports a diagnostic and returns `None` or a harmless default, so that the
+//! later steps still run and one pass finds every error. A document with an error is then
+//! discarded.
 
 mod auth;
 mod callers;
@@ -44,7 +45,7 @@ pub(super) struct Compiler<'a> {
     arguments: Vec<(Vec<String>, Span)>,
     /// Each trusted value that has been referred to so far.
     trusted: Vec<Use>,
-    /// Each code in an `accept` so far, with the index of its path where it stands on one.
+    /// Each code in an `accept` list so far, with the index of its projection path if it has one.
     accepted: BTreeSet<(Code, Option<usize>)>,
 }
 
@@ -60,11 +61,11 @@ enum Vars<'a> {
 /// A var that could not be compiled is `None`.
 type Var = Option<Known<Json>>;
 
-/// A value that is settled at load.
+/// A value that is resolved at load time.
 #[derive(Clone, Debug, PartialEq)]
 struct Known<T> {
     value: T,
-    /// Whether a variable in it was not read, so that its form cannot be judged.
+    /// Whether it holds a variable that was not read (offline), so its format cannot be checked.
     is_stand_in: bool,
 }
 
@@ -116,7 +117,7 @@ impl<'a> Compiler<'a> {
         None
     }
 
-    /// For a key that only some forms of a map need.
+    /// Reports a missing key that is required only in some forms of a map.
     fn require<T>(&mut self, field: &Field<T>, key: &str, whose: &str, example: &str) {
         if !field.is_set {
             let fix = format!("add it, as in `{key}: {example}`");
@@ -124,7 +125,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// For keys that this form of a map has no use for.
+    /// Reports each key that does not apply to this form of a map.
     fn forbid(
         &mut self,
         code: Code,
@@ -138,7 +139,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// Names end up in URLs, headers, file names and providers' tool lists.
+    /// Checks that a name is safe in URLs, headers, file names and model providers' tool lists.
     fn name(&mut self, field: &Field<String>) -> Option<String> {
         let name = field.get()?;
         let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.');
@@ -159,7 +160,8 @@ impl<'a> Compiler<'a> {
         Some(name.clone())
     }
 
-    /// Links are left unresolved, so that the path still leads to a file after it is rotated.
+    /// Resolves a path from the manifest's folder. Symlinks are kept, so it survives secret
+    /// rotation.
     fn beside_manifest(&self, path: &str) -> PathBuf {
         let path = self.file.source.path.parent().unwrap_or(Path::new("")).join(path);
         std::path::absolute(&path).unwrap_or(path)

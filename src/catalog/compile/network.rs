@@ -1,4 +1,4 @@
-//! Where an HTTP peer is, and how it is reached.
+//! Compiles the URL, proxy and TLS settings of an HTTP peer.
 
 use url::Url;
 
@@ -29,7 +29,7 @@ impl Compiler<'_> {
         span: Span,
         base: Option<&Url>,
     ) -> Option<Url> {
-        // The scheme can be judged even where the rest is not known.
+        // The scheme can be checked even if the rest of the URL is a placeholder.
         let scheme = address.value.split_once("://").map(|(scheme, _)| scheme);
         if address.is_stand_in
             && scheme
@@ -49,7 +49,7 @@ impl Compiler<'_> {
     }
 
     pub(super) fn network(&mut self, tls: &Field<TlsDoc>, proxy: &Field<String>) -> Network {
-        // `${HTTPS_PROXY:-}` means a proxy only where there is one.
+        // An empty value means no proxy, so that `${HTTPS_PROXY:-}` works.
         let address = self.address(proxy).filter(|address| !address.value.is_empty());
         let proxy = address.and_then(|address| self.locate(&address, proxy.span, None));
         let Some(tls) = tls.get() else { return Network { proxy, ..Network::default() } };
@@ -70,7 +70,8 @@ impl Compiler<'_> {
         Network { ca, client_identity: cert.zip(key), proxy }
     }
 
-    /// What is no secret may be PEM text, from anywhere, or a plain path.
+    /// Compiles a certificate or public key. It is not secret, so it may be PEM text or a plain
+    /// path.
     pub(super) fn public_pem(&mut self, field: &Field<String>) -> Option<Text> {
         let written = field.get()?;
         if written.contains("PRIVATE KEY-----") {
@@ -110,12 +111,12 @@ impl Compiler<'_> {
     }
 }
 
-/// A URL that leads nowhere, and that changes when the manifest's text does.
+/// Builds an unreachable URL for offline use, which changes whenever the manifest's text does.
 fn stand_in(text: &str) -> Option<Url> {
     let words: Vec<_> =
         text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut url = Url::parse(&format!("https://unset-{}.invalid/", words.join("-"))).ok()?;
-    // The names in its query are known all the same, and no parameter may take one.
+    // Keep the query, because its parameter names are reserved and no argument may use them.
     url.set_query(text.split_once('?').map(|(_, query)| query));
     Some(url)
 }

@@ -1,4 +1,4 @@
-//! Expands one scalar: which references may stand where, and what each becomes.
+//! Expands the references in one scalar, and checks that each is allowed where it appears.
 
 use super::{Compiler, Known, Use, Vars};
 use crate::catalog::Code;
@@ -8,27 +8,27 @@ use crate::secret::{Secret, SecretSource};
 use crate::suggest::did_you_mean;
 use crate::template::{self, Part, Piece, Reference, SyntaxError, Trusted};
 
-/// What a value is for, which decides the references that it may hold.
+/// What a value is used for, which decides the references that it may hold.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Place {
-    /// None.
+    /// No references are allowed.
     Verbatim,
-    /// Variables and vars: it is settled at load.
+    /// A value resolved at load time allows variables and vars.
     Fixed,
-    /// Those, and a secret from the environment.
+    /// A URL also allows a secret from the environment.
     Address,
-    /// Those, and a secret file, which may rotate.
+    /// A credential also allows a secret file, which may rotate.
     Credential,
-    /// Those, and the caller: a request for their profile.
+    /// A profile lookup also allows the caller's tenant, user and roles.
     Lookup,
-    /// Those, and every trusted value.
+    /// A request to an upstream or a token service also allows every other trusted value.
     Request,
-    /// Vars, trusted values and arguments.
+    /// A tool's target allows only vars, trusted values and arguments.
     Target,
 }
 
 pub(super) enum Item {
-    /// What a variable or a var stands for.
+    /// The value of a variable or a var.
     Value(Known<Json>),
     Part(Part),
 }
@@ -54,7 +54,7 @@ impl Compiler<'_> {
                 None => self.resolve(reference, span),
             },
         };
-        // Collected first, so that one bad reference does not hide the next.
+        // Collect into a `Vec` first, so that one bad reference does not hide the errors after it.
         pieces.into_iter().map(item).collect::<Vec<_>>().into_iter().collect()
     }
 
@@ -195,7 +195,7 @@ impl Compiler<'_> {
     }
 }
 
-/// Leaves out a default, which may be a credential.
+/// Formats a reference for a message. Its default is omitted, because that may be a credential.
 fn spelling(reference: &Reference) -> String {
     match reference {
         Reference::Environment { name, .. } => name.clone(),

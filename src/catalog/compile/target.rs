@@ -12,7 +12,7 @@ use crate::manifest::{Choice, Field, MethodDoc, TargetDoc, ToolDoc, TransportKin
 use crate::template::{Part, Passthrough, Scope, Template, Text};
 
 impl Compiler<'_> {
-    /// Gives the target, the names that it mentions or sets, and the rule for all other arguments.
+    /// Returns the target, the names that it refers to or sets, and the filter for other arguments.
     pub(super) fn target(
         &mut self,
         doc: &TargetDoc,
@@ -35,7 +35,7 @@ impl Compiler<'_> {
             let mirrored = locked.map(LockedTool::mirrored);
             tool.map(|tool| Target::Mcp(McpTarget { tool, arguments, mirrored }))
         };
-        // A value that failed may have been the one that mentions an argument.
+        // If a value failed to compile, we cannot tell which arguments the target refers to.
         let is_whole = self.report.diagnostics.len() == reported && transport.is_some();
 
         let parameters = parameters?;
@@ -129,7 +129,8 @@ impl Compiler<'_> {
     fn comma_list(&mut self, key: &Field<String>, query: &mut [(String, Template)]) {
         let Some(name) = key.get().map(|name| name.replace("$${", "${")) else { return };
         match query.iter_mut().find(|(known, _)| *known == name) {
-            // Within a longer text, a list reads `a,b`.
+            // An empty literal makes the reference part of a longer text, where a list becomes
+            // `a,b`.
             Some((_, Template::Text(text))) => text.parts.push(Part::Literal(String::new())),
             _ => {
                 let message = format!("`query` does not set `{name}` from an argument");
@@ -143,7 +144,8 @@ impl Compiler<'_> {
         let mut items = self.expand(field.get()?, field.span, Place::Target)?;
         for item in &mut items {
             if let Item::Value(var) = item {
-                // A var is one segment, by the same rule as an argument.
+                // Render the var as if it were an argument, so that it is encoded as one path
+                // segment.
                 let alone = Text { parts: vec![Part::Argument(Vec::new())] };
                 let Ok(segment) =
                     alone.render_url(&Scope { args: Some(&var.value), ..Scope::default() })

@@ -1,4 +1,4 @@
-//! Checks a Test. It is not part of a catalog: its typed document is what runs.
+//! Validates a Test. It has no compiled form: `toolgate test` runs the typed document.
 
 use super::Compiler;
 use crate::catalog::Code;

@@ -10,13 +10,13 @@ use crate::manifest::{Field, List, ToolDoc, Value};
 use crate::suggest::did_you_mean;
 
 pub(in crate::catalog) struct CompiledTool {
-    /// `None` where it, or its upstream, has an error.
+    /// `None` if the tool or its upstream has an error.
     pub(in crate::catalog) tool: Option<Arc<Tool>>,
     pub(in crate::catalog) enabled: bool,
 }
 
 impl<'a> Compiler<'a> {
-    /// Without an upstream, all that does not depend on one is still checked.
+    /// If the upstream is missing, everything that does not depend on it is still checked.
     pub(in crate::catalog) fn tool(
         &mut self,
         doc: &ToolDoc,
@@ -122,7 +122,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// `fix` is for the problems that bring none.
+    /// Reports errors in `parameters`. `fix` is the default for those that suggest no fix.
     fn in_schema(&mut self, code: Code, problems: Vec<SchemaProblem>, fix: &str) {
         for problem in problems {
             let path = [&["parameters".to_owned()][..], &problem.path].concat();

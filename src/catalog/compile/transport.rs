@@ -7,7 +7,7 @@ use crate::catalog::{Code, Command, Transport};
 use crate::manifest::{Choice, Field, TransportKind, UpstreamDoc, is_credential_variable};
 
 impl Compiler<'_> {
-    /// It decides which keys a tool may have, so it must be known offline.
+    /// The transport decides which keys a tool may have, so it must be known offline too.
     pub(super) fn transport_kind(&mut self, doc: &UpstreamDoc) -> Option<TransportKind> {
         if !doc.transport.is_set {
             if doc.command.is_set && !doc.url.is_set {

@@ -1,4 +1,4 @@
-//! Compiles an Upstream, and keeps what its tools need to know even when that fails.
+//! Compiles an Upstream. What its tools need for their own checks is kept even if it has errors.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -26,13 +26,13 @@ const MAX_RESPONSE_BYTES: usize = 32 << 20;
 
 #[derive(PartialEq)]
 pub(in crate::catalog) struct CompiledUpstream {
-    /// `None` where it has an error.
+    /// `None` if the upstream has an error.
     pub(in crate::catalog) upstream: Option<Arc<Upstream>>,
     pub(in crate::catalog) enabled: bool,
     pub(in crate::catalog) lock: Option<LockFile>,
-    /// `None` where it cannot be told.
+    /// `None` if the `transport` key has an error.
     pub(super) transport: Option<TransportKind>,
-    /// `None` where the map itself is broken.
+    /// `None` if the `vars` map itself has an error.
     pub(super) vars: Option<BTreeMap<String, Var>>,
     pub(super) result: ResultRules,
     pub(super) shows_errors: bool,
@@ -45,7 +45,7 @@ pub(in crate::catalog) struct CompiledUpstream {
 impl Compiler<'_> {
     pub(in crate::catalog) fn upstream(&mut self, doc: &UpstreamDoc) -> CompiledUpstream {
         let enabled = self.setting(&doc.enabled);
-        // What is off is still checked, but needs no variable. Nor does what may be off.
+        // An upstream that is disabled, or may be, is checked offline, so it needs no variables.
         if enabled == Some(false) || enabled.is_none() && doc.enabled.is_set {
             self.environment = &Environment::Offline;
         }

@@ -1,4 +1,4 @@
-//! Expanded scalars as the types that the catalog holds.
+//! Compiles scalars, lists and maps into the types that the catalog holds.
 
 use super::reference::{Item, Place};
 use super::{Compiler, Known};
@@ -15,7 +15,7 @@ impl Compiler<'_> {
         self.expand(field.get()?, field.span, place).map(join)
     }
 
-    /// For a place whose references are all settled at load.
+    /// Compiles a text whose references are all resolved at load time.
     pub(super) fn known(&mut self, text: &str, span: Span, place: Place) -> Option<Known<String>> {
         let items = self.expand(text, span, place)?;
         let is_stand_in = items.iter().any(|item| match item {
@@ -25,7 +25,7 @@ impl Compiler<'_> {
         Some(Known { value: current(&join(items)), is_stand_in })
     }
 
-    /// A text that is settled at load and is not blank.
+    /// Compiles a text that is resolved at load time and must not be blank.
     pub(super) fn string(&mut self, field: &Field<String>, place: Place) -> Option<String> {
         let value = self.known(field.get()?, field.span, place)?.value;
         if value.trim().is_empty() {
@@ -39,7 +39,7 @@ impl Compiler<'_> {
         Some(value)
     }
 
-    /// As `string`, but an empty one counts as left out: `${SCOPE:-}` makes a key optional.
+    /// Like `string`, but an empty value counts as absent, so `${SCOPE:-}` makes a key optional.
     pub(super) fn optional_string(&mut self, field: &Field<String>) -> Option<String> {
         let value = self.known(field.get()?, field.span, Place::Fixed)?.value;
         (!value.is_empty()).then_some(value)
@@ -49,7 +49,7 @@ impl Compiler<'_> {
         list.iter().filter_map(|item| self.string(item, place)).collect()
     }
 
-    /// `None` where it is absent, wrong, or not known offline.
+    /// Returns `None` if the setting is absent, invalid, or unknown offline.
     pub(super) fn setting<T: Quantity>(&mut self, field: &Field<Setting<T>>) -> Option<T> {
         let Setting { name, text, .. } = field.get()?;
         let known =
@@ -103,7 +103,7 @@ impl Compiler<'_> {
         place: Place,
     ) -> Option<(String, Template)> {
         let name = self.known(name, key, Place::Verbatim)?.value;
-        // A bare `key` is plain data to a tool, but not in a request for a token.
+        // The name `key` is plain data in a tool's target, but a credential in a token request.
         let is_login_key = place == Place::Request && name.eq_ignore_ascii_case("key");
         if let Some(text) = node.text().filter(|_| is_login_key || is_credential_field(&name)) {
             self.screen(&name, text, node.span, place)?;
@@ -143,7 +143,7 @@ impl Compiler<'_> {
 
 pub(super) const PATH_FIX: &str = "write a JSONPath, such as `$.data.items[*].id`";
 
-/// Settled values become literal text.
+/// Joins expanded parts into a text, in which the values resolved at load time are literals.
 pub(super) fn join(items: Vec<Item>) -> Text {
     let mut parts = Vec::with_capacity(items.len());
     for item in items {
@@ -159,7 +159,7 @@ pub(super) fn join(items: Vec<Item>) -> Text {
     Text { parts }
 }
 
-/// How it reads now, with an `x` for each part that only a call can fill in.
+/// Renders a text for load-time checks, with an `x` for each part that only a call can fill in.
 pub(super) fn current(text: &Text) -> String {
     let read = |part: &Part| match part {
         Part::Literal(text) => text.clone(),

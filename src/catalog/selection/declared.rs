@@ -1,4 +1,4 @@
-//! What a file declares and disables, as far as that can be told even when it is broken.
+//! Finds what a file declares and disables, even if the file has errors.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::label;
 use crate::manifest::{Diagnostic, Document, File, Kind, Quantity};
 
-/// A kind and a name. Either is `None` where it cannot be read, and could then be anything.
+/// A document's kind and name. `None` means that it is unreadable and could be anything.
 type Mention<'a> = (Option<Kind>, Option<&'a str>);
 
 #[derive(Default)]
 pub(super) struct Declared<'a> {
-    /// With the document, where it was read without an error.
+    /// Each declared name, with its document if that was read without an error.
     mentions: HashMap<Mention<'a>, Option<&'a Document>>,
     disabled: HashSet<Mention<'a>>,
     /// For each document of a broken file, its kind and whether it says `enabled: false`.
@@ -41,15 +41,16 @@ impl<'a> Declared<'a> {
         self.disabled.extend(is_disabled.then_some(mention));
     }
 
-    /// The parser gives nothing after a syntax error, and only the first of two equal keys. An
-    /// `enabled: false` that is added in haste must work there too.
+    /// Scans the unindented lines of a broken document for `kind`, `name` and `enabled`. The manual
+    /// promises that `enabled: false` works there, and the YAML parser cannot see it: the parser
+    /// stops at a syntax error, and keeps only the first of two equal keys.
     fn note_lines(&mut self, lines: &[&'a str]) {
         let values = |key: &'static str| {
             (lines.iter())
                 .filter_map(move |line| line.strip_prefix(key)?.trim_start().strip_prefix(':'))
                 .map(|value| uncommented(value).trim_matches(['"', '\'']))
         };
-        // There are several where a `---` is missing.
+        // A section has several kinds if a `---` is missing.
         let kinds: HashSet<_> = values("kind").filter_map(Kind::parse).collect();
         let kind = kinds.iter().next().copied().filter(|_| kinds.len() == 1);
         let is_disabled = values("enabled").any(|value| bool::parse(value) == Some(false));
@@ -61,7 +62,7 @@ impl<'a> Declared<'a> {
         [Some(kind), None].into_iter().any(|kind| self.mentions.contains_key(&(kind, Some(name))))
     }
 
-    /// Whether it names this, or has a document that is too broken to tell.
+    /// Whether the file declares this name, or has a document too broken to rule it out.
     pub(super) fn may_name(&self, kind: Kind, name: &str) -> bool {
         self.names(kind, name)
             || [Some(kind), None].into_iter().any(|kind| self.mentions.contains_key(&(kind, None)))
@@ -71,8 +72,8 @@ impl<'a> Declared<'a> {
         *self.mentions.get(&(Some(kind), Some(name)))?
     }
 
-    /// The tools and upstreams that it disables. Where it and its `live` version have only one
-    /// document of a kind, that needs no readable name.
+    /// Lists the tools and upstreams that the file disables. If both the file and its `live`
+    /// version have only one document of a kind, that document's name need not be readable.
     pub(super) fn disabled(&self, live: Option<&'a Arc<File>>) -> Vec<(Kind, &'a str)> {
         let mut found = Vec::new();
         for kind in [Kind::Tool, Kind::Upstream] {

@@ -1,5 +1,5 @@
-//! A file depends on the files that declare its tools' upstreams, which decides the order in which
-//! files are held.
+//! Decides the order in which failing files are held. A file depends on the files that declare its
+//! tools' upstreams.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -10,8 +10,8 @@ use crate::manifest::{Diagnostic, Kind};
 type Failing<'a> = BTreeMap<&'a Path, Vec<Diagnostic>>;
 
 impl<'a> Selection<'a> {
-    /// Leaves a file for the next round if it uses an upstream of another failing file. It may load
-    /// once that file is back at its live version.
+    /// Defers a failing file to the next round if it uses an upstream of another failing file,
+    /// because it may load once that other file is back at its live version.
     pub(super) fn defer_dependents(&self, failing: &mut Failing<'a>) {
         let unsettled: HashSet<_> =
             failing.keys().flat_map(|path| self.files[path].upstreams()).collect();
@@ -22,7 +22,8 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Adds each changed file through which holding these could break yet another file.
+    /// Also holds each changed file that depends on a failing one and declares an upstream itself,
+    /// because holding it in a later round could break yet another file.
     pub(super) fn add_dependents(&self, failing: &mut Failing<'a>) {
         let mut users = HashMap::<&str, Vec<&Path>>::new();
         for (path, versions) in &self.files {

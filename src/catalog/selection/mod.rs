@@ -1,8 +1,9 @@
-//! Chooses which version of each file goes live, so that a broken file holds back only itself.
+//! Chooses which version of each file a reload uses, so that a broken file blocks only itself.
 //!
-//! Every file begins at its saved version. The chosen versions are assembled, each file with an error
-//! is held, and that is repeated until no other file has one. A held file stands at the version that
-//! is live, less whatever the folder has revoked since. A held file that was never live is left out.
+//! Every file starts at its saved version. The chosen versions are assembled, each file with an
+//! error is *held*, and this repeats until no new file has an error. A held file stays at its live
+//! version, without anything that the folder has since revoked. A held file that was never live is
+//! left out.
 
 mod declared;
 mod dependencies;
@@ -18,7 +19,7 @@ use super::{Catalog, Code, Loaded, Loader, Origin};
 use crate::manifest::{Diagnostic, Document, File, Kind, Node};
 
 /// Holding one file can break the next, and each round assembles the whole folder. After this many
-/// rounds, the rest of such a chain is held at once, so that the cost stays linear.
+/// rounds the rest of such a chain is held at once, which keeps the cost linear.
 const EXACT_ROUNDS: usize = 8;
 
 pub(crate) struct Selection<'a> {
@@ -62,7 +63,7 @@ impl<'a> Selection<'a> {
         let mut names = HashMap::new();
         for file in &live.files {
             let path = file.source.path.as_path();
-            // A folder that cannot be read stands for each file that was in it.
+            // If a folder is unreadable, every live file in it is held, not treated as deleted.
             let folder = || path.ancestors().find_map(|folder| files.get(folder)?.saved);
             if !files.contains_key(path)
                 && let Some(folder) = folder()
@@ -86,8 +87,9 @@ impl<'a> Selection<'a> {
         Self { loader, saved, live, files, incumbents, held, refused: HashSet::new(), rounds: 0 }
     }
 
-    /// Holds files until what is left can be served, and returns that. `check` finds the errors that
-    /// only a running engine knows of. It is also given a test for files whose change is still chosen.
+    /// Holds files until the rest can be served, and returns the result. `check` reports the errors
+    /// that only a running engine can find. Its second argument tells whether a file is being
+    /// changed by this candidate.
     pub(crate) fn resolve(
         &mut self,
         mut check: impl FnMut(&Catalog, &dyn Fn(&Path) -> bool) -> Vec<Diagnostic>,
@@ -100,7 +102,7 @@ impl<'a> Selection<'a> {
             };
             let refusals = check(&candidate.catalog, &is_changing);
             let errors = candidate.diagnostics.iter().filter(|found| found.is_error());
-            // A missing issuer may only follow from another error, so it is looked for last.
+            // A missing issuer may be the effect of another error, so it is checked last.
             if !self.hold(errors.chain(&refusals))
                 && !self.withdraw(&refusals)
                 && !self.hold(&self.lockout(&candidate.catalog))
@@ -110,13 +112,13 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Takes errors in what [`resolve`](Self::resolve) returned. Returns whether it can now return
-    /// something else.
+    /// Reports errors found later in the result of [`resolve`](Self::resolve). Returns whether
+    /// another call to `resolve` would give a different result.
     pub(crate) fn refuse(&mut self, errors: &[Diagnostic]) -> bool {
         self.hold(errors) || self.withdraw(errors)
     }
 
-    /// The held files, and every error that keeps the folder from being live as it stands.
+    /// Returns the held files, and every error that keeps the folder as saved from going live.
     pub(crate) fn finish(self) -> (Vec<PathBuf>, Vec<Diagnostic>) {
         let of_folder = (self.saved.diagnostics.iter())
             .filter(|found| found.is_error() && !self.files.contains_key(found.file()));
@@ -124,7 +126,7 @@ impl<'a> Selection<'a> {
         (self.held.into_keys().map(Path::to_owned).collect(), errors)
     }
 
-    /// Returns whether another file is now held.
+    /// Holds the files that these errors point to, and returns whether any was not held before.
     fn hold<'e>(&mut self, errors: impl IntoIterator<Item = &'e Diagnostic>) -> bool {
         let mut failing = BTreeMap::<&Path, Vec<Diagnostic>>::new();
         for error in errors.into_iter().filter(|error| !self.held.contains_key(error.file())) {
@@ -145,7 +147,8 @@ impl<'a> Selection<'a> {
         true
     }
 
-    /// Leaves out the documents of held files that these errors point at. Returns whether any is new.
+    /// Drops the documents that these errors point to in files that are already held. Returns
+    /// whether any was not dropped before.
     fn withdraw(&mut self, errors: &[Diagnostic]) -> bool {
         let before = self.refused.len();
         let place =
@@ -154,7 +157,8 @@ impl<'a> Selection<'a> {
         self.refused.len() > before
     }
 
-    /// The service would not start without an issuer, and nobody could sign in to see why.
+    /// Rejects a reload that removes the last issuer. The service would not start that way, and no
+    /// admin could sign in to see what is wrong.
     fn lockout(&self, next: &Catalog) -> Option<Diagnostic> {
         let live = &self.live.catalog;
         let origin = next.identity_origin.as_ref().or(live.identity_origin.as_ref())?;
@@ -203,8 +207,8 @@ impl<'a> Selection<'a> {
         self.loader.assemble(files, self.live, &self.incumbents)
     }
 
-    /// What is left of a live document whose file is held. `taken` has the names that other files
-    /// now declare.
+    /// Returns what stays live of a document whose file is held, or `None` if it is withdrawn.
+    /// `taken` lists the names that other files now declare.
     fn remainder(
         &self,
         path: &Path,
@@ -218,7 +222,7 @@ impl<'a> Selection<'a> {
         if has_moved || self.refused.contains(&(path, document.root.span.line as usize)) {
             return None;
         }
-        // What is missing from a file that was cut short was not deleted by anyone.
+        // A document that is missing from a truncated file was not deleted on purpose, so keep it.
         if errors.iter().any(|error| error.code() == Code::TruncatedFile) {
             return Some(document.root.clone());
         }
@@ -231,8 +235,8 @@ impl<'a> Selection<'a> {
     }
 }
 
-/// A document's kind and name. There is only one Identity, so its name does not count. Nothing refers
-/// to a Test, so it has no label.
+/// Returns a document's kind and name. There is only one Identity, so its name is ignored. Nothing
+/// refers to a Test, so it has no label.
 fn label(document: &Document) -> Option<(Kind, &str)> {
     match document.kind()? {
         Kind::Identity => Some((Kind::Identity, "")),

@@ -1,5 +1,5 @@
-//! Edits that take something away from a live document. They are made to the document itself, so
-//! that they last for as long as its file is held, whatever is saved next.
+//! Removes rights from a live document whose file is held. The edits are made to the document
+//! itself, so they last for as long as the file is held, whatever is saved next.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,10 +10,10 @@ pub(super) fn disable(root: &Node) -> Node {
     root.with("enabled", Value::Scalar { text: "false".into(), plain: true })
 }
 
-/// A live Identity or Agent, with only the rights that its `saved` version still gives.
+/// Returns a live Identity or Agent with only the rights that its `saved` version still grants.
 pub(super) fn to_rights_of(live: &Node, saved: &Document) -> Node {
     let keys: &[&str] = match &saved.body {
-        // An Identity that says nothing at all is unfinished, and is no decision about roles.
+        // An Identity with no roles and no issuers is an unfinished edit, so it revokes nothing.
         Body::Identity(doc) if doc.roles.is_set || doc.issuers.iter().len() > 0 => &["roles"],
         Body::Agent(_) => &["tools", "capabilities"],
         _ => &[],
@@ -52,7 +52,7 @@ fn common(live: &Node, saved: Option<&Node>, are_patterns: bool) -> Value {
     }
 }
 
-/// The `items` that `others` has too, or has a pattern for.
+/// Returns the `items` that are in `others`, or that match a pattern in `others`.
 fn covered(items: &[Node], others: &[Node], are_patterns: bool) -> Vec<Node> {
     let others: HashSet<_> = others.iter().filter_map(Node::text).collect();
     let patterns: Vec<_> =

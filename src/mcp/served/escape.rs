@@ -1,15 +1,16 @@
-//! Compact JSON as the inside of a string, which is how a text block holds it.
+//! Escapes compact JSON so that it can be the string in an MCP text block.
 
 use fearless_simd::{Bytes as _, Level, Simd, SimdBase, SimdMask, dispatch, u8x16, u64x2};
 
 pub(super) fn escaped_length(json: &[u8]) -> usize {
-    // Sums that fit a byte are taken with vector instructions.
+    // The count for 128 bytes fits in a `u8`, which lets the compiler vectorize the sum.
     let added = |run: &[u8]| run.iter().map(|b| u8::from(matches!(b, b'"' | b'\\'))).sum::<u8>();
     json.len() + json.chunks(128).map(|run| usize::from(added(run))).sum::<usize>()
 }
 
-/// Appends compact JSON as the inside of a string. It has no control characters, so only `"` and `\`
-/// need a backslash. About every fifth byte is one, and a general escaper mispredicts a branch at each.
+/// Appends compact JSON as the contents of a string. It has no control characters, so only `"` and
+/// `\` need a backslash. About every fifth byte is one of those, and a general escaper would
+/// mispredict a branch at each.
 pub(super) fn escape(out: &mut Vec<u8>, json: &[u8]) {
     let (words, rest) = json.as_chunks();
     let last = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
@@ -20,10 +21,11 @@ pub(super) fn escape(out: &mut Vec<u8>, json: &[u8]) {
     out.truncate(out.len() - (last.len() - rest.len()));
 }
 
-/// One shuffle spells eight bytes, from a vector that has them in one half and backslashes in the other.
+/// Escapes eight bytes with one shuffle of a vector that holds them in one half and backslashes in
+/// the other.
 #[inline(always)]
 fn escape_words<S: Simd>(simd: S, out: &mut Vec<u8>, words: &[[u8; 8]]) {
-    /// For each set of bytes that need a backslash: the shuffle, and the length of what it spells.
+    /// Indexed by a bit mask of the bytes to escape: the shuffle, and the length of its output.
     static SHUFFLES: [([u8; 16], u8); 256] = {
         let (mut table, mut marks) = ([([8; 16], 0); 256], 0);
         while marks < table.len() {
@@ -37,7 +39,8 @@ fn escape_words<S: Simd>(simd: S, out: &mut Vec<u8>, words: &[[u8; 8]]) {
         }
         table
     };
-    // A `u8` can index neither past this nor, for a run this short, wrap: no bounds are checked.
+    // No `u8` offset can reach past this buffer, so the compiler drops the bounds checks. Fifteen
+    // words write at most 240 bytes, so the offset cannot wrap.
     let mut spelled = [0; 256 + 16];
     for run in words.chunks(15) {
         let mut end = 0_u8;

@@ -1,4 +1,4 @@
-//! Reading what a client sends to our server. Ids and arguments stay the text that they came as.
+//! Parses what an MCP client sends to our server. Ids and arguments are kept as raw JSON text.
 
 use std::borrow::Cow;
 
@@ -12,12 +12,12 @@ use crate::mcp::code;
 
 /// The most messages in one batch.
 pub(crate) const MAX_BATCH: usize = 32;
-/// Arguments lie inside `params`, inside the message.
+/// The limit on arguments, plus one level for `params` and one for the message.
 const MAX_DEPTH: usize = arguments::MAX_DEPTH + 2;
 
 pub(crate) const CALL_TOOL: &str = "tools/call";
 
-/// One HTTP body, or one line.
+/// One HTTP body, or one line of stdin.
 pub(crate) enum Payload<'a> {
     One(&'a str),
     Batch(Vec<&'a str>),
@@ -35,7 +35,8 @@ impl<'a> Payload<'a> {
         Ok(Self::Batch(items.into_iter().map(RawValue::get).collect()))
     }
 
-    /// The tools that it asks to call, for the audit of a payload that is refused whole.
+    /// Lists the tools that the payload calls, so that each call is audited even if the whole
+    /// payload is rejected.
     pub(crate) fn tools_called(&self) -> Vec<Cow<'a, str>> {
         let messages = match self {
             Self::One(message) => std::slice::from_ref(message),
@@ -50,14 +51,14 @@ impl<'a> Payload<'a> {
 /// As much of one message as could be read.
 #[derive(Default)]
 pub(crate) struct Message<'a> {
-    /// Why it cannot be served. The other fields then hold what was read before that.
+    /// Why the message is invalid. The other fields then hold what was parsed before the error.
     pub(crate) fault: Option<Fault>,
     /// A string or a number, as JSON text. A notification has none.
     pub(crate) id: Option<&'a str>,
     /// Empty for a response.
     pub(crate) method: Cow<'a, str>,
     pub(crate) name: Option<Cow<'a, str>>,
-    /// JSON text; empty where there are none.
+    /// The arguments as JSON text, or an empty string if there are none.
     pub(crate) arguments: &'a str,
     /// The revision that `initialize` proposes.
     pub(crate) proposed: Option<Cow<'a, str>>,
@@ -68,7 +69,7 @@ pub(crate) struct Message<'a> {
     pub(crate) has_cursor: bool,
     /// The id that a cancellation names.
     pub(crate) cancels: Option<&'a str>,
-    /// Whether a subscription asks for changes of the tool list; `None` where it has no filter.
+    /// Whether a subscription asks for changes to the tool list, or `None` if it has no filter.
     pub(crate) wants_tool_changes: Option<bool>,
     pub(crate) is_too_deep: bool,
 }
@@ -104,7 +105,7 @@ impl<'a> Message<'a> {
         } else if self.id.is_none() && (envelope.id.is_some() || self.method == CALL_TOOL) {
             Err(invalid("a request needs an `id` that is a string or an integer"))
         } else {
-            // A notification gets no answer, even when it is malformed.
+            // JSON-RPC forbids a response to a notification, even to a malformed one.
             params.or_else(|fault| self.id.map_or(Ok(()), |_| Err(fault)))
         }
     }
@@ -178,7 +179,7 @@ fn even_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<&'de RawValue
     Deserialize::deserialize(value).map(Some)
 }
 
-/// serde would fill a struct from a list as well.
+/// Deserializes only from a JSON object. Serde alone would also fill a struct from an array.
 fn object<'a, T: Deserialize<'a>>(text: &'a str) -> Option<T> {
     text.starts_with('{').then(|| serde_json::from_str(text).ok())?
 }
@@ -192,7 +193,7 @@ fn string(value: &RawValue) -> Option<Cow<'_, str>> {
     }
 }
 
-/// A syntax error gives a position and quotes none of the input.
+/// The message of a syntax error has a position and none of the input, so it is safe to log.
 fn not_json(cause: &serde_json::Error) -> Fault {
     Fault::new(code::PARSE_ERROR, format!("the message is not valid JSON: {cause}"))
 }

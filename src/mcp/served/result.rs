@@ -1,5 +1,5 @@
-//! The response that carries a projection. It spells the data twice, so a large one is written a
-//! piece at a time as the client reads, and is never whole in memory.
+//! The response to a successful tool call. It holds the data twice, as text and as
+//! `structuredContent`, so a large one is written in chunks as the client reads it.
 
 use bytes::Bytes;
 
@@ -8,11 +8,11 @@ use super::reply::open_result;
 use crate::mcp::Revision;
 use crate::projection::Projected;
 
-/// How much of a projection is escaped at a time.
+/// How many bytes of the result are escaped at a time.
 const PIECE: usize = 128 << 10;
 
 pub(crate) struct ToolResult {
-    /// All that comes before the text block's text.
+    /// The response up to the opening quote of the text block's string.
     head: Vec<u8>,
     json: Vec<u8>,
     is_structured: bool,
@@ -58,7 +58,7 @@ impl ToolResult {
     }
 }
 
-/// All that comes after the text block's text.
+/// Returns the rest of the response, from the closing quote of the text block's string.
 fn tail(structured: Option<Bytes>) -> [Bytes; 4] {
     let name = if structured.is_some() { r#","structuredContent":"# } else { "" };
     [r#""}],"isError":false"#.into(), name.into(), structured.unwrap_or_default(), "}}".into()]

@@ -14,7 +14,7 @@ use crate::engine::{
     AuditHealth, AuditRecord, AuditSink, AuditStatus, BreakerState, Engine, UpstreamStatus,
 };
 
-/// Stands for every name that no manifest declares. No tool can be called this.
+/// The label for any tool name that no manifest declares. It is not a valid tool name.
 const UNKNOWN_TOOL: &str = "(unknown)";
 const BUCKETS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
 
@@ -44,7 +44,7 @@ impl Metrics {
 
 impl AuditSink for Metrics {
     fn record(&self, record: &AuditRecord<'_>) {
-        // A write's second record says how it ended.
+        // A call that writes has two records. Only the second, which has the result, is counted.
         if record.status == AuditStatus::Started {
             return;
         }

@@ -1,4 +1,4 @@
-//! The operator's listener, and what its routes share.
+//! The admin listener: metrics, status, and the state that the console reads.
 
 mod metrics;
 mod router;
@@ -47,8 +47,8 @@ pub(super) struct Admin {
 }
 
 impl Admin {
-    /// The whole of a route that shows data: `answer` gets an admin and the request's body, and
-    /// anyone else is refused.
+    /// Authenticates the request, requires the admin capability, and then runs `handler` with the
+    /// caller and the body. Every admin route that returns data goes through here.
     pub(super) async fn serve(
         &self,
         request: Request,
@@ -57,7 +57,7 @@ impl Admin {
         let guarded = async |caller: &Caller, body: &[u8]| {
             self.service.require(caller, ADMIN)?;
             self.service.engine.backpressure().wait_for_room(caller.id(), usize::MAX).await?;
-            // Every answer is JSON that is whole in memory, and some are large.
+            // The response may be large, so it must count against the user's unread responses.
             let (head, json) = answer(caller, body).await?.into_parts();
             let json = to_bytes(json, usize::MAX).await;
             let json = json.map_err(|cause| Error::new(ErrorCode::Internal, cause.to_string()))?;

@@ -31,8 +31,8 @@ impl Admin {
 }
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> Response {
-    // With thousands of tools, the text takes long enough to hold up calls. Scrapers need no token,
-    // so they all count as one user.
+    // With thousands of tools, rendering would block an async thread for too long. Scrapers send no
+    // token, so they all queue as one user.
     let turn = admin.service.turns.wait(&UserId::nobody()).await;
     match turn.run_blocking(move || admin.metrics.render(&admin.service.engine)).await {
         Ok(text) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),

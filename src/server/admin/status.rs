@@ -1,4 +1,4 @@
-//! `/status`: what is live, and why an edit is not.
+//! `/status`: what is loaded, and the errors that block the latest edit.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> R
     admin.serve(request, answer).await
 }
 
-/// What the console's overview says too.
+/// The members that `/status` and the console's overview have in common.
 pub(in crate::server) fn summary(status: &Status) -> Value {
     json!({
         "version": env!("CARGO_PKG_VERSION"),

@@ -1,4 +1,4 @@
-//! Recording calls for the console, and showing an admin those that they may see.
+//! Shows an admin the recent calls of the tenants that they may see.
 
 use std::cmp::Reverse;
 use std::time::Instant;
@@ -18,7 +18,7 @@ use crate::engine::{AuditRecord, AuditSink, AuditStatus, Engine};
 use crate::error::Error;
 use crate::server::admin::Admin;
 
-/// An audit sink for the console. Every call comes through here, and takes one short lock.
+/// The audit sink behind the console. Every call passes through it, and takes one short lock.
 pub(crate) struct Activity {
     names_callers: bool,
     began: Instant,
@@ -31,7 +31,7 @@ impl Activity {
         Self { names_callers, began: Instant::now(), history: Mutex::default() }
     }
 
-    /// To be read under the lock, so that it never goes back.
+    /// Call this while holding the lock, so that the history sees ticks in order.
     fn now(&self) -> Tick {
         (self.began.elapsed().as_secs() / STEP.as_secs()) as Tick
     }
@@ -39,7 +39,7 @@ impl Activity {
 
 impl AuditSink for Activity {
     fn record(&self, record: &AuditRecord<'_>) {
-        // A write's second record says how it ended.
+        // A call that writes has two records. Only the second, which has the result, is kept.
         if record.status != AuditStatus::Started {
             let mut history = self.history.lock();
             history.add(self.now(), record, self.names_callers);
@@ -58,7 +58,8 @@ impl<'a> Visible<'a> {
         if engine.user_may(admin, Engine::ALL_TENANTS) {
             return Self::All;
         }
-        // A request that was not verified may be any tenant's, unless there can be only this one.
+        // An unauthenticated request could belong to any tenant, so show it only if every issuer is
+        // fixed to this admin's tenant.
         let (catalog, name) = (engine.catalog(), admin.tenant());
         let mut issuers = catalog.identity.iter().flat_map(|identity| &identity.issuers);
         let with_unverified =
@@ -123,7 +124,7 @@ pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
     }))
 }
 
-/// The newest successes, or failures, of these tenants together.
+/// Returns the newest lines of one ring (successes or failures) across these tenants.
 fn newest(tenants: &[&Tenant], ring: usize, tool: Option<&str>) -> Vec<Line> {
     let lines = tenants.iter().flat_map(|tenant| tenant.rings[ring].lines());
     let mut lines: Vec<_> =

@@ -1,7 +1,7 @@
-//! The last audit lines and the numbers behind the charts, kept apart for each tenant, so that one
-//! tenant's calls neither show in another's console nor push its lines out.
+//! Keeps recent audit lines and chart data for the console. Each tenant has its own, so that one
+//! tenant's calls neither appear in another's console nor evict its lines.
 //!
-//! The memory is divided among the tenants: the more there are, the less each one keeps.
+//! Total memory is bounded: the more tenants there are, the fewer lines each one keeps.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, SystemTime};
@@ -10,10 +10,10 @@ use super::series::{Charts, MAX_TOOLS, Point, Tick};
 use crate::caller::{Caller, fingerprint};
 use crate::engine::{AuditRecord, AuditStatus};
 
-/// Stands in for the tenant of a caller who was not verified. No real tenant is empty.
+/// The tenant name for unauthenticated calls. No real tenant has an empty name.
 pub(super) const UNVERIFIED: &str = "";
 pub(super) const LINES_A_RING: usize = 200;
-/// Of successes, and again of failures, for all tenants together.
+/// The limit across all tenants. It applies separately to successes and to failures.
 const MAX_LINES: usize = 8192;
 const MAX_TENANTS: usize = 2048;
 const MAX_TEXT_BYTES: usize = 512;
@@ -21,23 +21,24 @@ const MAX_TEXT_BYTES: usize = 512;
 #[derive(Default)]
 pub(super) struct History {
     count: u64,
-    /// Of all tenants together.
+    /// The charts for all tenants together.
     pub(super) charts: Charts,
     pub(super) tenants: HashMap<Box<str>, Tenant>,
 }
 
 #[derive(Default)]
 pub(super) struct Tenant {
-    /// The number of its newest line.
+    /// The sequence number of its newest line.
     latest: u64,
-    /// Successes, and failures. Kept apart, so that a busy minute cannot push out a rare refusal.
+    /// One ring for successes and one for failures, so that a busy minute cannot evict a rare
+    /// error.
     pub(super) rings: [Ring; 2],
     pub(super) charts: Charts,
-    /// By upstream, the number and status of the last call that was not refused.
+    /// For each upstream, the sequence number and status of the last call that reached it.
     pub(super) last_calls: HashMap<Box<str>, (u64, AuditStatus)>,
 }
 
-/// Oldest first, each with a digest of its user.
+/// A ring buffer of lines, oldest first, each with a hash of its user.
 #[derive(Default)]
 pub(super) struct Ring(VecDeque<(u64, Box<Line>)>);
 
@@ -91,7 +92,7 @@ impl History {
         ];
         let (ring, user) =
             (&mut tenant.rings[usize::from(failed)], fingerprint(caller.map(Caller::id)));
-        // Writing over an old line's texts saves allocating new ones.
+        // Reuse the evicted line's strings, to avoid allocating on every call.
         let old = ring.make_room(user, ring_size(parts));
         let mut texts = old.map(|line| line.texts).unwrap_or_default();
         for (text, new) in texts.iter_mut().zip(new.map(Option::unwrap_or_default)) {
@@ -103,7 +104,7 @@ impl History {
         ring.0.push_back((user, Box::new(line)));
     }
 
-    /// It goes through all tenants only when their number doubles, or reaches the limit.
+    /// Adds a tenant. The others are scanned only when their number doubles or reaches the limit.
     fn add_tenant(&mut self, name: &str) {
         if self.tenants.len() == MAX_TENANTS {
             let mut latest: Vec<_> = self.tenants.values().map(|tenant| tenant.latest).collect();
@@ -129,8 +130,8 @@ impl Ring {
         self.0.iter().map(|(_, line)| &**line)
     }
 
-    /// Takes a line out of a full ring: the user's own oldest once they have a quarter of it, so
-    /// that a flood of theirs leaves the other users' lines alone.
+    /// Evicts a line if the ring is full. A user who has a quarter of the ring loses their own
+    /// oldest line, so that one user's flood does not evict the other users' lines.
     fn make_room(&mut self, user: u64, size: usize) -> Option<Box<Line>> {
         if self.0.len() < size {
             return None;

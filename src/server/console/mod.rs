@@ -1,8 +1,8 @@
-//! The console: a page that holds no data, and the routes that give an admin that data.
+//! The admin console: a static page, and the authenticated routes that supply its data.
 //!
-//! No route hands over a compiled upstream or target. Each names the members that it shows, so a
-//! URL, a header or a variable's value has no way out. JSON that users wrote travels as text, since
-//! a browser would round its numbers.
+//! No route serializes a compiled upstream or target. Each lists the members that it returns, so a
+//! URL, a header or a variable's value cannot leak. JSON that users wrote is sent as a string,
+//! because a browser would round its numbers.
 
 mod activity;
 mod form;

@@ -1,4 +1,4 @@
-//! The live catalog, why an edit is not live, and every declared upstream.
+//! The console's overview: the live catalog, reload errors, and every declared upstream.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::manifest::Diagnostic;
 use crate::server::admin::{Admin, summary};
 
-/// The page asks again every few seconds, so a longer list is cut, and says how long it was.
+/// The page polls every few seconds, so a longer list is truncated and sent with its total.
 const MAX_LISTED: usize = 200;
 
 #[derive(Deserialize)]
@@ -22,7 +22,7 @@ struct Which {
     upstream: String,
 }
 
-/// Holds one upstream against its lock file again, as the admin who asks.
+/// Checks one upstream for drift now, as the requesting admin.
 pub(super) async fn sync(asked: Asked) -> Result<Response, Error> {
     let Which { upstream } = asked.query()?;
     json(&asked.admin.syncs.recheck(&upstream, Some(&asked.caller)).await?)
@@ -75,7 +75,7 @@ fn sync_state(
 ) -> Value {
     let mut sync = json!(admin.syncs.status_for(name, Some(caller)));
     let lock = catalog.locks.get(name).and_then(|file| file.lock());
-    // Where the upstream itself has not said what it offers, its lock file still does.
+    // If no check has listed the upstream's tools, take the list from its lock file.
     if let (Some(lock), Some("never" | "failed")) = (lock, sync["state"].as_str()) {
         let called: HashSet<_> = (tools.iter())
             .filter_map(|tool| match &tool.target {
@@ -92,7 +92,7 @@ fn sync_state(
     sync
 }
 
-/// Leaves out the manifest's line, which may hold a URL or a header's value.
+/// Omits the quoted manifest line, which may hold a URL or a header's value.
 fn finding(diagnostic: &Diagnostic) -> Value {
     let (line, column) = (diagnostic.line(), diagnostic.column());
     json!({

@@ -1,4 +1,4 @@
-//! The page and its files, compiled in, and the policy that a browser holds them to.
+//! Serves the console's static files, which are compiled into the binary, with security headers.
 
 use axum::Router;
 use axum::response::Response;
@@ -6,7 +6,7 @@ use axum::routing::get;
 use http::HeaderValue;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 
-/// Nothing inline, nothing from elsewhere, and no way to turn a string into markup or code.
+/// Forbids inline and third-party content, and any conversion of a string into markup or code.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
@@ -31,7 +31,7 @@ const FILES: &[(&str, &str, &str)] = files! {
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     FILES.iter().chain([&INDEX]).fold(Router::new(), |router, &(path, kind, text)| {
-        // Never kept, so that an upgrade cannot leave old scripts talking to new routes.
+        // Disable caching, so that old scripts cannot talk to new routes after an upgrade.
         let file = ([(CONTENT_TYPE, kind), (CACHE_CONTROL, "no-cache")], text);
         router.route(path, get(move || std::future::ready(file)))
     })

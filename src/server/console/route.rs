@@ -1,4 +1,5 @@
-//! What every data route shares. A handler takes an [`Asked`], which only an admin's request becomes.
+//! Builds the console's data routes. A handler takes an [`Asked`], which exists only once the
+//! caller has been verified as an admin.
 
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ pub(super) struct Asked {
 }
 
 impl Asked {
-    /// Names travel in the query, where any text is safe: a browser would resolve `..` in a path.
+    /// Parses the query. Names are sent there because a browser would resolve `..` in a path.
     pub(super) fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {
         Query::try_from_uri(&self.uri)
             .map(|query| query.0)
@@ -48,7 +49,8 @@ pub(super) fn for_admins<F: Future<Output = Result<Response, Error>> + Send + 's
     })
 }
 
-/// On a thread of its own: with thousands of tools or a large sample, it would hold up calls.
+/// Runs the handler on a blocking thread, as thousands of tools or a large sample would delay
+/// calls.
 pub(super) fn computed(
     method: MethodFilter,
     answer: fn(&Asked) -> Result<Response, Error>,

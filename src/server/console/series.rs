@@ -9,7 +9,7 @@ pub(super) const STEP: Duration = Duration::from_secs(15);
 const POINTS: u32 = 60;
 pub(super) const MAX_TOOLS: usize = 10_000;
 
-/// How many steps have passed since the start.
+/// The number of whole [`STEP`]s since start-up.
 pub(super) type Tick = u32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -17,7 +17,8 @@ pub(super) type Tick = u32;
 pub(super) struct Point {
     calls: u32,
     errors: u32,
-    /// The calls that were not refused. Only their times count, or refusals would flatter the mean.
+    /// The calls that reached the upstream. Only these are timed, as rejections would lower the
+    /// mean.
     timed: u32,
     total_micros: u64,
     max_micros: u32,
@@ -57,7 +58,7 @@ impl Series {
         }
     }
 
-    /// Returns whether anything is left.
+    /// Drops the points that are too old to chart, and returns whether any are left.
     fn expire(&mut self, now: Tick) -> bool {
         while self.0.pop_front_if(|(tick, _)| now - *tick >= POINTS).is_some() {}
         !self.0.is_empty()
@@ -72,12 +73,12 @@ impl Series {
     }
 }
 
-/// `now` must never go back.
+/// Time series for all tools together and for each tool. Callers must never pass an earlier `now`.
 #[derive(Default)]
 pub(super) struct Charts {
     all: Series,
     tools: HashMap<Box<str>, Series>,
-    /// When there was last no room for a tool.
+    /// The last tick at which a tool went uncharted because the table was full.
     full_at: Option<Tick>,
 }
 
@@ -93,7 +94,7 @@ impl Charts {
         }
     }
 
-    /// Oldest first. `None` for a tool whose calls there may have been no room for.
+    /// Returns the points, oldest first, or `None` if the tool's calls may have gone uncharted.
     pub(super) fn points(&self, now: Tick, tool: Option<&str>) -> Option<Vec<Point>> {
         match tool.map_or(Some(&self.all), |tool| self.tools.get(tool)) {
             Some(series) => Some(series.points(now)),
@@ -102,7 +103,7 @@ impl Charts {
         }
     }
 
-    /// Nothing expires within a step, so one search a step is enough.
+    /// Whether another tool fits. Nothing expires within a tick, so this scans at most once a tick.
     fn make_room(&mut self, now: Tick, max_tools: usize) -> bool {
         if self.tools.len() >= max_tools && self.full_at != Some(now) {
             self.tools.retain(|_, series| series.expire(now));

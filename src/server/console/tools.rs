@@ -1,4 +1,4 @@
-//! Every declared tool in brief, and one live tool in full.
+//! The console's list of all declared tools, and its details of one live tool.
 
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorCode};
 use crate::manifest::Choice;
 use crate::projection::{Field, Mask, Selection};
 
-/// The page holds the whole list, to search it without asking.
+/// Descriptions are truncated because the page downloads the whole list, to search it locally.
 const MAX_SUMMARY_BYTES: usize = 400;
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ enum Brief<'a> {
     },
 }
 
-/// The live ones first.
+/// Lists the live tools, then the unregistered ones.
 pub(super) fn list(asked: &Asked) -> Result<Response, Error> {
     let catalog = asked.catalog();
     let live = catalog.tools.iter().map(|tool| Brief::Live {

@@ -1,6 +1,7 @@
-//! Trying a tool: a real call, as the admin who asks, with what each step decided.
+//! Runs a real call from the console, as the admin, and reports what each pipeline stage decided.
 //!
-//! Only the trace's steps leave here. Its paths and a child's stderr are unprojected data.
+//! Only the trace's steps are returned. Its paths and a child process's stderr are unprojected
+//! data.
 
 use axum::response::Response;
 use serde::Deserialize;
@@ -15,7 +16,7 @@ use crate::projection::Projected;
 #[derive(Deserialize)]
 struct Trial {
     tool: String,
-    /// The admin has been asked. The page's idea of the tool may be older than the catalog's.
+    /// Whether the admin confirmed a write. The server checks, because the page may be out of date.
     #[serde(default)]
     confirmed: bool,
 }

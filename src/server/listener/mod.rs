@@ -1,4 +1,4 @@
-//! Accepting connections, up to a limit, and letting them finish when the service stops.
+//! Accepts HTTP connections up to a limit, and drains them when the service stops.
 
 mod limits;
 mod pace;
@@ -42,23 +42,23 @@ pub(crate) struct Listener {
 impl Listener {
     /// `address` is `HOST:PORT`.
     pub(crate) async fn bind(address: &str) -> io::Result<Self> {
-        // Clients that are given `localhost` all try IPv4, and not all try IPv6.
+        // Prefer IPv4: every client tries it for `localhost`, and not every client tries IPv6.
         let address = tokio::net::lookup_host(address).await?.min_by_key(SocketAddr::is_ipv6);
         let address = address.ok_or(io::ErrorKind::AddrNotAvailable)?;
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        // On Windows it would let another process take the port over.
+        // On Windows, `SO_REUSEADDR` would let another process take over the port.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
         let socket = socket.listen(BACKLOG)?;
         Ok(Self { address: socket.local_addr()?, socket })
     }
 
-    /// With the port that the system chose, where 0 was asked for.
+    /// The bound address. If port 0 was requested, it has the port that the system chose.
     pub(crate) fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Returns when `stop` is cancelled and the requests under way have been answered.
+    /// Serves until `stop` is cancelled and the running requests have finished.
     pub(super) async fn serve(
         self,
         router: Router,
@@ -67,7 +67,8 @@ impl Listener {
     ) {
         let mut slots = Slots::new(limits.connections, stop.clone());
         let (connections, mut refused) = (TaskTracker::new(), Refusals::new(limits.refusals));
-        // Upstreams may use up the descriptors. This one is then given up, to accept and answer 503.
+        // Hold a spare descriptor. If upstreams use up all the others, closing it lets us accept a
+        // connection and respond with 503.
         let (mut spare, mut is_failing) = (TcpSocket::new_v4().ok(), false);
         while let Some(accepted) = stop.run_until_cancelled(self.socket.accept()).await {
             let stream = match accepted {
@@ -114,7 +115,7 @@ fn no_slot(limits: ConnectionLimits) -> Error {
     Error::new(ErrorCode::UpstreamUnavailable, why)
 }
 
-/// When the client hangs up, the connection's future ends and drops the call that it was running.
+/// Serves HTTP on one connection. If the client disconnects, hyper drops the running call.
 async fn converse(
     mut stream: TcpStream,
     router: Router,
@@ -142,7 +143,8 @@ async fn converse(
                 _ = &mut connection => break None,
                 stall = &mut stalled => break (stall == Stall::Head).then(late_head),
                 () = &mut closing, if !is_closing => {
-                    // A request may have come since this connection was chosen to make way.
+                    // A request may have arrived since this idle connection was chosen for
+                    // eviction.
                     if !stop.is_cancelled() && slot.is_long_idle() {
                         break pace.is_before_request().then(|| no_slot(limits));
                     }

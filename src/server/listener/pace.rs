@@ -1,7 +1,8 @@
-//! Noticing a client that is too slow, with no timer set for each request.
+//! Times out slow and idle clients, without setting a timer for each request.
 //!
-//! hyper has one timeout for both an idle connection and a request's head, and none for a client that
-//! does not read. An idle connection must outlast a load balancer's, while a head has no excuse.
+//! hyper uses one timeout for both an idle connection and a request's headers, and has none for a
+//! client that stops reading. We need them apart: the idle timeout must exceed the load balancer's,
+//! while the header timeout can be short.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -22,15 +23,15 @@ pub(super) struct Pace(Mutex<Phase>);
 
 #[derive(Clone, Copy)]
 enum Phase {
-    /// Connected, and nothing sent yet.
+    /// The client has connected and has sent nothing yet.
     Silent(Instant),
-    /// Since the first byte of a request.
+    /// The headers are arriving. Holds the time of their first byte.
     Head(Instant),
-    /// The body and the call have deadlines of their own.
+    /// The request is being served. Its body and its call have their own timeouts.
     Serving,
-    /// Since the client last took a byte of a response.
+    /// A response has begun or ended. Holds the time when the client last accepted a byte.
     Idle(Instant),
-    /// The same, where the response is an event stream, which is quiet by design.
+    /// Like `Idle`, but for an event stream, which must not be evicted for being quiet.
     Streaming(Instant),
 }
 
@@ -54,7 +55,7 @@ impl Pace {
         *self.0.lock() = if is_stream { Phase::Streaming(now) } else { Phase::Idle(now) };
     }
 
-    /// `None` while the connection is in use by a request or a stream.
+    /// Returns `None` while a request or an event stream is using the connection.
     pub(super) fn idle_since(&self) -> Option<Instant> {
         match *self.0.lock() {
             Phase::Silent(since) | Phase::Head(since) | Phase::Idle(since) => Some(since),
@@ -82,7 +83,7 @@ impl Pace {
             if deadline <= now {
                 return stall;
             }
-            // No later phase can have a deadline before this.
+            // The phase can change during the sleep, but no new phase has an earlier deadline.
             sleep_until(deadline.min(now + HEAD_PATIENCE)).await;
         }
     }
@@ -104,7 +105,7 @@ impl Pace {
     }
 }
 
-/// A socket that reports its progress.
+/// A socket that reports each read and write to its connection's timeouts.
 pub(super) struct Paced<'a> {
     pub(super) stream: &'a mut TcpStream,
     pub(super) pace: &'a Pace,

@@ -1,4 +1,4 @@
-//! Telling a client why its connection is not served, with a bounded number of descriptors.
+//! Sends an error to a connection that will not be served, using a bounded number of descriptors.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
@@ -13,11 +13,12 @@ use tokio_util::sync::CancellationToken;
 use super::MAX_HEAD_BYTES;
 use crate::error::Error;
 
-/// Some clients take a response that comes before their request for a broken connection.
+/// Wait this long for the request, because some clients treat an earlier response as a broken
+/// connection.
 const REQUEST_WAIT: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(2);
 
-/// The refused connections that may still be open, oldest first.
+/// The rejected connections that may still be open, oldest first.
 pub(super) struct Refusals {
     open: VecDeque<(CancellationToken, JoinHandle<()>)>,
     limit: usize,
@@ -43,7 +44,7 @@ impl Refusals {
         self.open.push_back((hurry, task));
     }
 
-    /// It still gets its response. Returns once its descriptor is free.
+    /// Sends the oldest connection its response now, and waits until its descriptor is closed.
     pub(super) async fn close_oldest(&mut self) {
         if let Some((hurry, task)) = self.open.pop_front() {
             hurry.cancel();
@@ -52,7 +53,7 @@ impl Refusals {
     }
 }
 
-/// Answers a connection on which no request has been read, with no wait.
+/// Writes an error response at once, on a connection whose request has not been parsed.
 pub(super) fn refuse(stream: TcpStream, error: &Error) -> io::Result<TcpStream> {
     let status = http::StatusCode::from_u16(error.code().http_status()).unwrap_or_default();
     let (body, retry) =
@@ -62,16 +63,16 @@ pub(super) fn refuse(stream: TcpStream, error: &Error) -> io::Result<TcpStream> 
          {retry}connection: close\r\n\r\n{body}",
         body.len()
     );
-    // Tokio may not touch a socket until its reactor has seen that it is ready.
+    // Use the std socket, because Tokio does no I/O until its reactor has seen the socket ready.
     let mut stream = stream.into_std()?;
-    // What has come is taken now, in case there is no time to linger.
+    // Discard the input now, in case the connection is closed before `linger` can drain it.
     let _ = stream.read(&mut vec![0; MAX_HEAD_BYTES]);
     stream.write_all(response.as_bytes())?;
     TcpStream::from_std(stream)
 }
 
-/// Closing a socket with unread input resets it, and the client would lose the refusal that it has
-/// not read yet because it is still sending.
+/// Drains the socket before closing it. Closing with unread input sends a TCP reset, and a client
+/// that is still sending would then lose the response.
 pub(super) async fn linger(mut stream: TcpStream) {
     let _ = stream.shutdown().await;
     let mut scrap = vec![0; 8 << 10];

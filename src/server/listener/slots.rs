@@ -1,5 +1,5 @@
-//! The connections that are open. When the limit is reached, the one that has been idle for longest
-//! makes way, so that idle connections cannot lock everybody out.
+//! Limits the number of open connections. At the limit, the connection that has been idle longest
+//! is evicted, so that idle connections cannot lock new clients out.
 
 use std::cmp::Reverse;
 use std::sync::{Arc, Weak};
@@ -13,20 +13,20 @@ use super::pace::Pace;
 
 /// A connection that has been idle for less is probably about to be used.
 const MIN_IDLE: Duration = Duration::from_secs(1);
-/// The search for idle connections looks at all of them, so a flood must not repeat it each time.
+/// The search for idle connections scans all of them, so it runs at most this often.
 const SEARCH_EVERY: Duration = Duration::from_millis(100);
 const CLOSING_TIME: Duration = Duration::from_millis(100);
 
 pub(super) struct Slots {
     free: Arc<Semaphore>,
     open: Vec<Weak<Slot>>,
-    /// What the last search found, with the longest idle at the end.
+    /// The idle connections that the last search found, with the longest idle at the end.
     idle: Vec<(Instant, Weak<Slot>)>,
     next_search: Instant,
     stop: CancellationToken,
 }
 
-/// One connection's place, which is free again when this is dropped.
+/// One connection's slot, which is released when this is dropped.
 pub(super) struct Slot {
     pub(super) pace: Pace,
     /// Cancelled when the listener stops, or needs the slot for another connection.
@@ -46,7 +46,7 @@ impl Slots {
         Self { free, open: Vec::new(), idle: Vec::new(), next_search: Instant::now(), stop }
     }
 
-    /// `None` where every connection is in use.
+    /// Takes a slot, evicting an idle connection if necessary. Returns `None` if all are busy.
     pub(super) async fn acquire(&mut self) -> Option<Arc<Slot>> {
         let _permit = match self.free.clone().try_acquire_owned() {
             Ok(permit) => permit,
@@ -64,7 +64,7 @@ impl Slots {
         Some(slot)
     }
 
-    /// Whether there was one to close.
+    /// Evicts the connection that has been idle longest, and returns whether there was one.
     pub(super) fn close_longest_idle(&mut self) -> bool {
         let now = Instant::now();
         if now >= self.next_search {

@@ -1,7 +1,8 @@
-//! The requests that `notifications/cancelled` can reach.
+//! Tracks the running MCP requests, so that `notifications/cancelled` can stop one.
 //!
-//! With no session, a JSON-RPC id says little: every client counts from 1. So a cancellation must come
-//! from the same user, with the same credentials and conversation, and match exactly one request.
+//! There are no sessions and every client numbers its requests from 1, so a JSON-RPC id alone
+//! identifies nothing. A cancellation must come from the same user, with the same credentials and
+//! conversation, and must match exactly one request.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -23,12 +24,12 @@ pub(in crate::server) struct Cancellations {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     user: UserId,
-    /// A digest of the id and of all that tells one of the user's clients from another.
+    /// A hash of the JSON-RPC id, the credentials and the conversation.
     request: u64,
 }
 
 impl Cancellations {
-    /// `None` where the work was cancelled.
+    /// Runs `work` until it completes, or returns `None` if a cancellation arrives first.
     pub(super) async fn run<T>(
         &self,
         peer: &Peer<'_>,

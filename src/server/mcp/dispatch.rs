@@ -1,4 +1,4 @@
-//! From an MCP message to its answer, for every revision and either transport.
+//! Dispatches an MCP message to its method's handler, for every revision and both transports.
 
 use std::iter::once;
 use std::pin::pin;
@@ -19,18 +19,18 @@ use crate::server::Service;
 use crate::server::intake::{Ids, Presented};
 use crate::server::outgoing::Outgoing;
 
-/// A subscription keeps its id for as long as it lasts.
+/// A subscription holds its id in memory for as long as it lasts, so the length is limited.
 const MAX_SUBSCRIPTION_ID: usize = 256;
 
-/// A verified client, for the length of one payload.
+/// The authenticated client that sent the payload being served.
 pub(super) struct Peer<'a> {
     pub(super) service: &'a Service,
     pub(super) caller: &'a Caller,
     pub(super) ids: Ids<'a>,
-    /// These two are `None` over stdio.
+    /// `headers` and `credentials` are `None` over stdio.
     pub(super) headers: Option<&'a HeaderMap>,
     pub(super) credentials: Option<Presented<'a>>,
-    /// The revision of a message that declares none: the header's, or the handshake's.
+    /// The revision from the header or the handshake. It applies to a message that declares none.
     pub(super) revision: Option<&'a str>,
 }
 
@@ -38,16 +38,16 @@ pub(super) enum Answer {
     Message(StatusCode, Vec<u8>),
     Result(ToolResult),
     Batch(Outgoing),
-    /// The user logged out during the call. The message is for where there is no status to say so.
+    /// The user logged out during the call. HTTP sends the error as a 401; stdio sends the message.
     LoggedOut(Error, Vec<u8>),
-    /// The answer to `initialize`, and what it settled on.
+    /// The negotiated revision, and the response to `initialize`.
     Handshake(Revision, Vec<u8>),
-    /// For the transport to open.
+    /// The transport must open this subscription.
     Subscription {
         id: String,
         tool_changes: bool,
     },
-    /// A notification or a response was taken.
+    /// The client sent a notification or a response, which gets no response.
     Accepted,
     Cancelled,
 }
@@ -81,7 +81,7 @@ impl Peer<'_> {
                 message.fault = Some(invalid("this method cannot be part of a batch".into()));
             }
         }
-        // Each reply is counted as soon as it exists, since it has to wait for the slowest.
+        // Each response counts against the user's memory at once, because it waits for the slowest.
         let answers = messages.iter().map(|message| async {
             match self.answer_one(message).await {
                 Answer::Message(_, reply) | Answer::LoggedOut(_, reply) => {
@@ -148,7 +148,8 @@ impl Peer<'_> {
                 None => invalid("`notifications` must be an object"),
             },
             (_, is_stateless) => {
-                // To an older client, 404 would mean that its session is gone.
+                // A client of an older revision would take a 404 to mean that its session has
+                // expired.
                 let status = if is_stateless { StatusCode::NOT_FOUND } else { StatusCode::OK };
                 let fault = Fault::new(code::METHOD_NOT_FOUND, "Method not found");
                 Answer::Message(status, fault.encode(Some(id)))

@@ -29,12 +29,12 @@ use crate::server::{Service, reply};
 
 const EVENT_STREAM: &str = "text/event-stream";
 const METHODS: HeaderValue = HeaderValue::from_static("GET, POST");
-/// A quiet stream gets a comment this often, so that nothing on the way takes it for dead.
+/// An idle event stream gets a comment this often, so that proxies do not close it.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 pub(in crate::server) fn routes() -> Router<Arc<Service>> {
     let unbound = any(|State(service), request| serve(service, None, request));
-    // A name that is not UTF-8 is no agent's, and neither is the empty one.
+    // A name that is not UTF-8 becomes the empty name, which matches no agent and is rejected.
     let bound = any(|State(service), agent: Result<Path<String>, PathRejection>, request| {
         serve(service, Some(agent.map(|agent| agent.0).unwrap_or_default()), request)
     });
@@ -94,12 +94,12 @@ fn respond(service: &Arc<Service>, visit: &Visit, peer: &Peer<'_>, answer: Answe
             events(Subscription::open(service, peer, Some(id), tool_changes))
         }
         Answer::Accepted => StatusCode::ACCEPTED.into_response(),
-        // A cancelled request gets no message, and only a stream can end without one.
+        // A cancelled request must get no JSON-RPC response, and only an event stream may be empty.
         Answer::Cancelled => [(CONTENT_TYPE, EVENT_STREAM)].into_response(),
     }
 }
 
-/// The stream that revisions with a handshake open with GET.
+/// Opens the notification stream that a client of a stateful revision requests with GET.
 fn listen(service: &Arc<Service>, peer: &Peer<'_>) -> Response {
     match peer.assumed_revision() {
         Ok(revision) if revision.is_stateless() => not_allowed(),
@@ -121,19 +121,19 @@ fn events(subscription: Result<Subscription, Error>) -> Response {
         };
         Some((event, subscription))
     });
-    // Some proxies pass on no headers until the body has begun.
+    // Some proxies do not forward the headers until the body has begun, so send a comment first.
     let body = Body::from_stream(stream::iter([comment()]).chain(events).map(Ok::<_, Infallible>));
     ([("content-type", EVENT_STREAM), ("x-accel-buffering", "no")], body).into_response()
 }
 
-/// Audits each tool call in a request that is turned away before its messages are read.
+/// Rejects a request that was not admitted, and audits each tool call in it.
 fn refuse(service: &Service, visit: &Visit, refused: &Refused) -> Response {
     let mirrored = |name| visit.head.headers.get(name).and_then(header::decode);
     let tools = match &refused.body {
         _ if visit.head.method != Method::POST => Vec::new(),
         Some(body) => Payload::read(body).map(|payload| payload.tools_called()).unwrap_or_default(),
         None if mirrored(header::METHOD).is_some_and(|method| method != CALL_TOOL) => Vec::new(),
-        // Little else is large enough to be left unread.
+        // The body was not read. A large body is almost always a tool call, so audit it as one.
         None => vec![mirrored(header::NAME).unwrap_or_default()],
     };
     let (caller, ids) = (refused.caller.as_ref(), visit.ids());
@@ -159,7 +159,7 @@ fn preflight(headers: &HeaderMap) -> Response {
     (StatusCode::NO_CONTENT, allowed, [(ACCESS_CONTROL_ALLOW_METHODS, METHODS)]).into_response()
 }
 
-/// Lets a page read the response. Its origin has been checked by now.
+/// Adds the CORS headers that let a web page read the response. The origin is already checked.
 fn share_with_origin(request: &HeaderMap, mut response: Response) -> Response {
     if let Some(origin) = request.get(ORIGIN) {
         let exposed = HeaderValue::from_static("www-authenticate, retry-after, x-request-id");

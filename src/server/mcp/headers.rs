@@ -1,5 +1,5 @@
-//! The headers that mirror a request's body. A proxy may route or limit by them, so they must agree
-//! with what is run.
+//! Checks the MCP headers that repeat parts of a request's body. A proxy may route or rate-limit by
+//! these headers, so they must agree with the body that is executed.
 
 use http::{HeaderMap, HeaderName};
 
@@ -18,7 +18,8 @@ pub(super) fn check_revision(headers: &HeaderMap, declared: &str) -> Result<(), 
     agree(headers, &header::PROTOCOL_VERSION, true, |value| value == declared)
 }
 
-/// Older revisions do not have these headers, but may not carry false ones either.
+/// Checks `Mcp-Method` and `Mcp-Name`. They are optional in older revisions, but must still be
+/// true.
 pub(super) fn check(
     headers: &HeaderMap,
     message: &Message,
@@ -47,7 +48,7 @@ pub(super) fn check_parameters(
     mirrors.iter().try_for_each(|(name, path)| {
         let argument = arguments.at(path).filter(|value| header::mirror(value).is_some());
         agree(headers, name, argument.is_some(), |value| match argument {
-            // `42.0` is 42.
+            // Numbers are compared by value, so `42.0` matches 42.
             Some(number @ Json::Number(_)) => Json::parse(value.as_bytes(), 0)
                 .is_ok_and(|given| Canonical::from(&given) == number.into()),
             Some(other) => value == other.to_text(),

@@ -1,4 +1,4 @@
-//! Telling a client that its tool list has changed, and only then.
+//! Notifies an MCP client when the list of tools that it may call has changed.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -20,7 +20,7 @@ use crate::server::shares::{Permit, Shares};
 
 const MAX_STREAMS: usize = 4096;
 const MAX_STREAMS_PER_USER: usize = 32;
-/// How long a login is trusted without being verified again. An opaque token has no expiry to go by.
+/// How often a stream's login token is verified again. An opaque token has no expiry to rely on.
 const VERIFY_AFTER: Duration = Duration::from_secs(60);
 
 /// What the open subscriptions share.
@@ -62,19 +62,19 @@ impl Listeners {
 pub(super) struct Subscription {
     service: Arc<Service>,
     caller: Caller,
-    /// `None` where the caller was not verified by a token.
+    /// `None` over stdio, where the caller has no login token.
     login: Option<Login>,
     verify_at: Instant,
     reloads: watch::Receiver<()>,
-    /// That of `subscriptions/listen`. Revisions with a handshake have none.
+    /// The id of the `subscriptions/listen` request. Stateful revisions have no such request.
     id: Option<String>,
-    /// A digest of the list as the client last heard of it; `None` where it does not want to hear.
+    /// A digest of the tool list that the client last knew, or `None` if it wants no notifications.
     list: Option<u64>,
     stage: Stage,
     _stream: Permit,
 }
 
-/// What the client presented, to be verified again.
+/// The client's credentials, kept so that they can be verified again.
 struct Login {
     issuer: Option<String>,
     token: Secret,
@@ -85,7 +85,7 @@ struct Login {
 enum Stage {
     Opening,
     Waiting,
-    /// Kept here so that `next` can be dropped halfway and lose nothing.
+    /// This is a state of its own so that `next` is cancel-safe: a dropped check is run again.
     Checking,
     Ended,
 }
@@ -124,7 +124,7 @@ impl Subscription {
         })
     }
 
-    /// `None` once the login has ended, or the service stops.
+    /// Waits for the next message. Returns `None` once the login has ended or the service stops.
     pub(super) async fn next(&mut self) -> Option<Vec<u8>> {
         loop {
             let stage = self.stage;
@@ -149,7 +149,7 @@ impl Subscription {
         }
     }
 
-    /// Whether there is something to check, rather than a reason to end.
+    /// Waits for a reload or the next verification. Returns false if the stream must end instead.
     async fn wait(&mut self) -> bool {
         let left = self.caller.login_expiry().map_or(VERIFY_AFTER * 2, |expiry| {
             expiry.duration_since(SystemTime::now()).unwrap_or_default().min(VERIFY_AFTER * 2)
@@ -163,7 +163,8 @@ impl Subscription {
         }
     }
 
-    /// A reload may have withdrawn the issuer, the agent or its key.
+    /// Verifies the login again, because a reload may have removed the issuer, the agent or its
+    /// key.
     async fn is_still_welcome(&mut self) -> bool {
         let mut is_welcome = true;
         if let Some(Login { issuer, token, key }) = &self.login {

@@ -1,4 +1,4 @@
-//! Which revision a message speaks, and all that makes it malformed whatever it asks for.
+//! Finds a message's MCP revision, and makes the checks that apply to every method.
 
 use http::HeaderMap;
 
@@ -9,7 +9,7 @@ use crate::mcp::served::{CALL_TOOL, Fault, Message};
 use crate::mcp::{Revision, code};
 
 impl Peer<'_> {
-    /// The revision of a message that declares none.
+    /// The revision that applies to a message that declares none.
     pub(super) fn assumed_revision(&self) -> Result<Revision, Fault> {
         self.revision.map_or(Ok(Revision::V2025_03_26), |name| self.supported(name))
     }
@@ -22,7 +22,7 @@ impl Peer<'_> {
                 self.supported(declared)?
             }
             (Some(declared), None) => self.supported(declared)?,
-            // The handshake has its own way to settle on a revision.
+            // `initialize` negotiates its revision through its own parameters.
             (None, _) if message.method == "initialize" => Revision::LATEST_WITH_HANDSHAKE,
             (None, _) => self.assumed_revision()?,
         };
@@ -58,12 +58,13 @@ impl Peer<'_> {
         let catalog = self.service.engine.catalog();
         let Some(tool) = catalog.tool(name) else { return Ok(()) };
         headers::check_parameters(headers, &tool.mirrored, arguments).or_else(|fault| {
-            // Someone who may not call the tool learns nothing of its schema: the engine refuses them.
+            // The mismatch would reveal the schema to a caller who may not use the tool. Let that
+            // call through, so that the engine rejects it as usual.
             if self.service.engine.offers(self.caller, tool) { Err(fault) } else { Ok(()) }
         })
     }
 
-    /// 2024-11-05 has another HTTP transport, but the same stdio.
+    /// The oldest revision that this transport serves. 2024-11-05 has a different HTTP transport.
     pub(super) fn oldest(&self) -> Revision {
         if self.headers.is_some() { Revision::V2025_03_26 } else { Revision::V2024_11_05 }
     }

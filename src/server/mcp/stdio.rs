@@ -22,7 +22,7 @@ use crate::server::intake::Ids;
 use crate::server::run::DRAIN_TIME;
 use crate::server::{MAX_CONNECTIONS, Options, Service, body};
 
-/// With this many requests under way, the next line waits.
+/// No more lines are read while this many requests are running.
 const MAX_RUNNING: usize = 128;
 const QUEUED_LINES: usize = 16;
 
@@ -38,9 +38,9 @@ struct Session {
     out: mpsc::Sender<Vec<u8>>,
 }
 
-/// Serves until stdin ends or `stop` completes, and then answers what has been asked. If stdout is
-/// closed, nobody is left to answer, and the calls are dropped. After `stop`, a client that does not
-/// read its replies is not waited for.
+/// Serves until stdin ends or `stop` completes, then finishes the requests already read. If stdout
+/// closes, the running calls are dropped. After `stop`, a client that does not read its responses
+/// is waited for only briefly.
 pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Output = ()>) {
     let (lines_in, mut lines) = mpsc::channel(QUEUED_LINES);
     // A read of stdin cannot be interrupted, so it gets a thread that the runtime does not wait for.
@@ -59,7 +59,8 @@ pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Outp
     };
     let stopping = &stopping;
     let answering = async move {
-        // Its futures are first polled in order, so a cancellation cannot overtake its request.
+        // Futures are first polled in the order pushed, so a cancellation cannot overtake its
+        // request.
         let mut running = FuturesUnordered::new();
         loop {
             tokio::select! {
@@ -139,7 +140,7 @@ impl Session {
     }
 
     async fn send(&self, message: Vec<u8>) {
-        // The writer's own failure ends the session.
+        // This fails only if the writer has failed, and that already ends the session.
         let _ = self.out.send(message).await;
     }
 }
