@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use super::compile::{CompiledTool, CompiledUpstream, Compiler};
 use super::identity::matches;
-use super::loader::documents;
 use super::{
     Agent, Catalog, Code, Environment, Folder, LoadOptions, LockFile, Origin, Tool, Withheld,
     WithheldReason,
@@ -21,14 +20,14 @@ use crate::suggest::did_you_mean;
 
 /// The compiled documents of one load, which the next load reuses if they are unchanged.
 #[derive(Default)]
-pub(super) struct Memory {
+pub(super) struct CompileCache {
     upstreams: BTreeMap<String, Arc<CompiledUpstream>>,
-    tools: HashMap<String, Arc<Remembered>>,
+    tools: HashMap<String, Arc<CachedTool>>,
     pub(super) locks: BTreeMap<String, LockFile>,
 }
 
 /// A compiled tool, which is valid for as long as its document and its upstream are unchanged.
-struct Remembered {
+struct CachedTool {
     file: Arc<File>,
     span: Span,
     upstream: Option<Arc<CompiledUpstream>>,
@@ -40,7 +39,7 @@ struct Remembered {
 type Names = HashMap<(Kind, String), (String, Origin)>;
 
 /// The catalog being served, which a reload's assembly will replace.
-pub(super) struct Incumbents<'a> {
+pub(super) struct LiveCatalog<'a> {
     pub(super) catalog: &'a Catalog,
     /// The live names that their files still declare. Another document with such a name is the one
     /// reported as the duplicate, whichever file comes first.
@@ -55,11 +54,11 @@ pub(super) struct Assembly<'a> {
     pub(super) catalog: Catalog,
     pub(super) disabled: Vec<(Kind, String, PathBuf)>,
     pub(super) diagnostics: Vec<Diagnostic>,
-    pub(super) memory: Memory,
+    pub(super) cache: CompileCache,
     options: &'a LoadOptions,
-    before: &'a Memory,
+    before: &'a CompileCache,
     folder: &'a Folder,
-    incumbents: Option<&'a Incumbents<'a>>,
+    live_catalog: Option<&'a LiveCatalog<'a>>,
     names: Names,
     /// The name of every tool, including those that do not compile.
     tool_names: BTreeSet<String>,
@@ -73,20 +72,20 @@ impl<'a> Assembly<'a> {
         files: &[Arc<File>],
         folder: &'a Folder,
         options: &'a LoadOptions,
-        before: &'a Memory,
-        incumbents: Option<&'a Incumbents<'a>>,
+        before: &'a CompileCache,
+        live_catalog: Option<&'a LiveCatalog<'a>>,
     ) -> Self {
-        let (catalog, disabled, diagnostics, memory, names, tool_names, unreadable) =
+        let (catalog, disabled, diagnostics, cache, names, tool_names, unreadable) =
             Default::default();
         let mut all = Self {
             catalog,
             disabled,
             diagnostics,
-            memory,
+            cache,
             options,
             before,
             folder,
-            incumbents,
+            live_catalog,
             names,
             tool_names,
             unreadable,
@@ -129,28 +128,28 @@ impl<'a> Assembly<'a> {
         if !compiled.enabled {
             self.disabled.push((Kind::Upstream, name.clone(), origin.file.clone()));
         }
-        if !self.claim(Kind::Upstream, name, doc.name.span, file, document) {
+        if !self.register_name(Kind::Upstream, name, doc.name.span, file, document) {
             return;
         }
         let kept = self.before.upstreams.get(name).filter(|_| keeps_live);
         let upstream = kept.map_or(&compiled.upstream, |kept| &kept.upstream);
         if upstream.as_ref().is_some_and(|upstream| upstream.transport.is_mcp()) {
             let lock = LockFile::find(self.folder, &origin.file, name, self.before.locks.get(name));
-            self.memory.locks.insert(name.clone(), lock.clone());
+            self.cache.locks.insert(name.clone(), lock.clone());
             compiled.lock = Some(lock);
         }
         let unchanged = self.before.upstreams.get(name).filter(|before| ***before == compiled);
         let compiled = kept.or(unchanged).cloned().unwrap_or_else(|| Arc::new(compiled));
         self.catalog.upstream_origins.insert(name.clone(), origin.clone());
         if let Some(upstream) = &compiled.upstream {
-            match self.withholds(name, compiled.enabled, upstream.transport.is_stdio()) {
+            match self.unregistered_reason(name, compiled.enabled, upstream.transport.is_stdio()) {
                 Some(reason) => {
                     self.catalog.withheld.push(Withheld::upstream(upstream, origin, reason))
                 }
                 None => self.catalog.upstreams.extend([(name.clone(), Arc::clone(upstream))]),
             }
         }
-        self.memory.upstreams.insert(name.clone(), compiled);
+        self.cache.upstreams.insert(name.clone(), compiled);
     }
 
     /// Compiles a tool, and returns it if it is to be registered.
@@ -168,7 +167,7 @@ impl<'a> Assembly<'a> {
             let mut compiler = Compiler::new(file, document, &Environment::Offline);
             let compiled = compiler.tool(doc, upstream.as_deref());
             let (file, span, upstream) = (Arc::clone(file), document.root.span, upstream.clone());
-            Arc::new(Remembered { diagnostics: compiler.finish(), file, span, upstream, compiled })
+            Arc::new(CachedTool { diagnostics: compiler.finish(), file, span, upstream, compiled })
         });
         self.diagnostics.extend(entry.diagnostics.iter().cloned());
         let name = doc.name.get()?;
@@ -176,17 +175,17 @@ impl<'a> Assembly<'a> {
         if !entry.compiled.enabled {
             self.disabled.push((Kind::Tool, name.clone(), file.source.path.clone()));
         }
-        if !self.claim(Kind::Tool, name, doc.name.span, file, document) {
+        if !self.register_name(Kind::Tool, name, doc.name.span, file, document) {
             return None;
         }
-        self.memory.tools.insert(name.clone(), Arc::clone(&entry));
+        self.cache.tools.insert(name.clone(), Arc::clone(&entry));
 
         let is_sound = !entry.diagnostics.iter().any(Diagnostic::is_error);
         let (tool, upstream) = (entry.compiled.tool.clone().filter(|_| is_sound)?, upstream?);
         let (through, is_stdio) = (&tool.upstream.name, tool.upstream.transport.is_stdio());
         let reason = match (
-            self.withholds(name, entry.compiled.enabled, !tool.read_only),
-            self.withholds(through, upstream.enabled, is_stdio),
+            self.unregistered_reason(name, entry.compiled.enabled, !tool.read_only),
+            self.unregistered_reason(through, upstream.enabled, is_stdio),
         ) {
             (None, None) => return Some(tool),
             (Some(WithheldReason::Disabled), _) => WithheldReason::Disabled,
@@ -206,9 +205,9 @@ impl<'a> Assembly<'a> {
         field: &Field<String>,
     ) -> Option<Arc<CompiledUpstream>> {
         let name = field.get()?;
-        let found = self.memory.upstreams.get(name).cloned();
+        let found = self.cache.upstreams.get(name).cloned();
         if found.is_none() && !self.may_be_unreadable(Kind::Upstream, name) {
-            let fix = did_you_mean(name, self.memory.upstreams.keys().map(String::as_str))
+            let fix = did_you_mean(name, self.cache.upstreams.keys().map(String::as_str))
                 .unwrap_or_else(|| "declare it in a document with `kind: Upstream`".into());
             self.report(
                 file,
@@ -221,7 +220,12 @@ impl<'a> Assembly<'a> {
         found
     }
 
-    fn withholds(&self, name: &str, enabled: bool, is_sensitive: bool) -> Option<WithheldReason> {
+    fn unregistered_reason(
+        &self,
+        name: &str,
+        enabled: bool,
+        is_sensitive: bool,
+    ) -> Option<WithheldReason> {
         if self.options.environment.is_offline() {
             return None;
         }
@@ -243,7 +247,8 @@ impl<'a> Assembly<'a> {
             Some(live) => live.identity.clone(),
             None => identity.filter(|_| self.options.verify_callers).map(Arc::new),
         };
-        if self.claim(Kind::Identity, "", document.root.span_at(&["kind"]), file, document) {
+        if self.register_name(Kind::Identity, "", document.root.span_at(&["kind"]), file, document)
+        {
             self.catalog.identity_origin = Some(Origin::of(file, document));
             self.catalog.roles = roles;
             self.catalog.identity = identity;
@@ -264,10 +269,9 @@ impl<'a> Assembly<'a> {
         for pattern in doc.tools.iter() {
             self.expect_tool(file, pattern);
         }
-        let is_first = doc
-            .name
-            .get()
-            .is_some_and(|name| self.claim(Kind::Agent, name, doc.name.span, file, document));
+        let is_first = doc.name.get().is_some_and(|name| {
+            self.register_name(Kind::Agent, name, doc.name.span, file, document)
+        });
         if let Some(mut agent) = agent.filter(|_| is_first) {
             agent.key = agent.key.filter(|_| self.options.verify_callers);
             self.catalog.agents.insert(agent.name.clone(), Arc::new(agent));
@@ -320,10 +324,10 @@ impl<'a> Assembly<'a> {
     /// live.
     fn finish(&mut self, compiler: Compiler) -> Option<&'a Catalog> {
         let diagnostics = compiler.finish();
-        let stands_in = diagnostics.iter().any(Diagnostic::is_error)
+        let keeps_live = diagnostics.iter().any(Diagnostic::is_error)
             && diagnostics.iter().all(|found| found.code() != Code::UnsetVariable);
         self.diagnostics.extend(diagnostics);
-        self.incumbents.filter(|_| stands_in).map(|live| live.catalog)
+        self.live_catalog.filter(|_| keeps_live).map(|live| live.catalog)
     }
 
     fn may_be_unreadable(&self, kind: Kind, name: &str) -> bool {
@@ -335,7 +339,7 @@ impl<'a> Assembly<'a> {
     }
 
     /// Registers a document's name. If the name is taken, reports the duplicate and returns false.
-    fn claim(
+    fn register_name(
         &mut self,
         kind: Kind,
         name: &str,
@@ -344,9 +348,9 @@ impl<'a> Assembly<'a> {
         document: &Document,
     ) -> bool {
         let key = name_key(kind, name);
-        let incumbent = (self.incumbents.and_then(|live| live.names.get(&key)))
+        let live_owner = (self.live_catalog.and_then(|live| live.names.get(&key)))
             .filter(|(_, origin)| origin.file != file.source.path);
-        let Some((first, origin)) = self.names.get(&key).or(incumbent) else {
+        let Some((first, origin)) = self.names.get(&key).or(live_owner) else {
             self.names.insert(key, (name.to_owned(), Origin::of(file, document)));
             return true;
         };
@@ -373,4 +377,8 @@ impl<'a> Assembly<'a> {
         report.add(code, span, message, fix);
         self.diagnostics.append(&mut report.diagnostics);
     }
+}
+
+pub(super) fn documents(files: &[Arc<File>]) -> impl Iterator<Item = (&Arc<File>, &Document)> {
+    files.iter().flat_map(|file| file.documents.iter().map(move |document| (file, document)))
 }

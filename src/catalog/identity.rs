@@ -7,13 +7,6 @@ use super::{Headers, Network, Tool};
 use crate::projection::Query;
 use crate::template::Text;
 
-/// Capabilities and data scopes: what a role gives, or what a tool asks for.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Grants {
-    pub(crate) capabilities: Vec<String>,
-    pub(crate) data_scopes: Vec<String>,
-}
-
 #[derive(Debug, PartialEq)]
 pub(crate) struct Identity {
     pub(crate) issuers: Vec<Issuer>,

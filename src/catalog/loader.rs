@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use aws_lc_rs::digest::{Context, SHA256};
 
-use super::assemble::{Assembly, Incumbents, Memory};
+use super::assemble::{Assembly, CompileCache, LiveCatalog, documents};
 use super::{Catalog, Code, Folder, LoadOptions};
 use crate::manifest::{Diagnostic, Document, File, Kind, LoadError, Scan, Scanner};
 
@@ -17,7 +17,7 @@ pub(crate) struct Loader {
     folder: Arc<Folder>,
     options: Arc<LoadOptions>,
     scanner: Scanner,
-    memory: Arc<Memory>,
+    cache: Arc<CompileCache>,
 }
 
 #[derive(Clone)]
@@ -31,13 +31,13 @@ pub(crate) struct Loaded {
     pub(crate) files: Vec<Arc<File>>,
     /// Each disabled tool and upstream with its file, including those that did not compile.
     pub(super) disabled: Vec<(Kind, String, PathBuf)>,
-    memory: Arc<Memory>,
+    cache: Arc<CompileCache>,
 }
 
 impl Loader {
     pub(crate) fn new(folder: Folder, options: LoadOptions) -> Self {
-        let (scanner, memory) = Default::default();
-        Self { folder: Arc::new(folder), options: Arc::new(options), scanner, memory }
+        let (scanner, cache) = Default::default();
+        Self { folder: Arc::new(folder), options: Arc::new(options), scanner, cache }
     }
 
     /// Loads the folder. `open` lists the canonical paths of files that are still being written.
@@ -52,8 +52,8 @@ impl Loader {
                 "add a .yaml file, or name another folder with `-m DIR` or TOOLGATE_MANIFESTS";
             diagnostics.push(Diagnostic::new(Code::NoManifests, root, 1, message, fix));
         }
-        let loaded = self.compile(files, diagnostics, &self.memory, None);
-        self.memory = Arc::clone(&loaded.memory);
+        let loaded = self.compile(files, diagnostics, &self.cache, None);
+        self.cache = Arc::clone(&loaded.cache);
         Loaded { watch: watch.into_iter().collect(), ..loaded }
     }
 
@@ -67,30 +67,30 @@ impl Loader {
         &self,
         files: Vec<Arc<File>>,
         live: &Loaded,
-        incumbents: &Incumbents,
+        live_catalog: &LiveCatalog,
     ) -> Loaded {
-        self.compile(files, Vec::new(), &live.memory, Some(incumbents))
+        self.compile(files, Vec::new(), &live.cache, Some(live_catalog))
     }
 
     fn compile(
         &self,
         files: Vec<Arc<File>>,
         mut diagnostics: Vec<Diagnostic>,
-        before: &Memory,
-        incumbents: Option<&Incumbents>,
+        before: &CompileCache,
+        live_catalog: Option<&LiveCatalog>,
     ) -> Loaded {
-        let mut assembly = Assembly::of(&files, &self.folder, &self.options, before, incumbents);
+        let mut assembly = Assembly::of(&files, &self.folder, &self.options, before, live_catalog);
         diagnostics.extend(files.iter().flat_map(|file| &file.diagnostics).cloned());
         diagnostics.append(&mut assembly.diagnostics);
-        let Assembly { catalog, disabled, memory, .. } = assembly;
-        let revision = self.revision(&files, &memory);
-        let catalog = Catalog { revision, locks: memory.locks.clone(), ..catalog };
-        let memory = Arc::new(memory);
-        Loaded { catalog, diagnostics, watch: Vec::new(), files, disabled, memory }.in_order()
+        let Assembly { catalog, disabled, cache, .. } = assembly;
+        let revision = self.revision(&files, &cache);
+        let catalog = Catalog { revision, locks: cache.locks.clone(), ..catalog };
+        let cache = Arc::new(cache);
+        Loaded { catalog, diagnostics, watch: Vec::new(), files, disabled, cache }.in_order()
     }
 
     /// A short digest of the files' names and contents, and of the lock files.
-    fn revision(&self, files: &[Arc<File>], memory: &Memory) -> String {
+    fn revision(&self, files: &[Arc<File>], cache: &CompileCache) -> String {
         let mut all = Context::new(&SHA256);
         for file in files {
             let path = &file.source.path;
@@ -98,18 +98,18 @@ impl Loader {
             all.update(path.as_os_str().as_encoded_bytes());
             all.update(file.digest.as_ref());
         }
-        memory.locks.values().for_each(|lock| all.update(&lock.digest));
+        cache.locks.values().for_each(|lock| all.update(&lock.digest));
         all.finish().as_ref()[..6].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }
 
-fn place(diagnostic: &Diagnostic) -> impl Ord {
+fn location(diagnostic: &Diagnostic) -> impl Ord {
     (diagnostic.file().as_os_str(), diagnostic.line(), diagnostic.column())
 }
 
 impl Loaded {
     pub(super) fn in_order(mut self) -> Self {
-        self.diagnostics.sort_by(|a, b| place(a).cmp(&place(b)));
+        self.diagnostics.sort_by(|a, b| location(a).cmp(&location(b)));
         // A YAML anchor is compiled once for each alias, which repeats its diagnostics.
         self.diagnostics.dedup();
         self
@@ -127,8 +127,4 @@ impl Loaded {
     pub(crate) fn documents(&self) -> impl Iterator<Item = (&Arc<File>, &Document)> {
         documents(&self.files)
     }
-}
-
-pub(super) fn documents(files: &[Arc<File>]) -> impl Iterator<Item = (&Arc<File>, &Document)> {
-    files.iter().flat_map(|file| file.documents.iter().map(move |document| (file, document)))
 }

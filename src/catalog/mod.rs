@@ -9,6 +9,7 @@ mod identity;
 mod loader;
 mod lock;
 mod options;
+mod origin;
 mod selection;
 #[cfg(test)]
 mod tests;
@@ -17,22 +18,20 @@ mod upstream;
 mod withheld;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use excerpt::Excerpts;
 #[cfg(feature = "cli")]
 pub(crate) use identity::matches as matches_pattern;
-pub(crate) use identity::{
-    Agent, Claim, Claims, Grants, Identity, Issuer, ProfileLookup, Verification,
-};
+pub(crate) use identity::{Agent, Claim, Claims, Identity, Issuer, ProfileLookup, Verification};
 pub(crate) use loader::{Loaded, Loader};
 #[cfg(feature = "cli")]
 pub(crate) use lock::{Drift, Lock, LockProblem, Member};
 pub(crate) use lock::{LockFile, LockedTool};
 pub(crate) use options::{Environment, LoadOptions};
+pub(crate) use origin::Origin;
 pub(crate) use selection::Selection;
-pub(crate) use tool::{McpTarget, RestTarget, Target, Tool};
+pub(crate) use tool::{Grants, McpTarget, RestTarget, Target, Tool};
 pub(crate) use upstream::{
     Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, RateLimit, SessionPolicy,
     Transport, Upstream,
@@ -40,30 +39,6 @@ pub(crate) use upstream::{
 pub(crate) use withheld::{Withheld, WithheldReason};
 
 pub(crate) use crate::manifest::{Code, Folder, Rate, SessionMode};
-use crate::manifest::{Diagnostic, Document, File};
-
-/// Where a document begins.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Origin {
-    pub(crate) file: PathBuf,
-    pub(crate) line: usize,
-}
-
-impl Origin {
-    pub(crate) fn of(file: &File, document: &Document) -> Self {
-        Self { file: file.source.path.clone(), line: document.root.span.line as usize }
-    }
-
-    /// Builds a diagnostic that applies to the whole document.
-    pub(crate) fn diagnostic(
-        &self,
-        code: Code,
-        message: impl Into<String>,
-        fix: impl Into<String>,
-    ) -> Diagnostic {
-        Diagnostic::new(code, &self.file, self.line, message, fix)
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Catalog {

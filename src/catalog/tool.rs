@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::Method;
 
-use super::{Code, Grants, Headers, Origin, RateLimit, Upstream};
+use super::{Code, Headers, Origin, RateLimit, Upstream};
 use crate::arguments::Parameters;
 use crate::mcp::header::Mirrors;
 use crate::projection::Projector;
@@ -48,6 +48,13 @@ pub(crate) struct Tool {
     pub(crate) origin: Origin,
     /// A digest of the document, which tells a changed tool from one that was only recompiled.
     pub(crate) digest: u64,
+}
+
+/// Capabilities and data scopes: what a role gives, or what a tool asks for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Grants {
+    pub(crate) capabilities: Vec<String>,
+    pub(crate) data_scopes: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]

@@ -55,11 +55,11 @@ impl Incoming {
     pub(crate) fn read(message: &[u8]) -> Option<Self> {
         let mut reader = Jiter::new(message);
         let (mut id, mut method, mut error, mut result) = (None, None, None, None);
-        let mut key = reader.next_object().ok()?.map(Member::of);
+        let mut key = reader.next_object().ok()?.map(EnvelopeKey::of);
         while let Some(member) = key {
             let peek = reader.peek().ok()?;
             let start = reader.current_index();
-            if member == Member::Result && message[start] != b'n' {
+            if member == EnvelopeKey::Result && message[start] != b'n' {
                 if let Some(id) = id.as_ref().map(number).or_else(|| trailing_id(message).map(Some))
                 {
                     return Some(Self::Result { id, start });
@@ -69,13 +69,13 @@ impl Incoming {
             reader.known_skip(peek).ok()?;
             let value = || Json::parse(reader.slice_to_current(start), MAX_DEPTH).ok();
             match member {
-                Member::Id => id = value(),
-                Member::Method => method = value(),
-                Member::Error => error = value().filter(|error| *error != Json::Null),
-                Member::Result => result = Some(start),
-                Member::Other => {}
+                EnvelopeKey::Id => id = value(),
+                EnvelopeKey::Method => method = value(),
+                EnvelopeKey::Error => error = value().filter(|error| *error != Json::Null),
+                EnvelopeKey::Result => result = Some(start),
+                EnvelopeKey::Other => {}
             }
-            key = reader.next_key().ok()?.map(Member::of);
+            key = reader.next_key().ok()?.map(EnvelopeKey::of);
         }
         Some(match (method, id, error, result) {
             (Some(Json::String(method)), Some(id), ..) => Self::Request { id, method },
@@ -91,7 +91,7 @@ impl Incoming {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Member {
+enum EnvelopeKey {
     Id,
     Method,
     Error,
@@ -99,7 +99,7 @@ enum Member {
     Other,
 }
 
-impl Member {
+impl EnvelopeKey {
     fn of(name: &str) -> Self {
         match name {
             "id" => Self::Id,

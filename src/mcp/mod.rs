@@ -2,12 +2,14 @@
 
 pub(crate) mod header;
 mod incoming;
+mod jsonrpc;
 mod outgoing;
 mod revision;
 #[cfg(feature = "server")]
 pub(crate) mod served;
 
 pub(crate) use incoming::{Continuation, Incoming, RpcError, continuation};
+pub(crate) use jsonrpc::Encoder;
 pub(crate) use outgoing::{Request, answer_to, cancelled, initialized};
 pub(crate) use revision::Revision;
 

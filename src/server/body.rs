@@ -7,13 +7,13 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use tokio::time::timeout;
 
-use super::shares::{Permit, Shares};
+use super::quota::{FairQuota, QuotaPermit};
 use crate::arguments::MAX_BYTES;
 use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
 use crate::json::outside_strings;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 const SHARED_BYTES: usize = 64 << 20;
 /// This much of each body is not charged to the quota, so large bodies cannot starve small ones.
 const SMALL_BYTES: usize = 16 << 10;
@@ -22,48 +22,48 @@ const VALUE_BYTES: usize = 48;
 const CONTAINER_BYTES: usize = 192;
 /// A body is charged at most this multiple of the bytes received, whatever its `Content-Length`.
 const GROWTH: usize = 4;
-const SKIM_PATIENCE: Duration = Duration::from_secs(1);
+const SMALL_READ_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The memory for large request bodies: one quota for their text, and one for their parsed form.
-pub(super) struct Room {
-    text: Shares,
-    parsed: Shares,
+pub(super) struct BodyBudget {
+    text: FairQuota,
+    parsed: FairQuota,
 }
 
 /// A request body, with the permits for the memory that it uses.
 #[derive(Default)]
-pub(super) struct Held {
+pub(super) struct BufferedBody {
     pub(super) bytes: Bytes,
-    text: Option<Permit>,
-    parsed: Option<Permit>,
+    text: Option<QuotaPermit>,
+    parsed: Option<QuotaPermit>,
 }
 
-impl Default for Room {
+impl Default for BodyBudget {
     fn default() -> Self {
-        let [text, parsed] = [SHARED_BYTES; 2].map(|bytes| Shares::new(bytes, bytes));
+        let [text, parsed] = [SHARED_BYTES; 2].map(|bytes| FairQuota::new(bytes, bytes));
         Self { text, parsed }
     }
 }
 
-impl Room {
-    pub(super) async fn read(&self, user: &UserId, body: Body) -> Result<Held, Error> {
-        let arriving = timeout(PATIENCE, collect(body, MAX_BYTES, Some((self, user))));
-        let mut held = arriving.await.unwrap_or_else(|_| {
-            let message = format!("the request's body did not arrive within {PATIENCE:?}");
+impl BodyBudget {
+    pub(super) async fn read(&self, user: &UserId, body: Body) -> Result<BufferedBody, Error> {
+        let arriving = timeout(READ_TIMEOUT, collect(body, MAX_BYTES, Some((self, user))));
+        let mut buffered = arriving.await.unwrap_or_else(|_| {
+            let message = format!("the request's body did not arrive within {READ_TIMEOUT:?}");
             Err(Error::new(ErrorCode::InvalidArguments, message))
         })?;
         // Cap the estimate at the largest single permit, or a dense but legal body could never
         // pass.
-        let size = parsed_size(&held.bytes).min(SHARED_BYTES * 3 / 4);
-        charge(&self.parsed, user, &mut held.parsed, size)?;
-        Ok(held)
+        let size = parsed_size(&buffered.bytes).min(SHARED_BYTES * 3 / 4);
+        charge(&self.parsed, user, &mut buffered.parsed, size)?;
+        Ok(buffered)
     }
 }
 
 fn charge(
-    pool: &Shares,
+    pool: &FairQuota,
     user: &UserId,
-    permit: &mut Option<Permit>,
+    permit: &mut Option<QuotaPermit>,
     size: usize,
 ) -> Result<(), Error> {
     let size = size.saturating_sub(SMALL_BYTES);
@@ -85,8 +85,8 @@ fn charge(
 
 /// Reads the body of a request that is being rejected, if it is small and arrives quickly. This
 /// keeps the connection reusable, and lets the audit log record which tool was called.
-pub(super) async fn skim(body: Body) -> Option<Bytes> {
-    Some(timeout(SKIM_PATIENCE, collect(body, SMALL_BYTES, None)).await.ok()?.ok()?.bytes)
+pub(super) async fn read_if_small(body: Body) -> Option<Bytes> {
+    Some(timeout(SMALL_READ_TIMEOUT, collect(body, SMALL_BYTES, None)).await.ok()?.ok()?.bytes)
 }
 
 pub(super) fn too_large() -> Error {
@@ -103,12 +103,17 @@ fn parsed_size(json: &[u8]) -> usize {
     json.len() + added.sum::<usize>()
 }
 
-async fn collect(body: Body, limit: usize, payer: Option<(&Room, &UserId)>) -> Result<Held, Error> {
+async fn collect(
+    body: Body,
+    limit: usize,
+    charge_to: Option<(&BodyBudget, &UserId)>,
+) -> Result<BufferedBody, Error> {
     let declared = body.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
     if declared.is_some_and(|size| size > limit) {
         return Err(too_large());
     }
-    let (mut held, mut joined, mut chunks) = (Held::default(), Vec::new(), body.into_data_stream());
+    let (mut buffered, mut joined, mut chunks) =
+        (BufferedBody::default(), Vec::new(), body.into_data_stream());
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk
             .map_err(|_| Error::new(ErrorCode::InvalidArguments, "the request's body broke off"))?;
@@ -123,16 +128,16 @@ async fn collect(body: Body, limit: usize, payer: Option<(&Room, &UserId)>) -> R
         } else {
             joined.capacity()
         };
-        if let Some((room, user)) = payer {
-            charge(&room.text, user, &mut held.text, capacity)?;
+        if let Some((budget, user)) = charge_to {
+            charge(&budget.text, user, &mut buffered.text, capacity)?;
         }
         if declared == Some(chunk.len()) {
-            return Ok(Held { bytes: chunk, ..held });
+            return Ok(BufferedBody { bytes: chunk, ..buffered });
         }
         joined.reserve_exact(capacity - joined.len());
         joined.extend_from_slice(&chunk);
     }
-    Ok(Held { bytes: joined.into(), ..held })
+    Ok(BufferedBody { bytes: joined.into(), ..buffered })
 }
 
 #[cfg(test)]

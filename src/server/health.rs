@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use http::{Method, StatusCode};
 
 use super::openapi::Operation;
-use super::{Service, reply};
+use super::{Service, response};
 use crate::engine::AuditHealth;
 use crate::error::{Error, ErrorCode};
 
@@ -33,9 +33,9 @@ async fn ready(State(service): State<Arc<Service>>) -> Response {
         AuditHealth::Good => "toolgate is shutting down",
         AuditHealth::Failing | AuditHealth::Full => "the audit log cannot be written",
     };
-    reply::error(&Error::new(ErrorCode::UpstreamUnavailable, why))
+    response::error(&Error::new(ErrorCode::UpstreamUnavailable, why))
 }
 
 fn ok() -> Response {
-    reply::json(StatusCode::OK, r#"{"status":"ok"}"#)
+    response::json(StatusCode::OK, r#"{"status":"ok"}"#)
 }

@@ -11,7 +11,7 @@ use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use serde_json::json;
 
-use super::{Service, reply};
+use super::{Service, response};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
@@ -24,7 +24,7 @@ pub(super) fn routes() -> Router<Arc<Service>> {
 /// Builds the `WWW-Authenticate` header of a 401 response.
 pub(super) fn challenge(service: &Service, request: &Parts) -> HeaderValue {
     let resource = Some(request.uri.path()).filter(|path| path.starts_with("/mcp")).unwrap_or("");
-    let url = format!("{}{WELL_KNOWN}{resource}", service.site.base(request));
+    let url = format!("{}{WELL_KNOWN}{resource}", service.host_policy.base(request));
     let url = url.replace('"', "%22").replace('\\', "%5C");
     let had_token = request.headers.contains_key(AUTHORIZATION);
     let error = if had_token { r#", error="invalid_token""# } else { "" };
@@ -43,14 +43,14 @@ async fn describe(State(service): State<Arc<Service>>, request: Parts) -> Respon
     }
     let resource = request.uri.path().strip_prefix(WELL_KNOWN).unwrap_or_default();
     let mut document = json!({
-        "resource": format!("{}{resource}", service.site.base(&request)),
+        "resource": format!("{}{resource}", service.host_policy.base(&request)),
         "resource_name": "toolgate",
         "bearer_methods_supported": ["header"],
     });
     if !servers.is_empty() {
         document["authorization_servers"] = servers.into();
     }
-    let mut response = reply::json(StatusCode::OK, document.to_string());
+    let mut response = response::json(StatusCode::OK, document.to_string());
     response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
     response
 }

@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::intake::{AGENT, CONVERSATION, ISSUER, KEY, REQUEST_ID, TRACEPARENT};
-use super::{Service, reply};
+use super::request::{AGENT, CONVERSATION, ISSUER, KEY, REQUEST_ID, TRACEPARENT};
+use super::{Service, response};
 use crate::error::ErrorCode;
 
 pub(super) struct Operation {
@@ -111,8 +111,8 @@ pub(super) fn documented(operations: impl Iterator<Item = Operation>) -> Router<
         router = router.route(operation.path, operation.route);
     }
     let serve = move |State(service): State<Arc<Service>>, request: Parts| async move {
-        document["servers"] = json!([{"url": service.site.base(&request)}]);
-        reply::json(StatusCode::OK, document.to_string())
+        document["servers"] = json!([{"url": service.host_policy.base(&request)}]);
+        response::json(StatusCode::OK, document.to_string())
     };
     router.route("/openapi.json", get(serve))
 }

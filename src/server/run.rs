@@ -8,14 +8,13 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::admin::Admin;
-use super::sync::Syncs;
-use super::{ConnectionLimits, Listener, Options, Recorders, Service, reply};
+use super::drift::DriftMonitor;
+use super::service::DRAIN_TIME;
+use super::{ConnectionLimits, Listener, Options, Recorders, Service, console, request};
 use crate::engine::Engine;
 
 /// After a stop signal, a request that is already arriving has this long to begin its call.
 const ARRIVAL_TIME: Duration = Duration::from_secs(1);
-/// At shutdown, clients have this long to read their responses after the last call has ended.
-pub(super) const DRAIN_TIME: Duration = Duration::from_secs(3);
 const ADMIN_DRAIN_TIME: Duration = Duration::from_millis(500);
 
 pub(crate) struct Server {
@@ -38,24 +37,23 @@ impl Server {
         if self.listener.address().ip().is_loopback() {
             options = options.allow_host("localhost");
         }
-        let syncs = Syncs::new(self.engine.clone());
+        let drift_monitor = DriftMonitor::new(self.engine.clone());
         let [limits, admin_limits] = self.limits;
         let service = Service::new(self.engine, options, limits.connections);
         let admin = async {
-            let Some((listener, Recorders { metrics, activity })) = self.admin else { return };
+            let Some((listener, recorders)) = self.admin else { return };
             let admin = Arc::new(Admin {
                 service: service.clone(),
-                metrics,
-                activity,
-                syncs: syncs.clone(),
+                recorders,
+                drift_monitor: drift_monitor.clone(),
             });
             tokio::select! {
-                () = listener.serve(admin.router(), admin_limits, stopped.clone()) => {}
+                () = listener.serve(admin.router(console::routes()), admin_limits, stopped.clone()) => {}
                 () = stopped.cancelled().then(|()| sleep(ADMIN_DRAIN_TIME)) => {}
             }
         };
         let calls = async {
-            let router = service.clone().router().fallback(reply::unknown_route);
+            let router = service.clone().router().fallback(request::unknown_route);
             let out_of_time = async {
                 stopping.cancelled().await;
                 sleep(ARRIVAL_TIME).await;
@@ -73,6 +71,6 @@ impl Server {
             stop.await;
             stopping.cancel();
         };
-        tokio::join!(calls, admin, signal, stopping.run_until_cancelled(syncs.follow()));
+        tokio::join!(calls, admin, signal, stopping.run_until_cancelled(drift_monitor.follow()));
     }
 }

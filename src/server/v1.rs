@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::intake::Visit;
 use super::openapi::Operation;
-use super::{ADMIN, Service, reply};
+use super::request::RequestContext;
+use super::{ADMIN, Service, response};
 use crate::arguments::Format;
 use crate::caller::Caller;
 use crate::engine::{Engine, ResponseBackpressure};
@@ -27,7 +27,7 @@ pub(super) fn operations() -> [Operation; 4] {
     [
         Operation::new(Method::GET, "/v1/tools", "listTools", list)
             .about("The tools that this caller may call, sorted by name")
-            .query::<Listing>()
+            .query::<ListQuery>()
             .gives::<Vec<Map<String, Value>>>("tools"),
         Operation::new(Method::POST, "/v1/tools/{name}/invoke", "invokeTool", invoke)
             .about("Call a tool, and get the fields that its manifest names")
@@ -47,7 +47,7 @@ pub(super) fn operations() -> [Operation; 4] {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Listing {
+struct ListQuery {
     /// Whose shape the list takes; `mcp` unless given.
     #[schemars(with = "ListFormat", default)]
     format: Option<ListFormat>,
@@ -83,19 +83,19 @@ struct Logout {
 
 async fn list(
     State(service): State<Arc<Service>>,
-    query: Result<Query<Listing>, QueryRejection>,
+    query: Result<Query<ListQuery>, QueryRejection>,
     request: Request,
 ) -> Response {
-    let answer = async |caller: &Caller, _: &[u8]| {
+    let handler = async |caller: &Caller, _: &[u8]| {
         let query = query.map_err(|_| invalid("`format` must be mcp, openai or anthropic"))?;
         let format = match query.format {
             None | Some(ListFormat::Mcp) => Format::Mcp,
             Some(ListFormat::OpenAi) => Format::OpenAi,
             Some(ListFormat::Anthropic) => Format::Anthropic,
         };
-        Ok(service.reply(caller, StatusCode::OK, service.tool_list(caller, format).await?))
+        Ok(service.respond(caller, StatusCode::OK, service.tool_list(caller, format).await?))
     };
-    Visit::serve(&service, request, answer).await
+    RequestContext::serve(&service, request, handler).await
 }
 
 async fn invoke(
@@ -103,14 +103,14 @@ async fn invoke(
     name: Result<Path<String>, PathRejection>,
     request: Request,
 ) -> Response {
-    let (visit, body) = Visit::begin(request);
-    let (engine, ids) = (&service.engine, visit.ids());
+    let (context, body) = RequestContext::begin(request);
+    let (engine, ids) = (&service.engine, context.ids());
     let name = name.as_ref().map_or("", |name| name.as_str());
-    let admitted = match visit.admit(&service, None, body).await {
+    let admitted = match context.admit(&service, None, body).await {
         Ok(admitted) => admitted,
-        Err(refused) => {
-            engine.record_refusal(refused.caller.as_ref(), ids.call(name, ""), &refused.error);
-            return visit.finish(visit.refusal(&service, &refused));
+        Err(rejected) => {
+            engine.record_refusal(rejected.caller.as_ref(), ids.call(name, ""), &rejected.error);
+            return context.finish(context.error_response(&service, &rejected));
         }
     };
     let caller = &admitted.caller;
@@ -123,21 +123,21 @@ async fn invoke(
             Err(error)
         }
     };
-    visit.finish(match outcome {
+    context.finish(match outcome {
         Ok(result) if result.as_str().len() <= ResponseBackpressure::SMALL_BYTES => {
-            reply::json(StatusCode::OK, [RESULT_START, result.as_str(), "}"].concat())
+            response::json(StatusCode::OK, [RESULT_START, result.as_str(), "}"].concat())
         }
         Ok(result) => {
-            let pieces: [Bytes; 3] = [RESULT_START.into(), result.into_string().into(), "}".into()];
-            let length = pieces.iter().map(Bytes::len).sum();
-            service.hold(caller, length, pieces.into_iter()).into_response(StatusCode::OK)
+            let chunks: [Bytes; 3] = [RESULT_START.into(), result.into_string().into(), "}".into()];
+            let length = chunks.iter().map(Bytes::len).sum();
+            service.meter(caller, length, chunks.into_iter()).into_response(StatusCode::OK)
         }
-        Err(error) => reply::error(&error),
+        Err(error) => response::error(&error),
     })
 }
 
 async fn logout(State(service): State<Arc<Service>>, request: Request) -> Response {
-    let answer = async |caller: &Caller, body: &[u8]| {
+    let handler = async |caller: &Caller, body: &[u8]| {
         let named: Logout = read(body, r#"empty, or {"tenant": "…", "user": "…"}"#)?;
         let (tenant, user) = match (named.tenant.as_deref(), named.user.as_deref()) {
             (None, None) => (caller.tenant(), caller.user()),
@@ -158,7 +158,7 @@ async fn logout(State(service): State<Arc<Service>>, request: Request) -> Respon
         }
         Ok(StatusCode::NO_CONTENT.into_response())
     };
-    Visit::serve(&service, request, answer).await
+    RequestContext::serve(&service, request, handler).await
 }
 
 async fn end_conversation(
@@ -166,12 +166,12 @@ async fn end_conversation(
     id: Result<Path<String>, PathRejection>,
     request: Request,
 ) -> Response {
-    let answer = async |caller: &Caller, _: &[u8]| {
+    let handler = async |caller: &Caller, _: &[u8]| {
         let id = id.map_err(|_| invalid("a conversation's id must be UTF-8"))?;
         service.engine.end_conversation_of(caller.id(), &id).await;
         Ok(StatusCode::NO_CONTENT.into_response())
     };
-    Visit::serve(&service, request, answer).await
+    RequestContext::serve(&service, request, handler).await
 }
 
 /// Parses a body, treating an empty one as `{}`. The error is audited, so it quotes none of the

@@ -65,7 +65,7 @@ pub(crate) enum Template {
 
 /// Where a rendered text is sent. This decides how values are checked and encoded.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Destination {
     Anywhere,
     Environment,
     Url,
@@ -81,10 +81,10 @@ impl Part {
             Self::Trusted { value, optional } => match value.read(scope) {
                 Some(ProfileValue::Usable(found)) => Some(Cow::Owned(found)),
                 Some(ProfileValue::Unusable) => {
-                    return Err(self.refusal("is not a text, a boolean or a list of plain values"));
+                    return Err(self.error("is not a text, a boolean or a list of plain values"));
                 }
                 None if *optional => None,
-                None => return Err(self.refusal("is not set")),
+                None => return Err(self.error("is not set")),
             },
         })
     }
@@ -98,28 +98,28 @@ impl Part {
         let items: Vec<_> = items.iter().map(Json::to_text).collect();
         if matches!(self, Self::Trusted { .. }) {
             if items.is_empty() {
-                return Err(self.refusal(EMPTY_LIST));
+                return Err(self.error(EMPTY_LIST));
             }
             // The upstream would read two items, and grant the rights of both.
             if items.iter().any(|item| item.contains(',')) {
-                return Err(self.refusal("has an item that holds a comma"));
+                return Err(self.error("has an item that holds a comma"));
             }
         }
         Ok(Cow::Owned(items.join(",")))
     }
 
-    fn refusal(&self, problem: &str) -> Error {
+    fn error(&self, reason: &str) -> Error {
         match self {
             Self::Argument(path) => Error::new(
                 ErrorCode::InvalidArguments,
-                format!("the argument `{}` {problem}", path.join(".")),
+                format!("the argument `{}` {reason}", path.join(".")),
             ),
             Self::Trusted { value, .. } => Error::new(
                 ErrorCode::Forbidden,
-                format!("this tool needs `{value}`, which {problem} for this caller"),
+                format!("this tool needs `{value}`, which {reason} for this caller"),
             ),
             Self::Literal(_) | Self::Secret(_) => {
-                Error::new(ErrorCode::Internal, format!("a value in the manifest {problem}"))
+                Error::new(ErrorCode::Internal, format!("a value in the manifest {reason}"))
             }
         }
     }
@@ -162,7 +162,7 @@ impl Text {
     /// Returns `None` if an absent argument or optional value means that the key must be omitted. A
     /// list of scalars becomes `a,b`.
     pub(crate) fn render(&self, scope: &Scope) -> Result<Option<String>, Error> {
-        self.render_for(Place::Anywhere, scope)
+        self.render_for(Destination::Anywhere, scope)
     }
 
     /// Returns the current value of a key or certificate, or `None` if one of its files has been
@@ -195,15 +195,15 @@ impl Text {
     /// Renders a child process's environment variable. The value often ends up in a file path, so
     /// `.` and `..` are rejected.
     pub(crate) fn render_env(&self, scope: &Scope) -> Result<Option<String>, Error> {
-        self.render_for(Place::Environment, scope)
+        self.render_for(Destination::Environment, scope)
     }
 
     /// Renders a URL or its path. Each reference is percent-encoded, and none may be absent.
     pub(crate) fn render_url(&self, scope: &Scope) -> Result<String, Error> {
-        self.render_for(Place::Url, scope).map(Option::unwrap_or_default)
+        self.render_for(Destination::Url, scope).map(Option::unwrap_or_default)
     }
 
-    fn render_for(&self, place: Place, scope: &Scope) -> Result<Option<String>, Error> {
+    fn render_for(&self, destination: Destination, scope: &Scope) -> Result<Option<String>, Error> {
         let mut out = String::new();
         let (mut absent_argument, mut absent_optional, mut has_trusted) = (None, None, false);
         for part in &self.parts {
@@ -213,7 +213,7 @@ impl Text {
             }
             let value = match part.value(scope)? {
                 Some(value) if *value != Json::Null => value,
-                _ if place == Place::Url => return Err(part.refusal("is not set")),
+                _ if destination == Destination::Url => return Err(part.error("is not set")),
                 // Keep going, so that a missing trusted value later in the text still fails the
                 // call.
                 _ => {
@@ -226,13 +226,13 @@ impl Text {
             };
             has_trusted |= matches!(part, Part::Trusted { .. });
             let text = part.inline(&value)?;
-            if place != Place::Anywhere && matches!(&*text, "" | "." | "..") {
-                return Err(part.refusal("must not be empty, `.` or `..`"));
+            if destination != Destination::Anywhere && matches!(&*text, "" | "." | "..") {
+                return Err(part.error("must not be empty, `.` or `..`"));
             }
-            match (place, part) {
-                (Place::Url, _) => out.extend(utf8_percent_encode(&text, RESERVED)),
-                (Place::Environment, Part::Trusted { .. }) if climbs(&value) => {
-                    return Err(part.refusal("must not hold a `.` or `..` path segment"));
+            match (destination, part) {
+                (Destination::Url, _) => out.extend(utf8_percent_encode(&text, RESERVED)),
+                (Destination::Environment, Part::Trusted { .. }) if has_dot_segment(&value) => {
+                    return Err(part.error("must not hold a `.` or `..` path segment"));
                 }
                 _ => out.push_str(&text),
             }
@@ -243,14 +243,14 @@ impl Text {
             |part: &Part| matches!(part, Part::Trusted { optional: false, .. } | Part::Secret(_));
         match (absent_optional, absent_argument) {
             (None, None) => Ok(Some(out)),
-            (Some(part), _) if self.parts.iter().any(is_needed) => Err(part.refusal("is not set")),
-            (_, Some(part)) if has_trusted => Err(part.refusal("is required")),
+            (Some(part), _) if self.parts.iter().any(is_needed) => Err(part.error("is not set")),
+            (_, Some(part)) if has_trusted => Err(part.error("is required")),
             _ => Ok(None),
         }
     }
 }
 
-fn climbs(value: &Json) -> bool {
+fn has_dot_segment(value: &Json) -> bool {
     value
         .one_or_many()
         .iter()
@@ -313,7 +313,7 @@ pub(crate) fn render_query(
         if let Some((_, Template::Text(text))) = members.iter().find(|(name, _)| name == key)
             && let [part @ Part::Trusted { .. }] = text.parts.as_slice()
         {
-            return Err(part.refusal(EMPTY_LIST));
+            return Err(part.error(EMPTY_LIST));
         }
     }
     Ok(rendered)

@@ -43,7 +43,7 @@ impl Compiler<'_> {
             whose,
             "remove it, or change `type`",
         );
-        let (header, prefix) = self.carrier(&doc.header, &doc.prefix);
+        let (header, prefix) = self.token_header(&doc.header, &doc.prefix);
         let scope = self.optional_string(&doc.scope);
         let fallback = Url::parse("https://unset.invalid/").ok()?;
         let base = base.unwrap_or(&fallback);

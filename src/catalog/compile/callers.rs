@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::reference::{Item, Place};
+use super::reference::{ExpandedPart, Place};
 use super::value::{current, join};
-use super::{Compiler, Known};
+use super::{Compiler, Resolved};
 use crate::catalog::{Agent, Code, Grants, Identity, ProfileLookup};
 use crate::manifest::{AgentDoc, IdentityDoc, ProfileDoc};
 use crate::template::Trusted;
@@ -36,10 +36,11 @@ impl Compiler<'_> {
         let url = doc.url.get().and_then(|written| {
             self.expect_no_password(written, doc.url.span)?;
             let items = self.expand(written, doc.url.span, Place::Lookup)?;
-            let is_stand_in =
-                items.iter().any(|item| matches!(item, Item::Value(known) if known.is_stand_in));
+            let is_placeholder = items
+                .iter()
+                .any(|item| matches!(item, ExpandedPart::Value(known) if known.is_placeholder));
             let url = join(items);
-            self.locate(&Known { value: current(&url), is_stand_in }, doc.url.span, None)?;
+            self.parse_url(&Resolved { value: current(&url), is_placeholder }, doc.url.span, None)?;
             Some(url)
         });
         let headers = self.headers(&doc.headers, Place::Lookup, &[]);

@@ -45,7 +45,7 @@ impl Compiler<'_> {
 
     /// Requires a secret for a value whose name suggests a credential, unless it clearly is not
     /// one.
-    pub(super) fn screen(
+    pub(super) fn check_suspected_credential(
         &mut self,
         name: &str,
         text: &str,
@@ -79,7 +79,7 @@ impl Compiler<'_> {
     }
 
     /// Looks for `--token VALUE` and `--api-key=VALUE` in a child process's arguments.
-    pub(super) fn screen_command(&mut self, command: &Field<List<String>>) {
+    pub(super) fn check_command_credentials(&mut self, command: &Field<List<String>>) {
         let mut flag = None;
         for word in command.iter() {
             let Some(text) = word.get() else { continue };
@@ -93,7 +93,12 @@ impl Compiler<'_> {
             if let Some((name, value)) =
                 pair.filter(|(name, value)| is_credential_option(name, value))
             {
-                self.screen(&format!("--{name}"), value, word.span, Place::Credential);
+                self.check_suspected_credential(
+                    &format!("--{name}"),
+                    value,
+                    word.span,
+                    Place::Credential,
+                );
             }
         }
     }

@@ -13,7 +13,7 @@ use crate::manifest::{Field, Map, Span, is_credential_header};
 use crate::template::{self, Piece, Reference};
 
 /// The headers that frame a message or belong to a session. A manifest may not set them.
-const OURS: &[&str] = &[
+const RESERVED_HEADERS: &[&str] = &[
     "connection",
     "content-length",
     "last-event-id",
@@ -61,7 +61,7 @@ impl Compiler<'_> {
 
     fn header_name(&mut self, name: &str, span: Span) -> Option<HeaderName> {
         match HeaderName::try_from(name) {
-            Ok(name) if OURS.contains(&name.as_str()) => self.fail(
+            Ok(name) if RESERVED_HEADERS.contains(&name.as_str()) => self.fail(
                 Code::InvalidHeader,
                 span,
                 format!("toolgate sets `{name}` itself"),
@@ -88,14 +88,14 @@ impl Compiler<'_> {
     }
 
     /// Compiles the name of the header that carries a token, and the prefix before the token.
-    pub(super) fn carrier(
+    pub(super) fn token_header(
         &mut self,
         header: &Field<String>,
         prefix: &Field<String>,
     ) -> (HeaderName, String) {
         let written = header.get().and_then(|name| self.known(name, header.span, Place::Fixed));
         let name = written
-            .filter(|name| !name.is_stand_in)
+            .filter(|name| !name.is_placeholder)
             .and_then(|name| self.header_name(&name.value, header.span));
         let name = name.unwrap_or(AUTHORIZATION);
         let mut before =

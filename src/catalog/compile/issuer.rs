@@ -112,7 +112,7 @@ impl Compiler<'_> {
             );
         }
         if let Some(userinfo) = doc.userinfo.get() {
-            let (header, prefix) = self.carrier(&userinfo.header, &userinfo.prefix);
+            let (header, prefix) = self.token_header(&userinfo.header, &userinfo.prefix);
             return Some(Verification::Userinfo {
                 url: self.url(&userinfo.url, None)?,
                 header,

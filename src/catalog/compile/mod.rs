@@ -44,7 +44,7 @@ pub(super) struct Compiler<'a> {
     /// Each `${args.…}` that has been expanded so far.
     arguments: Vec<(Vec<String>, Span)>,
     /// Each trusted value that has been referred to so far.
-    trusted: Vec<Use>,
+    trusted: Vec<TrustedUse>,
     /// Each code in an `accept` list so far, with the index of its projection path if it has one.
     accepted: BTreeSet<(Code, Option<usize>)>,
 }
@@ -59,17 +59,17 @@ enum Vars<'a> {
 }
 
 /// A var that could not be compiled is `None`.
-type Var = Option<Known<Json>>;
+type Var = Option<Resolved<Json>>;
 
 /// A value that is resolved at load time.
 #[derive(Clone, Debug, PartialEq)]
-struct Known<T> {
+struct Resolved<T> {
     value: T,
     /// Whether it holds a variable that was not read (offline), so its format cannot be checked.
-    is_stand_in: bool,
+    is_placeholder: bool,
 }
 
-struct Use {
+struct TrustedUse {
     value: Trusted,
     optional: bool,
     span: Span,

@@ -4,7 +4,7 @@ use url::Url;
 
 use super::reference::Place;
 use super::value::current;
-use super::{Compiler, Known};
+use super::{Compiler, Resolved};
 use crate::catalog::{Code, Network};
 use crate::manifest::{Field, Span, TlsDoc};
 use crate::template::Text;
@@ -15,29 +15,29 @@ impl Compiler<'_> {
     /// An http or https URL, absolute or resolved against `base`.
     pub(super) fn url(&mut self, field: &Field<String>, base: Option<&Url>) -> Option<Url> {
         let address = self.address(field)?;
-        self.locate(&address, field.span, base)
+        self.parse_url(&address, field.span, base)
     }
 
-    fn address(&mut self, field: &Field<String>) -> Option<Known<String>> {
+    fn address(&mut self, field: &Field<String>) -> Option<Resolved<String>> {
         self.expect_no_password(field.get()?, field.span)?;
         self.known(field.get()?, field.span, Place::Address)
     }
 
-    pub(super) fn locate(
+    pub(super) fn parse_url(
         &mut self,
-        address: &Known<String>,
+        address: &Resolved<String>,
         span: Span,
         base: Option<&Url>,
     ) -> Option<Url> {
         // The scheme can be checked even if the rest of the URL is a placeholder.
         let scheme = address.value.split_once("://").map(|(scheme, _)| scheme);
-        if address.is_stand_in
+        if address.is_placeholder
             && scheme
                 .is_none_or(|scheme| scheme.contains('$') || matches!(scheme, "http" | "https"))
         {
-            return stand_in(&address.value);
+            return placeholder(&address.value);
         }
-        let problem = match Url::options().base_url(base).parse(&address.value) {
+        let reason = match Url::options().base_url(base).parse(&address.value) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => return Some(url),
             Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
                 "it must begin with http:// or https://".to_owned()
@@ -45,13 +45,13 @@ impl Compiler<'_> {
             Err(error) => error.to_string(),
         };
         let fix = "write it like `https://crm.example.com/mcp`, here or in the variable that it refers to";
-        self.fail(Code::InvalidUrl, span, format!("this is not a usable URL: {problem}"), fix)
+        self.fail(Code::InvalidUrl, span, format!("this is not a usable URL: {reason}"), fix)
     }
 
     pub(super) fn network(&mut self, tls: &Field<TlsDoc>, proxy: &Field<String>) -> Network {
         // An empty value means no proxy, so that `${HTTPS_PROXY:-}` works.
         let address = self.address(proxy).filter(|address| !address.value.is_empty());
-        let proxy = address.and_then(|address| self.locate(&address, proxy.span, None));
+        let proxy = address.and_then(|address| self.parse_url(&address, proxy.span, None));
         let Some(tls) = tls.get() else { return Network { proxy, ..Network::default() } };
         if tls.cert.is_set || tls.key.is_set {
             self.require(&tls.cert, "cert", "a client `key`", "certs/client.pem");
@@ -102,8 +102,8 @@ impl Compiler<'_> {
         fits: impl Fn(&str) -> bool,
     ) -> Option<Text> {
         let value = current(&text);
-        let is_stand_in = self.environment.is_offline() && !value.contains(PEM_BEGINS);
-        if is_stand_in || fits(&value) {
+        let is_placeholder = self.environment.is_offline() && !value.contains(PEM_BEGINS);
+        if is_placeholder || fits(&value) {
             return Some(text);
         }
         let fix = "give the whole text, from its -----BEGIN line to its -----END line, with its line breaks";
@@ -112,7 +112,7 @@ impl Compiler<'_> {
 }
 
 /// Builds an unreachable URL for offline use, which changes whenever the manifest's text does.
-fn stand_in(text: &str) -> Option<Url> {
+fn placeholder(text: &str) -> Option<Url> {
     let words: Vec<_> =
         text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut url = Url::parse(&format!("https://unset-{}.invalid/", words.join("-"))).ok()?;

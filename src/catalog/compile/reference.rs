@@ -1,6 +1,6 @@
 //! Expands the references in one scalar, and checks that each is allowed where it appears.
 
-use super::{Compiler, Known, Use, Vars};
+use super::{Compiler, Resolved, TrustedUse, Vars};
 use crate::catalog::Code;
 use crate::json::Json;
 use crate::manifest::{Body, Span, inspect};
@@ -27,16 +27,21 @@ pub(super) enum Place {
     Target,
 }
 
-pub(super) enum Item {
+pub(super) enum ExpandedPart {
     /// The value of a variable or a var.
-    Value(Known<Json>),
+    Value(Resolved<Json>),
     Part(Part),
 }
 
 const FORMS: [&str; 4] = ["caller.tenant", "caller.user", "caller.roles", "auth.scope"];
 
 impl Compiler<'_> {
-    pub(super) fn expand(&mut self, text: &str, span: Span, place: Place) -> Option<Vec<Item>> {
+    pub(super) fn expand(
+        &mut self,
+        text: &str,
+        span: Span,
+        place: Place,
+    ) -> Option<Vec<ExpandedPart>> {
         let pieces = match template::parse(text) {
             Ok(pieces) => pieces,
             Err(error) => {
@@ -47,9 +52,9 @@ impl Compiler<'_> {
         let item = |piece| match piece {
             Piece::Literal(text) => {
                 self.review_literal(&text, span, place);
-                Some(Item::Part(Part::Literal(text)))
+                Some(ExpandedPart::Part(Part::Literal(text)))
             }
-            Piece::Reference(reference) => match self.objection(&reference, place) {
+            Piece::Reference(reference) => match self.check_placement(&reference, place) {
                 Some((message, fix)) => self.fail(Code::MisplacedReference, span, message, fix),
                 None => self.resolve(reference, span),
             },
@@ -58,10 +63,14 @@ impl Compiler<'_> {
         pieces.into_iter().map(item).collect::<Vec<_>>().into_iter().collect()
     }
 
-    fn objection(&self, reference: &Reference, place: Place) -> Option<(String, &'static str)> {
+    fn check_placement(
+        &self,
+        reference: &Reference,
+        place: Place,
+    ) -> Option<(String, &'static str)> {
         use Place::{Address, Credential, Fixed, Lookup, Request, Target, Verbatim};
         let in_tool = matches!(self.document.body, Body::Tool(_));
-        let (problem, fix) = match (reference, place) {
+        let (reason, fix) = match (reference, place) {
             (Reference::Trusted { .. } | Reference::Argument(_), Verbatim) if in_tool => (
                 "is not expanded here: a projection is the same for every call",
                 "send it from `target`, so that the upstream chooses the rows",
@@ -108,22 +117,22 @@ impl Compiler<'_> {
             ),
             (_, Fixed | Address | Credential | Lookup | Request | Target) => return None,
         };
-        Some((format!("`${{{}}}` {problem}", spelling(reference)), fix))
+        Some((format!("`${{{}}}` {reason}", spelling(reference)), fix))
     }
 
-    fn resolve(&mut self, reference: Reference, span: Span) -> Option<Item> {
-        let stand_in =
+    fn resolve(&mut self, reference: Reference, span: Span) -> Option<ExpandedPart> {
+        let placeholder =
             self.environment.is_offline().then(|| format!("${{{}}}", spelling(&reference)));
         let secret =
-            |value| Some(Item::Part(Part::Secret(SecretSource::Fixed(Secret::new(value)))));
-        let string = |value, is_stand_in| {
-            Some(Item::Value(Known { value: Json::String(value), is_stand_in }))
+            |value| Some(ExpandedPart::Part(Part::Secret(SecretSource::Fixed(Secret::new(value)))));
+        let string = |value, is_placeholder| {
+            Some(ExpandedPart::Value(Resolved { value: Json::String(value), is_placeholder }))
         };
         match reference {
             Reference::Environment { name, default } => {
-                match (self.environment.variable(&name).or(default), stand_in) {
+                match (self.environment.variable(&name).or(default), placeholder) {
                     (Some(value), _) => string(value, false),
-                    (None, Some(stand_in)) => string(stand_in, true),
+                    (None, Some(placeholder)) => string(placeholder, true),
                     (None, None) => {
                         let fix = format!("set it, or give it a default: `${{{name}:-value}}`");
                         self.fail(
@@ -136,7 +145,7 @@ impl Compiler<'_> {
                 }
             }
             Reference::Secret(name) => {
-                match stand_in.or_else(|| self.environment.variable(&name)) {
+                match placeholder.or_else(|| self.environment.variable(&name)) {
                     Some(value) => secret(value),
                     None => {
                         let fix = format!("set {name} in toolgate's environment");
@@ -149,15 +158,15 @@ impl Compiler<'_> {
                     }
                 }
             }
-            Reference::File(path) => self.secret_file(&path, &path, span).map(Item::Part),
-            Reference::Var(name) => self.var(&name, span).map(Item::Value),
+            Reference::File(path) => self.secret_file(&path, &path, span).map(ExpandedPart::Part),
+            Reference::Var(name) => self.var(&name, span).map(ExpandedPart::Value),
             Reference::Argument(path) => {
                 self.arguments.push((path.clone(), span));
-                Some(Item::Part(Part::Argument(path)))
+                Some(ExpandedPart::Part(Part::Argument(path)))
             }
             Reference::Trusted { value, optional } => {
-                self.trusted.push(Use { value: value.clone(), optional, span });
-                Some(Item::Part(Part::Trusted { value, optional }))
+                self.trusted.push(TrustedUse { value: value.clone(), optional, span });
+                Some(ExpandedPart::Part(Part::Trusted { value, optional }))
             }
         }
     }
@@ -184,7 +193,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn var(&mut self, name: &str, span: Span) -> Option<Known<Json>> {
+    fn var(&mut self, name: &str, span: Span) -> Option<Resolved<Json>> {
         let Vars::Of(vars) = self.vars else { return None };
         if let Some(var) = vars.get(name) {
             return var.clone();

@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::passing::fixed_names;
-use super::reference::{Item, Place};
+use super::reference::{ExpandedPart, Place};
 use super::value::{current, join};
 use super::{CompiledUpstream, Compiler};
 use crate::arguments::Parameters;
@@ -143,7 +143,7 @@ impl Compiler<'_> {
     fn path(&mut self, field: &Field<String>) -> Option<Text> {
         let mut items = self.expand(field.get()?, field.span, Place::Target)?;
         for item in &mut items {
-            if let Item::Value(var) = item {
+            if let ExpandedPart::Value(var) = item {
                 // Render the var as if it were an argument, so that it is encoded as one path
                 // segment.
                 let alone = Text { parts: vec![Part::Argument(Vec::new())] };
@@ -158,11 +158,11 @@ impl Compiler<'_> {
                         "give it another value",
                     );
                 };
-                *item = Item::Part(Part::Literal(segment));
+                *item = ExpandedPart::Part(Part::Literal(segment));
             }
         }
         if field.get().is_some_and(|path| !path.is_empty() && !path.starts_with('/')) {
-            items.insert(0, Item::Part(Part::Literal("/".into())));
+            items.insert(0, ExpandedPart::Part(Part::Literal("/".into())));
         }
         let path = join(items);
         let shape = current(&path).to_ascii_lowercase().replace("%2e", ".");

@@ -124,11 +124,11 @@ impl<'a> Compiler<'a> {
 
     /// Reports errors in `parameters`. `fix` is the default for those that suggest no fix.
     fn in_schema(&mut self, code: Code, problems: Vec<SchemaProblem>, fix: &str) {
-        for problem in problems {
-            let path = [&["parameters".to_owned()][..], &problem.path].concat();
+        for reason in problems {
+            let path = [&["parameters".to_owned()][..], &reason.path].concat();
             let (span, fix) =
-                (self.document.root.span_at(&path), problem.fix.as_deref().unwrap_or(fix));
-            self.report.add(code, span, problem.message, fix);
+                (self.document.root.span_at(&path), reason.fix.as_deref().unwrap_or(fix));
+            self.report.add(code, span, reason.message, fix);
         }
     }
 

@@ -84,7 +84,7 @@ impl Compiler<'_> {
     fn command(&mut self, doc: &UpstreamDoc) -> Command {
         let argv: Vec<_> =
             doc.command.iter().filter_map(|word| self.text(word, Place::Credential)).collect();
-        self.screen_command(&doc.command);
+        self.check_command_credentials(&doc.command);
         let program = doc.command.iter().next().and_then(Field::get);
         if doc.command.get().is_some_and(Vec::is_empty)
             || program.is_some_and(|program| program.trim().is_empty())
@@ -94,7 +94,7 @@ impl Compiler<'_> {
         }
         let variable = |(name, field): &(String, Field<String>)| {
             if is_credential_variable(name) {
-                self.screen(name, field.get()?, field.span, Place::Request)?;
+                self.check_suspected_credential(name, field.get()?, field.span, Place::Request)?;
             }
             let text = self.text(field, Place::Request)?;
             if name.is_empty() || name.contains(['=', '\0']) || current(&text).contains('\0') {

@@ -9,7 +9,7 @@ use http::HeaderName;
 
 use super::reference::Place;
 use super::value::constant;
-use super::{Compiler, Known, Var, Vars};
+use super::{Compiler, Resolved, Var, Vars};
 use crate::catalog::{
     Code, Environment, LockFile, SessionMode, SessionPolicy, Transport, Upstream,
 };
@@ -66,8 +66,8 @@ impl Compiler<'_> {
             let is_offline = self.environment.is_offline();
             (
                 name.clone(),
-                value.map(|value| Known {
-                    is_stand_in: is_offline && value.to_text().contains("${"),
+                value.map(|value| Resolved {
+                    is_placeholder: is_offline && value.to_text().contains("${"),
                     value,
                 }),
             )

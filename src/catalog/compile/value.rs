@@ -1,7 +1,7 @@
 //! Compiles scalars, lists and maps into the types that the catalog holds.
 
-use super::reference::{Item, Place};
-use super::{Compiler, Known};
+use super::reference::{ExpandedPart, Place};
+use super::{Compiler, Resolved};
 use crate::catalog::{Code, RateLimit};
 use crate::json::Json;
 use crate::manifest::{
@@ -16,13 +16,20 @@ impl Compiler<'_> {
     }
 
     /// Compiles a text whose references are all resolved at load time.
-    pub(super) fn known(&mut self, text: &str, span: Span, place: Place) -> Option<Known<String>> {
+    pub(super) fn known(
+        &mut self,
+        text: &str,
+        span: Span,
+        place: Place,
+    ) -> Option<Resolved<String>> {
         let items = self.expand(text, span, place)?;
-        let is_stand_in = items.iter().any(|item| match item {
-            Item::Value(known) => known.is_stand_in,
-            Item::Part(part) => matches!(part, Part::Secret(_)) && self.environment.is_offline(),
+        let is_placeholder = items.iter().any(|item| match item {
+            ExpandedPart::Value(known) => known.is_placeholder,
+            ExpandedPart::Part(part) => {
+                matches!(part, Part::Secret(_)) && self.environment.is_offline()
+            }
         });
-        Some(Known { value: current(&join(items)), is_stand_in })
+        Some(Resolved { value: current(&join(items)), is_placeholder })
     }
 
     /// Compiles a text that is resolved at load time and must not be blank.
@@ -53,7 +60,7 @@ impl Compiler<'_> {
     pub(super) fn setting<T: Quantity>(&mut self, field: &Field<Setting<T>>) -> Option<T> {
         let Setting { name, text, .. } = field.get()?;
         let known =
-            self.known(text, field.span, Place::Fixed).filter(|known| !known.is_stand_in)?;
+            self.known(text, field.span, Place::Fixed).filter(|known| !known.is_placeholder)?;
         T::parse(known.value.trim()).or_else(|| {
             let when = if known.value == *text { "" } else { ", once it is expanded," };
             self.fail(
@@ -76,11 +83,11 @@ impl Compiler<'_> {
         let path = self.known(field.get()?, field.span, Place::Verbatim)?.value;
         match Query::parse(&path) {
             Ok(query) => Some(query),
-            Err(problem) => self.fail(
+            Err(reason) => self.fail(
                 Code::InvalidPath,
                 field.span,
-                problem.message,
-                problem.fix.unwrap_or_else(|| PATH_FIX.into()),
+                reason.message,
+                reason.fix.unwrap_or_else(|| PATH_FIX.into()),
             ),
         }
     }
@@ -106,7 +113,7 @@ impl Compiler<'_> {
         // The name `key` is plain data in a tool's target, but a credential in a token request.
         let is_login_key = place == Place::Request && name.eq_ignore_ascii_case("key");
         if let Some(text) = node.text().filter(|_| is_login_key || is_credential_field(&name)) {
-            self.screen(&name, text, node.span, place)?;
+            self.check_suspected_credential(&name, text, node.span, place)?;
         }
         Some((name, self.template(node, place)?))
     }
@@ -115,7 +122,7 @@ impl Compiler<'_> {
         Some(match &node.value {
             Value::Scalar { text, .. } if text.contains("${") => {
                 let items = self.expand(text, node.span, place)?;
-                if let [Item::Value(known)] = items.as_slice() {
+                if let [ExpandedPart::Value(known)] = items.as_slice() {
                     return Some(Template::Constant(known.value.clone()));
                 }
                 let text = join(items);
@@ -144,12 +151,12 @@ impl Compiler<'_> {
 pub(super) const PATH_FIX: &str = "write a JSONPath, such as `$.data.items[*].id`";
 
 /// Joins expanded parts into a text, in which the values resolved at load time are literals.
-pub(super) fn join(items: Vec<Item>) -> Text {
+pub(super) fn join(items: Vec<ExpandedPart>) -> Text {
     let mut parts = Vec::with_capacity(items.len());
     for item in items {
         let part = match item {
-            Item::Value(known) => Part::Literal(known.value.to_text().into_owned()),
-            Item::Part(part) => part,
+            ExpandedPart::Value(known) => Part::Literal(known.value.to_text().into_owned()),
+            ExpandedPart::Part(part) => part,
         };
         match (parts.last_mut(), part) {
             (Some(Part::Literal(before)), Part::Literal(text)) => before.push_str(&text),

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::label;
 use crate::manifest::{Diagnostic, Document, File, Kind, Quantity};
 
 /// A document's kind and name. `None` means that it is unreadable and could be anything.
@@ -95,4 +94,14 @@ impl<'a> Declared<'a> {
 
 fn uncommented(text: &str) -> &str {
     text.split('#').next().unwrap_or_default().trim()
+}
+
+/// Returns a document's kind and name. There is only one Identity, so its name is ignored. Nothing
+/// refers to a Test, so it has no label.
+pub(super) fn label(document: &Document) -> Option<(Kind, &str)> {
+    match document.kind()? {
+        Kind::Identity => Some((Kind::Identity, "")),
+        Kind::Test => None,
+        kind => Some((kind, document.name()?)),
+    }
 }

@@ -13,9 +13,10 @@ impl<'a> Selection<'a> {
     /// Defers a failing file to the next round if it uses an upstream of another failing file,
     /// because it may load once that other file is back at its live version.
     pub(super) fn defer_dependents(&self, failing: &mut Failing<'a>) {
-        let unsettled: HashSet<_> =
+        let failing_upstreams: HashSet<_> =
             failing.keys().flat_map(|path| self.files[path].upstreams()).collect();
-        let waits = |path: &Path| self.files[path].needs().any(|name| unsettled.contains(name));
+        let waits =
+            |path: &Path| self.files[path].needs().any(|name| failing_upstreams.contains(name));
         // Files that all wait for each other are held together.
         if !failing.keys().all(|path| waits(path)) {
             failing.retain(|path, _| !waits(path));

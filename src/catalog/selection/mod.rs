@@ -13,8 +13,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::declared::Declared;
-use super::assemble::{Incumbents, name_key};
+use self::declared::{Declared, label};
+use super::assemble::{LiveCatalog, name_key};
 use super::{Catalog, Code, Loaded, Loader, Origin};
 use crate::manifest::{Diagnostic, Document, File, Kind, Node};
 
@@ -27,7 +27,7 @@ pub(crate) struct Selection<'a> {
     saved: &'a Loaded,
     live: &'a Loaded,
     files: BTreeMap<&'a Path, Versions<'a>>,
-    incumbents: Incumbents<'a>,
+    live_catalog: LiveCatalog<'a>,
     /// Each held file, with its errors.
     held: BTreeMap<&'a Path, Vec<Diagnostic>>,
     /// The file and first line of each document that was refused even in its live version.
@@ -78,13 +78,13 @@ impl<'a> Selection<'a> {
                 if let Some((kind, name)) = label(document)
                     && versions.declared.names(kind, name)
                 {
-                    let claim = (name.to_owned(), Origin::of(file, document));
-                    names.insert(name_key(kind, name), claim);
+                    let register_name = (name.to_owned(), Origin::of(file, document));
+                    names.insert(name_key(kind, name), register_name);
                 }
             }
         }
-        let incumbents = Incumbents { catalog: &live.catalog, names };
-        Self { loader, saved, live, files, incumbents, held, refused: HashSet::new(), rounds: 0 }
+        let live_catalog = LiveCatalog { catalog: &live.catalog, names };
+        Self { loader, saved, live, files, live_catalog, held, refused: HashSet::new(), rounds: 0 }
     }
 
     /// Holds files until the rest can be served, and returns the result. `check` reports the errors
@@ -105,7 +105,7 @@ impl<'a> Selection<'a> {
             // A missing issuer may be the effect of another error, so it is checked last.
             if !self.hold(errors.chain(&refusals))
                 && !self.withdraw(&refusals)
-                && !self.hold(&self.lockout(&candidate.catalog))
+                && !self.hold(&self.check_issuer_remains(&candidate.catalog))
             {
                 return candidate;
             }
@@ -151,15 +151,15 @@ impl<'a> Selection<'a> {
     /// whether any was not dropped before.
     fn withdraw(&mut self, errors: &[Diagnostic]) -> bool {
         let before = self.refused.len();
-        let place =
+        let location =
             |error: &Diagnostic| Some((*self.held.get_key_value(error.file())?.0, error.line()));
-        self.refused.extend(errors.iter().filter_map(place));
+        self.refused.extend(errors.iter().filter_map(location));
         self.refused.len() > before
     }
 
     /// Rejects a reload that removes the last issuer. The service would not start that way, and no
     /// admin could sign in to see what is wrong.
-    fn lockout(&self, next: &Catalog) -> Option<Diagnostic> {
+    fn check_issuer_remains(&self, next: &Catalog) -> Option<Diagnostic> {
         let live = &self.live.catalog;
         let origin = next.identity_origin.as_ref().or(live.identity_origin.as_ref())?;
         (has_issuer(live) && !has_issuer(next)).then(|| {
@@ -196,7 +196,7 @@ impl<'a> Selection<'a> {
             let file = if errors.is_some() { versions.live? } else { versions.saved? };
             Some(File::edited(file, |document| {
                 let root = match errors {
-                    Some(errors) => self.remainder(path, errors, document, &taken)?,
+                    Some(errors) => self.surviving_document(path, errors, document, &taken)?,
                     None => document.root.clone(),
                 };
                 let is_disabled = label(document).is_some_and(|label| disabled.contains(&label));
@@ -204,12 +204,12 @@ impl<'a> Selection<'a> {
             }))
         };
         let files = self.files.iter().filter_map(choose).collect();
-        self.loader.assemble(files, self.live, &self.incumbents)
+        self.loader.assemble(files, self.live, &self.live_catalog)
     }
 
     /// Returns what stays live of a document whose file is held, or `None` if it is withdrawn.
     /// `taken` lists the names that other files now declare.
-    fn remainder(
+    fn surviving_document(
         &self,
         path: &Path,
         errors: &[Diagnostic],
@@ -232,16 +232,6 @@ impl<'a> Selection<'a> {
         }
         let is_needed = kind == Kind::Identity && has_issuer(&self.live.catalog);
         (is_needed || declared.may_name(kind, name)).then(|| document.root.clone())
-    }
-}
-
-/// Returns a document's kind and name. There is only one Identity, so its name is ignored. Nothing
-/// refers to a Test, so it has no label.
-fn label(document: &Document) -> Option<(Kind, &str)> {
-    match document.kind()? {
-        Kind::Identity => Some((Kind::Identity, "")),
-        Kind::Test => None,
-        kind => Some((kind, document.name()?)),
     }
 }
 

@@ -41,7 +41,7 @@ fn escape_words<S: Simd>(simd: S, out: &mut Vec<u8>, words: &[[u8; 8]]) {
     };
     // No `u8` offset can reach past this buffer, so the compiler drops the bounds checks. Fifteen
     // words write at most 240 bytes, so the offset cannot wrap.
-    let mut spelled = [0; 256 + 16];
+    let mut escaped = [0; 256 + 16];
     for run in words.chunks(15) {
         let mut end = 0_u8;
         for word in run {
@@ -49,10 +49,10 @@ fn escape_words<S: Simd>(simd: S, out: &mut Vec<u8>, words: &[[u8; 8]]) {
             let bytes: u8x16<S> = u64x2::from_slice(simd, &halves).bitcast();
             let marks = (bytes.simd_eq(b'"') | bytes.simd_eq(b'\\')).to_bitmask() as u8;
             let (shuffle, length) = SHUFFLES[usize::from(marks)];
-            bytes.swizzle_dyn(shuffle).store_slice(&mut spelled[usize::from(end)..][..16]);
+            bytes.swizzle_dyn(shuffle).store_slice(&mut escaped[usize::from(end)..][..16]);
             end += length;
         }
-        out.extend_from_slice(&spelled[..usize::from(end)]);
+        out.extend_from_slice(&escaped[..usize::from(end)]);
     }
 }
 

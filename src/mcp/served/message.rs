@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::Fault;
+use super::ProtocolError;
 use crate::arguments;
 use crate::json::{outside_strings, without_bom};
 use crate::mcp::code;
@@ -24,9 +24,9 @@ pub(crate) enum Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
-    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, Fault> {
+    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, ProtocolError> {
         let text = simdutf8::basic::from_utf8(without_bom(bytes))
-            .map_err(|_| Fault::new(code::PARSE_ERROR, "the message is not UTF-8"))?;
+            .map_err(|_| ProtocolError::new(code::PARSE_ERROR, "the message is not UTF-8"))?;
         let text = text.trim_ascii_start();
         if !text.starts_with('[') {
             return Ok(Self::One(text));
@@ -52,7 +52,7 @@ impl<'a> Payload<'a> {
 #[derive(Default)]
 pub(crate) struct Message<'a> {
     /// Why the message is invalid. The other fields then hold what was parsed before the error.
-    pub(crate) fault: Option<Fault>,
+    pub(crate) fault: Option<ProtocolError>,
     /// A string or a number, as JSON text. A notification has none.
     pub(crate) id: Option<&'a str>,
     /// Empty for a response.
@@ -82,8 +82,8 @@ impl<'a> Message<'a> {
         message
     }
 
-    fn read_envelope(&mut self, text: &'a str) -> Result<(), Fault> {
-        let invalid = |why| Fault::new(code::INVALID_REQUEST, why);
+    fn read_envelope(&mut self, text: &'a str) -> Result<(), ProtocolError> {
+        let invalid = |why| ProtocolError::new(code::INVALID_REQUEST, why);
         let envelope: Envelope = object(text).ok_or_else(|| {
             serde_json::from_str::<&RawValue>(text).map_or_else(
                 |cause| not_json(&cause),
@@ -106,14 +106,14 @@ impl<'a> Message<'a> {
             Err(invalid("a request needs an `id` that is a string or an integer"))
         } else {
             // JSON-RPC forbids a response to a notification, even to a malformed one.
-            params.or_else(|fault| self.id.map_or(Ok(()), |_| Err(fault)))
+            params.or_else(|error| self.id.map_or(Ok(()), |_| Err(error)))
         }
     }
 
-    fn read_params(&mut self, params: &'a RawValue) -> Result<(), Fault> {
+    fn read_params(&mut self, params: &'a RawValue) -> Result<(), ProtocolError> {
         let invalid = |what| {
             let why = format!("`{what}` must be an object that has each member once");
-            Fault::new(code::INVALID_PARAMS, why)
+            ProtocolError::new(code::INVALID_PARAMS, why)
         };
         let params: Params = object(params.get()).ok_or_else(|| invalid("params"))?;
         self.name = params.name.and_then(string);
@@ -121,7 +121,8 @@ impl<'a> Message<'a> {
         self.proposed = params.protocol_version.and_then(string);
         self.has_cursor = params.cursor.is_some_and(|cursor| cursor.get() != r#""""#);
         self.cancels = params.request_id.map(RawValue::get);
-        let filter = params.notifications.and_then(|filter| object::<Filter>(filter.get()));
+        let filter =
+            params.notifications.and_then(|filter| object::<SubscriptionFilter>(filter.get()));
         self.wants_tool_changes = filter.map(|filter| filter.tools_list_changed == Some(true));
         if let Some(meta) = params.meta {
             let meta: Meta = object(meta.get()).ok_or_else(|| invalid("_meta"))?;
@@ -171,7 +172,7 @@ struct Meta<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Filter {
+struct SubscriptionFilter {
     tools_list_changed: Option<bool>,
 }
 
@@ -194,8 +195,8 @@ fn string(value: &RawValue) -> Option<Cow<'_, str>> {
 }
 
 /// The message of a syntax error has a position and none of the input, so it is safe to log.
-fn not_json(cause: &serde_json::Error) -> Fault {
-    Fault::new(code::PARSE_ERROR, format!("the message is not valid JSON: {cause}"))
+fn not_json(cause: &serde_json::Error) -> ProtocolError {
+    ProtocolError::new(code::PARSE_ERROR, format!("the message is not valid JSON: {cause}"))
 }
 
 /// serde_json skips a raw value at any depth, so the limit is checked here.

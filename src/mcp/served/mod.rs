@@ -2,9 +2,9 @@
 
 mod escape;
 mod message;
-pub(crate) mod reply;
-mod result;
+pub(crate) mod response;
+mod tool_response;
 
 pub(crate) use message::{CALL_TOOL, MAX_BATCH, Message, Payload};
-pub(crate) use reply::Fault;
-pub(crate) use result::ToolResult;
+pub(crate) use response::ProtocolError;
+pub(crate) use tool_response::ToolResponse;

@@ -1,7 +1,9 @@
 //! The admin listener: metrics, status, and the state that the console reads.
 
+pub(super) mod history;
 mod metrics;
 mod router;
+pub(super) mod series;
 mod status;
 
 use std::sync::Arc;
@@ -11,13 +13,13 @@ use axum::body::to_bytes;
 use axum::extract::Request;
 use axum::response::Response;
 
-use super::console::Activity;
-use super::intake::Visit;
-use super::sync::Syncs;
+use super::drift::DriftMonitor;
+use super::request::RequestContext;
 use super::{ADMIN, Service};
 use crate::caller::Caller;
 use crate::engine::Builder;
 use crate::error::{Error, ErrorCode};
+use history::Activity;
 use metrics::Metrics;
 pub(super) use status::summary;
 
@@ -41,9 +43,8 @@ impl Recorders {
 
 pub(super) struct Admin {
     pub(super) service: Arc<Service>,
-    pub(super) metrics: Arc<Metrics>,
-    pub(super) activity: Arc<Activity>,
-    pub(super) syncs: Arc<Syncs>,
+    pub(super) recorders: Recorders,
+    pub(super) drift_monitor: Arc<DriftMonitor>,
 }
 
 impl Admin {
@@ -52,17 +53,17 @@ impl Admin {
     pub(super) async fn serve(
         &self,
         request: Request,
-        answer: impl AsyncFnOnce(&Caller, &[u8]) -> Result<Response, Error>,
+        handler: impl AsyncFnOnce(&Caller, &[u8]) -> Result<Response, Error>,
     ) -> Response {
         let guarded = async |caller: &Caller, body: &[u8]| {
             self.service.require(caller, ADMIN)?;
             self.service.engine.backpressure().wait_for_room(caller.id(), usize::MAX).await?;
             // The response may be large, so it must count against the user's unread responses.
-            let (head, json) = answer(caller, body).await?.into_parts();
+            let (head, json) = handler(caller, body).await?.into_parts();
             let json = to_bytes(json, usize::MAX).await;
             let json = json.map_err(|cause| Error::new(ErrorCode::Internal, cause.to_string()))?;
-            Ok(self.service.reply(caller, head.status, json))
+            Ok(self.service.respond(caller, head.status, json))
         };
-        Visit::serve(&self.service, request, guarded).await
+        RequestContext::serve(&self.service, request, guarded).await
     }
 }

@@ -10,22 +10,22 @@ use http::header::CONTENT_TYPE;
 
 use super::{Admin, status};
 use crate::caller::UserId;
-use crate::server::{console, health, reply};
+use crate::server::{health, request, response};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 impl Admin {
-    pub(in crate::server) fn router(self: Arc<Self>) -> Router {
+    pub(in crate::server) fn router(self: Arc<Self>, console: Router<Arc<Self>>) -> Router {
         let health = health::operations()
             .into_iter()
             .fold(Router::new(), |router, operation| router.route(operation.path, operation.route));
         Router::new()
             .route("/metrics", get(metrics))
             .route("/status", get(status::show))
-            .merge(console::routes())
+            .merge(console)
             .merge(health.with_state(self.service.clone()))
-            .method_not_allowed_fallback(reply::wrong_method)
-            .fallback(reply::unknown_route)
+            .method_not_allowed_fallback(request::wrong_method)
+            .fallback(request::unknown_route)
             .with_state(self)
     }
 }
@@ -33,9 +33,9 @@ impl Admin {
 async fn metrics(State(admin): State<Arc<Admin>>) -> Response {
     // With thousands of tools, rendering would block an async thread for too long. Scrapers send no
     // token, so they all queue as one user.
-    let turn = admin.service.turns.wait(&UserId::nobody()).await;
-    match turn.run_blocking(move || admin.metrics.render(&admin.service.engine)).await {
+    let permit = admin.service.fair_queue.wait(&UserId::nobody()).await;
+    match permit.run_blocking(move || admin.recorders.metrics.render(&admin.service.engine)).await {
         Ok(text) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
-        Err(error) => reply::error(&error),
+        Err(error) => response::error(&error),
     }
 }

@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 use super::Admin;
 use crate::caller::Caller;
 use crate::engine::Status;
-use crate::server::reply;
+use crate::server::response;
 
 pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
-    let answer = async |caller: &Caller, _: &[u8]| {
+    let handler = async |caller: &Caller, _: &[u8]| {
         let status = admin.service.engine.status();
         let upstreams = status.upstreams.iter().map(|upstream| {
             let mut shown = json!(upstream);
-            shown["sync"] = json!(admin.syncs.status_for(&upstream.name, Some(caller)));
+            shown["sync"] = json!(admin.drift_monitor.status_for(&upstream.name, Some(caller)));
             shown
         });
         let mut document = summary(&status);
@@ -25,9 +25,9 @@ pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> R
         document["heldFiles"] =
             status.held_files.iter().map(|file| file.to_string_lossy()).collect();
         document["upstreams"] = upstreams.collect();
-        Ok(reply::json(StatusCode::OK, document.to_string()))
+        Ok(response::json(StatusCode::OK, document.to_string()))
     };
-    admin.serve(request, answer).await
+    admin.serve(request, handler).await
 }
 
 /// The members that `/status` and the console's overview have in common.

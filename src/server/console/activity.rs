@@ -1,59 +1,29 @@
 //! Shows an admin the recent calls of the tenants that they may see.
 
 use std::cmp::Reverse;
-use std::time::Instant;
 
 use axum::response::Response;
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::history::{History, LINES_A_RING, Line, Tenant, UNVERIFIED};
-use super::milliseconds;
-use super::route::{Asked, json};
-use super::series::{Charts, STEP, Tick};
+use super::route::{Asked, json, milliseconds};
 use crate::caller::Caller;
 use crate::catalog::Claim;
-use crate::engine::{AuditRecord, AuditSink, AuditStatus, Engine};
+use crate::engine::{AuditStatus, Engine};
 use crate::error::Error;
 use crate::server::admin::Admin;
-
-/// The audit sink behind the console. Every call passes through it, and takes one short lock.
-pub(crate) struct Activity {
-    names_callers: bool,
-    began: Instant,
-    history: Mutex<History>,
-}
-
-impl Activity {
-    /// With `names_callers`, lines hold tenant and user ids.
-    pub(crate) fn new(names_callers: bool) -> Self {
-        Self { names_callers, began: Instant::now(), history: Mutex::default() }
-    }
-
-    /// Call this while holding the lock, so that the history sees ticks in order.
-    fn now(&self) -> Tick {
-        (self.began.elapsed().as_secs() / STEP.as_secs()) as Tick
-    }
-}
-
-impl AuditSink for Activity {
-    fn record(&self, record: &AuditRecord<'_>) {
-        // A call that writes has two records. Only the second, which has the result, is kept.
-        if record.status != AuditStatus::Started {
-            let mut history = self.history.lock();
-            history.add(self.now(), record, self.names_callers);
-        }
-    }
-}
+use crate::server::admin::history::{
+    AuditLine, History, LINES_PER_RING, TenantHistory, UNVERIFIED,
+};
+use crate::server::admin::series::{Charts, STEP};
 
 /// Whose calls an admin may see.
-enum Visible<'a> {
+enum Visibility<'a> {
     All,
-    Tenant { name: &'a str, with_unverified: bool },
+    OneTenant { name: &'a str, with_unverified: bool },
 }
 
-impl<'a> Visible<'a> {
+impl<'a> Visibility<'a> {
     fn to(engine: &Engine, admin: &'a Caller) -> Self {
         if engine.user_may(admin, Engine::ALL_TENANTS) {
             return Self::All;
@@ -64,13 +34,13 @@ impl<'a> Visible<'a> {
         let mut issuers = catalog.identity.iter().flat_map(|identity| &identity.issuers);
         let with_unverified =
             issuers.all(|it| matches!(&it.claims.tenant, Claim::Literal(only) if *only == [name]));
-        Self::Tenant { name, with_unverified }
+        Self::OneTenant { name, with_unverified }
     }
 
-    fn tenants<'h>(&self, history: &'h History) -> Vec<&'h Tenant> {
+    fn tenants<'h>(&self, history: &'h History) -> Vec<&'h TenantHistory> {
         match *self {
             Self::All => history.tenants.values().collect(),
-            Self::Tenant { name, with_unverified } => {
+            Self::OneTenant { name, with_unverified } => {
                 let names = [name].into_iter().chain(with_unverified.then_some(UNVERIFIED));
                 names.filter_map(|name| history.tenants.get(name)).collect()
             }
@@ -80,7 +50,7 @@ impl<'a> Visible<'a> {
     fn charts<'h>(&self, history: &'h History) -> Option<&'h Charts> {
         match self {
             Self::All => Some(&history.charts),
-            Self::Tenant { name, .. } => history.tenants.get(*name).map(|tenant| &tenant.charts),
+            Self::OneTenant { name, .. } => history.tenants.get(*name).map(|tenant| &tenant.charts),
         }
     }
 }
@@ -88,8 +58,8 @@ impl<'a> Visible<'a> {
 impl Admin {
     /// The status of the last call to the upstream, of those that this admin may see.
     pub(super) fn last_call(&self, admin: &Caller, upstream: &str) -> Option<AuditStatus> {
-        let visible = Visible::to(&self.service.engine, admin);
-        let history = self.activity.history.lock();
+        let visible = Visibility::to(&self.service.engine, admin);
+        let history = self.recorders.activity.history.lock();
         let tenants = visible.tenants(&history).into_iter();
         Some(
             tenants
@@ -101,13 +71,14 @@ impl Admin {
 }
 
 #[derive(Deserialize)]
-struct Filter {
+struct ActivityQuery {
     tool: Option<String>,
 }
 
 pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
-    let (Asked { admin, caller, .. }, Filter { tool }) = (asked, asked.query()?);
-    let (activity, visible) = (&admin.activity, Visible::to(&admin.service.engine, caller));
+    let (Asked { admin, caller, .. }, ActivityQuery { tool }) = (asked, asked.query()?);
+    let (activity, visible) =
+        (&admin.recorders.activity, Visibility::to(&admin.service.engine, caller));
     let (mut lines, points) = {
         let history = activity.history.lock();
         let tenants = visible.tenants(&history);
@@ -125,17 +96,17 @@ pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
 }
 
 /// Returns the newest lines of one ring (successes or failures) across these tenants.
-fn newest(tenants: &[&Tenant], ring: usize, tool: Option<&str>) -> Vec<Line> {
+fn newest(tenants: &[&TenantHistory], ring: usize, tool: Option<&str>) -> Vec<AuditLine> {
     let lines = tenants.iter().flat_map(|tenant| tenant.rings[ring].lines());
     let mut lines: Vec<_> =
         lines.filter(|line| tool.is_none_or(|tool| line.texts[1] == tool)).collect();
-    if lines.len() > LINES_A_RING {
-        lines.select_nth_unstable_by_key(LINES_A_RING, |line| Reverse(line.number));
+    if lines.len() > LINES_PER_RING {
+        lines.select_nth_unstable_by_key(LINES_PER_RING, |line| Reverse(line.number));
     }
-    lines.into_iter().take(LINES_A_RING).cloned().collect()
+    lines.into_iter().take(LINES_PER_RING).cloned().collect()
 }
 
-fn shown(line: &Line) -> Value {
+fn shown(line: &AuditLine) -> Value {
     let [request_id, tool, agent, error, tenant, user] =
         line.texts.each_ref().map(|text| Some(text.as_str()).filter(|text| !text.is_empty()));
     json!({

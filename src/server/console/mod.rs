@@ -6,11 +6,9 @@
 
 mod activity;
 mod form;
-mod history;
 mod overview;
 mod page;
 mod route;
-mod series;
 mod tools;
 mod trial;
 mod workbench;
@@ -22,24 +20,19 @@ use axum::middleware::map_response;
 use axum::routing::MethodFilter;
 
 use super::admin::Admin;
-pub(crate) use activity::Activity;
-use route::{computed, for_admins};
+use route::{blocking, for_admins};
 
 pub(super) fn routes() -> Router<Arc<Admin>> {
     let (get, post) = (MethodFilter::GET, MethodFilter::POST);
     let api = Router::new()
-        .route("/overview", computed(get, overview::show))
+        .route("/overview", blocking(get, overview::show))
         .route("/sync", for_admins(post, overview::sync))
-        .route("/activity", computed(get, activity::show))
-        .route("/tools", computed(get, tools::list))
-        .route("/tool", computed(get, tools::show))
+        .route("/activity", blocking(get, activity::show))
+        .route("/tools", blocking(get, tools::list))
+        .route("/tool", blocking(get, tools::show))
         .route("/try", for_admins(post, trial::run))
-        .route("/schemas", computed(get, workbench::schemas))
-        .route("/sample", computed(get, workbench::sample))
-        .route("/project", computed(post, workbench::project));
-    page::routes().nest("/console/api", api).layer(map_response(page::confine))
-}
-
-fn milliseconds(time: std::time::Duration) -> f64 {
-    time.as_micros() as f64 / 1000.0
+        .route("/schemas", blocking(get, workbench::schemas))
+        .route("/sample", blocking(get, workbench::sample))
+        .route("/project", blocking(post, workbench::project));
+    page::routes().nest("/console/api", api).layer(map_response(page::add_security_headers))
 }

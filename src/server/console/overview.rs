@@ -18,14 +18,14 @@ use crate::server::admin::{Admin, summary};
 const MAX_LISTED: usize = 200;
 
 #[derive(Deserialize)]
-struct Which {
+struct SyncQuery {
     upstream: String,
 }
 
 /// Checks one upstream for drift now, as the requesting admin.
 pub(super) async fn sync(asked: Asked) -> Result<Response, Error> {
-    let Which { upstream } = asked.query()?;
-    json(&asked.admin.syncs.recheck(&upstream, Some(&asked.caller)).await?)
+    let SyncQuery { upstream } = asked.query()?;
+    json(&asked.admin.drift_monitor.recheck(&upstream, Some(&asked.caller)).await?)
 }
 
 pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Error> {
@@ -73,7 +73,7 @@ fn sync_state(
     name: &str,
     tools: &[&Tool],
 ) -> Value {
-    let mut sync = json!(admin.syncs.status_for(name, Some(caller)));
+    let mut sync = json!(admin.drift_monitor.status_for(name, Some(caller)));
     let lock = catalog.locks.get(name).and_then(|file| file.lock());
     // If no check has listed the upstream's tools, take the list from its lock file.
     if let (Some(lock), Some("never" | "failed")) = (lock, sync["state"].as_str()) {

@@ -37,7 +37,7 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     })
 }
 
-pub(super) async fn confine(mut response: Response) -> Response {
+pub(super) async fn add_security_headers(mut response: Response) -> Response {
     let headers = [
         ("content-security-policy", POLICY),
         ("cross-origin-opener-policy", "same-origin"),

@@ -14,7 +14,7 @@ use crate::caller::Caller;
 use crate::catalog::Catalog;
 use crate::error::{Error, ErrorCode};
 use crate::server::admin::Admin;
-use crate::server::reply;
+use crate::server::response;
 
 pub(super) struct Asked {
     pub(super) admin: Arc<Admin>,
@@ -38,32 +38,34 @@ impl Asked {
 
 pub(super) fn for_admins<F: Future<Output = Result<Response, Error>> + Send + 'static>(
     method: MethodFilter,
-    answer: impl Fn(Asked) -> F + Copy + Send + Sync + 'static,
+    handler: impl Fn(Asked) -> F + Copy + Send + Sync + 'static,
 ) -> MethodRouter<Arc<Admin>> {
     on(method, move |State(admin): State<Arc<Admin>>, request: Request| async move {
         let (own, uri) = (admin.clone(), request.uri().clone());
-        let answer = async move |caller: &Caller, body: &[u8]| {
-            answer(Asked { admin: own, caller: caller.clone(), body: body.into(), uri }).await
+        let handler = async move |caller: &Caller, body: &[u8]| {
+            handler(Asked { admin: own, caller: caller.clone(), body: body.into(), uri }).await
         };
-        admin.serve(request, answer).await
+        admin.serve(request, handler).await
     })
 }
 
 /// Runs the handler on a blocking thread, as thousands of tools or a large sample would delay
 /// calls.
-pub(super) fn computed(
+pub(super) fn blocking(
     method: MethodFilter,
-    answer: fn(&Asked) -> Result<Response, Error>,
+    handler: fn(&Asked) -> Result<Response, Error>,
 ) -> MethodRouter<Arc<Admin>> {
     for_admins(method, move |asked| async move {
-        let turn = asked.admin.service.turns.wait(asked.caller.id()).await;
-        turn.run_blocking(move || answer(&asked)).await?
+        let permit = asked.admin.service.fair_queue.wait(asked.caller.id()).await;
+        permit.run_blocking(move || handler(&asked)).await?
     })
 }
 
 pub(super) fn json(value: &impl Serialize) -> Result<Response, Error> {
-    Ok(reply::json(
-        StatusCode::OK,
-        serde_json::to_vec(value).expect("plain data always serializes"),
-    ))
+    let text = serde_json::to_vec(value).expect("plain data always serializes");
+    Ok(response::json(StatusCode::OK, text))
+}
+
+pub(super) fn milliseconds(time: std::time::Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
 }

@@ -17,7 +17,7 @@ const MAX_SUMMARY_BYTES: usize = 400;
 
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
-enum Brief<'a> {
+enum ToolSummary<'a> {
     Live {
         name: &'a str,
         title: Option<&'a str>,
@@ -27,7 +27,8 @@ enum Brief<'a> {
     },
     Withheld {
         name: &'a str,
-        withheld: String,
+        #[serde(rename = "withheld")]
+        reason: String,
         source: String,
     },
 }
@@ -35,7 +36,7 @@ enum Brief<'a> {
 /// Lists the live tools, then the unregistered ones.
 pub(super) fn list(asked: &Asked) -> Result<Response, Error> {
     let catalog = asked.catalog();
-    let live = catalog.tools.iter().map(|tool| Brief::Live {
+    let live = catalog.tools.iter().map(|tool| ToolSummary::Live {
         name: &tool.name,
         title: tool.title.as_deref(),
         summary: &tool.description[..tool.description.floor_char_boundary(MAX_SUMMARY_BYTES)],
@@ -44,21 +45,21 @@ pub(super) fn list(asked: &Asked) -> Result<Response, Error> {
     });
     let mut withheld: Vec<_> = catalog.withheld.iter().filter(|off| !off.is_upstream).collect();
     withheld.sort_by_key(|off| &off.name);
-    let withheld = withheld.into_iter().map(|off| Brief::Withheld {
+    let withheld = withheld.into_iter().map(|off| ToolSummary::Withheld {
         name: &off.name,
-        withheld: withheld_reason(&off.reason),
+        reason: withheld_reason(&off.reason),
         source: source(&off.origin),
     });
     json(&live.chain(withheld).collect::<Vec<_>>())
 }
 
 #[derive(Deserialize)]
-struct Which {
+struct ToolQuery {
     tool: String,
 }
 
 pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
-    let (catalog, Which { tool }) = (asked.catalog(), asked.query()?);
+    let (catalog, ToolQuery { tool }) = (asked.catalog(), asked.query()?);
     let unknown = || Error::new(ErrorCode::UnknownTool, "no tool of this name is live");
     let tool = catalog.tool(&tool).ok_or_else(unknown)?;
     let bound = catalog.agents.iter().filter(|(_, agent)| agent.binds(&tool.name));

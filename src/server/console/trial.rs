@@ -7,14 +7,13 @@ use axum::response::Response;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::milliseconds;
-use super::route::{Asked, json};
+use super::route::{Asked, json, milliseconds};
 use crate::engine::{Call, random_request_id};
 use crate::error::{Error, ErrorCode};
 use crate::projection::Projected;
 
 #[derive(Deserialize)]
-struct Trial {
+struct TrialQuery {
     tool: String,
     /// Whether the admin confirmed a write. The server checks, because the page may be out of date.
     #[serde(default)]
@@ -23,7 +22,7 @@ struct Trial {
 
 /// The body is the arguments, as a model would write them.
 pub(super) async fn run(asked: Asked) -> Result<Response, Error> {
-    let (Trial { tool, confirmed }, caller) = (asked.query()?, &asked.caller);
+    let (TrialQuery { tool, confirmed }, caller) = (asked.query()?, &asked.caller);
     let engine = &asked.admin.service.engine;
     let request_id = format!("console-{}", &random_request_id()[..12]);
     let call = Call::new(&tool, &asked.body).request_id(request_id.as_str());

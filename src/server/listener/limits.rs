@@ -1,7 +1,8 @@
 //! Divides the process's file descriptors between the listeners, the upstreams and files.
 
+pub(super) const MAX_HEAD_BYTES: usize = 32 << 10;
 const MAX_ADMIN_CONNECTIONS: u32 = 256;
-const MAX_REFUSALS: u32 = 256;
+const MAX_SHED_CONNECTIONS: u32 = 256;
 /// Descriptors kept for the audit log, manifests, secrets, DNS lookups and the runtime.
 const RESERVED_FOR_FILES: u32 = 64;
 
@@ -10,7 +11,7 @@ const RESERVED_FOR_FILES: u32 = 64;
 pub(crate) struct ConnectionLimits {
     pub(crate) connections: u32,
     /// How many rejected connections may stay open at once while their clients read the error.
-    pub(super) refusals: u32,
+    pub(super) shed_connections: u32,
 }
 
 impl ConnectionLimits {
@@ -18,10 +19,10 @@ impl ConnectionLimits {
     /// its own, so that a flood of clients cannot lock the operator out.
     pub(crate) fn within(descriptors: u32, wanted: u32) -> [Self; 2] {
         let admin = (descriptors / 16).clamp(2, MAX_ADMIN_CONNECTIONS);
-        let refusals = (descriptors / 32).clamp(1, MAX_REFUSALS);
-        let rest = descriptors.saturating_sub(admin + 2 * refusals + RESERVED_FOR_FILES);
+        let shed_connections = (descriptors / 32).clamp(1, MAX_SHED_CONNECTIONS);
+        let rest = descriptors.saturating_sub(admin + 2 * shed_connections + RESERVED_FOR_FILES);
         // Half is left for upstreams, because each running call needs an upstream connection too.
         let callers = wanted.min(rest / 2).max(1);
-        [callers, admin].map(|connections| Self { connections, refusals })
+        [callers, admin].map(|connections| Self { connections, shed_connections })
     }
 }

@@ -1,9 +1,9 @@
 //! Accepts HTTP connections up to a limit, and drains them when the service stops.
 
 mod limits;
-mod pace;
-mod refusals;
+mod load_shed;
 mod slots;
+mod timeouts;
 
 use std::io;
 use std::net::SocketAddr;
@@ -25,12 +25,12 @@ use tokio_util::task::TaskTracker;
 
 use crate::error::{Error, ErrorCode};
 pub(crate) use limits::ConnectionLimits;
-use pace::{Paced, Stall};
-use refusals::{Refusals, linger, refuse};
-use slots::{Slot, Slots};
+use limits::MAX_HEAD_BYTES;
+use load_shed::{LoadShedder, linger, reject};
+use slots::{ConnectionSlot, ConnectionSlots};
+use timeouts::{TimedStream, TimeoutKind};
 
 const BACKLOG: u32 = 4096;
-const MAX_HEAD_BYTES: usize = 32 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
 
 /// A bound port.
@@ -65,8 +65,9 @@ impl Listener {
         limits: ConnectionLimits,
         stop: CancellationToken,
     ) {
-        let mut slots = Slots::new(limits.connections, stop.clone());
-        let (connections, mut refused) = (TaskTracker::new(), Refusals::new(limits.refusals));
+        let mut slots = ConnectionSlots::new(limits.connections, stop.clone());
+        let (connections, mut shedder) =
+            (TaskTracker::new(), LoadShedder::new(limits.shed_connections));
         // Hold a spare descriptor. If upstreams use up all the others, closing it lets us accept a
         // connection and respond with 503.
         let (mut spare, mut is_failing) = (TcpSocket::new_v4().ok(), false);
@@ -81,7 +82,7 @@ impl Listener {
                     if spare.take().is_none() {
                         slots.close_longest_idle();
                         sleep(ACCEPT_PAUSE).await;
-                        refused.close_oldest().await;
+                        shedder.close_oldest().await;
                     }
                     continue;
                 }
@@ -92,13 +93,13 @@ impl Listener {
             if let Some(slot) = slot {
                 let (router, stop) = (router.clone(), stop.clone());
                 connections.spawn(async move {
-                    let stream = converse(stream, router, &slot, limits, &stop).await;
+                    let stream = serve_http(stream, router, &slot, limits, &stop).await;
                     if let Ok(stream) = stream {
                         slot.closing.run_until_cancelled(linger(stream)).await;
                     }
                 });
             } else {
-                refused.add(stream, no_slot(limits)).await;
+                shedder.add(stream, no_slot(limits)).await;
             }
         }
         drop(self.socket);
@@ -116,37 +117,37 @@ fn no_slot(limits: ConnectionLimits) -> Error {
 }
 
 /// Serves HTTP on one connection. If the client disconnects, hyper drops the running call.
-async fn converse(
+async fn serve_http(
     mut stream: TcpStream,
     router: Router,
-    slot: &Slot,
+    slot: &ConnectionSlot,
     limits: ConnectionLimits,
     stop: &CancellationToken,
 ) -> io::Result<TcpStream> {
     let _ = stream.set_nodelay(true);
-    let (pace, router) = (&slot.pace, TowerToHyperService::new(router));
+    let (timeouts, router) = (&slot.timeouts, TowerToHyperService::new(router));
     let service = service_fn(|request| {
-        pace.request_began();
+        timeouts.request_began();
         let response = router.call(request);
-        async move { response.await.inspect(|response| pace.response_began(is_stream(response))) }
+        async move { response.await.inspect(|response| timeouts.response_began(is_stream(response))) }
     });
-    let refusal = {
-        let io = TokioIo::new(Paced { stream: &mut stream, pace });
+    let rejection = {
+        let io = TokioIo::new(TimedStream { stream: &mut stream, timeouts });
         let mut builder = http1::Builder::new();
         builder.header_read_timeout(None).max_buf_size(MAX_HEAD_BYTES);
         let mut connection = pin!(builder.serve_connection(io, service));
-        let (mut closing, mut stalled) = (pin!(slot.closing.cancelled()), pin!(pace.stalled()));
+        let (mut closing, mut expired) = (pin!(slot.closing.cancelled()), pin!(timeouts.expired()));
         let mut is_closing = false;
         loop {
             tokio::select! {
                 biased;
                 _ = &mut connection => break None,
-                stall = &mut stalled => break (stall == Stall::Head).then(late_head),
+                kind = &mut expired => break (kind == TimeoutKind::Head).then(header_timeout),
                 () = &mut closing, if !is_closing => {
                     // A request may have arrived since this idle connection was chosen for
                     // eviction.
                     if !stop.is_cancelled() && slot.is_long_idle() {
-                        break pace.is_before_request().then(|| no_slot(limits));
+                        break timeouts.is_before_request().then(|| no_slot(limits));
                     }
                     is_closing = true;
                     connection.as_mut().graceful_shutdown();
@@ -154,8 +155,8 @@ async fn converse(
             }
         }
     };
-    match refusal {
-        Some(error) => refuse(stream, &error),
+    match rejection {
+        Some(error) => reject(stream, &error),
         None => Ok(stream),
     }
 }
@@ -165,7 +166,7 @@ fn is_stream(response: &Response) -> bool {
         && !response.headers().contains_key(CONTENT_LENGTH)
 }
 
-fn late_head() -> Error {
-    let why = format!("the request's headers did not arrive within {:?}", pace::HEAD_PATIENCE);
+fn header_timeout() -> Error {
+    let why = format!("the request's headers did not arrive within {:?}", timeouts::HEADER_TIMEOUT);
     Error::new(ErrorCode::InvalidArguments, why)
 }

@@ -1,23 +1,24 @@
 //! Dispatches an MCP message to its method's handler, for every revision and both transports.
 
+use std::hash::BuildHasher;
 use std::iter::once;
 use std::pin::pin;
 
-use bytes::Bytes;
 use futures_util::future::join_all;
 use http::{HeaderMap, StatusCode};
 
-use super::screen::too_deep;
+use super::validate::too_deep;
 use crate::arguments::Format;
 use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
 use crate::mcp::served::{
-    CALL_TOOL, Fault, MAX_BATCH, Message, Payload, ToolResult, reply as write,
+    CALL_TOOL, MAX_BATCH, Message, Payload, ProtocolError, ToolResponse, response as write,
 };
-use crate::mcp::{Revision, code};
+use crate::mcp::{Encoder, Revision, code};
 use crate::server::Service;
-use crate::server::intake::{Ids, Presented};
-use crate::server::outgoing::Outgoing;
+use crate::server::cancellation::RequestKey;
+use crate::server::metered_body::MeteredBody;
+use crate::server::request::{CorrelationIds, PresentedCredentials};
 
 /// A subscription holds its id in memory for as long as it lasts, so the length is limited.
 const MAX_SUBSCRIPTION_ID: usize = 256;
@@ -26,18 +27,18 @@ const MAX_SUBSCRIPTION_ID: usize = 256;
 pub(super) struct Peer<'a> {
     pub(super) service: &'a Service,
     pub(super) caller: &'a Caller,
-    pub(super) ids: Ids<'a>,
+    pub(super) ids: CorrelationIds<'a>,
     /// `headers` and `credentials` are `None` over stdio.
     pub(super) headers: Option<&'a HeaderMap>,
-    pub(super) credentials: Option<Presented<'a>>,
+    pub(super) credentials: Option<PresentedCredentials<'a>>,
     /// The revision from the header or the handshake. It applies to a message that declares none.
     pub(super) revision: Option<&'a str>,
 }
 
-pub(super) enum Answer {
+pub(super) enum Dispatched {
     Message(StatusCode, Vec<u8>),
-    Result(ToolResult),
-    Batch(Outgoing),
+    Result(ToolResponse),
+    Batch(MeteredBody),
     /// The user logged out during the call. HTTP sends the error as a 401; stdio sends the message.
     LoggedOut(Error, Vec<u8>),
     /// The negotiated revision, and the response to `initialize`.
@@ -53,16 +54,16 @@ pub(super) enum Answer {
 }
 
 impl Peer<'_> {
-    pub(super) async fn answer(&self, bytes: &[u8]) -> Answer {
+    pub(super) async fn dispatch(&self, bytes: &[u8]) -> Dispatched {
         match Payload::read(bytes) {
-            Ok(Payload::One(text)) => self.answer_one(&Message::read(text)).await,
-            Ok(Payload::Batch(texts)) => Box::pin(self.answer_batch(texts)).await,
-            Err(fault) => Answer::Message(StatusCode::BAD_REQUEST, fault.encode(None)),
+            Ok(Payload::One(text)) => self.dispatch_one(&Message::read(text)).await,
+            Ok(Payload::Batch(texts)) => Box::pin(self.dispatch_batch(texts)).await,
+            Err(error) => Dispatched::Message(StatusCode::BAD_REQUEST, error.encode(None)),
         }
     }
 
-    async fn answer_batch(&self, texts: Vec<&str>) -> Answer {
-        let invalid = |why: String| Fault::new(code::INVALID_REQUEST, why);
+    async fn dispatch_batch(&self, texts: Vec<&str>) -> Dispatched {
+        let invalid = |why: String| ProtocolError::new(code::INVALID_REQUEST, why);
         let allowed = self.assumed_revision().and_then(|revision| {
             if revision > Revision::V2025_03_26 {
                 return Err(invalid(format!("MCP {} has no batches", revision.as_str())));
@@ -71,9 +72,9 @@ impl Peer<'_> {
             fits.then_some(())
                 .ok_or_else(|| invalid(format!("a batch holds 1 to {MAX_BATCH} messages")))
         });
-        if let Err(fault) = allowed {
-            Payload::Batch(texts).tools_called().iter().for_each(|tool| self.audit(tool, &fault));
-            return Answer::Message(StatusCode::BAD_REQUEST, fault.encode(None));
+        if let Err(error) = allowed {
+            Payload::Batch(texts).tools_called().iter().for_each(|tool| self.audit(tool, &error));
+            return Dispatched::Message(StatusCode::BAD_REQUEST, error.encode(None));
         }
         let mut messages: Vec<Message> = texts.into_iter().map(Message::read).collect();
         for message in &mut messages {
@@ -82,89 +83,89 @@ impl Peer<'_> {
             }
         }
         // Each response counts against the user's memory at once, because it waits for the slowest.
-        let answers = messages.iter().map(|message| async {
-            match self.answer_one(message).await {
-                Answer::Message(_, reply) | Answer::LoggedOut(_, reply) => {
-                    Some(self.service.hold(self.caller, reply.len(), once(reply.into())))
+        let responses = messages.iter().map(|message| async {
+            match self.dispatch_one(message).await {
+                Dispatched::Message(_, response) | Dispatched::LoggedOut(_, response) => {
+                    Some(self.service.meter(self.caller, response.len(), once(response.into())))
                 }
-                Answer::Result(result) => Some(self.hold(result)),
+                Dispatched::Result(result) => Some(self.meter(result)),
                 _ => None,
             }
         });
-        let replies: Vec<_> = join_all(answers).await.into_iter().flatten().collect();
-        match (replies.is_empty(), messages.iter().any(|message| message.id.is_some())) {
-            (true, true) => Answer::Cancelled,
-            (true, false) => Answer::Accepted,
-            _ => Answer::Batch(Outgoing::array(replies)),
+        let responses: Vec<_> = join_all(responses).await.into_iter().flatten().collect();
+        match (responses.is_empty(), messages.iter().any(|message| message.id.is_some())) {
+            (true, true) => Dispatched::Cancelled,
+            (true, false) => Dispatched::Accepted,
+            _ => Dispatched::Batch(MeteredBody::array(responses)),
         }
     }
 
-    pub(super) fn hold(&self, result: ToolResult) -> Outgoing {
-        let (length, pieces) = result.into_pieces(Bytes::from);
-        self.service.hold(self.caller, length, pieces)
+    pub(super) fn meter(&self, result: ToolResponse) -> MeteredBody {
+        let (length, chunks) = result.into_chunks();
+        self.service.meter(self.caller, length, chunks)
     }
 
-    async fn answer_one(&self, message: &Message<'_>) -> Answer {
-        let revision = match self.screen(message) {
+    async fn dispatch_one(&self, message: &Message<'_>) -> Dispatched {
+        let revision = match self.validate(message) {
             Ok(revision) => revision,
-            Err(fault) => {
+            Err(error) => {
                 if message.method == CALL_TOOL {
-                    self.audit(message.name.as_deref().unwrap_or_default(), &fault);
+                    self.audit(message.name.as_deref().unwrap_or_default(), &error);
                 }
-                return Answer::Message(StatusCode::BAD_REQUEST, fault.encode(message.id));
+                return Dispatched::Message(StatusCode::BAD_REQUEST, error.encode(message.id));
             }
         };
         let Some(id) = message.id else {
             if let ("notifications/cancelled", Some(id)) = (&*message.method, message.cancels) {
-                self.service.cancellations.cancel(self, id);
+                self.service.cancellations.cancel(&self.request_key(id));
             }
-            return Answer::Accepted;
+            return Dispatched::Accepted;
         };
-        let ok = |reply| Answer::Message(StatusCode::OK, reply);
-        let invalid = |why| ok(Fault::new(code::INVALID_PARAMS, why).encode(Some(id)));
+        let ok = |response| Dispatched::Message(StatusCode::OK, response);
+        let invalid = |why| ok(ProtocolError::new(code::INVALID_PARAMS, why).encode(Some(id)));
         match (&*message.method, revision.is_stateless()) {
             (CALL_TOOL, _) => self.call(id, message, revision).await,
             ("tools/list", _) if message.has_cursor => invalid("the list has only one page"),
             ("tools/list", _) => match self.service.tool_list(self.caller, Format::Mcp).await {
                 Ok(list) => ok(write::tools(id, revision, &list)),
-                Err(error) => ok(Fault::of(code::INVALID_REQUEST, &error).encode(Some(id))),
+                Err(error) => ok(ProtocolError::of(code::INVALID_REQUEST, &error).encode(Some(id))),
             },
             ("initialize", false) => match &message.proposed {
                 Some(proposed) => {
                     let agreed =
                         self.supported(proposed).ok().filter(|known| !known.is_stateless());
                     let agreed = agreed.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
-                    Answer::Handshake(agreed, write::initialized(id, agreed))
+                    Dispatched::Handshake(agreed, write::initialized(id, agreed))
                 }
                 None => invalid("`protocolVersion` must be a string"),
             },
-            ("ping", false) => ok(write::pong(id)),
+            ("ping", false) => ok(Encoder::result(id, 0).finish()),
             ("server/discover", true) => ok(write::discovered(id, self.oldest())),
             ("subscriptions/listen", true) => match message.wants_tool_changes {
                 _ if id.len() > MAX_SUBSCRIPTION_ID => {
                     invalid("a subscription's id is over 256 bytes")
                 }
-                Some(tool_changes) => Answer::Subscription { id: id.to_owned(), tool_changes },
+                Some(tool_changes) => Dispatched::Subscription { id: id.to_owned(), tool_changes },
                 None => invalid("`notifications` must be an object"),
             },
             (_, is_stateless) => {
                 // A client of an older revision would take a 404 to mean that its session has
                 // expired.
                 let status = if is_stateless { StatusCode::NOT_FOUND } else { StatusCode::OK };
-                let fault = Fault::new(code::METHOD_NOT_FOUND, "Method not found");
-                Answer::Message(status, fault.encode(Some(id)))
+                let error = ProtocolError::new(code::METHOD_NOT_FOUND, "Method not found");
+                Dispatched::Message(status, error.encode(Some(id)))
             }
         }
     }
 
-    async fn call(&self, id: &str, message: &Message<'_>, revision: Revision) -> Answer {
-        let ok = |reply| Answer::Message(StatusCode::OK, reply);
+    async fn call(&self, id: &str, message: &Message<'_>, revision: Revision) -> Dispatched {
+        let ok = |response| Dispatched::Message(StatusCode::OK, response);
         let is_object = message.arguments.is_empty() || message.arguments.starts_with('{');
         let Some(name) = message.name.as_deref().filter(|_| is_object) else {
             let why = "`name` must be a string, and `arguments` an object";
-            let fault = Fault::new(code::INVALID_PARAMS, why);
-            self.audit(message.name.as_deref().unwrap_or_default(), &fault);
-            return ok(fault.encode(Some(id)));
+            let error = ProtocolError::new(code::INVALID_PARAMS, why);
+            self.audit(message.name.as_deref().unwrap_or_default(), &error);
+            return ok(error.encode(Some(id)));
         };
         let traceparent = message.traceparent.as_deref().or(self.ids.traceparent);
         let call = self.ids.call(name, message.arguments).traceparent(traceparent);
@@ -178,26 +179,33 @@ impl Peer<'_> {
         let outcome = if revision.is_stateless() && self.headers.is_some() {
             work.await
         } else {
-            let Some(outcome) = self.service.cancellations.run(self, id, work).await else {
-                return Answer::Cancelled;
+            let Some(outcome) = self.service.cancellations.run(self.request_key(id), work).await
+            else {
+                return Dispatched::Cancelled;
             };
             outcome
         };
         match outcome {
             Err(error) if error.code() == ErrorCode::Unauthenticated => {
                 let message = write::tool_error(id, revision, &error);
-                Answer::LoggedOut(error, message)
+                Dispatched::LoggedOut(error, message)
             }
-            Ok(projected) => Answer::Result(ToolResult::new(id, revision, projected)),
+            Ok(projected) => Dispatched::Result(ToolResponse::new(id, revision, projected)),
             Err(error) if error.code() == ErrorCode::UnknownTool => {
-                ok(Fault::of(code::INVALID_PARAMS, &error).encode(Some(id)))
+                ok(ProtocolError::of(code::INVALID_PARAMS, &error).encode(Some(id)))
             }
             Err(error) => ok(write::tool_error(id, revision, &error)),
         }
     }
 
-    fn audit(&self, tool: &str, fault: &Fault) {
-        let error = Error::new(ErrorCode::InvalidArguments, fault.message.clone());
+    pub(super) fn request_key(&self, id: &str) -> RequestKey {
+        let identity = (id, self.credentials, self.ids.conversation);
+        let request = self.service.cancellations.hasher.hash_one(identity);
+        RequestKey { user: self.caller.id().clone(), request }
+    }
+
+    fn audit(&self, tool: &str, cause: &ProtocolError) {
+        let error = Error::new(ErrorCode::InvalidArguments, cause.message.clone());
         self.service.engine.record_refusal(Some(self.caller), self.ids.call(tool, ""), &error);
     }
 }

@@ -18,14 +18,14 @@ use http::header::{
 };
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
-use super::dispatch::{Answer, Peer};
+use super::dispatch::{Dispatched, Peer};
 use super::headers;
-use super::listen::Subscription;
+use super::subscription::Subscription;
 use crate::error::Error;
 use crate::mcp::header;
 use crate::mcp::served::{CALL_TOOL, Payload};
-use crate::server::intake::{Refused, Visit};
-use crate::server::{Service, reply};
+use crate::server::request::{AdmissionError, RequestContext};
+use crate::server::{Service, response};
 
 const EVENT_STREAM: &str = "text/event-stream";
 const METHODS: HeaderValue = HeaderValue::from_static("GET, POST");
@@ -45,57 +45,73 @@ pub(in crate::server) fn routes() -> Router<Arc<Service>> {
 }
 
 async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -> Response {
-    let (visit, body) = Visit::begin(request);
-    let (method, headers) = (&visit.head.method, &visit.head.headers);
-    if let Err(error) = service.site.check(headers) {
-        return visit.finish(refuse(&service, &visit, &Refused::unread(error, body).await));
+    let (context, body) = RequestContext::begin(request);
+    let (method, headers) = (&context.head.method, &context.head.headers);
+    if let Err(error) = service.host_policy.check(headers) {
+        return context.finish(reject(
+            &service,
+            &context,
+            &AdmissionError::unread(error, body).await,
+        ));
     }
     if method == Method::OPTIONS {
-        return visit.finish(share_with_origin(headers, preflight(headers)));
+        return context.finish(add_cors_headers(headers, preflight(headers)));
     }
-    let response = match visit.admit(&service, agent.as_deref(), body).await {
+    let response = match context.admit(&service, agent.as_deref(), body).await {
         Ok(admitted) => {
             let peer = Peer {
                 service: &service,
                 caller: &admitted.caller,
-                ids: visit.ids(),
+                ids: context.ids(),
                 headers: Some(headers),
                 credentials: Some(admitted.credentials),
                 revision: headers::revision(headers),
             };
             match *method {
-                Method::POST => {
-                    respond(&service, &visit, &peer, peer.answer(&admitted.body.bytes).await)
-                }
+                Method::POST => to_response(
+                    &service,
+                    &context,
+                    &peer,
+                    peer.dispatch(&admitted.body.bytes).await,
+                ),
                 Method::GET if accepts_events(headers) => listen(&service, &peer),
                 _ => not_allowed(),
             }
         }
-        Err(refused) => refuse(&service, &visit, &refused),
+        Err(rejected) => reject(&service, &context, &rejected),
     };
-    visit.finish(share_with_origin(headers, response))
+    context.finish(add_cors_headers(headers, response))
 }
 
-fn respond(service: &Arc<Service>, visit: &Visit, peer: &Peer<'_>, answer: Answer) -> Response {
-    match answer {
-        Answer::Message(status, message) => service.reply(peer.caller, status, message),
-        Answer::Result(result) if result.is_large() => {
-            peer.hold(result).into_response(StatusCode::OK)
+fn to_response(
+    service: &Arc<Service>,
+    context: &RequestContext,
+    peer: &Peer<'_>,
+    dispatch: Dispatched,
+) -> Response {
+    match dispatch {
+        Dispatched::Message(status, message) => service.respond(peer.caller, status, message),
+        Dispatched::Result(result) if result.is_large() => {
+            peer.meter(result).into_response(StatusCode::OK)
         }
-        Answer::Result(result) => service.reply(peer.caller, StatusCode::OK, result.into_whole()),
-        Answer::Batch(replies) => replies.into_response(StatusCode::OK),
-        Answer::LoggedOut(error, _) => visit
-            .refusal(service, &Refused { error, caller: None, body: Some(bytes::Bytes::new()) }),
-        Answer::Handshake(revision, message) => {
+        Dispatched::Result(result) => {
+            service.respond(peer.caller, StatusCode::OK, result.into_bytes())
+        }
+        Dispatched::Batch(responses) => responses.into_response(StatusCode::OK),
+        Dispatched::LoggedOut(error, _) => context.error_response(
+            service,
+            &AdmissionError { error, caller: None, body: Some(bytes::Bytes::new()) },
+        ),
+        Dispatched::Handshake(revision, message) => {
             tracing::debug!(revision = revision.as_str(), "an MCP client has connected");
-            service.reply(peer.caller, StatusCode::OK, message)
+            service.respond(peer.caller, StatusCode::OK, message)
         }
-        Answer::Subscription { id, tool_changes } => {
+        Dispatched::Subscription { id, tool_changes } => {
             events(Subscription::open(service, peer, Some(id), tool_changes))
         }
-        Answer::Accepted => StatusCode::ACCEPTED.into_response(),
+        Dispatched::Accepted => StatusCode::ACCEPTED.into_response(),
         // A cancelled request must get no JSON-RPC response, and only an event stream may be empty.
-        Answer::Cancelled => [(CONTENT_TYPE, EVENT_STREAM)].into_response(),
+        Dispatched::Cancelled => [(CONTENT_TYPE, EVENT_STREAM)].into_response(),
     }
 }
 
@@ -104,14 +120,14 @@ fn listen(service: &Arc<Service>, peer: &Peer<'_>) -> Response {
     match peer.assumed_revision() {
         Ok(revision) if revision.is_stateless() => not_allowed(),
         Ok(_) => events(Subscription::open(service, peer, None, true)),
-        Err(fault) => reply::json(StatusCode::BAD_REQUEST, fault.encode(None)),
+        Err(error) => response::json(StatusCode::BAD_REQUEST, error.encode(None)),
     }
 }
 
 fn events(subscription: Result<Subscription, Error>) -> Response {
     let subscription = match subscription {
         Ok(subscription) => subscription,
-        Err(error) => return reply::error(&error),
+        Err(error) => return response::error(&error),
     };
     let comment = || b":\n\n".to_vec();
     let events = stream::unfold(subscription, move |mut subscription| async move {
@@ -127,20 +143,20 @@ fn events(subscription: Result<Subscription, Error>) -> Response {
 }
 
 /// Rejects a request that was not admitted, and audits each tool call in it.
-fn refuse(service: &Service, visit: &Visit, refused: &Refused) -> Response {
-    let mirrored = |name| visit.head.headers.get(name).and_then(header::decode);
-    let tools = match &refused.body {
-        _ if visit.head.method != Method::POST => Vec::new(),
+fn reject(service: &Service, context: &RequestContext, rejected: &AdmissionError) -> Response {
+    let mirrored = |name| context.head.headers.get(name).and_then(header::decode);
+    let tools = match &rejected.body {
+        _ if context.head.method != Method::POST => Vec::new(),
         Some(body) => Payload::read(body).map(|payload| payload.tools_called()).unwrap_or_default(),
         None if mirrored(header::METHOD).is_some_and(|method| method != CALL_TOOL) => Vec::new(),
         // The body was not read. A large body is almost always a tool call, so audit it as one.
         None => vec![mirrored(header::NAME).unwrap_or_default()],
     };
-    let (caller, ids) = (refused.caller.as_ref(), visit.ids());
-    tools
-        .iter()
-        .for_each(|tool| service.engine.record_refusal(caller, ids.call(tool, ""), &refused.error));
-    visit.refusal(service, refused)
+    let (caller, ids) = (rejected.caller.as_ref(), context.ids());
+    tools.iter().for_each(|tool| {
+        service.engine.record_refusal(caller, ids.call(tool, ""), &rejected.error)
+    });
+    context.error_response(service, rejected)
 }
 
 fn accepts_events(headers: &HeaderMap) -> bool {
@@ -150,7 +166,7 @@ fn accepts_events(headers: &HeaderMap) -> bool {
 
 fn not_allowed() -> Response {
     let why = "POST each message; GET opens an event stream, and only before MCP 2026-07-28";
-    ([(ALLOW, METHODS)], reply::not_allowed(why)).into_response()
+    ([(ALLOW, METHODS)], response::not_allowed(why)).into_response()
 }
 
 fn preflight(headers: &HeaderMap) -> Response {
@@ -160,7 +176,7 @@ fn preflight(headers: &HeaderMap) -> Response {
 }
 
 /// Adds the CORS headers that let a web page read the response. The origin is already checked.
-fn share_with_origin(request: &HeaderMap, mut response: Response) -> Response {
+fn add_cors_headers(request: &HeaderMap, mut response: Response) -> Response {
     if let Some(origin) = request.get(ORIGIN) {
         let exposed = HeaderValue::from_static("www-authenticate, retry-after, x-request-id");
         response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());

@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName};
 use crate::arguments::MAX_DEPTH;
 use crate::json::{Canonical, Json};
 use crate::mcp::header::Mirrors;
-use crate::mcp::served::{CALL_TOOL, Fault, Message};
+use crate::mcp::served::{CALL_TOOL, Message, ProtocolError};
 use crate::mcp::{Revision, code, header};
 
 /// The revision that the request's header names, if it names one.
@@ -14,8 +14,8 @@ pub(super) fn revision(headers: &HeaderMap) -> Option<&str> {
     headers.get(header::PROTOCOL_VERSION).map(|value| value.to_str().unwrap_or_default())
 }
 
-pub(super) fn check_revision(headers: &HeaderMap, declared: &str) -> Result<(), Fault> {
-    agree(headers, &header::PROTOCOL_VERSION, true, |value| value == declared)
+pub(super) fn check_revision(headers: &HeaderMap, declared: &str) -> Result<(), ProtocolError> {
+    check_header(headers, &header::PROTOCOL_VERSION, true, |value| value == declared)
 }
 
 /// Checks `Mcp-Method` and `Mcp-Name`. They are optional in older revisions, but must still be
@@ -24,12 +24,12 @@ pub(super) fn check(
     headers: &HeaderMap,
     message: &Message,
     revision: Revision,
-) -> Result<(), Fault> {
+) -> Result<(), ProtocolError> {
     let is_required = revision.is_stateless();
-    agree(headers, &header::METHOD, is_required, |value| value == message.method)?;
+    check_header(headers, &header::METHOD, is_required, |value| value == message.method)?;
     match &message.name {
         Some(name) if message.method == CALL_TOOL => {
-            agree(headers, &header::NAME, is_required, |value| value == name)
+            check_header(headers, &header::NAME, is_required, |value| value == name)
         }
         _ => Ok(()),
     }
@@ -40,14 +40,14 @@ pub(super) fn check_parameters(
     headers: &HeaderMap,
     mirrors: &Mirrors,
     arguments: &str,
-) -> Result<(), Fault> {
+) -> Result<(), ProtocolError> {
     if mirrors.is_empty() {
         return Ok(());
     }
     let arguments = Json::parse(arguments.as_bytes(), MAX_DEPTH).unwrap_or_default();
     mirrors.iter().try_for_each(|(name, path)| {
         let argument = arguments.at(path).filter(|value| header::mirror(value).is_some());
-        agree(headers, name, argument.is_some(), |value| match argument {
+        check_header(headers, name, argument.is_some(), |value| match argument {
             // Numbers are compared by value, so `42.0` matches 42.
             Some(number @ Json::Number(_)) => Json::parse(value.as_bytes(), 0)
                 .is_ok_and(|given| Canonical::from(&given) == number.into()),
@@ -57,12 +57,12 @@ pub(super) fn check_parameters(
     })
 }
 
-fn agree(
+fn check_header(
     headers: &HeaderMap,
     name: &HeaderName,
     is_required: bool,
     matches: impl Fn(&str) -> bool,
-) -> Result<(), Fault> {
+) -> Result<(), ProtocolError> {
     let mut values = headers.get_all(name).iter().peekable();
     let problem = if is_required && values.peek().is_none() {
         "is missing"
@@ -71,5 +71,5 @@ fn agree(
     } else {
         "does not match the body"
     };
-    Err(Fault::new(code::HEADER_MISMATCH, format!("Header mismatch: `{name}` {problem}")))
+    Err(ProtocolError::new(code::HEADER_MISMATCH, format!("Header mismatch: `{name}` {problem}")))
 }

@@ -11,27 +11,27 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::dispatch::{Answer, Peer};
-use super::listen::Subscription;
+use super::dispatch::{Dispatched, Peer};
+use super::subscription::Subscription;
 use crate::arguments::MAX_BYTES;
 use crate::caller::Caller;
 use crate::engine::Engine;
-use crate::mcp::served::Fault;
+use crate::mcp::served::ProtocolError;
 use crate::mcp::{Revision, code};
-use crate::server::intake::Ids;
-use crate::server::run::DRAIN_TIME;
+use crate::server::request::CorrelationIds;
+use crate::server::service::DRAIN_TIME;
 use crate::server::{MAX_CONNECTIONS, Options, Service, body};
 
 /// No more lines are read while this many requests are running.
 const MAX_RUNNING: usize = 128;
 const QUEUED_LINES: usize = 16;
 
-enum Line {
+enum InputLine {
     Message(Vec<u8>),
     TooLong,
 }
 
-struct Session {
+struct StdioServer {
     service: Arc<Service>,
     caller: Caller,
     agreed: OnceLock<Revision>,
@@ -45,11 +45,11 @@ pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Outp
     let (lines_in, mut lines) = mpsc::channel(QUEUED_LINES);
     // A read of stdin cannot be interrupted, so it gets a thread that the runtime does not wait for.
     std::thread::spawn(move || read_lines(io::stdin().lock(), &lines_in));
-    let (out, replies) = mpsc::channel(QUEUED_LINES);
+    let (out, responses) = mpsc::channel(QUEUED_LINES);
     let stopping = CancellationToken::new();
     let options = Options::new().stop_on(stopping.clone().cancelled_owned());
     let service = Service::new(engine.clone(), options, MAX_CONNECTIONS);
-    let session = Session { service, caller, agreed: OnceLock::new(), out };
+    let session = StdioServer { service, caller, agreed: OnceLock::new(), out };
 
     let out_of_time = async {
         stop.await;
@@ -77,8 +77,8 @@ pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Outp
         Ok(())
     };
     tokio::select! {
-        served = try_join(answering, write_lines(replies)) => {
-            if let Err(cause) = served {
+        written = try_join(answering, write_lines(responses)) => {
+            if let Err(cause) = written {
                 tracing::warn!("the client stopped reading: {cause}");
             }
         }
@@ -86,50 +86,56 @@ pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Outp
     }
 }
 
-impl Session {
-    async fn take(&self, line: Line) {
+impl StdioServer {
+    async fn take(&self, line: InputLine) {
         let peer = Peer {
             service: &self.service,
             caller: &self.caller,
-            ids: Ids::default(),
+            ids: CorrelationIds::default(),
             headers: None,
             credentials: None,
             revision: self.agreed.get().map(|revision| revision.as_str()),
         };
-        let Line::Message(line) = line else {
+        let InputLine::Message(line) = line else {
             let error = body::too_large();
             self.service.engine.record_refusal(Some(&self.caller), peer.ids.call("", ""), &error);
-            return self.send(Fault::of(code::INVALID_REQUEST, &error).encode(None)).await;
+            return self.send(ProtocolError::of(code::INVALID_REQUEST, &error).encode(None)).await;
         };
-        match peer.answer(&line).await {
-            Answer::Message(_, message) | Answer::LoggedOut(_, message) => self.send(message).await,
-            Answer::Result(result) => self.send(result.into_whole()).await,
-            Answer::Batch(replies) => {
-                let message = replies.into_bytes().unwrap_or_else(|cause| {
-                    Fault::new(code::INVALID_REQUEST, cause.to_string()).encode(None)
+        match peer.dispatch(&line).await {
+            Dispatched::Message(_, message) | Dispatched::LoggedOut(_, message) => {
+                self.send(message).await
+            }
+            Dispatched::Result(result) => self.send(result.into_bytes()).await,
+            Dispatched::Batch(responses) => {
+                let message = responses.into_bytes().unwrap_or_else(|cause| {
+                    ProtocolError::new(code::INVALID_REQUEST, cause.to_string()).encode(None)
                 });
                 self.send(message).await;
             }
-            Answer::Handshake(revision, message) => {
+            Dispatched::Handshake(revision, message) => {
                 let is_first = self.agreed.set(revision).is_ok();
-                let notices =
+                let subscription =
                     is_first.then(|| Subscription::open(&self.service, &peer, None, true));
                 self.send(message).await;
-                if let Some(Ok(notices)) = notices {
-                    self.relay(notices).await;
+                if let Some(Ok(subscription)) = subscription {
+                    self.relay(subscription).await;
                 }
             }
-            Answer::Subscription { id, tool_changes } => {
+            Dispatched::Subscription { id, tool_changes } => {
                 match Subscription::open(&self.service, &peer, Some(id.clone()), tool_changes) {
-                    Ok(notices) => {
-                        self.service.cancellations.run(&peer, &id, pin!(self.relay(notices))).await;
+                    Ok(subscription) => {
+                        let relay = pin!(self.relay(subscription));
+                        self.service.cancellations.run(peer.request_key(&id), relay).await;
                     }
                     Err(error) => {
-                        self.send(Fault::of(code::INVALID_REQUEST, &error).encode(Some(&id))).await
+                        self.send(
+                            ProtocolError::of(code::INVALID_REQUEST, &error).encode(Some(&id)),
+                        )
+                        .await
                     }
                 }
             }
-            Answer::Accepted | Answer::Cancelled => {}
+            Dispatched::Accepted | Dispatched::Cancelled => {}
         }
     }
 
@@ -145,7 +151,7 @@ impl Session {
     }
 }
 
-fn read_lines(mut input: impl BufRead, lines: &mpsc::Sender<Line>) -> io::Result<()> {
+fn read_lines(mut input: impl BufRead, lines: &mpsc::Sender<InputLine>) -> io::Result<()> {
     let longest = (MAX_BYTES + "\r\n".len()) as u64;
     loop {
         let mut line = Vec::new();
@@ -153,9 +159,9 @@ fn read_lines(mut input: impl BufRead, lines: &mpsc::Sender<Line>) -> io::Result
         let is_cut = length as u64 == longest && !line.ends_with(b"\n");
         let line = match line.trim_ascii().len() {
             _ if length == 0 => return Ok(()),
-            size if is_cut || size > MAX_BYTES => Line::TooLong,
+            size if is_cut || size > MAX_BYTES => InputLine::TooLong,
             0 => continue,
-            _ => Line::Message(line),
+            _ => InputLine::Message(line),
         };
         if lines.blocking_send(line).is_err() {
             return Ok(());

@@ -123,7 +123,9 @@ fn resolve(
             ("super", _) => drop(at.pop()),
             ("self", _) => {}
             // A function may be re-exported under the name of its module.
-            _ if modules.contains_key(&child) && (alias.is_none() || !rest.is_empty()) => at = child,
+            _ if modules.contains_key(&child) && (alias.is_none() || !rest.is_empty()) => {
+                at = child
+            }
             (_, Some(alias)) if index > 0 || alias[0] != *segment => {
                 return resolve(modules, &at, &[alias, rest].concat());
             }

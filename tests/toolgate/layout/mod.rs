@@ -35,7 +35,10 @@ fn imports_point_down_the_architecture_table() {
     for Import { from, to, item } in imports() {
         let (Some(from), Some(to)) = (from.first(), to.first()) else { continue };
         if from != "internals" {
-            assert!(ranks[to.as_str()] >= ranks[from.as_str()], "`{from}` imports {item} of `{to}`");
+            assert!(
+                ranks[to.as_str()] >= ranks[from.as_str()],
+                "`{from}` imports {item} of `{to}`"
+            );
         }
     }
 }

@@ -1,52 +1,35 @@
 //! Notifies an MCP client when the list of tools that it may call has changed.
 
-use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::dispatch::Peer;
 use crate::caller::Caller;
-use crate::engine::Engine;
 use crate::error::{Error, ErrorCode};
-use crate::mcp::served::reply as write;
+use crate::mcp::served::response as write;
 use crate::secret::Secret;
 use crate::server::Service;
-use crate::server::shares::{Permit, Shares};
+use crate::server::quota::QuotaPermit;
+use crate::server::service::MAX_STREAMS_PER_USER;
 
-const MAX_STREAMS: usize = 4096;
-const MAX_STREAMS_PER_USER: usize = 32;
 /// How often a stream's login token is verified again. An opaque token has no expiry to rely on.
 const VERIFY_AFTER: Duration = Duration::from_secs(60);
 
-/// What the open subscriptions share.
-pub(in crate::server) struct Listeners {
-    streams: Shares,
-    /// From a tool's digest to a digest of what a client sees of it, so that a reload costs each
-    /// subscription no more than a look-up for each tool.
-    appearances: Mutex<HashMap<u64, u64>>,
-}
-
-impl Listeners {
-    /// Streams last, so they get no more than half of the connections.
-    pub(in crate::server) fn new(connections: usize) -> Self {
-        let streams = Shares::new(MAX_STREAMS.min(connections.div_ceil(2)), MAX_STREAMS_PER_USER);
-        Self { streams, appearances: Mutex::default() }
-    }
-
-    fn digest_of_list(&self, engine: &Engine, caller: &Caller) -> u64 {
-        let (offered, catalog) = (engine.tools(caller), engine.catalog());
-        let mut appearances = self.appearances.lock();
-        if appearances.len() > 2 * catalog.tools.len() {
-            appearances.clear();
+impl Service {
+    /// A digest of the tool list as this caller sees it.
+    fn digest_of_list(&self, caller: &Caller) -> u64 {
+        let (offered, catalog) = (self.engine.tools(caller), self.engine.catalog());
+        let mut digests = self.listing_digests.lock();
+        if digests.len() > 2 * catalog.tools.len() {
+            digests.clear();
         }
         let mut list = DefaultHasher::new();
         for tool in offered.iter().filter_map(|offered| catalog.tool(offered.name())) {
-            list.write_u64(*appearances.entry(tool.digest).or_insert_with(|| {
+            list.write_u64(*digests.entry(tool.digest).or_insert_with(|| {
                 let (mut entry, schema) =
                     (DefaultHasher::new(), tool.parameters.schema().to_string());
                 (&tool.name, &tool.title, &tool.description, tool.read_only, schema)
@@ -70,8 +53,8 @@ pub(super) struct Subscription {
     id: Option<String>,
     /// A digest of the tool list that the client last knew, or `None` if it wants no notifications.
     list: Option<u64>,
-    stage: Stage,
-    _stream: Permit,
+    state: StreamState,
+    _stream: QuotaPermit,
 }
 
 /// The client's credentials, kept so that they can be verified again.
@@ -82,7 +65,7 @@ struct Login {
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
+enum StreamState {
     Opening,
     Waiting,
     /// This is a state of its own so that `next` is cancel-safe: a dropped check is run again.
@@ -97,7 +80,7 @@ impl Subscription {
         id: Option<String>,
         tool_changes: bool,
     ) -> Result<Self, Error> {
-        let _stream = service.listeners.streams.try_acquire(peer.caller.id(), 1).ok_or_else(|| {
+        let _stream = service.streams.try_acquire(peer.caller.id(), 1).ok_or_else(|| {
             let message = format!(
                 "this user's share of the streams is in use: at most {MAX_STREAMS_PER_USER} streams, \
                  and fewer when many are open"
@@ -117,34 +100,33 @@ impl Subscription {
             _stream,
             verify_at: Instant::now() + VERIFY_AFTER,
             reloads,
-            stage: if id.is_some() { Stage::Opening } else { Stage::Waiting },
+            state: if id.is_some() { StreamState::Opening } else { StreamState::Waiting },
             id,
-            list: tool_changes
-                .then(|| service.listeners.digest_of_list(&service.engine, peer.caller)),
+            list: tool_changes.then(|| service.digest_of_list(peer.caller)),
         })
     }
 
     /// Waits for the next message. Returns `None` once the login has ended or the service stops.
     pub(super) async fn next(&mut self) -> Option<Vec<u8>> {
         loop {
-            let stage = self.stage;
-            match stage {
-                Stage::Opening => {
-                    self.stage = Stage::Waiting;
+            let state = self.state;
+            match state {
+                StreamState::Opening => {
+                    self.state = StreamState::Waiting;
                     return Some(write::acknowledged(self.id.as_ref()?, self.list.is_some()));
                 }
-                Stage::Waiting if self.wait().await => self.stage = Stage::Checking,
-                Stage::Checking if self.is_still_welcome().await => {
-                    self.stage = Stage::Waiting;
+                StreamState::Waiting if self.wait().await => self.state = StreamState::Checking,
+                StreamState::Checking if self.reauthenticate().await => {
+                    self.state = StreamState::Waiting;
                     if self.list_has_changed() {
                         return Some(write::tools_changed(self.id.as_deref()));
                     }
                 }
-                Stage::Waiting | Stage::Checking => {
-                    self.stage = Stage::Ended;
+                StreamState::Waiting | StreamState::Checking => {
+                    self.state = StreamState::Ended;
                     return self.id.as_deref().map(write::subscription_ended);
                 }
-                Stage::Ended => return None,
+                StreamState::Ended => return None,
             }
         }
     }
@@ -165,23 +147,22 @@ impl Subscription {
 
     /// Verifies the login again, because a reload may have removed the issuer, the agent or its
     /// key.
-    async fn is_still_welcome(&mut self) -> bool {
-        let mut is_welcome = true;
+    async fn reauthenticate(&mut self) -> bool {
+        let mut is_valid = true;
         if let Some(Login { issuer, token, key }) = &self.login {
             let (agent, key) = (self.caller.agent(), key.as_ref().map(Secret::expose));
             let engine = &self.service.engine;
             match engine.authenticate_with(issuer.as_deref(), token.expose(), agent, key).await {
                 Ok(caller) if caller.id() == self.caller.id() => self.caller = caller,
-                outcome => is_welcome = outcome.is_err_and(|error| error.is_retryable()),
+                outcome => is_valid = outcome.is_err_and(|error| error.is_retryable()),
             }
         }
         self.verify_at = Instant::now() + VERIFY_AFTER;
-        is_welcome
+        is_valid
     }
 
     fn list_has_changed(&mut self) -> bool {
-        let Service { listeners, engine, .. } = &*self.service;
-        let now = self.list.map(|_| listeners.digest_of_list(engine, &self.caller));
+        let now = self.list.map(|_| self.service.digest_of_list(&self.caller));
         std::mem::replace(&mut self.list, now) != now
     }
 }

@@ -4,59 +4,90 @@
 //! Total memory is bounded: the more tenants there are, the fewer lines each one keeps.
 
 use std::collections::{HashMap, VecDeque};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use super::series::{Charts, MAX_TOOLS, Point, Tick};
+use parking_lot::Mutex;
+
+use super::series::{Charts, MAX_TOOLS, Point, STEP, Tick};
 use crate::caller::{Caller, fingerprint};
-use crate::engine::{AuditRecord, AuditStatus};
+use crate::engine::{AuditRecord, AuditSink, AuditStatus};
 
 /// The tenant name for unauthenticated calls. No real tenant has an empty name.
-pub(super) const UNVERIFIED: &str = "";
-pub(super) const LINES_A_RING: usize = 200;
+pub(crate) const UNVERIFIED: &str = "";
+pub(crate) const LINES_PER_RING: usize = 200;
 /// The limit across all tenants. It applies separately to successes and to failures.
 const MAX_LINES: usize = 8192;
 const MAX_TENANTS: usize = 2048;
 const MAX_TEXT_BYTES: usize = 512;
 
-#[derive(Default)]
-pub(super) struct History {
-    count: u64,
-    /// The charts for all tenants together.
-    pub(super) charts: Charts,
-    pub(super) tenants: HashMap<Box<str>, Tenant>,
+/// The audit sink behind the console. Every call passes through it, and takes one short lock.
+pub(crate) struct Activity {
+    pub(crate) names_callers: bool,
+    began: Instant,
+    pub(crate) history: Mutex<History>,
+}
+
+impl Activity {
+    /// With `names_callers`, lines hold tenant and user ids.
+    pub(crate) fn new(names_callers: bool) -> Self {
+        Self { names_callers, began: Instant::now(), history: Mutex::default() }
+    }
+
+    /// Call this while holding the lock, so that the history sees ticks in order.
+    pub(crate) fn now(&self) -> Tick {
+        (self.began.elapsed().as_secs() / STEP.as_secs()) as Tick
+    }
+}
+
+impl AuditSink for Activity {
+    fn record(&self, record: &AuditRecord<'_>) {
+        // A call that writes has two records. Only the second, which has the result, is kept.
+        if record.status != AuditStatus::Started {
+            let mut history = self.history.lock();
+            history.add(self.now(), record, self.names_callers);
+        }
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Tenant {
+pub(crate) struct History {
+    count: u64,
+    /// The charts for all tenants together.
+    pub(crate) charts: Charts,
+    pub(crate) tenants: HashMap<Box<str>, TenantHistory>,
+}
+
+#[derive(Default)]
+pub(crate) struct TenantHistory {
     /// The sequence number of its newest line.
     latest: u64,
     /// One ring for successes and one for failures, so that a busy minute cannot evict a rare
     /// error.
-    pub(super) rings: [Ring; 2],
-    pub(super) charts: Charts,
+    pub(crate) rings: [Ring; 2],
+    pub(crate) charts: Charts,
     /// For each upstream, the sequence number and status of the last call that reached it.
-    pub(super) last_calls: HashMap<Box<str>, (u64, AuditStatus)>,
+    pub(crate) last_calls: HashMap<Box<str>, (u64, AuditStatus)>,
 }
 
 /// A ring buffer of lines, oldest first, each with a hash of its user.
 #[derive(Default)]
-pub(super) struct Ring(VecDeque<(u64, Box<Line>)>);
+pub(crate) struct Ring(VecDeque<(u64, Box<AuditLine>)>);
 
 #[derive(Clone)]
-pub(super) struct Line {
-    pub(super) number: u64,
-    pub(super) time: SystemTime,
-    pub(super) status: AuditStatus,
-    pub(super) duration: Duration,
-    pub(super) attempts: u8,
-    pub(super) is_declared: bool,
+pub(crate) struct AuditLine {
+    pub(crate) number: u64,
+    pub(crate) time: SystemTime,
+    pub(crate) status: AuditStatus,
+    pub(crate) duration: Duration,
+    pub(crate) attempts: u8,
+    pub(crate) is_declared: bool,
     /// The request's id, the tool, the agent, the error, the tenant and the user; empty where absent.
-    pub(super) texts: [String; 6],
+    pub(crate) texts: [String; 6],
 }
 
 impl History {
     /// With `names_caller`, the line holds the tenant's and the user's id.
-    pub(super) fn add(&mut self, now: Tick, record: &AuditRecord<'_>, names_caller: bool) {
+    pub(crate) fn add(&mut self, now: Tick, record: &AuditRecord<'_>, names_caller: bool) {
         let &AuditRecord { time, status, duration, attempts, tool, upstream, caller, .. } = record;
         let name = caller.map_or(UNVERIFIED, Caller::tenant);
         if !self.tenants.contains_key(name) {
@@ -100,7 +131,7 @@ impl History {
             text.clear();
             text.extend([kept, if kept.len() < new.len() { "…" } else { "" }]);
         }
-        let line = Line { number, time, status, duration, attempts, is_declared, texts };
+        let line = AuditLine { number, time, status, duration, attempts, is_declared, texts };
         ring.0.push_back((user, Box::new(line)));
     }
 
@@ -117,22 +148,22 @@ impl History {
                 lines.drain(..lines.len().saturating_sub(size));
             }
         }
-        self.tenants.insert(name.into(), Tenant::default());
+        self.tenants.insert(name.into(), TenantHistory::default());
     }
 }
 
 fn ring_size(parts: usize) -> usize {
-    LINES_A_RING.min(MAX_LINES / parts)
+    LINES_PER_RING.min(MAX_LINES / parts)
 }
 
 impl Ring {
-    pub(super) fn lines(&self) -> impl Iterator<Item = &Line> {
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &AuditLine> {
         self.0.iter().map(|(_, line)| &**line)
     }
 
     /// Evicts a line if the ring is full. A user who has a quarter of the ring loses their own
     /// oldest line, so that one user's flood does not evict the other users' lines.
-    fn make_room(&mut self, user: u64, size: usize) -> Option<Box<Line>> {
+    fn make_room(&mut self, user: u64, size: usize) -> Option<Box<AuditLine>> {
         if self.0.len() < size {
             return None;
         }

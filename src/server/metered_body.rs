@@ -10,18 +10,18 @@ use futures_util::stream;
 use http::StatusCode;
 use http::header::CONTENT_LENGTH;
 
-use super::{Service, reply};
+use super::{Service, response};
 use crate::caller::Caller;
 use crate::engine::ResponseBackpressure;
 
 /// A response body that counts against its user's [`ResponseBackpressure`] until it has been sent.
-pub(super) struct Outgoing {
+pub(super) struct MeteredBody {
     length: usize,
     chunks: Box<dyn Iterator<Item = io::Result<Bytes>> + Send>,
 }
 
 impl Service {
-    pub(super) fn reply(
+    pub(super) fn respond(
         &self,
         caller: &Caller,
         status: StatusCode,
@@ -29,24 +29,24 @@ impl Service {
     ) -> Response {
         let text = text.into();
         if text.len() <= ResponseBackpressure::SMALL_BYTES {
-            return reply::json(status, text);
+            return response::json(status, text);
         }
-        self.hold(caller, text.len(), once(text)).into_response(status)
+        self.meter(caller, text.len(), once(text)).into_response(status)
     }
 
     /// Wraps chunks whose total size is `length`.
-    pub(super) fn hold(
+    pub(super) fn meter(
         &self,
         caller: &Caller,
         length: usize,
-        pieces: impl Iterator<Item = Bytes> + Send + 'static,
-    ) -> Outgoing {
-        let unread = self.engine.backpressure().hold(caller.id(), length, pieces);
-        Outgoing { length, chunks: Box::new(unread.map(|chunk| chunk.map(Bytes::from_owner))) }
+        chunks: impl Iterator<Item = Bytes> + Send + 'static,
+    ) -> MeteredBody {
+        let unread = self.engine.backpressure().hold(caller.id(), length, chunks);
+        MeteredBody { length, chunks: Box::new(unread.map(|chunk| chunk.map(Bytes::from_owner))) }
     }
 }
 
-impl Outgoing {
+impl MeteredBody {
     /// Joins one or more JSON bodies into an array.
     pub(super) fn array(items: Vec<Self>) -> Self {
         let mark = |text: &'static str| once(Ok(Bytes::from(text)));
@@ -63,7 +63,7 @@ impl Outgoing {
     }
 
     pub(super) fn into_response(self, status: StatusCode) -> Response {
-        let mut response = reply::json(status, Body::from_stream(stream::iter(self.chunks)));
+        let mut response = response::json(status, Body::from_stream(stream::iter(self.chunks)));
         response.headers_mut().insert(CONTENT_LENGTH, self.length.into());
         response
     }

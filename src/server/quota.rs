@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::caller::UserId;
 
 #[derive(Clone)]
-pub(super) struct Shares(Arc<Mutex<State>>);
+pub(super) struct FairQuota(Arc<Mutex<State>>);
 
 struct State {
     free: usize,
@@ -20,32 +20,32 @@ struct State {
 }
 
 /// An amount taken from the quota, which is returned when this is dropped.
-pub(super) struct Permit {
-    shares: Shares,
+pub(super) struct QuotaPermit {
+    quota: FairQuota,
     user: UserId,
     amount: usize,
 }
 
-impl Shares {
+impl FairQuota {
     pub(super) fn new(total: usize, max_per_user: usize) -> Self {
         Self(Arc::new(Mutex::new(State { free: total, max_per_user, users: HashMap::new() })))
     }
 
     /// Returns `None` if the amount would exceed the user's share.
-    pub(super) fn try_acquire(&self, user: &UserId, amount: usize) -> Option<Permit> {
-        let mut permit = Permit { shares: self.clone(), user: user.clone(), amount: 0 };
+    pub(super) fn try_acquire(&self, user: &UserId, amount: usize) -> Option<QuotaPermit> {
+        let mut permit = QuotaPermit { quota: self.clone(), user: user.clone(), amount: 0 };
         permit.try_grow_to(amount).then_some(permit)
     }
 }
 
-impl Permit {
+impl QuotaPermit {
     /// Grows the permit to `amount` if the user's share allows it, and returns whether it did.
     pub(super) fn try_grow_to(&mut self, amount: usize) -> bool {
         let more = amount.saturating_sub(self.amount);
         if more == 0 {
             return true;
         }
-        let mut state = self.shares.0.lock();
+        let mut state = self.quota.0.lock();
         let own = state.users.get(&self.user).copied().unwrap_or(0);
         let left_by_others = state.free + own;
         // A user's only permit may take three quarters, as one request can need more than a share.
@@ -60,12 +60,12 @@ impl Permit {
     }
 }
 
-impl Drop for Permit {
+impl Drop for QuotaPermit {
     fn drop(&mut self) {
         if self.amount == 0 {
             return;
         }
-        let mut state = self.shares.0.lock();
+        let mut state = self.quota.0.lock();
         state.free += self.amount;
         if let Some(own) = state.users.remove(&self.user).filter(|own| *own > self.amount) {
             state.users.insert(self.user.clone(), own - self.amount);
@@ -75,24 +75,24 @@ impl Drop for Permit {
 
 #[cfg(test)]
 mod tests {
-    use super::Shares;
+    use super::FairQuota;
     use crate::caller::UserId;
 
     #[test]
     fn each_greedy_user_gets_a_quarter_of_what_is_left_and_all_of_it_comes_back() {
-        let shares = Shares::new(256, usize::MAX);
+        let quota = FairQuota::new(256, usize::MAX);
         let take_all = |name| {
             let user = UserId::new("issuer", "acme", name);
-            std::iter::from_fn(|| shares.try_acquire(&user, 1)).collect::<Vec<_>>()
+            std::iter::from_fn(|| quota.try_acquire(&user, 1)).collect::<Vec<_>>()
         };
         let held = ["a", "b", "c", "d", "e"].map(take_all);
         assert_eq!(held.each_ref().map(Vec::len), [64, 48, 36, 27, 21]);
         drop(held);
-        assert!(shares.0.lock().users.is_empty());
+        assert!(quota.0.lock().users.is_empty());
 
         let user = UserId::new("issuer", "acme", "a");
-        let mut only = shares.try_acquire(&user, 100).unwrap();
+        let mut only = quota.try_acquire(&user, 100).unwrap();
         assert!(only.try_grow_to(192) && !only.try_grow_to(193));
-        assert!(shares.try_acquire(&user, 1).is_none());
+        assert!(quota.try_acquire(&user, 1).is_none());
     }
 }

@@ -4,55 +4,52 @@
 use bytes::Bytes;
 
 use super::escape::{escape, escaped_length};
-use super::reply::open_result;
+use super::response::result;
 use crate::mcp::Revision;
 use crate::projection::Projected;
 
 /// How many bytes of the result are escaped at a time.
-const PIECE: usize = 128 << 10;
+const CHUNK_BYTES: usize = 128 << 10;
 
-pub(crate) struct ToolResult {
+pub(crate) struct ToolResponse {
     /// The response up to the opening quote of the text block's string.
     head: Vec<u8>,
     json: Vec<u8>,
     is_structured: bool,
 }
 
-impl ToolResult {
+impl ToolResponse {
     pub(crate) fn new(id: &str, revision: Revision, projected: Projected) -> Self {
         let json = projected.into_string().into_bytes();
-        let room = if json.len() > PIECE { 0 } else { json.len() * 5 / 2 };
-        let mut head = open_result(id, revision, room);
-        head.extend_from_slice(br#""content":[{"type":"text","text":""#);
+        let room = if json.len() > CHUNK_BYTES { 0 } else { json.len() * 5 / 2 };
+        let content = result(id, revision, room).raw("content", r#"[{"type":"text","text":""#);
+        let head = content.into_prefix();
         Self { head, is_structured: revision.is_stateless() || json.starts_with(b"{"), json }
     }
 
     pub(crate) fn is_large(&self) -> bool {
-        self.json.len() > PIECE
+        self.json.len() > CHUNK_BYTES
     }
 
-    pub(crate) fn into_whole(self) -> Vec<u8> {
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
         let Self { head: mut out, json, is_structured } = self;
         escape(&mut out, &json);
         tail(is_structured.then(|| json.into()))
             .iter()
-            .for_each(|piece| out.extend_from_slice(piece));
+            .for_each(|chunk| out.extend_from_slice(chunk));
         out
     }
 
-    /// The same bytes in pieces, and their length in all. What waits for the client goes through `hold`.
-    pub(crate) fn into_pieces(
-        self,
-        hold: impl Fn(Vec<u8>) -> Bytes,
-    ) -> (usize, impl Iterator<Item = Bytes>) {
-        let json = hold(self.json);
+    /// Returns the total length of the response, and its bytes in chunks.
+    pub(crate) fn into_chunks(self) -> (usize, impl Iterator<Item = Bytes>) {
+        let json = Bytes::from(self.json);
         let tail = tail(self.is_structured.then(|| json.clone()));
         let frame = self.head.len() + tail.iter().map(Bytes::len).sum::<usize>();
         let length = frame + escaped_length(&json);
-        let text = (0..json.len()).step_by(PIECE).map(move |start| {
-            let mut out = Vec::with_capacity(PIECE * 3 / 2);
-            escape(&mut out, &json[start..json.len().min(start + PIECE)]);
-            hold(out)
+        let text = (0..json.len()).step_by(CHUNK_BYTES).map(move |start| {
+            let mut out = Vec::with_capacity(CHUNK_BYTES * 3 / 2);
+            escape(&mut out, &json[start..json.len().min(start + CHUNK_BYTES)]);
+            Bytes::from(out)
         });
         (length, std::iter::once(self.head.into()).chain(text).chain(tail))
     }

@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::MAX_HEAD_BYTES;
+use super::limits::MAX_HEAD_BYTES;
 use crate::error::Error;
 
 /// Wait this long for the request, because some clients treat an earlier response as a broken
@@ -19,12 +19,12 @@ const REQUEST_WAIT: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(2);
 
 /// The rejected connections that may still be open, oldest first.
-pub(super) struct Refusals {
+pub(super) struct LoadShedder {
     open: VecDeque<(CancellationToken, JoinHandle<()>)>,
     limit: usize,
 }
 
-impl Refusals {
+impl LoadShedder {
     pub(super) fn new(limit: u32) -> Self {
         Self { open: VecDeque::new(), limit: limit as usize }
     }
@@ -33,28 +33,28 @@ impl Refusals {
         if self.open.len() >= self.limit {
             self.close_oldest().await;
         }
-        let hurry = CancellationToken::new();
-        let own = hurry.clone();
+        let close_now = CancellationToken::new();
+        let own = close_now.clone();
         let task = tokio::spawn(async move {
             own.run_until_cancelled(timeout(REQUEST_WAIT, stream.peek(&mut [0]))).await;
-            if let Ok(stream) = refuse(stream, &error) {
+            if let Ok(stream) = reject(stream, &error) {
                 own.run_until_cancelled(linger(stream)).await;
             }
         });
-        self.open.push_back((hurry, task));
+        self.open.push_back((close_now, task));
     }
 
     /// Sends the oldest connection its response now, and waits until its descriptor is closed.
     pub(super) async fn close_oldest(&mut self) {
-        if let Some((hurry, task)) = self.open.pop_front() {
-            hurry.cancel();
+        if let Some((close_now, task)) = self.open.pop_front() {
+            close_now.cancel();
             let _ = task.await;
         }
     }
 }
 
 /// Writes an error response at once, on a connection whose request has not been parsed.
-pub(super) fn refuse(stream: TcpStream, error: &Error) -> io::Result<TcpStream> {
+pub(super) fn reject(stream: TcpStream, error: &Error) -> io::Result<TcpStream> {
     let status = http::StatusCode::from_u16(error.code().http_status()).unwrap_or_default();
     let (body, retry) =
         (error.to_json(), if error.is_retryable() { "retry-after: 1\r\n" } else { "" });
@@ -75,7 +75,7 @@ pub(super) fn refuse(stream: TcpStream, error: &Error) -> io::Result<TcpStream> 
 /// that is still sending would then lose the response.
 pub(super) async fn linger(mut stream: TcpStream) {
     let _ = stream.shutdown().await;
-    let mut scrap = vec![0; 8 << 10];
-    let drain = async { while stream.read(&mut scrap).await.is_ok_and(|length| length > 0) {} };
+    let mut discarded = vec![0; 8 << 10];
+    let drain = async { while stream.read(&mut discarded).await.is_ok_and(|length| length > 0) {} };
     let _ = timeout(LINGER, drain).await;
 }

@@ -14,12 +14,12 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until};
 
-pub(super) const HEAD_PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A client's pool may open a connection well before it has a request for it.
-const SILENT_PATIENCE: Duration = Duration::from_secs(30);
-const IDLE_PATIENCE: Duration = Duration::from_secs(75);
+const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 
-pub(super) struct Pace(Mutex<Phase>);
+pub(super) struct ConnectionTimeouts(Mutex<Phase>);
 
 #[derive(Clone, Copy)]
 enum Phase {
@@ -36,12 +36,12 @@ enum Phase {
 }
 
 #[derive(PartialEq)]
-pub(super) enum Stall {
+pub(super) enum TimeoutKind {
     Head,
     Idle,
 }
 
-impl Pace {
+impl ConnectionTimeouts {
     pub(super) fn new() -> Self {
         Self(Mutex::new(Phase::Silent(Instant::now())))
     }
@@ -69,22 +69,22 @@ impl Pace {
     }
 
     /// Completes when the client has run out of time.
-    pub(super) async fn stalled(&self) -> Stall {
+    pub(super) async fn expired(&self) -> TimeoutKind {
         loop {
             let (now, phase) = (Instant::now(), *self.0.lock());
-            let (deadline, stall) = match phase {
-                Phase::Silent(since) => (since + SILENT_PATIENCE, Stall::Idle),
-                Phase::Head(since) => (since + HEAD_PATIENCE, Stall::Head),
-                Phase::Serving => (now + HEAD_PATIENCE, Stall::Idle),
+            let (deadline, kind) = match phase {
+                Phase::Silent(since) => (since + FIRST_BYTE_TIMEOUT, TimeoutKind::Idle),
+                Phase::Head(since) => (since + HEADER_TIMEOUT, TimeoutKind::Head),
+                Phase::Serving => (now + HEADER_TIMEOUT, TimeoutKind::Idle),
                 Phase::Idle(since) | Phase::Streaming(since) => {
-                    (since + IDLE_PATIENCE, Stall::Idle)
+                    (since + IDLE_TIMEOUT, TimeoutKind::Idle)
                 }
             };
             if deadline <= now {
-                return stall;
+                return kind;
             }
             // The phase can change during the sleep, but no new phase has an earlier deadline.
-            sleep_until(deadline.min(now + HEAD_PATIENCE)).await;
+            sleep_until(deadline.min(now + HEADER_TIMEOUT)).await;
         }
     }
 
@@ -106,22 +106,22 @@ impl Pace {
 }
 
 /// A socket that reports each read and write to its connection's timeouts.
-pub(super) struct Paced<'a> {
+pub(super) struct TimedStream<'a> {
     pub(super) stream: &'a mut TcpStream,
-    pub(super) pace: &'a Pace,
+    pub(super) timeouts: &'a ConnectionTimeouts,
 }
 
-impl AsyncRead for Paced<'_> {
+impl AsyncRead for TimedStream<'_> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.stream).poll_read(cx, buffer).map_ok(|()| self.pace.received())
+        Pin::new(&mut *self.stream).poll_read(cx, buffer).map_ok(|()| self.timeouts.received())
     }
 }
 
-impl AsyncWrite for Paced<'_> {
+impl AsyncWrite for TimedStream<'_> {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
@@ -129,11 +129,11 @@ impl AsyncWrite for Paced<'_> {
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
-        pieces: &[IoSlice],
+        chunks: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.stream).poll_write_vectored(cx, pieces);
+        let written = Pin::new(&mut *self.stream).poll_write_vectored(cx, chunks);
         if written.is_ready() {
-            self.pace.sent();
+            self.timeouts.sent();
         }
         written
     }
@@ -155,28 +155,30 @@ impl AsyncWrite for Paced<'_> {
 mod tests {
     use tokio::time::{Instant, timeout};
 
-    use super::{HEAD_PATIENCE, IDLE_PATIENCE, Pace, SILENT_PATIENCE, Stall};
+    use super::{
+        ConnectionTimeouts, FIRST_BYTE_TIMEOUT, HEADER_TIMEOUT, IDLE_TIMEOUT, TimeoutKind,
+    };
 
     #[tokio::test(start_paused = true)]
     async fn a_long_call_is_no_stall_but_an_idle_or_trickling_client_is() {
-        let pace = Pace::new();
+        let timeouts = ConnectionTimeouts::new();
         let began = Instant::now();
-        assert!(pace.stalled().await == Stall::Idle);
-        assert_eq!(began.elapsed(), SILENT_PATIENCE);
+        assert!(timeouts.expired().await == TimeoutKind::Idle);
+        assert_eq!(began.elapsed(), FIRST_BYTE_TIMEOUT);
 
-        pace.request_began();
-        assert!(timeout(IDLE_PATIENCE * 4, pace.stalled()).await.is_err());
+        timeouts.request_began();
+        assert!(timeout(IDLE_TIMEOUT * 4, timeouts.expired()).await.is_err());
 
-        pace.response_began(false);
+        timeouts.response_began(false);
         let began = Instant::now();
-        assert!(pace.stalled().await == Stall::Idle);
-        assert_eq!(began.elapsed(), IDLE_PATIENCE);
+        assert!(timeouts.expired().await == TimeoutKind::Idle);
+        assert_eq!(began.elapsed(), IDLE_TIMEOUT);
 
         let began = Instant::now();
-        pace.received();
-        assert!(timeout(HEAD_PATIENCE / 2, pace.stalled()).await.is_err());
-        pace.received();
-        assert!(pace.stalled().await == Stall::Head);
-        assert_eq!(began.elapsed(), HEAD_PATIENCE);
+        timeouts.received();
+        assert!(timeout(HEADER_TIMEOUT / 2, timeouts.expired()).await.is_err());
+        timeouts.received();
+        assert!(timeouts.expired().await == TimeoutKind::Head);
+        assert_eq!(began.elapsed(), HEADER_TIMEOUT);
     }
 }

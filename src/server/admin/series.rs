@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-pub(super) const STEP: Duration = Duration::from_secs(15);
+pub(crate) const STEP: Duration = Duration::from_secs(15);
 const POINTS: u32 = 60;
-pub(super) const MAX_TOOLS: usize = 10_000;
+pub(crate) const MAX_TOOLS: usize = 10_000;
 
 /// The number of whole [`STEP`]s since start-up.
-pub(super) type Tick = u32;
+pub(crate) type Tick = u32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Point {
+pub(crate) struct Point {
     calls: u32,
     errors: u32,
     /// The calls that reached the upstream. Only these are timed, as rejections would lower the
@@ -25,7 +25,7 @@ pub(super) struct Point {
 }
 
 impl Point {
-    pub(super) fn of_one(failed: bool, took: Option<Duration>) -> Self {
+    pub(crate) fn of_one(failed: bool, took: Option<Duration>) -> Self {
         let micros = u32::try_from(took.unwrap_or_default().as_micros()).unwrap_or(u32::MAX);
         Self {
             calls: 1,
@@ -75,7 +75,7 @@ impl Series {
 
 /// Time series for all tools together and for each tool. Callers must never pass an earlier `now`.
 #[derive(Default)]
-pub(super) struct Charts {
+pub(crate) struct Charts {
     all: Series,
     tools: HashMap<Box<str>, Series>,
     /// The last tick at which a tool went uncharted because the table was full.
@@ -84,7 +84,7 @@ pub(super) struct Charts {
 
 impl Charts {
     /// `tool` is `None` for a name that no manifest declares.
-    pub(super) fn add(&mut self, now: Tick, tool: Option<&str>, call: Point, max_tools: usize) {
+    pub(crate) fn add(&mut self, now: Tick, tool: Option<&str>, call: Point, max_tools: usize) {
         self.all.add(now, call);
         let Some(tool) = tool else { return };
         if let Some(series) = self.tools.get_mut(tool) {
@@ -95,7 +95,7 @@ impl Charts {
     }
 
     /// Returns the points, oldest first, or `None` if the tool's calls may have gone uncharted.
-    pub(super) fn points(&self, now: Tick, tool: Option<&str>) -> Option<Vec<Point>> {
+    pub(crate) fn points(&self, now: Tick, tool: Option<&str>) -> Option<Vec<Point>> {
         match tool.map_or(Some(&self.all), |tool| self.tools.get(tool)) {
             Some(series) => Some(series.points(now)),
             None if self.full_at.is_some_and(|tick| now - tick < POINTS) => None,

@@ -5,16 +5,16 @@ use http::HeaderMap;
 use super::dispatch::Peer;
 use super::headers;
 use crate::error::{Error, ErrorCode};
-use crate::mcp::served::{CALL_TOOL, Fault, Message};
+use crate::mcp::served::{CALL_TOOL, Message, ProtocolError};
 use crate::mcp::{Revision, code};
 
 impl Peer<'_> {
     /// The revision that applies to a message that declares none.
-    pub(super) fn assumed_revision(&self) -> Result<Revision, Fault> {
+    pub(super) fn assumed_revision(&self) -> Result<Revision, ProtocolError> {
         self.revision.map_or(Ok(Revision::V2025_03_26), |name| self.supported(name))
     }
 
-    pub(super) fn screen(&self, message: &Message) -> Result<Revision, Fault> {
+    pub(super) fn validate(&self, message: &Message) -> Result<Revision, ProtocolError> {
         message.fault.clone().map_or(Ok(()), Err)?;
         let revision = match (&message.declared, self.headers) {
             (Some(declared), Some(headers)) => {
@@ -33,10 +33,10 @@ impl Peer<'_> {
         if needs_meta && !(message.declared.is_some() && message.declares_capabilities) {
             let why = "`_meta` needs `io.modelcontextprotocol/protocolVersion` and \
                        `io.modelcontextprotocol/clientCapabilities`";
-            return Err(Fault::new(code::INVALID_PARAMS, why));
+            return Err(ProtocolError::new(code::INVALID_PARAMS, why));
         }
         if message.is_too_deep && message.method != CALL_TOOL {
-            return Err(Fault::of(code::INVALID_REQUEST, &too_deep()));
+            return Err(ProtocolError::of(code::INVALID_REQUEST, &too_deep()));
         }
         if let Some(headers) = self.headers {
             headers::check(headers, message, revision)?;
@@ -54,13 +54,13 @@ impl Peer<'_> {
         headers: &HeaderMap,
         name: &str,
         arguments: &str,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ProtocolError> {
         let catalog = self.service.engine.catalog();
         let Some(tool) = catalog.tool(name) else { return Ok(()) };
-        headers::check_parameters(headers, &tool.mirrored, arguments).or_else(|fault| {
+        headers::check_parameters(headers, &tool.mirrored, arguments).or_else(|error| {
             // The mismatch would reveal the schema to a caller who may not use the tool. Let that
             // call through, so that the engine rejects it as usual.
-            if self.service.engine.offers(self.caller, tool) { Err(fault) } else { Ok(()) }
+            if self.service.engine.offers(self.caller, tool) { Err(error) } else { Ok(()) }
         })
     }
 
@@ -69,9 +69,9 @@ impl Peer<'_> {
         if self.headers.is_some() { Revision::V2025_03_26 } else { Revision::V2024_11_05 }
     }
 
-    pub(super) fn supported(&self, name: &str) -> Result<Revision, Fault> {
+    pub(super) fn supported(&self, name: &str) -> Result<Revision, ProtocolError> {
         let known = Revision::parse(name).filter(|revision| *revision >= self.oldest());
-        known.ok_or_else(|| Fault::unsupported(name, self.oldest()))
+        known.ok_or_else(|| ProtocolError::unsupported(name, self.oldest()))
     }
 }
 

@@ -13,24 +13,24 @@ use url::{Host, Origin, Url};
 use crate::error::{Error, ErrorCode};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Site {
+pub(super) struct HostPolicy {
     pub(super) public_url: Option<Url>,
     pub(super) origins: Vec<Origin>,
     /// The allowed host names. If this is empty, `Host` is not checked.
     pub(super) hosts: Vec<String>,
 }
 
-impl Site {
+impl HostPolicy {
     pub(super) fn check(&self, headers: &HeaderMap) -> Result<(), Error> {
-        let refused = |why| Err(Error::new(ErrorCode::Forbidden, why));
+        let rejected = |why| Err(Error::new(ErrorCode::Forbidden, why));
         if !headers.get_all(ORIGIN).iter().all(|origin| self.allows_origin(origin)) {
-            return refused(
+            return rejected(
                 "this Origin is not allowed; the operator can add it with --allow-origin",
             );
         }
         if !self.hosts.is_empty() && !headers.get_all(HOST).iter().all(|host| self.answers_to(host))
         {
-            return refused("this Host is not allowed; the operator can add it with --allow-host");
+            return rejected("this Host is not allowed; the operator can add it with --allow-host");
         }
         Ok(())
     }

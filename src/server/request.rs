@@ -5,13 +5,13 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CACHE_CONTROL, WWW_AUTHENTICATE};
+use http::header::{AUTHORIZATION, CACHE_CONTROL, CONNECTION, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderName, HeaderValue};
 
-use super::body::{self, Held};
-use super::shares::Permit;
-use super::{Service, metadata, reply};
+use super::body::{self, BufferedBody};
+use super::quota::QuotaPermit;
+use super::{Service, metadata, response};
 use crate::caller::Caller;
 use crate::engine::{Call, random_request_id};
 use crate::error::{Error, ErrorCode};
@@ -24,14 +24,14 @@ pub(super) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id"
 pub(super) const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 
 /// A request's head and its request id, which is generated if the client sent none.
-pub(super) struct Visit {
+pub(super) struct RequestContext {
     pub(super) head: Parts,
     request_id: HeaderValue,
 }
 
 /// The credentials in a request's headers and path, before they are verified.
 #[derive(Clone, Copy, Hash)]
-pub(super) struct Presented<'a> {
+pub(super) struct PresentedCredentials<'a> {
     pub(super) issuer: Option<&'a str>,
     pub(super) token: &'a str,
     pub(super) agent: Option<&'a str>,
@@ -40,27 +40,27 @@ pub(super) struct Presented<'a> {
 
 /// The ids that tie a call to its request, chat and trace.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Ids<'a> {
+pub(super) struct CorrelationIds<'a> {
     pub(super) conversation: Option<&'a str>,
     pub(super) request_id: Option<&'a str>,
     pub(super) traceparent: Option<&'a str>,
 }
 
-pub(super) struct Admitted<'a> {
+pub(super) struct AdmittedRequest<'a> {
     pub(super) caller: Caller,
-    pub(super) credentials: Presented<'a>,
-    pub(super) body: Held,
-    _request: Permit,
+    pub(super) credentials: PresentedCredentials<'a>,
+    pub(super) body: BufferedBody,
+    _request: QuotaPermit,
 }
 
-pub(super) struct Refused {
+pub(super) struct AdmissionError {
     pub(super) error: Error,
     pub(super) caller: Option<Caller>,
     /// The request's body, or `None` if it was not read to its end.
     pub(super) body: Option<Bytes>,
 }
 
-impl Ids<'_> {
+impl CorrelationIds<'_> {
     pub(super) fn call<'a>(&'a self, tool: &'a str, arguments: &'a str) -> Call<'a> {
         Call::new(tool, arguments)
             .conversation(self.conversation)
@@ -69,13 +69,13 @@ impl Ids<'_> {
     }
 }
 
-impl Refused {
+impl AdmissionError {
     pub(super) async fn unread(error: Error, body: Body) -> Self {
-        Self { error, caller: None, body: body::skim(body).await }
+        Self { error, caller: None, body: body::read_if_small(body).await }
     }
 }
 
-impl Visit {
+impl RequestContext {
     pub(super) fn begin(request: Request) -> (Self, Body) {
         let (head, body) = request.into_parts();
         let given = head.headers.get(REQUEST_ID).filter(|id| !id.is_empty() && text(id).is_some());
@@ -85,8 +85,8 @@ impl Visit {
         (Self { head, request_id }, body)
     }
 
-    pub(super) fn ids(&self) -> Ids<'_> {
-        Ids {
+    pub(super) fn ids(&self) -> CorrelationIds<'_> {
+        CorrelationIds {
             conversation: self.head.headers.get(CONVERSATION).and_then(text),
             request_id: text(&self.request_id),
             traceparent: self.head.headers.get(TRACEPARENT).and_then(text),
@@ -100,32 +100,38 @@ impl Visit {
         service: &Service,
         agent: Option<&'a str>,
         body: Body,
-    ) -> Result<Admitted<'a>, Refused> {
+    ) -> Result<AdmittedRequest<'a>, AdmissionError> {
         let verified = async {
-            let credentials @ Presented { issuer, token, agent, key } = self.credentials(agent)?;
+            let credentials @ PresentedCredentials { issuer, token, agent, key } =
+                self.credentials(agent)?;
             let caller = service.engine.authenticate_with(issuer, token, agent, key).await?;
-            self.sole(CONVERSATION, ErrorCode::InvalidArguments)?;
+            self.single_header(CONVERSATION, ErrorCode::InvalidArguments)?;
             Ok((caller, credentials))
         };
         let (caller, credentials) = match verified.await {
             Ok(verified) => verified,
-            Err(error) => return Err(Refused::unread(error, body).await),
+            Err(error) => return Err(AdmissionError::unread(error, body).await),
         };
         let user = caller.id();
         let Some(_request) = service.requests.try_acquire(user, 1) else {
             let why = "this user's share of the connections is in use by requests under way";
             let error = Error::new(ErrorCode::UpstreamUnavailable, why);
-            return Err(Refused { caller: Some(caller), ..Refused::unread(error, body).await });
+            return Err(AdmissionError {
+                caller: Some(caller),
+                ..AdmissionError::unread(error, body).await
+            });
         };
         let body = match service.bodies.read(user, body).await {
             Ok(body) => body,
-            Err(error) => return Err(Refused { error, caller: Some(caller), body: None }),
+            Err(error) => return Err(AdmissionError { error, caller: Some(caller), body: None }),
         };
         // A response repeats the JSON-RPC id, so it can be as large as the request even with no
         // call.
         match service.engine.backpressure().wait_for_room(user, body.bytes.len()).await {
-            Ok(()) => Ok(Admitted { caller, credentials, body, _request }),
-            Err(error) => Err(Refused { error, caller: Some(caller), body: Some(body.bytes) }),
+            Ok(()) => Ok(AdmittedRequest { caller, credentials, body, _request }),
+            Err(error) => {
+                Err(AdmissionError { error, caller: Some(caller), body: Some(body.bytes) })
+            }
         }
     }
 
@@ -134,33 +140,33 @@ impl Visit {
     pub(super) async fn serve(
         service: &Service,
         request: Request,
-        answer: impl AsyncFnOnce(&Caller, &[u8]) -> Result<Response, Error>,
+        handler: impl AsyncFnOnce(&Caller, &[u8]) -> Result<Response, Error>,
     ) -> Response {
-        let (visit, body) = Self::begin(request);
-        match visit.admit(service, None, body).await {
+        let (context, body) = Self::begin(request);
+        match context.admit(service, None, body).await {
             Ok(admitted) => {
-                let outcome = answer(&admitted.caller, &admitted.body.bytes).await;
-                visit.finish(outcome.unwrap_or_else(|error| reply::error(&error)))
+                let outcome = handler(&admitted.caller, &admitted.body.bytes).await;
+                context.finish(outcome.unwrap_or_else(|error| response::error(&error)))
             }
-            Err(refused) => visit.finish(visit.refusal(service, &refused)),
+            Err(rejected) => context.finish(context.error_response(service, &rejected)),
         }
     }
 
-    pub(super) fn refusal(&self, service: &Service, refused: &Refused) -> Response {
+    pub(super) fn error_response(&self, service: &Service, rejected: &AdmissionError) -> Response {
         // Anyone can cause a rejection, so logging it above debug level would let them flood the
         // log.
         tracing::debug!(
-            code = refused.error.code().as_str(),
+            code = rejected.error.code().as_str(),
             "refused a request: {}",
-            refused.error.for_log()
+            rejected.error.for_log()
         );
-        let mut response = reply::error(&refused.error);
-        if refused.error.code() == ErrorCode::Unauthenticated {
+        let mut response = response::error(&rejected.error);
+        if rejected.error.code() == ErrorCode::Unauthenticated {
             response
                 .headers_mut()
                 .insert(WWW_AUTHENTICATE, metadata::challenge(service, &self.head));
         }
-        reply::closing_if(refused.body.is_none(), response)
+        closing_if(rejected.body.is_none(), response)
     }
 
     pub(super) fn finish(&self, mut response: Response) -> Response {
@@ -170,29 +176,61 @@ impl Visit {
         response
     }
 
-    fn credentials<'a>(&'a self, agent: Option<&'a str>) -> Result<Presented<'a>, Error> {
-        let sole = |name| self.sole(name, ErrorCode::Unauthenticated);
-        let refused = |why| Error::new(ErrorCode::Unauthenticated, why);
-        let token = sole(AUTHORIZATION)?
+    fn credentials<'a>(
+        &'a self,
+        agent: Option<&'a str>,
+    ) -> Result<PresentedCredentials<'a>, Error> {
+        let single_header = |name| self.single_header(name, ErrorCode::Unauthenticated);
+        let rejected = |why| Error::new(ErrorCode::Unauthenticated, why);
+        let token = single_header(AUTHORIZATION)?
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, token)| token.trim_ascii())
             .filter(|token| !token.is_empty())
-            .ok_or_else(|| refused("send the user's login token as a bearer token"))?;
-        let named = sole(AGENT)?;
+            .ok_or_else(|| rejected("send the user's login token as a bearer token"))?;
+        let named = single_header(AGENT)?;
         if agent.zip(named).is_some_and(|(in_path, in_header)| in_path != in_header) {
-            return Err(refused("the path and X-Toolgate-Agent name different agents"));
+            return Err(rejected("the path and X-Toolgate-Agent name different agents"));
         }
-        Ok(Presented { issuer: sole(ISSUER)?, token, agent: agent.or(named), key: sole(KEY)? })
+        Ok(PresentedCredentials {
+            issuer: single_header(ISSUER)?,
+            token,
+            agent: agent.or(named),
+            key: single_header(KEY)?,
+        })
     }
 
     /// Reads a header and rejects a duplicate, because a proxy may have acted on the other copy.
-    fn sole(&self, name: HeaderName, code: ErrorCode) -> Result<Option<&str>, Error> {
+    fn single_header(&self, name: HeaderName, code: ErrorCode) -> Result<Option<&str>, Error> {
         let mut values = self.head.headers.get_all(&name).iter();
         let Some(first) = values.next() else { return Ok(None) };
         let value = text(first).filter(|_| values.next().is_none());
         value.map(Some).ok_or_else(|| Error::new(code, format!("send `{name}` once, as UTF-8")))
     }
+}
+
+/// Tells the client to close the connection if the body is unread, as it cannot be reused then.
+fn closing_if(is_unread: bool, mut response: Response) -> Response {
+    if is_unread {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+pub(super) async fn unknown_route(request: Request) -> Response {
+    let why =
+        Error::new(ErrorCode::UnknownTool, "there is no such route; /openapi.json lists them");
+    reject(request, response::error(&why)).await
+}
+
+pub(super) async fn wrong_method(request: Request) -> Response {
+    let why = "this route does not take that method; see the Allow header";
+    reject(request, response::not_allowed(why)).await
+}
+
+async fn reject(request: Request, response: Response) -> Response {
+    let (context, body) = RequestContext::begin(request);
+    context.finish(closing_if(body::read_if_small(body).await.is_none(), response))
 }
 
 fn text(value: &HeaderValue) -> Option<&str> {

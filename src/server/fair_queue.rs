@@ -11,25 +11,25 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
 
-pub(super) struct Turns {
+pub(super) struct FairQueue {
     users: Mutex<HashMap<UserId, Weak<Semaphore>>>,
     threads: Arc<Semaphore>,
 }
 
-pub(super) struct Turn {
+pub(super) struct QueuePermit {
     _own: OwnedSemaphorePermit,
     threads: Arc<Semaphore>,
 }
 
-impl Default for Turns {
+impl Default for FairQueue {
     fn default() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self { users: Mutex::default(), threads: Arc::new(Semaphore::new(cores)) }
     }
 }
 
-impl Turns {
-    pub(super) async fn wait(&self, user: &UserId) -> Turn {
+impl FairQueue {
+    pub(super) async fn wait(&self, user: &UserId) -> QueuePermit {
         let own = {
             let mut users = self.users.lock();
             if users.len() == users.capacity() {
@@ -41,11 +41,11 @@ impl Turns {
             own
         };
         let own = own.acquire_owned().await.expect("the semaphore is never closed");
-        Turn { _own: own, threads: self.threads.clone() }
+        QueuePermit { _own: own, threads: self.threads.clone() }
     }
 }
 
-impl Turn {
+impl QueuePermit {
     /// Runs the work on a blocking thread, so that it does not delay calls.
     pub(super) async fn run_blocking<T: Send + 'static>(
         self,
@@ -62,17 +62,17 @@ impl Turn {
 mod tests {
     use futures_util::FutureExt;
 
-    use super::Turns;
+    use super::FairQueue;
     use crate::caller::UserId;
 
     #[tokio::test]
     async fn a_users_backlog_stands_in_nobody_elses_way() {
-        let turns = Turns::default();
+        let fair_queue = FairQueue::default();
         let [li, wang] = ["li", "wang"].map(|name| UserId::new("issuer", "acme", name));
-        let first = turns.wait(&li).await;
-        let mut backlog: Vec<_> = (0..100).map(|_| turns.wait(&li).boxed()).collect();
-        assert!(backlog.iter_mut().all(|turn| turn.now_or_never().is_none()));
-        assert_eq!(turns.wait(&wang).await.run_blocking(|| 7).await.unwrap(), 7);
+        let first = fair_queue.wait(&li).await;
+        let mut backlog: Vec<_> = (0..100).map(|_| fair_queue.wait(&li).boxed()).collect();
+        assert!(backlog.iter_mut().all(|permit| permit.now_or_never().is_none()));
+        assert_eq!(fair_queue.wait(&wang).await.run_blocking(|| 7).await.unwrap(), 7);
         drop(first);
         backlog.remove(0).await;
     }

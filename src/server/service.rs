@@ -1,0 +1,96 @@
+//! The state behind the routes: the engine, and the quotas that divide the server between users.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+
+use super::Options;
+use super::body::BodyBudget;
+use super::cancellation::Cancellations;
+use super::fair_queue::FairQueue;
+use super::host_policy::HostPolicy;
+use super::quota::FairQuota;
+use crate::arguments::Format;
+use crate::caller::Caller;
+use crate::engine::{Engine, ToolInfo};
+use crate::error::{Error, ErrorCode};
+
+/// The capability that makes a caller an admin.
+pub(super) const ADMIN: &str = "toolgate.admin";
+/// The default for `--max-connections`, and the limit on concurrent requests in embedded routes.
+pub(crate) const MAX_CONNECTIONS: u32 = 8192;
+/// A list of more tools is serialized on a blocking thread, so that it does not delay calls.
+const INLINE_TOOLS: usize = 100;
+const MAX_STREAMS: usize = 4096;
+pub(super) const MAX_STREAMS_PER_USER: usize = 32;
+/// At shutdown, clients have this long to read their responses after the last call has ended.
+#[cfg(feature = "cli")]
+pub(super) const DRAIN_TIME: std::time::Duration = std::time::Duration::from_secs(3);
+
+/// The state that all routes share.
+pub(super) struct Service {
+    pub(super) engine: Engine,
+    pub(super) host_policy: HostPolicy,
+    /// The quota of running requests, each of which occupies a connection.
+    pub(super) requests: FairQuota,
+    pub(super) bodies: BodyBudget,
+    pub(super) fair_queue: FairQueue,
+    pub(super) cancellations: Cancellations,
+    /// The quota of open notification streams.
+    pub(super) streams: FairQuota,
+    /// Maps a tool's digest to a digest of what a client sees of it, so that a reload costs each
+    /// subscription only one lookup for each tool.
+    pub(super) listing_digests: Mutex<HashMap<u64, u64>>,
+    pub(super) stopping: Shared<BoxFuture<'static, ()>>,
+}
+
+impl Service {
+    pub(super) fn new(engine: Engine, options: Options, connections: u32) -> Arc<Self> {
+        let connections = connections as usize;
+        Arc::new(Self {
+            engine,
+            host_policy: options.host_policy,
+            requests: FairQuota::new(connections, connections),
+            bodies: BodyBudget::default(),
+            fair_queue: FairQueue::default(),
+            cancellations: Cancellations::default(),
+            // Streams are long-lived, so they get no more than half of the connections.
+            streams: FairQuota::new(MAX_STREAMS.min(connections.div_ceil(2)), MAX_STREAMS_PER_USER),
+            listing_digests: Mutex::default(),
+            stopping: options.stopping.unwrap_or_else(|| std::future::pending().boxed().shared()),
+        })
+    }
+
+    pub(super) fn require(&self, caller: &Caller, capability: &str) -> Result<(), Error> {
+        if self.engine.user_may(caller, capability) {
+            return Ok(());
+        }
+        Err(Error::new(ErrorCode::Forbidden, format!("this needs the capability `{capability}`")))
+    }
+
+    /// Serializes the caller's tools as `{"tools": […]}`.
+    pub(super) async fn tool_list(
+        &self,
+        caller: &Caller,
+        format: Format,
+    ) -> Result<Vec<u8>, Error> {
+        let write =
+            move |tools: &[ToolInfo]| ToolInfo::list(tools, format).to_string().into_bytes();
+        let (backpressure, user) = (self.engine.backpressure(), caller.id());
+        if let Some(tools) = Some(self.engine.tools(caller)).filter(|it| it.len() <= INLINE_TOOLS) {
+            let list = write(&tools);
+            // This text is not yet charged to the user, so drop it rather than hold it while
+            // waiting.
+            if let Some(room) = backpressure.wait_for_room(user, list.len()).now_or_never() {
+                return room.map(|()| list);
+            }
+        }
+        let permit = self.fair_queue.wait(user).await;
+        backpressure.wait_for_room(user, usize::MAX).await?;
+        let (engine, caller) = (self.engine.clone(), caller.clone());
+        permit.run_blocking(move || write(&engine.tools(&caller))).await
+    }
+}
