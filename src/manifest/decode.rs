@@ -87,7 +87,7 @@ pub(crate) trait Decode: Sized {
     /// Reports an invalid value and returns `None`.
     fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self>;
 
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands print schemas"))]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only commands print schemas"))]
     fn schema() -> Schema;
 }
 
