@@ -7,6 +7,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
@@ -20,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::records::USERS;
 use super::tools::{listed, run};
 use crate::json::Json;
-use crate::mcp::{Revision, code, header};
+use crate::mcp::{Encoder, Revision, code, header};
 
 const SCOPE: &str = "crm-read";
 
@@ -90,29 +91,26 @@ async fn ensure(State(state): SharedState, headers: HeaderMap, body: JsonBody) -
 async fn message(State(state): SharedState, headers: HeaderMap, body: JsonBody) -> HandlerResult {
     let mut state = state.lock();
     let account = state.authenticate(&headers)?;
-    // Use `Json`, because `serde_json::Value` would sort the members of a record.
-    let reply = |outcome| {
-        axum::Json(Json::object([("jsonrpc", "2.0".into()), ("id", (&body["id"]).into()), outcome]))
-    };
-    let result = |value| reply(("result", value));
-    let error =
-        |code: i64, text| reply(("error", (&json!({"code": code, "message": text})).into()));
+    let id = body["id"].to_string();
+    let result = || Encoder::result(&id, 0);
+    let error = |code, text| Encoder::error(Some(&id), code, text);
+    let send = |message: Encoder| ([(CONTENT_TYPE, "application/json")], message.finish());
     if body["method"] == "initialize" {
         let session = random_secret().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
         state.sessions.insert(session.clone(), account);
         state.handshakes += 1;
-        let greeting = json!({
-            "protocolVersion": Revision::V2025_11_25.as_str(),
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "sample-crm", "version": env!("CARGO_PKG_VERSION")},
-        });
-        return Ok(([(header::SESSION_ID, session)], result((&greeting).into())).into_response());
+        let server = json!({"name": "sample-crm", "version": env!("CARGO_PKG_VERSION")});
+        let greeting = result()
+            .raw("capabilities", r#"{"tools":{}}"#)
+            .string("protocolVersion", Revision::V2025_11_25.as_str())
+            .raw("serverInfo", server.to_string());
+        return Ok(([(header::SESSION_ID, session)], send(greeting)).into_response());
     }
     state.session(&headers, account)?;
     let reply = match body["method"].as_str() {
         _ if body.get("id").is_none() => return Ok(StatusCode::ACCEPTED.into_response()),
-        Some("ping") => result(Json::object([])),
-        Some("tools/list") => result(Json::object([("tools", Json::List(listed()))])),
+        Some("ping") => result(),
+        Some("tools/list") => result().json("tools", &Json::List(listed())),
         Some("tools/call") => {
             let (account, params) = (&USERS[account], &body["params"]);
             if params["arguments"]["tenantId"] != account.tenant {
@@ -122,14 +120,14 @@ async fn message(State(state): SharedState, headers: HeaderMap, body: JsonBody) 
                 Some(data) => {
                     let content = Json::from(&json!([{"type": "text", "text": data.to_string()}]));
                     state.last_result = data.clone();
-                    result(Json::object([("content", content), ("structuredContent", data)]))
+                    result().json("content", &content).json("structuredContent", &data)
                 }
                 None => error(code::INVALID_PARAMS, "Unknown tool"),
             }
         }
         _ => error(code::METHOD_NOT_FOUND, "Method not found"),
     };
-    Ok(reply.into_response())
+    Ok(send(reply).into_response())
 }
 
 async fn close(State(state): SharedState, headers: HeaderMap) -> Result<StatusCode, StatusCode> {
