@@ -15,8 +15,6 @@
 //! ```
 
 #![warn(unreachable_pub)]
-// Some fields and accessors serve only the commands. The build that has those finds what is dead.
-#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod arguments;
 #[cfg(feature = "cli")]
