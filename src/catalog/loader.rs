@@ -7,9 +7,9 @@ use std::time::SystemTime;
 
 use aws_lc_rs::digest::{Context, SHA256};
 
-use super::assemble::{Assembly, CompileCache, LiveCatalog, documents};
+use super::assemble::{Assembly, CompileCache, LiveCatalog};
 use super::{Catalog, Code, Folder, LoadOptions};
-use crate::manifest::{Diagnostic, Document, File, Kind, LoadError, Scan, Scanner};
+use crate::manifest::{Diagnostic, File, Kind, LoadError, Scan, Scanner};
 
 /// Remembers its last load, so that the next one parses and compiles only what changed.
 #[derive(Clone)]
@@ -124,7 +124,10 @@ impl Loaded {
         if self.has_errors() { Err(LoadError::new(self.diagnostics)) } else { Ok(self) }
     }
 
-    pub(crate) fn documents(&self) -> impl Iterator<Item = (&Arc<File>, &Document)> {
-        documents(&self.files)
+    #[cfg(feature = "cli")]
+    pub(crate) fn documents(
+        &self,
+    ) -> impl Iterator<Item = (&Arc<File>, &crate::manifest::Document)> {
+        super::assemble::documents(&self.files)
     }
 }

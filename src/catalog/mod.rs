@@ -56,6 +56,7 @@ pub(crate) struct Catalog {
     /// The compiled form of each unregistered tool.
     withheld_tools: Vec<Arc<Tool>>,
     /// The lock file of each MCP upstream, including those that have not been synced.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands show it"))]
     pub(crate) locks: BTreeMap<String, LockFile>,
     /// What each role adds to a caller.
     pub(crate) roles: HashMap<String, Grants>,
@@ -71,6 +72,7 @@ impl Catalog {
     }
 
     /// Every tool that compiled, whether or not it is registered.
+    #[cfg(feature = "cli")]
     fn declared_tools(&self) -> impl Iterator<Item = &Arc<Tool>> {
         self.tools.iter().chain(&self.withheld_tools)
     }

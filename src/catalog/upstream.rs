@@ -9,7 +9,7 @@ use url::Url;
 use crate::manifest::{Rate, SessionMode, TransportKind};
 use crate::mcp::Revision;
 use crate::projection::Query;
-use crate::template::{Part, Template, Text, Trusted};
+use crate::template::{Part, Template, Text};
 
 pub(crate) type Headers = Vec<(HeaderName, Text)>;
 
@@ -31,7 +31,10 @@ pub(crate) struct Upstream {
 
 impl Upstream {
     /// Whether its token, a header or a child process's variable depends on the user.
+    #[cfg(feature = "cli")]
     pub(crate) fn needs_caller(&self) -> bool {
+        use crate::template::Trusted;
+
         let is_for_anyone = matches!(
             self.credential(),
             None | Some(Credential::Bearer(_) | Credential::ClientCredentials(_))

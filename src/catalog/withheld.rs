@@ -3,10 +3,11 @@
 use super::{Origin, Tool, Upstream};
 
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands show it"))]
 pub(crate) struct Withheld {
     pub(crate) name: String,
     pub(crate) is_upstream: bool,
-    /// An upstream's, as a manifest spells it.
+    /// The name of the transport, or `None` for a tool.
     pub(crate) transport: Option<&'static str>,
     pub(crate) reason: WithheldReason,
     pub(crate) origin: Origin,
@@ -30,6 +31,6 @@ pub(crate) enum WithheldReason {
     Disabled,
     /// The upstream with this name is disabled.
     UpstreamDisabled(String),
-    /// It, or its upstream, is sensitive. Holds the name that `--allow-sensitive` needs.
+    /// It or its upstream is sensitive, and `--allow-sensitive` must give this name.
     NotAllowed(String),
 }

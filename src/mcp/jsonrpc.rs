@@ -34,12 +34,13 @@ impl Encoder {
         Self::envelope(id, 0).open("error").raw("code", code.to_string()).string("message", message)
     }
 
-    /// Opens an object, which takes the following members until [`close`](Self::close).
+    /// Opens an object, which takes the following members until it is closed.
     pub(crate) fn open(mut self, name: &str) -> Self {
         self.open_objects += 1;
         self.raw(name, "{")
     }
 
+    #[cfg(feature = "server")]
     pub(crate) fn close(mut self) -> Self {
         self.open_objects -= 1;
         self.out.push(b'}');

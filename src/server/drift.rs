@@ -38,7 +38,7 @@ struct CheckKey {
 /// The latest check of one upstream.
 struct DriftCheck {
     /// The upstream as it was configured then. The check is void once that configuration changes.
-    upstream_config: Arc<Upstream>,
+    config: Arc<Upstream>,
     time: Timestamp,
     listed: Result<Lock, String>,
     /// The drift from one catalog. After a reload it is recomputed from `listed`, with no request.
@@ -74,23 +74,22 @@ impl DriftMonitor {
     /// Checks each upstream that needs no user, now and whenever it is added or changed. This never
     /// returns. Dropping the future cancels the running checks.
     pub(super) async fn follow(self: &Arc<Self>) {
-        let (mut reloads, fair_queue) =
+        let (mut reloads, permits) =
             (self.engine.reloads(), Arc::new(Semaphore::new(MAX_CONCURRENT_CHECKS)));
         let (mut tasks, mut before) = (JoinSet::new(), Arc::new(Catalog::default()));
         loop {
             let catalog = self.engine.catalog();
-            self.checks.lock().retain(|key, check| {
-                catalog.upstreams.get(&key.upstream) == Some(&check.upstream_config)
-            });
+            self.checks
+                .lock()
+                .retain(|key, check| catalog.upstreams.get(&key.upstream) == Some(&check.config));
             let is_new = |name: &String| before.upstreams.get(name) != catalog.upstreams.get(name);
             for name in catalog.locks.keys().filter(|name| is_new(name)) {
                 if !self.engine.needs_caller(name) {
-                    let (drift_monitor, fair_queue, name) =
-                        (self.clone(), fair_queue.clone(), name.clone());
+                    let (monitor, permits, name) = (self.clone(), permits.clone(), name.clone());
                     tasks.spawn(async move {
-                        let _turn = fair_queue.acquire().await;
+                        let _permit = permits.acquire().await;
                         // This fails only if a reload has removed the upstream in the meantime.
-                        let _ = drift_monitor.recheck(&name, None).await;
+                        let _ = monitor.recheck(&name, None).await;
                     });
                 }
             }
@@ -106,23 +105,22 @@ impl DriftMonitor {
         name: &str,
         caller: Option<&Caller>,
     ) -> Result<SyncStatus, Error> {
-        let _turn = match caller {
+        let _permit = match caller {
             Some(caller) => Some(self.fair_queue.wait(caller.id()).await),
             None => None,
         };
         let caller = caller.filter(|_| self.engine.needs_caller(name));
         let catalog = self.engine.catalog();
-        let upstream_config =
-            catalog.upstreams.get(name).filter(|_| catalog.locks.contains_key(name));
+        let config = catalog.upstreams.get(name).filter(|_| catalog.locks.contains_key(name));
         let unknown =
             || Error::new(ErrorCode::InvalidArguments, "no MCP upstream of this name is live");
-        let upstream_config = upstream_config.cloned().ok_or_else(unknown)?;
+        let config = config.cloned().ok_or_else(unknown)?;
         let listed =
             self.engine.list_upstream(name, caller).await.map_err(|failure| failure.to_string());
-        if self.engine.catalog().upstreams.get(name) == Some(&upstream_config) {
+        if self.engine.catalog().upstreams.get(name) == Some(&config) {
             self.checks.lock().insert(
                 self.key(name, caller),
-                DriftCheck { upstream_config, time: Timestamp::now(), listed, drift: None },
+                DriftCheck { config, time: Timestamp::now(), listed, drift: None },
             );
         }
         let status = self.status_for(name, caller);
@@ -144,9 +142,8 @@ impl DriftMonitor {
         let key = self.key(name, admin);
         let (catalog, mut checks) = (self.engine.catalog(), self.checks.lock());
         let file = catalog.locks.get(name);
-        let Some(check) = checks
-            .get_mut(&key)
-            .filter(|check| catalog.upstreams.get(name) == Some(&check.upstream_config))
+        let Some(check) =
+            checks.get_mut(&key).filter(|check| catalog.upstreams.get(name) == Some(&check.config))
         else {
             let reason = match file {
                 None => "a REST upstream has no list of tools",

@@ -132,7 +132,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// Notes the codes in the `accept` list of the tool, or of one of its paths.
+    /// Records the codes in the `accept` list of the tool, or of one of its paths.
     pub(super) fn accept(&mut self, list: &Field<List<String>>, path: Option<usize>) -> Vec<Code> {
         let warnings = || Code::ALL.iter().copied().filter(|code| code.can_be_accepted());
         let code = |item: &Field<String>| {

@@ -1,5 +1,5 @@
-// The console's routes, and what they answer. Members said to be JSON text are never parsed here,
-// since a long number would lose digits.
+// The client for the console's routes, and the types of their responses. A member marked as JSON
+// text is never parsed here, because a long number would lose digits.
 
 /**
  * @template T
@@ -29,7 +29,7 @@
  * @property {?string} source
  * @property {number} [tools]
  * @property {Health} [live]
- * @property {?string} [lastCall] its status
+ * @property {?string} [lastCall] the status of the last call
  * @property {?Sync} [sync]
  * @property {string} [withheld]
  *
@@ -64,7 +64,7 @@
  *
  * @typedef {{stepSeconds: number, points: ?Point[], namesCallers: boolean, lines: Line[]}} Activity
  *
- * @typedef {object} Brief
+ * @typedef {object} ToolSummary
  * @property {string} name
  * @property {?string} [title]
  * @property {string} [summary]
@@ -96,7 +96,7 @@
  * @property {string[]} agents
  * @property {Input[]} inputs
  * @property {string} schema JSON text
- * @property {?{path: string, mask: ?string, options: string[]}[]} fields none for prose
+ * @property {?{path: string, mask: ?string, options: string[]}[]} fields null for prose
  *
  * @typedef {object} Trial
  * @property {string} requestId
@@ -123,12 +123,12 @@
  * @property {?number} bytesOut
  */
 
-/** A server that hangs must not look like one that has nothing new to say. */
+/** Without a timeout, a hung server would look like one whose data has not changed. */
 const POLL_TIMEOUT_MS = 10_000;
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   /**
-   * @param {number} status 0 where no answer came
+   * @param {number} status 0 if there was no response
    * @param {string} message
    */
   constructor(status, message) {
@@ -154,7 +154,7 @@ export class Api {
    * @param {{body?: string, signal?: AbortSignal}} [options] a body makes it a POST
    */
   async #ask(route, query = {}, { body, signal } = {}) {
-    // Relative, so that a proxy may serve the console under a path.
+    // The URL is relative, so that a proxy may serve the console under a path.
     const response = await fetch(`console/api/${route}?${new URLSearchParams(query)}`, {
       method: body === undefined ? "GET" : "POST",
       headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" },
@@ -162,13 +162,13 @@ export class Api {
       signal,
       redirect: "error",
     }).catch(() => {
-      throw new Refusal(0, "toolgate does not answer");
+      throw new ApiError(0, "toolgate does not answer");
     });
     const answer = await response.json().catch(() => null);
     if (response.ok && answer) return answer;
     const message =
       answer?.error?.message ?? `an unreadable answer, with status ${response.status}`;
-    throw new Refusal(response.status, message);
+    throw new ApiError(response.status, message);
   }
 
   /** @returns {Promise<Overview>} */
@@ -194,7 +194,7 @@ export class Api {
     });
   }
 
-  /** @returns {Promise<Brief[]>} */
+  /** @returns {Promise<ToolSummary[]>} */
   tools() {
     return this.#ask("tools");
   }
@@ -241,8 +241,8 @@ export class Api {
 }
 
 /**
- * Changes whenever the tools may have.
+ * A key that changes whenever the list of tools may have changed.
  * @param {Overview} overview
  */
-export const edition = (overview) =>
+export const catalogKey = (overview) =>
   [overview.revision, overview.loadedAt, overview.tools, overview.rejectedReloads].join();

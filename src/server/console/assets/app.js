@@ -1,6 +1,6 @@
-// The frame: who is signed in, which page is shown, and asking the server again every few seconds.
+// The application shell: it signs the admin in, routes between pages, and polls the server.
 
-import { Api, Refusal, reason } from "./api.js";
+import { Api, ApiError, reason } from "./api.js";
 import { auditPage } from "./audit.js";
 import { button, fill, h, update } from "./dom.js";
 import { counted, who } from "./format.js";
@@ -16,9 +16,9 @@ import { workbenchPage } from "./workbench.js";
 /**
  * @typedef {object} Page
  * @property {HTMLElement} element
- * @property {(query: URLSearchParams) => void} [enter] called with each address that leads to it
- * @property {(overview: Overview) => Promise<void>} refresh called while it is shown
- * @property {() => void} [lapse] called instead, while the server gives no overview
+ * @property {(query: URLSearchParams) => void} [enter] called when the URL selects this page
+ * @property {(overview: Overview) => Promise<void>} refresh called after each poll, if shown
+ * @property {() => void} [onPollError] called instead of `refresh` when a poll fails
  */
 
 const POLL_MS = 3000;
@@ -95,10 +95,10 @@ function run(token) {
       update(banners, rejectedReload(overview));
     } catch (error) {
       if (!isLatest()) return;
-      if (error instanceof Refusal && [401, 403].includes(error.status))
+      if (error instanceof ApiError && [401, 403].includes(error.status))
         return signOut(error.message);
       showFrame();
-      page?.lapse?.();
+      page?.onPollError?.();
       main.classList.add("stale");
       update(banners, notice("bad", "Out of date", `${reason(error)}. Trying again.`));
     }
@@ -146,6 +146,6 @@ function start() {
 }
 
 applyTheme();
-// While signed out. A session follows the address itself.
+// This handles URL changes while signed out. Once signed in, `run` handles them.
 addEventListener("hashchange", () => storedToken() || start());
 start();

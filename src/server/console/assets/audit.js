@@ -8,7 +8,7 @@ import { cell, empty, panel, sentence, state, table, toolLink } from "./parts.js
 /** @import { Page } from "./app.js" */
 /** @import { Child } from "./dom.js" */
 
-/** The engine working as meant, where other codes say that something is broken. */
+/** These codes mean that a call was rejected by design. The others mean that something failed. */
 const REFUSALS = new Set([
   "unauthenticated",
   "forbidden",
@@ -48,7 +48,7 @@ const COLUMNS = {
 
 /**
  * @param {Line[]} lines
- * @param {string} none what to say if there are no lines
+ * @param {string} none the text to show if there are no lines
  * @param {{namesCallers: boolean, namesTools?: boolean}} shows
  */
 export function auditTable(lines, none, { namesCallers, namesTools = true }) {

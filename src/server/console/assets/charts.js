@@ -16,9 +16,9 @@ const slowest = (point) => point.maxMicros / 1000;
 /**
  * @typedef {object} Measure
  * @property {string} name
- * @property {[style: string, value: (point: Point) => number][]} layers the tallest first
+ * @property {[style: string, value: (point: Point) => number][]} layers the tallest comes first
  * @property {(point: Point) => [figure: string, note: string]} read
- * @property {(value: number) => string} peak of the tallest layer
+ * @property {(value: number) => string} peak formats the tallest layer's maximum
  */
 
 /** @type {Measure[]} */

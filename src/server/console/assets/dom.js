@@ -4,7 +4,7 @@
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
 
 /**
- * Without the ones that a condition left out.
+ * Removes the falsy items, which stand for children that a condition omitted.
  * @template T
  * @param {(T | false | null | undefined)[]} items
  */
@@ -13,7 +13,7 @@ export const present = (items) => /** @type {T[]} */ (items.filter(Boolean));
 /**
  * @template {Element} E
  * @param {E} element
- * @param {Attributes} attributes `true` sets an empty one; `false` and nothing leave it out
+ * @param {Attributes} attributes `true` sets an empty attribute; `false` and nullish omit it
  * @param {Child[]} children
  */
 function build(element, attributes, children) {
@@ -55,8 +55,8 @@ export function fill(parent, ...children) {
 }
 
 /**
- * Like `fill`, for what is drawn again every few seconds. It leaves alone what is unchanged or holds
- * selected text, and gives focus back to the control with the same `data-key`.
+ * Like `fill`, for content that each poll redraws. It skips content that is unchanged or holds
+ * selected text, and restores the focus to the control with the same `data-key`.
  * @param {Element} parent
  * @param {...(Element | false | null | undefined)} children
  */

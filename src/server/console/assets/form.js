@@ -1,5 +1,5 @@
 // A form for a tool's arguments. It writes JSON text piece by piece, so a number is sent as it was
-// typed. It refuses nothing that is JSON: judging arguments is the pipeline's job, and worth seeing.
+// typed. It accepts any JSON, so that the admin can see how the pipeline validates arguments.
 
 import { h, select } from "./dom.js";
 import { tag } from "./parts.js";
@@ -13,7 +13,7 @@ const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const unquoted = (json) => (json.startsWith('"') && JSON.parse(json)) || json;
 
 /**
- * What a value must be, in the schema's own words.
+ * Lists a value's constraints, using the JSON Schema keywords.
  * @param {Input} input
  */
 export function rules({ limits, options, default: usual }) {
@@ -93,7 +93,7 @@ function field(input) {
 }
 
 /**
- * An object, of the inputs that are filled in.
+ * Builds the control for an object, whose value has only the inputs that are filled in.
  * @param {Input[]} inputs
  * @returns {Control}
  */

@@ -1,4 +1,4 @@
-// Numbers and times as people read them.
+// Formats numbers and times for display.
 
 /** @param {number} value */
 export const count = (value) => value.toLocaleString("en");
@@ -20,7 +20,7 @@ export const bytes = (size) =>
   size < 10_000 ? `${count(size)} B` : `${(size / 1024).toFixed(1)} KiB`;
 
 /**
- * In the browser's time zone, with the date unless it is today.
+ * Formats a time in the browser's time zone, with the date unless it is today.
  * @param {string | number} time
  */
 export function clock(time) {

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { codeBlock } from "./parts.js";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*":?|\{\}|\[\]|[{}[\],]|[^{}[\],"\s]+/g;
-/** Past this, an element for each token would stall the page. */
+/** Longer text is not coloured, because an element for each token would stall the page. */
 const MAX_COLOURED = 100_000;
 const MAX_INDENT = 32;
 

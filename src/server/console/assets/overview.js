@@ -1,4 +1,4 @@
-// The first page: what is live, how it is doing, and what has gone wrong lately.
+// The overview page: the live catalog, the service's health, and recent errors.
 
 import { auditTable } from "./audit.js";
 import { charts } from "./charts.js";
@@ -21,7 +21,7 @@ function service({ ready, audit }) {
 
 /**
  * @param {Overview} overview
- * @param {HTMLElement} condition of the service
+ * @param {HTMLElement} condition the service's health indicator
  */
 function summary(overview, condition) {
   const { redisConnected, reloads, rejectedReloads } = overview;
@@ -86,7 +86,7 @@ export function overviewPage(api, refresh) {
       upstreams.element,
       panel("Refused or failed", all, failures),
     ),
-    lapse: () => last && drawTop(last, state("off", "unknown")),
+    onPollError: () => last && drawTop(last, state("off", "unknown")),
     async refresh(overview) {
       const activity = await api.activity();
       last = overview;

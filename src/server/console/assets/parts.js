@@ -1,4 +1,4 @@
-// The pieces that several pages are made of.
+// The components that several pages share.
 
 import { button, h, present } from "./dom.js";
 import { count } from "./format.js";
@@ -12,7 +12,7 @@ export const brand = () =>
 
 /**
  * @param {string} page
- * @param {Record<string, string>} [query] what is empty is left out
+ * @param {Record<string, string>} [query] empty values are omitted
  */
 export function address(page, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value);
@@ -21,13 +21,13 @@ export function address(page, query = {}) {
 
 /**
  * @param {string} tool
- * @param {string} [key] tells it from other links to the same tool
+ * @param {string} [key] distinguishes it from other links to the same tool
  */
 export const toolLink = (tool, key = tool) =>
   h("a", { class: "mono", href: address("tools", { tool }), "data-key": key }, tool);
 
 /**
- * A message of ours, whose `backticks` mark names.
+ * Renders a toolgate message, showing the names in `backticks` as code.
  * @param {string} text
  */
 export const sentence = (text) =>
@@ -86,7 +86,7 @@ const heading = (column) => ({
 });
 
 /**
- * @param {string[]} columns one that begins with `#` holds numbers
+ * @param {string[]} columns a name that begins with `#` marks a numeric column
  * @param {...Child} bodies
  */
 export function table(columns, ...bodies) {
@@ -97,7 +97,7 @@ export function table(columns, ...bodies) {
 }
 
 /**
- * A cell that knows its column, for a narrow screen, where the table has no head.
+ * Builds a cell labelled with its column, because a narrow screen hides the table's header.
  * @param {string} column
  * @param {...Child} content
  */
@@ -132,7 +132,7 @@ export function copyButton(label, text, shown) {
       await navigator.clipboard.writeText(text);
       copy.textContent = "Copied";
     } catch {
-      // Browsers keep the clipboard from a page on plain HTTP.
+      // Browsers deny the clipboard to a page on plain HTTP, so select the text instead.
       getSelection()?.selectAllChildren(shown);
       copy.textContent = "Selected: now copy it";
     }

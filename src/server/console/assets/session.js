@@ -1,4 +1,4 @@
-// Signing in. The token lasts as long as the tab, and is sent only as a bearer token.
+// The sign-in form. The token is stored until the tab closes, and is sent only as a bearer token.
 
 import { h } from "./dom.js";
 import { brand, notice } from "./parts.js";
@@ -6,7 +6,7 @@ import { brand, notice } from "./parts.js";
 const KEY = "toolgate.token";
 
 /**
- * Takes a token as people paste it: bare, quoted, as a header's value, or in a sign-in link.
+ * Extracts a pasted token, which may be bare, quoted, as a header's value, or in a sign-in link.
  * @param {string} pasted
  */
 const tidy = (pasted) => pasted.replace(/^.*#token=|^\W*bearer\s|[\s"']/gis, "");
@@ -28,7 +28,7 @@ export const storedToken = () => sessionStorage.getItem(KEY);
 export const forgetToken = () => sessionStorage.removeItem(KEY);
 
 /**
- * @param {string | undefined} problem why the last token would not do
+ * @param {string | undefined} problem why the last token was rejected
  * @param {() => void} done
  */
 export function signIn(problem, done) {

@@ -1,4 +1,4 @@
-// Light or dark: as the system is, unless the user has chosen.
+// Switches between the light and dark themes. The default follows the system.
 
 import { select } from "./dom.js";
 

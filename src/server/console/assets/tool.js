@@ -1,6 +1,6 @@
-// One tool: what it takes, needs and exposes, how its calls have gone, and the way to try it.
+// The page of one tool: its parameters, requirements, fields, recent calls and trial form.
 
-import { edition, Refusal, reason } from "./api.js";
+import { ApiError, catalogKey, reason } from "./api.js";
 import { auditTable } from "./audit.js";
 import { charts } from "./charts.js";
 import { fill, h, update } from "./dom.js";
@@ -10,7 +10,7 @@ import { jsonBlock } from "./json.js";
 import { address, chips, empty, facts, notice, panel, sentence, table, tag } from "./parts.js";
 import { trial } from "./trial.js";
 
-/** @import { Activity, Api, Brief, Input, Overview, Tool } from "./api.js" */
+/** @import { Activity, Api, ToolSummary, Input, Overview, Tool } from "./api.js" */
 /** @import { Child } from "./dom.js" */
 
 const CALLS_SHOWN = 10;
@@ -188,7 +188,7 @@ export function toolPane(api, refresh) {
   }
 
   /**
-   * In place of a tool's page. What became of a call to it is shown all the same.
+   * Shows a notice instead of a tool's page. The result of a trial call to the tool stays visible.
    * @param {string} name
    * @param {...HTMLElement} content
    */
@@ -206,7 +206,7 @@ export function toolPane(api, refresh) {
       instead("", empty(why));
     },
     /**
-     * @param {Brief} brief
+     * @param {ToolSummary} brief
      * @param {string} tab
      * @param {Overview} overview
      */
@@ -221,16 +221,16 @@ export function toolPane(api, refresh) {
       }
       const shown = current?.tool.name === name ? current : undefined;
       shown?.turnTo(tab);
-      // While the next tool loads, the last one's form must not take what is meant for it.
+      // While the next tool loads, disable the previous form so that it receives no input.
       if (current) current.element.inert = !shown;
       try {
         const [tool, activity] = await Promise.all([
-          shown && loaded === edition(overview) ? shown.tool : api.tool(name),
+          shown && loaded === catalogKey(overview) ? shown.tool : api.tool(name),
           api.activity(name),
         ]);
         if (mine !== turn) return;
-        loaded = edition(overview);
-        // A reload that leaves this tool alone must not take the focus from its form.
+        loaded = catalogKey(overview);
+        // Redraw only if this tool has changed, so that its form keeps the focus.
         if (!current || JSON.stringify(tool) !== JSON.stringify(current.tool)) {
           current = view(tool, trialOf(tool));
           current.turnTo(tab);
@@ -239,8 +239,8 @@ export function toolPane(api, refresh) {
         current.draw(activity, overview);
       } catch (error) {
         if (mine !== turn) return;
-        // With no answer, what is shown stays, and the next poll says that it is out of date.
-        if (shown && error instanceof Refusal && !error.status) return;
+        // If there was no response, keep the page. The next poll marks it as stale.
+        if (shown && error instanceof ApiError && !error.status) return;
         instead(name, heading(name, null), notice("bad", "Not shown", reason(error)));
       }
     },

@@ -1,16 +1,16 @@
 // The tools page: a list to search, beside the chosen tool. Only the rows in view are elements, so
 // ten thousand tools cost little more than ten.
 
-import { edition } from "./api.js";
+import { catalogKey } from "./api.js";
 import { fill, h, update } from "./dom.js";
 import { count, counted } from "./format.js";
 import { address, tag } from "./parts.js";
 import { toolPane } from "./tool.js";
 
-/** @import { Api, Brief, Overview } from "./api.js" */
+/** @import { Api, ToolSummary, Overview } from "./api.js" */
 /** @import { Page } from "./app.js" */
 
-/** As in views.css. */
+/** This must match the row height in views.css. */
 const ROW_HEIGHT = 50;
 const SPARE_ROWS = 5;
 /** @type {Record<string, number>} */
@@ -24,10 +24,10 @@ const LIST_MOVES = { ...MOVES, Home: -Infinity, End: Infinity };
  */
 const fold = (text) => text.normalize("NFKC").toLowerCase().replaceAll("_", ".");
 
-/** @typedef {{tool: Brief, name: string, text: string}} Entry */
+/** @typedef {{tool: ToolSummary, name: string, text: string}} Entry */
 
 /**
- * Every word must be there. `upstream:NAME` keeps one upstream's tools. Matches in the name go first.
+ * Finds the tools that match every word, name matches first. `upstream:NAME` filters by upstream.
  * @param {Entry[]} entries
  * @param {string} query
  */
@@ -36,7 +36,7 @@ function matches(entries, query) {
   const words = fold(query.replace(upstream?.[0] ?? "", ""))
     .split(/\s+/)
     .filter(Boolean);
-  /** @type {[Brief[], Brief[]]} */
+  /** @type {[ToolSummary[], ToolSummary[]]} */
   const [named, described] = [[], []];
   for (const { tool, name, text } of entries) {
     if (upstream && tool.upstream !== upstream[1]) continue;
@@ -54,9 +54,9 @@ function matches(entries, query) {
 export function toolsPage(api, refresh) {
   /** @type {Entry[]} */
   let entries = [];
-  /** @type {Brief[]} */
+  /** @type {ToolSummary[]} */
   let shown = [];
-  /** @type {Overview | undefined} the last one, of the same edition as `entries` */
+  /** @type {Overview | undefined} the latest overview with the same `catalogKey` as `entries` */
   let overview;
   let [chosen, tab] = ["", ""];
   const pane = toolPane(api, refresh);
@@ -77,11 +77,11 @@ export function toolsPage(api, refresh) {
   );
   const total = h("p", { class: "total hint", role: "status" });
   const place = () => shown.findIndex((tool) => tool.name === chosen);
-  // Replaced, or Back would walk through every tool that the arrow keys passed.
+  // Replace the history entry, or Back would visit every tool that the arrow keys passed.
   const record = () => history.replaceState(null, "", address("tools", { tool: chosen, tab }));
 
   /**
-   * @param {Brief} tool
+   * @param {ToolSummary} tool
    * @param {number} at
    */
   function row(tool, at) {
@@ -135,7 +135,7 @@ export function toolsPage(api, refresh) {
 
   function open() {
     chosen ||= shown[0]?.name ?? "";
-    // So that Back returns to this tool and tab, and not to whichever was seen last.
+    // Put the tool and tab in the URL, so that Back returns to them and not to the last ones seen.
     if (location.hash === address("tools")) record();
     draw();
     const top = place() * ROW_HEIGHT;
@@ -181,13 +181,13 @@ export function toolsPage(api, refresh) {
     enter(query) {
       const [upstream, tool] = [query.get("upstream"), query.get("tool")];
       if (upstream) search.value = `upstream:${upstream} `;
-      // The bare address leads back to where the page was left.
+      // A URL with no parameters keeps the previous selection.
       if (upstream || tool) [chosen, tab] = [tool ?? "", query.get("tab") ?? ""];
       filter();
       open();
     },
     async refresh(fresh) {
-      if (overview && edition(overview) === edition(fresh)) {
+      if (overview && catalogKey(overview) === catalogKey(fresh)) {
         overview = fresh;
         return showChosen();
       }

@@ -1,4 +1,4 @@
-// A sample's fields as a tree to tick. One row at a time is a tab stop; the arrow keys do the rest.
+// Shows a sample's fields as a tree of checkboxes. Only one row is a tab stop; arrows move it.
 
 import { button, h, select } from "./dom.js";
 import { tag } from "./parts.js";
@@ -6,7 +6,7 @@ import { tag } from "./parts.js";
 /** @import { Row } from "./api.js" */
 
 /** @type {[string, string][]} */
-const TREATMENTS = [
+const FIELD_OPTIONS = [
   ["plain", "as it is"],
   ["last4", "mask: last4"],
   ["email", "mask: email"],
@@ -18,7 +18,7 @@ const TREATMENTS = [
 const isGroup = (row) => row.kind === "object" || row.kind === "list";
 
 /**
- * How a field passes when it is first ticked.
+ * Returns the option, such as a mask, that a field gets when it is first ticked.
  * @param {Row} row
  */
 function usual({ isPersonal, example }) {
@@ -38,7 +38,7 @@ function line(row, toggle) {
   });
   const treatment = isGroup(row)
     ? null
-    : select({ class: "small", "aria-label": `How ${row.path} passes` }, TREATMENTS);
+    : select({ class: "small", "aria-label": `How ${row.path} passes` }, FIELD_OPTIONS);
   const twist = isGroup(row)
     ? button("", { class: "twist", tabindex: -1, "aria-label": `Fold ${row.label}` }, toggle)
     : h("span", "twist");
@@ -63,7 +63,7 @@ function line(row, toggle) {
 
 /**
  * @param {Row[]} rows
- * @param {Map<string, string>} picks how each ticked path passes; changed in place
+ * @param {Map<string, string>} picks the option of each ticked path; modified in place
  * @param {() => void} changed
  */
 export function fieldTree(rows, picks, changed) {
@@ -84,7 +84,7 @@ export function fieldTree(rows, picks, changed) {
 
   /**
    * @param {number} at
-   * @param {boolean} [shut] left out, the opposite of what it is
+   * @param {boolean} [shut] whether to collapse the row; if omitted, it is toggled
    */
   function fold(at, shut) {
     const group = lines[at]?.element;
@@ -99,7 +99,7 @@ export function fieldTree(rows, picks, changed) {
   }
 
   /**
-   * An object that passes whole is never ticked along with others.
+   * Ticks or unticks several rows. It skips objects and lists, which would be exposed whole.
    * @param {Row[]} some
    * @param {boolean} isOn
    */

@@ -1,6 +1,6 @@
-// Trying a tool: its form, the question before a write, and what each step decided.
+// Makes a trial call: the form, the confirmation before a write, and each stage's decision.
 
-import { Refusal, reason } from "./api.js";
+import { ApiError, reason } from "./api.js";
 import { statusMark } from "./audit.js";
 import { button, fill, h } from "./dom.js";
 import { jsonBox, members } from "./form.js";
@@ -36,7 +36,7 @@ function confirmWrite(tool, args) {
       button("Make the call", "danger", () => dialog.close("yes")),
     ),
   );
-  // Left open, it would stand over a page that has no place for the outcome.
+  // Close the dialog on navigation, because another page could not show the call's result.
   const dismiss = () => dialog.close();
   addEventListener("hashchange", dismiss);
   document.body.append(dialog);
@@ -84,8 +84,8 @@ function report({ steps, result, error, requestId }) {
 }
 
 /**
- * It outlives the tool's page, so that neither leaving nor a reload loses what was typed, or what
- * became of a call.
+ * Builds a tool's trial form. It outlives the tool's page, so that neither navigation nor a catalog
+ * reload loses the typed arguments or the last result.
  * @param {Api} api
  * @param {Tool} tool
  * @param {() => Promise<void>} called
@@ -127,13 +127,13 @@ export function trial(api, tool, called) {
     const [args, writes] = [(asJson.checked ? raw : fields).read(), !tool.readOnly];
     if (writes && !(await confirmWrite(tool, args))) return;
     isSent = true;
-    // Not `disabled`, which would drop the focus.
+    // Setting `disabled` instead would drop the focus.
     submit.ariaDisabled = "true";
     say("The call has been sent. Waiting for its answer…");
     try {
       fill(outcome, ...report(await api.try(tool.name, args, writes)));
     } catch (error) {
-      const wasRefused = error instanceof Refusal && error.status >= 400 && error.status < 500;
+      const wasRefused = error instanceof ApiError && error.status >= 400 && error.status < 500;
       const heading = wasRefused ? "Not called" : "The call may or may not have been made";
       fill(outcome, notice("bad", heading, reason(error)));
     }
@@ -146,7 +146,7 @@ export function trial(api, tool, called) {
     isUsed: () => isTyped || isSent,
     outcome: () => isSent && outcome,
     /**
-     * Gives the form and the outcome, for a new page of the tool.
+     * Returns the form and the last result, for a newly drawn page of the tool.
      * @param {Tool} fresh the same tool, as it is now
      */
     follow(fresh) {

@@ -41,8 +41,8 @@ const STATES = {
   open_for_some: ["warn", "open for some"],
   open: ["bad", "open"],
 };
-/** The codes that say something of the upstream itself, and not of one call. */
-const AILMENTS = new Map([
+/** The error codes that describe the upstream's health, and not just one call. */
+const HEALTH_ERRORS = new Map([
   ["upstream_unavailable", "unreachable"],
   ["upstream_timeout", "timing out"],
   ["upstream_auth_failed", "no token"],
@@ -57,8 +57,8 @@ const stateOf = (name) => state(...(STATES[name] ?? ["off", name]));
 /** @param {Upstream} upstream */
 function health({ lastCall }) {
   if (!lastCall) return state("off", "no calls yet");
-  const ailment = AILMENTS.get(lastCall);
-  const mark = ailment ? state("bad", ailment) : state("good", "answering");
+  const healthError = HEALTH_ERRORS.get(lastCall);
+  const mark = healthError ? state("bad", healthError) : state("good", "answering");
   mark.title = `Its last call: ${lastCall}`;
   return mark;
 }
@@ -98,7 +98,7 @@ export function upstreamList(api, refresh) {
     if (checking.has(name)) return;
     checking.add(name);
     refusals.delete(name);
-    // Selected text would hold back the redrawing.
+    // Clear the selection, because `update` does not redraw selected text.
     getSelection()?.removeAllRanges();
     draw();
     await api.sync(name).catch((error) => refusals.set(name, reason(error)));
@@ -200,7 +200,7 @@ export function upstreamList(api, refresh) {
   function draw() {
     total.textContent = counted(upstreams.length, "upstream");
     if (!upstreams.length) return update(body, empty("No manifest declares an upstream yet."));
-    // The table itself stays, and with it how far it has been scrolled.
+    // Keep the table element, so that it keeps its scroll position.
     if (!body.querySelector("table")) update(body, table(COLUMNS));
     const list = body.querySelector("table");
     if (list?.tHead) update(list, list.tHead, ...upstreams.map(rows));

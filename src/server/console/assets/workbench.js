@@ -1,7 +1,7 @@
-// The projection workbench: a sample on the left, its fields in the middle, and on the right what the
-// server's projector makes of the ticks.
+// The projection workbench: a sample on the left, its fields in the middle, and on the right the
+// server's projection of the ticked fields.
 
-import { edition, reason } from "./api.js";
+import { catalogKey, reason } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { bytes } from "./format.js";
 import { jsonBlock } from "./json.js";
@@ -107,7 +107,7 @@ export function workbenchPage(api) {
       return clear(empty("Paste a sample, pick a locked schema, or ", example, "."));
     }
     try {
-      // The server hangs up on a body this long, which a browser reports as no answer.
+      // Check here: the server would close the connection, and the browser would hide the reason.
       if (sample.value.length > MAX_SAMPLE_CHARS)
         throw new Error("it is over 1 MiB; a few items of each list are enough");
       const draft = await api.project({
@@ -195,7 +195,7 @@ export function workbenchPage(api) {
       output,
     ),
     async refresh(overview) {
-      if (loaded === edition(overview)) return;
+      if (loaded === catalogKey(overview)) return;
       const groups = (await api.schemas()).map(({ upstream, tools }) =>
         h(
           "optgroup",
@@ -207,7 +207,7 @@ export function workbenchPage(api) {
         ? "Pick a locked output schema…"
         : "No lock file holds an output schema";
       fill(schemas, h("option", { value: "" }, none), ...groups);
-      [schemas.disabled, loaded] = [!groups.length, edition(overview)];
+      [schemas.disabled, loaded] = [!groups.length, catalogKey(overview)];
     },
   };
 }
