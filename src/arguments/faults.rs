@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::describe::shorten;
 use crate::error::{Error, ErrorCode};
 use crate::json::Json;
+use crate::schema::shorten;
 
 const MAX_FAULTS: usize = 20;
 const MAX_NAME_CHARS: usize = 64;

@@ -7,8 +7,8 @@
 
 use std::cell::Cell;
 
-use super::graph::{Graph, Id};
 use crate::json::Json;
+use crate::schema::{Graph, Id};
 
 /// How many times the arguments may be gone over, and how many more for each branch in the schema.
 const ROUNDS: usize = 12;

@@ -2,10 +2,9 @@
 //!
 //! Nothing here decides whether arguments pass: the mended value is judged afterwards.
 
-use super::graph::{Graph, Id};
 use super::judge::Judge;
 use crate::json::{Decimal, Json};
-use crate::schema::Types;
+use crate::schema::{ALTERNATIVES, Graph, Id, Types};
 
 pub(super) fn mend(judge: &Judge, schema: Id, value: &mut Json) {
     Mender { graph: judge.graph, judge, filling: Vec::new() }.container(&[schema], value);
@@ -30,8 +29,7 @@ impl Mender<'_> {
             for at in next..known {
                 let part = parts[at];
                 if graph[part].composite {
-                    let chosen =
-                        ["anyOf", "oneOf"].map(|keyword| self.choose(part, keyword, value));
+                    let chosen = ALTERNATIVES.map(|keyword| self.choose(part, keyword, value));
                     for schema in
                         chosen.into_iter().flatten().chain(self.judge.consequences(part, value))
                     {

@@ -4,41 +4,25 @@
 //! along that graph, judged by `jsonschema`, and searched for names that nobody declared. The value
 //! that is judged is the value that is sent.
 
-mod branches;
-mod compare;
-mod describe;
-mod dialect;
-mod exact;
-mod export;
 mod faults;
-mod free_text;
-mod graph;
-mod instance;
 mod judge;
 mod mend;
-mod places;
 #[cfg(feature = "cli")]
-mod pointers;
-mod problem;
-mod read;
-mod render;
+mod prune;
 mod review;
-mod settle;
 #[cfg(test)]
 mod tests;
-mod validator;
-mod vocabulary;
+
+use std::collections::BTreeSet;
 
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
-pub(crate) use crate::schema::Types;
-pub(crate) use compare::Gain;
+use crate::schema::{self, Graph, Id, ROOT};
+pub(crate) use crate::schema::{Gain, SchemaProblem, Types};
 use faults::Faults;
-use graph::{Graph, Id, ROOT};
 use judge::Judge;
-pub(crate) use problem::SchemaProblem;
 #[cfg(feature = "cli")]
-pub(crate) use {dialect::steps as pointer_steps, pointers::Pointers};
+pub(crate) use prune::prune;
 
 /// The limits of a call's arguments, and of the request that brings them.
 pub(crate) const MAX_BYTES: usize = 1 << 20;
@@ -68,13 +52,13 @@ impl Parameters {
     /// With no schema, the tool takes no arguments.
     pub(crate) fn compile(schema: Option<&Json>) -> Result<Self, Vec<SchemaProblem>> {
         let schema = schema.cloned().unwrap_or_else(|| Json::object([("type", "object".into())]));
-        let (mut graph, mut problems) = read::graph(&schema)?;
+        let (mut graph, mut problems) = Graph::strict(&schema)?;
         if !graph[ROOT].types.overlaps(Types::OBJECT) {
             let problem = SchemaProblem::new(&[], &[], "`parameters` must describe an object");
             problems
                 .push(problem.fix("write `type: object`, and each argument under `properties`"));
         }
-        problems.extend(places::undeclared_requirements(&graph));
+        problems.extend(schema::undeclared_requirements(&graph));
         match graph.prepare() {
             Ok(()) => problems.extend(invalid_defaults(&graph)),
             Err(found) => problems.extend(found),
@@ -83,7 +67,7 @@ impl Parameters {
             return Err(problems);
         }
         // Calls rarely need the validators that checked the defaults.
-        graph.nodes[ROOT + 1..].iter_mut().for_each(|node| drop(node.validator.take()));
+        graph.release_validators();
         let names = graph.names(&graph.possible(&[ROOT])).into_iter().map(str::to_owned).collect();
         let required = graph.required(ROOT).into_iter().map(str::to_owned).collect();
         Ok(Self { schema, graph, names, required })
@@ -124,19 +108,24 @@ impl Parameters {
         graph.names(&path.iter().fold(graph.possible(&[ROOT]), step))
     }
 
-    /// Formats that nothing here checks. JSON Schema allows them, as hints.
-    pub(crate) fn unknown_formats(&self) -> impl Iterator<Item = SchemaProblem> {
-        let nodes = self.graph.nodes.iter();
-        nodes.filter_map(|node| {
-            vocabulary::unknown_format(node.get("format")?.as_str()?, &node.path)
-        })
+    /// The compiled schema.
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.graph
     }
 
-    /// All that `validate` would report of a schema, for a draft to be rid of.
-    #[cfg(feature = "cli")]
-    pub(crate) fn findings(schema: &Json) -> Vec<SchemaProblem> {
-        Self::compile(Some(schema))
-            .map_or_else(|problems| problems, |it| it.unknown_formats().collect())
+    pub(crate) fn unknown_formats(&self) -> impl Iterator<Item = SchemaProblem> {
+        self.graph.unknown_formats()
+    }
+
+    pub(crate) fn wording(&self) -> BTreeSet<&str> {
+        self.graph.wording()
+    }
+
+    /// See [`Graph::gains_over`].
+    pub(crate) fn gains_over(&self, old: &Self) -> Vec<(String, Gain)> {
+        // The names are derived from the graph, and the graph from the schema.
+        let Self { schema, graph, names: _, required: _ } = self;
+        if *schema == old.schema { Vec::new() } else { graph.gains_over(&old.graph) }
     }
 
     /// Whether top-level arguments other than `names` can pass.
@@ -165,8 +154,8 @@ impl Parameters {
     /// The copy of the schema that clients see. What is enforced does not depend on it.
     pub(crate) fn exported(&self, format: Format) -> Json {
         match format {
-            Format::Mcp => export::for_mcp(&self.graph, &self.schema),
-            Format::OpenAi | Format::Anthropic => export::for_providers(&self.graph),
+            Format::Mcp => schema::for_mcp(&self.graph, &self.schema),
+            Format::OpenAi | Format::Anthropic => schema::for_providers(&self.graph),
         }
     }
 }

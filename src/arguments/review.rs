@@ -3,11 +3,10 @@
 //! Faults are found by walking the graph. The library's own error list is built whole and copies
 //! the value at each alternative, which a megabyte of wrong items would make very costly.
 
-use super::describe::{self, describe};
 use super::faults::{Faults, Place};
-use super::graph::{Graph, Id};
 use super::judge::Judge;
 use crate::json::Json;
+use crate::schema::{ALTERNATIVES, Graph, Id, describe, list};
 use crate::suggest::did_you_mean;
 
 pub(super) fn review(judge: &Judge, schema: Id, value: &Json) -> Result<(), Faults> {
@@ -93,7 +92,7 @@ impl Review<'_> {
             }
             let mut applying = self.judge.consequences(part, value);
             for keyword in
-                ["anyOf", "oneOf"].into_iter().filter(|keyword| graph[part].only(keyword).is_some())
+                ALTERNATIVES.into_iter().filter(|keyword| graph[part].only(keyword).is_some())
             {
                 let mut branches = graph.candidates(part, keyword, value);
                 if branches.len() > 1 {
@@ -172,7 +171,7 @@ impl Review<'_> {
                     }
                     _ => "is not a known argument (none is declared there)".into(),
                 },
-                None => format!("is not a known argument (known: {})", describe::list(known)),
+                None => format!("is not a known argument (known: {})", list(known)),
             }
         });
     }

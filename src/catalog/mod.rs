@@ -86,3 +86,12 @@ impl Catalog {
         self.tools = tools;
     }
 }
+
+#[cfg(feature = "cli")]
+impl Drift {
+    /// Compares an upstream's present tools with the catalog's lock file for it.
+    pub(crate) fn of(catalog: &Catalog, now: &Lock) -> Self {
+        let before = catalog.locks.get(&now.upstream).and_then(|file| file.lock());
+        Self::between(catalog.declared_tools().map(Arc::as_ref), before, now)
+    }
+}

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use http::{HeaderName, HeaderValue};
 
 use crate::json::Json;
+use crate::schema::annotated_properties;
 
 pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -43,21 +44,11 @@ pub(crate) type Mirrors = Vec<(HeaderName, Vec<String>)>;
 
 /// Those that an input schema asks for with `x-mcp-header`.
 pub(crate) fn mirrored(input_schema: &Json) -> Mirrors {
-    let mut found = Vec::new();
-    let mut open = vec![(input_schema, Vec::new())];
-    while let Some((schema, path)) = open.pop() {
-        for (name, property) in schema.get("properties").map_or(&[][..], Json::members) {
-            let path = [path.as_slice(), std::slice::from_ref(name)].concat();
-            let suffix =
-                property.get("x-mcp-header").and_then(Json::as_str).filter(|s| !s.is_empty());
-            if let Some(Ok(header)) = suffix.map(|s| HeaderName::try_from(format!("mcp-param-{s}")))
-            {
-                found.push((header, path.clone()));
-            }
-            open.push((property, path));
-        }
-    }
-    found
+    let header = |(suffix, path): (&Json, _)| {
+        let suffix = suffix.as_str().filter(|suffix| !suffix.is_empty())?;
+        Some((HeaderName::try_from(format!("mcp-param-{suffix}")).ok()?, path))
+    };
+    annotated_properties(input_schema, "x-mcp-header").into_iter().filter_map(header).collect()
 }
 
 /// The header value that mirrors an argument. Only strings, numbers and booleans have one.

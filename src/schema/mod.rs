@@ -1,9 +1,49 @@
-//! Reads JSON Schema for the rest of the crate.
+//! The one model of JSON Schema. No other module follows `$ref` or `allOf`. Nothing here does I/O.
+//!
+//! A schema of any dialect is read into a [`Graph`] of 2020-12 subschemas. A tool's `parameters` are
+//! read strictly, and every mistake is reported. An upstream's schema is read leniently, and whatever
+//! is not understood allows any value. `jsonschema` decides whether a value is valid, and a `Shape`
+//! answers questions about a schema when there is no value at hand.
 
+mod branches;
+mod compare;
 #[cfg(feature = "cli")]
-mod refs;
+mod convert;
+mod describe;
+mod dialect;
+#[cfg(feature = "cli")]
+mod document;
+mod error;
+mod exact;
+mod export;
+mod free_text;
+mod graph;
+mod infer;
+mod instance;
+mod locations;
+mod pointer;
+mod read;
+mod render;
+#[cfg(feature = "cli")]
+mod rewrite;
+#[cfg(feature = "cli")]
+mod shape;
 mod types;
+mod validator;
+mod vocabulary;
 
-#[cfg(feature = "cli")]
-pub(crate) use refs::{Address, OpenApiDocument, RefError, group_by_name, is_set};
+pub(crate) use compare::Gain;
+pub(crate) use describe::{describe, list, shorten};
+pub(crate) use error::SchemaProblem;
+pub(crate) use export::{for_mcp, for_providers};
+pub(crate) use graph::{ALTERNATIVES, Graph, Id, ROOT};
+pub(crate) use locations::{annotated_properties, undeclared_requirements};
 pub(crate) use types::Types;
+#[cfg(feature = "cli")]
+pub(crate) use {
+    convert::{Converter, Placement, is_portable, is_writable, set_keyword},
+    document::{OpenApiDocument, is_set},
+    render::Members,
+    rewrite::{remove, to_parameters},
+    shape::{Member, RefError, Shape, group_by_name},
+};

@@ -1,9 +1,8 @@
 //! Makes up a result that fits a schema, so that the projector has something to work on.
 
 use super::{End, Paths, Step};
-use crate::arguments::Types;
-use crate::authoring::schema::{self, values};
 use crate::json::Json;
+use crate::schema::{Shape, Types};
 
 const MAX_VALUES: usize = 2000;
 /// Reads like data, so that the map is known for one again.
@@ -44,10 +43,8 @@ fn enter<'j>(value: &'j mut Json, step: Step) -> &'j mut Json {
 }
 
 /// A single value for the member `name`, where these parts of a schema say that it may be one.
-pub(super) fn scalar(parts: &[&Json], name: &str) -> Option<Json> {
-    let listed =
-        values(parts, "enum").into_iter().flat_map(Json::items).chain(values(parts, "const"));
-    let types = listed.fold(schema::types(parts), |types, value| types | Types::of(value));
+pub(super) fn scalar(shape: &Shape, name: &str) -> Option<Json> {
+    let types = shape.listed_values().fold(shape.named_types(), |all, it| all | Types::of(it));
     if types.overlaps(Types::STRING) && name.to_lowercase().contains("mail") {
         Some("sample@example.com".into())
     } else if types.overlaps(Types::STRING) {
@@ -56,5 +53,19 @@ pub(super) fn scalar(parts: &[&Json], name: &str) -> Option<Json> {
         Some(Json::Number("1".into()))
     } else {
         types.overlaps(Types::BOOLEAN).then_some(true.into())
+    }
+}
+
+pub(crate) struct OwnedGraph(crate::schema::Graph);
+
+impl OwnedGraph {
+    pub(crate) fn into_example(self) -> (Json, bool) {
+        Paths::of_shape(&self.0.shape()).into_example()
+    }
+}
+
+impl Paths<'_> {
+    pub(crate) fn of_schema(schema: &Json) -> OwnedGraph {
+        OwnedGraph(crate::schema::Graph::lenient(schema))
     }
 }

@@ -117,7 +117,7 @@ impl Compiler<'_> {
         for (path, span) in mentions.iter().rev() {
             if self.trusted.iter().any(|used| used.span.start == span.start)
                 && beside_trusted.remove(path)
-                && parameters.allows_free_text(path)
+                && parameters.graph().allows_free_text(path)
             {
                 let message = format!(
                     "`{}` can be any text and shares a string with a trusted value, so a model could change what that value means",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use super::{Lock, VERSION};
+use super::format::{Lock, VERSION};
 use crate::catalog::{Code, Folder};
 use crate::json::{Json, ParseError, without_bom};
 use crate::manifest::{Diagnostic, Stamp, inspect, read_within};

@@ -3,9 +3,9 @@
 use super::Unfit;
 use super::operation::{Operation, json_among, kinds, text};
 use crate::authoring::paths::{Paths, ResultPath};
-use crate::authoring::schema::Refs;
 use crate::json::Json;
 use crate::manifest::MethodDoc;
+use crate::schema::OpenApiDocument;
 
 pub(super) enum Answer<'a> {
     /// `accept` is the media type to ask for, where that is not the usual one.
@@ -24,7 +24,10 @@ fn is_prose(kind: &str) -> bool {
     kind.starts_with("text/") && !STRUCTURED.iter().any(|format| kind.contains(format))
 }
 
-pub(super) fn of<'a>(refs: &Refs<'a>, operation: &Operation<'a>) -> Result<Answer<'a>, Unfit> {
+pub(super) fn of<'r, 'a>(
+    document: &'r OpenApiDocument<'a>,
+    operation: &Operation<'a>,
+) -> Result<Answer<'r>, Unfit> {
     let responses = operation.own.members_of("responses");
     let mut good: Vec<_> = responses.iter().filter(|(status, _)| status.starts_with('2')).collect();
     good.sort_by_key(|(status, _)| status);
@@ -33,7 +36,7 @@ pub(super) fn of<'a>(refs: &Refs<'a>, operation: &Operation<'a>) -> Result<Answe
     }
     let mut media = Vec::new();
     for (_, response) in &good {
-        media.extend(operation.media(refs.follow(response)?, "produces"));
+        media.extend(operation.media(document.follow(response)?, "produces"));
     }
     // Swagger 2.0 names the same types for an answer with no body.
     let has_schema = |holder: &Json| holder.get("schema").is_some();
@@ -49,13 +52,13 @@ pub(super) fn of<'a>(refs: &Refs<'a>, operation: &Operation<'a>) -> Result<Answe
     match (json_among(&media), media.iter().find(|(kind, _)| is_prose(kind))) {
         (Some((holder, accept)), _) => {
             let schema = holder.get("schema");
-            let whole = schema.map(|schema| refs.follow(schema)).transpose()?;
+            let whole = schema.map(|schema| document.follow(schema)).transpose()?;
             if whole.is_some_and(|whole| {
                 text(whole, "type") == "file" || text(whole, "format") == "binary"
             }) {
                 return Err(Unfit::Answer("a file".into()));
             }
-            let paths = schema.map(|schema| Paths::of_subschema(refs, schema).all);
+            let paths = schema.map(|_| Paths::of_shape(&document.shape(schema)).all);
             Ok(Answer::Json { paths: paths.unwrap_or_default(), accept })
         }
         (None, Some((kind, _))) => Ok(Answer::Text(kind)),

@@ -4,15 +4,14 @@ use std::collections::HashMap;
 
 use super::Unfit;
 use super::operation::{Operation, Parameter, Style, json_among, kinds, text};
-use super::schema::{Converter, Use, is_sent, mend, set};
+use super::schema::{converter, prune_with_notes};
 use super::security::Credential;
-use crate::arguments::Types;
 use crate::authoring::names::{MAX_NAME, Names, underscored};
-use crate::authoring::schema::{self, BRANCHES, Refs, is_set, values};
 use crate::authoring::yaml::literal;
 use crate::json::Json;
-
-type Members = Vec<(String, Json)>;
+use crate::schema::{
+    Converter, Members, OpenApiDocument, Placement, Types, is_set, is_writable, set_keyword,
+};
 
 /// Values for a manifest, in which references are already written and other text is escaped.
 #[derive(Default)]
@@ -27,7 +26,7 @@ pub(super) struct Inputs {
 }
 
 struct Builder<'r, 'a> {
-    refs: &'r Refs<'a>,
+    document: &'r OpenApiDocument<'a>,
     operation: &'r Operation<'a>,
     converter: Converter<'r, 'a>,
     names: Names,
@@ -37,16 +36,18 @@ struct Builder<'r, 'a> {
 }
 
 pub(super) fn of<'a>(
-    refs: &Refs<'a>,
+    document: &OpenApiDocument<'a>,
     operation: &Operation<'a>,
     credentials: &[Credential],
 ) -> Result<Inputs, Unfit> {
     let (converter, (names, properties, required, inputs)) =
-        (Converter::new(refs), Default::default());
-    let mut builder = Builder { refs, operation, converter, names, properties, required, inputs };
-    let parameters = operation.parameters(refs)?;
+        (converter(document), Default::default());
+    let mut builder =
+        Builder { document, operation, converter, names, properties, required, inputs };
+    let parameters = operation.parameters(document)?;
     builder.path(&parameters)?;
-    let mut body = operation.own.get("requestBody").map(|body| refs.follow(body)).transpose()?;
+    let mut body =
+        operation.own.get("requestBody").map(|body| document.follow(body)).transpose()?;
     for parameter in
         parameters.iter().filter(|it| !credentials.iter().any(|credential| credential.fills(it)))
     {
@@ -84,7 +85,7 @@ fn mention(argument: &str) -> String {
 
 fn described(mut schema: Members, holder: &Json) -> Members {
     if let Some(description) = Some(text(holder, "description")).filter(|text| !text.is_empty()) {
-        set(&mut schema, "description", description.into());
+        set_keyword(&mut schema, "description", description.into());
     }
     schema
 }
@@ -106,7 +107,7 @@ impl<'a> Builder<'_, 'a> {
     }
 
     fn schema(&mut self, parameter: &Parameter<'a>) -> Result<Members, Unfit> {
-        let schema = self.converter.convert(&[self.described_by(parameter)], Use::Text)?;
+        let schema = self.converter.convert(&[self.described_by(parameter)], Placement::Text)?;
         Ok(described(schema, parameter.json))
     }
 
@@ -137,15 +138,17 @@ impl<'a> Builder<'_, 'a> {
 
     fn query(&mut self, parameter: &Parameter<'a>) -> Result<(), Unfit> {
         let Parameter { name, json, .. } = parameter;
-        let parts = self.refs.parts(&[self.described_by(parameter)], &BRANCHES)?;
-        let (style, types) = (self.operation.style(parameter), schema::types(&parts));
-        let members = schema::properties(&parts);
+        let shape = self.document.shape(Some(self.described_by(parameter)));
+        shape.check_references()?;
+        let (style, types) = (self.operation.style(parameter), shape.named_types());
+        let members = shape.members();
         if !members.is_empty() && matches!(style, Style::Exploded | Style::DeepObject) {
-            let required = schema::required(&parts);
-            for (member, schemas) in members {
+            let required = shape.required();
+            for (member, shape) in members {
                 let is_deep = style == Style::DeepObject;
                 let key = if is_deep { format!("{name}[{member}]") } else { member.into() };
-                let schema = self.converter.convert(&schemas, Use::Text)?;
+                let schema =
+                    self.converter.convert(&self.document.sources(&shape), Placement::Text)?;
                 let is_required = parameter.is_required() && required.contains(member);
                 self.query_argument(&key, schema, is_required, false);
             }
@@ -207,22 +210,23 @@ impl<'a> Builder<'_, 'a> {
         }
         let (json, kind) = json_among(&media).ok_or_else(|| Unfit::Body(kinds(&media)))?;
         self.inputs.headers.extend(kind.map(|kind| ("Content-Type".into(), literal(kind).into())));
-        let schemas: Vec<_> = json.get("schema").into_iter().collect();
-        let parts = self.refs.parts(&schemas, &["allOf"])?;
-        let (members, required) = (schema::properties(&parts), schema::required(&parts));
-        let is_more =
-            |keyword| values(&parts, keyword).into_iter().any(|value| *value != Json::Bool(false));
+        let shape = self.document.shape(json.get("schema")).certain();
+        shape.check_references()?;
+        let (members, required) = (shape.members(), shape.requires());
         let beyond_members = ["anyOf", "oneOf", "additionalProperties", "patternProperties"];
-        if members.is_empty() || beyond_members.into_iter().any(is_more) {
-            let schema = described(self.converter.convert(&schemas, Use::Body)?, holder);
+        if members.is_empty() || !shape.under(&beyond_members).ids().is_empty() {
+            let schemas = Vec::from_iter(json.get("schema"));
+            let schema = described(self.converter.convert(&schemas, Placement::Body)?, holder);
             self.inputs.body = Some(mention(&self.argument("body", schema, is_required)).into());
             return Ok(());
         }
-        let (refs, mut renamed) = (self.refs, Vec::new());
-        for (name, schemas) in
-            members.into_iter().filter(|(_, schemas)| schemas.iter().all(|it| is_sent(refs, it)))
-        {
-            let schema = self.converter.convert(&schemas, Use::Body)?;
+        let mut renamed = Vec::new();
+        for (name, shape) in members {
+            let schemas = self.document.sources(&shape);
+            if !schemas.iter().all(|schema| is_writable(self.document, schema)) {
+                continue;
+            }
+            let schema = self.converter.convert(&schemas, Placement::Body)?;
             let argument = self.argument(name, schema, required.contains(name));
             renamed.extend((argument != name).then(|| (literal(name), mention(&argument).into())));
         }
@@ -244,7 +248,7 @@ impl<'a> Builder<'_, 'a> {
             keywords.push(("$defs", Json::Object(definitions)));
         }
         let mut schema = Json::object(keywords);
-        self.inputs.notes.extend(mend(&mut schema));
+        self.inputs.notes.extend(prune_with_notes(&mut schema));
         Ok(Inputs { parameters: Some(schema), ..self.inputs })
     }
 }

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::Unfit;
 use crate::authoring::import::Plan;
 use crate::authoring::names::underscored;
-use crate::authoring::schema::{Refs, is_set};
 use crate::catalog::matches_pattern;
 use crate::json::Json;
 use crate::manifest::{Choice, MethodDoc, Quantity};
+use crate::schema::{OpenApiDocument, is_set};
 
 pub(super) struct Operation<'a> {
     pub(super) method: MethodDoc,
@@ -51,11 +51,11 @@ pub(super) fn text(value: &Json, key: &str) -> String {
 }
 
 /// Every operation that a tool could make, in the order written. The others are noted as skipped.
-pub(super) fn all<'a>(refs: &Refs<'a>, plan: &mut Plan) -> Vec<Operation<'a>> {
-    let (root, mut operations) = (refs.root, Vec::new());
+pub(super) fn all<'a>(document: &OpenApiDocument<'a>, plan: &mut Plan) -> Vec<Operation<'a>> {
+    let (root, mut operations) = (document.root, Vec::new());
     let paths = root.members_of("paths");
     for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
-        let item = match refs.follow(item) {
+        let item = match document.follow(item) {
             Ok(item) => item,
             Err(why) => {
                 plan.skip(path, why);
@@ -63,7 +63,7 @@ pub(super) fn all<'a>(refs: &Refs<'a>, plan: &mut Plan) -> Vec<Operation<'a>> {
             }
         };
         for (word, own) in item.members() {
-            match (MethodDoc::parse(word), refs.follow(own)) {
+            match (MethodDoc::parse(word), document.follow(own)) {
                 (Some(method), Ok(own)) => {
                     operations.push(Operation { method, path, own, item, root })
                 }
@@ -142,12 +142,15 @@ impl<'a> Operation<'a> {
     }
 
     /// Those of its path, then its own, which replace any of the same name and place.
-    pub(super) fn parameters(&self, refs: &Refs<'a>) -> Result<Vec<Parameter<'a>>, Unfit> {
+    pub(super) fn parameters(
+        &self,
+        document: &OpenApiDocument<'a>,
+    ) -> Result<Vec<Parameter<'a>>, Unfit> {
         let listed =
             [self.item, self.own].into_iter().flat_map(|level| level.items_of("parameters"));
         let (mut parameters, mut seen) = (Vec::new(), HashSet::new());
         for json in listed.rev() {
-            let json = refs.follow(json)?;
+            let json = document.follow(json)?;
             let (name, place) = (text(json, "name"), text(json, "in").to_ascii_lowercase());
             let folded = if place == "header" { name.to_ascii_lowercase() } else { name.clone() };
             if seen.insert((folded, place.clone())) {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Fit, Member, Shape, Subject, with_shape};
-use crate::arguments::Types;
+use super::{Fit, Subject};
 use crate::catalog::lock::LockedTool;
 use crate::catalog::{Code, McpTarget, Tool};
 use crate::json::Json;
+use crate::schema::{Member, Shape, Types};
 use crate::suggest::did_you_mean;
 use crate::template::{Part, Template, Text, Trusted};
 
@@ -33,14 +33,13 @@ struct Named<'a> {
 }
 
 pub(super) fn check(fit: &mut Fit, tool: &Tool, target: &McpTarget, locked: &LockedTool) {
-    with_shape(tool.parameters.schema(), |parameters| {
-        let mut members = set_members(&target.arguments, &parameters);
-        let passes =
-            |named: &Named| tool.reserved.binary_search_by(|r| r.as_str().cmp(named.name)).is_err();
-        members.extend(declared_members(&parameters).into_iter().filter(passes));
-        let mut check = Check { fit, tool: &locked.name, path: Vec::new(), met: HashSet::new() };
-        check.members(members, tool.parameters.is_open(), &locked.input());
-    });
+    let parameters = tool.parameters.graph().shape();
+    let mut members = set_members(&target.arguments, &parameters);
+    let passes =
+        |named: &Named| tool.reserved.binary_search_by(|r| r.as_str().cmp(named.name)).is_err();
+    members.extend(declared_members(&parameters).into_iter().filter(passes));
+    let mut check = Check { fit, tool: &locked.name, path: Vec::new(), met: HashSet::new() };
+    check.members(members, tool.parameters.is_open(), &locked.input());
 }
 
 fn declared_members<'a>(shape: &Shape<'a>) -> Vec<Named<'a>> {

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::{Fit, Shape, Subject, target_name};
-use crate::arguments::Types;
+use super::{Fit, Subject, target_name};
+use crate::catalog::Tool;
 use crate::catalog::lock::{Lock, LockedTool};
-use crate::catalog::{Catalog, Tool};
+use crate::schema::{Shape, Types};
 
 /// How many names one sentence lists.
 const MAX_NAMED: usize = 10;
@@ -35,10 +35,13 @@ pub(crate) struct Breakage {
 impl Drift {
     /// What did not fit the lock file either is no drift: `validate` reports it. With no lock file,
     /// whatever does not fit is.
-    pub(crate) fn of(catalog: &Catalog, now: &Lock) -> Self {
-        let before = catalog.locks.get(&now.upstream).and_then(|file| file.lock());
+    pub(crate) fn between<'a>(
+        tools: impl Iterator<Item = &'a Tool>,
+        before: Option<&Lock>,
+        now: &Lock,
+    ) -> Self {
         let (mut breaking, mut called, mut broken) = (Vec::new(), HashSet::new(), HashSet::new());
-        for tool in catalog.declared_tools().filter(|tool| tool.upstream.name == now.upstream) {
+        for tool in tools.filter(|tool| tool.upstream.name == now.upstream) {
             called.extend(target_name(tool));
             for reason in breakages(tool, before, now) {
                 broken.extend(target_name(tool));

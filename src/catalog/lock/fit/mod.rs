@@ -4,46 +4,14 @@ mod arguments;
 mod drift;
 mod fields;
 mod findings;
-mod outline;
-mod shape;
-
-use std::collections::BTreeMap;
+mod result;
 
 pub(crate) use self::drift::Drift;
-pub(super) use self::outline::Outline;
-use self::shape::with_shape;
-pub(crate) use self::shape::{Member, Shape};
+use self::result::{Fit, Subject, target_name};
 use super::Lock;
-use crate::arguments::Types;
 use crate::catalog::{Code, Target, Tool};
+use crate::schema::{Member, Shape};
 use crate::suggest::did_you_mean;
-
-/// A part of a Tool manifest.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Subject {
-    Target,
-    ReadOnly,
-    /// The chain of names under which the upstream gets it.
-    Argument(Vec<String>),
-    /// An entry of `projection`, and as much of its path as is meant.
-    Field(usize, String),
-}
-
-struct Misfit {
-    code: Code,
-    subject: Subject,
-    message: String,
-    fix: String,
-}
-
-#[derive(Default)]
-struct Fit {
-    /// Without those that the manifest accepts.
-    misfits: Vec<Misfit>,
-    /// What the tool relies on, to tell later whether it has changed: the types that the upstream
-    /// gives each argument and field, or `None` where it lists others and not this one.
-    contacts: BTreeMap<Subject, Option<Types>>,
-}
 
 impl Fit {
     fn of(tool: &Tool, lock: &Lock) -> Self {
@@ -75,17 +43,5 @@ impl Fit {
                 && !tool.accepted.contains(&(misfit.code, path))
         });
         fit
-    }
-
-    fn add(&mut self, code: Code, subject: Subject, message: String, fix: impl Into<String>) {
-        self.misfits.push(Misfit { code, subject, message, fix: fix.into() });
-    }
-}
-
-/// `None` for REST, and offline for a name that comes from a variable.
-fn target_name(tool: &Tool) -> Option<&str> {
-    match &tool.target {
-        Target::Mcp(target) if !target.tool.contains("${") => Some(&target.tool),
-        _ => None,
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::SchemaProblem;
 use super::graph::{Graph, Id, ROOT};
+use crate::json::Json;
 
 /// Recursive schemas can combine in very many ways. What is found here only informs, so it may stop.
 const MAX_PLACES: usize = 10_000;
@@ -36,7 +37,7 @@ pub(super) fn places(graph: &Graph) -> Vec<Place> {
 }
 
 /// A name that is required but not declared could never be sent, since its object is closed.
-pub(super) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaProblem> {
+pub(crate) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaProblem> {
     let mut problems = Vec::new();
     if graph.ids().all(|id| graph[id].get("required").is_none()) {
         return problems;
@@ -58,4 +59,21 @@ pub(super) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaProblem> {
         }
     }
     problems
+}
+
+/// Finds each property that has `keyword`, with its path. It goes only through `properties`, because
+/// MCP lets no reference or alternative lead to an `x-mcp-header`.
+pub(crate) fn annotated_properties<'a>(
+    schema: &'a Json,
+    keyword: &str,
+) -> Vec<(&'a Json, Vec<String>)> {
+    let (mut found, mut waiting) = (Vec::new(), vec![(schema, Vec::new())]);
+    while let Some((schema, path)) = waiting.pop() {
+        for (name, property) in schema.members_of("properties") {
+            let path = [path.as_slice(), std::slice::from_ref(name)].concat();
+            found.extend(property.get(keyword).map(|value| (value, path.clone())));
+            waiting.push((property, path));
+        }
+    }
+    found
 }

@@ -3,17 +3,16 @@
 
 use jsonschema::{Draft, Keyword, PatternOptions, ValidationError};
 
+use super::error::SchemaProblem;
 use super::graph::{Graph, Id, ROOT};
-use super::instance::Tree;
+use super::instance::{Tree, Validator};
 use super::render::{Members, Renderer};
-use super::{SchemaProblem, exact, vocabulary};
+use super::{exact, vocabulary};
 use crate::json::Json;
-
-pub(super) type Validator = jsonschema::Validator<Tree>;
 
 impl Graph {
     /// Builds the root's validator, or says why it cannot be built.
-    pub(super) fn prepare(&self) -> Result<(), Vec<SchemaProblem>> {
+    pub(crate) fn prepare(&self) -> Result<(), Vec<SchemaProblem>> {
         match self.build(&self.enforced(ROOT)) {
             Ok(validator) => {
                 self[ROOT].validator.get_or_init(|| Some(Box::new(validator)));
@@ -34,7 +33,20 @@ impl Graph {
         }
     }
 
-    pub(super) fn accepts(&self, id: Id, value: &Json) -> bool {
+    /// Frees every validator but the root's. Each is built again when it is next needed.
+    pub(crate) fn release_validators(&mut self) {
+        self.nodes[ROOT + 1..].iter_mut().for_each(|node| drop(node.validator.take()));
+    }
+
+    /// Reports the formats that nothing checks. JSON Schema allows them, as hints.
+    pub(crate) fn unknown_formats(&self) -> impl Iterator<Item = SchemaProblem> {
+        let nodes = self.nodes.iter();
+        nodes.filter_map(|node| {
+            vocabulary::unknown_format(node.get("format")?.as_str()?, &node.path)
+        })
+    }
+
+    pub(crate) fn accepts(&self, id: Id, value: &Json) -> bool {
         let node = &self[id];
         if !node.types.allows(value) {
             return false;

@@ -1,9 +1,9 @@
 //! A schema in words, so that a model can correct its call.
 
 use super::graph::{Graph, Id, Node};
+use super::types::Types;
 use super::vocabulary;
 use crate::json::Json;
-use crate::schema::Types;
 
 /// How far into members, items and alternatives a description goes.
 const DEPTH: usize = 3;
@@ -28,7 +28,7 @@ const LIMITS: [(&str, &str, &str); 13] = [
 ];
 
 /// Completes "it must be …".
-pub(super) fn describe(graph: &Graph, schemas: &[Id]) -> String {
+pub(crate) fn describe(graph: &Graph, schemas: &[Id]) -> String {
     phrase(graph, schemas, DEPTH)
 }
 
@@ -127,14 +127,14 @@ fn alternatives_within(graph: &Graph, node: &Node, depth: usize) -> Vec<String> 
     [("anyOf", "either"), ("oneOf", "exactly one of")].into_iter().filter_map(clause).collect()
 }
 
-pub(super) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub(crate) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     let mut items = items.into_iter();
     let mut shown: Vec<_> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
     shown.extend(items.next().map(|_| "…".to_owned()));
     shown.join(", ")
 }
 
-pub(super) fn shorten(text: &str, chars: usize) -> String {
+pub(crate) fn shorten(text: &str, chars: usize) -> String {
     text.char_indices()
         .nth(chars)
         .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))

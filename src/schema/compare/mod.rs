@@ -12,8 +12,8 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use self::cases::{Case, apart, is_scalar};
 use self::classes::{Classified, Edges};
 use super::graph::{Graph, Id, ROOT};
+use super::types::Types;
 use super::vocabulary::is_assertion;
-use super::{Parameters, Types};
 use crate::json::{Decimal, Json};
 
 /// Recursive schemas can combine in very many ways. Past this many, the rest counts as looser.
@@ -52,16 +52,11 @@ pub(crate) enum Gain {
     Lifted(String),
 }
 
-impl Parameters {
+impl Graph {
     /// Each gain over `old`, with its place, such as `options.force` or `ids[*]`. With none, all that
     /// can be sent under this schema could be sent under that one.
     pub(crate) fn gains_over(&self, old: &Self) -> Vec<(String, Gain)> {
-        // The names are worked out from the graph, and the graph from the schema.
-        let Self { schema, graph, names: _, required: _ } = self;
-        if *schema == old.schema {
-            return Vec::new();
-        }
-        let [old, new] = &Classified::pair([&old.graph, graph]);
+        let [old, new] = &Classified::pair([old, self]);
         let first =
             Pair { place: String::new(), old: vec![ROOT], new: vec![ROOT], is_shared: false };
         let mut comparison = Comparison { old, new, waiting: [first].into(), gains: Vec::new() };
@@ -80,7 +75,7 @@ impl Parameters {
 
     /// Every title and description, in no particular order.
     pub(crate) fn wording(&self) -> BTreeSet<&str> {
-        let nodes = self.graph.nodes.iter();
+        let nodes = self.nodes.iter();
         nodes
             .flat_map(|node| ["title", "description"].map(|key| node.get(key)?.as_str()))
             .flatten()

@@ -3,7 +3,7 @@
 use super::graph::{Graph, Id};
 use crate::json::Json;
 
-pub(super) type Members = Vec<(String, Json)>;
+pub(crate) type Members = Vec<(String, Json)>;
 
 pub(super) struct Renderer<'a, F> {
     graph: &'a Graph,

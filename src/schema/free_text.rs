@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 
 use super::graph::{Graph, Id, ROOT};
-use super::{Parameters, Types};
+use super::types::Types;
 use crate::json::Json;
 
 /// Formats whose values hold no quote, space or bracket.
 const STRICT_FORMATS: [&str; 8] =
     ["date", "time", "date-time", "duration", "uuid", "ipv4", "ipv6", "hostname"];
 
-impl Parameters {
+impl Graph {
     /// Whether the argument at this chain of names can be, or can hold, a string that no `enum`,
     /// anchored `pattern` or strict format limits. It is true wherever that cannot be ruled out.
     pub(crate) fn allows_free_text(&self, path: &[String]) -> bool {
-        let graph = &self.graph;
         let ruled_out = |from: Id, path: &[String]| {
             let endings: [&[Step]; 5] = [
                 &[Step::String],
@@ -26,7 +25,7 @@ impl Parameters {
             endings.iter().all(|ending| {
                 let members = path.iter().map(|name| Step::Member(name));
                 let steps: Vec<_> = members.chain(ending.iter().copied()).collect();
-                Search { graph, known: HashMap::new() }.rules_out(from, &steps)
+                Search { graph: self, known: HashMap::new() }.rules_out(from, &steps)
             })
         };
         // Objects are closed, so a member that only some alternatives declare fits one of those.
@@ -35,9 +34,9 @@ impl Parameters {
             if schemas.iter().all(|&id| ruled_out(id, &path[depth..])) {
                 return false;
             }
-            let parts = graph.possible(&schemas);
-            let is_closed = schemas.iter().all(|&id| graph.closes(&graph.possible(&[id])));
-            schemas = graph.member(&parts, name);
+            let parts = self.possible(&schemas);
+            let is_closed = schemas.iter().all(|&id| self.closes(&self.possible(&[id])));
+            schemas = self.member(&parts, name);
             if schemas.is_empty() || !is_closed {
                 return true;
             }
@@ -94,11 +93,8 @@ impl Search<'_> {
             || node.is_false()
             || node.options().is_some()
             || !node.types.overlaps(needed)
-            || node.under("$ref").chain(node.under("allOf")).any(|id| self.rules_out(id, steps))
-            || ["anyOf", "oneOf"].iter().any(|keyword| {
-                node.only(keyword).is_some()
-                    && node.under(keyword).all(|id| self.rules_out(id, steps))
-            });
+            || node.conjuncts().any(|id| self.rules_out(id, steps))
+            || node.choices().any(|mut branches| branches.all(|id| self.rules_out(id, steps)));
         self.known.insert((id, steps.len()), is_ruled_out);
         is_ruled_out
     }

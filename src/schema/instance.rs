@@ -13,6 +13,8 @@ use crate::json::{Canonical, Decimal, Json};
 /// Names the representation.
 pub(super) struct Tree;
 
+pub(super) type Validator = jsonschema::Validator<Tree>;
+
 pub(super) struct Members<'a>(&'a [(String, Json)]);
 pub(super) struct Items<'a>(&'a [Json]);
 pub(super) struct Digits<'a>(&'a str);

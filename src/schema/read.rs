@@ -1,44 +1,58 @@
-//! From a schema as written, in any dialect, to a [`Graph`].
+//! Reads a schema as it was written, in any dialect, into a [`Graph`], and resolves its references.
+//!
+//! The resolver of `jsonschema` is not used, because it works only on a copy of the whole document as
+//! a `serde_json::Value`, which has lost the order of members and the digits of numbers.
 
 use std::collections::HashMap;
 
 use jsonschema::{Draft, PatternCache};
-use percent_encoding::percent_decode_str;
 use url::Url;
 
+use super::dialect;
+use super::error::SchemaProblem;
 use super::graph::{Children, Graph, Id, Node};
-use super::settle::settle;
+use super::pointer::{Address, PointerIndex, fragment_path};
 use super::vocabulary::{self, Role};
-use super::{SchemaProblem, dialect};
 use crate::json::{Decimal, Json};
 
-/// The graph, and the problems that do not keep it from being checked further.
-pub(super) fn graph(schema: &Json) -> Result<(Graph, Vec<SchemaProblem>), Vec<SchemaProblem>> {
-    let draft = dialect::of(schema).map_err(|problem| vec![problem])?;
-    let mut reader = Reader {
-        schema,
-        draft,
-        nodes: Vec::new(),
-        links: Vec::new(),
-        addresses: HashMap::new(),
-        has_inner_ids: false,
-        problems: Vec::new(),
-    };
-    reader.node(schema, Vec::new(), None);
-    let mut fatal = dialect::malformed(schema, draft, &[]);
-    reader.link(&mut fatal);
-    reader.nodes.shrink_to_fit();
-    let count = |node: &Node| ["anyOf", "oneOf", "if"].map(|keyword| node.named(keyword).len());
-    let branches = reader.nodes.iter().flat_map(count).sum();
-    let mut graph = Graph { nodes: reader.nodes, draft, branches, patterns: PatternCache::new() };
-    if fatal.is_empty() {
-        fatal.extend(settle(&mut graph).err());
+impl Graph {
+    /// Reads a tool's `parameters`. The errors beside the graph do not keep it from being checked further.
+    pub(crate) fn strict(schema: &Json) -> Result<(Self, Vec<SchemaProblem>), Vec<SchemaProblem>> {
+        let draft = dialect::of(schema).map_err(|problem| vec![problem])?;
+        let mut reader = Reader { is_strict: true, ..Reader::new(schema, draft) };
+        reader.node(schema, Vec::new(), None);
+        let mut fatal = dialect::malformed(schema, draft, &[]);
+        let mut graph = reader.finish(&mut fatal);
+        if fatal.is_empty() {
+            fatal.extend(graph.infer_types());
+        }
+        if fatal.is_empty() {
+            return Ok((graph, reader.problems));
+        }
+        fatal.append(&mut reader.problems);
+        Err(fatal)
     }
-    if fatal.is_empty() {
-        return Ok((graph, reader.problems));
+
+    /// Reads a schema that nobody has checked. It takes the keywords of every dialect.
+    #[cfg(feature = "cli")]
+    pub(crate) fn lenient(schema: &Json) -> Self {
+        Self::lenient_within(schema, &[schema]).0
     }
-    fatal.append(&mut reader.problems);
-    Err(fatal)
+
+    /// Reads several schemas of one document. Also returns the JSON that each node was read from.
+    #[cfg(feature = "cli")]
+    pub(super) fn lenient_within<'a>(
+        root: &'a Json,
+        schemas: &[&'a Json],
+    ) -> (Self, Vec<&'a Json>) {
+        let mut reader = Reader::new(root, Draft::Draft202012);
+        for schema in schemas {
+            reader.node(schema, Vec::new(), None);
+        }
+        let mut graph = reader.finish(&mut Vec::new());
+        graph.infer_types();
+        (graph, reader.sources)
+    }
 }
 
 struct Link<'a> {
@@ -49,9 +63,16 @@ struct Link<'a> {
 }
 
 struct Reader<'a> {
-    schema: &'a Json,
+    root: &'a Json,
     draft: Draft,
+    is_strict: bool,
     nodes: Vec<Node>,
+    /// The JSON that each node was read from.
+    sources: Vec<&'a Json>,
+    /// The inverse of the first `indexed` sources. It is filled late, as most schemas have no reference.
+    ids: HashMap<Address, Id>,
+    indexed: usize,
+    pointers: PointerIndex<'a>,
     links: Vec<Link<'a>>,
     /// Subschemas that have an `$id` or an anchor, by address.
     addresses: HashMap<Url, Id>,
@@ -65,9 +86,36 @@ fn resolve(base: Option<&Url>, reference: &str) -> Option<Url> {
 }
 
 impl<'a> Reader<'a> {
+    fn new(root: &'a Json, draft: Draft) -> Self {
+        Self {
+            root,
+            draft,
+            is_strict: false,
+            nodes: Vec::new(),
+            sources: Vec::new(),
+            ids: HashMap::new(),
+            indexed: 0,
+            pointers: PointerIndex::default(),
+            links: Vec::new(),
+            addresses: HashMap::new(),
+            has_inner_ids: false,
+            problems: Vec::new(),
+        }
+    }
+
+    fn finish(&mut self, fatal: &mut Vec<SchemaProblem>) -> Graph {
+        self.link(fatal);
+        let mut nodes = std::mem::take(&mut self.nodes);
+        nodes.shrink_to_fit();
+        let count = |node: &Node| ["anyOf", "oneOf", "if"].map(|keyword| node.named(keyword).len());
+        let branches = nodes.iter().flat_map(count).sum();
+        Graph { nodes, draft: self.draft, branches, patterns: PatternCache::new() }
+    }
+
     fn node(&mut self, schema: &'a Json, path: Vec<String>, base: Option<&Url>) -> Id {
         let id = self.nodes.len();
         self.nodes.push(Node::default());
+        self.sources.push(schema);
         let own_base = self.register(id, schema, base);
         let base = own_base.as_ref().or(base);
         let mut node = Node { path, ..Node::default() };
@@ -75,8 +123,8 @@ impl<'a> Reader<'a> {
             node.verdict = Some(*verdict);
         }
         for (name, value) in schema.members() {
-            match vocabulary::keyword(name, self.draft, &node.path) {
-                Ok((_, "dependencies")) => {
+            match vocabulary::keyword(name, self.draft) {
+                Some((_, "dependencies")) => {
                     let lists =
                         value.members().iter().filter(|(_, needs)| matches!(needs, Json::List(_)));
                     node.keywords.push(("dependencies", Json::Object(lists.cloned().collect())));
@@ -84,22 +132,25 @@ impl<'a> Reader<'a> {
                         self.children(&node.path, "dependencies", Role::NamedSchemas, value, base);
                     node.attach("dependentSchemas", children);
                 }
-                Ok((role @ (Role::Schemas | Role::NamedSchemas), keyword)) => {
+                Some((role @ (Role::Schemas | Role::NamedSchemas), keyword)) => {
                     let children = self.children(&node.path, keyword, role, value, base);
                     if !matches!(keyword, "$defs" | "definitions") {
                         node.attach(keyword, children);
                     }
                 }
-                Ok((Role::Reference, keyword)) => {
+                Some((Role::Reference, keyword)) => {
                     let link = |target| Link { from: id, keyword, target, base: base.cloned() };
                     self.links.extend(value.as_str().map(link));
                 }
-                Ok((Role::Assertion | Role::Annotation, keyword)) => {
+                Some((Role::Assertion | Role::Annotation, keyword)) => {
                     self.problems.extend(unusable(keyword, value, &node.path));
                     node.keywords.push((keyword, value.clone()));
                 }
-                Ok((Role::Note, _)) => {}
-                Err(problem) => self.problems.push(problem),
+                Some((Role::Note, "writeOnly")) if !self.is_strict => {
+                    node.keywords.push(("writeOnly", value.clone()));
+                }
+                None if self.is_strict => self.problems.push(vocabulary::unknown(name, &node.path)),
+                Some((Role::Note, _)) | None => {}
             }
         }
         dialect::modernize(&mut node, schema, self.draft);
@@ -126,8 +177,10 @@ impl<'a> Reader<'a> {
         };
         match (role, value) {
             (Role::NamedSchemas, _) => {
-                let schemas =
-                    value.members().iter().filter(|(_, schema)| !matches!(schema, Json::List(_)));
+                let schemas = value
+                    .members()
+                    .iter()
+                    .filter(|(_, it)| keyword != "dependencies" || !matches!(it, Json::List(_)));
                 schemas
                     .map(|(name, schema)| (name.clone(), read(Some(name.clone()), schema)))
                     .collect()
@@ -158,19 +211,21 @@ impl<'a> Reader<'a> {
     }
 
     fn link(&mut self, problems: &mut Vec<SchemaProblem>) {
-        let mut by_path = HashMap::new();
         while let Some(link) = self.links.pop() {
             let path = self.nodes[link.from].path.clone();
             let problem = |message: String| SchemaProblem::new(&path, &[link.keyword], message);
             // With one resource, a dynamic reference has only its static target to choose from.
-            if link.keyword != "$ref" && self.has_inner_ids {
+            if self.is_strict && link.keyword != "$ref" && self.has_inner_ids {
                 let message =
                     format!("`{}` is not supported in a schema with a nested `$id`", link.keyword);
                 problems.push(problem(message).fix("use `$ref`"));
-            } else if let Some(target) = self.target(&link, &mut by_path, problems) {
+            } else if let Some(target) = self.target(&link, problems) {
                 let node = &mut self.nodes[link.from];
                 let keyword = if node.only("$ref").is_none() { "$ref" } else { "allOf" };
                 node.attach(keyword, vec![(String::new(), target)]);
+            } else if !self.is_strict {
+                // `Shape::check_references` reports it, if anything asks.
+                self.nodes[link.from].keywords.push(("$ref", link.target.into()));
             } else {
                 let known: Vec<_> =
                     self.nodes.iter().map(|node| format!("#/{}", node.path.join("/"))).collect();
@@ -183,42 +238,47 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn target(
-        &mut self,
-        link: &Link,
-        by_path: &mut HashMap<Vec<String>, Id>,
-        problems: &mut Vec<SchemaProblem>,
-    ) -> Option<Id> {
+    fn target(&mut self, link: &Link, problems: &mut Vec<SchemaProblem>) -> Option<Id> {
+        // Generators often write pointers from the document's root, whatever `$id` encloses them.
+        let from_root = link.target.strip_prefix('#').filter(|_| !self.is_strict);
+        if let Some(path) = from_root.and_then(fragment_path)
+            && let Some(schema) = self.pointers.resolve(self.root, &path)
+        {
+            return Some(self.node_of(schema, path, None, problems));
+        }
         let mut address = resolve(link.base.as_ref(), link.target)?;
-        let fragment = percent_decode_str(address.fragment().unwrap_or_default())
-            .decode_utf8()
-            .ok()?
-            .into_owned();
-        if !fragment.is_empty() && !fragment.starts_with('/') {
+        let Some(below) = fragment_path(address.fragment().unwrap_or_default()) else {
             return self.addresses.get(&address).copied();
-        }
-        address.set_fragment(None);
-        let mut path = match self.addresses.get(&address) {
-            Some(&resource) => self.nodes[resource].path.clone(),
-            None => (Some(&address) == resolve(None, "").as_ref()).then(Vec::new)?,
         };
-        path.extend(dialect::steps(&fragment));
-        by_path.extend(
-            self.nodes
-                .iter()
-                .zip(0..)
-                .skip(by_path.len())
-                .map(|(node, id)| (node.path.clone(), id)),
-        );
-        if let Some(&id) = by_path.get(&path) {
-            return Some(id);
+        address.set_fragment(None);
+        let (resource, path) = match self.addresses.get(&address) {
+            Some(&id) => (self.sources[id], &self.nodes[id].path[..]),
+            None => {
+                (Some(&address) == resolve(None, "").as_ref()).then_some((self.root, &[][..]))?
+            }
+        };
+        let schema = self.pointers.resolve(resource, &below)?;
+        Some(self.node_of(schema, [path, &below].concat(), Some(&address), problems))
+    }
+
+    /// Reads the schema unless it has been read. One under an `x-` key is reached only by a reference.
+    fn node_of(
+        &mut self,
+        schema: &'a Json,
+        path: Vec<String>,
+        base: Option<&Url>,
+        problems: &mut Vec<SchemaProblem>,
+    ) -> Id {
+        for id in std::mem::replace(&mut self.indexed, self.nodes.len())..self.nodes.len() {
+            self.ids.entry(self.sources[id]).or_insert(id);
         }
-        // A target under an `x-` key has not been read yet.
-        let schema = path.iter().try_fold(self.schema, |value, step| {
-            value.get(step).or_else(|| value.items().get(step.parse::<usize>().ok()?))
-        })?;
-        problems.extend(dialect::malformed(schema, self.draft, &path));
-        Some(self.node(schema, path, Some(&address)))
+        if let Some(&id) = self.ids.get(&(schema as Address)) {
+            return id;
+        }
+        if self.is_strict {
+            problems.extend(dialect::malformed(schema, self.draft, &path));
+        }
+        self.node(schema, path, base)
     }
 }
 

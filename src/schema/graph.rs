@@ -3,46 +3,59 @@
 //! Several subschemas may describe one value. Its *parts* are those subschemas and all that they
 //! pull in through `$ref`, `allOf` and the alternatives; an object is closed over its parts.
 
+use std::collections::HashSet;
 use std::ops::Index;
 use std::sync::OnceLock;
 
 use jsonschema::{Draft, PatternCache};
 
-use super::validator::Validator;
+use super::instance::Validator;
+use super::types::Types;
 use crate::json::Json;
-use crate::schema::Types;
 
-pub(super) type Id = usize;
-pub(super) const ROOT: Id = 0;
+pub(crate) type Id = usize;
+pub(crate) const ROOT: Id = 0;
 
 /// Keywords whose subschemas always describe the same value as the schema that holds them.
 const ALWAYS: [&str; 2] = ["$ref", "allOf"];
 /// Keywords whose subschemas do so for some values.
 const SOMETIMES: [&str; 6] = ["anyOf", "oneOf", "if", "then", "else", "dependentSchemas"];
+/// Keywords that list schemas of which a value must fit at least one.
+pub(crate) const ALTERNATIVES: [&str; 2] = ["anyOf", "oneOf"];
 
 /// Subschemas by name; the name is empty where the keyword holds one, or a list.
 pub(super) type Children = Vec<(String, Id)>;
 
 #[derive(Debug, Default)]
-pub(super) struct Node {
+pub(crate) struct Node {
     /// Where it is written.
-    pub(super) path: Vec<String>,
+    pub(crate) path: Vec<String>,
     /// Set for the schemas `true` and `false`.
     pub(super) verdict: Option<bool>,
     /// Assertions and annotations.
     pub(super) keywords: Vec<(&'static str, Json)>,
     pub(super) children: Vec<(&'static str, Children)>,
     /// No value of another type fits.
-    pub(super) types: Types,
+    pub(crate) types: Types,
+    pub(super) summary: Summary,
     /// Whether it has a keyword of `ALWAYS` or `SOMETIMES`.
-    pub(super) composite: bool,
+    pub(crate) composite: bool,
     pub(super) validator: OnceLock<Option<Box<Validator>>>,
     /// One for each of `patternProperties`.
     pub(super) name_patterns: OnceLock<Vec<Option<Validator>>>,
 }
 
+/// What the author of a schema most likely meant, counting its parts and alternatives. It is not
+/// enforced: a schema with `properties` and no `type` is taken for an object, though any value fits.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Summary {
+    pub(super) types: Types,
+    pub(super) lists_members: bool,
+    pub(super) lists_values: bool,
+}
+
 impl Node {
-    pub(super) fn get(&self, keyword: &str) -> Option<&Json> {
+    pub(crate) fn get(&self, keyword: &str) -> Option<&Json> {
         self.keywords.iter().find(|(name, _)| *name == keyword).map(|(_, value)| value)
     }
 
@@ -53,41 +66,52 @@ impl Node {
         }
     }
 
-    pub(super) fn named(&self, keyword: &str) -> &[(String, Id)] {
+    pub(crate) fn named(&self, keyword: &str) -> &[(String, Id)] {
         self.children
             .iter()
             .find(|(name, _)| *name == keyword)
             .map_or(&[], |(_, children)| children)
     }
 
-    pub(super) fn under(&self, keyword: &str) -> impl Iterator<Item = Id> + Clone + use<'_> {
+    pub(crate) fn under(&self, keyword: &str) -> impl Iterator<Item = Id> + Clone + use<'_> {
         self.named(keyword).iter().map(|(_, id)| *id)
     }
 
-    pub(super) fn only(&self, keyword: &str) -> Option<Id> {
+    pub(crate) fn only(&self, keyword: &str) -> Option<Id> {
         self.under(keyword).next()
     }
 
-    pub(super) fn property(&self, name: &str) -> Option<Id> {
+    pub(crate) fn property(&self, name: &str) -> Option<Id> {
         self.named("properties").iter().find(|(key, _)| key == name).map(|(_, id)| *id)
     }
 
-    pub(super) fn requires(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn requires(&self) -> impl Iterator<Item = &str> {
         self.get("required").map_or(&[][..], Json::items).iter().filter_map(Json::as_str)
     }
 
     /// The only values that it allows, where it lists them.
-    pub(super) fn options(&self) -> Option<&[Json]> {
+    pub(crate) fn options(&self) -> Option<&[Json]> {
         self.get("const").map(std::slice::from_ref).or_else(|| self.get("enum").map(Json::items))
     }
 
-    pub(super) fn is_false(&self) -> bool {
+    pub(crate) fn is_false(&self) -> bool {
         self.verdict == Some(false)
     }
 
-    pub(super) fn describes_object(&self) -> bool {
+    pub(crate) fn describes_object(&self) -> bool {
         self.get("type").is_some_and(|names| Types::written(names).overlaps(Types::OBJECT))
             || self.children.iter().any(|(keyword, _)| keyword.ends_with("roperties"))
+    }
+
+    /// The subschemas that every value of this schema must fit too.
+    pub(super) fn conjuncts(&self) -> impl Iterator<Item = Id> {
+        ALWAYS.iter().flat_map(|keyword| self.under(keyword))
+    }
+
+    /// The branches of its `anyOf`, and those of its `oneOf`, where it has that keyword.
+    pub(super) fn choices(&self) -> impl Iterator<Item = impl Iterator<Item = Id> + Clone> {
+        let present = ALTERNATIVES.iter().filter(|keyword| self.only(keyword).is_some());
+        present.map(|keyword| self.under(keyword))
     }
 
     /// The subschemas that may describe the same value.
@@ -97,12 +121,12 @@ impl Node {
 }
 
 #[derive(Debug)]
-pub(super) struct Graph {
+pub(crate) struct Graph {
     pub(super) nodes: Vec<Node>,
     /// The dialect that it was written in.
     pub(super) draft: Draft,
     /// How many alternatives and conditions it has in all.
-    pub(super) branches: usize,
+    pub(crate) branches: usize,
     pub(super) patterns: PatternCache,
 }
 
@@ -115,29 +139,26 @@ impl Index<Id> for Graph {
 }
 
 impl Graph {
-    pub(super) fn ids(&self) -> std::ops::Range<Id> {
+    pub(crate) fn ids(&self) -> std::ops::Range<Id> {
         0..self.nodes.len()
     }
 
     /// The parts that describe every value of these schemas.
-    pub(super) fn certain(&self, schemas: &[Id]) -> Vec<Id> {
+    pub(crate) fn certain(&self, schemas: &[Id]) -> Vec<Id> {
         let mut parts = Vec::new();
         schemas.iter().for_each(|&id| self.include(&mut parts, id));
         parts
     }
 
     /// Adds a schema and its certain parts.
-    pub(super) fn include(&self, parts: &mut Vec<Id>, id: Id) {
+    pub(crate) fn include(&self, parts: &mut Vec<Id>, id: Id) {
         if add(parts, id) && self[id].composite {
-            ALWAYS
-                .iter()
-                .flat_map(|keyword| self[id].under(keyword))
-                .for_each(|part| self.include(parts, part));
+            self[id].conjuncts().for_each(|part| self.include(parts, part));
         }
     }
 
     /// The parts that describe any value of these schemas.
-    pub(super) fn possible(&self, schemas: &[Id]) -> Vec<Id> {
+    pub(crate) fn possible(&self, schemas: &[Id]) -> Vec<Id> {
         let mut parts = schemas.to_vec();
         let mut next = 0;
         while let Some(&id) = parts.get(next) {
@@ -150,17 +171,17 @@ impl Graph {
     }
 
     /// The types that at least one of the schemas allows.
-    pub(super) fn types(&self, schemas: &[Id]) -> Types {
+    pub(crate) fn types(&self, schemas: &[Id]) -> Types {
         schemas.iter().fold(Types::NONE, |all, &id| all | self[id].types)
     }
 
     /// The types that all of the schemas allow.
-    pub(super) fn common_types(&self, schemas: &[Id]) -> Types {
+    pub(crate) fn common_types(&self, schemas: &[Id]) -> Types {
         schemas.iter().fold(Types::ANY, |all, &id| all & self[id].types)
     }
 
     /// The schemas that these parts give to a member. None: nothing declares it.
-    pub(super) fn member(&self, parts: &[Id], name: &str) -> Vec<Id> {
+    pub(crate) fn member(&self, parts: &[Id], name: &str) -> Vec<Id> {
         let mut schemas = Vec::new();
         for &part in parts {
             let mut own =
@@ -181,7 +202,7 @@ impl Graph {
     }
 
     /// The schemas that these parts give to an item.
-    pub(super) fn item(&self, parts: &[Id], index: usize) -> Vec<Id> {
+    pub(crate) fn item(&self, parts: &[Id], index: usize) -> Vec<Id> {
         let mut schemas = Vec::new();
         for &part in parts {
             if let Some(id) =
@@ -202,8 +223,8 @@ impl Graph {
     }
 
     /// The names under `properties`, each once.
-    pub(super) fn names(&self, parts: &[Id]) -> Vec<&str> {
-        let mut seen = std::collections::HashSet::new();
+    pub(crate) fn names(&self, parts: &[Id]) -> Vec<&str> {
+        let mut seen = HashSet::new();
         let all = parts.iter().flat_map(|&id| self[id].named("properties"));
         all.filter(|(name, id)| !self[*id].is_false() && seen.insert(name))
             .map(|(name, _)| name.as_str())
@@ -211,30 +232,28 @@ impl Graph {
     }
 
     /// The names that are required whichever alternative is taken.
-    pub(super) fn required(&self, id: Id) -> Vec<&str> {
+    pub(crate) fn required(&self, id: Id) -> Vec<&str> {
         let direct = |id| self.certain(&[id]).into_iter().flat_map(|part| self[part].requires());
         let mut names: Vec<_> = direct(id).collect();
-        for part in self.certain(&[id]) {
-            for branches in ["anyOf", "oneOf"].map(|keyword| self[part].under(keyword)) {
-                let first = branches.clone().take(1).flat_map(direct);
-                names.extend(first.filter(|name| {
-                    branches.clone().all(|other| direct(other).any(|n| n == *name))
-                }));
-            }
+        for branches in self.certain(&[id]).into_iter().flat_map(|part| self[part].choices()) {
+            let first = branches.clone().take(1).flat_map(direct);
+            names.extend(
+                first.filter(|name| branches.clone().all(|b| direct(b).any(|n| n == *name))),
+            );
         }
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         names.retain(|name| seen.insert(*name));
         names
     }
 
     /// The schema's default, and the part that states it.
-    pub(super) fn default(&self, id: Id) -> Option<(Id, &Json)> {
+    pub(crate) fn default(&self, id: Id) -> Option<(Id, &Json)> {
         let own = |part: Id| self[part].get("default").map(|value| (part, value));
         if self[id].composite { self.certain(&[id]).into_iter().find_map(own) } else { own(id) }
     }
 
     /// Whether the schema lets in members that it does not list.
-    pub(super) fn admits_others(&self, id: Id) -> bool {
+    pub(crate) fn admits_others(&self, id: Id) -> bool {
         let keywords = ["additionalProperties", "unevaluatedProperties", "patternProperties"];
         keywords
             .iter()
@@ -244,7 +263,8 @@ impl Graph {
 
     /// Whether an object with these parts refuses a member that none of them declares. A schema that
     /// says nothing of objects takes any value, and one that lists whole values has named them.
-    pub(super) fn closes(&self, parts: &[Id]) -> bool {
+    pub(crate) fn closes(&self, parts: &[Id]) -> bool {
+        let is_object = |value: &Json| matches!(value, Json::Object(_));
         parts.iter().any(|&id| id == ROOT || self[id].describes_object())
             && parts
                 .iter()
@@ -252,12 +272,8 @@ impl Graph {
     }
 }
 
-fn is_object(value: &Json) -> bool {
-    matches!(value, Json::Object(_))
-}
-
 /// Whether it was new.
-pub(super) fn add(set: &mut Vec<Id>, id: Id) -> bool {
+fn add(set: &mut Vec<Id>, id: Id) -> bool {
     let new = !set.contains(&id);
     if new {
         set.push(id);

@@ -6,17 +6,18 @@ use jsonschema::Draft;
 
 use super::describe;
 use super::graph::{Graph, Id, ROOT};
-use super::places::{Place, places};
+use super::locations::{Place, places};
+use super::pointer::find_mut;
 use super::render::{Members, Renderer};
+use super::types::Types;
 use crate::json::Json;
-use crate::schema::Types;
 
 /// The schema as written, with what closing it implies.
-pub(super) fn for_mcp(graph: &Graph, written: &Json) -> Json {
+pub(crate) fn for_mcp(graph: &Graph, written: &Json) -> Json {
     let mut schema = written.clone();
     let closers = closers(graph, graph.draft);
     for (&id, keyword) in &closers {
-        if let Some(Json::Object(members)) = at(&mut schema, &graph[id].path) {
+        if let Some(Json::Object(members)) = find_mut(&mut schema, &graph[id].path) {
             ensure(members, keyword, Json::Bool(false));
         }
     }
@@ -44,7 +45,7 @@ pub(super) fn for_mcp(graph: &Graph, written: &Json) -> Json {
 
 /// A 2020-12 schema whose root is a plain object. OpenAI and Anthropic both refuse a whole request
 /// over `anyOf`, `oneOf` or `allOf` at one tool's root.
-pub(super) fn for_providers(graph: &Graph) -> Json {
+pub(crate) fn for_providers(graph: &Graph) -> Json {
     let closers = closers(graph, Draft::Draft202012);
     let mut renderer = Renderer::new(graph, |id, members: &mut Members| {
         if let Some(keyword) = closers.get(&id) {
@@ -195,14 +196,4 @@ fn ensure<'a>(members: &'a mut Members, name: &str, value: Json) -> &'a mut Json
         members.len() - 1
     });
     &mut members[at].1
-}
-
-fn at<'a>(root: &'a mut Json, path: &[String]) -> Option<&'a mut Json> {
-    path.iter().try_fold(root, |value, step| match value {
-        Json::Object(members) => {
-            members.iter_mut().find(|(key, _)| key == step).map(|(_, member)| member)
-        }
-        Json::List(items) => items.get_mut(step.parse::<usize>().ok()?),
-        _ => None,
-    })
 }

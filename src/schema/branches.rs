@@ -6,7 +6,7 @@ use crate::json::Json;
 impl Graph {
     /// The branches that are not plainly meant for another value. Often one is left, and then it
     /// need not be validated to be chosen, and its faults are the ones to report.
-    pub(super) fn candidates(&self, id: Id, keyword: &str, value: &Json) -> Vec<Id> {
+    pub(crate) fn candidates(&self, id: Id, keyword: &str, value: &Json) -> Vec<Id> {
         let mut branches: Vec<_> =
             self[id].under(keyword).filter(|&b| self[b].types.allows(value)).collect();
         for test in [Self::tags_agree, Self::has_required] {

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::arguments::graph::{Graph, Id, Node, ROOT};
-use crate::arguments::vocabulary::is_assertion;
 use crate::json::Canonical;
+use crate::schema::graph::{Graph, Id, Node, ROOT};
+use crate::schema::vocabulary::is_assertion;
 
 /// Each subschema of a node: its keyword, its name, its position where that counts, and its class.
 pub(super) type Edges<'a> = Vec<(&'static str, &'a str, usize, usize)>;
@@ -71,6 +71,7 @@ fn own(graph: &Graph, id: Id) -> (bool, bool, Option<bool>, Vec<(&'static str, C
         children: _,
         path: _,
         types: _,
+        summary: _,
         composite: _,
         validator: _,
         name_patterns: _,

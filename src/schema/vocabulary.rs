@@ -4,7 +4,7 @@
 use base64::Engine as _;
 use jsonschema::{Draft, formats};
 
-use super::SchemaProblem;
+use super::error::SchemaProblem;
 use crate::suggest::did_you_mean;
 
 /// What a keyword holds.
@@ -106,42 +106,35 @@ pub(super) const EXTRA_FORMATS: [(&str, FormatCheck); 3] = [
     ("idn-email", is_international_email),
 ];
 
-/// The keyword's role, and its name with a lifetime that outlasts the schema.
-pub(super) fn keyword(
-    name: &str,
-    draft: Draft,
-    path: &[String],
-) -> Result<(Role, &'static str), SchemaProblem> {
+fn keywords() -> impl Iterator<Item = (Role, Draft, &'static str)> {
+    KEYWORDS.iter().flat_map(|&(role, since, names)| names.iter().map(move |&n| (role, since, n)))
+}
+
+/// Returns the keyword's role and its name as a static string, if this dialect has the keyword.
+pub(super) fn keyword(name: &str, draft: Draft) -> Option<(Role, &'static str)> {
     if name.starts_with("x-") || (name == "id" && draft == Draft::Draft4) {
-        return Ok((Role::Note, "x-"));
+        return Some((Role::Note, "x-"));
     }
-    let all = || {
-        KEYWORDS
-            .iter()
-            .flat_map(|&(role, since, names)| names.iter().map(move |&n| (role, since, n)))
+    let (role, since, known) = keywords().find(|&(.., known)| known == name)?;
+    (since <= draft).then_some((role, known))
+}
+
+/// Explains why [`keyword`] refused a name.
+pub(super) fn unknown(name: &str, path: &[String]) -> SchemaProblem {
+    let names = || keywords().map(|(.., known)| known);
+    let problem = |why| {
+        SchemaProblem::new(path, &[name], format!("`{name}` is {why}, so it would check nothing"))
     };
-    let problem = |message: String| SchemaProblem::new(path, &[name], message);
-    let Some((role, since, known)) = all().find(|&(.., known)| known == name) else {
-        let problem =
-            problem(format!("`{name}` is not a JSON Schema keyword, so it would check nothing"));
-        return Err(match name {
-            "nullable" => {
-                problem.fix("add \"null\" to the type instead, as in `type: [string, \"null\"]`")
-            }
-            _ => problem.suggest(
-                name,
-                all().map(|(.., known)| known),
-                "an argument belongs under `properties`, and a key of your own starts with `x-`",
-            ),
-        });
-    };
-    if since > draft {
-        let problem = problem(format!(
-            "`{name}` is newer than the dialect in `$schema`, so it would check nothing"
-        ));
-        return Err(problem.fix("remove `$schema` to use JSON Schema 2020-12"));
+    if names().any(|known| known == name) {
+        return problem("newer than the dialect in `$schema`")
+            .fix("remove `$schema` to use JSON Schema 2020-12");
     }
-    Ok((role, known))
+    let problem = problem("not a JSON Schema keyword");
+    if name == "nullable" {
+        return problem.fix("add \"null\" to the type instead, as in `type: [string, \"null\"]`");
+    }
+    let fix = "an argument belongs under `properties`, and a key of your own starts with `x-`";
+    problem.suggest(name, names(), fix)
 }
 
 pub(super) fn is_assertion(name: &str) -> bool {

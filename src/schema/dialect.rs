@@ -3,10 +3,12 @@
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError};
 
+use super::error::SchemaProblem;
 use super::graph::Node;
-use super::{SchemaProblem, vocabulary};
+use super::pointer::segments;
+use super::types::Types;
+use super::vocabulary;
 use crate::json::Json;
-use crate::schema::Types;
 
 pub(super) fn of(schema: &Json) -> Result<Draft, SchemaProblem> {
     if !matches!(schema, Json::Object(_)) {
@@ -32,11 +34,6 @@ pub(super) fn of(schema: &Json) -> Result<Draft, SchemaProblem> {
         )
         .fix("name draft-04, draft-06, draft-07, 2019-09 or 2020-12, or remove `$schema`")),
     }
-}
-
-/// The names in a JSON Pointer.
-pub(crate) fn steps(pointer: &str) -> impl Iterator<Item = String> {
-    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
 }
 
 /// Where the schema, which is written at `path`, breaks its dialect's meta-schema.
@@ -69,7 +66,8 @@ fn explain(error: &ValidationError, base: &[String], problems: &mut Vec<SchemaPr
             return deeper.for_each(|inner| explain(inner, base, problems));
         }
     }
-    let path: Vec<_> = base.iter().cloned().chain(steps(error.instance_path().as_str())).collect();
+    let path: Vec<_> =
+        base.iter().cloned().chain(segments(error.instance_path().as_str())).collect();
     if problems.iter().any(|problem| problem.path == path) {
         return;
     }

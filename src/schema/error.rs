@@ -11,7 +11,7 @@ pub(crate) struct SchemaProblem {
 }
 
 impl SchemaProblem {
-    pub(super) fn new(path: &[String], below: &[&str], message: impl Into<String>) -> Self {
+    pub(crate) fn new(path: &[String], below: &[&str], message: impl Into<String>) -> Self {
         let path = path
             .iter()
             .map(String::as_str)
@@ -21,7 +21,7 @@ impl SchemaProblem {
         Self { path, message: message.into(), fix: None }
     }
 
-    pub(super) fn fix(self, fix: impl Into<String>) -> Self {
+    pub(crate) fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
     }
 

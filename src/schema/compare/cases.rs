@@ -1,8 +1,8 @@
 //! Splits a schema by the type of a value and by its alternatives, into cases that can be compared.
 
-use crate::arguments::Types;
-use crate::arguments::graph::{Graph, Id};
 use crate::json::Json;
+use crate::schema::Types;
+use crate::schema::graph::{Graph, Id};
 
 /// Alternatives multiply. Those past this many cases are left whole, and must not change.
 const MAX_CASES: usize = 1024;

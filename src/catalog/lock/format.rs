@@ -1,0 +1,154 @@
+//! The content of a lock file: the tools of one upstream, in a form that is the same at every sync.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::json::Json;
+use crate::mcp::header;
+#[cfg(feature = "cli")]
+use crate::schema::{Graph, Shape};
+
+pub(super) const VERSION: u32 = 1;
+
+/// What an MCP upstream offered when `toolgate sync` last asked it.
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(title = "toolgate lock file")]
+pub(crate) struct Lock {
+    /// The version of this format.
+    #[schemars(extend("const" = VERSION))]
+    version: u32,
+    /// The name of the Upstream.
+    pub(in crate::catalog) upstream: String,
+    /// Its tools, sorted by name.
+    pub(super) tools: Vec<LockedTool>,
+}
+
+/// One tool, as the upstream describes it. The members of every object in it are sorted.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct LockedTool {
+    /// What a manifest names in `target.tool`.
+    pub(crate) name: String,
+    /// The upstream's name for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) title: Option<String>,
+    /// The upstream's own words, kept for review. No model is shown them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) description: Option<String>,
+    /// The upstream's hints, such as `readOnlyHint`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub(super) annotations: Option<Json>,
+    /// The JSON Schema of its arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub(crate) input_schema: Option<Json>,
+    /// The JSON Schema of its structured result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub(crate) output_schema: Option<Json>,
+    /// Of the two schemas; made when first asked for, which a call never does.
+    #[serde(skip)]
+    #[cfg(feature = "cli")]
+    graphs: [std::sync::OnceLock<Graph>; 2],
+}
+
+impl Lock {
+    /// From the entries of `tools/list`, in any order. Icons and `_meta` are left out: they hold
+    /// URLs, and values that differ from one request to the next.
+    pub(crate) fn new(upstream: &str, listed: &[Json]) -> Self {
+        let mut tools: Vec<_> = listed.iter().filter_map(LockedTool::new).collect();
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { version: VERSION, upstream: upstream.to_owned(), tools }
+    }
+
+    pub(crate) fn tools(&self) -> &[LockedTool] {
+        &self.tools
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&LockedTool> {
+        self.position(name).ok().map(|at| &self.tools[at])
+    }
+
+    /// Names that sort near this one, which is where a slip most likely belongs.
+    pub(crate) fn names_near(&self, name: &str) -> impl Iterator<Item = &str> {
+        let (Ok(at) | Err(at)) = self.position(name);
+        let first = at.saturating_sub(50).min(self.tools.len().saturating_sub(100));
+        self.tools[first..].iter().map(|tool| tool.name.as_str())
+    }
+
+    fn position(&self, name: &str) -> Result<usize, usize> {
+        self.tools.binary_search_by(|tool| tool.name.as_str().cmp(name))
+    }
+
+    /// The content of its file.
+    pub(crate) fn to_text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a lock is plain data") + "\n"
+    }
+
+    pub(crate) fn schema() -> Value {
+        let settings = schemars::generate::SchemaSettings::draft07();
+        settings.into_generator().into_root_schema_for::<Self>().to_value()
+    }
+}
+
+impl LockedTool {
+    fn new(listed: &Json) -> Option<Self> {
+        let text = |key| listed.get(key).and_then(Json::as_str).map(str::to_owned);
+        let object = |key| listed.get(key).filter(|v| matches!(v, Json::Object(_))).map(sorted);
+        Some(Self {
+            name: text("name")?,
+            title: text("title"),
+            description: text("description"),
+            annotations: object("annotations"),
+            input_schema: object("inputSchema"),
+            output_schema: object("outputSchema"),
+            #[cfg(feature = "cli")]
+            graphs: Default::default(),
+        })
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn input(&self) -> Shape<'_> {
+        let schema = self.input_schema.as_ref().unwrap_or(&Json::Bool(true));
+        self.graphs[0].get_or_init(|| Graph::lenient(schema)).shape()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn output(&self) -> Option<Shape<'_>> {
+        let schema = self.output_schema.as_ref()?;
+        Some(self.graphs[1].get_or_init(|| Graph::lenient(schema)).shape())
+    }
+
+    /// What the upstream says outright of whether it is read-only.
+    pub(crate) fn read_only_hint(&self) -> Option<bool> {
+        let hint = |name| match self.annotations.as_ref()?.get(name)? {
+            Json::Bool(value) => Some(*value),
+            _ => None,
+        };
+        hint("readOnlyHint").or((hint("destructiveHint") == Some(true)).then_some(false))
+    }
+
+    pub(crate) fn mirrored(&self) -> header::Mirrors {
+        self.input_schema.as_ref().map(header::mirrored).unwrap_or_default()
+    }
+}
+
+/// Some servers keep members, and `required`, in a hash table whose order changes at each start.
+fn sorted(value: &Json) -> Json {
+    match value {
+        Json::List(items) => Json::List(items.iter().map(sorted).collect()),
+        Json::Object(members) => {
+            let mut members: Vec<_> =
+                members.iter().map(|(key, value)| (key.clone(), sorted(value))).collect();
+            members.sort_by(|a, b| a.0.cmp(&b.0));
+            members.dedup_by(|a, b| a.0 == b.0);
+            if let Some((_, Json::List(names))) = members.iter_mut().find(|m| m.0 == "required") {
+                names.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
+            }
+            Json::Object(members)
+        }
+        other => other.clone(),
+    }
+}

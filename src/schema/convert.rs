@@ -1,0 +1,250 @@
+//! OpenAPI's schemas, of any version, as the JSON Schema 2020-12 of a tool's `parameters`.
+
+use std::collections::HashMap;
+
+use super::document::{OpenApiDocument, is_set};
+use super::pointer::Address;
+use super::render::Members;
+use super::rewrite::is_free_form;
+use super::shape::RefError;
+use crate::json::Json;
+
+/// References are written out until this many schemas are, or this deep. The rest go under `$defs`,
+/// once each.
+const INLINE_SCHEMAS: usize = 300;
+const INLINE_DEPTH: usize = 8;
+const MAX_SCHEMAS: usize = 10_000;
+
+/// Keywords that mean the same in every version. Examples are left out: they often hold real data.
+const PORTABLE: &str = "type description format pattern enum const default minimum maximum exclusiveMinimum \
+    exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems minProperties maxProperties \
+    dependentRequired";
+
+/// Where a value is sent.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Placement {
+    /// In a path, a query or a header, where null has no spelling.
+    Text,
+    /// In a body, where a default that is filled in could overwrite what is stored.
+    Body,
+}
+
+pub(crate) struct Converter<'r, 'a> {
+    document: &'r OpenApiDocument<'a>,
+    count: usize,
+    /// The references that are being written out.
+    open: Vec<Address>,
+    /// Makes a unique name under `$defs` from a reference.
+    name: Box<dyn FnMut(&str) -> String>,
+    named: HashMap<Address, String>,
+    waiting: Vec<(String, &'a Json)>,
+}
+
+pub(crate) fn set_keyword(members: &mut Members, key: &str, value: Json) {
+    match members.iter_mut().find(|(name, _)| name == key) {
+        Some((_, old)) => *old = value,
+        None => members.push((key.into(), value)),
+    }
+}
+
+fn take(members: &mut Members, key: &str) -> Option<Json> {
+    members.iter().position(|(name, _)| name == key).map(|at| members.remove(at).1)
+}
+
+impl<'r, 'a> Converter<'r, 'a> {
+    pub(crate) fn new(
+        document: &'r OpenApiDocument<'a>,
+        name: impl FnMut(&str) -> String + 'static,
+    ) -> Self {
+        let (open, named, waiting) = Default::default();
+        Self { document, count: 0, open, name: Box::new(name), named, waiting }
+    }
+
+    /// One schema that asks all that these do.
+    pub(crate) fn convert(
+        &mut self,
+        schemas: &[&'a Json],
+        placement: Placement,
+    ) -> Result<Members, RefError> {
+        match schemas {
+            [] => Ok(Vec::new()),
+            [only] => self.value(only, placement, 0),
+            _ => Ok(vec![("allOf".into(), self.list(schemas.iter().copied(), placement, 0)?)]),
+        }
+    }
+
+    /// The `$defs` that the converted schemas refer to.
+    pub(crate) fn definitions(&mut self) -> Result<Members, RefError> {
+        let mut definitions = Vec::new();
+        while let Some((name, schema)) = self.waiting.pop() {
+            definitions
+                .push((name, Json::Object(self.value(schema, Placement::Body, INLINE_DEPTH)?)));
+        }
+        Ok(definitions)
+    }
+
+    /// The whole schema of a value. An object that lists no member is free-form, which must be said,
+    /// since a tool's objects are closed.
+    fn value(
+        &mut self,
+        schema: &'a Json,
+        placement: Placement,
+        depth: usize,
+    ) -> Result<Members, RefError> {
+        let mut members = self.part(schema, placement, depth)?;
+        if is_free_form(&members)
+            && self.document.follow(schema)?.get("additionalProperties") != Some(&Json::Bool(false))
+        {
+            members.push(("additionalProperties".into(), true.into()));
+        }
+        Ok(members)
+    }
+
+    fn list(
+        &mut self,
+        parts: impl IntoIterator<Item = &'a Json>,
+        placement: Placement,
+        depth: usize,
+    ) -> Result<Json, RefError> {
+        let parts =
+            parts.into_iter().map(|part| self.part(part, placement, depth).map(Json::Object));
+        parts.collect::<Result<_, _>>().map(Json::List)
+    }
+
+    fn part(
+        &mut self,
+        schema: &'a Json,
+        placement: Placement,
+        depth: usize,
+    ) -> Result<Members, RefError> {
+        self.count += 1;
+        if self.count > MAX_SCHEMAS {
+            return Err(RefError::TooLarge(MAX_SCHEMAS));
+        }
+        let mut members = self.referred(schema, placement, depth)?;
+        for (key, value) in schema.members() {
+            let converted = match (key.as_str(), value) {
+                ("default", _) if placement == Placement::Body || *value == Json::Null => continue,
+                ("required", Json::List(names)) => {
+                    Json::List(names.iter().map(|name| (&*name.to_text()).into()).collect())
+                }
+                ("items" | "additionalProperties", Json::Object(_)) => {
+                    Json::Object(self.value(value, placement, depth + 1)?)
+                }
+                ("additionalProperties", Json::Bool(true)) => value.clone(),
+                ("properties" | "patternProperties", Json::Object(properties))
+                    if !properties.is_empty() =>
+                {
+                    let mut converted = Vec::new();
+                    for (name, property) in properties {
+                        if is_writable(self.document, property) {
+                            let schema = self.value(property, placement, depth + 1)?;
+                            converted.push((name.clone(), Json::Object(schema)));
+                        }
+                    }
+                    Json::Object(converted)
+                }
+                ("allOf" | "anyOf" | "oneOf" | "prefixItems", Json::List(parts))
+                    if !parts.is_empty() =>
+                {
+                    self.list(parts, placement, depth + 1)?
+                }
+                (key, _) if is_portable(key) => value.clone(),
+                _ => continue,
+            };
+            // A discriminator, which is not carried over, is often all that tells alternatives apart.
+            let is_told_apart = key == "oneOf" && schema.get("discriminator").is_some();
+            let adds_to_referred = members.iter().any(|(name, _)| name == key)
+                && matches!(key.as_str(), "properties" | "required" | "allOf");
+            if adds_to_referred {
+                let mut parts = vec![Json::Object(members)];
+                if key == "allOf" {
+                    parts.extend_from_slice(converted.items());
+                    members = vec![("allOf".into(), Json::List(parts))];
+                    continue;
+                }
+                members = vec![("allOf".into(), Json::List(parts))];
+            }
+            set_keyword(&mut members, if is_told_apart { "anyOf" } else { key }, converted);
+        }
+        let is_nullable = placement == Placement::Body
+            && (is_set(schema, "nullable") || is_set(schema, "x-nullable"));
+        Ok(modernized(members, is_nullable))
+    }
+
+    /// What a schema's `$ref` stands for: the thing itself, or a reference into `$defs`.
+    fn referred(
+        &mut self,
+        schema: &'a Json,
+        placement: Placement,
+        depth: usize,
+    ) -> Result<Members, RefError> {
+        let Some(target) = self.document.target(schema)? else { return Ok(Vec::new()) };
+        let place = target as Address;
+        if self.count < INLINE_SCHEMAS && depth < INLINE_DEPTH && !self.open.contains(&place) {
+            self.open.push(place);
+            let members = self.part(target, placement, depth + 1);
+            self.open.pop();
+            return members;
+        }
+        let name = self.named.entry(place).or_insert_with(|| {
+            let name = (self.name)(&schema.get("$ref").map(Json::to_text).unwrap_or_default());
+            self.waiting.push((name.clone(), target));
+            name
+        });
+        Ok(vec![("$ref".into(), format!("#/$defs/{name}").into())])
+    }
+}
+
+/// Whether a property is one that a request may have.
+pub(crate) fn is_writable<'a>(document: &OpenApiDocument<'a>, property: &'a Json) -> bool {
+    !is_set(property, "readOnly")
+        && !document.follow(property).is_ok_and(|target| is_set(target, "readOnly"))
+}
+
+fn modernized(mut members: Members, is_nullable: bool) -> Members {
+    for (inclusive, exclusive) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")]
+    {
+        let bound = match take(&mut members, exclusive) {
+            Some(Json::Bool(true)) => take(&mut members, inclusive),
+            other => other.filter(|bound| matches!(bound, Json::Number(_))),
+        };
+        members.extend(bound.map(|bound| (exclusive.into(), bound)));
+    }
+    let is_text =
+        members.iter().any(|(key, kind)| key == "type" && kind.as_str() == Some("string"));
+    let quote = |value: &mut Json| {
+        if is_text && matches!(value, Json::Number(_) | Json::Bool(_)) {
+            *value = value.to_string().into();
+        }
+    };
+    for (key, value) in &mut members {
+        match (key.as_str(), &mut *value) {
+            ("type", Json::String(_)) if is_nullable => {
+                *value = Json::List(vec![value.clone(), "null".into()])
+            }
+            // In YAML, an unquoted `null` is no name.
+            ("type", Json::List(kinds)) => {
+                kinds.iter_mut().for_each(|kind| *kind = (&*kind.to_text()).into())
+            }
+            ("type", Json::Null) => *value = "null".into(),
+            ("enum", Json::List(options)) => {
+                options.iter_mut().for_each(quote);
+                options
+                    .extend((is_nullable && !options.contains(&Json::Null)).then_some(Json::Null));
+            }
+            ("default", _) => quote(value),
+            _ => {}
+        }
+    }
+    if is_nullable && !members.iter().any(|(key, _)| key == "type" || key == "enum") {
+        let null = Json::object([("type", "null".into())]);
+        return vec![("anyOf".into(), Json::List(vec![Json::Object(members), null]))];
+    }
+    members
+}
+
+/// Whether the keyword means the same in every version, and so is copied as it is.
+pub(crate) fn is_portable(keyword: &str) -> bool {
+    PORTABLE.split_whitespace().any(|plain| plain == keyword)
+}

@@ -1,0 +1,97 @@
+//! Infers each subschema's types from its parts, and finds references that loop without entering a value.
+
+use super::error::SchemaProblem;
+use super::graph::{Graph, Id, Summary};
+use super::types::Types;
+
+/// The longest chain of references and alternatives that is followed.
+const MAX_CHAIN: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    New,
+    Open,
+    Done,
+}
+
+impl Graph {
+    /// Returns the first loop or overlong chain. It goes on past those, for a lenient reader's sake.
+    pub(super) fn infer_types(&mut self) -> Option<SchemaProblem> {
+        for id in self.ids() {
+            (self.nodes[id].types, self.nodes[id].summary) = self.own_types(id);
+        }
+        let (mut progress, mut error) = (vec![Progress::New; self.nodes.len()], None);
+        self.ids().for_each(|id| self.infer(id, &mut progress, 0, &mut error));
+        error
+    }
+
+    fn own_types(&self, id: Id) -> (Types, Summary) {
+        let node = &self[id];
+        let named = node.get("type").map(Types::written);
+        let listed = node.options().map(Types::of_all);
+        let has_properties = node.under("properties").any(|id| !self[id].is_false());
+        let mut closers =
+            node.under("additionalProperties").chain(node.under("unevaluatedProperties"));
+        let lists_members = has_properties || closers.any(|id| self[id].is_false());
+        let lists_values = listed.is_some_and(|types| types != Types::NONE);
+        let most = if node.is_false() { Types::NONE } else { Types::ANY };
+        let likely = named.into_iter().chain(listed).find(|&types| types != Types::NONE);
+        let types = likely.unwrap_or(if has_properties { Types::OBJECT } else { most });
+        let allowed = named.unwrap_or(most) & listed.unwrap_or(most);
+        (allowed, Summary { types, lists_members, lists_values })
+    }
+
+    fn infer(
+        &mut self,
+        id: Id,
+        progress: &mut [Progress],
+        depth: usize,
+        first_error: &mut Option<SchemaProblem>,
+    ) {
+        let error = |message: &str| SchemaProblem::new(&self[id].path, &[], message);
+        match progress[id] {
+            Progress::Done => return,
+            Progress::Open => {
+                let fix = "a schema may refer to itself only from under `properties` or `items`";
+                first_error.get_or_insert(
+                    error("this schema is defined as itself, through `$ref`").fix(fix),
+                );
+                return;
+            }
+            Progress::New if depth > MAX_CHAIN => {
+                first_error.get_or_insert(error("this ends a chain of more than 64 references"));
+                return;
+            }
+            Progress::New => progress[id] = Progress::Open,
+        }
+        for part in self[id].in_place().chain(self[id].under("not")).collect::<Vec<_>>() {
+            self.infer(part, progress, depth + 1, first_error);
+        }
+        progress[id] = Progress::Done;
+        self.nodes[id].composite = self[id].in_place().count() > 0;
+        // A conjunct acts as a choice with one branch.
+        let conjuncts = self[id].conjuncts().map(|part| vec![part]);
+        for branches in Vec::from_iter(conjuncts.chain(self[id].choices().map(Vec::from_iter))) {
+            let (types, summary) = (self.types(&branches), self.summarize(&branches));
+            let node = &mut self.nodes[id];
+            node.types = node.types & types;
+            node.summary.types = node.summary.types & summary.types;
+            node.summary.lists_members |= summary.lists_members;
+            node.summary.lists_values |= summary.lists_values;
+        }
+    }
+
+    /// Summarizes a value that fits any one of these schemas. With no schema, nothing is known.
+    pub(super) fn summarize(&self, branches: &[Id]) -> Summary {
+        let all = || branches.iter().map(|&id| self[id].summary);
+        let holds_for = |types: Types, holds: fn(Summary) -> bool| {
+            let mut relevant = all().filter(|summary| summary.types.overlaps(types)).peekable();
+            relevant.peek().is_some() && relevant.all(holds)
+        };
+        Summary {
+            types: all().map(|summary| summary.types).reduce(|a, b| a | b).unwrap_or(Types::ANY),
+            lists_members: holds_for(Types::OBJECT, |summary| summary.lists_members),
+            lists_values: holds_for(Types::ANY.without(Types::NULL), |it| it.lists_values),
+        }
+    }
+}
