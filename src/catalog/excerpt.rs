@@ -1,5 +1,5 @@
-//! The part of a catalog that some documents decide, so that one file's change can be judged apart
-//! from the changes beside it.
+//! Extracts the part of a catalog that some documents declare, so that a reload can compare one
+//! file's change separately from the changes to other files.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,16 +7,16 @@ use std::sync::Arc;
 use super::{Catalog, Tool};
 use crate::manifest::{Document, Kind};
 
-/// A catalog, indexed so that an excerpt costs no more than what it holds.
+/// A catalog with an index, so that the cost of an excerpt depends only on the excerpt's size.
 pub(crate) struct Excerpts<'a> {
     catalog: &'a Catalog,
-    /// Each tool under its own kind and name, and under those of its upstream.
+    /// Each tool is listed under its own document's kind and name, and under its upstream's.
     tools: HashMap<(Kind, &'a str), Vec<&'a Arc<Tool>>>,
 }
 
 impl<'a> Excerpts<'a> {
-    /// Of the tools that are offered, and of those that are withheld. A withheld tool matters too,
-    /// since an edit to another file can offer it.
+    /// Returns one index of the registered tools and one of the unregistered tools. The second is
+    /// needed because an edit to another file can register a tool.
     pub(crate) fn of(catalog: &'a Catalog) -> [Self; 2] {
         [&catalog.tools, &catalog.withheld_tools].map(|listed| {
             let mut tools = HashMap::<_, Vec<_>>::new();
@@ -29,7 +29,7 @@ impl<'a> Excerpts<'a> {
         })
     }
 
-    /// What these documents declare, and the tools of the upstreams among them.
+    /// Returns what these documents declare, and the tools of the upstreams among them.
     pub(crate) fn excerpt(&self, documents: impl Iterator<Item = &'a Document>) -> Catalog {
         let (whole, mut part, mut tools) = (self.catalog, Catalog::default(), HashMap::new());
         for document in documents {

@@ -1,4 +1,4 @@
-//! `toolgate diff`.
+//! `toolgate diff`: prints the changes between two manifest folders.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -11,6 +11,7 @@ use super::{Failure, Global, Outcome, note, print};
 use crate::authoring::diff::compare;
 use crate::authoring::text::one_line;
 use crate::catalog::diff::{Change, Effect, quoted};
+use crate::manifest::Choice;
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_MARKDOWN_BYTES: usize = 60_000;
@@ -37,7 +38,7 @@ pub(crate) struct Args {
     format: Format,
     /// Exit 1 if there is a change of this kind (repeat it, or separate with commas)
     #[arg(long, value_enum, value_name = "KIND", value_delimiter = ',')]
-    fail_on: Vec<Gate>,
+    fail_on: Vec<FailOn>,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -52,7 +53,7 @@ enum Format {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Gate {
+enum FailOn {
     Widening,
     Breaking,
 }
@@ -68,10 +69,10 @@ impl Args {
             Format::Json => json(&changes),
             Format::Markdown => markdown(&changes),
         })?;
-        let is_hit = |gate: &Gate| {
-            let effect = match gate {
-                Gate::Widening => Effect::Widening,
-                Gate::Breaking => Effect::Breaking,
+        let is_hit = |kind: &FailOn| {
+            let effect = match kind {
+                FailOn::Widening => Effect::Widening,
+                FailOn::Breaking => Effect::Breaking,
             };
             changes.iter().any(|change| change.effect == effect)
         };
@@ -87,16 +88,17 @@ fn sections(changes: &[Change]) -> impl Iterator<Item = (&'static str, Style, &[
     })
 }
 
-/// Each document's heading, with its changes.
+/// Groups the changes by document, and gives each group a heading.
 fn documents(section: &[Change]) -> impl Iterator<Item = (String, &[Change])> {
     section.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name)).map(|changes| {
         let Change { kind, name, .. } = &changes[0];
-        (if name.is_empty() { (*kind).into() } else { format!("{kind} {}", quoted(name)) }, changes)
+        let kind = kind.word();
+        (if name.is_empty() { kind.into() } else { format!("{kind} {}", quoted(name)) }, changes)
     })
 }
 
-/// `3 changes: 2 widening, 1 other.`
-fn tally(changes: &[Change]) -> String {
+/// Writes a summary such as `3 changes: 2 widening, 1 other.`
+fn summary(changes: &[Change]) -> String {
     if changes.is_empty() {
         return NO_CHANGE.into();
     }
@@ -116,19 +118,19 @@ fn text(changes: &[Change]) -> String {
         }
         out.push('\n');
     }
-    out + &tally(changes)
+    out + &summary(changes)
 }
 
 fn json(changes: &[Change]) -> String {
     #[derive(Serialize)]
-    struct Report<'a> {
+    struct ChangesJson<'a> {
         changes: &'a [Change],
     }
-    serde_json::to_string_pretty(&Report { changes }).expect("changes are plain data")
+    serde_json::to_string_pretty(&ChangesJson { changes }).expect("changes are plain data")
 }
 
 fn markdown(changes: &[Change]) -> String {
-    let mut out = format!("## toolgate diff\n\n{}", tally(changes));
+    let mut out = format!("## toolgate diff\n\n{}", summary(changes));
     let mut left = changes.len();
     for (title, _, section) in sections(changes) {
         let _ = write!(out, "\n\n### {title}\n");

@@ -1,4 +1,4 @@
-//! A call's trace, for a terminal.
+//! Formats a call's trace for `toolgate call --explain`.
 
 use super::output::{BAD, CHANGED, DIM, GOOD};
 use crate::authoring::text::one_line;

@@ -119,6 +119,7 @@ impl Json {
     }
 
     /// Returns the members of the member `name`, or an empty slice.
+    #[cfg(feature = "cli")]
     pub(crate) fn members_of(&self, name: &str) -> &[(String, Self)] {
         self.get(name).map_or(&[], Self::members)
     }

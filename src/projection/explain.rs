@@ -1,10 +1,9 @@
-//! Which leaves of an answer a projection keeps, masks and drops, for the author of a manifest.
+//! Lists the leaves of a response that a projection keeps, masks and drops, for `--explain`.
 
 use std::collections::HashSet;
 
-use super::member_step;
 use super::pass::{LeafLog, Pass};
-use super::path::{Evaluator, Query, Tree};
+use super::path::{Evaluator, Query, Tree, member_step};
 use super::plan::Plan;
 use super::raw::RawTree;
 use super::scan::{End, Scanner};
@@ -13,43 +12,43 @@ use super::source::Read;
 const MAX_PATHS: usize = 200;
 const MAX_NAME_BYTES: usize = 64;
 
-/// The leaves of an answer, as paths such as `$.items[*].idCard`, by what became of them. A path is
-/// in two lists where a filter or a slice takes some items and not others. A list that is cut short
-/// ends in `…`.
+/// The leaves of a response, as paths such as `$.items[*].idCard`, grouped by what the projection
+/// did with them. A path is in two lists if a filter or a slice takes only some of the items. A
+/// truncated list ends in `…`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Explanation {
     pub(crate) kept: Vec<String>,
     pub(crate) masked: Vec<String>,
     pub(crate) dropped: Vec<String>,
-    /// The projection's own paths that lead to nothing in this answer, each name of a union apart,
-    /// and the members that a filter reads and no item has.
+    /// The projection's paths, or single names of a union, that select nothing in this response.
+    /// It also lists the members that a filter reads and no item has.
     pub(crate) unmatched: Vec<String>,
 }
 
-/// The real walk decides, so a report cannot disagree with a result.
+/// Runs the real projection pass, so that an explanation cannot disagree with a call's result.
 pub(super) fn report(
     plan: &Plan,
     paths: &[Query],
     json: Scanner<'_>,
     at: usize,
 ) -> Read<Explanation> {
-    let mut walk = Pass::new(plan, json, at, usize::MAX);
-    walk.trace = Some(LeafLog::new());
-    let end = walk.run(at)?;
-    let filtered = walk.presence.missing().map(|index| &plan.required[index as usize]);
+    let mut pass = Pass::new(plan, json, at, usize::MAX);
+    pass.trace = Some(LeafLog::new());
+    let end = pass.run(at)?;
+    let filtered = pass.presence.missing().map(|index| &plan.required[index as usize]);
     let filtered = filtered
         .filter(|required| required.by_filter)
         .map(|required| format!("{required} in {}", paths[required.field as usize].as_str()));
-    let unmatched = paths.iter().flat_map(|path| unmatched(&walk.evaluator, path, at));
+    let unmatched = paths.iter().flat_map(|path| unmatched(&pass.evaluator, path, at));
     let unmatched = filtered.chain(unmatched).collect();
-    let trace = walk.trace.unwrap_or_default();
-    let mut leaves = Leaves { json, trace, path: "$".into(), lists: Default::default() };
+    let trace = pass.trace.unwrap_or_default();
+    let mut leaves = LeafLister { json, trace, path: "$".into(), lists: Default::default() };
     leaves.visit(at)?;
     let [kept, masked, dropped] = leaves.lists.map(|(paths, _)| paths);
     Ok((end, Explanation { kept, masked, dropped, unmatched }))
 }
 
-/// The names at the end of a path that no object has. Most such names break no rule.
+/// Lists the names in a path's last step that no object has. These do not usually fail a call.
 fn unmatched<'a>(
     evaluator: &Evaluator<'a, 'a, RawTree<'a>>,
     path: &'a Query,
@@ -69,14 +68,14 @@ fn unmatched<'a>(
     missing.iter().map(|name| format!("`{name}` in {}", path.as_str())).collect()
 }
 
-struct Leaves<'a> {
+struct LeafLister<'a> {
     json: Scanner<'a>,
     trace: LeafLog,
     path: String,
     lists: [(Vec<String>, HashSet<String>); 3],
 }
 
-impl Leaves<'_> {
+impl LeafLister<'_> {
     fn visit(&mut self, at: usize) -> End {
         let json = self.json;
         match json.byte(at) {
@@ -110,7 +109,7 @@ impl Leaves<'_> {
     }
 }
 
-/// The step to a member: `.*` where its key reads like data.
+/// Writes the step to a member, as `.*` if its key looks like data, so that no data is shown.
 fn step(key: &[u8]) -> String {
     let name = String::from_utf8_lossy(key);
     if reads_like_data(&name) { ".*".into() } else { member_step(&name) }

@@ -1,6 +1,5 @@
-//! The paths at which a result has something to project, learnt from its schema or from a sample.
-//! `add`, `import openapi` and the console's workbench all offer these, and each decides for itself
-//! which of them pass.
+//! Discovers the paths that a result has, from its schema or from a sample. `add`, `import openapi`
+//! and the console's workbench each choose which of these paths go into a projection.
 
 mod example;
 mod sample;
@@ -15,9 +14,9 @@ pub(crate) use sample::Members;
 
 #[derive(Default)]
 pub(crate) struct Paths<'a> {
-    /// In the order of the schema or the sample, each before those that go on from it.
+    /// The paths are in the order of the schema or the sample, with parents before children.
     pub(crate) all: Vec<ResultPath<'a>>,
-    /// Whether the result has more fields, or deeper ones.
+    /// Whether some paths were left out, because there were too many or they were too deep.
     pub(crate) is_cut: bool,
 }
 
@@ -27,18 +26,18 @@ pub(crate) struct ResultPath<'a> {
     /// The sample's own value, or one that is made up to fit the schema.
     pub(crate) example: Json,
     pub(crate) is_personal: bool,
-    /// A schema allows a result that lacks the first list that the path steps into.
+    /// Whether the schema allows a result to lack the first list on this path.
     pub(crate) is_optional: bool,
 }
 
 /// What a path leads to.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum End {
-    /// What one path may select with no more said: a single value, or a list of them.
+    /// A scalar or a list of scalars, which a projection can select without any option.
     Value,
-    /// The same, at a place where a sample has objects or lists too.
+    /// Like `Value`, but other items in the sample have an object or a list at the same path.
     AlsoValue,
-    /// An object or a list that later paths go into. Only a sample's are listed.
+    /// An object whose members have their own paths. Only samples produce this and `List`.
     Object,
     List,
     /// An object of which no member is known.
@@ -47,13 +46,13 @@ pub(crate) enum End {
     Untyped,
     /// The schema is behind a `$ref` that cannot be followed.
     Unresolved,
-    /// The schema has come round again.
+    /// The schema is recursive, and repeats from here.
     Recurring,
-    /// The schema goes on, past what is listed.
+    /// The schema nests deeper than paths are listed.
     TooDeep,
 }
 
-/// The steps from a result's root to a place in it. It displays as a JSONPath.
+/// The steps from a result's root to one of its values. It displays as a JSONPath.
 #[derive(Clone, Default)]
 pub(crate) struct Way<'a> {
     pub(crate) steps: Vec<Step<'a>>,
@@ -84,7 +83,8 @@ impl<'a> Way<'a> {
         self.steps.iter().filter_map(name).collect()
     }
 
-    /// Of the member that it ends at, or whose items it ends at. Empty for the root and a map's.
+    /// Returns the last member name, ignoring list steps. It is empty for the root and a map's
+    /// values.
     pub(crate) fn name(&self) -> &'a str {
         match self.steps.iter().rfind(|step| **step != Step::Item) {
             Some(Step::Member(name)) => name,
@@ -92,7 +92,7 @@ impl<'a> Way<'a> {
         }
     }
 
-    /// As an entry of a `projection`, with only the option that its steps need.
+    /// Returns a `projection` entry for this path, with `anyKey` set if the path needs it.
     pub(crate) fn field(&self) -> Field {
         let any_key = self.steps.contains(&Step::AnyKey);
         Field { path: self.to_string(), any_key, ..Field::default() }

@@ -1,14 +1,14 @@
-//! The paths of a sample. The items of a list are laid over each other, so a field that only one of
-//! them has is there too.
+//! Discovers the paths of a sample result. The items of a list are merged, so a field is found even
+//! if only one item has it.
 
 use super::{End, Paths, ResultPath, Step, Way};
-use crate::authoring::schema::by_name;
 use crate::json::Json;
+use crate::schema::group_by_name;
 
 const MAX_PATHS: usize = 2000;
 const MAX_PATH_BYTES: usize = 1000;
 
-/// The member names at one place, in the order first seen, each with all the values that it has.
+/// The members of the objects at one path, in the order first seen, each with all of its values.
 pub(crate) type Members<'a> = [(&'a str, Vec<&'a Json>)];
 
 /// Whether the keys under a name are data, such as ids or dates, and not the names of fields.
@@ -16,19 +16,19 @@ type IsMap<'f> = &'f dyn Fn(&str, &Members) -> bool;
 
 impl<'a> Paths<'a> {
     pub(crate) fn of_sample(sample: &'a Json, is_map: IsMap) -> Self {
-        let mut walk = Walk { is_map, paths: Self::default() };
-        walk.unnamed(&[sample], &Way::default());
-        walk.paths
+        let mut visitor = SampleVisitor { is_map, paths: Self::default() };
+        visitor.unnamed(&[sample], &Way::default());
+        visitor.paths
     }
 }
 
-struct Walk<'f, 'a> {
+struct SampleVisitor<'f, 'a> {
     is_map: IsMap<'f>,
     paths: Paths<'a>,
 }
 
-impl<'a> Walk<'_, 'a> {
-    /// The root, or a list's items, which have no path of their own if others go into them.
+impl<'a> SampleVisitor<'_, 'a> {
+    /// Visits the root or a list's items. These get their own path only if they are not nested.
     fn unnamed(&mut self, values: &[&'a Json], way: &Way<'a>) {
         if values.iter().any(|value| is_nested(value)) {
             self.contents(values, way);
@@ -47,9 +47,9 @@ impl<'a> Walk<'_, 'a> {
         }
     }
 
-    /// The paths under values of which at least one is nested.
+    /// Adds the paths below `values`, at least one of which is nested.
     fn contents(&mut self, values: &[&'a Json], way: &Way<'a>) {
-        let members = by_name(values);
+        let members = group_by_name(values.iter().flat_map(|value| value.members()));
         if !members.is_empty() && (self.is_map)(way.name(), &members) {
             let all: Vec<_> = members.into_iter().flat_map(|(_, values)| values).collect();
             self.member(&all, &way.then(Step::AnyKey));
@@ -63,7 +63,8 @@ impl<'a> Walk<'_, 'a> {
         if has_nested_items {
             self.unnamed(&items, &way.then(Step::Item));
         }
-        // A step into a single value fails, unless another path selects that value.
+        // A call fails if a path steps into a scalar that no other path selects, so where scalars
+        // are mixed with objects, they need a path too.
         let is_loose = |value: &&Json| match value {
             Json::Object(_) => false,
             Json::List(items) => !items.is_empty() && !has_nested_items,
@@ -81,7 +82,7 @@ impl<'a> Walk<'_, 'a> {
         self.add(way, if has_object { End::Unlisted } else { end }, telling);
     }
 
-    /// Returns whether there was room.
+    /// Adds a path, and returns false if the limits on their number or length prevent that.
     fn add(&mut self, way: &Way<'a>, end: End, example: &Json) -> bool {
         let has_room = self.paths.all.len() < MAX_PATHS && way.to_string().len() <= MAX_PATH_BYTES;
         self.paths.all.extend(has_room.then(|| ResultPath::new(way, end, example.clone())));
@@ -90,7 +91,7 @@ impl<'a> Walk<'_, 'a> {
     }
 }
 
-/// Whether a path has to go on into it.
+/// Whether a projection needs further steps to select what is in this value.
 fn is_nested(value: &Json) -> bool {
     !value.members().is_empty() || value.items().iter().any(Json::is_container)
 }

@@ -1,8 +1,8 @@
-//! One finding of a comparison.
+//! The changes that a comparison reports, and the list that collects them.
 
 use std::collections::HashSet;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::catalog::Origin;
 use crate::manifest::{Choice, Kind};
@@ -12,9 +12,9 @@ const MAX_QUOTED_CHARS: usize = 200;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Effect {
-    /// More may be seen or done, or by more callers.
+    /// The change may expose more data or actions, or expose them to more callers.
     Widening,
-    /// What worked may stop working.
+    /// A call that worked before may now fail.
     Breaking,
     Other,
 }
@@ -30,16 +30,21 @@ impl Effect {
 pub(crate) struct Change {
     pub(crate) effect: Effect,
     pub(crate) code: &'static str,
-    pub(crate) kind: &'static str,
-    /// Empty for the Identity.
+    #[serde(serialize_with = "serialize_kind")]
+    pub(crate) kind: Kind,
+    /// The document's name. It is empty for the Identity.
     pub(crate) name: String,
-    /// All that comes from a manifest has been through [`quoted`].
+    /// Any text in it that comes from a manifest has been escaped by [`quoted`].
     pub(crate) message: String,
     pub(crate) file: String,
     pub(crate) line: usize,
 }
 
-/// Text as a Markdown code span, which it cannot leave: so it is no link, mention or HTML.
+fn serialize_kind<S: Serializer>(kind: &Kind, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(kind.word())
+}
+
+/// Wraps text in a Markdown code span, so that it cannot become a link, a mention or HTML.
 pub(crate) fn quoted(text: &str) -> String {
     let mut shown: String = text.chars().take(MAX_QUOTED_CHARS).collect();
     shown.extend((shown.len() < text.len()).then_some('…'));
@@ -49,18 +54,18 @@ pub(crate) fn quoted(text: &str) -> String {
     format!("{fence}{pad}{shown}{pad}{fence}")
 }
 
-/// Gives as much of the value under a key as a report may show.
-pub(super) type Show = fn(key: &str, value: &str) -> Option<String>;
+/// Returns the part of a setting's value that is safe to print, which leaves out credentials.
+pub(super) type RedactFn = fn(key: &str, value: &str) -> Option<String>;
 
 /// The changes to one document.
-pub(super) struct Notes {
+pub(super) struct ChangeList {
     all: Vec<(Effect, &'static str, String)>,
-    pub(super) show: Show,
+    pub(super) redact: RedactFn,
 }
 
-impl Notes {
-    pub(super) fn new(show: Show) -> Self {
-        Self { all: Vec::new(), show }
+impl ChangeList {
+    pub(super) fn new(redact: RedactFn) -> Self {
+        Self { all: Vec::new(), redact }
     }
 
     pub(super) fn add(&mut self, effect: Effect, code: &'static str, message: impl Into<String>) {
@@ -88,7 +93,8 @@ impl Notes {
         self.all.iter().any(|(effect, ..)| *effect == Effect::Widening)
     }
 
-    /// For what is disabled before and after. Whoever enables it is told all that it exposes.
+    /// Downgrades the changes to a document that is disabled on both sides. This is safe because
+    /// the change that enables it is reported as widening.
     pub(super) fn while_disabled(&mut self) {
         for (effect, _, message) in &mut self.all {
             *effect = Effect::Other;
@@ -96,18 +102,18 @@ impl Notes {
         }
     }
 
-    pub(super) fn about(
+    pub(super) fn into_changes(
         self,
         kind: Kind,
         name: &str,
         origin: Origin,
     ) -> impl Iterator<Item = Change> {
         let mut seen = HashSet::new();
-        let distinct = self.all.into_iter().filter(move |note| seen.insert(note.clone()));
+        let distinct = self.all.into_iter().filter(move |report_to| seen.insert(report_to.clone()));
         distinct.map(move |(effect, code, message)| Change {
             effect,
             code,
-            kind: kind.word(),
+            kind,
             name: name.into(),
             message,
             file: origin.file.to_string_lossy().into(),

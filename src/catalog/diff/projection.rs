@@ -1,100 +1,153 @@
-//! Changes to the fields that a tool returns.
+//! Compares the fields that two versions of a tool return.
 
-use super::change::{Notes, quoted};
-use super::reach::{Reach, Route, path, routes};
+use std::collections::HashSet;
+
+use super::change::{ChangeList, quoted};
+use crate::catalog::diff::walker::{ExpandedPath, PathTrie, expand, path_text};
 use crate::manifest::Choice;
-use crate::projection::{Field, Mask, Projector, Selection, Selector};
+use crate::projection::{Field, Mask, Projector, Selection, Selector, Source, Step};
 
 const PROSE: &str = "the upstream's whole text (`projection: text`)";
 
-pub(super) fn introduce(projector: &Projector, notes: &mut Notes) {
+pub(super) fn describe_new(projector: &Projector, changes: &mut ChangeList) {
     if *projector.selection() == Selection::Text {
-        notes.widening("field-added", format!("returns {PROSE}"));
+        changes.widening("field-added", format!("returns {PROSE}"));
     }
-    added(&Reach::default(), &Reach::of(projector), notes);
+    added(&PathTrie::default(), &PathTrie::new(projector.fields()), changes);
 }
 
-pub(super) fn compare(old: &Projector, new: &Projector, notes: &mut Notes) {
+pub(super) fn compare(old: &Projector, new: &Projector, changes: &mut ChangeList) {
     match (old.selection(), new.selection()) {
         (old, new) if old == new => return,
-        (_, Selection::Text) => notes.widening("field-added", format!("now returns {PROSE}")),
+        (_, Selection::Text) => changes.widening("field-added", format!("now returns {PROSE}")),
         (Selection::Text, _) => {
-            notes.breaking("field-removed", format!("no longer returns {PROSE}"))
+            changes.breaking("field-removed", format!("no longer returns {PROSE}"))
         }
         _ => {}
     }
-    let (old, new) = (Reach::of(old), Reach::of(new));
-    added(&old, &new, notes);
-    removed(&old, &new, notes);
-    // A new mask may lie within a subtree that passed already.
-    let newly_masked = new.routes.iter().filter(|it| it.field.mask.is_some() && old.covers(it));
-    for route in old.routes.iter().chain(newly_masked) {
-        masks(route, &old, &new, notes);
-        form(route, &old, &new, notes);
+    let projectors = [old, new];
+    let [old, new] = projectors.map(|projector| PathTrie::new(projector.fields()));
+    unwrapping(projectors, &old, &new, changes);
+    added(&old, &new, changes);
+    removed(&old, &new, changes);
+    // A new mask may be inside a subtree that was already returned.
+    let newly_masked = new.paths.iter().filter(|it| it.field.mask.is_some() && old.covers(it));
+    for path in old.paths.iter().chain(newly_masked) {
+        masks(path, &old, &new, changes);
+        output_options(path, &old, &new, changes);
     }
-    new.routes.iter().for_each(|route| filters(route, &old, &new, notes));
-    old.routes.iter().for_each(|route| mask_checks(route, &old, &new, notes));
+    new.paths.iter().for_each(|path| filters(path, &old, &new, changes));
+    old.paths.iter().for_each(|path| mask_checks(path, &old, &new, changes));
 }
 
-fn added(old: &Reach, new: &Reach, notes: &mut Notes) {
-    for route in new.routes.iter().filter(|route| !old.covers(route)) {
-        let mask = new.mask_at(&route.steps).map(|mask| format!(", masked as `{}`", mask.word()));
+/// The projector decodes a response such as `{"result": "{…}"}` and applies the paths to the JSON
+/// in the string, unless a path names `result`. So a newly named member may return that string
+/// whole, past the masks, filters and conditions that applied to its contents.
+fn unwrapping(
+    projectors: [&Projector; 2],
+    old: &PathTrie,
+    new: &PathTrie,
+    changes: &mut ChangeList,
+) {
+    let [before, after] = projectors.map(Projector::rules);
+    let has_conditions =
+        [&before.success, &before.unauthorized, &before.denied].iter().any(|it| it.is_some());
+    if old.reveals(&[]) && !has_conditions {
+        return;
+    }
+    // With `source: blocks`, the first step selects blocks and the second selects their members.
+    for depth in 0..=usize::from(after.source == Source::Blocks) {
+        let steps = projectors[0].fields().filter_map(|(_, steps)| steps.get(depth));
+        let named: HashSet<_> = steps.flat_map(Step::names).collect();
+        // `added` reports the paths that are not covered.
+        for path in new.paths.iter().filter(|path| old.covers(path)) {
+            let Some(member @ Selector::Name(name)) = path.steps.get(depth) else { continue };
+            let wrapper = [&[&Selector::Wildcard][..depth], &[member]].concat();
+            if !named.contains(name.as_str()) && !withholds_string(new, &wrapper) {
+                let shown = quoted(&path_text(&wrapper));
+                changes.widening("field-added", format!("now names {shown}, so JSON in a string there is returned without being projected"));
+            }
+        }
+    }
+}
+
+/// Whether a string at `wrapper`, as the only member of its object, is redacted or fails the call.
+fn withholds_string(trie: &PathTrie, wrapper: &[&Selector]) -> bool {
+    let is_selected = trie.overlapping(wrapper).iter().any(|it| it.steps.len() == wrapper.len());
+    let has_root_subtree = trie.paths.iter().any(|it| it.steps.is_empty() && it.field.subtree);
+    let fails = |masked: &ExpandedPath| match masked.steps[..] {
+        // A mask cannot step into a string.
+        _ if masked.steps.starts_with(wrapper) => !is_selected,
+        // Inside a `subtree`, a mask that is not optional fails the call if its member is missing.
+        [Selector::Name(_), ..] => has_root_subtree && wrapper.len() == 1 && !masked.field.optional,
+        _ => false,
+    };
+    trie.mask_at(wrapper) == Some(Mask::Redact)
+        || trie.paths.iter().any(|it| it.field.mask.is_some() && fails(it))
+}
+
+fn added(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
+    for path in new.paths.iter().filter(|path| !old.covers(path)) {
+        let mask = new.mask_at(&path.steps).map(|mask| format!(", masked as `{}`", mask.word()));
         let what =
-            format!("{}{}{}", quoted(&route.path()), extent(route.field), mask.unwrap_or_default());
+            format!("{}{}{}", quoted(&path.text()), extent(path.field), mask.unwrap_or_default());
         let before =
-            old.near(&route.steps).into_iter().find(|before| is_other_items(before, route));
+            old.overlapping(&path.steps).into_iter().find(|before| is_other_items(before, path));
         match before {
             Some(before) => {
                 let message =
-                    format!("returns {what}, where it returned only {}", quoted(&before.path()));
-                notes.widening("filter-changed", message);
+                    format!("returns {what}, where it returned only {}", quoted(&before.text()));
+                changes.widening("filter-changed", message);
             }
-            None => notes.widening("field-added", format!("returns {what}")),
+            None => changes.widening("field-added", format!("returns {what}")),
         }
     }
-    // What such a path masks or filters is not worked out, so nothing beside it can be shown harmless.
+    // An oversized path is not analysed. If it has a mask or a filter, any other change to the
+    // projection might bypass that, so the path is reported even when it has not changed.
     let is_guard = |field: &Field| field.mask.is_some() || field.path.contains('?');
     for field in
-        new.sprawling.iter().filter(|field| is_guard(field) || !old.sprawling.contains(field))
+        new.oversized.iter().filter(|field| is_guard(field) || !old.oversized.contains(field))
     {
-        notes.widening("field-added", format!("returns {}{}", quoted(&field.path), extent(field)));
+        changes
+            .widening("field-added", format!("returns {}{}", quoted(&field.path), extent(field)));
     }
 }
 
-fn removed(old: &Reach, new: &Reach, notes: &mut Notes) {
-    for route in old.routes.iter().filter(|route| !new.covers(route)) {
-        let path = quoted(&route.path());
-        match new.near(&route.steps).into_iter().find(|after| is_other_items(route, after)) {
-            Some(after) if route.covers(after) => {
-                notes.other(
+fn removed(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
+    for path in old.paths.iter().filter(|path| !new.covers(path)) {
+        let shown = quoted(&path.text());
+        match new.overlapping(&path.steps).into_iter().find(|after| is_other_items(path, after)) {
+            Some(after) if path.covers(after) => {
+                changes.other(
                     "filter-changed",
-                    format!("returns only {} of {path}", quoted(&after.path())),
+                    format!("returns only {} of {shown}", quoted(&after.text())),
                 );
             }
-            // The new route is reported as widening.
+            // `added` reports the new path as widening.
             Some(_) => {}
-            None => notes.breaking(
+            None => changes.breaking(
                 "field-removed",
-                format!("no longer returns {path}{}", extent(route.field)),
+                format!("no longer returns {shown}{}", extent(path.field)),
             ),
         }
     }
-    for field in old.sprawling.iter().filter(|field| !new.sprawling.contains(field)) {
+    for field in old.oversized.iter().filter(|field| !new.oversized.contains(field)) {
         let message = format!("no longer has the path {} as it was", quoted(&field.path));
         if field.mask.is_some() || field.path.contains('?') {
-            notes.widening("mask-weakened", &message);
+            changes.widening("mask-weakened", &message);
         }
-        notes.breaking("field-removed", message);
+        changes.breaking("field-removed", message);
     }
 }
 
-/// Whether two routes return the same field, and differ in which items of a list they take.
-fn is_other_items(left: &Route, right: &Route) -> bool {
+/// Whether two paths return the same field, and differ only in which list items they take.
+fn is_other_items(first: &ExpandedPath, second: &ExpandedPath) -> bool {
     let is_name = |step: &Selector| matches!(step, Selector::Name(_));
-    left.steps != right.steps
-        && left.steps.len() == right.steps.len()
-        && (left.field.subtree, left.field.any_key) == (right.field.subtree, right.field.any_key)
-        && left.steps.iter().zip(&right.steps).all(|(a, b)| a == b || !(is_name(a) || is_name(b)))
+    first.steps != second.steps
+        && first.steps.len() == second.steps.len()
+        && (first.field.subtree, first.field.any_key)
+            == (second.field.subtree, second.field.any_key)
+        && first.steps.iter().zip(&second.steps).all(|(a, b)| a == b || !(is_name(a) || is_name(b)))
 }
 
 fn extent(field: &Field) -> &'static str {
@@ -106,105 +159,113 @@ fn extent(field: &Field) -> &'static str {
     }
 }
 
-/// Whatever still passes at or under a masked route must be hidden at least as well.
-fn masks(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
-    let before = old.mask_at(&route.steps);
+/// Checks that whatever is still returned at or below a masked path is hidden at least as well.
+fn masks(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
+    let before = old.mask_at(&path.steps);
     let hides_as_much =
         |mask: Option<Mask>| mask == before || mask == Some(Mask::Redact) || before.is_none();
-    let after = new.mask_at(&route.steps);
+    let after = new.mask_at(&path.steps);
     if hides_as_much(after) {
         if let Some(mask) = after.filter(|_| after != before) {
-            notes.other(
+            changes.other(
                 "mask-added",
-                format!("now masks {} as `{}`", quoted(&route.path()), mask.word()),
+                format!("now masks {} as `{}`", quoted(&path.text()), mask.word()),
             );
         }
         return;
     }
     let Some(was) = before.map(Mask::word) else { return };
-    for passing in new.near(&route.steps) {
-        // A route that ends above passes what is below only as a subtree, or as a list of scalars.
-        let reaches = match route.steps.get(passing.steps.len()..) {
+    for passing in new.overlapping(&path.steps) {
+        // A shorter path returns deeper values only as a `subtree`, or as a list of scalars.
+        let reaches = match path.steps.get(passing.steps.len()..) {
             None | Some([]) => true,
             Some([Selector::Name(_)] | [_, _, ..]) => passing.field.subtree,
             Some([_]) => true,
         };
-        let masks = [new.mask_at(&route.meet(passing)), new.mask_at(&passing.steps)];
+        let masks = [new.mask_at(&path.intersection(passing)), new.mask_at(&passing.steps)];
         if reaches && !masks.into_iter().any(hides_as_much) {
-            let path = quoted(&route.path());
+            let shown = quoted(&path.text());
             let message = match masks[0] {
-                Some(mask) => format!("masks {path} as `{}`, where it was `{was}`", mask.word()),
-                None => format!("no longer masks {path} as `{was}`"),
+                Some(mask) => format!("masks {shown} as `{}`, where it was `{was}`", mask.word()),
+                None => format!("no longer masks {shown} as `{was}`"),
             };
-            notes.widening("mask-weakened", message);
+            changes.widening("mask-weakened", message);
         }
     }
 }
 
-/// A call fails where a mask meets nothing, or has unnamed keys under it. While members pass unnamed
-/// near the mask, those checks must stay.
-fn mask_checks(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
-    let near = new.near(&route.steps);
-    let Some(was) = route.field.mask.and(old.mask_at(&route.steps)) else { return };
-    let masks = || near.iter().filter(|it| it.field.mask.is_some());
-    // A mask that has gone is reported as that.
-    for open in
-        near.iter().filter(|it| (it.field.subtree || it.field.any_key) && masks().next().is_some())
+/// A call fails if a mask matches nothing, or if there are unnamed keys below it. Removing either
+/// check is widening while an overlapping `subtree` or `anyKey` path returns unnamed members.
+fn mask_checks(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
+    let overlapping = new.overlapping(&path.steps);
+    let Some(was) = path.field.mask.and(old.mask_at(&path.steps)) else { return };
+    let masks = || overlapping.iter().filter(|it| it.field.mask.is_some());
+    // If no mask is left at all, `masks` has reported it.
+    for open in overlapping
+        .iter()
+        .filter(|it| (it.field.subtree || it.field.any_key) && masks().next().is_some())
     {
         let is_hidden =
             new.mask_at(&open.steps).is_some_and(|mask| mask == was || mask == Mask::Redact);
-        let is_checked = masks().any(|it| !it.field.optional && it.steps == route.steps);
-        let keeps_keys = masks().any(|it| it.hides_keys() && it.leads_to(&route.meet(open), true));
-        let path = quoted(&route.path());
-        if !(route.field.optional || is_hidden || is_checked) {
-            notes.widening(
+        let is_checked = masks().any(|it| !it.field.optional && it.steps == path.steps);
+        let keeps_keys =
+            masks().any(|it| it.hides_keys() && it.contains(&path.intersection(open), true));
+        let shown = quoted(&path.text());
+        if !(path.field.optional || is_hidden || is_checked) {
+            changes.widening(
                 "mask-weakened",
-                format!("no longer fails where the mask on {path} meets nothing"),
+                format!("no longer fails where the mask on {shown} meets nothing"),
             );
         }
-        if route.hides_keys() && open.field.subtree && !keeps_keys {
-            notes.widening("mask-weakened", format!("now passes the keys under the masked {path}"));
+        if path.hides_keys() && open.field.subtree && !keeps_keys {
+            changes
+                .widening("mask-weakened", format!("now passes the keys under the masked {shown}"));
         }
     }
 }
 
-/// Which items a filter takes tells of the values that it reads, so those must have been known.
-fn filters(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
+/// The items that a filter returns reveal the values that it reads. So a filter is harmless only if
+/// the old projection already revealed those values.
+fn filters(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
     for end in
-        (1..=route.steps.len()).filter(|end| matches!(route.steps[end - 1], Selector::Filter(_)))
+        (1..=path.steps.len()).filter(|end| matches!(path.steps[end - 1], Selector::Filter(_)))
     {
-        let items = &route.steps[..end];
-        let has_filter = |it: &Route| it.steps.get(end - 1) == items.last();
-        // Other routes to the same values hide which items the filter took.
-        let rivals = |own: &Route| {
-            Vec::from_iter(old.near(&own.steps).into_iter().filter(|it| !has_filter(it)))
+        let items = &path.steps[..end];
+        let has_filter = |it: &ExpandedPath| it.steps.get(end - 1) == items.last();
+        // Other paths to the same values hide which items the filter selected.
+        let other_paths = |own: &ExpandedPath| {
+            Vec::from_iter(old.overlapping(&own.steps).into_iter().filter(|it| !has_filter(it)))
         };
-        let is_kept = |own: &&Route| new.near(&own.steps).iter().any(|it| it.is_twin(own));
-        let same: Vec<_> = old.near(items).into_iter().filter(|it| has_filter(it)).collect();
-        let was_told = same.iter().any(|own| {
-            let start = Route { steps: own.steps[..end].to_vec(), field: own.field };
-            start.leads_to(items, own.field.any_key) && rivals(own).is_empty()
-                || own.is_twin(route) && rivals(own).iter().all(is_kept)
+        let is_kept = |own: &&ExpandedPath| {
+            new.overlapping(&own.steps).iter().any(|it| it.is_equivalent(own))
+        };
+        let same: Vec<_> = old.overlapping(items).into_iter().filter(|it| has_filter(it)).collect();
+        let was_revealed = same.iter().any(|own| {
+            let start = ExpandedPath { steps: own.steps[..end].to_vec(), field: own.field };
+            start.contains(items, own.field.any_key) && other_paths(own).is_empty()
+                || own.is_equivalent(path) && other_paths(own).iter().all(is_kept)
         });
-        if !was_told && old.covers(route) && !reads_known(items, old) {
+        if !was_revealed && old.covers(path) && !reads_known(items, old) {
             let message =
-                format!("selects {} by a value that it did not return", quoted(&path(items)));
-            notes.widening("filter-changed", message);
+                format!("selects {} by a value that it did not return", quoted(&path_text(items)));
+            changes.widening("filter-changed", message);
         }
-        let is_checked =
-            new.near(items).iter().any(|it| !it.field.optional && it.steps.starts_with(items));
+        let is_checked = new
+            .overlapping(items)
+            .iter()
+            .any(|it| !it.field.optional && it.steps.starts_with(items));
         if !is_checked && same.iter().any(|own| !own.field.optional) {
             let message = format!(
                 "no longer fails where the filter of {} finds no member",
-                quoted(&path(items))
+                quoted(&path_text(items))
             );
-            notes.widening("filter-changed", message);
+            changes.widening("filter-changed", message);
         }
     }
 }
 
-/// Whether all that the last step's filter reads was returned in clear.
-fn reads_known(steps: &[&Selector], old: &Reach) -> bool {
+/// Whether `old` returned, unmasked, every value that the filter in the last step reads.
+fn reads_known(steps: &[&Selector], old: &PathTrie) -> bool {
     let Some((Selector::Filter(filter), list)) = steps.split_last() else { return true };
     let items = [list, &[&Selector::Wildcard]].concat();
     filter.reads().into_iter().all(|(from_root, steps)| {
@@ -212,26 +273,27 @@ fn reads_known(steps: &[&Selector], old: &Reach) -> bool {
         let is_known = |read: &Vec<_>| {
             old.reveals(read) && (start.len()..read.len()).all(|at| reads_known(&read[..=at], old))
         };
-        routes(start, steps).is_some_and(|reads| reads.iter().all(is_known))
+        expand(start, steps).is_some_and(|reads| reads.iter().all(is_known))
     })
 }
 
-/// `as`, and `optional` apart from the checks that it lifts.
-fn form(route: &Route, old: &Reach, new: &Reach, notes: &mut Notes) {
-    let options = |reach: &Reach| {
+/// Reports changes to `as` and `optional`. `mask_checks` and `filters` report the checks that
+/// `optional` turns off.
+fn output_options(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
+    let options = |trie: &PathTrie| {
         let same: Vec<_> =
-            reach.near(&route.steps).into_iter().filter(|it| it.steps == route.steps).collect();
+            trie.overlapping(&path.steps).into_iter().filter(|it| it.steps == path.steps).collect();
         let is_quoted = same.iter().any(|it| it.field.as_string);
         (!same.is_empty()).then(|| (is_quoted, same.iter().all(|it| it.field.optional)))
     };
     let Some((before, after)) = options(old).zip(options(new)) else { return };
     let is = |is_now| {
-        format!("{} is {}", quoted(&route.path()), if is_now { "now" } else { "no longer" })
+        format!("{} is {}", quoted(&path.text()), if is_now { "now" } else { "no longer" })
     };
     if before.0 != after.0 {
-        notes.breaking("field-retyped", is(after.0) + " `as: string`");
+        changes.breaking("field-retyped", is(after.0) + " `as: string`");
     }
     if before.1 != after.1 {
-        notes.other("setting-changed", is(after.1) + " `optional`");
+        changes.other("setting-changed", is(after.1) + " `optional`");
     }
 }

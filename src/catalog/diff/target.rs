@@ -1,28 +1,28 @@
-//! Changes to what a tool can be made to send: its target, and the arguments that fill it in.
+//! Compares what a tool can be made to send: its target, and the arguments that fill it in.
 
 use std::collections::BTreeSet;
 
 use http::Method;
 
-use super::change::{Effect, Notes, quoted};
-use super::facts::{Facts, below};
-use super::written::{INHERITED_SCOPE, Written};
+use super::change::{ChangeList, Effect, quoted};
+use super::raw_document::{INHERITED_SCOPE, RawDocument};
+use super::settings::{FlatSettings, child_key};
 use crate::arguments::{Gain, Parameters};
 use crate::catalog::{McpTarget, RestTarget, Target, Tool};
 use crate::json::Json;
 use crate::template::{Part, Template, Text};
 
-pub(super) fn compare(sides: [(&Tool, &Written); 2], notes: &mut Notes) {
+pub(super) fn compare(sides: [(&Tool, &RawDocument); 2], changes: &mut ChangeList) {
     let [old, new] = sides.map(|(tool, _)| tool);
-    // A scope that both inherit is the upstream's to report.
-    let has_own_scope = sides.iter().any(|(tool, written)| {
+    // A scope that both sides inherit is reported on the upstream instead.
+    let has_own_scope = sides.iter().any(|(tool, raw)| {
         let inherited = tool.upstream.auth.as_ref().and_then(|auth| auth.scope.as_deref());
-        written.origin().is_none()
+        raw.origin().is_none()
             || tool.scope.as_deref() != inherited
-            || written.json.at(&["target", "scope"]).is_some()
+            || raw.json.at(&["target", "scope"]).is_some()
     });
     let [(before, was_held), (after, is_held)] =
-        sides.map(|(tool, written)| facts(tool, written, &new.parameters, has_own_scope));
+        sides.map(|(tool, raw)| settings(tool, raw, &new.parameters, has_own_scope));
     for difference in before.differences(&after) {
         let is_value = difference
             .key
@@ -34,7 +34,7 @@ pub(super) fn compare(sides: [(&Tool, &Written); 2], notes: &mut Notes) {
             None => "sent-value-removed",
             Some(_) => "sent-value-changed",
         };
-        difference.note("", (Effect::Widening, code), notes);
+        difference.report_to("", (Effect::Widening, code), changes);
     }
     let is_declared = |tool: &Tool, name: &str| tool.parameters.names().iter().any(|it| it == name);
     let [old_names, new_names] =
@@ -42,7 +42,8 @@ pub(super) fn compare(sides: [(&Tool, &Written); 2], notes: &mut Notes) {
     let is_open = new.parameters.is_open();
     let unreserved =
         was_held.difference(&is_held).copied().filter(|name| is_open || is_declared(new, name));
-    // An open schema holds back the names that only resemble one that the tool declares or sets.
+    // An open schema drops arguments whose names resemble a declared one. Removing the declaration
+    // lets those arguments through.
     let forgotten =
         old_names.filter(|name| is_open && !is_declared(new, name) && !is_held.contains(name));
     let was_dropped =
@@ -50,47 +51,48 @@ pub(super) fn compare(sides: [(&Tool, &Written); 2], notes: &mut Notes) {
     let declared = new_names
         .filter(|name| !is_declared(old, name) && !is_held.contains(name) && was_dropped(name));
     for name in unreserved.chain(forgotten).chain(declared) {
-        notes.widening(
+        changes.widening(
             "argument-added",
             format!("{}, or a name like it, now passes as it is", subject(name)),
         );
     }
-    parameters(&old.parameters, &new.parameters, notes);
+    parameters(&old.parameters, &new.parameters, changes);
 }
 
-/// The target's facts, and the names under which no argument passes. `takes` is the new schema.
-fn facts<'a>(
+/// Returns the target's settings, and the argument names that are never passed through. `takes` is
+/// the new side's schema.
+fn settings<'a>(
     tool: &'a Tool,
-    written: &'a Written,
+    raw: &'a RawDocument,
     takes: &Parameters,
     has_own_scope: bool,
-) -> (Facts<'a>, BTreeSet<&'a str>) {
-    let mut facts = Facts::new(written);
+) -> (FlatSettings<'a>, BTreeSet<&'a str>) {
+    let mut settings = FlatSettings::new(raw);
     let mut values = Vec::new();
     let usual = match &tool.target {
-        // A mirror only repeats an argument to the same upstream.
+        // A mirrored header only repeats an argument to the same upstream, so it is not compared.
         Target::Mcp(McpTarget { tool, arguments, mirrored: _ }) => {
-            facts.set("target.tool", tool);
+            settings.set("target.tool", tool);
             values.push(("target.arguments", Template::Object(arguments.clone())));
             "target.arguments"
         }
         Target::Rest(RestTarget { method, path, query, headers, body }) => {
-            facts.set("target.method", method);
-            facts.text("target.path", path);
-            // Only with no path of its own does a final `/` of the upstream's URL reach the wire.
+            settings.set("target.method", method);
+            settings.text("target.path", path);
+            // A trailing `/` in the upstream's URL is sent only if the target has no path.
             let url = tool
                 .upstream
                 .transport
                 .url()
                 .filter(|_| path.parts.iter().all(|it| *it == Part::Literal(String::new())));
-            url.iter().for_each(|url| facts.add("target.path", url.path().ends_with('/'), None));
+            url.iter().for_each(|url| settings.add("target.path", url.path().ends_with('/'), None));
             let headers =
                 headers.iter().map(|(name, text)| (name.to_string(), Template::Text(text.clone())));
             values.push(("target.headers", Template::Object(headers.collect())));
             values.push(("target.query", Template::Object(query.clone())));
             values.extend(body.clone().map(|body| ("target.body", body)));
             if *method == Method::DELETE && body.is_some() {
-                facts.set("target.hasBody", true);
+                settings.set("target.hasBody", true);
             }
             if matches!(*method, Method::GET | Method::HEAD) {
                 "target.query"
@@ -106,11 +108,11 @@ fn facts<'a>(
     for (key, mut value) in values {
         drop_unfillable(&mut value, takes);
         let Template::Object(members) = value else {
-            facts.template(key, &value);
+            settings.template(key, &value);
             continue;
         };
         for (name, value) in members {
-            // `page: ${args.page}`, where that is its only mention, says what would happen anyway.
+            // `page: ${args.page}` is the same as passthrough, if nothing else uses that argument.
             let is_implied = key == usual
                 && !tool.parameters.is_open()
                 && value
@@ -119,26 +121,25 @@ fn facts<'a>(
             if is_implied {
                 held.remove(&*name);
             } else {
-                facts.template(&below(key, &name), &value);
+                settings.template(&child_key(key, &name), &value);
             }
         }
     }
-    facts.variables("target", written.json.get("target").unwrap_or(&Json::Null));
+    settings.variables("target", raw.json.get("target").unwrap_or(&Json::Null));
     if has_own_scope {
-        facts.maybe("target.scope", &tool.scope);
+        settings.set_optional("target.scope", &tool.scope);
         // An empty variable leaves the upstream's scope in force.
-        let may_inherit = written
+        let may_inherit = raw
             .json
             .at(&["target", "scope"])
             .is_none_or(|own| own.to_text().contains("${") || own.to_text().is_empty());
-        written
-            .json
+        raw.json
             .get(INHERITED_SCOPE)
             .filter(|_| may_inherit)
             .into_iter()
-            .for_each(|scope| facts.variables("target.scope", scope));
+            .for_each(|scope| settings.variables("target.scope", scope));
     }
-    (facts, held)
+    (settings, held)
 }
 
 fn arguments(text: &Text) -> impl Iterator<Item = &[String]> {
@@ -147,8 +148,8 @@ fn arguments(text: &Text) -> impl Iterator<Item = &[String]> {
         .filter_map(|part| if let Part::Argument(path) = part { Some(&path[..]) } else { None })
 }
 
-/// Drops the members that hold an argument which can no longer be given. The old tool left those out
-/// too when that argument was absent, unless a trusted value stood beside it.
+/// Drops the members that use an argument which the new schema does not declare. The old tool also
+/// omitted them when that argument was absent, unless they held a trusted value too.
 fn drop_unfillable(template: &mut Template, takes: &Parameters) {
     let Template::Object(members) = template else { return };
     members.retain_mut(|(_, value)| {
@@ -162,11 +163,12 @@ fn subject(place: &str) -> String {
     if place.is_empty() { "`parameters`".into() } else { format!("the argument {}", quoted(place)) }
 }
 
-/// What the new schema gains is widening, and what the old one would gain over it is breaking.
-fn parameters(old: &Parameters, new: &Parameters, notes: &mut Notes) {
+/// Anything that only the new schema accepts is widening. Anything that only the old one accepts is
+/// breaking.
+fn parameters(old: &Parameters, new: &Parameters, changes: &mut ChangeList) {
     let (gained, lost) = (new.gains_over(old), old.gains_over(new));
     if gained.is_empty() && lost.is_empty() && old.wording() != new.wording() {
-        notes.other("wording-changed", "`parameters` is described in other words");
+        changes.other("wording-changed", "`parameters` is described in other words");
     }
     let spell =
         |value: &Option<Json>| value.as_ref().map_or("none".into(), |it| quoted(&it.to_string()));
@@ -196,11 +198,11 @@ fn parameters(old: &Parameters, new: &Parameters, notes: &mut Notes) {
                     (usual, format!("may {} be {}", now[0], quoted(&values)))
                 }
                 (Gain::Kind(kind), _) => (usual, format!("may {} be {kind}", now[0])),
-                (Gain::Lifted(rule), _) => {
-                    (usual, format!("is {} held to {}", now[1], quoted(&rule)))
+                (Gain::Lifted(classify), _) => {
+                    (usual, format!("is {} held to {}", now[1], quoted(&classify)))
                 }
             };
-            notes.add(effect, code, format!("{} {what}", subject(&place)));
+            changes.add(effect, code, format!("{} {what}", subject(&place)));
         }
     }
 }

@@ -1,53 +1,53 @@
-//! Changes to an Upstream. Any change to where it is, or to who it is called as, is widening.
+//! Compares two versions of an Upstream. Any change to its address or credentials is widening.
 
-use super::Side;
-use super::change::{Effect, Notes, quoted};
-use super::facts::{Difference, Facts};
-use super::written::{Written, reads_environment};
+use super::change::{ChangeList, Effect, quoted};
+use super::raw_document::{RawDocument, reads_environment};
+use super::settings::{Difference, FlatSettings};
+use super::side::Side;
 use crate::catalog::{
     Auth, Command, Credential, Ensure, Expiry, OAuth, SessionMode, SessionPolicy, Transport,
     Upstream,
 };
 use crate::manifest::{AuthType, Choice, Kind};
 
-/// From the mode that shares least to the one that shares most.
+/// The session modes, from the one that shares a session least to the one that shares it most.
 const SHARING: [SessionMode; 4] =
     [SessionMode::Call, SessionMode::Conversation, SessionMode::User, SessionMode::Shared];
 
-pub(super) fn compare(sides: [&Side; 2], name: &str, notes: &mut Notes) {
+pub(super) fn compare(sides: [&Side; 2], name: &str, changes: &mut ChangeList) {
     let [old, new] = sides.map(|side| {
-        Some(facts(side.catalog.upstreams.get(name)?, side.written(Kind::Upstream, name)))
+        Some(settings(side.catalog.upstreams.get(name)?, side.raw(Kind::Upstream, name)))
     });
     match (old, new) {
         (None, None) => {}
-        (None, Some(new)) if new.written.is_off => notes.other("added", "is new, and disabled"),
+        (None, Some(new)) if new.raw.is_disabled => changes.other("added", "is new, and disabled"),
         (None, Some(new)) => {
             let url = new
                 .all
                 .get("url")
-                .map(|url| url.shown.as_ref().and_then(|url| (notes.show)("url", url)));
+                .map(|url| url.shown.as_ref().and_then(|url| (changes.redact)("url", url)));
             let what = url.map_or("runs a program".into(), |url| {
                 format!("calls {}", quoted(&url.unwrap_or_default()))
             });
-            notes.widening("added", format!("is new, and {what}"));
+            changes.widening("added", format!("is new, and {what}"));
         }
-        // Its tools, which must have gone or moved, say what that breaks.
-        (Some(_), None) => notes.other("removed", "is removed"),
+        // Its tools must have been removed or moved too, and they report what breaks.
+        (Some(_), None) => changes.other("removed", "is removed"),
         (Some(old), Some(new)) => {
-            old.differences(&new).for_each(|it| it.note("", rule(&it), notes));
-            if new.written.is_off {
-                notes.while_disabled();
+            old.differences(&new).for_each(|it| it.report_to("", classify(&it), changes));
+            if new.raw.is_disabled {
+                changes.while_disabled();
             }
-            match (old.written.is_off, new.written.is_off) {
-                (true, false) => notes.widening("enabled", "is now enabled"),
-                (false, true) => notes.breaking("disabled", "is now disabled"),
+            match (old.raw.is_disabled, new.raw.is_disabled) {
+                (true, false) => changes.widening("enabled", "is now enabled"),
+                (false, true) => changes.breaking("disabled", "is now disabled"),
                 _ => {}
             }
         }
     }
 }
 
-fn rule(difference: &Difference) -> (Effect, &'static str) {
+fn classify(difference: &Difference) -> (Effect, &'static str) {
     match difference.section() {
         "protocol" | "idleTimeout" | "maxSessions" | "maxConcurrency" | "maxResponseBytes" => {
             (Effect::Other, "setting-changed")
@@ -59,11 +59,11 @@ fn rule(difference: &Difference) -> (Effect, &'static str) {
             let ranks = difference.values(|word| SHARING.iter().position(|it| it.word() == word));
             (Effect::widening_unless(ranks.is_some_and(|(old, new)| new < old)), "session-changed")
         }
-        _ => difference.rule("upstream-moved"),
+        _ => difference.classify("upstream-moved"),
     }
 }
 
-fn facts<'a>(upstream: &Upstream, written: &'a Written) -> Facts<'a> {
+fn settings<'a>(upstream: &Upstream, raw: &'a RawDocument) -> FlatSettings<'a> {
     let Upstream {
         name: _,
         transport,
@@ -77,98 +77,101 @@ fn facts<'a>(upstream: &Upstream, written: &'a Written) -> Facts<'a> {
         max_concurrency,
         max_response_bytes,
     } = upstream;
-    let mut facts = Facts::new(written);
-    facts.set("transport", transport.kind().as_str());
+    let mut settings = FlatSettings::new(raw);
+    settings.set("transport", transport.kind().as_str());
     match transport {
         Transport::Rest(url) if url.query().is_none() => {
-            facts.url("url", url.as_str().trim_end_matches('/'))
+            settings.url("url", url.as_str().trim_end_matches('/'))
         }
         Transport::StreamableHttp(url) | Transport::Sse(url) | Transport::Rest(url) => {
-            facts.url("url", url.as_str())
+            settings.url("url", url.as_str())
         }
         Transport::Stdio(Command { argv, env, cwd }) => {
-            argv.iter().for_each(|word| facts.text("command", word));
-            facts.texts("env", env);
-            facts.maybe("cwd", &cwd.as_ref().map(|cwd| written.locate(cwd).display().to_string()));
+            argv.iter().for_each(|word| settings.text("command", word));
+            settings.texts("env", env);
+            settings.set_optional(
+                "cwd",
+                &cwd.as_ref().map(|cwd| raw.locate(cwd).display().to_string()),
+            );
         }
     }
-    facts.set("timeout", format!("{timeout:?}"));
-    facts.texts("headers", headers);
-    facts.network(network);
-    facts.set("protocol", protocol.map_or("auto", |revision| revision.as_str()));
-    facts.set("session", mode.word());
-    facts.set("idleTimeout", format!("{idle_timeout:?}"));
-    facts.set("maxSessions", max_sessions);
-    facts.rate_limit(rate_limit);
-    facts.set("maxConcurrency", max_concurrency);
-    facts.set("maxResponseBytes", max_response_bytes);
-    auth.iter().for_each(|auth| add_auth(auth, &mut facts));
-    // `vars` and `result` count where they are used.
-    facts.variables_except(&["description", "vars", "result"]);
-    // These follow `url` where they are relative or absent, wherever a variable then points it.
-    if facts
+    settings.set("timeout", format!("{timeout:?}"));
+    settings.texts("headers", headers);
+    settings.network(network);
+    settings.set("protocol", protocol.map_or("auto", |revision| revision.as_str()));
+    settings.set("session", mode.word());
+    settings.set("idleTimeout", format!("{idle_timeout:?}"));
+    settings.set("maxSessions", max_sessions);
+    settings.rate_limit(rate_limit);
+    settings.set("maxConcurrency", max_concurrency);
+    settings.set("maxResponseBytes", max_response_bytes);
+    auth.iter().for_each(|auth| add_auth(auth, &mut settings));
+    // `vars` and `result` are compared in the settings and tools that use them.
+    settings.variables_except(&["description", "vars", "result"]);
+    // A relative `auth.url` or `auth.resource` is resolved against `url`. If `url` comes from a
+    // variable, the resolved value hides that, so they are also compared as they were written.
+    if settings
         .all
         .get("url")
         .and_then(|url| url.shown.as_deref())
         .is_some_and(|url| reads_environment(&url.into()))
     {
         for key in ["url", "resource"] {
-            let Some(value) = written.json.at(&["auth", key]).filter(|it| it.as_str().is_some())
-            else {
+            let Some(value) = raw.json.at(&["auth", key]).filter(|it| it.as_str().is_some()) else {
                 continue;
             };
-            facts.add(&format!("auth.{key}"), value, Some(value.to_text().into()));
+            settings.add(&format!("auth.{key}"), value, Some(value.to_text().into()));
         }
     }
-    facts
+    settings
 }
 
-fn add_auth(auth: &Auth, facts: &mut Facts) {
+fn add_auth(auth: &Auth, settings: &mut FlatSettings) {
     let Auth { credential, scope, header, prefix } = auth;
-    facts.maybe("auth.scope", scope);
-    facts.set("auth.header", header);
-    facts.set("auth.prefix", prefix);
+    settings.set_optional("auth.scope", scope);
+    settings.set("auth.header", header);
+    settings.set("auth.prefix", prefix);
     let kind = match credential {
         Credential::Ensure(Ensure { url, headers, body, token, expiry, ttl }) => {
-            facts.url("auth.url", url.as_str());
-            facts.texts("auth.headers", headers);
-            body.iter().for_each(|body| facts.template("auth.body", body));
-            facts.query("auth.tokenPath", token);
+            settings.url("auth.url", url.as_str());
+            settings.texts("auth.headers", headers);
+            body.iter().for_each(|body| settings.template("auth.body", body));
+            settings.query("auth.tokenPath", token);
             match expiry {
-                Some(Expiry::In(path)) => facts.query("auth.expiresInPath", path),
-                Some(Expiry::At(path)) => facts.query("auth.expiresAtPath", path),
+                Some(Expiry::In(path)) => settings.query("auth.expiresInPath", path),
+                Some(Expiry::At(path)) => settings.query("auth.expiresAtPath", path),
                 None => {}
             }
-            facts.set("auth.ttl", format!("{ttl:?}"));
+            settings.set("auth.ttl", format!("{ttl:?}"));
             AuthType::Ensure
         }
         Credential::TokenExchange { client, subject_token_type } => {
-            add_client(client, facts);
-            facts.set("auth.subjectTokenType", subject_token_type);
+            add_client(client, settings);
+            settings.set("auth.subjectTokenType", subject_token_type);
             AuthType::TokenExchange
         }
         Credential::ClientCredentials(client) => {
-            add_client(client, facts);
+            add_client(client, settings);
             AuthType::ClientCredentials
         }
         Credential::Bearer(token) => {
-            facts.text("auth.token", token);
+            settings.text("auth.token", token);
             AuthType::Bearer
         }
         Credential::Forward => AuthType::Forward,
     };
-    facts.set("auth.type", kind.word());
+    settings.set("auth.type", kind.word());
 }
 
-fn add_client(client: &OAuth, facts: &mut Facts) {
+fn add_client(client: &OAuth, settings: &mut FlatSettings) {
     let OAuth { url, headers, client_id, client_secret, secret_in_form, audience, resource, ttl } =
         client;
-    facts.url("auth.url", url.as_str());
-    facts.texts("auth.headers", headers);
-    facts.text("auth.clientId", client_id);
-    client_secret.iter().for_each(|secret| facts.text("auth.clientSecret", secret));
-    facts.set("auth.clientAuth", if *secret_in_form { "post" } else { "basic" });
-    facts.maybe("auth.audience", audience);
-    resource.iter().for_each(|resource| facts.url("auth.resource", resource));
-    facts.set("auth.ttl", format!("{ttl:?}"));
+    settings.url("auth.url", url.as_str());
+    settings.texts("auth.headers", headers);
+    settings.text("auth.clientId", client_id);
+    client_secret.iter().for_each(|secret| settings.text("auth.clientSecret", secret));
+    settings.set("auth.clientAuth", if *secret_in_form { "post" } else { "basic" });
+    settings.set_optional("auth.audience", audience);
+    resource.iter().for_each(|resource| settings.url("auth.resource", resource));
+    settings.set("auth.ttl", format!("{ttl:?}"));
 }

@@ -1,4 +1,4 @@
-//! Equality and order of scalars, in a parsed value or in bytes.
+//! Compares scalars, whether they come from a parsed value or from unparsed bytes.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -10,7 +10,7 @@ pub(in crate::projection) enum Scalar<'a> {
     Null,
     Bool(bool),
     Number(Cow<'a, [u8]>),
-    /// Decoded. UTF-8 sorts by code point, as the standard asks.
+    /// The unescaped text. Comparing UTF-8 bytes orders by code point, as RFC 9535 requires.
     String(Cow<'a, [u8]>),
 }
 
@@ -34,7 +34,7 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    /// A string's characters, or any other value as JSON spells it.
+    /// Returns a string's characters, or the JSON text of any other value.
     pub(super) fn text(&self) -> &[u8] {
         match self {
             Self::Null => b"null",
@@ -54,7 +54,7 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    /// `None` for two values that differ and have no order.
+    /// Returns `None` for two values that differ and have no order.
     pub(super) fn compare(&self, other: &Scalar<'_>) -> Option<Ordering> {
         match (self, other) {
             (Self::Null, Scalar::Null) => Some(Ordering::Equal),

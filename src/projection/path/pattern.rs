@@ -9,16 +9,16 @@ const MAX_COMPILED_BYTES: usize = 2 << 20;
 pub(super) struct Pattern(Regex);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum BadPattern {
+pub(super) enum PatternError {
     #[error("the regular expression has a `)` that closes nothing")]
     Unopened,
-    // The library draws the pattern over several lines, and gives the reason in the last.
+    // The `regex` crate's message has several lines, and only the last gives the reason.
     #[error("the regular expression is refused ({})", .0.to_string().lines().last().unwrap_or_default())]
     Refused(#[from] regex::Error),
 }
 
 impl Pattern {
-    pub(super) fn new(source: &str, whole: bool) -> Result<Self, BadPattern> {
+    pub(super) fn new(source: &str, whole: bool) -> Result<Self, PatternError> {
         let mut translated = String::new();
         let (mut in_class, mut groups) = (false, 0_usize);
         let mut chars = source.chars();
@@ -32,11 +32,11 @@ impl Pattern {
                     translated.push_str(r"[^\n\r]");
                     continue;
                 }
-                // Set operators to the library, and plain characters to the standard.
+                // The `regex` crate reads these as set operators, but RFC 9485 as plain characters.
                 ('&' | '~', true) => translated.push('\\'),
                 ('[' | ']', _) => in_class = c == '[',
                 ('(', false) => groups += 1,
-                (')', false) => groups = groups.checked_sub(1).ok_or(BadPattern::Unopened)?,
+                (')', false) => groups = groups.checked_sub(1).ok_or(PatternError::Unopened)?,
                 _ => {}
             }
             translated.push(c);

@@ -1,29 +1,29 @@
-//! What a filter takes for granted about its items: which members they have, and of which types.
+//! Lists the members that a filter reads, and the types that it expects them to have.
 
-use super::compare::Type;
-use super::filter::{Operand, Subpath, Test};
-use super::{Filter, Selector, Step};
+use super::compare::{Scalar, Type};
+use super::query::{Filter, Operand, Selector, Step, Subpath, Test};
 
 /// A member that a filter reads, or an item that it reads by position.
 #[derive(Debug, PartialEq)]
 pub(in crate::projection) struct Member {
-    /// Its path starts with `$` rather than `@`.
+    /// Whether its path starts with `$` rather than `@`.
     pub(in crate::projection) from_root: bool,
-    /// The steps to the values that should have it. A nested filter stands as `*`, so that the
-    /// member is also looked for in the items which that filter leaves out.
+    /// The steps to the values that should have the member. A nested filter is replaced by `*`, so
+    /// that the member is also looked for in the items which that filter rejects.
     pub(in crate::projection) parent: Vec<Vec<Selector>>,
     pub(in crate::projection) selector: Selector,
 }
 
 impl Filter {
-    /// Each path that it reads, and whether that path starts at `$` rather than `@`.
+    /// Returns each path that the filter reads, and whether that path starts at `$` rather than
+    /// `@`.
     pub(crate) fn reads(&self) -> Vec<(bool, &[Step])> {
         let mut reads = Vec::new();
         self.test.paths(&mut |path, _| reads.push((path.from_root, &path.steps[..])));
         reads
     }
 
-    /// Every member on each of its paths, nested filters included.
+    /// Returns every member on each of the filter's paths, including those of nested filters.
     pub(in crate::projection) fn members(&self) -> Vec<Member> {
         let mut members = Vec::new();
         self.collect_members(false, &[], &mut members);
@@ -60,8 +60,8 @@ impl Filter {
         }
     }
 
-    /// Whether some part of the filter handles this type, at the value that the first `depth` steps
-    /// of `path` lead to. So `@.id == 7 || @.id == '7'` takes both numbers and strings.
+    /// Whether any part of the filter expects type `found` after the first `depth` steps of `path`.
+    /// For example, `@.id == 7 || @.id == '7'` handles both numbers and strings.
     pub(super) fn handles(&self, path: &Subpath, depth: usize, found: Type) -> bool {
         let mut is_handled = false;
         self.test.paths(&mut |other, compared| {
@@ -75,7 +75,7 @@ impl Filter {
 }
 
 impl Step {
-    /// Whether it can be taken from a value of this type.
+    /// Whether the step can be applied to a value of this type.
     pub(super) fn suits(&self, found: Type) -> bool {
         self.selectors.iter().any(|selector| match selector {
             Selector::Name(_) => found == Type::Object,
@@ -85,7 +85,8 @@ impl Step {
     }
 }
 
-/// Takes a path, and the type of the literal or pattern that its value is tested against.
+/// A callback that receives a path, and the type of the literal or pattern that its value is tested
+/// against.
 type Visit<'v, 'a> = &'v mut dyn FnMut(&'a Subpath, Option<Type>);
 
 impl Test {
@@ -119,6 +120,6 @@ impl Operand {
 
     fn literal_type(&self) -> Option<Type> {
         let Self::Literal(value) = self else { return None };
-        super::Scalar::of(value).map(|scalar| scalar.type_of())
+        Scalar::of(value).map(|scalar| scalar.type_of())
     }
 }

@@ -1,8 +1,8 @@
-//! Evaluating paths and filters, in the same way over a parsed value and over unparsed bytes.
+//! Evaluates paths and filters, in the same way over a parsed value and over unparsed bytes.
 //!
-//! RFC 9535 gives every test an outcome, so `"true" != true` holds. A strict evaluator, which decides
-//! what leaves the engine, leaves a test of the wrong type undecided, and reports it if an item's
-//! fate depends on it.
+//! RFC 9535 gives every test an outcome, so `"true" != true` holds. Projections use a strict
+//! evaluator instead. It leaves a test on a value of the wrong type undecided, and reports an error
+//! if that test would decide whether an item is returned.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Ordering;
@@ -10,12 +10,19 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::rc::Rc;
 
-use super::Tree;
 use super::compare::{Scalar, Type};
-use super::filter::{Comparison, Operand, Subpath, Test};
 use super::pattern::Pattern;
-use super::{Filter, Selector, Step};
+use super::query::{Comparison, Filter, Operand, Query, Selector, Step, Subpath, Test};
+use super::tree::{Parsed, Tree};
 use crate::json::{Canonical, Json};
+
+impl Query {
+    pub(crate) fn select<'a>(&self, root: &'a Json) -> Vec<&'a Json> {
+        let mut nodes = Vec::new();
+        Evaluator::new(Parsed, root).select(&self.steps, root, &mut |node| nodes.push(node));
+        nodes
+    }
+}
 
 enum Value<'a, N> {
     Nothing,
@@ -23,19 +30,20 @@ enum Value<'a, N> {
     Mistyped,
     Scalar(Scalar<'a>),
     Count(usize),
-    /// Parsed only if it is compared with another of its kind.
+    /// An object or a list. It is parsed only when it is compared with another one.
     Container(N, OnceCell<Canonical>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::projection) enum Match {
     None,
-    /// A value reads the same in another type, as `"401"` does for `401`, or a filter could not decide.
+    /// A value has the wanted text but another type, such as `"401"` for `401`, or a filter met a
+    /// value of the wrong type.
     OtherType,
     Equal,
 }
 
-/// `None` where a value has the wrong type for the test.
+/// The result of a test. It is `None` if a value has the wrong type for the test.
 type Truth = Option<bool>;
 
 /// An item, and the filter that is testing it.
@@ -46,23 +54,23 @@ struct Item<'q, N> {
 }
 
 /// An operand that starts at `$`, with its value.
-type Remembered<'a, N> = (&'a Operand, Rc<Value<'a, N>>);
+type CachedOperand<'a, N> = (&'a Operand, Rc<Value<'a, N>>);
 
-/// Evaluates against one document. `'q` is the life of the paths, and `'a` that of the document.
+/// Evaluates against one document. The paths live for `'q`, and the document for `'a`.
 pub(in crate::projection) struct Evaluator<'q, 'a: 'q, T: Tree<'a>> {
     pub(in crate::projection) tree: T,
     root: T::Node,
     is_strict: bool,
-    /// A visitor cannot fail, so a wrong type waits here until its path has been followed.
+    /// Visitors cannot return errors, so a type mismatch is recorded here and checked afterwards.
     is_mistyped: Cell<bool>,
-    /// Without this, a filter that mentions `$` would read the document again for every item.
-    remembered: RefCell<Vec<Remembered<'q, T::Node>>>,
-    /// Patterns that the document supplied, the last one for each test.
-    patterns: RefCell<Vec<Supplied<'q>>>,
+    /// Caches the operands that start at `$`, which would otherwise be read again for every item.
+    root_operands: RefCell<Vec<CachedOperand<'q, T::Node>>>,
+    /// Caches the last compiled pattern of each test that takes its pattern from the document.
+    patterns: RefCell<Vec<CachedPattern<'q>>>,
     document: PhantomData<&'a ()>,
 }
 
-struct Supplied<'q> {
+struct CachedPattern<'q> {
     by: &'q Operand,
     source: Vec<u8>,
     pattern: Option<Pattern>,
@@ -75,7 +83,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
             root,
             is_strict: false,
             is_mistyped: Cell::new(false),
-            remembered: RefCell::default(),
+            root_operands: RefCell::default(),
             patterns: RefCell::default(),
             document: PhantomData,
         }
@@ -85,7 +93,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         Self { is_strict: true, ..Self::new(tree, root) }
     }
 
-    /// Whether a filter has been unable to decide on an item since this was last asked.
+    /// Returns whether a type mismatch has left a filter undecided, and clears that flag.
     pub(in crate::projection) fn take_mistyped(&self) -> bool {
         self.is_mistyped.take()
     }
@@ -153,7 +161,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         truth == Some(true)
     }
 
-    /// The best match between the values that `steps` select from the root and those `wanted`.
+    /// Returns the closest match between any value that `steps` select and any value in `wanted`.
     pub(in crate::projection) fn find(&self, steps: &'q [Step], wanted: &[Json]) -> Match {
         let mut best = Match::None;
         self.select(steps, self.root, &mut |node| {
@@ -169,12 +177,12 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         if self.take_mistyped() { best.max(Match::OtherType) } else { best }
     }
 
-    /// `negated` says that the test stands under an odd number of `!`.
+    /// `negated` is true if the test is inside an odd number of `!` operators.
     fn test(&self, test: &'q Test, item: Item<'q, T::Node>, negated: bool) -> Truth {
         match test {
             Test::Any(tests) | Test::All(tests) => {
-                // One test can decide alone, so `@.kind == 'flag' && @.value == true` needs a
-                // boolean only in flags.
+                // A decisive test overrides an undecided one. So `@.kind == 'flag' && @.value ==
+                // true` requires a boolean `value` only in items whose `kind` is `flag`.
                 let decisive = matches!(test, Test::Any(_));
                 let mut truth = Some(!decisive);
                 for test in tests {
@@ -188,7 +196,8 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
             }
             Test::Not(test) => self.test(test, item, !negated).map(|holds| !holds),
             Test::Exists(count) => self.with(count, item, |value| match (value, count) {
-                // `@.owner.name` is the way to ask whether `owner` is an object that has a name.
+                // Authors write `@.owner.name` to ask whether `owner` is an object with a name, so
+                // another type is not an error here.
                 (Value::Mistyped, Operand::Count(path)) => {
                     (!negated && path.is_singular()).then_some(false)
                 }
@@ -199,7 +208,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
                     let order = self.compare(left_value, right_value);
                     let sides = [(left, left_value), (right, right_value)];
                     if self.is_strict && sides.iter().all(is_absent) {
-                        // Two absent values are neither equal nor different: it counts against the item.
+                        // Comparing two absent values must never let an item pass, even under `!`.
                         return Some(negated);
                     }
                     if order.is_none() && !self.are_comparable(item.filter, sides) {
@@ -236,7 +245,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         !is_mistyped && (left == right || sides.into_iter().any(is_tolerated))
     }
 
-    /// Whether a test that wants another type may simply not hold for this value.
+    /// Whether a type mismatch on this value makes the test false, instead of being an error.
     fn tolerates(&self, filter: &Filter, operand: &Operand, value: &Value<'q, T::Node>) -> bool {
         match (operand, value, self.type_of(value)) {
             _ if !self.is_strict => true,
@@ -257,7 +266,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         }
     }
 
-    /// `None` if `source` is no regular expression.
+    /// Returns `None` if `source` is not a valid regular expression.
     fn matches_supplied(&self, text: &[u8], by: &'q Operand, source: &[u8], whole: bool) -> Truth {
         let mut patterns = self.patterns.borrow_mut();
         let known =
@@ -265,7 +274,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         let index = known.unwrap_or_else(|| {
             patterns.retain(|known| !ptr::eq(known.by, by));
             let pattern = Pattern::new(&String::from_utf8_lossy(source), whole).ok();
-            patterns.push(Supplied { by, source: source.to_vec(), pattern });
+            patterns.push(CachedPattern { by, source: source.to_vec(), pattern });
             patterns.len() - 1
         });
         patterns[index].pattern.as_ref().map(|pattern| pattern.is_match(text))
@@ -314,14 +323,14 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
             return then(&self.evaluate(operand, item));
         }
         let known = self
-            .remembered
+            .root_operands
             .borrow()
             .iter()
             .find(|(by, _)| ptr::eq(*by, operand))
             .map(|(_, value)| value.clone());
         let value = known.unwrap_or_else(|| {
             let value = Rc::new(self.evaluate(operand, item));
-            self.remembered.borrow_mut().push((operand, value.clone()));
+            self.root_operands.borrow_mut().push((operand, value.clone()));
             value
         });
         then(&value)
@@ -356,14 +365,14 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
             .map_or_else(|| Value::Container(node, OnceCell::new()), Value::Scalar)
     }
 
-    /// How many nodes a path selects, and the last of them. `None` if it meets a wrong type.
+    /// Returns how many nodes a path selects and the last of them, or `None` on a type mismatch.
     fn tally(
         &self,
         path: &'q Subpath,
         item: Item<'q, T::Node>,
     ) -> Option<(usize, Option<T::Node>)> {
         let (mut node, mut depth) = (if path.from_root { self.root } else { item.node }, 0);
-        // Nearly every path in a filter is names alone, which need no visitor.
+        // This is the fast path: most paths in a filter have only names, and need no visitor.
         while let Some(Step { selectors, descendant: false }) = path.steps.get(depth)
             && let [Selector::Name(name)] = &selectors[..]
         {
@@ -380,7 +389,7 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         (!self.take_mistyped()).then_some(tally)
     }
 
-    /// Selects by the steps of `path` from `depth` on, and notes a step that meets a wrong type.
+    /// Applies the steps of `path` from `depth` on, and records any type mismatch.
     fn follow(
         &self,
         filter: &Filter,
@@ -400,7 +409,8 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
         }
     }
 
-    /// As in a projection's own paths, an empty value may stand in for an object or a list.
+    /// Whether step `depth` may be applied to `node`. An empty value is accepted in place of an
+    /// object or a list, as it is in a projection's own paths.
     fn may_step(&self, filter: &Filter, path: &Subpath, depth: usize, node: T::Node) -> bool {
         let value = self.value(node);
         let found = self.type_of(&value);

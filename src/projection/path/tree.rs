@@ -1,4 +1,4 @@
-//! A JSON document, as far as a path needs one.
+//! The operations that the evaluator needs from a JSON document, parsed or not.
 
 use super::compare::Scalar;
 use crate::json::Json;
@@ -6,7 +6,7 @@ use crate::json::Json;
 pub(in crate::projection) trait Tree<'a> {
     type Node: Copy;
 
-    /// `None` for an object or a list.
+    /// Returns `None` for an object or a list.
     fn scalar(&self, node: Self::Node) -> Option<Scalar<'a>>;
     fn is_list(&self, node: Self::Node) -> bool;
     fn member(&self, node: Self::Node, name: &str) -> Option<Self::Node>;

@@ -222,3 +222,34 @@ async fn the_order_of_issuers_counts_where_two_may_take_one_token() {
         aorg bteam => bteam aorg => harmless";
     check(lines, issuers).await;
 }
+
+#[tokio::test]
+async fn naming_a_member_widens_if_json_in_a_string_there_could_pass_unprojected() {
+    let lines = "
+        ALL, OPTIONAL => ALL, OPTIONAL, $.result => widening
+        ALL, OPTIONAL => ALL, OPTIONAL, $.result.id => widening
+        ALL, OPTIONAL => ALL, OPTIONAL, {path: $.result, mask: email, optional: true} => widening
+        {path: $.*, anyKey: true} => {path: $.*, anyKey: true}, $.result => widening
+        ALL, {path: $.phone, mask: last4} => {path: $.phone, mask: last4}, $.result => widening
+        ALL => ALL, $.result => harmless
+        ALL, OPTIONAL, $.result.id => ALL, OPTIONAL, $.result => harmless
+        ALL, OPTIONAL => ALL, OPTIONAL, {path: $.result, mask: redact, optional: true} => harmless
+        ALL, OPTIONAL => ALL, OPTIONAL, {path: $.result.id, mask: last4, optional: true} => harmless
+        ALL, {path: $.phone, mask: last4} => ALL, {path: $.phone, mask: last4}, $.result => harmless";
+    let tool = |paths: &str| {
+        let paths = paths.replace("OPTIONAL", "{path: $.phone, mask: last4, optional: true}");
+        TOOL.replace("$.total", &paths.replace("ALL", "{path: $, subtree: true}"))
+    };
+    check(lines, |paths| crm("", &tool(paths))).await;
+
+    let denied = "result: {denied: {path: $.code, equals: 403}}";
+    check("ALL => ALL, $.result => widening", |paths| crm(denied, &tool(paths))).await;
+
+    let blocks = |paths: &str| {
+        let masked = format!("ALL, {{path: '$[*].phone', mask: last4, optional: true}}, {paths}");
+        let tool = tool(&masked).replace("path: /list", "tool: list");
+        let upstream = UPSTREAM.replace("rest", "streamable-http");
+        folder(&format!("{upstream}---{tool}result: {{source: blocks}}"))
+    };
+    check("'$[*].phone' => '$[*].result' => widening", blocks).await;
+}

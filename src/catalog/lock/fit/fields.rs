@@ -1,12 +1,13 @@
-//! Whether a projection's paths lead anywhere in the upstream's output schema.
+//! Checks a projection's paths against the output schema in the upstream's lock file.
 
 use std::collections::HashSet;
 
 use super::{Fit, Member, Shape, Subject};
-use crate::arguments::Types;
 use crate::catalog::Code;
+use crate::catalog::diff::walker::{FieldPath, walk};
 use crate::catalog::lock::LockedTool;
-use crate::projection::{Field, Projector, Selector, Source, Step, member_step};
+use crate::projection::{Field, Projector, Selector, Source, member_step};
+use crate::schema::Types;
 use crate::suggest::did_you_mean;
 
 pub(super) fn check(fit: &mut Fit, projector: &Projector, locked: &LockedTool) {
@@ -15,23 +16,23 @@ pub(super) fn check(fit: &mut Fit, projector: &Projector, locked: &LockedTool) {
     };
     let mut entered = HashSet::new();
     let mut ends = Vec::new();
-    for (index, (field, steps)) in projector.fields().enumerate() {
-        let mut walk = Walk { fit, tool: &locked.name, index, field, path: "$".into() };
-        let mut shapes = vec![(walk.path.clone(), root.clone())];
-        for (depth, step) in steps.iter().enumerate() {
-            let here: Vec<_> = shapes.into_iter().map(|(_, shape)| shape).collect();
-            let here = root.any_of(&here);
-            entered.extend(here.ids().iter().map(|&id| (depth, id)));
-            shapes = walk.step(&here, step);
-            if shapes.is_empty() {
-                break;
-            }
-        }
-        if !field.subtree {
-            ends.extend(shapes.into_iter().map(|(path, shape)| (index, steps.len(), path, shape)));
-        }
+    for FieldPath { entry, field, steps } in FieldPath::all(projector.fields()) {
+        let start = SchemaPosition { depth: 0, path: "$".into(), shape: root.clone() };
+        let reached = walk(steps, start, |before, selector| {
+            // After a union, the value may have any of its shapes. Messages name its first member.
+            let SchemaPosition { depth, path, .. } = &before[0];
+            let here = root.any_of(&Vec::from_iter(before.iter().map(|it| it.shape.clone())));
+            entered.extend(here.ids().iter().map(|&id| (*depth, id)));
+            let mut check = StepCheck { fit, tool: &locked.name, entry, field, path };
+            let (step, shape) = match selector {
+                Selector::Name(name) => (member_step(name), check.member(&here, name)?),
+                other => ("[*]".into(), check.each(&here, other.takes_any_key())?),
+            };
+            Some(SchemaPosition { depth: depth + 1, path: format!("{path}{step}"), shape })
+        });
+        ends.extend(reached.into_iter().filter(|_| !field.subtree).map(|end| (entry, end)));
     }
-    for (index, depth, path, shape) in ends {
+    for (entry, SchemaPosition { depth, path, shape }) in ends {
         if shape.ids().iter().any(|&id| entered.contains(&(depth, id))) {
             continue;
         }
@@ -45,14 +46,14 @@ pub(super) fn check(fit: &mut Fit, projector: &Projector, locked: &LockedTool) {
         };
         let message = format!("`{path}` selects {what}, which does not pass as a whole");
         let fix = format!("name the members to keep, as in `{path}{more}`, or say `subtree: true`");
-        fit.add(Code::FieldType, Subject::Field(index, path), message, fix);
+        fit.add(Code::FieldType, Subject::Field(entry, path), message, fix);
     }
 }
 
-/// The value that the paths apply to; `None` where the schema does not describe it.
+/// Returns the shape of the value that the paths apply to, if the schema describes that value.
 fn projected<'a>(fit: &mut Fit, projector: &Projector, output: Shape<'a>) -> Option<Shape<'a>> {
     let only = <[_; 1]>::try_from(output.members()).ok().map(|[only]| only);
-    // The Python SDK wraps what is no object as `result`, but leaves it bare in the text blocks.
+    // The Python SDK wraps a non-object in a `result` member, but not in the text blocks.
     let wrapped = only.clone().filter(|(name, _)| *name == "result").map(|(_, inner)| inner);
     let may_hold_json = |shape: &Shape| shape.types().overlaps(Types::STRING);
     match projector.rules().source {
@@ -67,58 +68,44 @@ fn projected<'a>(fit: &mut Fit, projector: &Projector, output: Shape<'a>) -> Opt
     let Some((only, _)) = only.filter(|(_, shape)| may_hold_json(shape)) else {
         return Some(output).filter(|output| !may_hold_json(output));
     };
+    let paths = FieldPath::all(projector.fields());
     let first_names = || {
-        let firsts =
-            projector.fields().enumerate().filter_map(|(i, (_, steps))| Some((i, steps.first()?)));
-        firsts.flat_map(|(index, step)| step.names().map(move |name| (index, name)))
+        let firsts = paths.iter().filter_map(|path| Some((path.entry, path.steps.first()?)));
+        firsts.flat_map(|(entry, step)| step.names().map(move |name| (entry, name)))
     };
     if first_names().any(|(_, name)| name == only) {
         return Some(output);
     }
-    // A lone string that no path names is decoded, and what it holds has no schema. But where the
-    // other members have only just gone, that is no wrapper.
+    // The projector decodes a lone string member that no path names, and its contents have no
+    // schema. But the upstream may instead have removed the other members, so record the names that
+    // the paths rely on, for `sync` to report.
     if wrapped.is_none() {
-        let subject = |(index, name)| Subject::Field(index, format!("${}", member_step(name)));
+        let subject = |(entry, name)| Subject::Field(entry, format!("${}", member_step(name)));
         fit.contacts.extend(first_names().map(|first| (subject(first), None)));
     }
     None
 }
 
-/// One entry of the projection, on its way through the schema.
-struct Walk<'a> {
-    fit: &'a mut Fit,
-    tool: &'a str,
-    index: usize,
-    field: &'a Field,
-    /// The steps so far, each union by its first selector.
+/// Where the first `depth` steps of a path lead in the schema.
+struct SchemaPosition<'a> {
+    depth: usize,
     path: String,
+    shape: Shape<'a>,
 }
 
-impl Walk<'_> {
-    /// What each selector leads to, with its path.
-    fn step<'s>(&mut self, here: &Shape<'s>, step: &Step) -> Vec<(String, Shape<'s>)> {
-        let mut reached = Vec::new();
-        for selector in &step.selectors {
-            let (path, next) = match selector {
-                Selector::Name(name) => {
-                    let path = format!("{}{}", self.path, member_step(name));
-                    let next = self.member(here, name, &path);
-                    (path, next)
-                }
-                other => {
-                    let takes_members = matches!(other, Selector::Wildcard | Selector::Filter(_));
-                    (format!("{}[*]", self.path), self.each(here, takes_members))
-                }
-            };
-            reached.extend(next.map(|shape| (path, shape)));
-        }
-        if let Some((path, _)) = reached.first() {
-            self.path.clone_from(path);
-        }
-        reached
-    }
+/// Checks one step of a path against the schema.
+struct StepCheck<'a> {
+    fit: &'a mut Fit,
+    tool: &'a str,
+    entry: usize,
+    field: &'a Field,
+    /// The steps before this one.
+    path: &'a str,
+}
 
-    fn member<'s>(&mut self, here: &Shape<'s>, name: &str, path: &str) -> Option<Shape<'s>> {
+impl StepCheck<'_> {
+    fn member<'s>(&mut self, here: &Shape<'s>, name: &str) -> Option<Shape<'s>> {
+        let path = format!("{}{}", self.path, member_step(name));
         if !here.types().overlaps(Types::OBJECT) {
             let fix = match here.types().overlaps(Types::LIST) {
                 true => format!("write `{}[*]{}`", self.path, member_step(name)),
@@ -126,7 +113,7 @@ impl Walk<'_> {
             };
             return self.wrong_kind(here, "has no members", fix);
         }
-        let subject = Subject::Field(self.index, path.to_owned());
+        let subject = Subject::Field(self.entry, path.to_owned());
         match here.member(name) {
             Member::Listed(shape) => {
                 self.fit.contacts.insert(subject, Some(shape.types()));
@@ -159,7 +146,7 @@ impl Walk<'_> {
         let mut shapes = Vec::new();
         if here.types().overlaps(Types::LIST) {
             let (items, subject) =
-                (here.items(), Subject::Field(self.index, format!("{}[*]", self.path)));
+                (here.items(), Subject::Field(self.entry, format!("{}[*]", self.path)));
             self.fit.contacts.insert(subject, Some(items.types()));
             shapes.push(items);
         }
@@ -177,10 +164,10 @@ impl Walk<'_> {
         Some(here.any_of(&shapes))
     }
 
-    fn wrong_kind<T>(&mut self, here: &Shape, problem: &str, fix: String) -> Option<T> {
-        let (path, tool, kind) = (&self.path, self.tool, here.solid_types().in_words());
-        let message = format!("in the result of `{tool}`, `{path}` is {kind}, so it {problem}");
-        self.fit.add(Code::FieldType, Subject::Field(self.index, path.clone()), message, fix);
+    fn wrong_kind<T>(&mut self, here: &Shape, cause: &str, fix: String) -> Option<T> {
+        let (path, tool, kind) = (self.path, self.tool, here.solid_types().in_words());
+        let message = format!("in the result of `{tool}`, `{path}` is {kind}, so it {cause}");
+        self.fit.add(Code::FieldType, Subject::Field(self.entry, path.into()), message, fix);
         None
     }
 }

@@ -1,5 +1,5 @@
-//! Ticked rows as the entries of a `projection`. The projector and the YAML are given the same
-//! entries, so what is copied does what was shown.
+//! Turns the ticked rows into `projection` entries. The preview and the YAML are built from the
+//! same entries, so the copied YAML behaves as the preview did.
 
 use std::collections::HashMap;
 
@@ -17,13 +17,13 @@ pub(super) type Picks = HashMap<String, Pick>;
 #[serde(rename_all = "lowercase")]
 pub(super) enum Pick {
     Plain,
-    /// `as: string`.
+    /// The field gets `as: string`.
     String,
     #[serde(untagged)]
     Masked(Mask),
 }
 
-/// In the order of the paths. A pick that has no path is left over from an earlier sample.
+/// Returns the entries in the order of `paths`. Picks left over from an earlier sample are ignored.
 pub(super) fn fields(paths: &[ResultPath], picks: &Picks) -> Vec<Field> {
     let mut entries: Vec<(Field, Vec<String>)> = Vec::new();
     let mut unions = HashMap::new();
@@ -60,7 +60,7 @@ pub(super) fn fields(paths: &[ResultPath], picks: &Picks) -> Vec<Field> {
     entries.into_iter().map(joined).collect()
 }
 
-/// The parent and the name, where a path ends in `.name` below the root. Such siblings share an entry.
+/// Splits a path that ends in `.name` below the root, so that siblings can share one union entry.
 fn last_word(path: &str) -> Option<(&str, &str)> {
     path.rsplit_once('.').filter(|(parent, name)| *parent != "$" && !name.ends_with([']', '*']))
 }

@@ -1,5 +1,5 @@
-//! The projection workbench: a sample and some ticks go in, and out come the real projector's
-//! output and the YAML that gives it. Nothing is kept, written or asked of an upstream.
+//! The projection workbench. It takes a sample and the ticked fields, and returns the real
+//! projector's output with the YAML that produces it. It stores nothing and calls no upstream.
 
 mod draft;
 mod rows;
@@ -23,7 +23,7 @@ use rows::Row;
 
 const MAX_DEPTH: usize = 128;
 
-/// The tools whose output schema a lock file holds, by upstream.
+/// Lists, by upstream, the tools that have an output schema in a lock file.
 pub(super) fn schemas(asked: &Asked) -> Result<Response, Error> {
     let catalog = asked.catalog();
     let locks = catalog.locks.iter().filter_map(|(upstream, file)| Some((upstream, file.lock()?)));
@@ -36,42 +36,43 @@ pub(super) fn schemas(asked: &Asked) -> Result<Response, Error> {
 }
 
 #[derive(Deserialize)]
-struct Locked {
+struct SampleQuery {
     upstream: String,
     tool: String,
 }
 
-/// A made-up result that fits a locked output schema.
+/// Generates an example result from an output schema in a lock file.
 pub(super) fn sample(asked: &Asked) -> Result<Response, Error> {
-    let (catalog, Locked { upstream, tool }) = (asked.catalog(), asked.query()?);
+    let (catalog, SampleQuery { upstream, tool }) = (asked.catalog(), asked.query()?);
     let lock = catalog.locks.get(&upstream).and_then(|file| file.lock());
-    let schema =
-        lock.and_then(|lock| lock.tool(&tool)?.output_schema.as_ref()).ok_or_else(|| {
-            Error::new(ErrorCode::UnknownTool, "no lock file has an output schema for this tool")
-        })?;
-    let (sample, is_cut) = Paths::of_schema(schema).into_example();
+    let paths = lock.and_then(|lock| Paths::of_output(lock.tool(&tool)?)).ok_or_else(|| {
+        Error::new(ErrorCode::UnknownTool, "no lock file has an output schema for this tool")
+    })?;
+    let (sample, is_cut) = paths.into_example();
     json(&json!({"sample": format!("{sample:#}"), "isCut": is_cut}))
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Job {
+struct PreviewRequest {
     sample: String,
-    /// Whether the sample is a whole MCP result, and not just its value. Left out, its look decides.
+    /// Whether the sample is a whole MCP result, and not just its value. By default it is guessed.
     is_mcp: Option<bool>,
     #[serde(default)]
     picks: Picks,
 }
 
 pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
-    let Job { sample, is_mcp, picks } = serde_json::from_slice(&asked.body).map_err(invalid)?;
+    let PreviewRequest { sample, is_mcp, picks } =
+        serde_json::from_slice(&asked.body).map_err(invalid)?;
     let text = without_bom(sample.as_bytes());
-    // Unlike the projector's, this parser's errors say where. Only the projector reads NaN.
+    // `parse_json` goes first because its errors have a position. The projector is the fallback
+    // because only it accepts `NaN`.
     let projectable = || source_value(ResponseBody::Rest(text), Source::Auto).ok();
     let pasted = parse_json(text, MAX_DEPTH)
         .or_else(|cause| projectable().filter(Json::is_container).ok_or(cause))
         .map_err(|cause| invalid(format_args!("the sample is not JSON: {cause}")))?;
-    // What curl prints of an MCP call has the result inside a JSON-RPC message.
+    // A sample that is pasted from curl has the MCP result inside a JSON-RPC message.
     let (pasted, text) =
         match (Incoming::read(text), pasted.get("jsonrpc").and(pasted.get("result"))) {
             (Some(Incoming::Result { start, .. }), Some(result))
@@ -82,18 +83,19 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
             _ => (&pasted, text),
         };
     let is_mcp = is_mcp.unwrap_or_else(|| looks_like_mcp(pasted));
-    let answer =
+    let response =
         if is_mcp { ResponseBody::Mcp(text.trim_ascii_start()) } else { ResponseBody::Rest(text) };
-    let value = source_value(answer, Source::Auto).map_err(refusal)?;
-    // Its author sees every key before it is copied, so only sure signs make an object a map.
+    let value = source_value(response, Source::Auto).map_err(projection_error)?;
+    // The author sees every key before copying the YAML, so an object is treated as a map only if
+    // all of its keys look like data.
     let paths =
         Paths::of_sample(&value, &|_, members| members.iter().all(|(key, _)| reads_like_data(key)));
     let fields = draft::fields(&paths.all, &picks);
     let yaml = (!fields.is_empty()).then(|| draft::yaml(&fields));
     let outcome = yaml.as_ref().map(|_| {
         let projector = Projector::compile(Selection::Fields(fields), ResultRules::default())
-            .map_err(|problems| invalid(&problems[0].1))?;
-        projector.project(answer).map_err(refusal)
+            .map_err(|errors| invalid(&errors[0].1))?;
+        projector.project(response).map_err(projection_error)
     });
     let outcome = outcome.transpose();
     let output = outcome.iter().flatten().map(Projected::as_str).next();
@@ -110,7 +112,7 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
     }))
 }
 
-/// A page of a REST API is often called `content` too, but its items are no text blocks.
+/// REST APIs often call a page of items `content` too, so this looks for a text block in it.
 fn looks_like_mcp(value: &Json) -> bool {
     let is_text = |block: &Json| {
         block.get("type").and_then(Json::as_str) == Some("text") && block.get("text").is_some()
@@ -121,8 +123,8 @@ fn looks_like_mcp(value: &Json) -> bool {
             && value.members().iter().all(|(name, _)| is_known(name))
 }
 
-fn refusal(rejection: ResultError) -> Error {
-    match rejection {
+fn projection_error(error: ResultError) -> Error {
+    match error {
         ResultError::Mismatch(error) => invalid(error.message()),
         _ => invalid("the sample reports an error, so there is nothing to project"),
     }

@@ -1,4 +1,4 @@
-//! A sample's paths as the rows of a tree to tick.
+//! Turns a sample's paths into the rows of the workbench's checkbox tree.
 
 use serde::Serialize;
 
@@ -15,14 +15,14 @@ pub(super) struct Row<'a> {
     label: &'a str,
     depth: usize,
     kind: &'static str,
-    /// JSON text; `None` for a group.
+    /// The value as JSON text. A row that only groups other rows has none.
     example: Option<String>,
     is_personal: bool,
 }
 
 impl<'a> Row<'a> {
     pub(super) fn of(ResultPath { way, end, example, .. }: &ResultPath<'a>) -> Self {
-        // A list's items have no row of their own above their members.
+        // The members of a list's items are shown directly under the list, so `[*]` adds no level.
         let level = way.steps.iter().filter(|step| **step != Step::Item).count();
         let (label, depth) = match (end, way.steps.last()) {
             (End::AlsoValue, _) => ("(as a plain value)", level),
@@ -38,7 +38,8 @@ impl<'a> Row<'a> {
             End::Unlisted => ("opaque", shown()),
             _ => ("value", shown()),
         };
-        // All that is under `phone` is a phone number, whatever it is called.
+        // Everything below a personal member, such as `phone`, is personal whatever its own name
+        // is.
         let names = way.names();
         let is_personal = (1..=names.len()).any(|count| looks_personal(&names[..count]));
         Self { path: way.to_string(), label, depth, kind, example, is_personal }

@@ -1,51 +1,54 @@
-//! What an offline catalog leaves open, and only a document can tell.
+//! Keeps each document as it was written, for the differences that an offline catalog hides.
 //!
-//! Offline, `${A:-x}` and `${B:-x}` both compile to `x`, a file is not looked for, and what is
-//! disabled is offered. A deployment tells those apart, so the comparison must too.
+//! Offline, `${A:-x}` and `${B:-x}` both compile to `x`, files are not read, and disabled tools
+//! are registered. Those differences matter in a deployment, so the comparison must see them.
 
 use std::path::{Component, Path, PathBuf};
 
 use crate::catalog::Origin;
 use crate::json::Json;
-use crate::manifest::{Quantity, inspect, read_within};
+use crate::manifest::{inspect, read_within};
 use crate::template::{self, Piece, Reference};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-pub(super) struct Written {
-    /// With the upstream's `vars` written out.
+pub(super) struct RawDocument {
+    /// The document. In a tool's, the upstream's `vars` have been substituted.
     pub(super) json: Json,
-    /// The folder of all manifests, and where the document is.
+    /// The manifest folder, and the document's file and line.
     place: Option<(PathBuf, Origin)>,
-    /// Whether no deployment offers it.
-    pub(super) is_off: bool,
+    /// Whether the document is disabled in every deployment.
+    pub(super) is_disabled: bool,
 }
 
-impl Written {
-    /// For a catalog whose references have all been resolved.
-    pub(super) const NONE: &'static Self = &Self { json: Json::Null, place: None, is_off: false };
+impl RawDocument {
+    /// Stands in for the documents of a catalog whose references have all been resolved.
+    pub(super) const NONE: &'static Self =
+        &Self { json: Json::Null, place: None, is_disabled: false };
 
+    #[cfg(feature = "cli")]
     pub(super) fn new(root: &Path, origin: Origin, json: Json) -> Self {
-        Self { is_off: is_off(&json), json, place: Some((root.into(), origin)) }
+        Self { is_disabled: is_disabled(&json), json, place: Some((root.into(), origin)) }
     }
 
-    /// A tool's document, with what it takes from its upstream's.
-    pub(super) fn through(self, upstream: &Self) -> Self {
+    /// Adds to a tool's document the settings that it inherits from its upstream.
+    #[cfg(feature = "cli")]
+    pub(super) fn inherit(self, upstream: &Self) -> Self {
         let result = [&self.json, &upstream.json].map(|json| json.members_of("result"));
         let inherited = result[1].iter().filter(|(key, _)| result[0].iter().all(|it| it.0 != *key));
         let result = Json::Object(result[0].iter().chain(inherited).cloned().collect());
         let own = self.json.members().iter().filter(|(key, _)| key != "result").cloned();
         let scope = upstream.json.at(&["auth", "scope"]).cloned().unwrap_or_default();
         let all = own.chain([("result".into(), result), (INHERITED_SCOPE.into(), scope)]);
-        let json = respelt(&Json::Object(all.collect()), upstream.json.get("vars"));
-        Self { is_off: is_off(&json) || upstream.is_off, json, place: self.place }
+        let json = normalize_references(&Json::Object(all.collect()), upstream.json.get("vars"));
+        Self { is_disabled: is_disabled(&json) || upstream.is_disabled, json, place: self.place }
     }
 
     pub(super) fn origin(&self) -> Option<&Origin> {
         self.place.as_ref().map(|(_, origin)| origin)
     }
 
-    /// A path as seen from the folder of all manifests, which differs between the two sides.
+    /// Makes a path relative to the manifest folder, because each side has its own folder.
     pub(super) fn locate(&self, path: &Path) -> PathBuf {
         let root = self.place.as_ref().and_then(|(root, _)| std::path::absolute(root).ok());
         let mut place = PathBuf::new();
@@ -60,10 +63,10 @@ impl Written {
         place
     }
 
-    /// Where a secret that reads `${file:PATH}` offline leads, and what is there now.
+    /// Returns the path and the current contents of the file that a `${file:PATH}` refers to.
     pub(super) fn file(&self, secret: &str) -> Option<(PathBuf, Vec<u8>)> {
-        let written = secret.strip_prefix("${file:")?.strip_suffix('}')?;
-        let path = std::path::absolute(self.origin()?.file.with_file_name(written)).ok()?;
+        let raw = secret.strip_prefix("${file:")?.strip_suffix('}')?;
+        let path = std::path::absolute(self.origin()?.file.with_file_name(raw)).ok()?;
         let content = inspect(&path, MAX_FILE_BYTES)
             .and_then(|found| read_within(&path, &found, MAX_FILE_BYTES))
             .or_else(|_| path.read_link().map(|to| to.into_os_string().into_encoded_bytes()));
@@ -74,12 +77,15 @@ impl Written {
 /// The key under which a tool's document holds its upstream's `auth.scope`.
 pub(super) const INHERITED_SCOPE: &str = "inheritedScope";
 
-fn is_off(document: &Json) -> bool {
-    let enabled = document.get("enabled").map(|value| respelt(value, document.get("vars")));
+#[cfg(feature = "cli")]
+fn is_disabled(document: &Json) -> bool {
+    use crate::manifest::Quantity;
+    let enabled =
+        document.get("enabled").map(|value| normalize_references(value, document.get("vars")));
     enabled.is_some_and(|value| bool::parse(value.to_text().trim()) == Some(false))
 }
 
-/// Whether a variable or a secret of the environment stands anywhere in a value.
+/// Whether any part of a value refers to an environment variable or a secret.
 pub(super) fn reads_environment(value: &Json) -> bool {
     let is_variable = |piece: &Piece| {
         matches!(piece, Piece::Reference(Reference::Environment { .. } | Reference::Secret(_)))
@@ -89,12 +95,17 @@ pub(super) fn reads_environment(value: &Json) -> bool {
     pieces.iter().any(is_variable) || members.chain(value.items()).any(reads_environment)
 }
 
-/// A value with one spelling of each reference, and `vars` in place of `${vars.NAME}`.
-pub(super) fn respelt(value: &Json, vars: Option<&Json>) -> Json {
+/// Rewrites each reference in a canonical form, and replaces each `${vars.NAME}` with its value.
+pub(super) fn normalize_references(value: &Json, vars: Option<&Json>) -> Json {
     match value {
-        Json::List(items) => Json::List(items.iter().map(|item| respelt(item, vars)).collect()),
+        Json::List(items) => {
+            Json::List(items.iter().map(|item| normalize_references(item, vars)).collect())
+        }
         Json::Object(members) => Json::Object(
-            members.iter().map(|(key, value)| (key.clone(), respelt(value, vars))).collect(),
+            members
+                .iter()
+                .map(|(key, value)| (key.clone(), normalize_references(value, vars)))
+                .collect(),
         ),
         Json::String(text) if text.contains("${") => {
             let Ok(pieces) = template::parse(text) else { return value.clone() };
@@ -103,8 +114,8 @@ pub(super) fn respelt(value: &Json, vars: Option<&Json>) -> Json {
                 _ => None,
             };
             let spell = |piece| match var(piece) {
-                Some(var) => respelt(var, None).to_text().into_owned(),
-                None => spelling(piece),
+                Some(var) => normalize_references(var, None).to_text().into_owned(),
+                None => piece_text(piece),
             };
             Json::String(pieces.iter().map(spell).collect())
         }
@@ -112,7 +123,7 @@ pub(super) fn respelt(value: &Json, vars: Option<&Json>) -> Json {
     }
 }
 
-pub(super) fn spelling(piece: &Piece) -> String {
+pub(super) fn piece_text(piece: &Piece) -> String {
     let inside = match piece {
         Piece::Literal(text) => return text.replace("${", "$${"),
         Piece::Reference(Reference::Var(name)) => format!("vars.{name}"),

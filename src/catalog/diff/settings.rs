@@ -1,4 +1,4 @@
-//! Compiled settings as a flat set of values, under the keys that a manifest gives them.
+//! Flattens compiled settings into a map under their manifest keys, so that two can be compared.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -6,8 +6,8 @@ use std::fmt::Display;
 use aws_lc_rs::digest::{SHA256, digest};
 use url::Url;
 
-use super::change::{Effect, Notes, quoted};
-use super::written::{Written, reads_environment, respelt, spelling};
+use super::change::{ChangeList, Effect, quoted};
+use super::raw_document::{RawDocument, normalize_references, piece_text, reads_environment};
 use crate::catalog::{Network, RateLimit};
 use crate::json::Json;
 use crate::manifest::{Quantity, Rate};
@@ -15,54 +15,55 @@ use crate::projection::Query;
 use crate::template::{Part, Piece, Reference, Template, Text};
 
 #[derive(Clone, Default)]
-pub(super) struct Fact {
-    /// What is compared. Values that act differently never read the same here.
+pub(super) struct FlatValue {
+    /// The text that is compared. Two values that behave differently never have the same text.
     pub(super) exact: String,
-    /// What a report may show, if its own check for credentials passes.
+    /// The text to print, which is still checked for credentials first.
     pub(super) shown: Option<String>,
 }
 
-/// Each value under its chain of keys, such as `auth.headers.x-open-key`. A list is one value.
-pub(super) struct Facts<'a> {
-    pub(super) all: BTreeMap<String, Fact>,
-    pub(super) written: &'a Written,
+/// A document's values by dotted key, such as `auth.headers.x-open-key`. A list is one value.
+pub(super) struct FlatSettings<'a> {
+    pub(super) all: BTreeMap<String, FlatValue>,
+    pub(super) raw: &'a RawDocument,
 }
 
 /// A key whose value differs.
 pub(super) struct Difference<'a> {
     pub(super) key: &'a str,
-    pub(super) old: Option<&'a Fact>,
-    pub(super) new: Option<&'a Fact>,
+    pub(super) old: Option<&'a FlatValue>,
+    pub(super) new: Option<&'a FlatValue>,
 }
 
-impl<'a> Facts<'a> {
-    pub(super) fn new(written: &'a Written) -> Self {
-        Self { all: BTreeMap::new(), written }
+impl<'a> FlatSettings<'a> {
+    pub(super) fn new(raw: &'a RawDocument) -> Self {
+        Self { all: BTreeMap::new(), raw }
     }
 
-    /// A key that is given twice is compared by both values, and shows the second.
+    /// If a key is added twice, both values are compared and the second is printed.
     pub(super) fn add(&mut self, key: &str, exact: impl Display, shown: Option<String>) {
-        let fact = self.all.entry(key.into()).or_default();
-        let separator = if fact.exact.is_empty() { "" } else { "\0" };
-        *fact = Fact { exact: format!("{}{separator}{exact}", fact.exact), shown };
+        let flat = self.all.entry(key.into()).or_default();
+        let separator = if flat.exact.is_empty() { "" } else { "\0" };
+        *flat = FlatValue { exact: format!("{}{separator}{exact}", flat.exact), shown };
     }
 
     pub(super) fn set(&mut self, key: &str, value: impl Display) {
         self.add(key, &value, Some(value.to_string()));
     }
 
-    pub(super) fn maybe(&mut self, key: &str, value: &Option<impl Display>) {
+    pub(super) fn set_optional(&mut self, key: &str, value: &Option<impl Display>) {
         value.iter().for_each(|value| self.set(key, value));
     }
 
     pub(super) fn url(&mut self, key: &str, url: &str) {
-        // The stand-in for a URL that is unknown offline has all its words in its host name.
+        // Offline, an unknown URL becomes a placeholder under `.invalid` whose host name holds all
+        // of the original text, so it is not printed.
         self.add(key, url, (!url.contains(".invalid")).then(|| url.into()));
     }
 
     pub(super) fn query(&mut self, key: &str, query: &Query) {
         let steps = query.steps().iter().map(|step| {
-            (step.descendant, Vec::from_iter(step.selectors.iter().map(super::reach::spelling)))
+            (step.descendant, Vec::from_iter(step.selectors.iter().map(ToString::to_string)))
         });
         self.add(key, format!("{:?}", Vec::from_iter(steps)), Some(query.as_str().into()));
     }
@@ -78,10 +79,10 @@ impl<'a> Facts<'a> {
         key: &str,
         named: impl IntoIterator<Item = &'t (impl AsRef<str> + 't, Text)>,
     ) {
-        named.into_iter().for_each(|(name, text)| self.text(&below(key, name.as_ref()), text));
+        named.into_iter().for_each(|(name, text)| self.text(&child_key(key, name.as_ref()), text));
     }
 
-    /// What is compared of a part, and how a manifest spells it.
+    /// Returns the text to compare for a part of a template, and the text to print.
     fn part(&self, part: &Part) -> (String, String) {
         let hash = |bytes: &[u8]| format!("{:?}", digest(&SHA256, bytes));
         let piece = match part.clone() {
@@ -92,14 +93,14 @@ impl<'a> Facts<'a> {
             }
             Part::Secret(source) => {
                 let secret = source.current();
-                let Some((place, mut content)) = self.written.file(secret.expose()) else {
-                    // Offline, a secret reads as its own reference.
-                    let shown = self.written.origin().map_or("***", |_| secret.expose());
+                let Some((place, mut content)) = self.raw.file(secret.expose()) else {
+                    // Offline, a secret's value is its reference, which is safe to print.
+                    let shown = self.raw.origin().map_or("***", |_| secret.expose());
                     return (format!("${{{}}}", hash(secret.expose().as_bytes())), shown.into());
                 };
                 let shown = format!("${{file:{}}}", place.display());
-                // A certificate or a public key is the same wherever it is kept. A secret's file may
-                // be one that each deployment fills in, so its place counts as well.
+                // A certificate or a public key is compared by content alone. A secret's file may
+                // be filled in by each deployment, so its path is compared too.
                 let text = String::from_utf8_lossy(&content);
                 let is_public = text.contains("-----BEGIN ") && !text.contains("PRIVATE KEY");
                 content.retain(|byte| *byte != b'\r');
@@ -107,14 +108,16 @@ impl<'a> Facts<'a> {
                 return (format!("{place}${{{}}}", hash(content.trim_ascii())), shown);
             }
         };
-        (spelling(&piece), spelling(&piece))
+        (piece_text(&piece), piece_text(&piece))
     }
 
     pub(super) fn template(&mut self, key: &str, template: &Template) {
         match template {
             Template::Object(members) if members.is_empty() => self.set(key, "{}"),
             Template::Object(members) => {
-                members.iter().for_each(|(name, value)| self.template(&below(key, name), value));
+                members
+                    .iter()
+                    .for_each(|(name, value)| self.template(&child_key(key, name), value));
             }
             Template::Constant(value) => self.add(key, value, Some(value.to_text().into())),
             Template::Text(text) => self.text(key, text),
@@ -140,25 +143,28 @@ impl<'a> Facts<'a> {
     pub(super) fn rate_limit(&mut self, limit: &RateLimit) {
         let RateLimit { per_user, per_tenant } = limit;
         for (key, rate) in [("rateLimit.perUser", per_user), ("rateLimit.perTenant", per_tenant)] {
-            self.maybe(key, &rate.map(|Rate { calls, period }| format!("{calls}/{period:?}")));
+            self.set_optional(
+                key,
+                &rate.map(|Rate { calls, period }| format!("{calls}/{period:?}")),
+            );
         }
     }
 
-    /// Adds each value of a document that the environment has a part in, as it is written.
+    /// Adds, unexpanded, each value that refers to an environment variable or a secret.
     pub(super) fn variables(&mut self, key: &str, value: &Json) {
         if let Json::Object(members) = value {
-            members.iter().for_each(|(name, member)| self.variables(&below(key, name), member));
+            members.iter().for_each(|(name, member)| self.variables(&child_key(key, name), member));
         } else {
-            let value = respelt(value, self.written.json.get("vars"));
+            let value = normalize_references(value, self.raw.json.get("vars"));
             if reads_environment(&value) {
                 self.add(key, &value, Some(value.to_text().into()));
             }
         }
     }
 
-    /// The same for all of the document but these keys.
+    /// Applies [`Self::variables`] to the whole document, except for these top-level keys.
     pub(super) fn variables_except(&mut self, keys: &[&str]) {
-        let members = self.written.json.members().iter().filter(|(key, _)| !keys.contains(&&**key));
+        let members = self.raw.json.members().iter().filter(|(key, _)| !keys.contains(&&**key));
         members.for_each(|(key, value)| self.variables(key, value));
     }
 
@@ -171,7 +177,7 @@ impl<'a> Facts<'a> {
     }
 }
 
-pub(super) fn below(key: &str, name: &str) -> String {
+pub(super) fn child_key(key: &str, name: &str) -> String {
     let name = if key.ends_with("headers") && key.matches('.').count() < 2 {
         &name.to_ascii_lowercase()
     } else {
@@ -183,21 +189,21 @@ pub(super) fn below(key: &str, name: &str) -> String {
 }
 
 impl Difference<'_> {
-    /// The first of its chain of keys.
+    /// Returns the first part of the dotted key.
     pub(super) fn section(&self) -> &str {
         self.key.split('.').next().unwrap_or(self.key)
     }
 
-    /// Both values, where both are known and can be read.
+    /// Returns the old and the new value, if both are set and can be parsed.
     pub(super) fn values<T>(&self, parse: impl Fn(&str) -> Option<T>) -> Option<(T, T)> {
         parse(&self.old?.exact).zip(parse(&self.new?.exact))
     }
 
-    /// The rules that tools and upstreams share. `code` is for a difference that none of them covers.
-    pub(super) fn rule(&self, code: &'static str) -> (Effect, &'static str) {
+    /// Classifies the settings that tools and upstreams share. Any other is widening, with `code`.
+    pub(super) fn classify(&self, code: &'static str) -> (Effect, &'static str) {
         match self.section() {
             "timeout" => (Effect::Other, "setting-changed"),
-            // It was on, and now a variable decides.
+            // `enabled` is only recorded when a variable decides it, so `None` means a fixed value.
             "enabled" => match (self.old, self.new) {
                 (None, Some(new)) if new.exact.ends_with(":-true}\"") => {
                     (Effect::Other, "setting-changed")
@@ -208,7 +214,7 @@ impl Difference<'_> {
             "rateLimit" => {
                 let scaled =
                     |rate: Rate, by: Rate| u128::from(rate.calls.get()) * by.period.as_nanos();
-                // Fewer calls must get through both at once and over time.
+                // A limit is stricter only if neither its burst nor its long-run rate is higher.
                 let is_lower = |(old, new): (Rate, Rate)| {
                     new.calls <= old.calls && scaled(new, old) <= scaled(old, new)
                 };
@@ -220,15 +226,16 @@ impl Difference<'_> {
         }
     }
 
-    /// `whose` begins the sentence.
-    pub(super) fn note(
+    /// Adds the difference to `changes`, as a sentence that starts with `whose`.
+    pub(super) fn report_to(
         &self,
         whose: &str,
         (effect, code): (Effect, &'static str),
-        notes: &mut Notes,
+        changes: &mut ChangeList,
     ) {
         let key = quoted(self.key);
-        let shown = |fact: &Fact| Some(quoted(&(notes.show)(self.key, fact.shown.as_ref()?)?));
+        let shown =
+            |flat: &FlatValue| Some(quoted(&(changes.redact)(self.key, flat.shown.as_ref()?)?));
         let what = match (self.old.map(shown), self.new.map(shown)) {
             (Some(Some(old)), Some(Some(new))) if old != new => {
                 format!("changed from {old} to {new}")
@@ -239,6 +246,6 @@ impl Difference<'_> {
             (Some(Some(old)), None) => format!("is no longer set to {old}"),
             (Some(None), None) => "is no longer set".into(),
         };
-        notes.add(effect, code, format!("{whose}{key} {what}"));
+        changes.add(effect, code, format!("{whose}{key} {what}"));
     }
 }

@@ -1,0 +1,299 @@
+//! Reasons about a compiled projection without a response: where its paths lead, and how they
+//! overlap. The lock check, the lints and `diff` all read paths through this module.
+
+use std::collections::HashMap;
+
+use crate::projection::{Field, Mask, Selector, Step};
+
+/// Unions multiply, so a path with more expansions than this is only compared as a whole.
+const MAX_EXPANSIONS: usize = 4096;
+
+/// Follows `steps` from `start`, and returns the positions at which they end. `apply` receives all
+/// the positions before a step and one of that step's selectors, and returns the positions after
+/// it.
+pub(crate) fn walk<'a, T, I: IntoIterator<Item = T>>(
+    steps: &'a [Step],
+    start: T,
+    mut apply: impl FnMut(&[T], &'a Selector) -> I,
+) -> Vec<T> {
+    let mut reached = vec![start];
+    for step in steps {
+        reached = step.selectors.iter().flat_map(|selector| apply(&reached, selector)).collect();
+        if reached.is_empty() {
+            break;
+        }
+    }
+    reached
+}
+
+/// Returns `prefix` followed by each way through the unions of `steps`, or `None` if there are too
+/// many ways to list.
+pub(crate) fn expand<'a>(
+    prefix: &[&'a Selector],
+    steps: &'a [Step],
+) -> Option<Vec<Vec<&'a Selector>>> {
+    let count = steps.iter().fold(1, |count, step| step.selectors.len().saturating_mul(count));
+    let is_listable = count <= MAX_EXPANSIONS && !steps.iter().any(|step| step.descendant);
+    let extend = |paths: Vec<Vec<_>>, step: &'a Step| {
+        let each =
+            |path: Vec<_>| step.selectors.iter().map(move |last| [&path[..], &[last]].concat());
+        paths.into_iter().flat_map(each).collect()
+    };
+    is_listable.then(|| steps.iter().fold(vec![prefix.to_vec()], extend))
+}
+
+pub(crate) fn path_text(steps: &[&Selector]) -> String {
+    steps.iter().fold("$".into(), |path, step| path + &step.to_string())
+}
+
+/// One path of a projection, with its options.
+#[derive(Clone, Copy)]
+pub(crate) struct FieldPath<'a> {
+    /// The index of the entry in the manifest's `projection` that the path comes from. Use it to
+    /// find the path's line and its `accept` list, and never as an index into a list of paths.
+    pub(crate) entry: usize,
+    pub(crate) field: &'a Field,
+    pub(crate) steps: &'a [Step],
+}
+
+impl<'a> FieldPath<'a> {
+    pub(crate) fn all(fields: impl Iterator<Item = (&'a Field, &'a [Step])>) -> Vec<Self> {
+        fields.enumerate().map(|(entry, (field, steps))| Self { entry, field, steps }).collect()
+    }
+
+    pub(crate) fn has_filter(&self) -> bool {
+        self.steps.iter().any(Step::has_filter)
+    }
+
+    /// Whether this path may return an item that a filter of `filtered` rejects.
+    pub(crate) fn bypasses(&self, filtered: &Self) -> bool {
+        let may_overlap = |own: &Selector, theirs: &Selector| match (own, theirs) {
+            (Selector::Name(_), Selector::Name(_)) => own == theirs,
+            (Selector::Name(_), _) if !filtered.field.any_key => false,
+            (_, Selector::Name(_)) if !self.field.any_key => false,
+            _ => selectors_overlap(own, theirs),
+        };
+        for (depth, step) in filtered.steps.iter().enumerate() {
+            let Some(own) = self.steps.get(depth) else {
+                // Without `subtree`, a path that ends at a list passes it only if its items are
+                // scalars.
+                let rest = &filtered.steps[depth..];
+                let passes_list = rest.len() == 1 && !filtered.field.subtree;
+                return (passes_list || self.field.subtree) && rest.iter().any(Step::has_filter);
+            };
+            let overlaps =
+                |own: &&Selector| step.selectors.iter().any(|theirs| may_overlap(own, theirs));
+            let mut shared = own.selectors.iter().filter(overlaps).peekable();
+            if shared.peek().is_none() {
+                return false;
+            }
+            let is_wider =
+                |it: &Selector| *it == Selector::Wildcard || !step.selectors.contains(it);
+            if step.has_filter() && shared.any(is_wider) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Returns the member names along the path, once for each name in its last step that has names.
+    pub(crate) fn name_chains(self) -> impl Iterator<Item = Vec<&'a str>> {
+        let mut named = self.steps.iter().filter(|step| step.names().next().is_some());
+        let last = named.next_back();
+        let before: Vec<_> = named.filter_map(|step| step.names().next()).collect();
+        last.into_iter().flat_map(Step::names).map(move |name| [&before[..], &[name]].concat())
+    }
+}
+
+/// A path with one selector in each step. A path with unions expands to several of these.
+#[derive(Clone)]
+pub(crate) struct ExpandedPath<'a> {
+    pub(crate) steps: Vec<&'a Selector>,
+    pub(crate) field: &'a Field,
+}
+
+/// A projection's expanded paths, indexed by their steps.
+#[derive(Default)]
+pub(crate) struct PathTrie<'a> {
+    pub(crate) paths: Vec<ExpandedPath<'a>>,
+    /// The fields whose paths have more than [`MAX_EXPANSIONS`] expansions.
+    pub(crate) oversized: Vec<&'a Field>,
+    root: TrieNode<'a>,
+}
+
+#[derive(Default)]
+struct TrieNode<'a> {
+    /// The indexes of the paths that end here.
+    ends: Vec<usize>,
+    named: HashMap<&'a str, TrieNode<'a>>,
+    others: Vec<(&'a Selector, TrieNode<'a>)>,
+}
+
+impl<'a> PathTrie<'a> {
+    pub(crate) fn new(fields: impl Iterator<Item = (&'a Field, &'a [Step])>) -> Self {
+        let mut trie = Self::default();
+        for (field, steps) in fields {
+            match expand(&[], steps) {
+                Some(all) => {
+                    all.into_iter().for_each(|steps| trie.insert(ExpandedPath { steps, field }))
+                }
+                None => trie.oversized.push(field),
+            }
+        }
+        trie
+    }
+
+    fn insert(&mut self, path: ExpandedPath<'a>) {
+        let end = path.steps.iter().fold(&mut self.root, |node, &step| match step {
+            Selector::Name(name) => node.named.entry(name).or_default(),
+            _ => {
+                let at =
+                    node.others.iter().position(|(known, _)| *known == step).unwrap_or_else(|| {
+                        node.others.push((step, TrieNode::default()));
+                        node.others.len() - 1
+                    });
+                &mut node.others[at].1
+            }
+        });
+        end.ends.push(self.paths.len());
+        self.paths.push(path);
+    }
+
+    /// Returns the paths that may end at, above or below a value that `steps` select.
+    pub(crate) fn overlapping(&self, steps: &[&Selector]) -> Vec<&ExpandedPath<'a>> {
+        let (mut found, mut waiting) = (Vec::<usize>::new(), vec![(&self.root, 0)]);
+        while let Some((node, depth)) = waiting.pop() {
+            found.extend(&node.ends);
+            let named: Vec<_> = match steps.get(depth) {
+                Some(Selector::Name(name)) => node.named.get(name.as_str()).into_iter().collect(),
+                Some(Selector::Index(_) | Selector::Slice { .. }) => Vec::new(),
+                _ => node.named.values().collect(),
+            };
+            let others = node.others.iter().filter(|(own, _)| {
+                steps.get(depth).is_none_or(|step| selectors_overlap(own, step))
+            });
+            waiting.extend(
+                named.into_iter().chain(others.map(|(_, next)| next)).map(|next| (next, depth + 1)),
+            );
+        }
+        found.sort_unstable();
+        found.into_iter().map(|index| &self.paths[index]).collect()
+    }
+
+    /// Whether this projection is certain to return everything that `path` returns.
+    pub(crate) fn covers(&self, path: &ExpandedPath) -> bool {
+        let overlapping = self.overlapping(&path.steps);
+        // Below a mask that hides keys, a `subtree` returns no member that is not named. There,
+        // only a path of the same length can cover this one.
+        let hides_keys =
+            overlapping.iter().any(|own| own.hides_keys() && own.steps.len() < path.steps.len());
+        overlapping
+            .iter()
+            .any(|own| own.covers(path) && (!hides_keys || own.steps.len() == path.steps.len()))
+    }
+
+    /// Whether this projection is certain to return, unmasked, everything at and below `steps`.
+    pub(crate) fn reveals(&self, steps: &[&Selector]) -> bool {
+        let overlapping = self.overlapping(steps);
+        // If another path goes deeper, the value is an object or a list that is only partly
+        // returned.
+        let is_leaf = overlapping.iter().all(|own| own.steps.len() <= steps.len());
+        let passes = |own: &&ExpandedPath| {
+            (own.field.subtree || is_leaf && own.steps.len() == steps.len())
+                && own.contains(steps, own.field.any_key)
+        };
+        overlapping.iter().all(|own| own.field.mask.is_none()) && overlapping.iter().any(passes)
+    }
+
+    /// Returns the mask that is certain to apply to every value that `steps` select.
+    pub(crate) fn mask_at(&self, steps: &[&Selector]) -> Option<Mask> {
+        // A `*` without `anyKey` fails the call on an object, so it too leaves no member unmasked.
+        let above = self.overlapping(steps).into_iter().filter(|own| own.contains(steps, true));
+        above.filter_map(|own| own.field.mask).reduce(|a, b| if a == b { a } else { Mask::Redact })
+    }
+}
+
+impl ExpandedPath<'_> {
+    pub(crate) fn hides_keys(&self) -> bool {
+        self.field.mask.is_some() && !self.field.any_key
+    }
+
+    /// Whether both paths select the same values, and write them in the same way.
+    pub(crate) fn is_equivalent(&self, other: &ExpandedPath) -> bool {
+        // `optional` only decides whether a call fails, which `diff` compares separately.
+        let options =
+            |Field { path: _, mask, as_string, subtree, any_key, optional: _ }: &Field| {
+                (*mask, *as_string, *subtree, *any_key)
+            };
+        self.steps == other.steps && options(self.field) == options(other.field)
+    }
+
+    pub(crate) fn covers(&self, other: &ExpandedPath) -> bool {
+        let is_deep_enough =
+            self.field.subtree || (self.steps.len() == other.steps.len() && !other.field.subtree);
+        let chooses_keys = other.field.any_key
+            && other.steps[..self.steps.len().min(other.steps.len())]
+                .iter()
+                .any(|step| step.takes_any_key());
+        is_deep_enough
+            && self.contains(&other.steps, self.field.any_key)
+            && (self.field.any_key || !chooses_keys)
+    }
+
+    /// Whether every value that `steps` select is at or below a value that this path selects.
+    pub(crate) fn contains(&self, steps: &[&Selector], any_key: bool) -> bool {
+        self.steps.len() <= steps.len()
+            && self.steps.iter().zip(steps).all(|(own, other)| includes(own, other, any_key))
+    }
+
+    /// Returns steps that select at least every value that is at or below both paths.
+    pub(crate) fn intersection<'s>(&'s self, other: &'s ExpandedPath) -> Vec<&'s Selector> {
+        let narrower = |depth| match (self.steps.get(depth), other.steps.get(depth)) {
+            (Some(&own), Some(&theirs)) if includes(own, theirs, true) => Some(theirs),
+            (own, theirs) => own.or(theirs).copied(),
+        };
+        (0..).map_while(narrower).collect()
+    }
+
+    pub(crate) fn text(&self) -> String {
+        path_text(&self.steps)
+    }
+}
+
+/// Returns the range of indexes that a selector takes, if it does not depend on the list.
+fn index_range(selector: &Selector) -> Option<(i64, i64)> {
+    match *selector {
+        Selector::Wildcard => Some((0, i64::MAX)),
+        Selector::Index(index @ 0..) => Some((index, index.saturating_add(1))),
+        Selector::Slice {
+            start: start @ (None | Some(0..)),
+            end: end @ (None | Some(0..)),
+            step: 1,
+        } => Some((start.unwrap_or(0), end.unwrap_or(i64::MAX))),
+        _ => None,
+    }
+}
+
+/// Whether `wide` is certain to select everything that `narrow` selects.
+fn includes(wide: &Selector, narrow: &Selector, any_key: bool) -> bool {
+    match (wide, narrow) {
+        _ if wide == narrow => true,
+        (Selector::Wildcard, Selector::Name(_)) => any_key,
+        (_, Selector::Name(_)) => false,
+        _ => index_range(wide).is_some_and(|(first, end)| {
+            let (from, to) = index_range(narrow).unwrap_or((0, i64::MAX));
+            first <= from && to <= end
+        }),
+    }
+}
+
+fn selectors_overlap(left: &Selector, right: &Selector) -> bool {
+    match (left, right) {
+        (Selector::Name(_), other) | (other, Selector::Name(_)) => {
+            left == right || other.takes_any_key()
+        }
+        _ => index_range(left)
+            .zip(index_range(right))
+            .is_none_or(|(left, right)| left.0 < right.1 && right.0 < left.1),
+    }
+}
