@@ -25,6 +25,7 @@ mod string;
 #[cfg(test)]
 mod tests;
 mod tool_result;
+pub(crate) mod walker;
 
 use std::fmt;
 

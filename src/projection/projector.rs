@@ -220,6 +220,7 @@ fn refuse_descent(path: Query) -> Result<Query, PathError> {
 }
 
 /// The value that paths would be applied to, unprojected: for drafting a manifest from a sample.
+#[cfg(feature = "cli")]
 pub(crate) fn source_value(
     response: ResponseBody<'_>,
     source: Source,

@@ -6,11 +6,11 @@ use super::Compiler;
 use super::reference::Place;
 use crate::arguments::Parameters;
 use crate::catalog::Code;
-use crate::catalog::diff::walker::FieldPath;
 use crate::manifest::{
     Body, Field, ProjectionDoc, Span, ToolDoc, looks_like_identity, looks_personal,
 };
 use crate::projection::Projector;
+use crate::projection::walker::FieldPath;
 
 impl Compiler<'_> {
     pub(super) fn review_parameters(&mut self, parameters: &Parameters) {

@@ -13,7 +13,6 @@ mod side;
 mod target;
 mod tool;
 mod upstream;
-pub(crate) mod walker;
 
 use std::collections::BTreeSet;
 

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::change::{ChangeList, quoted};
-use crate::catalog::diff::walker::{ExpandedPath, PathTrie, expand, path_text};
 use crate::manifest::Choice;
+use crate::projection::walker::{ExpandedPath, PathTrie, expand, path_text};
 use crate::projection::{Field, Mask, Projector, Selection, Selector, Source, Step};
 
 const PROSE: &str = "the upstream's whole text (`projection: text`)";

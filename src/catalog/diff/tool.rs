@@ -7,9 +7,9 @@ use super::raw_document::{INHERITED_SCOPE, RawDocument};
 use super::settings::{Difference, FlatSettings};
 use super::side::Side;
 use super::{projection, target};
-use crate::catalog::diff::walker::{FieldPath, expand, path_text};
 use crate::catalog::{Grants, Tool};
 use crate::manifest::{Choice, Kind};
+use crate::projection::walker::{FieldPath, expand, path_text};
 use crate::projection::{Condition, ResultRules};
 
 const SHOWS_ERRORS: &str = "shows the upstream's error text (`result.errors: show`)";

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::{Fit, Member, Shape, Subject};
 use crate::catalog::Code;
-use crate::catalog::diff::walker::{FieldPath, walk};
 use crate::catalog::lock::LockedTool;
+use crate::projection::walker::{FieldPath, walk};
 use crate::projection::{Field, Projector, Selector, Source, member_step};
 use crate::schema::Types;
 use crate::suggest::did_you_mean;

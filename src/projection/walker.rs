@@ -3,7 +3,8 @@
 
 use std::collections::HashMap;
 
-use crate::projection::{Field, Mask, Selector, Step};
+use super::path::{Selector, Step};
+use super::rules::{Field, Mask};
 
 /// Unions multiply, so a path with more expansions than this is only compared as a whole.
 const MAX_EXPANSIONS: usize = 4096;
