@@ -30,13 +30,15 @@ pub(crate) mod walker;
 use std::fmt;
 
 pub(crate) use explain::Explanation;
-pub(crate) use path::{PathError, Query, Selector, Step, member_step};
+pub(crate) use path::{PathError, Query, Selector, Step};
 pub use projected::Projected;
 pub(crate) use projector::Projector;
 pub(crate) use prose::error_message;
 pub(crate) use rules::{Condition, Field, Mask, ResultRules, Selection, Source};
 #[cfg(feature = "cli")]
-pub(crate) use {explain::reads_like_data, projector::source_value, prose::holds_data};
+pub(crate) use {
+    explain::reads_like_data, path::member_step, projector::source_value, prose::holds_data,
+};
 
 use crate::error::Error;
 

@@ -142,7 +142,10 @@ impl Node {
             }
             node.is_main_list |= main_list == Some(position);
             note(&mut node.needs_items, main_list == Some(position) && !field.optional);
-            note(&mut node.needs_list, !field.any_key && step.selectors.iter().any(takes_any_key));
+            note(
+                &mut node.needs_list,
+                !field.any_key && step.selectors.iter().any(Selector::takes_any_key),
+            );
             for selector in &step.selectors {
                 if field.mask.is_some() && *selector != Selector::Wildcard {
                     let selector = selector.clone();
@@ -213,13 +216,13 @@ impl Node {
         self.selectors.iter().any(|selector| match (selector, kind) {
             (_, Kind::Scalar) => false,
             (Selector::Name(_), _) => kind == Kind::Object,
-            _ => kind == Kind::List || takes_any_key(selector),
+            _ => kind == Kind::List || selector.takes_any_key(),
         })
     }
 
     /// Whether a path goes on to members that it does not name.
     pub(super) fn takes_any_key(&self) -> bool {
-        self.children.iter().flat_map(|child| &child.selectors).any(takes_any_key)
+        self.children.iter().flat_map(|child| &child.selectors).any(Selector::takes_any_key)
     }
 
     #[inline(always)]
@@ -242,10 +245,6 @@ impl Node {
         }
         None
     }
-}
-
-fn takes_any_key(selector: &Selector) -> bool {
-    matches!(selector, Selector::Wildcard | Selector::Filter(_))
 }
 
 /// Checks that a non-empty value may pass, where a path ends at it or some step does not suit its kind.

@@ -12,7 +12,7 @@ use super::{
     Condition, Explanation, Field, PathError, Projected, Query, ResponseBody, ResultError,
     ResultRules, Selection, Source, Step, explain, string, tool_result,
 };
-use crate::json::{Json, write_string};
+use crate::json::write_string;
 
 #[derive(Debug)]
 pub(crate) struct Projector {
@@ -224,7 +224,7 @@ fn refuse_descent(path: Query) -> Result<Query, PathError> {
 pub(crate) fn source_value(
     response: ResponseBody<'_>,
     source: Source,
-) -> Result<Json, ResultError> {
+) -> Result<crate::json::Json, ResultError> {
     let mismatch = |error: ProjectError| {
         ResultError::Mismatch(error.to_error(&[], &Plan::default(), &ResultRules::default()))
     };
