@@ -1,4 +1,4 @@
-//! Work that outlives the call that began it: mints, handshakes and the closing of sessions.
+//! Runs work that outlives the call that began it, such as mints, handshakes and closing sessions.
 
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 
 const RESTART_DELAY: Duration = Duration::from_secs(1);
 
-/// Holds its runtime's handle, so that a `Drop` on any thread can start a task.
+/// The engine's task tracker. It holds the runtime's handle, so a `Drop` on any thread can spawn.
 #[derive(Clone)]
 pub(crate) struct Background {
     runtime: Handle,
@@ -57,7 +57,7 @@ impl Background {
         self.stopping.cancelled().await;
     }
 
-    /// Whether everything ended in time.
+    /// Stops the background work and waits for it. Returns whether all of it ended in time.
     pub(crate) async fn finish(&self, time_limit: Duration) -> bool {
         self.stopping.cancel();
         self.tasks.close();

@@ -1,4 +1,4 @@
-//! Who is calling. Everything here is trusted: none of it comes from a model's arguments.
+//! The identity of the caller. All of it is trusted, and none of it comes from a model's arguments.
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -31,10 +31,10 @@ struct Person {
     data_scopes: Vec<String>,
     profile: Profile,
     login_token: Option<Secret>,
-    /// Equal for two login tokens only if they are known to carry the same rights.
+    /// Two login tokens have the same fingerprint only if they are known to carry the same rights.
     login_fingerprint: u64,
     login_expiry: Option<SystemTime>,
-    /// Computed at the first call, since a caller may hold thousands of capabilities.
+    /// This is computed once, on first use, since a caller may hold thousands of capabilities.
     rights_fingerprint: OnceLock<u64>,
 }
 
@@ -155,7 +155,7 @@ impl Caller {
         &self.person.id
     }
 
-    /// Only what the caller brought; the catalog adds what roles and agents grant.
+    /// The caller's own capabilities, without those that the catalog grants to roles and agents.
     pub(crate) fn own_capabilities(&self) -> &[String] {
         &self.person.capabilities
     }
@@ -208,7 +208,7 @@ pub(crate) fn fingerprint(value: impl Hash) -> u64 {
 /// The issuer of callers that an embedder or the command line built, which no issuer verified.
 pub(crate) const NO_ISSUER: &str = "";
 
-/// One user: the key of everything that is kept or counted per user.
+/// Identifies one user. It is the key of everything that is cached or counted per user.
 ///
 /// Two issuers may give the same tenant and user id to different people, so the issuer is part of
 /// the key. The digest comes first so that ordered maps rarely have to follow a pointer; equality
@@ -216,7 +216,7 @@ pub(crate) const NO_ISSUER: &str = "";
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct UserId {
     digest: u64,
-    /// Behind one pointer, because several tables hold this key for every user.
+    /// The names share one allocation, because several tables hold this key for every user.
     names: Arc<Names>,
 }
 
@@ -257,7 +257,7 @@ impl Hash for UserId {
     }
 }
 
-/// A user id is often a mobile number or an email address.
+/// `Debug` hides the names, since a user id is often a mobile number or an email address.
 impl fmt::Debug for UserId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("UserId(…)")

@@ -1,4 +1,4 @@
-//! The one error that a call can end in, and the one place that maps it to the wire.
+//! The error that a call can end in, with its stable code and its HTTP status.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -36,9 +36,9 @@ pub enum ErrorCode {
     UpstreamError,
     /// A write may or may not have happened.
     OutcomeUnknown,
-    /// The answer does not fit the protocol or the projection.
+    /// The response does not fit the protocol or the projection.
     UnexpectedResult,
-    /// The answer is over `maxResponseBytes`, or its projection over `result.maxBytes`.
+    /// The response is over `maxResponseBytes`, or its projection is over `result.maxBytes`.
     ResultTooLarge,
     /// A fault in toolgate itself.
     Internal,
@@ -139,11 +139,16 @@ impl Error {
         serde_json::to_string(&Body { error: self }).expect("strings and booleans always serialize")
     }
 
-    /// Sets what logs and the audit say in place of the message: more, where an operator needs the
-    /// step and the status; less, where the message quotes the caller's or the upstream's text.
+    /// Sets the text that logs and audit records show instead of the message. It can add detail for
+    /// an operator, or leave out text that the message quotes from the caller or the upstream.
     pub(crate) fn logged_as(mut self, text: impl Into<Cow<'static, str>>) -> Self {
         self.logged = Some(text.into());
         self
+    }
+
+    /// Changes what the caller is told, and keeps what is logged.
+    pub(crate) fn reworded(&self, code: ErrorCode, message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(code, message).logged_as(self.for_log().to_owned())
     }
 
     pub(crate) fn for_log(&self) -> &str {

@@ -1,19 +1,21 @@
-//! A table of things that belong to users, which knows what was used longest ago and can give up all
-//! of one user's at once. Tokens and sessions are both kept in one.
+//! An LRU table that is keyed by user, and can remove all of one user's entries at once. The token
+//! cache and the session pool are built on it.
 
 use std::collections::BTreeMap;
 
 use crate::caller::UserId;
 
-/// A user's share of a full table is this fraction of it.
+/// In a full table, a user's share is one in this many entries.
 pub(crate) const SHARES: usize = 4;
-/// The most entries that are looked at to choose one of a user's own to remove, beyond their share.
+/// When a user must evict one of their own entries, at most this many beyond their share are
+/// searched.
 const SEARCH_LIMIT: usize = 1024;
 
 /// `K`'s default must be its least value: a user's entries are found by a range that begins there.
 pub(crate) struct PerUser<K, V> {
     entries: BTreeMap<(UserId, K), (u64, V)>,
-    /// Boxed, since a tree that grows only at its end leaves half of each node empty.
+    /// The keys are boxed, since a B-tree that grows only at its end leaves half of each node
+    /// empty.
     by_age: BTreeMap<u64, Box<(UserId, K)>>,
     clock: u64,
 }
@@ -29,7 +31,7 @@ impl<K: Ord + Clone + Default, V> PerUser<K, V> {
         self.entries.len()
     }
 
-    /// Looks an entry up and makes it the youngest.
+    /// Looks an entry up, and marks it as the most recently used.
     pub(crate) fn touch(&mut self, key: &(UserId, K)) -> Option<&mut V> {
         let (age, value) = self.entries.get_mut(key)?;
         if *age != self.clock {

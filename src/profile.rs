@@ -23,7 +23,8 @@ pub struct Profile(Arc<[(String, ProfileValue)]>);
 pub(crate) enum ProfileValue {
     /// A string, a boolean, or a list of strings, numbers and booleans.
     Usable(Json),
-    /// Anything else. It is kept apart from an absent value, which `?` would leave out of a request.
+    /// A value of any other type. It differs from an absent value, which `?` would leave out of a
+    /// request.
     Unusable,
 }
 
@@ -53,7 +54,7 @@ impl Profile {
         self.with(name.into(), Json::List(items.collect()))
     }
 
-    /// `None` where it is absent.
+    /// Returns `None` if the value is absent or an empty string.
     pub(crate) fn value(&self, name: &str) -> Option<&ProfileValue> {
         let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
         Some(value).filter(|value| value.usable().and_then(Json::as_str) != Some(""))
@@ -61,7 +62,8 @@ impl Profile {
 
     /// A later value replaces an earlier one of the same name.
     pub(crate) fn of(values: impl IntoIterator<Item = (String, ProfileValue)>) -> Self {
-        // Sorted, so that equal profiles compare equal, but kept flat: there is one for every user.
+        // Sort, so that equal profiles compare equal. Store a slice, since every user has a
+        // profile.
         let sorted: BTreeMap<_, _> = values.into_iter().collect();
         Self(sorted.into_iter().collect())
     }
@@ -90,7 +92,7 @@ impl ProfileValue {
             Json::Null | Json::List(_) | Json::Object(_) => false,
         };
         match value {
-            // A mobile number is a text, even where its issuer writes it without quotes.
+            // A mobile number is a string, even if its issuer writes it without quotes.
             Json::Number(text) | Json::String(text) => Self::Usable(Json::String(text)),
             Json::Bool(_) => Self::Usable(value),
             Json::List(ref items) if items.iter().all(is_item) => Self::Usable(value),

@@ -1,4 +1,4 @@
-//! Values that must not be printed, and the files that they rotate in.
+//! Secrets, which must never be printed, and the files from which they are re-read as they rotate.
 
 use std::fmt;
 use std::io;
@@ -15,8 +15,8 @@ use secrecy::{ExposeSecret, SecretString};
 const REREAD_AFTER: Duration = Duration::from_millis(250);
 /// How often a secret file is read while nothing asks for it.
 const POLL_EVERY: Duration = Duration::from_millis(500);
-/// How long a secret outlives the last good read of its file. A file is briefly missing or empty while
-/// it is replaced; one that stays so has been revoked. With [`REREAD_AFTER`], this is under 2 s.
+/// How long a secret stays valid after the last good read of its file. A file is briefly missing or
+/// empty while it is replaced; if it stays so, the secret is revoked within 2 s.
 const GRACE: Duration = Duration::from_millis(1500);
 
 /// A token or a key. It has no `Display` and no `Serialize`, and is wiped when the last copy goes.
@@ -29,12 +29,12 @@ impl Secret {
         Self(Arc::new(value.into().into()))
     }
 
-    /// The value itself.
+    /// Returns the secret text.
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }
 
-    /// Compares digests, so that the time taken shows neither where the two differ nor a length.
+    /// Compares digests in constant time, so that timing reveals neither content nor length.
     pub(crate) fn matches(&self, other: &str) -> bool {
         let [ours, theirs] = [self.expose(), other].map(|text| digest(&SHA256, text.as_bytes()));
         verify_slices_are_equal(ours.as_ref(), theirs.as_ref()).is_ok()
@@ -66,8 +66,8 @@ impl SecretSource {
         Ok(Self::File(file))
     }
 
-    /// The latest value that was read, even if it has been revoked since. It is for checks at load and
-    /// for redaction; whatever authenticates takes [`valid`](Self::valid).
+    /// Returns the latest value, even if it has been revoked. Use this for checks at load time and
+    /// for redaction; to authenticate, use [`valid`](Self::valid).
     pub(crate) fn current(&self) -> Secret {
         match self {
             Self::Fixed(secret) => secret.clone(),
@@ -75,7 +75,7 @@ impl SecretSource {
         }
     }
 
-    /// `None` while its file is deleted, empty or unreadable.
+    /// Returns `None` while the secret's file is deleted, empty or unreadable.
     pub(crate) fn valid(&self) -> Option<Secret> {
         match self {
             Self::Fixed(secret) => Some(secret.clone()),
@@ -87,7 +87,7 @@ impl SecretSource {
     }
 }
 
-/// A rotated file is the same source, so rotation drops no token or session.
+/// File sources are compared by path, so that a rotation drops no token or session.
 impl PartialEq for SecretSource {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
@@ -136,8 +136,8 @@ impl SecretFile {
     }
 }
 
-/// Without this, the first call after a quiet hour could not tell a file that is being replaced from
-/// one that was deleted long ago, and would have to refuse both.
+/// Keeps reading the file while no call does. Otherwise the first call after a quiet hour could not
+/// tell a file that is being replaced from one that was deleted long ago.
 async fn poll(file: Weak<SecretFile>) {
     loop {
         tokio::time::sleep(POLL_EVERY).await;

@@ -1,5 +1,5 @@
-//! The tokens in hand, and the mints under way. A mint takes its place here before it starts, so
-//! that all who need it wait for the same one, and a logout that removes it leaves nothing to store.
+//! The token cache of one upstream. A mint gets its slot before it starts, so concurrent calls wait
+//! for the same mint, and a logout that removes the slot also discards the mint's result.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -13,7 +13,7 @@ use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
 use crate::per_user::PerUser;
 
-/// For one upstream.
+/// The most tokens that are cached for one upstream.
 const MAX_TOKENS: usize = 200_000;
 
 pub(super) struct Slot {
@@ -39,7 +39,7 @@ pub(super) fn key(principal: &Principal) -> Key {
 }
 
 impl TokenCache {
-    /// The slot to wait on, and whether it is new, so that the caller has to start its mint.
+    /// Returns the slot to wait on, and whether it is new. The caller must start a new slot's mint.
     pub(super) fn slot(
         &self,
         principal: &Principal,
@@ -48,7 +48,7 @@ impl TokenCache {
     ) -> Result<(Arc<Slot>, bool), Error> {
         let key = key(principal);
         let mut slots = self.0.lock();
-        // Read under the lock: a logout marks the ticket first, and empties the cache second.
+        // Read the flag under the lock, because a logout sets it before it empties the cache.
         if revoked.logged_out.load(Ordering::Relaxed) {
             return Err(Error::new(
                 ErrorCode::Unauthenticated,
@@ -89,7 +89,7 @@ impl TokenCache {
         self.0.lock().remove_if(&key(principal), holds_it);
     }
 
-    /// The token in hand, if it is good.
+    /// Returns the cached token, unless it has expired.
     pub(crate) fn current(&self, principal: &Principal) -> Option<Token> {
         let mut slots = self.0.lock();
         let token = slots.touch(&key(principal))?.outcome.get()?.as_ref().ok()?;
@@ -104,7 +104,7 @@ impl TokenCache {
         let _dropped_outside_the_lock = std::mem::take(&mut *self.0.lock());
     }
 
-    /// Drops spent tokens, oldest first, up to the first that is still good.
+    /// Drops tokens that are due for renewal, least recently used first, until one is not.
     pub(crate) fn sweep(&self) {
         let now = Instant::now();
         while self.0.lock().remove_oldest(|_| true, |slot| slot.is_spent(now)).is_some() {}

@@ -1,4 +1,4 @@
-//! `auth.type: ensure`: a POST that names the user and gets their token.
+//! Mints tokens for `auth.type: ensure`, with a POST that names the user.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -10,7 +10,7 @@ use crate::http::{Client, render_headers};
 use crate::json::Json;
 use crate::secret::Secret;
 
-/// As seconds this is the year 5138, so a larger timestamp counts milliseconds.
+/// As seconds, this would be the year 5138, so a larger timestamp must be in milliseconds.
 const MILLISECONDS_FROM: Duration = Duration::from_secs(100_000_000_000);
 
 pub(super) async fn mint(
@@ -21,7 +21,7 @@ pub(super) async fn mint(
     let scope = principal.trusted();
     let headers = render_headers(&spec.headers, &scope)?;
     let body = spec.body.as_ref().map(|body| body.render(&scope)).transpose()?.flatten();
-    // Such a request could only be answered with a token that is nobody's in particular.
+    // A request that names no user could only get a token that is not tied to any user.
     if !spec.texts().any(|text| text.names_the_user(&scope)) {
         return Err(Error::new(
             ErrorCode::Forbidden,
@@ -39,8 +39,8 @@ pub(super) async fn mint(
     Ok(Minted::new(Secret::new(token), lifetime.unwrap_or(spec.ttl)))
 }
 
-/// `None` where the reply states none that lies ahead: a clock that is off must not make every call
-/// mint, and a token that really has expired is renewed on its 401.
+/// Returns `None` unless the response states an expiry in the future. A wrong clock must not make
+/// every call mint, and a token that really has expired is renewed after its 401.
 fn lifetime(expiry: &Expiry, reply: &Json) -> Option<Duration> {
     let left = match expiry {
         Expiry::In(path) => seconds(path.select(reply).first()?)?,
@@ -51,7 +51,7 @@ fn lifetime(expiry: &Expiry, reply: &Json) -> Option<Duration> {
     Some(left).filter(|left| !left.is_zero())
 }
 
-/// Unix seconds or milliseconds, or RFC 3339.
+/// Reads a time in Unix seconds, Unix milliseconds or RFC 3339.
 fn moment(value: &Json) -> Option<SystemTime> {
     match seconds(value) {
         Some(count) if count >= MILLISECONDS_FROM => UNIX_EPOCH.checked_add(count / 1000),

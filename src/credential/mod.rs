@@ -1,4 +1,5 @@
-//! The token that an upstream is called with: one for each upstream, user, scope and set of rights.
+//! Gets the tokens that upstreams are called with: one for each upstream, user, scope and set of
+//! rights.
 
 mod cache;
 mod ensure;
@@ -22,7 +23,7 @@ use tokio::time::Instant;
 use crate::background::Background;
 use crate::caller::{Caller, fingerprint};
 use crate::catalog::{Credential, Upstream};
-use crate::error::{Error, ErrorCode, ErrorReason};
+use crate::error::{Error, ErrorCode};
 use crate::http::Client;
 use crate::secret::Secret;
 
@@ -32,7 +33,7 @@ pub use source::{Minted, TokenRequest, TokenSource};
 use token::MAX_LIFETIME;
 pub(crate) use token::{Token, TokenOrigin};
 
-/// One upstream's way of getting tokens, and the tokens that it has.
+/// Mints and caches the tokens of one upstream.
 pub(crate) struct Credentials {
     upstream: Arc<Upstream>,
     client: Arc<Client>,
@@ -51,18 +52,11 @@ impl Credentials {
         background: Background,
         mints: Arc<AtomicU64>,
     ) -> Self {
-        Self {
-            upstream,
-            client,
-            source,
-            background,
-            cache: TokenCache::default(),
-            closing_tokens: Mutex::default(),
-            mints,
-        }
+        let (cache, closing_tokens) = Default::default();
+        Self { upstream, client, source, background, cache, closing_tokens, mints }
     }
 
-    /// Whether tokens are asked for and kept, rather than given in the manifest or by the caller.
+    /// Whether tokens are minted and cached, rather than given by the manifest or the caller.
     pub(crate) fn mints(&self) -> bool {
         self.source.is_some()
             || !matches!(
@@ -79,10 +73,10 @@ impl Credentials {
         self.upstream.auth.as_ref().map_or(AUTHORIZATION, |auth| auth.header.clone())
     }
 
-    /// What this login's token and session are kept under, beside its user.
+    /// Builds the part of the token and session key that separates one user's logins.
     pub(crate) fn grant(&self, caller: &Caller, scope: Option<Arc<str>>) -> Grant {
         let (rights, login) = (caller.rights_fingerprint(), caller.login_fingerprint());
-        // Whoever is shown the login token may go by anything in it, such as its `scope`.
+        // A service that sees the login token may grant rights by any claim in it, such as `scope`.
         let rights = match (&self.source, self.upstream.credential()) {
             (Some(_), _) => fingerprint((rights, login, caller.agent())),
             (None, Some(Credential::TokenExchange { .. })) => fingerprint((rights, login)),
@@ -97,7 +91,8 @@ impl Credentials {
         if self.mints() { fingerprint(&principal.profile) } else { 0 }
     }
 
-    /// `None` where the upstream has no `auth`. A mint may take up to `patience`, whoever still waits.
+    /// Returns `None` if the upstream has no `auth`. A mint runs for up to `timeout`, even if the
+    /// call that started it is dropped.
     pub(crate) async fn token(
         self: &Arc<Self>,
         principal: &Principal,
@@ -112,7 +107,7 @@ impl Credentials {
         if is_new {
             let (this, principal, slot) = (self.clone(), principal.clone(), slot.clone());
             self.background.spawn_until_stopped(async move {
-                // A task of its own, so that a token source that panics still settles the slot.
+                // Mint in a nested task, so that the slot is filled even if a token source panics.
                 let mint = tokio::spawn({
                     let (this, principal) = (this.clone(), principal.clone());
                     async move { tokio::time::timeout(time_limit, this.mint(&principal)).await }
@@ -130,13 +125,14 @@ impl Credentials {
         Ok(Some((slot.outcome.wait().await.clone().map_err(|error| *error)?, origin)))
     }
 
-    /// A token that is not kept, to close a session whose own is no longer good. Sessions that close
-    /// together share the one for as long as they hold the returned cell.
+    /// Returns the cell for an uncached token, which closes sessions whose own token is no longer
+    /// valid. Sessions that close together share the token for as long as they hold the cell.
     pub(crate) fn closing_token(&self, principal: &Principal) -> Arc<OnceCell<Option<Token>>> {
         let mut cells = self.closing_tokens.lock();
         let key = cache::key(principal);
         cells.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            // Pruned as it is about to grow, so that closing many sessions stays linear.
+            // Prune only when the map is about to grow, so that closing many sessions takes linear
+            // time.
             if cells.len() == cells.capacity() {
                 cells.retain(|_, cell| cell.strong_count() > 0);
                 let live = cells.len();
@@ -164,7 +160,7 @@ impl Credentials {
     fn given(&self, principal: &Principal) -> Result<Option<Token>, Error> {
         let secret = match self.upstream.credential() {
             Some(Credential::Bearer(text)) => text.render(&principal.trusted())?.map(Secret::new),
-            Some(Credential::Forward) => Some(login_token(&principal.caller)?.clone()),
+            Some(Credential::Forward) => Some(principal.login_token()?.clone()),
             _ => None,
         };
         secret
@@ -197,11 +193,4 @@ impl Credentials {
         tracing::debug!(upstream = self.upstream.name, lifetime = ?minted.lifetime, "minted a token");
         Token::new(self.prefix(), &minted, login_end)
     }
-}
-
-fn login_token(caller: &Caller) -> Result<&Secret, Error> {
-    caller.login_token().ok_or_else(|| {
-        let message = "this tool needs the caller's login token, and none was given";
-        Error::new(ErrorCode::Forbidden, message).with_reason(ErrorReason::NoLoginToken)
-    })
 }

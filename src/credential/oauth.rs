@@ -1,4 +1,4 @@
-//! `token-exchange` (RFC 8693) and `client-credentials` (RFC 6749, section 4.4).
+//! Mints tokens by `token-exchange` (RFC 8693) and `client-credentials` (RFC 6749, section 4.4).
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -6,7 +6,7 @@ use http::header::AUTHORIZATION;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::service::{self, rejected, seconds};
-use super::{Minted, Principal, login_token};
+use super::{Minted, Principal};
 use crate::catalog::OAuth;
 use crate::error::Error;
 use crate::http::{Client, render_headers, sensitive_value};
@@ -21,7 +21,7 @@ pub(super) async fn exchange(
 ) -> Result<Minted, Error> {
     let grant = [
         ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
-        ("subject_token", login_token(&principal.caller)?.expose()),
+        ("subject_token", principal.login_token()?.expose()),
         ("subject_token_type", subject_token_type),
     ];
     request(client, spec, &grant, principal).await

@@ -1,13 +1,15 @@
-//! On whose behalf an upstream is reached, and word of their logout.
+//! The user for whom an upstream is called, and the flags that tell a running call of their logout.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::caller::Caller;
+use crate::error::{Error, ErrorCode, ErrorReason};
 use crate::profile::Profile;
+use crate::secret::Secret;
 use crate::template::Scope;
 
-/// Cheap to clone.
+/// A caller with their looked-up profile, as one upstream sees them. It is cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Principal {
     pub(crate) caller: Caller,
@@ -15,7 +17,7 @@ pub(crate) struct Principal {
     pub(crate) grant: Grant,
 }
 
-/// What a user's token or session was made for. One user's logins share them only where it is equal.
+/// The scope and rights of a token or session. A user's logins share one only if these are equal.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Grant {
     pub(crate) scope: Option<Arc<str>>,
@@ -24,6 +26,13 @@ pub(crate) struct Grant {
 }
 
 impl Principal {
+    pub(super) fn login_token(&self) -> Result<&Secret, Error> {
+        self.caller.login_token().ok_or_else(|| {
+            let message = "this tool needs the caller's login token, and none was given";
+            Error::new(ErrorCode::Forbidden, message).with_reason(ErrorReason::NoLoginToken)
+        })
+    }
+
     pub(crate) fn trusted(&self) -> Scope<'_> {
         Scope {
             caller: Some(&self.caller),
@@ -34,7 +43,7 @@ impl Principal {
     }
 }
 
-/// How a logout, or the end of a conversation, reaches a call that is already under way.
+/// The flags by which a logout, or the end of a conversation, reaches a call in flight.
 #[derive(Default)]
 pub(crate) struct RevocationFlags {
     pub(crate) conversation: Option<Arc<str>>,

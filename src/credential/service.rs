@@ -1,4 +1,4 @@
-//! One exchange with a token service, and what each way of failing means for the call.
+//! Sends one request to a token service, and maps each kind of failure to the caller's error.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -8,15 +8,14 @@ use http::{HeaderMap, HeaderValue, Method};
 use url::Url;
 
 use crate::error::{Error, ErrorCode};
-use crate::http::JSON;
-use crate::http::{Client, HttpError, read_limited, too_many_requests};
+use crate::http::{Client, HttpError, JSON, read_limited, too_many_requests};
 use crate::json::Json;
 
 const MAX_REPLY_BYTES: usize = 1024 * 1024;
 const MAX_REPLY_DEPTH: usize = 64;
 
-/// The error codes of RFC 6749, 8693 and 8707. Anything else that a service says is its own text,
-/// and stays out of the log.
+/// The error codes of RFC 6749, 8693 and 8707. Only these are logged, since other text may hold
+/// data.
 const OAUTH_ERRORS: [&str; 8] = [
     "access_denied",
     "invalid_client",
@@ -28,7 +27,7 @@ const OAUTH_ERRORS: [&str; 8] = [
     "unsupported_grant_type",
 ];
 
-/// Posts a request and returns the JSON of a successful reply.
+/// Posts a request, and returns the JSON of a successful response.
 pub(super) async fn post(
     client: &Client,
     url: &Url,
@@ -76,7 +75,7 @@ pub(super) fn rejected(detail: impl Display) -> Error {
         .logged_as(format!("token service: {detail}"))
 }
 
-/// A number of seconds, which some services send as a string.
+/// Reads a number of seconds, which some services send as a string.
 pub(super) fn seconds(value: &Json) -> Option<Duration> {
     Duration::try_from_secs_f64(value.to_text().trim().parse().ok()?).ok()
 }

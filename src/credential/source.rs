@@ -1,4 +1,4 @@
-//! How an embedder supplies tokens of its own.
+//! The trait by which an embedder supplies its own upstream tokens.
 
 use std::pin::Pin;
 use std::time::Duration;
@@ -9,8 +9,8 @@ use crate::error::Error;
 use crate::profile::Profile;
 use crate::secret::Secret;
 
-/// Mints upstream tokens in place of a manifest's `auth`. The engine keeps, renews and drops them by
-/// the same rules as its own, and asks once however many calls wait.
+/// Mints upstream tokens in place of a manifest's `auth`. The engine caches, renews and drops them
+/// like its own, and concurrent calls share one mint.
 pub trait TokenSource: Send + Sync + 'static {
     /// Gets a token for one user. The caller sees the message of an error.
     fn mint<'a>(

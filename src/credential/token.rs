@@ -1,4 +1,4 @@
-//! A credential in hand: the header that carries it, and how long it is good for.
+//! An upstream token, stored as its header value with its renewal and expiry times.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,7 +32,7 @@ impl Token {
         minted: &Minted,
         login_end: Option<Instant>,
     ) -> Result<Self, Error> {
-        // Some services hand the token out with its scheme already in front.
+        // Some services return the token with its prefix, such as `Bearer `, already in front.
         let token = minted.token.expose();
         let value = sensitive_value([prefix, token.strip_prefix(prefix).unwrap_or(token)].concat())
             .ok_or_else(|| service::rejected("the token holds a control character"))?;
@@ -47,7 +47,7 @@ impl Token {
         self.0.value.clone()
     }
 
-    /// The token alone, to strike it from an upstream's error text.
+    /// Returns the token without its prefix, so that an upstream's error text can be redacted.
     pub(crate) fn secret(&self) -> Secret {
         Secret::new(String::from_utf8_lossy(&self.0.value.as_bytes()[self.0.prefix_len..]))
     }

@@ -1,71 +1,75 @@
-//! Between a well-formed call and its first attempt: the deadline, the request that will be sent,
-//! rate limits, the circuit breaker and the queue.
+//! Admits a call through the rate limits, the circuit breaker and the concurrency limit, enforces
+//! its deadline, and reports its outcome to the breaker.
 
 use std::sync::atomic::Ordering;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::pipeline::CallContext;
-use super::trace::Stage;
-use super::{mapping, retry};
-use crate::catalog::Tool;
+use super::limits::circuit_breaker::BreakerPermit;
+use super::limits::concurrency::Permit;
+use super::steps::CallContext;
+use super::{Stage, retry};
 use crate::error::Error;
 use crate::json::Json;
 use crate::projection::Projected;
-use crate::upstream::{AttemptError, Cause, UserAccess};
+use crate::upstream::{AttemptError, Cause};
 
-impl CallContext<'_, '_, '_> {
-    pub(super) async fn within_deadline(mut self, arguments: Json) -> Result<Projected, Error> {
-        let (tool, upstream_state, user) = (self.tool, self.upstream_state, self.caller.id());
-        let deadline = Instant::now() + tool.timeout;
-        let (mut breaker_permit, mut admitted_at) = (None, deadline);
-        let work = async {
-            let principal = self
-                .live
-                .principal(self.caller, upstream_state, tool.scope.clone(), tool.needs_profile)
-                .await?;
-            let request = mapping::request(tool, arguments, &principal)?;
-            self.trace.mapped(&request);
-            if !tool.read_only {
-                self.core.backpressure.wait_for_room(user, usize::MAX).await?;
-            }
-            // Rate limits are charged last, so that a call that is refused costs nothing.
-            let mut permit = upstream_state.gate.join(user)?;
-            if self.mock.is_none() {
-                breaker_permit = Some(upstream_state.breaker.admit(user, &tool.name)?);
-                self.core.charge(&self.live.charges(tool, upstream_state, user)).await?;
-            }
-            permit.wait().await;
-            if !tool.read_only {
-                Box::pin(self.audit.record_start()).await?;
-            }
-            admitted_at = Instant::now();
-            self.trace.admitted();
-            self.with_one_retry(UserAccess { principal, token: None }, &request).await
-        };
-        let outcome = timeout_at(deadline, work).await;
-        let outcome = outcome.unwrap_or_else(|_| Err(timed_out(tool, self.trace.stage())));
-        let (cause, stage) =
-            (outcome.as_ref().err().map(|attempt_error| attempt_error.cause), self.trace.stage());
-        // A call that spent its time waiting for a seat, a session or memory says nothing of the upstream.
-        let only_waited = cause == Some(Cause::Timeout)
-            && (admitted_at + tool.timeout / 2 > deadline
-                || (stage == Stage::Session && upstream_state.client.is_crowded())
-                || upstream_state.client.has_waited_for_memory_since(admitted_at));
-        if let Some(breaker_permit) = breaker_permit.filter(|_| !only_waited) {
-            breaker_permit.report(cause, stage);
-        }
-        self.trace.stderr(|| upstream_state.client.stderr_tail());
-        outcome.map_err(|attempt_error| {
-            retry::final_error(tool, attempt_error, self.sent.load(Ordering::Relaxed), stage)
-        })
-    }
+/// The facts of a call's admission that are still needed after the deadline has dropped its work.
+pub(super) struct Admission<'a> {
+    breaker_permit: Option<BreakerPermit<'a>>,
+    /// When the call got its concurrency slot. Until then, this is its deadline.
+    time: Instant,
 }
 
-fn timed_out(tool: &Tool, stage: Stage) -> AttemptError {
-    AttemptError::timeout(format_args!(
-        "the deadline of {:?} passed at the {} step",
-        tool.timeout,
-        stage.name()
-    ))
+impl<'a> CallContext<'a, '_, '_> {
+    pub(super) async fn admit(
+        &mut self,
+        admission: &mut Admission<'a>,
+    ) -> Result<Permit<'a>, Error> {
+        let (tool, upstream, user) = (self.tool, self.upstream, self.caller.id());
+        #[cfg(feature = "server")]
+        if !tool.read_only {
+            self.core.backpressure.wait_for_room(user, usize::MAX).await?;
+        }
+        // Rate limits are charged last, so that a refused call uses none of them.
+        let mut permit = upstream.gate.join(user)?;
+        if self.mock.is_none() {
+            admission.breaker_permit = Some(upstream.breaker.admit(user, &tool.name)?);
+            self.core.charge(&self.snapshot.charges(tool, upstream, user)).await?;
+        }
+        permit.wait().await;
+        if !tool.read_only {
+            Box::pin(self.audit.record_start()).await?;
+        }
+        admission.time = Instant::now();
+        self.trace.admitted();
+        Ok(permit)
+    }
+
+    pub(super) async fn run_with_deadline(mut self, arguments: Json) -> Result<Projected, Error> {
+        let (tool, client) = (self.tool, &self.upstream.client);
+        let deadline = Instant::now() + tool.timeout;
+        let mut admission = Admission { breaker_permit: None, time: deadline };
+        let outcome = timeout_at(deadline, self.run(arguments, &mut admission)).await;
+        let stage = self.trace.stage();
+        let outcome = outcome.unwrap_or_else(|_| {
+            let (limit, step) = (tool.timeout, stage.name());
+            Err(AttemptError::timeout(format!(
+                "the deadline of {limit:?} passed at the {step} step"
+            )))
+        });
+        let cause = outcome.as_ref().err().map(|error| error.cause);
+        // A call that timed out while it waited for a concurrency slot, a session or memory says
+        // nothing about the upstream's health.
+        let only_waited = cause == Some(Cause::Timeout)
+            && (admission.time + tool.timeout / 2 > deadline
+                || (stage == Stage::Session && client.is_crowded())
+                || client.has_waited_for_memory_since(admission.time));
+        if let Some(permit) = admission.breaker_permit.filter(|_| !only_waited) {
+            permit.report(cause, stage);
+        }
+        self.trace.stderr(|| client.stderr_tail());
+        let sent = self.audit.sent.load(Ordering::Relaxed);
+        outcome.map_err(|error| retry::final_error(tool, error, sent, stage))
+    }
 }

@@ -1,4 +1,4 @@
-//! Turning a login token into a verified caller.
+//! Turns a login token into a verified caller.
 
 use super::Engine;
 use crate::caller::Caller;
@@ -17,8 +17,8 @@ impl Engine {
         self.authenticate_with(None, token, agent, agent_key).await
     }
 
-    /// As [`authenticate`](Self::authenticate). `issuer` is the name of the one issuer that may see the
-    /// token, which an opaque token needs where several issuers could have made it.
+    /// Works like [`authenticate`](Self::authenticate), but shows the token only to the named
+    /// `issuer`. An opaque token needs this if several issuers could have made it.
     pub async fn authenticate_with(
         &self,
         issuer: Option<&str>,
@@ -30,11 +30,7 @@ impl Engine {
         let verifier = live.verifier.as_ref().ok_or_else(|| {
             Error::new(ErrorCode::Unauthenticated, "no issuer is set up to verify callers")
         })?;
-        identity::admit_agent(
-            &live.catalog,
-            verifier.verify(issuer, token).await?,
-            agent,
-            agent_key,
-        )
+        let caller = verifier.verify(issuer, token).await?;
+        identity::admit_agent(&live.catalog, caller, agent, agent_key)
     }
 }

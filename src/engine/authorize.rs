@@ -1,4 +1,4 @@
-//! What a caller may call: their own rights, their roles' and their agent's.
+//! Decides which tools a caller may call, from the rights of the user, their roles and their agent.
 
 use std::sync::Arc;
 
@@ -31,21 +31,13 @@ impl<'a> Rights<'a> {
     }
 
     pub(super) fn authorize(&self, name: &str) -> Result<&'a Arc<Tool>, Error> {
-        // One answer for all the reasons, so that a caller learns nothing of tools that are not theirs.
-        let tool =
-            self.catalog.tool(name).filter(|tool| self.is_bound_to(tool)).ok_or_else(|| {
-                Error::new(
-                    ErrorCode::UnknownTool,
-                    "there is no such tool; list the tools to see their names",
-                )
-            })?;
-        match self.first_missing(&tool.requires) {
-            None => Ok(tool),
-            Some((kind, name)) => Err(Error::new(
-                ErrorCode::Forbidden,
-                format!("this tool needs the {kind} `{name}`"),
-            )),
-        }
+        // One error covers every reason, so that a caller learns nothing about other agents' tools.
+        let Some(tool) = self.catalog.tool(name).filter(|tool| self.is_bound_to(tool)) else {
+            let message = "there is no such tool; list the tools to see their names";
+            return Err(Error::new(ErrorCode::UnknownTool, message));
+        };
+        let Some((kind, name)) = self.first_missing(&tool.requires) else { return Ok(tool) };
+        Err(Error::new(ErrorCode::Forbidden, format!("this tool needs the {kind} `{name}`")))
     }
 
     pub(super) fn permit(&self, tool: &Tool) -> bool {
@@ -58,7 +50,7 @@ impl<'a> Rights<'a> {
         is_granted && (capability != Engine::ALL_TENANTS || self.issuer_spans_tenants())
     }
 
-    /// An issuer that is pinned to a tenant is trusted for that tenant alone, whatever it claims.
+    /// An issuer with a fixed tenant is trusted only for that tenant, whatever its tokens claim.
     fn issuer_spans_tenants(&self) -> bool {
         let key = self.caller.id().issuer();
         let declared = self.catalog.identity.iter().flat_map(|identity| &identity.issuers);

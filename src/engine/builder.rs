@@ -1,4 +1,4 @@
-//! Setting an engine up.
+//! Builds an engine, and starts its background tasks.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -23,9 +23,9 @@ use crate::manifest::{Diagnostic, LoadError};
 use crate::upstream::SharedResources;
 
 const DEFAULT_RESPONSE_BUDGET: usize = 256 * 1024 * 1024;
-/// How late an idle session may close.
+/// How often idle sessions and expired tokens are looked for.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
-/// Sweeping rate counters visits every one, so it is done on every so many rounds.
+/// A sweep of the rate limits visits every counter, so it runs only once in this many rounds.
 const ROUNDS_PER_LIMIT_SWEEP: u64 = 120;
 
 /// The settings that do not belong in a manifest. Made by [`Engine::builder`].
@@ -41,6 +41,13 @@ pub struct Builder {
     replicas: Option<Arc<super::replicas::Replicas>>,
     #[cfg(feature = "otel")]
     tracer: Option<opentelemetry::global::BoxedTracer>,
+}
+
+impl Engine {
+    /// Starts to build an engine over the manifests in `folder`.
+    pub fn builder(folder: impl Into<PathBuf>) -> Builder {
+        Builder::new(Folder::Disk(folder.into()))
+    }
 }
 
 impl Builder {
@@ -59,6 +66,7 @@ impl Builder {
         }
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn options(self, options: LoadOptions) -> Self {
         Self { options, ..self }
     }
@@ -91,7 +99,7 @@ impl Builder {
         self
     }
 
-    /// Takes `${profile.NAME}` from your own user store. Its answers are kept for 60 seconds.
+    /// Takes `${profile.NAME}` from your own user store. Each profile is cached for 60 seconds.
     pub fn profile_store(mut self, store: impl ProfileStore) -> Self {
         self.profiles = Some(Arc::new(store));
         self
@@ -104,7 +112,7 @@ impl Builder {
         self
     }
 
-    /// Sets the memory that all buffered upstream answers share. The default is 256 MiB.
+    /// Sets the memory that all buffered upstream responses share. The default is 256 MiB.
     pub fn response_budget(mut self, bytes: usize) -> Self {
         self.response_budget = bytes;
         self
@@ -151,6 +159,7 @@ impl Builder {
             token_sources: self.token_sources,
             blocking_permits: Arc::new(Semaphore::new(cores)),
             blocking_by_user: ConcurrencyLimiter::per_user(cores),
+            #[cfg(feature = "server")]
             backpressure: super::ResponseBackpressure::default(),
             #[cfg(feature = "redis")]
             replicas: self.replicas,
@@ -170,10 +179,13 @@ impl Builder {
         let core = Arc::downgrade(&engine.0);
         background.supervise("closes idle sessions", move || sweep(core.clone()));
         #[cfg(feature = "redis")]
-        if let Some(replicas) = &engine.0.replicas
-            && let Err(refusal) = replicas.start(&engine.0).await
-        {
-            return refuse(Code::RedisRefused, refusal.to_string(), &replicas.rights_needed());
+        if let Some(replicas) = &engine.0.replicas {
+            let core = Arc::downgrade(&engine.0);
+            let apply =
+                move |it: &_| core.upgrade().iter().for_each(|core| core.apply_revocation(it));
+            if let Err(refusal) = replicas.start(&background, apply).await {
+                return refuse(Code::RedisRefused, refusal.to_string(), &replicas.rights_needed());
+            }
         }
         Ok(engine)
     }

@@ -1,4 +1,4 @@
-//! One request to run a tool.
+//! A request to run a tool, and the steps that it passes through.
 
 use crate::error::{Error, ErrorCode};
 
@@ -22,13 +22,8 @@ impl<'a> Call<'a> {
     /// `arguments` is JSON text, as the model wrote it, so that long numbers keep their digits. Empty
     /// text means no arguments.
     pub fn new(tool: &'a str, arguments: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self {
-            tool,
-            arguments: arguments.as_ref(),
-            conversation: None,
-            request_id: None,
-            traceparent: None,
-        }
+        let arguments = arguments.as_ref();
+        Self { tool, arguments, conversation: None, request_id: None, traceparent: None }
     }
 
     /// Names the chat, for upstreams with `session: conversation`. At most 256 bytes.
@@ -50,16 +45,42 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn check_ids(&self) -> Result<(), Error> {
-        if [self.conversation, self.request_id]
-            .into_iter()
-            .flatten()
-            .any(|id| id.len() > MAX_ID_LENGTH)
-        {
+        let is_too_long = |id: Option<&str>| id.is_some_and(|id| id.len() > MAX_ID_LENGTH);
+        if is_too_long(self.conversation) || is_too_long(self.request_id) {
             let message =
                 format!("a conversation or request id may be at most {MAX_ID_LENGTH} bytes long");
             return Err(Error::new(ErrorCode::InvalidArguments, message));
         }
         Ok(())
+    }
+}
+
+/// The steps of the pipeline, in order.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Stage {
+    Authorize,
+    Validate,
+    Map,
+    /// The call passes the rate limits, the circuit breaker and the concurrency limit.
+    Admit,
+    Token,
+    Session,
+    Upstream,
+    Project,
+}
+
+impl Stage {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Authorize => "authorize",
+            Self::Validate => "validate",
+            Self::Map => "map",
+            Self::Admit => "admit",
+            Self::Token => "token",
+            Self::Session => "session",
+            Self::Upstream => "upstream",
+            Self::Project => "project",
+        }
     }
 }
 

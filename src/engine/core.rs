@@ -1,4 +1,4 @@
-//! What all clones of an engine share, and what outlasts each catalog.
+//! The state that all clones of an engine share, and that survives a reload.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,12 +6,12 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use tokio::sync::Semaphore;
 
+use super::AuditSink;
 use super::in_flight::InFlightCalls;
 use super::limits::concurrency::ConcurrencyLimiter;
 use super::limits::rate_limit;
 use super::reload::Reloader;
 use super::snapshot::Snapshot;
-use super::{AuditSink, ResponseBackpressure};
 use crate::caller::UserId;
 use crate::credential::TokenSource;
 use crate::error::{Error, ErrorCode};
@@ -24,14 +24,15 @@ pub(super) struct Core {
     pub(super) in_flight: InFlightCalls,
     pub(super) shared: SharedResources,
     pub(super) audit: Vec<Arc<dyn AuditSink>>,
-    /// The embedder's, which stands in for the Identity manifest's lookup.
+    /// The embedder's profile store, which replaces the Identity manifest's lookup.
     pub(super) profiles: Option<Arc<Profiles>>,
     pub(super) token_sources: HashMap<String, Arc<dyn TokenSource>>,
-    /// Turns at work on a large request or answer, off the async threads.
+    /// Limits how many large requests or responses are processed on blocking threads at once.
     pub(super) blocking_permits: Arc<Semaphore>,
-    /// Keeps one user's backlog of such work from standing before everybody else's.
+    /// Stops one user's backlog of blocking work from delaying every other user.
     pub(super) blocking_by_user: ConcurrencyLimiter,
-    pub(super) backpressure: ResponseBackpressure,
+    #[cfg(feature = "server")]
+    pub(super) backpressure: super::ResponseBackpressure,
     #[cfg(feature = "redis")]
     pub(super) replicas: Option<Arc<super::replicas::Replicas>>,
     #[cfg(feature = "otel")]
@@ -39,7 +40,7 @@ pub(super) struct Core {
 }
 
 impl Core {
-    /// The turn goes with the work, which runs on even if its call is dropped.
+    /// The permit moves into the closure: a blocking task keeps running after its call is dropped.
     pub(super) async fn run_blocking<T: Send + 'static>(
         &self,
         user: &UserId,
@@ -54,16 +55,23 @@ impl Core {
         })
     }
 
-    /// Counts a call against its rate limits: the shared ones while Redis answers, else our own.
+    /// Charges a call to its rate limits, in Redis if that is reachable and locally if not.
     pub(super) async fn charge(&self, charges: &[rate_limit::Charge<'_>]) -> Result<(), Error> {
         let locally = || rate_limit::take(charges);
         #[cfg(feature = "redis")]
         if let Some(replicas) = self.replicas.as_ref().filter(|_| !charges.is_empty())
             && let Some(verdict) = Box::pin(replicas.charge(charges)).await
         {
-            // Counted here too, so that losing Redis does not hand everybody a fresh allowance.
+            // Count locally too, so that losing Redis does not reset everybody's allowance.
             return verdict.map(|()| locally().unwrap_or_default());
         }
         locally()
+    }
+}
+
+#[cfg(feature = "redis")]
+impl Drop for Core {
+    fn drop(&mut self) {
+        self.replicas.iter().for_each(|replicas| replicas.stop.cancel());
     }
 }

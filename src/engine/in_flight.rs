@@ -1,4 +1,4 @@
-//! The calls under way, so that a logout can reach them and a shutdown can wait for them.
+//! Tracks the calls in flight, so that a logout can reach them and a shutdown can wait for them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -59,7 +59,7 @@ impl InFlightCalls {
         self.state.lock().closed
     }
 
-    /// Refuses new calls and waits for the rest, each of which has a deadline.
+    /// Refuses new calls and waits for the others. Each has a deadline, so the wait is bounded.
     pub(super) async fn drain(&self) {
         loop {
             let emptied = self.emptied.notified();

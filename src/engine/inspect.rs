@@ -1,26 +1,24 @@
-//! What the authoring commands and the console ask of the engine beyond a plain call.
+//! The engine's extra entry points for the authoring commands and the console.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Call, Engine, Trace, pipeline};
+use super::redact::redact_json;
+use super::{Call, Engine, Trace};
 use crate::caller::Caller;
 use crate::catalog::Lock;
-use crate::credential::RevocationFlags;
+use crate::credential::{Principal, RevocationFlags};
 use crate::error::{Error, ErrorCode};
-use crate::json::Json;
 use crate::projection::Projected;
-use crate::secret::Secret;
-use crate::upstream::{AttemptError, Lease, MockUpstream, UpstreamClient, UserAccess};
+use crate::upstream::{
+    AttemptError, Lease, MockUpstream, UpstreamClient, UserAccess, with_timeout,
+};
 
-/// A shorter secret would be found in honest words.
-const MIN_REDACTED_LENGTH: usize = 8;
-
-/// Why a visit to an upstream failed. It displays as what a log may hold.
+/// The failure of [`Engine::with_own_connection`]. Its `Display` text is safe to log.
 #[derive(Debug)]
 pub(crate) struct ConnectError {
     pub(crate) error: Error,
-    /// The end of what its child wrote, which is for the terminal alone.
+    /// The end of the child process's stderr. It may hold data, so only a terminal shows it.
     pub(crate) stderr: String,
 }
 
@@ -31,25 +29,25 @@ impl fmt::Display for ConnectError {
 }
 
 impl Engine {
-    /// A real call, with each step's decision and time.
+    /// Makes a real call, and records what each step decided and how long it took.
     pub(crate) async fn explain(
         &self,
         caller: &Caller,
         call: Call<'_>,
     ) -> (Result<Projected, Error>, Trace) {
         let mut trace = Trace::default();
-        let outcome = pipeline::call(&self.0, caller, call, Some(&mut trace), None).await;
+        let outcome = self.0.call(caller, call, Some(&mut trace), None).await;
         (outcome, trace)
     }
 
-    /// A call in which `script` plays the upstream. No token is minted and no limit is counted.
+    /// Makes a call that `mock` responds to. No token is minted and no rate limit is charged.
     pub(crate) async fn call_with_mock(
         &self,
         caller: &Caller,
         call: Call<'_>,
         mock: &MockUpstream<'_>,
     ) -> Result<Projected, Error> {
-        pipeline::call(&self.0, caller, call, None, Some(mock)).await
+        self.0.call(caller, call, None, Some(mock)).await
     }
 
     /// Lists all of an MCP upstream's tools.
@@ -61,20 +59,19 @@ impl Engine {
         self.with_own_connection(name, caller, async |client, lease, access| {
             let (mut tools, secrets) =
                 (client.list_tools(lease, access).await?, client.secrets(lease, access));
-            tools.iter_mut().for_each(|tool| redact_values(tool, &secrets));
+            tools.iter_mut().for_each(|tool| redact_json(tool, &secrets));
             Ok(Lock::new(name, &tools))
         })
         .await
     }
 
-    /// Whether a live upstream can be reached only as some user.
+    /// Whether the upstream needs a user's identity before it can be reached.
     pub(crate) fn needs_caller(&self, name: &str) -> bool {
         self.0.token_sources.contains_key(name)
             || self.catalog().upstreams.get(name).is_some_and(|spec| spec.needs_caller())
     }
 
-    /// Does some work over a connection of its own, which shares no token or session with calls and
-    /// closes afterwards.
+    /// Runs `work` over a new connection, which shares no token or session with ordinary calls.
     pub(crate) async fn with_own_connection<T>(
         &self,
         upstream: &str,
@@ -87,23 +84,16 @@ impl Engine {
             stderr: String::new(),
         })?;
         let spec = upstream_state.client.spec();
-        let client = UpstreamClient::new(
-            spec.clone(),
-            &core.shared,
-            core.token_sources.get(upstream).cloned(),
-        );
+        let client = core.new_client(spec);
         let scope = spec.auth.as_ref().and_then(|auth| auth.scope.as_deref()).map(Arc::from);
         let revoked = RevocationFlags::default();
-        let with_own_connection = async {
+        let connect_and_work = async {
             let principal = match caller {
                 Some(caller) => live.principal(caller, upstream_state, scope, true).await?,
                 None => {
-                    let nobody = Caller::new("", "");
-                    crate::credential::Principal {
-                        profile: nobody.profile().clone(),
-                        grant: client.credentials().grant(&nobody, scope),
-                        caller: nobody,
-                    }
+                    let caller = Caller::new("", "");
+                    let grant = client.credentials().grant(&caller, scope);
+                    Principal { profile: caller.profile().clone(), grant, caller }
                 }
             };
             let token =
@@ -116,32 +106,8 @@ impl Engine {
                 .await
                 .unwrap_or_else(late)
         };
-        // Each step has its own bound; this one is for the detection of the era, which has none.
-        let outcome =
-            tokio::time::timeout(client.startup_time() + spec.timeout, with_own_connection).await;
-        outcome.unwrap_or_else(|_| Err(AttemptError::timeout("no answer in time"))).map_err(
-            |attempt_error| ConnectError {
-                error: attempt_error.error,
-                stderr: client.stderr_tail(),
-            },
-        )
-    }
-}
-
-/// A server may quote its own settings in a description or a default, and a lock file is committed.
-fn redact_values(value: &mut Json, secrets: &[Secret]) {
-    match value {
-        Json::String(text) => {
-            for secret in
-                secrets.iter().map(Secret::expose).filter(|it| it.len() >= MIN_REDACTED_LENGTH)
-            {
-                *text = text.replace(secret, "***");
-            }
-        }
-        Json::List(items) => items.iter_mut().for_each(|item| redact_values(item, secrets)),
-        Json::Object(members) => {
-            members.iter_mut().for_each(|(_, member)| redact_values(member, secrets))
-        }
-        _ => {}
+        // Version negotiation has no timeout of its own, so this one covers it.
+        let outcome = with_timeout(client.startup_time() + spec.timeout, connect_and_work).await;
+        outcome.map_err(|failed| ConnectError { error: failed.error, stderr: client.stderr_tail() })
     }
 }

@@ -1,4 +1,4 @@
-//! A tool as a model is shown it, in the shape that each kind of client expects.
+//! Describes a tool to a model, in the format that each kind of client expects.
 
 use std::sync::Arc;
 
@@ -37,7 +37,8 @@ impl ToolInfo {
         self.ordered_definition(format).to_value()
     }
 
-    /// The same, with the parameters in the order that their author gave them.
+    /// Works like [`definition`](Self::definition), but keeps the parameters in their author's
+    /// order.
     pub(crate) fn ordered_definition(&self, format: Format) -> Json {
         let tool = &self.0;
         let name = if format == Format::Mcp { &tool.name } else { &tool.provider_name };
@@ -64,11 +65,10 @@ impl ToolInfo {
         Json::object(members)
     }
 
-    /// `{"tools": […]}`.
+    /// Builds `{"tools": […]}`.
+    #[cfg(feature = "server")]
     pub(crate) fn list(tools: &[Self], format: Format) -> Json {
-        Json::object([(
-            "tools",
-            Json::List(tools.iter().map(|tool| tool.ordered_definition(format)).collect()),
-        )])
+        let definitions = tools.iter().map(|tool| tool.ordered_definition(format));
+        Json::object([("tools", Json::List(definitions.collect()))])
     }
 }

@@ -1,11 +1,11 @@
-//! Logging a user out and ending a conversation, here and on the other replicas.
+//! Logs a user out or ends a conversation, on this replica and on the others.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Core, Engine};
 use crate::caller::{NO_ISSUER, UserId};
 
-/// An instruction to drop what is kept for somebody. With no `issuer`, it applies to the users of
+/// An instruction to drop cached tokens and sessions. With no `issuer`, it applies to the users of
 /// that name under every issuer.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -16,9 +16,9 @@ pub(super) enum Revocation {
 }
 
 impl Engine {
-    /// Drops a user's upstream tokens, sessions and cached profile, for all of their logins and under
-    /// every issuer. Calls already under way mint and store nothing more. The login token itself
-    /// stays valid: revoking it is its issuer's job.
+    /// Drops a user's upstream tokens, sessions and cached profile, for all of their logins and
+    /// under every issuer. Calls in flight mint and cache nothing more. The login token itself
+    /// stays valid, because only its issuer can revoke it.
     pub async fn logout(&self, tenant: &str, user: &str) {
         self.revoke(Revocation::Logout { issuer: None, tenant: tenant.into(), user: user.into() })
             .await;
@@ -31,14 +31,15 @@ impl Engine {
             .await;
     }
 
-    /// As [`logout`](Self::logout), but leaves other issuers' users of the same name alone.
+    /// Works like [`logout`](Self::logout), but only for the user of one issuer.
     #[cfg(feature = "server")]
     pub(crate) async fn logout_user(&self, id: &UserId) {
         let [issuer, tenant, user] = [id.issuer(), id.tenant(), id.user()].map(str::to_owned);
         self.revoke(Revocation::Logout { issuer: Some(issuer), tenant, user }).await;
     }
 
-    /// As [`end_conversation`](Self::end_conversation), for the user of one issuer.
+    /// Works like [`end_conversation`](Self::end_conversation), but only for the user of one
+    /// issuer.
     #[cfg(feature = "server")]
     pub(crate) async fn end_conversation_of(&self, id: &UserId, conversation: &str) {
         let [issuer, tenant, user, conversation] =
@@ -67,7 +68,7 @@ impl Core {
             };
             issuers.iter().map(|issuer| UserId::new(issuer, tenant, user)).collect()
         };
-        // Calls under way are marked first, so that they store nothing after the tables are emptied.
+        // Mark the calls in flight first, so that they cache nothing after the caches are emptied.
         match revocation {
             Revocation::Logout { issuer, tenant, user } => {
                 for user in &users(issuer, tenant, user) {

@@ -1,4 +1,4 @@
-//! From checked arguments to what the upstream is sent.
+//! Builds the upstream request from a tool's `target` and a call's validated arguments.
 
 use http::Method;
 
@@ -15,7 +15,7 @@ pub(super) fn request<'a>(
     arguments: Json,
     principal: &Principal,
 ) -> Result<Request<'a>, Error> {
-    // A kept token or a running child process would otherwise outlive the secret that it came from.
+    // Check every secret, or a cached token or a running child process would outlive a revoked one.
     for part in tool.upstream.parts() {
         if let Part::Secret(source) = part {
             require_valid(source)?;
@@ -63,7 +63,7 @@ fn rest(target: &RestTarget, scope: &Scope) -> Result<RestRequest, Error> {
     })
 }
 
-/// An argument that `target` renames may be an object, with members of the model's choosing.
+/// Filters inside mapped arguments, since the model chooses the members of an object argument.
 fn filter_members(tool: &Tool, members: &mut [(String, Json)]) {
     members.iter_mut().for_each(|(name, value)| tool.passthrough.filter_member(name, value));
 }

@@ -1,5 +1,5 @@
-//! The engine: one pipeline for every call, over a catalog that can be swapped and pools that
-//! outlast it. Start reading at [`pipeline`].
+//! The engine runs every call through one pipeline. A reload swaps its catalog, and keeps the
+//! tokens and sessions of unchanged upstreams. Start reading at [`pipeline`].
 
 mod admission;
 mod audit;
@@ -25,6 +25,7 @@ mod snapshot;
 #[cfg(feature = "otel")]
 mod spans;
 mod status;
+mod steps;
 mod trace;
 
 use std::sync::Arc;
@@ -41,17 +42,18 @@ pub(crate) use audit::random_request_id;
 pub use audit::{AuditHealth, AuditLog, AuditRecord, AuditSink, AuditStatus};
 pub use builder::Builder;
 pub use call::Call;
+pub(crate) use call::Stage;
 #[cfg(feature = "cli")]
 pub(crate) use inspect::ConnectError;
+#[cfg(feature = "server")]
 pub(crate) use limits::backpressure::ResponseBackpressure;
 pub use listing::ToolInfo;
 pub use reload::{ChangedItem, Changes, ItemKind};
 pub use status::{BreakerState, Status, UpstreamStatus};
-pub(crate) use trace::Stage;
 #[cfg(feature = "cli")]
 pub(crate) use trace::Trace;
 
-/// How long a shutdown waits for sessions and children to close.
+/// How long a shutdown waits for sessions and child processes to close.
 const CLOSING_TIME: Duration = Duration::from_secs(11);
 
 /// Runs the tools that a folder of manifests declares. Clones share everything.
@@ -59,31 +61,21 @@ const CLOSING_TIME: Duration = Duration::from_secs(11);
 pub struct Engine(Arc<Core>);
 
 impl Engine {
-    /// Starts to build an engine over the manifests in `folder`.
-    pub fn builder(folder: impl Into<std::path::PathBuf>) -> Builder {
-        Builder::new(crate::catalog::Folder::Disk(folder.into()))
-    }
-
     /// Runs one call through the pipeline. Dropping the future cancels the call upstream.
     pub async fn call(&self, caller: &Caller, call: Call<'_>) -> Result<Projected, Error> {
-        pipeline::call(&self.0, caller, call, None, None).await
+        self.0.call(caller, call, None, None).await
     }
 
-    /// The tools that this caller may call, sorted by name.
+    /// Lists the tools that this caller may call, sorted by name.
     pub fn tools(&self, caller: &Caller) -> Vec<ToolInfo> {
         let catalog = self.catalog();
         let Ok(rights) = authorize::Rights::of(&catalog, caller) else { return Vec::new() };
-        catalog
-            .tools
-            .iter()
-            .filter(|tool| rights.permit(tool))
-            .cloned()
-            .map(ToolInfo::new)
-            .collect()
+        let permitted = catalog.tools.iter().filter(|tool| rights.permit(tool));
+        permitted.cloned().map(ToolInfo::new).collect()
     }
 
-    /// Refuses new calls, waits for those under way, closes every session and child, and flushes the
-    /// audit sinks.
+    /// Refuses new calls, waits for those in flight, closes every session and child process, and
+    /// flushes the audit sinks.
     pub async fn shutdown(&self) {
         let core = &self.0;
         core.in_flight.drain().await;
@@ -96,12 +88,13 @@ impl Engine {
             tokio::task::spawn_blocking(move || sinks.iter().for_each(|sink| sink.flush())).await;
     }
 
-    /// Refuses new calls, and waits for those under way.
+    /// Refuses new calls, and waits for those in flight.
     #[cfg(feature = "cli")]
     pub(crate) async fn finish_calls(&self) {
         self.0.in_flight.drain().await;
     }
 
+    #[cfg(feature = "server")]
     pub(crate) fn backpressure(&self) -> &ResponseBackpressure {
         &self.0.backpressure
     }
@@ -110,14 +103,15 @@ impl Engine {
         self.0.live.load().catalog.clone()
     }
 
-    /// Whether [`tools`](Self::tools) would list it.
+    /// Whether [`tools`](Self::tools) would list this tool for this caller.
     #[cfg(feature = "server")]
     pub(crate) fn offers(&self, caller: &Caller, tool: &crate::catalog::Tool) -> bool {
         authorize::Rights::of(&self.catalog(), caller).is_ok_and(|rights| rights.permit(tool))
     }
 
-    /// Whether the caller holds a capability, as their own or through a role. An agent's does not
-    /// count: this is for what people may do, such as `toolgate.admin`.
+    /// Whether the user holds a capability, directly or through a role. An agent's capabilities do
+    /// not count, because this check is for rights of people, such as `toolgate.admin`.
+    #[cfg(feature = "server")]
     pub(crate) fn user_may(&self, caller: &Caller, capability: &str) -> bool {
         authorize::Rights::of(&self.catalog(), caller)
             .is_ok_and(|rights| rights.user_has(capability))

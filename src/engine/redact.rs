@@ -1,4 +1,5 @@
-//! `result.errors: show`: the message of an upstream's error, shortened and cleared of all that is secret.
+//! Redacts secrets and personal values from an upstream's own text: its error messages, which
+//! `result.errors: show` passes to the caller, and its tool lists.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -6,15 +7,14 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::catalog::Tool;
-use crate::error::Error;
 use crate::projection::error_message;
 use crate::secret::Secret;
 use crate::upstream::{AttemptError, UserAccess};
 
 const MAX_SHOWN_CHARS: usize = 500;
 
-/// Adds the upstream's message to the error where the tool asks for it, and to no log. The data that
-/// came with the message has passed no projection, so it is never shown.
+/// Appends the upstream's message to the caller's error if the tool allows it. The message is never
+/// logged. Data that came with it is never shown, because no projection has filtered it.
 pub(super) fn redact(
     tool: &Tool,
     attempt_error: AttemptError,
@@ -32,18 +32,13 @@ pub(super) fn redact(
     if shown.len() < cleared.trim().len() {
         shown.push('…');
     }
-    let error = Error::new(
-        attempt_error.error.code(),
-        format!("{}: {shown}", attempt_error.error.message()),
-    );
-    AttemptError {
-        error: error.logged_as(attempt_error.error.for_log().to_owned()),
-        ..attempt_error
-    }
+    let error = &attempt_error.error;
+    let error = error.reworded(error.code(), format!("{}: {shown}", error.message()));
+    AttemptError { error, ..attempt_error }
 }
 
-/// Undoes the escapes that JSON and HTML writers use where none is needed, behind which a token or an
-/// address would not be recognised. A message may quote such text at any depth.
+/// Decodes optional JSON and HTML escapes, which would hide a token or a URL from the search. A
+/// message may quote JSON inside JSON, so any number of backslashes is accepted.
 fn unescape(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\\+/|(?:\\+u|&#x)([[:xdigit:]]{1,4});?|&#([0-9]{1,5});")
@@ -57,15 +52,15 @@ fn unescape(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// Replaces each hidden value, in any case and also as a URL would spell it, and every URL. It
-/// stops once it has more than can be shown.
+/// Replaces every URL and each hidden value with `***`, ignoring case and also matching the
+/// URL-encoded form. It stops once the output is longer than what can be shown.
 fn redact_values<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
     let spellings = |value: &str| {
         [value.to_owned(), url::form_urlencoded::byte_serialize(value.as_bytes()).collect()]
     };
     let mut hidden: Vec<String> =
         hidden.filter(|value| !value.is_empty()).flat_map(spellings).collect();
-    // The longest first, so that one value inside another leaves nothing of the outer one.
+    // Try the longest first, so that a value that contains another is removed whole.
     hidden.sort_by_key(|value| std::cmp::Reverse(value.len()));
     let (mut out, mut rest) = (String::new(), text);
     while let Some(next) = rest.chars().next()
@@ -86,6 +81,25 @@ fn redact_values<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> Strin
         rest = &rest[struck.unwrap_or(next.len_utf8())..];
     }
     out
+}
+
+/// Removes secrets from an upstream's tool list. A server may quote its own settings in a
+/// description or a default, and the list is committed as a lock file.
+#[cfg(feature = "cli")]
+pub(super) fn redact_json(value: &mut crate::json::Json, secrets: &[Secret]) {
+    use crate::json::Json;
+    /// A shorter secret would also match ordinary words.
+    const MIN_LENGTH: usize = 8;
+    match value {
+        Json::String(text) => {
+            for secret in secrets.iter().map(Secret::expose).filter(|it| it.len() >= MIN_LENGTH) {
+                *text = text.replace(secret, "***");
+            }
+        }
+        Json::List(items) => items.iter_mut().for_each(|item| redact_json(item, secrets)),
+        Json::Object(members) => members.iter_mut().for_each(|(_, it)| redact_json(it, secrets)),
+        _ => {}
+    }
 }
 
 #[cfg(test)]

@@ -1,26 +1,27 @@
-//! The one retry: which failures get it, and what the last failure tells the caller.
+//! Decides which failures are retried once, and what the caller is told about the last failure.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::pipeline::CallContext;
+use super::Stage;
 use super::redact::redact;
-use super::trace::Stage;
+use super::steps::CallContext;
 use crate::catalog::Tool;
 use crate::error::{Error, ErrorCode};
 use crate::projection::Projected;
 use crate::upstream::{AttemptError, Cause, Effect, Lease, Request, UserAccess};
 
 impl CallContext<'_, '_, '_> {
-    pub(super) async fn with_one_retry(
+    pub(super) async fn attempt_with_one_retry(
         &mut self,
         mut access: UserAccess,
         request: &Request<'_>,
     ) -> Result<Projected, AttemptError> {
-        let client = &self.upstream_state.client;
+        let client = &self.upstream.client;
         let mut lease = Lease::none();
         loop {
             self.audit.attempts += 1;
+            self.audit.sent.store(false, Ordering::Relaxed);
             let attempt_error = match self.attempt(&mut access, &mut lease, request).await {
                 Ok(projected) => return Ok(projected),
                 Err(attempt_error) => attempt_error,
@@ -31,7 +32,7 @@ impl CallContext<'_, '_, '_> {
             if matches!(attempt_error.cause, Cause::Unauthorized | Cause::SessionGone) {
                 lease.retire();
             }
-            let sent = self.sent.load(Ordering::Relaxed);
+            let sent = self.audit.sent.load(Ordering::Relaxed);
             match pause(self.tool, &attempt_error, sent).filter(|_| self.audit.attempts == 1) {
                 Some(pause) => {
                     self.trace.retrying(&attempt_error);
@@ -40,11 +41,13 @@ impl CallContext<'_, '_, '_> {
                     }
                 }
                 None if attempt_error.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
-                    // A write is not sent again, but its session still needs a good token to close.
-                    self.sent.store(attempt_error.effect == Effect::Unknown, Ordering::Relaxed);
+                    // A write is not sent again, but closing its session needs a valid token.
+                    self.audit
+                        .sent
+                        .store(attempt_error.effect == Effect::Unknown, Ordering::Relaxed);
                     if lease.is_new().is_some() {
                         let renewed =
-                            client.token(&access.principal, self.revoked, self.tool.timeout);
+                            client.token(&access.principal, self.flags, self.tool.timeout);
                         if let Ok(Some((token, _))) = Box::pin(renewed).await {
                             lease.close_with(Some(&token));
                         }
@@ -52,16 +55,15 @@ impl CallContext<'_, '_, '_> {
                     return Err(attempt_error);
                 }
                 None => {
-                    return Err(redact(self.tool, attempt_error, &access, || {
-                        client.secrets(&lease, &access)
-                    }));
+                    let secrets = || client.secrets(&lease, &access);
+                    return Err(redact(self.tool, attempt_error, &access, secrets));
                 }
             }
         }
     }
 }
 
-/// How long to wait before trying again, or `None` where the call must not be repeated.
+/// Returns the delay before a retry, or `None` if the call must not be repeated.
 fn pause(tool: &Tool, attempt_error: &AttemptError, sent: bool) -> Option<Duration> {
     let never_left =
         !sent || (attempt_error.cause, attempt_error.effect) == (Cause::Unreachable, Effect::None);
@@ -70,7 +72,7 @@ fn pause(tool: &Tool, attempt_error: &AttemptError, sent: bool) -> Option<Durati
     }
     match attempt_error.cause {
         Cause::Unauthorized | Cause::SessionGone => Some(Duration::ZERO),
-        // Jittered, so that the calls that failed together do not return together.
+        // Add jitter, so that calls that failed together do not retry together.
         Cause::Unreachable | Cause::Broken | Cause::TokenService => {
             Some(Duration::from_millis(fastrand::u64(10..50)).min(tool.timeout / 10))
         }
@@ -78,7 +80,7 @@ fn pause(tool: &Tool, attempt_error: &AttemptError, sent: bool) -> Option<Durati
     }
 }
 
-/// The error that a call ends in, which the operator's log gets too.
+/// Turns the last attempt's failure into the caller's error, and logs it.
 pub(super) fn final_error(
     tool: &Tool,
     attempt_error: AttemptError,
@@ -86,26 +88,19 @@ pub(super) fn final_error(
     stage: Stage,
 ) -> Error {
     let AttemptError { effect, mut error, .. } = attempt_error;
-    // A retryable code invites the caller to send the write again.
-    let is_in_doubt = effect == Effect::Unknown || (effect != Effect::None && error.is_retryable());
-    if sent && !tool.read_only && is_in_doubt {
-        let message = "the request was sent and no definite answer came, so it may or may not have taken \
-                       effect; check before repeating it";
-        error =
-            Error::new(ErrorCode::OutcomeUnknown, message).logged_as(error.for_log().to_owned());
-    }
-    if sent
-        && !tool.read_only
-        && matches!(error.code(), ErrorCode::UnexpectedResult | ErrorCode::ResultTooLarge)
-    {
-        let message = format!(
-            "the write was sent and answered, so check before repeating it; but {}",
-            error.message()
-        );
-        error = Error::new(error.code(), message).logged_as(error.for_log().to_owned());
+    if sent && !tool.read_only {
+        // A retryable code would invite the caller to send the write again.
+        if effect == Effect::Unknown || (effect != Effect::None && error.is_retryable()) {
+            let message = "the request was sent and no definite answer came, so it may or may not \
+                           have taken effect; check before repeating it";
+            error = error.reworded(ErrorCode::OutcomeUnknown, message);
+        } else if matches!(error.code(), ErrorCode::UnexpectedResult | ErrorCode::ResultTooLarge) {
+            let advice = "the write was sent and answered, so check before repeating it";
+            error = error.reworded(error.code(), format!("{advice}; but {}", error.message()));
+        }
     }
     let (upstream, step, code) = (&tool.upstream.name, stage.name(), error.code().as_str());
-    // Refusals at the door come in floods, and the audit log and the metrics count them.
+    // Refusals by a limit come in floods, and the audit log and the metrics already count them.
     if stage == Stage::Admit && error.code() != ErrorCode::UpstreamTimeout {
         tracing::debug!(tool = tool.name, upstream, step, code, "{}", error.for_log());
     } else {

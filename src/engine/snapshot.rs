@@ -1,5 +1,4 @@
-//! A catalog together with the state that serves it. A reload builds the next one from the last,
-//! keeping whatever has not changed.
+//! A catalog together with the clients and limiters that serve it. A reload builds a new snapshot.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,15 +19,15 @@ use crate::upstream::UpstreamClient;
 pub(super) struct Snapshot {
     pub(super) catalog: Arc<Catalog>,
     pub(super) since: SystemTime,
-    /// One for each of the catalog's upstreams.
+    /// Every upstream of the catalog has an entry here.
     pub(super) upstreams: HashMap<String, Arc<UpstreamState>>,
     pub(super) verifier: Option<Arc<Verifier>>,
     pub(super) profiles: Option<Arc<Profiles>>,
     tool_limits: HashMap<String, Arc<Limits>>,
 }
 
-/// All that is kept for one upstream. A changed upstream gets a new one; the old one drains with the
-/// calls that hold it, and closes its sessions when the last has gone.
+/// The client and limiters of one upstream. A reload replaces them if the upstream has changed; the
+/// old sessions close when the last call that uses them has ended.
 pub(super) struct UpstreamState {
     pub(super) client: UpstreamClient,
     pub(super) gate: ConcurrencyLimiter,
@@ -48,77 +47,19 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn next_snapshot(&self, core: &Core, catalog: Catalog) -> Result<Self, LoadError> {
-        refuse_shared_sessions(core, &catalog)?;
-        let upstreams = catalog.upstreams.iter().map(|(name, spec)| {
-            let previous = self.upstreams.get(name);
-            let upstream_state = previous
-                .filter(|upstream_state| upstream_state.client.spec() == spec)
-                .cloned()
-                .unwrap_or_else(|| {
-                    Arc::new(UpstreamState {
-                        client: UpstreamClient::new(
-                            spec.clone(),
-                            &core.shared,
-                            core.token_sources.get(name).cloned(),
-                        ),
-                        gate: ConcurrencyLimiter::new(spec.max_concurrency, most_for_users(spec)),
-                        breaker: CircuitBreaker::new(name, !spec.transport.is_stdio()),
-                        limits: Limits::renew(
-                            previous.and_then(|upstream_state| upstream_state.limits.as_ref()),
-                            spec.rate_limit,
-                            "upstream",
-                            name,
-                        ),
-                    })
-                });
-            (name.clone(), upstream_state)
-        });
-        let tool_limits = catalog.tools.iter().filter_map(|tool| {
-            let limits = Limits::renew(
-                self.tool_limits.get(&tool.name),
-                tool.rate_limit,
-                "tool",
-                &tool.name,
-            )?;
-            Some((tool.name.clone(), limits))
-        });
-        let clients = &core.shared.clients;
-        let (verifier, lookup) = match &catalog.identity {
-            None => (None, None),
-            same if *same == self.catalog.identity => {
-                (self.verifier.clone(), self.profiles.clone())
-            }
-            Some(identity) => (
-                Verifier::of(&catalog, clients)?.map(Arc::new),
-                LookupStore::new(identity.clone(), clients)
-                    .map(|store| Arc::new(Profiles::new(Arc::new(store)))),
-            ),
-        };
-        Ok(Self {
-            since: SystemTime::now(),
-            upstreams: upstreams.collect(),
-            verifier,
-            profiles: core.profiles.clone().or(lookup),
-            tool_limits: tool_limits.collect(),
-            catalog: Arc::new(catalog),
-        })
-    }
-
-    /// Closes the sessions of upstreams that `next` has changed or removed, each as its last call ends.
-    /// They cannot wait for this to be dropped: a slow call to any other upstream keeps it alive.
+    /// Closes the sessions of upstreams that `next` has changed or removed, each after its last
+    /// call. Waiting for `Drop` would not do, since a slow call to any upstream keeps the snapshot
+    /// alive.
     pub(super) fn drain(&self, next: &Self) {
-        let is_kept = |name, upstream_state| {
-            next.upstreams.get(name).is_some_and(|kept| Arc::ptr_eq(kept, upstream_state))
-        };
-        self.upstreams
-            .iter()
-            .filter(|(name, upstream_state)| !is_kept(*name, *upstream_state))
-            .for_each(|(_, upstream_state)| upstream_state.client.clear());
+        for (name, upstream) in &self.upstreams {
+            if !next.upstreams.get(name).is_some_and(|kept| Arc::ptr_eq(kept, upstream)) {
+                upstream.client.clear();
+            }
+        }
     }
 
-    /// The profile store is asked only where its answer matters, so that its failure takes down no
-    /// other tool. A minted token depends on the profile: it is dropped when that changes.
+    /// Asks the profile store only if the tool or its token needs a profile, so that an outage of
+    /// the store affects no other tool. A minted token is replaced when the profile changes.
     pub(super) async fn principal(
         &self,
         caller: &Caller,
@@ -166,25 +107,80 @@ impl Snapshot {
     }
 }
 
-/// A token source mints for each user, and a session belongs to the user whose token opened it.
-fn refuse_shared_sessions(core: &Core, catalog: &Catalog) -> Result<(), LoadError> {
-    let shared = catalog.upstreams.values().filter(|upstream| {
-        upstream.session.mode == SessionMode::Shared
-            && core.token_sources.contains_key(&upstream.name)
-    });
-    let errors: Vec<_> = (shared.map(|upstream| &upstream.name))
-        .map(|name| {
-            catalog.upstream_origins[name].diagnostic(
-                Code::SharedSession,
-                format!("`{name}` has a token source, so its users cannot share one session"),
-                "remove `session: shared`, or give the upstream one `bearer` token",
-            )
+impl Core {
+    /// Builds the successor of `last`, reusing the state of everything that has not changed.
+    pub(super) fn next_snapshot(
+        &self,
+        last: &Snapshot,
+        catalog: Catalog,
+    ) -> Result<Snapshot, LoadError> {
+        self.refuse_shared_sessions(&catalog)?;
+        let upstreams = catalog.upstreams.iter().map(|(name, spec)| {
+            let upstream = match last.upstreams.get(name) {
+                Some(previous) if previous.client.spec() == spec => previous.clone(),
+                previous => {
+                    let limits = previous.and_then(|previous| previous.limits.as_ref());
+                    Arc::new(UpstreamState {
+                        client: self.new_client(spec),
+                        gate: ConcurrencyLimiter::new(spec.max_concurrency, most_for_users(spec)),
+                        breaker: CircuitBreaker::new(name, !spec.transport.is_stdio()),
+                        limits: Limits::renew(limits, spec.rate_limit, "upstream", name),
+                    })
+                }
+            };
+            (name.clone(), upstream)
+        });
+        let tool_limits = catalog.tools.iter().filter_map(|tool| {
+            let previous = last.tool_limits.get(&tool.name);
+            Some((tool.name.clone(), Limits::renew(previous, tool.rate_limit, "tool", &tool.name)?))
+        });
+        let clients = &self.shared.clients;
+        let (verifier, lookup) = match &catalog.identity {
+            None => (None, None),
+            same if *same == last.catalog.identity => {
+                (last.verifier.clone(), last.profiles.clone())
+            }
+            Some(identity) => (
+                Verifier::of(&catalog, clients)?.map(Arc::new),
+                LookupStore::new(identity.clone(), clients)
+                    .map(|store| Arc::new(Profiles::new(Arc::new(store)))),
+            ),
+        };
+        Ok(Snapshot {
+            since: SystemTime::now(),
+            upstreams: upstreams.collect(),
+            verifier,
+            profiles: self.profiles.clone().or(lookup),
+            tool_limits: tool_limits.collect(),
+            catalog: Arc::new(catalog),
         })
-        .collect();
-    if errors.is_empty() { Ok(()) } else { Err(LoadError::new(errors)) }
+    }
+
+    pub(super) fn new_client(&self, spec: &Arc<Upstream>) -> UpstreamClient {
+        UpstreamClient::new(spec.clone(), &self.shared, self.token_sources.get(&spec.name).cloned())
+    }
+
+    /// A token source mints for each user, and a session belongs to the user whose token opened it.
+    fn refuse_shared_sessions(&self, catalog: &Catalog) -> Result<(), LoadError> {
+        let shared = catalog.upstreams.values().filter(|upstream| {
+            upstream.session.mode == SessionMode::Shared
+                && self.token_sources.contains_key(&upstream.name)
+        });
+        let errors: Vec<_> = (shared.map(|upstream| &upstream.name))
+            .map(|name| {
+                catalog.upstream_origins[name].diagnostic(
+                    Code::SharedSession,
+                    format!("`{name}` has a token source, so its users cannot share one session"),
+                    "remove `session: shared`, or give the upstream one `bearer` token",
+                )
+            })
+            .collect();
+        if errors.is_empty() { Ok(()) } else { Err(LoadError::new(errors)) }
+    }
 }
 
-/// What users' shares are cut from. Where each call may take a session, one user must not take them all.
+/// The number of slots from which each user's share is computed. If every call can open a session,
+/// the session limit caps it, so that one user cannot take all the sessions.
 fn most_for_users(spec: &Upstream) -> usize {
     match spec.session.mode {
         SessionMode::Call | SessionMode::Conversation => {

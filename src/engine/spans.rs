@@ -8,13 +8,13 @@ use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 
-use super::trace::Stage;
+use super::Stage;
 use crate::catalog::Tool;
 use crate::error::Error;
 
 const HEADER: &str = "traceparent";
 
-/// Dropping it ends them, so a cancelled call leaves whole spans too.
+/// The spans of one call. Dropping this ends them, so a cancelled call is exported too.
 pub(super) struct Spans<'a> {
     tracer: &'a BoxedTracer,
     step: Option<(Stage, BoxedSpan)>,
@@ -62,7 +62,7 @@ impl<'a> Spans<'a> {
         self.step = Some((stage, span));
     }
 
-    /// What makes the upstream's spans children of the current step.
+    /// Returns the header value that makes the upstream's spans children of the current step.
     pub(super) fn traceparent(&self) -> Option<String> {
         let step =
             Context::new().with_remote_span_context(self.step.as_ref()?.1.span_context().clone());

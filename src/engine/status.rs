@@ -1,11 +1,11 @@
-//! What is live, and how it is doing.
+//! Reports which manifests are live, and the health of the engine and its upstreams.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::{AuditHealth, Engine};
+use super::{AuditHealth, Engine, audit};
 use crate::manifest::{Diagnostic, TransportKind};
 
 /// A snapshot of the engine. It holds nothing about any one user.
@@ -14,9 +14,9 @@ use crate::manifest::{Diagnostic, TransportKind};
 pub struct Status {
     /// Whether it takes calls and can record them. A dead upstream does not change this.
     pub ready: bool,
-    /// The worst of its audit sinks.
+    /// The health of its worst audit sink.
     pub audit: AuditHealth,
-    /// Whether Redis answers; `None` where none is set.
+    /// Whether Redis is reachable; `None` if Redis is not configured.
     pub redis_connected: Option<bool>,
     /// A digest of the manifests that are live.
     pub revision: String,
@@ -28,7 +28,7 @@ pub struct Status {
     pub reloads: u64,
     /// Reloads that met an error. One that made other files' changes live counts as both.
     pub rejected_reloads: u64,
-    /// Why the folder, as it stands, is not live; empty when it is.
+    /// The errors that keep saved files from going live. It is empty when all of them are live.
     pub reload_errors: Vec<Diagnostic>,
     /// The files whose saved version is not live, sorted. Each keeps its last good version, if it has
     /// one.
@@ -44,15 +44,15 @@ pub struct Status {
 pub struct UpstreamStatus {
     /// Its manifest's name.
     pub name: String,
-    /// How it is reached.
+    /// Its transport.
     pub transport: TransportKind,
-    /// Its circuit breaker.
+    /// The state of its circuit breaker.
     pub breaker: BreakerState,
-    /// Calls that it has now.
+    /// The calls that hold one of its concurrency slots.
     pub in_flight: usize,
-    /// Sessions, or children, that have not closed yet.
+    /// The sessions, or child processes, that have not closed yet.
     pub open_sessions: usize,
-    /// Tokens that are kept for it.
+    /// The tokens that are cached for it.
     pub tokens: usize,
     /// Tokens that have been minted for it since the engine was built.
     pub mints: u64,
@@ -63,16 +63,16 @@ pub struct UpstreamStatus {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum BreakerState {
-    /// They are.
+    /// All calls are let through.
     Closed,
-    /// Those of the one or two users whose calls keep failing are refused.
+    /// Only the users or tenants whose calls keep failing are refused.
     OpenForSome,
-    /// All but a probe are refused.
+    /// All callers are refused, except for an occasional probe call.
     Open,
 }
 
 impl Engine {
-    /// What is live, and how it is doing.
+    /// Reports which manifests are live, and the health of the engine and its upstreams.
     pub fn status(&self) -> Status {
         let (core, live) = (&self.0, self.0.live.load());
         let upstreams = live.catalog.upstreams.iter().map(|(name, spec)| {
@@ -90,7 +90,7 @@ impl Engine {
         let history = core.reloader.history.lock();
         Status {
             ready: self.is_ready(),
-            audit: core.audit_health(),
+            audit: audit::health(&core.audit),
             #[cfg(feature = "redis")]
             redis_connected: core.replicas.as_ref().map(|replicas| replicas.is_connected()),
             #[cfg(not(feature = "redis"))]
@@ -107,6 +107,6 @@ impl Engine {
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        !self.0.in_flight.is_closed() && self.0.audit_health() == AuditHealth::Good
+        !self.0.in_flight.is_closed() && audit::health(&self.0.audit) == AuditHealth::Good
     }
 }

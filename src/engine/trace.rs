@@ -1,89 +1,70 @@
-//! How far a call has got and, when asked for, what each step decided and how long it took.
+//! Tracks which step a call has reached. On request it also records a trace, or spans.
 
+use std::borrow::Cow;
+#[cfg(feature = "cli")]
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "otel")]
+use super::spans::Spans;
+use super::{Core, Stage};
 use crate::catalog::Tool;
 use crate::credential::TokenOrigin;
 use crate::error::Error;
 use crate::json::Json;
 use crate::mcp::Revision;
-use crate::projection::{Explanation, Projected, Projector};
+use crate::projection::Projected;
 use crate::upstream::{AttemptError, Request, UpstreamResponse};
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) enum Stage {
-    Authorize,
-    Validate,
-    Map,
-    /// Rate limits, the circuit breaker and the queue.
-    Admit,
-    Token,
-    Session,
-    Upstream,
-    Project,
-}
+/// Only the command line and the console ask for a trace.
+#[cfg(not(feature = "cli"))]
+pub(crate) enum Trace {}
 
-impl Stage {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Authorize => "authorize",
-            Self::Validate => "validate",
-            Self::Map => "map",
-            Self::Admit => "admit",
-            Self::Token => "token",
-            Self::Session => "session",
-            Self::Upstream => "upstream",
-            Self::Project => "project",
-        }
-    }
-}
-
+#[cfg(feature = "cli")]
 #[derive(Debug, Default)]
 pub(crate) struct Trace {
-    /// These hold names and sizes, and no value of an argument, a profile or a result.
-    pub(crate) steps: Vec<Step>,
-    /// Its dropped paths hold the upstream's own keys, which are for an operator at a terminal only.
-    pub(crate) paths: Option<Explanation>,
-    /// The end of what a stdio upstream wrote to stderr: likewise.
+    /// The steps hold names and sizes, but no value from an argument, a profile or a result.
+    pub(crate) steps: Vec<TraceStep>,
+    /// The dropped paths quote the upstream's keys, so only an operator may see them.
+    pub(crate) paths: Option<crate::projection::Explanation>,
+    /// The end of a child process's stderr, which only an operator may see.
     pub(crate) stderr: String,
 }
 
+#[cfg(feature = "cli")]
 #[derive(Debug)]
-pub(crate) struct Step {
+pub(crate) struct TraceStep {
     pub(crate) stage: Stage,
     pub(crate) passed: bool,
     pub(crate) decision: String,
     pub(crate) took: Duration,
 }
 
-/// Costs a branch for each step when nobody is looking.
+/// Follows one call. With no trace and no spans, it costs one branch for each step.
 pub(super) struct Tracer<'a> {
     stage: Stage,
+    traceparent: Option<&'a str>,
+    #[cfg(feature = "cli")]
     out: Option<(&'a mut Trace, Instant)>,
     #[cfg(feature = "otel")]
-    spans: Option<Box<super::spans::Spans<'a>>>,
+    spans: Option<Box<Spans<'a>>>,
 }
 
+#[cfg_attr(not(all(feature = "cli", feature = "otel")), expect(unused_variables))]
 impl<'a> Tracer<'a> {
-    pub(super) fn new(out: Option<&'a mut Trace>) -> Self {
+    pub(super) fn new(
+        core: &'a Core,
+        tool: Option<&Tool>,
+        traceparent: Option<&'a str>,
+        out: Option<&'a mut Trace>,
+    ) -> Self {
         Self {
             stage: Stage::Authorize,
+            traceparent,
+            #[cfg(feature = "cli")]
             out: out.map(|trace| (trace, Instant::now())),
             #[cfg(feature = "otel")]
-            spans: None,
+            spans: core.tracer.as_ref().map(|it| Box::new(Spans::begin(it, tool, traceparent))),
         }
-    }
-
-    #[cfg(feature = "otel")]
-    pub(super) fn begin_spans(
-        &mut self,
-        tracer: Option<&'a opentelemetry::global::BoxedTracer>,
-        tool: Option<&std::sync::Arc<Tool>>,
-        traceparent: Option<&str>,
-    ) {
-        let begin =
-            |tracer| super::spans::Spans::begin(tracer, tool.map(AsRef::as_ref), traceparent);
-        self.spans = tracer.map(begin).map(Box::new);
     }
 
     pub(super) fn stage(&self) -> Stage {
@@ -96,12 +77,13 @@ impl<'a> Tracer<'a> {
         self.spans.iter_mut().for_each(|spans| spans.enter(stage));
     }
 
-    /// Our own span's, where we make spans.
-    pub(super) fn traceparent(&self) -> Option<String> {
+    /// The `traceparent` to send upstream: that of our own span if there is one, or else the caller's.
+    pub(super) fn traceparent(&self) -> Option<Cow<'a, str>> {
         #[cfg(feature = "otel")]
-        return self.spans.as_ref()?.traceparent();
-        #[cfg(not(feature = "otel"))]
-        None
+        if let Some(own) = self.spans.as_ref().and_then(|spans| spans.traceparent()) {
+            return Some(own.into());
+        }
+        self.traceparent.map(Cow::from)
     }
 
     pub(super) fn authorized(&mut self, tool: &Tool) {
@@ -155,12 +137,13 @@ impl<'a> Tracer<'a> {
         });
     }
 
-    pub(super) fn answered(&mut self, projector: &Projector, reply: &UpstreamResponse) {
+    pub(super) fn answered(&mut self, tool: &Tool, reply: &UpstreamResponse) {
         self.enter(Stage::Upstream);
         self.note(true, || format!("answered with {} bytes", reply.size()));
+        #[cfg(feature = "cli")]
         if let Some((trace, since)) = &mut self.out {
-            trace.paths = Some(projector.explain(reply.answer()));
-            // Explaining is not part of the call.
+            trace.paths = Some(tool.projector.explain(reply.answer()));
+            // Restart the clock, because an ordinary call does not spend this time.
             *since = Instant::now();
         }
         self.enter(Stage::Project);
@@ -173,6 +156,7 @@ impl<'a> Tracer<'a> {
     }
 
     pub(super) fn stderr(&mut self, tail: impl FnOnce() -> String) {
+        #[cfg(feature = "cli")]
         if let Some((trace, _)) = &mut self.out {
             trace.stderr = tail();
         }
@@ -190,9 +174,10 @@ impl<'a> Tracer<'a> {
     }
 
     fn note(&mut self, passed: bool, decision: impl FnOnce() -> String) {
+        #[cfg(feature = "cli")]
         if let Some((trace, since)) = &mut self.out {
             let took = since.elapsed();
-            trace.steps.push(Step { stage: self.stage, passed, decision: decision(), took });
+            trace.steps.push(TraceStep { stage: self.stage, passed, decision: decision(), took });
             *since = Instant::now();
         }
     }

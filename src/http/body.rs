@@ -1,4 +1,4 @@
-//! Reading a body as UTF-8, never past a limit. Sizes count after gzip is inflated.
+//! Reads a response body as UTF-8, up to a size limit. The limit applies after decompression.
 
 use bytes::{Buf, Bytes};
 use encoding_rs::{Encoding, UTF_8};
@@ -8,10 +8,10 @@ use reqwest::Response;
 use super::{HttpError, Meter, Reservation};
 use crate::json::without_bom;
 
-/// A buffer is made at its announced size only once this fraction of that has arrived.
+/// The announced length is allocated only once one in this many of its bytes has arrived.
 const ARRIVED_BEFORE_RESERVING: usize = 16;
 
-/// An answer in memory, which counts against the budget for as long as it lives.
+/// A response body in memory, which counts against the memory budget until it is dropped.
 #[derive(Default)]
 pub(crate) struct Buffered {
     pub(crate) bytes: Bytes,
@@ -63,7 +63,7 @@ pub(crate) async fn read_metered(
     Ok(Buffered::new(body, &mut meter))
 }
 
-/// The body as UTF-8, where `Content-Type` declares another charset. `None` where it needs no change.
+/// Converts the body to UTF-8 if `Content-Type` declares another charset, or else returns `None`.
 fn transcode(response: &Response, body: &[u8]) -> Result<Option<String>, HttpError> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let with_parameters = content_type.filter(|value| value.contains('='));
@@ -82,12 +82,13 @@ fn transcode(response: &Response, body: &[u8]) -> Result<Option<String>, HttpErr
     }
 }
 
-/// For the small answers of token, key and profile services, which stand outside the budget.
+/// Reads a small response from a token, key or profile service, outside the memory budget.
 pub(crate) async fn read_limited(response: Response, limit: usize) -> Result<Bytes, HttpError> {
     Ok(read_metered(response, Meter::unbudgeted(limit)).await?.bytes)
 }
 
-/// The start of an error's body. The status has already said what matters, so nothing here fails.
+/// Reads the start of an error's body. This never fails, since the status already tells the
+/// outcome.
 pub(crate) async fn read_head(mut response: Response) -> Vec<u8> {
     const LIMIT: usize = 8 * 1024;
     const PATIENCE: std::time::Duration = std::time::Duration::from_millis(500);

@@ -1,12 +1,12 @@
-//! The memory that all buffered responses share.
+//! Limits the memory that all buffered upstream responses share.
 //!
 //! A response is charged for its bytes as they arrive, never for a length that it announces. An
 //! upstream may hold half of what the other upstreams have left, and a user half of what that
-//! upstream's other users have left. So whoever stalls, some of the budget is free for a newcomer.
+//! upstream's other users have left. So a stalled response always leaves some memory for others.
 //!
-//! Charging by the chunk could deadlock, with every reader holding half of what it needs. So two of
-//! an upstream's readers, of different users, may overdraw and finish. Those are all that memory can
-//! exceed the budget by.
+//! Charging by the chunk could deadlock, with every reader holding half of what it needs. So two
+//! readers of each upstream, from different users, may overdraw the budget and finish. Memory
+//! exceeds the budget by no more than those responses.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,12 +18,12 @@ use tokio::time::Instant;
 use super::HttpError;
 use crate::caller::UserId;
 
-/// Charges are counted in these. A response's first is free, so a small one never waits.
+/// Memory is charged in whole units of this size, rounded down, so a small response never waits.
 const UNIT: usize = 64 * 1024;
 /// A response takes more memory than its length: its own buffer, its connection's, its projection, and
 /// what the allocator keeps of earlier ones. So each unit is charged this many times.
 const WEIGHT: usize = 4;
-/// With no length announced, its buffer also doubles as it fills.
+/// The weight without `Content-Length` is higher, because the buffer doubles as it fills.
 const GROWING_WEIGHT: usize = 5;
 const OVERDRAFTS: usize = 2;
 
@@ -31,7 +31,7 @@ const OVERDRAFTS: usize = 2;
 pub(crate) struct Budget(Arc<Total>);
 
 struct Total {
-    /// Units that nobody holds. Its lock is taken before an account's.
+    /// The units that are not reserved. Take this lock before an account's.
     free: Mutex<usize>,
     released: Notify,
 }
@@ -69,7 +69,7 @@ impl Account {
         Meter { limit, weight: GROWING_WEIGHT, counted: 0, reservation }
     }
 
-    /// Whether one of this upstream's responses has had to wait for memory since then.
+    /// Whether any of this upstream's responses has waited for memory since `time`.
     pub(crate) fn has_waited_since(&self, time: Instant) -> bool {
         let ledger = self.ledger.lock();
         ledger.waiting > 0 || ledger.last_wait_ended.is_some_and(|ended| ended >= time)
@@ -79,14 +79,14 @@ impl Account {
 /// One response's part of the budget, given back on drop.
 #[derive(Default)]
 pub(crate) struct Reservation {
-    /// `None` for a response that stands outside the budget.
+    /// `None` for a response that is not charged to the budget.
     payer: Option<(Arc<Account>, UserId)>,
     units: usize,
     overdraws: bool,
 }
 
 impl Reservation {
-    /// Takes more units, or else an overdraft. Returns false if neither is to be had now.
+    /// Reserves more units, or else takes an overdraft. Returns false if neither is available now.
     fn try_grow(&mut self, more: usize) -> bool {
         let Some((account, user)) = &self.payer else { return true };
         let (mut free, mut ledger) = (account.total.free.lock(), account.ledger.lock());
@@ -157,7 +157,7 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    /// For a response that stands outside the budget, and only has a size limit.
+    /// Makes a meter that only enforces a size limit, and charges nothing to the budget.
     pub(crate) fn unbudgeted(limit: usize) -> Self {
         Self { limit, weight: 0, counted: 0, reservation: Reservation::default() }
     }
@@ -189,7 +189,7 @@ impl Meter {
         }
     }
 
-    /// Hands over the share of the response that has just ended, and starts counting the next.
+    /// Returns the reservation of the message that has just ended, and starts counting the next.
     pub(crate) fn finish(&mut self) -> Reservation {
         self.counted = 0;
         if self.reservation.units == 0 && !self.reservation.overdraws {

@@ -1,4 +1,4 @@
-//! Connection pools, one for each distinct way of reaching the network.
+//! The HTTP clients. Upstreams with the same proxy and TLS settings share one connection pool.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -9,13 +9,13 @@ use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{Certificate, Identity, Proxy, Request, Response, StatusCode};
 use url::Url;
 
-use super::HttpError;
+use super::error::{HttpError, root_cause};
 use crate::catalog::Network;
 use crate::secret::Secret;
 use crate::template::Text;
 
-/// Under the 5 s after which Node and uvicorn close an idle connection, so that a request never
-/// races that close.
+/// Node and uvicorn close an idle connection after 5 s. Closing ours sooner avoids a race with
+/// that.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 pub(crate) const MAX_REDIRECTS: usize = 5;
 
@@ -25,8 +25,8 @@ pub(crate) struct Clients {
 }
 
 impl Clients {
-    /// `tls` says whether any URL that it will be given is `https`. Loading the system's roots takes
-    /// longer than a call, so a client for plain HTTP goes without.
+    /// `tls` says whether the client will be given any `https` URL. Loading the system's root
+    /// certificates takes longer than a call, so a client for plain HTTP skips it.
     pub(crate) fn client(&self, network: &Network, tls: bool) -> Arc<Client> {
         let tls = tls || network.proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
         let mut shared = self.shared.lock();
@@ -48,7 +48,7 @@ pub(crate) struct Client {
     built: Mutex<Option<(Pems, reqwest::Client)>>,
 }
 
-/// The CA, the client's certificate and its key, as they read now.
+/// The current contents of the CA, the client certificate and the client key.
 struct Pems([Option<Secret>; 3]);
 
 impl Client {
@@ -81,10 +81,7 @@ impl Client {
                 previous
             }
             (Err(error), None) => {
-                return Err(HttpError::Connect(format!(
-                    "check `tls`: {}",
-                    super::root_cause(error)
-                )));
+                return Err(HttpError::Connect(format!("check `tls`: {}", root_cause(error))));
             }
         };
         *built = Some((pems, client.clone()));
@@ -117,7 +114,7 @@ impl Client {
     }
 }
 
-/// Any other redirect comes back as the 3xx that it is.
+/// Follows only a 307 or 308 within the same origin. Any other redirect is returned as a 3xx.
 fn same_origin_only(attempt: Attempt) -> Action {
     let keeps_method =
         matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);

@@ -1,5 +1,5 @@
-//! An event stream in which no one event may pass a limit. The middle of one that does is skipped, so
-//! that the events after it can still be read.
+//! Reads server-sent events, with a size limit for each. The middle of an oversized event is
+//! skipped, so that later events can still be read.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 
 use super::{Buffered, HttpError, Meter};
 
-/// How much is kept of the end of an event that is skipped.
+/// How many bytes are kept from the end of an oversized event.
 const KEPT_END: usize = 256;
 
 pub(crate) fn is_event_stream(response: &Response) -> bool {
@@ -31,7 +31,7 @@ pub(crate) struct Event {
     pub(crate) part: EventPart,
 }
 
-/// An event past the limit comes as two: its beginning, and then its last few bytes.
+/// An oversized event is returned as two events: its beginning, and then its last few bytes.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum EventPart {
     #[default]
@@ -45,15 +45,15 @@ pub(crate) struct Events {
     source: Arc<Mutex<ChunkSource>>,
 }
 
-/// Feeds the parser. The parser asks for more only when all that it holds is one unfinished event.
+/// Feeds the SSE parser, which asks for a chunk only when it holds no complete event.
 struct ChunkSource {
     response: Response,
     meter: Meter,
-    /// Read from the response, and not yet given to the parser.
+    /// Bytes that were read from the response, and not yet given to the parser.
     unread: Option<Bytes>,
     /// The last byte that was given to the parser or skipped.
     last: u8,
-    /// What the parser's next event is, after the source has ended one itself.
+    /// Which part the parser's next event is, after `cut` or `skip` has ended one early.
     part: EventPart,
     is_skipping: bool,
 }
@@ -82,7 +82,7 @@ impl ChunkSource {
         }
     }
 
-    /// Ends the event that the parser holds, at the end of a character.
+    /// Ends the oversized event that the parser holds, at a UTF-8 character boundary.
     async fn cut(&mut self) -> Result<Option<Bytes>, HttpError> {
         let mut ending = Vec::new();
         while !self.last.is_ascii() && self.unread.is_none() && ending.len() < 3 {
@@ -94,7 +94,7 @@ impl ChunkSource {
         if !ends_line(self.last) {
             ending.push(b'\n');
         }
-        // With a line of data, so that even an endless comment gives an event.
+        // Add a data line, so that even an endless comment produces an event.
         ending.extend(b"data:\n\n");
         (self.part, self.is_skipping) = (EventPart::Beginning, true);
         Ok(Some(ending.into()))
@@ -134,8 +134,8 @@ impl Events {
         Self { stream: SseByteStream::new(chunks.boxed()), source }
     }
 
-    /// An event that ends in the chunk that takes it past the limit is still returned: the caller
-    /// checks its length, and so learns whose answer it was.
+    /// An event is returned whole if it ends in the chunk that takes it past the limit. The caller
+    /// must check its length, and can then tell which request it was for.
     pub(crate) async fn next(&mut self) -> Result<Option<Event>, HttpError> {
         let event = match self.stream.next().await {
             None => return Ok(None),
@@ -162,7 +162,7 @@ fn ends_line(byte: u8) -> bool {
 }
 
 fn is_comments(chunk: &[u8]) -> bool {
-    // Only the starts of lines are looked at, since a line of data may be very long.
+    // Check only the first byte of each line, since a data line may be very long.
     let starts =
         std::iter::once(0).chain(memchr::memchr2_iter(b'\r', b'\n', chunk).map(|end| end + 1));
     chunk.last().copied().is_none_or(ends_line)

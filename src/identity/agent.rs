@@ -12,7 +12,8 @@ pub(crate) fn admit_agent(
     key: Option<&str>,
 ) -> Result<Caller, Error> {
     let Some(name) = name else {
-        // Whoever sends a key means to be an agent, and must not get the user's wider rights instead.
+        // A client that sends a key means to act as an agent, and must not get the user's wider
+        // rights.
         return match key {
             Some(key) if !key.is_empty() => {
                 Err(refusal("an agent key was sent, but no agent was named"))

@@ -1,4 +1,4 @@
-//! From claims that are known to be genuine to a [`Caller`].
+//! Checks the claims of a verified login token, and maps them to a [`Caller`].
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -16,7 +16,7 @@ use crate::secret::Secret;
 
 /// An issuer's clock may run a little ahead of ours. Expiry gets no such grace.
 const CLOCK_SKEW: Duration = Duration::from_secs(5);
-/// In the year 5138. A later expiry is as good as never, and might not fit a clock's type.
+/// This is the year 5138. A later time is clamped to it, since it might overflow `SystemTime`.
 const LATEST_SECONDS: f64 = 1e11;
 /// Claims that say only when a token was issued or which copy it is. `uti`, `rh` and `aio` are Entra
 /// ID's; `origin_jti` and `event_id` are Cognito's.
@@ -44,7 +44,7 @@ pub(super) fn check_stated(issuer: &Issuer, claims: &Json) -> Result<Option<Syst
     Ok(expiry)
 }
 
-/// As [`check_stated`], for a token that nobody else vouches for: it has to state them.
+/// Works like [`check_stated`], but requires `exp`, and `aud` if the issuer has an audience.
 pub(super) fn check_required(issuer: &Issuer, claims: &Json) -> Result<SystemTime, Error> {
     require_audience(issuer, claims)?;
     check_stated(issuer, claims)?.ok_or_else(|| refusal("the token has no expiry (`exp`)"))
@@ -106,8 +106,8 @@ pub(super) fn caller(
     Ok(expiry.into_iter().fold(caller, Caller::with_login_expiry))
 }
 
-/// Equal for a login and its refreshed copies. Every other claim counts, mapped or not, since a token
-/// endpoint may grant rights by any of them.
+/// Digests the claims so that a refreshed token has the same value. Claims that the manifest does
+/// not map count too, since a token endpoint may grant rights by any of them.
 pub(super) fn login_fingerprint(claims: &Json) -> u64 {
     let lasting = claims.members().iter().filter(|(name, _)| !among(PER_TOKEN, name));
     let sorted: BTreeMap<_, _> =
@@ -115,8 +115,8 @@ pub(super) fn login_fingerprint(claims: &Json) -> u64 {
     fingerprint(sorted)
 }
 
-/// A literal that is the name of one of the token's claims is a path that has lost its `$.`, and would
-/// make all callers one and the same. The loader knows only the usual names.
+/// Refuses a fixed value that is the name of a claim. It is a path without its `$.`, and would give
+/// all callers the same identity. The loader catches only the usual claim names.
 fn expect_no_path(name: &str, claim: &Claim, claims: &Json) -> Result<(), Error> {
     let Claim::Literal(values) = claim else { return Ok(()) };
     let names_a_claim = |value: &String| {
@@ -135,8 +135,8 @@ fn expect_no_path(name: &str, claim: &Claim, claims: &Json) -> Result<(), Error>
     Err(refusal("the token cannot be verified").logged_as(logged))
 }
 
-/// The value of the first path that has any. To pick one of several, or to pass over one that cannot
-/// be read, would be to guess who is calling.
+/// Returns the value of the first path that matches. It gives `None` for several different values,
+/// or an unreadable one, because choosing would mean guessing who is calling.
 fn single<'a>(claim: &'a Claim, name: &str, claims: &'a Json) -> Option<&'a str> {
     let paths = match claim {
         Claim::Literal(values) => return values.first().map(String::as_str),

@@ -1,4 +1,4 @@
-//! One GET to a key, userinfo or profile service, bounded in time, size and number.
+//! Sends a GET to a key, userinfo or profile service, with limits on time, size and concurrency.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,18 +9,17 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::error::{Error, ErrorCode};
-use crate::http::JSON;
-use crate::http::{Client, HttpError, read_limited};
+use crate::http::{Client, HttpError, JSON, read_limited};
 use crate::json::Json;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 64;
-/// Anybody can make us ask about a token, so the sockets that this takes are limited.
+/// Anybody can trigger a request by sending a token, so concurrent requests are limited.
 const MAX_REQUESTS: usize = 128;
 
 pub(super) struct Service {
-    /// Such as "key service".
+    /// Names the service in messages, such as "key service".
     name: &'static str,
     client: Arc<Client>,
     requests: Semaphore,
@@ -31,7 +30,7 @@ impl Service {
         Self { name, client, requests: Semaphore::new(MAX_REQUESTS) }
     }
 
-    /// The JSON answer, or `None` for one of the statuses by which this service says no.
+    /// Returns the JSON response, or `None` if its status is one of `rejections`.
     pub(super) async fn get(
         &self,
         url: Url,
@@ -44,7 +43,7 @@ impl Service {
             let response = self.client.send(Method::GET, url, headers, None).await?;
             Ok::<_, HttpError>((response.status(), read_limited(response, MAX_BYTES).await?))
         };
-        // Boxed, so that the callers' futures stay small for the calls that a cache answers.
+        // Box the future, so that it does not enlarge the futures of calls that hit a cache.
         let (status, body) = match Box::pin(tokio::time::timeout(TIMEOUT, exchange)).await {
             Ok(answer) => answer.map_err(|failure| self.unavailable(failure))?,
             Err(_) => return Err(self.unavailable(format_args!("no answer in {TIMEOUT:?}"))),

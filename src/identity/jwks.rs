@@ -1,5 +1,5 @@
-//! An issuer's published keys: fetched when first needed, kept fresh, and fetched again, at a limited
-//! rate, when a token fits none of them.
+//! Caches an issuer's JWKS. It is fetched on first use, refreshed as it ages, and fetched again at
+//! a limited rate when a token matches none of its keys.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,13 +17,13 @@ use super::key::{Key, KeySet};
 use crate::error::Error;
 use crate::json::Json;
 
-/// From this age, a call has the keys fetched in the background.
+/// When the keys are this old, a call starts a refresh in the background.
 const REFRESH_AFTER: Duration = Duration::from_secs(30);
-/// From this age, a call waits for the fetch. So a withdrawn key works for no longer.
+/// When the keys are this old, a call waits for the refresh. A withdrawn key works for no longer.
 const MAX_AGE: Duration = Duration::from_secs(60);
-/// The same while fetches fail, so that a restart of the issuer logs nobody out.
+/// The maximum age while fetches fail, so that a restart of the issuer logs nobody out.
 const MAX_AGE_IN_OUTAGE: Duration = Duration::from_secs(15 * 60);
-/// Between fetches that tokens bring about, which anybody can send.
+/// The least time between fetches for unknown keys, since anybody can send such a token.
 const MISS_PAUSE: Duration = Duration::from_secs(5);
 const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
@@ -31,7 +31,7 @@ pub(super) struct Jwks {
     url: Url,
     service: Service,
     state: RwLock<State>,
-    /// Held for the length of a fetch. It guards when a token last brought one about.
+    /// A fetch holds this lock. Its value is when an unknown key last caused a fetch.
     turn: Arc<Mutex<Option<Instant>>>,
 }
 
@@ -40,7 +40,7 @@ struct State {
     document: Json,
     keys: Arc<KeySet>,
     fetched: Option<Instant>,
-    /// Set while the latest fetch is one that failed.
+    /// The time and error of the latest fetch, if that failed.
     failure: Option<(Instant, Error)>,
     attempts: u64,
 }
@@ -61,7 +61,7 @@ impl Jwks {
         Self { url, service, state: RwLock::default(), turn: Arc::default() }
     }
 
-    /// The keys, unless they are too old to use.
+    /// Returns the keys unless they are too old to use, and starts a refresh if one is due.
     pub(super) fn current(self: &Arc<Self>) -> Option<Arc<KeySet>> {
         let state = self.state.read();
         if state.fetched?.elapsed() < REFRESH_AFTER {
@@ -98,7 +98,7 @@ impl Jwks {
             |keys: &&Arc<KeySet>| tried.as_ref().is_none_or(|old| old.edition != keys.edition);
         let edition = keys.as_ref().filter(is_new).and_then(|keys| keys.verify(seal));
         match failure {
-            // The token may well be good: the key that would say so is out of reach.
+            // The token may be valid, since its key could be in the set that we failed to fetch.
             Some((_, error))
                 if !keys.is_some_and(|set| set.keys.iter().any(|key| key.suits(seal))) =>
             {
@@ -121,7 +121,8 @@ impl Jwks {
         if is_miss {
             *last_miss = Some(Instant::now());
         }
-        // A task of its own, so that a caller who hangs up neither wastes the fetch nor lifts the limit.
+        // Fetch in a task, so that a caller who disconnects neither cancels it nor evades the
+        // limit.
         let jwks = Arc::clone(self);
         let task = tokio::spawn(async move {
             jwks.fetch().await;

@@ -1,4 +1,4 @@
-//! A JWT taken apart. Nothing in it is to be believed until a key has verified it.
+//! Parses a JWT. Nothing in it may be trusted until a key has verified it.
 
 use std::collections::HashSet;
 
@@ -11,9 +11,10 @@ use crate::json::Json;
 const MAX_DEPTH: usize = 64;
 
 pub(super) struct Jwt<'a> {
-    /// Held as [`Json`], so that a numeric id keeps its digits.
+    /// The claims are [`Json`], so that a numeric id keeps all of its digits.
     pub(super) claims: Json,
-    /// `None` where no key may verify it: it is unsigned, malformed or needs an extension.
+    /// `None` if the token is unsigned, malformed or needs an extension, so that no key may verify
+    /// it.
     pub(super) seal: Option<Seal<'a>>,
 }
 
@@ -25,7 +26,8 @@ pub(super) struct Seal<'a> {
 }
 
 impl<'a> Jwt<'a> {
-    /// `None` for an opaque token. A damaged JWT still says whose it is, which decides where it may go.
+    /// Returns `None` for an opaque token. A damaged JWT is still returned, because its `iss`
+    /// decides which issuer may see it.
     pub(super) fn parse(token: &'a str) -> Option<Self> {
         let (signed, signature) = token.rsplit_once('.')?;
         let (header, payload) = signed.split_once('.')?;

@@ -1,4 +1,5 @@
-//! A key, and the algorithms that it may be used with. A token never chooses among others.
+//! Parses the keys that verify login tokens. Each key fixes its algorithms, so a token cannot
+//! choose another.
 
 use aws_lc_rs::signature::{
     ECDSA_P256_SHA256_FIXED, ECDSA_P384_SHA384_FIXED, ED25519, ParsedPublicKey,
@@ -13,7 +14,7 @@ use super::jwt::{self, Seal};
 use crate::json::Json;
 
 const BEGIN: &str = "-----BEGIN ";
-/// 2048 to 8192 bits.
+/// An RSA modulus must have 2048 to 8192 bits.
 const RSA_BYTES: std::ops::RangeInclusive<usize> = 256..=1024;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -50,7 +51,8 @@ impl Key {
         Ok(vec![Self { id: None, algorithms: vec![Algorithm::HS256], material }])
     }
 
-    /// Each public key in the text. Of a certificate chain only the first signs tokens.
+    /// Reads each public key in the text. Of a certificate chain, only the first certificate is
+    /// used.
     pub(super) fn from_pem(text: &str) -> Result<Vec<Self>, Unusable> {
         if text.contains("PRIVATE KEY-----") {
             return Err(Unusable::Private);
@@ -72,8 +74,8 @@ impl Key {
         blocks.map(|block| read(block).ok_or(Unusable::Unsupported)).collect()
     }
 
-    /// `None` for a key that is not for verifying, or of a kind that is not supported. A symmetric
-    /// key in a published set is no secret, so it is one of those.
+    /// Returns `None` for a key that is not for signatures, or of an unsupported type. Symmetric
+    /// keys are unsupported, because a published key is not secret.
     pub(super) fn from_jwk(jwk: &Json) -> Option<Self> {
         let text = |name| jwk.get(name).and_then(Json::as_str);
         let bytes = |name| URL_SAFE_NO_PAD.decode(text(name)?.trim_end_matches('=')).ok();
@@ -123,7 +125,7 @@ impl Key {
         Some(Self { id: None, algorithms, material })
     }
 
-    /// Whether the token could be this key's.
+    /// Whether the token's algorithm and key id match this key.
     pub(super) fn suits(&self, seal: &Seal) -> bool {
         self.algorithms.contains(&seal.algorithm)
             && (self.id.is_none() || seal.key_id.is_none() || self.id == seal.key_id)
@@ -152,12 +154,12 @@ fn modulus_bytes(key: &DecodingKey) -> Option<usize> {
 #[derive(Default)]
 pub(super) struct KeySet {
     pub(super) keys: Vec<Key>,
-    /// Goes up whenever the keys change, which ends all that the earlier ones verified.
+    /// Increases whenever the keys change, which invalidates the cached tokens of earlier keys.
     pub(super) edition: u64,
 }
 
 impl KeySet {
-    /// The edition, if one of the keys made the signature.
+    /// Returns the generation if one of the keys made the signature.
     pub(super) fn verify(&self, seal: &Seal) -> Option<u64> {
         self.keys.iter().any(|key| key.verifies(seal)).then_some(self.edition)
     }

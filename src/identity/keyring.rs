@@ -1,4 +1,4 @@
-//! An issuer's keys as they are now: written in the manifest, rotating in a file, or published.
+//! An issuer's current keys, from the manifest, from a file that may rotate, or from a JWKS.
 
 use std::sync::Arc;
 
@@ -38,7 +38,7 @@ impl Keyring {
         })
     }
 
-    /// The edition of the keys in force, where that is known without waiting.
+    /// The generation of the current keys, or `None` if they must be fetched first.
     pub(super) fn edition(&self) -> Option<u64> {
         match self {
             Self::Fixed(keys) => Some(keys.edition),
@@ -47,12 +47,12 @@ impl Keyring {
         }
     }
 
-    /// The edition that verified the signature, or `None` if no key made it.
+    /// Returns the generation of the keys that verified the signature, or `None` if none did.
     pub(super) async fn verify(&self, seal: &Seal<'_>) -> Result<Option<u64>, Error> {
         match self {
             Self::Fixed(keys) => Ok(keys.verify(seal)),
             Self::Rotating(file) => match file.current() {
-                // An error, so that this issuer's tokens are not taken for another's and sent there.
+                // Return an error, so that the token is not passed on to another issuer's endpoint.
                 set if set.keys.is_empty() => Err(refusal("the token cannot be verified")
                     .logged_as("the file of its issuer's key is missing, empty or unusable")),
                 set => Ok(set.verify(seal)),
@@ -73,7 +73,7 @@ impl Rotating {
         let mut last = self.last.lock();
         let content = self.text.valid_secret();
         if content.as_ref().map(Secret::expose) != last.0.as_ref().map(Secret::expose) {
-            // The old key may have been replaced because it leaked, so it never stands in for the new.
+            // The old key may have been replaced because it leaked, so never fall back on it.
             let keys = content.as_ref().map_or(Ok(Vec::new()), |it| (self.read)(it.expose()));
             let keys = keys.unwrap_or_else(|problem| {
                 tracing::error!(

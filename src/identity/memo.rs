@@ -1,4 +1,4 @@
-//! Answers that are kept for a while and asked for once, however many calls wait.
+//! Caches for identity lookups. Concurrent calls with the same key share one lookup.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -24,8 +24,8 @@ where
     Cache::builder().max_capacity(MAX_ENTRIES).eviction_policy(EvictionPolicy::lru())
 }
 
-/// An answer goes into the slot that was made when it was asked for. Once that slot has been removed,
-/// the answer therefore reaches those who were waiting and nobody else.
+/// A lookup stores its result in the slot that existed when it began. If that slot has been removed
+/// since, only the calls that were already waiting see the result.
 type Slot<V> = Arc<OnceCell<Result<V, Box<Error>>>>;
 
 pub(super) struct Memo<K, V>(Cache<K, Slot<V>>);
@@ -39,7 +39,8 @@ where
         Self(lru().time_to_live(lifetime).build())
     }
 
-    /// The kept answer if it is still `good`, or else a new one. A failure is not kept.
+    /// Returns the cached value if `is_fresh` accepts it, or else looks it up. Failures are not
+    /// cached.
     pub(super) async fn get<F>(
         &self,
         key: &K,
@@ -69,7 +70,7 @@ where
         self.0.invalidate_all();
     }
 
-    /// Removes this slot, but not one that has taken its place.
+    /// Removes this slot, but not a newer one under the same key.
     fn discard(&self, key: &K, slot: &Slot<V>) {
         self.0.entry_by_ref(key).and_compute_with(|entry| match entry {
             Some(entry) if Arc::ptr_eq(entry.value(), slot) => Op::Remove,
@@ -78,11 +79,11 @@ where
     }
 }
 
-/// Who has logged out lately, which saves a [`Memo`] an index from users to their entries.
+/// The times of recent logouts. With these, a [`Memo`] needs no index from users to their entries.
 pub(super) struct Logouts(Cache<UserId, Instant>);
 
 impl Logouts {
-    /// `lifetime` is the memo's: by its end, all that was kept before a logout has expired.
+    /// `lifetime` must equal the cache's, so that every older entry expires before the logout does.
     pub(super) fn new(lifetime: Duration) -> Self {
         Self(Cache::builder().time_to_live(lifetime).build())
     }

@@ -1,4 +1,5 @@
-//! Who the caller is: their login token verified, their agent admitted, their profile looked up.
+//! Identifies the caller: verifies their login token, checks their agent and looks up their
+//! profile.
 //!
 //! Everything here fails closed, and no error or log line holds a token or a claim's value.
 

@@ -1,4 +1,4 @@
-//! A user's personal values, from a user store in place of the token's claims.
+//! Looks up a user's profile in a user store instead of the token's claims, and caches it.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ const NO_PROFILE: [StatusCode; 2] = [StatusCode::NOT_FOUND, StatusCode::NO_CONTE
 
 /// Where the values of `${profile.NAME}` come from.
 ///
-/// The engine asks once for a login however many calls wait, and keeps the answer for 60 seconds or
-/// until the user logs out. An error fails the call and is not kept.
+/// Concurrent calls of one login share one lookup. The engine caches the profile for 60 seconds or
+/// until the user logs out. An error fails the call and is not cached.
 ///
 /// ```
 /// use std::pin::Pin;
@@ -50,7 +50,7 @@ pub trait ProfileStore: Send + Sync + 'static {
     ) -> Pin<Box<dyn Future<Output = Result<Profile, Error>> + Send + 'a>>;
 }
 
-/// The Identity's `profile` lookup.
+/// The store that the Identity manifest's `profile` lookup describes.
 pub(crate) struct LookupStore {
     identity: Arc<Identity>,
     service: Service,
@@ -87,7 +87,7 @@ impl ProfileStore for LookupStore {
     }
 }
 
-/// A store, and what it has said lately.
+/// A profile store with a cache in front of it.
 pub(crate) struct Profiles {
     store: Arc<dyn ProfileStore>,
     kept: Memo<ProfileKey, Profile>,
@@ -97,9 +97,10 @@ pub(crate) struct Profiles {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct ProfileKey {
     user: UserId,
-    /// A store sees the whole caller, so it may answer two logins of one user differently.
+    /// A store sees the whole caller, so it may return different profiles for two logins of one
+    /// user.
     rights: u64,
-    /// A logout changes the key, which puts all of the user's earlier answers out of reach.
+    /// A logout changes the key, so that the user's earlier entries are never found again.
     last_logout: Option<Instant>,
 }
 
@@ -117,7 +118,7 @@ impl Profiles {
         self.kept.get(&key, |_| true, || self.store.profile(caller)).await
     }
 
-    /// No later call gets a profile that was looked up, or whose lookup began, before this.
+    /// Ensures that no later call gets a profile whose lookup began before now.
     pub(crate) fn forget(&self, user: &UserId) {
         self.logouts.record(user);
     }

@@ -1,14 +1,14 @@
-//! Which issuers a token may be shown to. A `userinfo` endpoint receives the whole token and could
-//! use it elsewhere, so at most one of those is ever chosen.
+//! Chooses the issuers that may see a token. A `userinfo` endpoint receives the whole token and
+//! could misuse it, so at most one such issuer is chosen.
 
 use super::jwt::Jwt;
 use crate::catalog::{Issuer, Verification};
 
-/// Positions in the Identity's `issuers`.
+/// The candidate issuers, as indexes into the Identity's `issuers`.
 pub(super) struct Route {
     /// The issuers whose keys may have signed the token.
     pub(super) signers: Vec<usize>,
-    /// The issuer to ask if none of them did, or else why there is none, for the log.
+    /// The issuer to ask if no key signed the token, or else the reason to log for having none.
     pub(super) userinfo: Result<usize, &'static str>,
 }
 

@@ -1,5 +1,4 @@
-//! What a path finds in a token's claims or a user store's response, without the values that are
-//! marked unverified.
+//! Selects values from a token's claims or a user store's response, except those marked unverified.
 
 use std::collections::HashSet;
 
@@ -7,7 +6,7 @@ use crate::json::Json;
 use crate::profile::ProfileValue;
 use crate::projection::{Query, Selector, Step};
 
-/// Profile names whose OpenID Connect claim has a flag of its own.
+/// The profile names whose OpenID Connect claim has a `…_verified` flag, with that claim's name.
 const STANDARD: [(&str, &str); 2] = [("mobile", "phone_number"), ("email", "email")];
 
 /// The values at a path that are set and not marked unverified. `name` is what the manifest calls
@@ -51,10 +50,11 @@ fn takes_items(steps: &[Step], node: &Json) -> bool {
         || step.descendant && children(node).any(|child| takes_items(steps, child))
 }
 
-/// Notes each member that a flag beside it marks unverified, and the items of such a member.
+/// Collects each member that a sibling flag marks unverified, and the items of such a member.
 fn find_unverified(node: &Json, standard: Option<&str>, found: &mut HashSet<*const Json>) {
     let flagged: HashSet<_> = node.members().iter().filter_map(unverified_subject).collect();
-    // The standard flag speaks for any value, unless it has another to speak for.
+    // A false `email_verified` applies to all its siblings if there is no `email`, and otherwise to
+    // those that equal `email`.
     let standard_subject =
         standard.filter(|name| flagged.contains(name)).map(|name| node.get(name));
     for (key, value) in node.members() {
@@ -67,7 +67,7 @@ fn find_unverified(node: &Json, standard: Option<&str>, found: &mut HashSet<*con
     children(node).for_each(|child| find_unverified(child, standard, found));
 }
 
-/// `email`, for the member `"email_verified": false`.
+/// Returns `email` for the member `"email_verified": false`.
 fn unverified_subject((flag, value): &(String, Json)) -> Option<&str> {
     let subject = flag
         .strip_suffix("_verified")

@@ -1,4 +1,4 @@
-//! Tokens that only their issuer can read: it is asked whose they are.
+//! Verifies an opaque login token by asking its issuer's userinfo endpoint who the user is.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -15,7 +15,7 @@ use crate::catalog::Issuer;
 use crate::error::Error;
 use crate::http::sensitive_value;
 
-/// Also how long a token works after its issuer has revoked it.
+/// How long a result is cached, and so how long a token works after its issuer has revoked it.
 const KEPT_FOR: Duration = Duration::from_secs(30);
 const REJECTIONS: [StatusCode; 3] =
     [StatusCode::BAD_REQUEST, StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN];
@@ -35,7 +35,7 @@ impl Userinfo {
         jwt: Option<&Jwt<'_>>,
     ) -> Result<Caller, Error> {
         let rejected = || refusal("the token's issuer does not accept it");
-        // An endpoint answers for all of its issuer's tokens, whomever they were meant for.
+        // Check a JWT's own claims too, since the endpoint accepts tokens for any audience.
         let own_expiry =
             jwt.map(|jwt| claims::check_stated(issuer, &jwt.claims)).transpose()?.flatten();
         let value = sensitive_value(format!("{}{token}", self.prefix)).ok_or_else(rejected)?;
@@ -53,7 +53,8 @@ impl Userinfo {
         if is_foreign || is_inactive {
             return Err(rejected());
         }
-        // OpenID Connect's endpoints state no audience, but by accepting a signed token they vouch for its own.
+        // OpenID Connect endpoints return no `aud`. If one accepts a signed token, trust the
+        // token's.
         let signed = jwt.filter(|jwt| jwt.seal.is_some() && answer.get("aud").is_none());
         claims::require_audience(issuer, signed.map_or(&answer, |jwt| &jwt.claims))?;
         let expiry = claims::check_stated(issuer, &answer)?.into_iter().chain(own_expiry).min();
@@ -61,9 +62,9 @@ impl Userinfo {
     }
 }
 
-/// What the endpoints have said lately.
+/// Caches the callers that userinfo endpoints have returned.
 pub(super) struct Answers {
-    /// By the issuer's position and the token's digest: the caller, and when the endpoint was asked.
+    /// Maps an issuer's index and a token's digest to the caller and the time of the request.
     callers: Memo<(usize, [u8; 32]), (Caller, Instant)>,
     logouts: Logouts,
 }

@@ -1,4 +1,4 @@
-//! From a bearer token to a [`Caller`]: which issuer to ask, and what has been verified already.
+//! Turns a login token into a [`Caller`], and caches the tokens that it has verified.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -37,9 +37,10 @@ pub(crate) struct KeyProblem {
 
 pub(crate) struct Verifier {
     identity: Arc<Identity>,
-    /// One for each issuer, in order.
+    /// How each issuer's tokens are verified, in the order of the issuers.
     methods: Vec<Method>,
-    /// By a keyed hash of the signature: hashing a whole token would cost more than all the rest.
+    /// The key is a keyed hash of the signature alone, since hashing a whole token would cost more
+    /// than the rest of a cache hit. `is_still_valid` compares the whole token.
     signed: Cache<u64, Signed>,
     hasher: RandomState,
     answers: Answers,
@@ -50,7 +51,7 @@ enum Method {
     Userinfo(Box<Userinfo>),
 }
 
-/// A token whose signature and claims held. The caller holds the token itself.
+/// A login token with a valid signature and valid claims. `caller` holds the token itself.
 #[derive(Clone)]
 struct Signed {
     caller: Caller,
@@ -59,7 +60,7 @@ struct Signed {
 }
 
 impl Verifier {
-    /// For a catalog's Identity, if it has one. A key that cannot be used is an error in that manifest.
+    /// Builds the verifier of a catalog's Identity, if it has one. An unusable key is a load error.
     pub(crate) fn of(catalog: &Catalog, clients: &Clients) -> Result<Option<Self>, LoadError> {
         let verifier = catalog.identity.clone().map(|identity| Self::new(identity, clients));
         verifier.transpose().map_err(|problem| {
@@ -70,7 +71,7 @@ impl Verifier {
         })
     }
 
-    /// Makes no request: keys that are published are fetched when a token needs them.
+    /// This makes no request: a JWKS is fetched when a token first needs it.
     pub(crate) fn new(identity: Arc<Identity>, clients: &Clients) -> Result<Self, KeyProblem> {
         let method = |(at, issuer)| {
             method(issuer, clients).map_err(|cause| KeyProblem { issuer: at, cause })
@@ -80,7 +81,7 @@ impl Verifier {
         Ok(Self { identity, methods, signed, hasher: RandomState::new(), answers: Answers::new() })
     }
 
-    /// After this, the user's opaque tokens are asked about afresh.
+    /// Makes the next call check the user's opaque tokens with their issuer again.
     pub(crate) fn forget(&self, user: &UserId) {
         self.answers.forget(user);
     }
@@ -145,7 +146,7 @@ impl Verifier {
                 }
             }
         }
-        // A token that a key has spoken for, or might have, gets no second opinion.
+        // If a key rejected the token, or could not be fetched, do not try a userinfo endpoint.
         if let Some(error) = failure {
             return Err(error);
         }
@@ -156,7 +157,7 @@ impl Verifier {
     }
 }
 
-/// An outage outranks a refusal, since the issuer that could not be asked might have said yes.
+/// An outage outranks a refusal, since the unreachable issuer might have accepted the token.
 fn graver(earlier: Option<Error>, later: Error) -> Error {
     earlier.filter(|_| later.code() == ErrorCode::Unauthenticated).unwrap_or(later)
 }

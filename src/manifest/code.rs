@@ -116,7 +116,8 @@ codes! {
 }
 
 impl Code {
-    /// Whether `accept` may name it: a warning, or an error that rests on how an upstream behaves.
+    /// Whether `accept` may name this code: a warning, or an error that depends on the upstream's
+    /// behaviour.
     pub(crate) fn can_be_accepted(self) -> bool {
         self.severity() == Severity::Warning
             || (Self::UnconstrainedArgument..=Self::ReadOnlyHint).contains(&self)

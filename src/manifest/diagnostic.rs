@@ -1,4 +1,4 @@
-//! One problem in a manifest, with all that any output format needs to show it.
+//! A diagnostic about a manifest, with everything that any output format needs to show it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,7 @@ fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
 }
 
 impl Diagnostic {
-    /// One with no snippet, at the start of a line.
+    /// Makes a diagnostic with no snippet, at the start of a line.
     pub(crate) fn new(
         code: Code,
         file: &Path,
@@ -57,7 +57,7 @@ impl Diagnostic {
         self.code
     }
 
-    /// The file, or the folder where no file is to blame.
+    /// The file, or the folder if the problem is not in one file.
     pub fn file(&self) -> &Path {
         &self.file
     }
@@ -77,7 +77,7 @@ impl Diagnostic {
         &self.message
     }
 
-    /// How to mend it.
+    /// How to fix it.
     pub fn fix(&self) -> Option<&str> {
         self.fix.as_deref()
     }
@@ -99,7 +99,7 @@ impl Diagnostic {
     }
 }
 
-/// `file:line:column: severity[code]: message`.
+/// Prints `file:line:column: severity[code]: message`.
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { line, column, severity, message, .. } = self;
@@ -124,7 +124,7 @@ impl LoadError {
     }
 }
 
-/// The first few errors, one a line.
+/// Prints the first few errors, one on each line.
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the manifests cannot be loaded")?;

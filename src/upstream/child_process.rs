@@ -1,4 +1,5 @@
-//! The life of a child process: a clean start, a drained stderr, and an end that leaves no orphan.
+//! Starts a child process with a clean environment, drains its stderr, and stops it without leaving
+//! orphans.
 
 use std::collections::{HashMap, VecDeque};
 use std::process::Stdio;
@@ -12,12 +13,12 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{AttemptError, UpstreamContext};
+use super::AttemptError;
 use crate::caller::UserId;
 use crate::catalog::Command;
 use crate::template::{Part, Scope};
 
-/// All that a child inherits: what programs need to run, and nothing that could be a secret.
+/// The only variables that a child process inherits. Programs need them, and none is a secret.
 const INHERITED: [&str; 22] = [
     "PATH",
     "HOME",
@@ -42,18 +43,18 @@ const INHERITED: [&str; 22] = [
     "USERNAME",
     "USERPROFILE",
 ];
-/// Between closing stdin and TERM, and between TERM and KILL.
+/// The wait between closing stdin and SIGTERM, and again between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
 const STDERR_TAIL: usize = 2048;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
-/// Crashes this far apart are not a run.
+/// The backoff starts afresh when the last crash is this old.
 const BACKOFF_RESET_AFTER: Duration = Duration::from_secs(30);
 
-/// What an upstream's children have left behind.
+/// The recent crashes and stderr output of an upstream's child processes.
 #[derive(Default)]
 pub(super) struct ChildHistory {
-    /// For each session owner: the length of their current run of crashes, and the time of its last.
+    /// For each session owner, the number of crashes in a row and the time of the last.
     crashes: Mutex<HashMap<UserId, (u32, Instant)>>,
     stderr: Mutex<VecDeque<u8>>,
 }
@@ -70,13 +71,12 @@ impl ChildHistory {
         self.crashes.lock().remove(owner);
     }
 
-    /// The first crash is restarted at once; each further one doubles the wait.
+    /// Waits before a restart. There is no wait after the first crash, and each further one doubles
+    /// it.
     pub(super) async fn back_off(&self, owner: &UserId) {
         let Some((run @ 2.., last)) = self.crashes.lock().get(owner).copied() else { return };
-        sleep_until(
-            last + FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(run - 2)).min(MAX_BACKOFF),
-        )
-        .await;
+        let delay = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(run - 2));
+        sleep_until(last + delay.min(MAX_BACKOFF)).await;
     }
 
     pub(super) fn stderr_tail(&self) -> String {
@@ -84,7 +84,7 @@ impl ChildHistory {
     }
 }
 
-/// The leader of a process group of its own, so that a wrapper's children end with it.
+/// A child process. It leads its own process group, so that its descendants are stopped with it.
 pub(super) struct Child {
     process: Box<dyn ChildWrapper>,
     #[cfg(unix)]
@@ -94,7 +94,7 @@ pub(super) struct Child {
 
 impl Child {
     pub(super) fn spawn(
-        context: &Arc<UpstreamContext>,
+        history: &Arc<ChildHistory>,
         spec: &Command,
         env: &[(&str, String)],
     ) -> Result<(Self, ChildStdin, ChildStdout), AttemptError> {
@@ -130,7 +130,7 @@ impl Child {
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
             return Err(AttemptError::unreachable("the child has no pipes"));
         };
-        let draining = AbortOnDropHandle::new(tokio::spawn(drain(context.clone(), stderr)));
+        let draining = AbortOnDropHandle::new(tokio::spawn(drain(history.clone(), stderr)));
         let child = Self {
             #[cfg(unix)]
             group: process.id().and_then(|id| id.try_into().ok()).map(nix::unistd::Pid::from_raw),
@@ -140,14 +140,14 @@ impl Child {
         Ok((child, stdin, stdout))
     }
 
-    /// For a leader that has died while something else holds its stdout open. The pause lets its
-    /// last answer be read.
+    /// Waits for the process to exit, which stdout does not show if a descendant holds it open. The
+    /// pause lets its last response be read.
     pub(super) async fn exited(&mut self) {
         let _ = self.process.inner_mut().wait().await;
         sleep(Duration::from_millis(100)).await;
     }
 
-    /// To be called once stdin is closed. Says how the leader ended.
+    /// Stops the process group, and returns the exit status as text. Close stdin first.
     pub(super) async fn stop(mut self) -> String {
         let _ = timeout(GRACE, self.process.inner_mut().wait()).await;
         #[cfg(unix)]
@@ -169,7 +169,7 @@ impl Child {
     }
 }
 
-/// Also when the runtime goes away under it.
+/// Kills the process if `stop` did not finish, as when the runtime shuts down.
 impl Drop for Child {
     fn drop(&mut self) {
         if self.process.id().is_some() {
@@ -178,11 +178,11 @@ impl Drop for Child {
     }
 }
 
-/// A full pipe would block the child. What it wrote is not logged, since it may hold data.
-async fn drain(context: Arc<UpstreamContext>, mut stderr: ChildStderr) {
+/// Reads stderr, since a full pipe would block the process. It may hold data, so it is not logged.
+async fn drain(history: Arc<ChildHistory>, mut stderr: ChildStderr) {
     let mut chunk = vec![0; 8 * 1024];
     while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
-        let mut tail = context.children.stderr.lock();
+        let mut tail = history.stderr.lock();
         tail.extend(&chunk[..read]);
         let excess = tail.len().saturating_sub(STDERR_TAIL);
         tail.drain(..excess);

@@ -1,4 +1,5 @@
-//! What all sessions with one upstream share: how it is reached, and what has been learnt about it.
+//! The state that all sessions of one upstream share: its HTTP client, credentials and MCP
+//! revision.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,26 +9,39 @@ use std::time::Duration;
 use http::{HeaderMap, Method};
 use parking_lot::Mutex;
 use reqwest::Response;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::Url;
 
+use super::AttemptError;
 use super::child_process::ChildHistory;
-use super::{AttemptError, SharedResources};
+use super::error::with_timeout;
 use crate::background::Background;
 use crate::caller::UserId;
 use crate::catalog::{SessionMode, Upstream};
 use crate::credential::{Credentials, Principal, Token, TokenSource};
 use crate::error::Error;
-use crate::http::{Account, Client, Meter, render_headers};
+use crate::http::{Account, Budget, Client, Clients, Meter, render_headers};
 use crate::mcp::Revision;
 use crate::mcp::header::Mirrors;
 
-/// How long a request that nobody waits for may take: a cancellation, or a session's DELETE.
+/// A child process may take this long to start, even if the first call times out sooner. `npx` and
+/// `uvx` download the program first, and would never finish if each call killed them.
+const MIN_STARTUP_TIME: Duration = Duration::from_secs(30);
+/// The timeout of a request that no call waits for, such as a cancellation or a session's DELETE.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
-/// Shutting down may close 100,000 sessions, which must not mean as many sockets.
+/// A shutdown may close 100,000 sessions, and must not open a socket for each at once.
 const CONCURRENT_CLEANUPS: usize = 32;
 
-/// Whom a request is for, and with which token.
+/// The resources that the clients of all upstreams share.
+pub(crate) struct SharedResources {
+    pub(crate) clients: Clients,
+    pub(crate) budget: Budget,
+    pub(crate) background: Background,
+    /// The number of minted tokens, by upstream name. It is kept here so that it survives a reload.
+    pub(crate) mints: Mutex<HashMap<String, Arc<AtomicU64>>>,
+}
+
+/// The user for whom a request is made, and their upstream token.
 #[derive(Clone)]
 pub(crate) struct UserAccess {
     pub(crate) principal: Principal,
@@ -40,15 +54,24 @@ impl UserAccess {
     }
 }
 
+/// What a transport needs to open a session.
+pub(super) struct ConnectParams {
+    pub(super) context: Arc<UpstreamContext>,
+    /// The user and token of the session's latest call. Cancellations and the DELETE use them.
+    pub(super) access: Arc<Mutex<UserAccess>>,
+    pub(super) revision: Option<Revision>,
+    pub(super) slot: OwnedSemaphorePermit,
+}
+
 pub(super) struct UpstreamContext {
     pub(super) spec: Arc<Upstream>,
     pub(super) credentials: Arc<Credentials>,
     pub(super) background: Background,
-    /// One for each session, held until it has really closed.
+    /// Each session holds one of these permits until it has fully closed.
     pub(super) session_slots: Arc<Semaphore>,
     pub(super) probing: tokio::sync::Mutex<()>,
     pub(super) header_params: Mutex<HashMap<String, Arc<Mirrors>>>,
-    pub(super) children: ChildHistory,
+    pub(super) children: Arc<ChildHistory>,
     client: Arc<Client>,
     pub(super) budget: Arc<Account>,
     era: Mutex<Option<Revision>>,
@@ -64,21 +87,17 @@ impl UpstreamContext {
     ) -> Self {
         let client = shared.clients.client(&spec.network, spec.uses_tls());
         let background = shared.background.clone();
+        let mints = shared.mints.lock().entry(spec.name.clone()).or_default().clone();
+        let credentials =
+            Credentials::new(spec.clone(), client.clone(), source, background.clone(), mints);
+        let max_sessions = spec.session.max_sessions.min(Semaphore::MAX_PERMITS);
         Self {
-            credentials: Arc::new(Credentials::new(
-                spec.clone(),
-                client.clone(),
-                source,
-                background.clone(),
-                shared.mints.lock().entry(spec.name.clone()).or_default().clone(),
-            )),
+            credentials: Arc::new(credentials),
             background,
-            session_slots: Arc::new(Semaphore::new(
-                spec.session.max_sessions.min(Semaphore::MAX_PERMITS),
-            )),
+            session_slots: Arc::new(Semaphore::new(max_sessions)),
             probing: tokio::sync::Mutex::new(()),
             header_params: Mutex::default(),
-            children: ChildHistory::default(),
+            children: Arc::default(),
             client,
             budget: shared.budget.account(),
             era: Mutex::new(None),
@@ -88,22 +107,18 @@ impl UpstreamContext {
         }
     }
 
-    /// The revision to open with: the manifest's, else the one that was detected.
+    /// The MCP revision that the manifest names, or else the one that was detected.
     pub(super) fn era(&self) -> Option<Revision> {
         self.spec.protocol.or_else(|| *self.era.lock())
     }
 
-    /// Of no effect where the manifest names a revision.
+    /// Remembers the detected revision. A revision in the manifest still takes precedence.
     pub(super) fn set_revision(&self, era: Option<Revision>) {
         *self.era.lock() = era;
     }
 
     pub(super) fn handshake_time(&self, time_limit: Duration) -> Duration {
-        if self.spec.transport.is_stdio() {
-            time_limit.max(super::stdio::MIN_STARTUP_TIME)
-        } else {
-            time_limit
-        }
+        if self.spec.transport.is_stdio() { time_limit.max(MIN_STARTUP_TIME) } else { time_limit }
     }
 
     pub(super) fn request_id(&self) -> u64 {
@@ -114,7 +129,8 @@ impl UpstreamContext {
         self.budget.meter(user, self.spec.max_response_bytes)
     }
 
-    /// Whose session a request goes over: the caller's own, or nobody's where all share it.
+    /// The owner of the session that a request uses: the caller, or nobody if the session is
+    /// shared.
     pub(super) fn session_owner(&self, access: &UserAccess) -> UserId {
         match self.spec.session.mode {
             SessionMode::Shared => UserId::nobody(),
@@ -122,7 +138,7 @@ impl UpstreamContext {
         }
     }
 
-    /// The manifest's headers and the credential: what every request carries.
+    /// Builds the headers that every request carries: the manifest's, and the credential.
     pub(super) fn headers(&self, access: &UserAccess) -> Result<HeaderMap, Error> {
         let mut headers = render_headers(&self.spec.headers, &access.principal.trusted())?;
         if let Some(token) = &access.token {
@@ -141,7 +157,7 @@ impl UpstreamContext {
         Ok(self.client.send(method, url, headers, body).await?)
     }
 
-    /// Runs a request that nobody waits for, and whose failure can only be logged.
+    /// Sends a request in the background. A failure is only logged.
     pub(super) fn spawn_cleanup<F>(
         self: &Arc<Self>,
         what: &'static str,
@@ -152,15 +168,9 @@ impl UpstreamContext {
         let (context, work) = (self.clone(), Box::pin(work(self.clone())));
         self.background.spawn(async move {
             let _turn = context.cleanup_permits.acquire().await;
-            let outcome = tokio::time::timeout(CLEANUP_TIMEOUT, work).await;
-            if let Err(attempt_error) =
-                outcome.unwrap_or_else(|_| Err(AttemptError::timeout("no answer in time")))
-            {
-                tracing::debug!(
-                    upstream = context.spec.name,
-                    "could not {what}: {}",
-                    attempt_error.error.for_log()
-                );
+            if let Err(AttemptError { error, .. }) = with_timeout(CLEANUP_TIMEOUT, work).await {
+                let upstream = &context.spec.name;
+                tracing::debug!(upstream, "could not {what}: {}", error.for_log());
             }
         });
     }

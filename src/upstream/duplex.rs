@@ -1,29 +1,59 @@
-//! Many calls over one stream of answers, as both stdio and HTTP+SSE have it.
+//! Multiplexes concurrent requests over one stream of responses, for stdio and HTTP+SSE.
 
 use std::sync::Arc;
 
-use http::HeaderMap;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Method};
 use tokio::sync::mpsc;
 use tokio_util::sync::DropGuard;
+use url::Url;
 
-use super::AttemptError;
-use super::connection::{RpcResult, agreed_revision};
+use super::error_response::ErrorResponse;
 use super::pending::{PendingRequests, closed};
-use super::sse::MessageEndpoint;
+use super::{AttemptError, RpcResult, UpstreamContext};
+use crate::http::{JSON, read_head};
 use crate::mcp::{self, Request, Revision};
 
 /// Where requests are sent.
 pub(super) enum RequestSink {
-    /// Lines for a child's stdin.
+    /// The queue of lines for a child process's stdin.
     Pipe(mpsc::Sender<Vec<u8>>),
     Post(Box<MessageEndpoint>),
+}
+
+/// The URL to which an HTTP+SSE server wants its messages posted.
+#[derive(Clone)]
+pub(super) struct MessageEndpoint {
+    pub(super) context: Arc<UpstreamContext>,
+    pub(super) endpoint: Url,
+}
+
+impl MessageEndpoint {
+    pub(super) async fn post(
+        &self,
+        message: Vec<u8>,
+        mut headers: HeaderMap,
+    ) -> Result<(), AttemptError> {
+        headers.insert(CONTENT_TYPE, JSON);
+        let response =
+            self.context.send(Method::POST, self.endpoint.clone(), headers, Some(message)).await?;
+        if response.status().is_success() {
+            // Read to its end, so that the connection is reused.
+            read_head(response).await;
+            return Ok(());
+        }
+        match ErrorResponse::read(response).await? {
+            refusal if refusal.is_session_unknown() => Err(refusal.into_session_gone()),
+            refusal => Err(refusal.into()),
+        }
+    }
 }
 
 pub(super) struct Duplex {
     pub(super) pending: Arc<PendingRequests>,
     pub(super) sink: RequestSink,
     pub(super) revision: Revision,
-    /// Stops the task that owns the stream or the child.
+    /// Dropping this stops the task that owns the event stream or the child process.
     pub(super) _stop: DropGuard,
 }
 
@@ -45,7 +75,7 @@ impl Duplex {
         headers: HeaderMap,
     ) -> Result<RpcResult, AttemptError> {
         let (mut answer, _waiting) = self.pending.expect(id)?;
-        // Some servers keep the POST open until they have answered on the stream.
+        // Some servers keep the POST open until they have responded on the stream.
         let answer = tokio::select! {
             biased;
             sent = self.notify(request.encode(id, revision), headers) => { sent?; answer.await }
@@ -65,13 +95,13 @@ impl Duplex {
         }
     }
 
-    /// Completes a handshake, given the server's answer to `initialize`.
+    /// Completes a handshake, given the server's response to `initialize`.
     pub(super) async fn finish_handshake(
         mut self,
         initialized: RpcResult,
         headers: HeaderMap,
     ) -> Result<Self, AttemptError> {
-        self.revision = agreed_revision(&initialized?)?;
+        self.revision = initialized?.agreed_revision()?;
         self.notify(mcp::initialized(), headers).await?;
         Ok(self)
     }

@@ -1,22 +1,24 @@
-//! How an attempt failed, in the terms that decide whether to try again. Every transport ends here.
+//! Classifies the failures of every transport, so that the engine can decide whether to retry.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use crate::error::{Error, ErrorCode};
 use crate::http::HttpError;
 use crate::mcp::RpcError;
+use crate::projection::ResultError;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cause {
     /// The token was not accepted.
     Unauthorized,
-    /// The session, or the revision that it spoke, is no longer known there.
+    /// The upstream no longer knows the session, or no longer speaks its revision.
     SessionGone,
-    /// The request never left.
+    /// The request was never sent.
     Unreachable,
-    /// The request may have arrived, and no definite answer came.
+    /// The request may have arrived, but no definite response came.
     Broken,
-    /// Something came that is no answer. The upstream is there, and asking again would not help.
+    /// The response broke the protocol. The upstream is reachable, so a retry would not help.
     Malformed,
     /// The token service could not be reached. That says nothing about the upstream.
     TokenService,
@@ -31,7 +33,7 @@ pub(crate) enum Cause {
 pub(crate) enum Effect {
     /// The protocol guarantees that it was not carried out, so the caller may repeat it.
     None,
-    /// The upstream answered it, and the error says how.
+    /// The upstream responded, and the error says what happened.
     Answered,
     /// It may or may not have been carried out.
     Unknown,
@@ -42,7 +44,8 @@ pub(crate) struct AttemptError {
     pub(crate) cause: Cause,
     pub(crate) effect: Effect,
     pub(crate) error: Error,
-    /// What the upstream itself said: unprojected data, for `result.errors: show` alone.
+    /// The upstream's own error text. It is not projected, so only `result.errors: show` may use
+    /// it.
     pub(crate) upstream_text: Option<String>,
 }
 
@@ -55,7 +58,7 @@ impl AttemptError {
         Self { cause, effect, ..Error::new(code, message).logged_as(detail.to_string()).into() }
     }
 
-    /// Marks a failure that the protocol says comes before the request is carried out.
+    /// Marks a failure that, by the protocol, happens before the request is carried out.
     pub(super) fn without_effect(self) -> Self {
         Self { effect: Effect::None, ..self }
     }
@@ -75,31 +78,19 @@ impl AttemptError {
     }
 
     pub(crate) fn failed(detail: impl Display, upstream_text: String) -> Self {
-        let attempt_error = Self::new(
-            Cause::Final,
-            ErrorCode::UpstreamError,
-            "the tool reported a failure",
-            detail,
-        );
+        let message = "the tool reported a failure";
+        let attempt_error = Self::new(Cause::Final, ErrorCode::UpstreamError, message, detail);
         Self { upstream_text: Some(upstream_text), ..attempt_error }
     }
 
     pub(crate) fn timeout(detail: impl Display) -> Self {
-        Self::new(
-            Cause::Timeout,
-            ErrorCode::UpstreamTimeout,
-            "the upstream did not answer in time",
-            detail,
-        )
+        let message = "the upstream did not answer in time";
+        Self::new(Cause::Timeout, ErrorCode::UpstreamTimeout, message, detail)
     }
 
     pub(super) fn session_gone(detail: impl Display) -> Self {
-        Self::new(
-            Cause::SessionGone,
-            ErrorCode::UpstreamUnavailable,
-            "the upstream lost the session",
-            detail,
-        )
+        let message = "the upstream lost the session";
+        Self::new(Cause::SessionGone, ErrorCode::UpstreamUnavailable, message, detail)
     }
 
     pub(super) fn unreachable(detail: impl Display) -> Self {
@@ -107,12 +98,8 @@ impl AttemptError {
     }
 
     pub(super) fn broken(detail: impl Display) -> Self {
-        Self::new(
-            Cause::Broken,
-            ErrorCode::UpstreamUnavailable,
-            "the upstream is unavailable",
-            detail,
-        )
+        let message = "the upstream is unavailable";
+        Self::new(Cause::Broken, ErrorCode::UpstreamUnavailable, message, detail)
     }
 
     pub(super) fn unexpected(detail: impl Display) -> Self {
@@ -120,7 +107,8 @@ impl AttemptError {
         Self::new(Cause::Malformed, ErrorCode::UnexpectedResult, message, detail)
     }
 
-    /// A mistake in the manifest that only shows on the wire. The message says how to mend it.
+    /// Reports a mistake in the manifest that only the upstream's response reveals. `message` gives
+    /// the fix.
     pub(super) fn misconfigured(message: impl Into<String>) -> Self {
         Error::new(ErrorCode::UpstreamError, message.into()).into()
     }
@@ -129,7 +117,7 @@ impl AttemptError {
         Self::failed(format_args!("JSON-RPC error {}", error.code), error.message)
     }
 
-    /// From the token step.
+    /// Classifies a failure to get a token.
     pub(super) fn minting(error: Error) -> Self {
         let unavailable = error.code() == ErrorCode::UpstreamUnavailable;
         Self { cause: if unavailable { Cause::TokenService } else { Cause::Final }, ..error.into() }
@@ -157,4 +145,23 @@ impl From<HttpError> for AttemptError {
             }
         }
     }
+}
+
+impl From<ResultError> for AttemptError {
+    fn from(error: ResultError) -> Self {
+        match error {
+            ResultError::Unauthorized => Self::unauthorized("`result.unauthorized` held"),
+            ResultError::Denied => Self::denied("`result.denied` held"),
+            ResultError::Failed { text } => Self::failed("the result reports an error", text),
+            ResultError::Mismatch(error) => error.into(),
+        }
+    }
+}
+
+pub(crate) async fn with_timeout<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, AttemptError>>,
+) -> Result<T, AttemptError> {
+    let outcome = tokio::time::timeout(limit, work).await;
+    outcome.unwrap_or_else(|_| Err(AttemptError::timeout("no answer in time")))
 }

@@ -1,13 +1,15 @@
-//! What goes to an upstream and what comes back, on any transport.
+//! The request to an upstream and its response, independent of the transport.
 
 use std::sync::atomic::AtomicBool;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use super::{AttemptError, RestRequest};
+use super::AttemptError;
+use super::error_response::ErrorResponse;
 use crate::catalog::McpTarget;
 use crate::http::{Buffered, Reservation};
 use crate::json::Json;
+use crate::mcp::Revision;
 use crate::projection::ResponseBody;
 
 /// A tool's target with one call's values filled in.
@@ -16,11 +18,20 @@ pub(crate) enum Request<'a> {
     Rest(RestRequest),
 }
 
-/// What a transport needs to know of the call, beside its request.
+pub(crate) struct RestRequest {
+    pub(crate) method: Method,
+    /// The path is already percent-encoded.
+    pub(crate) path: String,
+    pub(crate) query: Vec<(String, Json)>,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Option<Json>,
+}
+
+/// What a transport needs to know about the call, in addition to its request.
 pub(crate) struct SendOptions<'a> {
     pub(crate) read_only: bool,
     pub(crate) traceparent: Option<&'a str>,
-    /// Set just before the request leaves. After that, a write that gets no answer may have happened.
+    /// The transport sets this just before sending. From then on, a failed write may have happened.
     pub(crate) sent: &'a AtomicBool,
 }
 
@@ -31,10 +42,13 @@ impl SendOptions<'_> {
     }
 }
 
-/// An upstream's answer, not yet projected.
+/// The server's response to an MCP request: a result, or an error that the sender must interpret.
+pub(super) type RpcResult = Result<UpstreamResponse, ErrorResponse>;
+
+/// An upstream's response, before projection.
 pub(crate) struct UpstreamResponse {
     message: Buffered,
-    /// Where the result begins in an MCP message. A REST body has none.
+    /// The offset of `result` in an MCP message. `None` for a REST body.
     result_start: Option<usize>,
 }
 
@@ -59,7 +73,7 @@ impl UpstreamResponse {
         self.message.bytes.len()
     }
 
-    /// Frees the answer, and keeps its part of the budget.
+    /// Frees the bytes, but keeps their reservation in the memory budget.
     pub(crate) fn into_reservation(self) -> Reservation {
         self.message.reservation
     }
@@ -68,7 +82,17 @@ impl UpstreamResponse {
         &self.message.bytes[self.result_start.unwrap_or(0)..]
     }
 
-    /// For the small results that the client reads itself.
+    /// Reads the revision that the server chose from its response to `initialize`.
+    pub(super) fn agreed_revision(&self) -> Result<Revision, AttemptError> {
+        let chosen =
+            self.parse()?.get("protocolVersion").and_then(Json::as_str).and_then(Revision::parse);
+        let chosen = chosen
+            .ok_or_else(|| AttemptError::unexpected("the server chose an unknown MCP revision"))?;
+        // A server may echo the stateless revision, but one that does a handshake is not stateless.
+        Ok(chosen.min(Revision::LATEST_WITH_HANDSHAKE))
+    }
+
+    /// Parses a small result that toolgate itself needs, such as a page of `tools/list`.
     pub(super) fn parse(&self) -> Result<Json, AttemptError> {
         Json::parse_prefix(self.result(), 256)
             .map_err(|_| AttemptError::unexpected("the result is not JSON"))

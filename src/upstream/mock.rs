@@ -1,4 +1,4 @@
-//! An upstream played from a Test manifest: it notes what it is sent, and gives one fixed answer.
+//! The mock upstream of a Test manifest. It records each request, and gives one fixed response.
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
@@ -8,7 +8,7 @@ use super::error_response::ErrorResponse;
 use super::{AttemptError, Request, UpstreamClient, UpstreamResponse, UserAccess};
 use crate::http::{Buffered, HttpError};
 
-/// Called with each request that would have left, and the upstream's own headers.
+/// Receives each request that would have been sent, with the upstream's headers.
 type Observer<'a> = &'a mut (dyn FnMut(&Request, HeaderMap) + Send);
 
 pub(crate) struct MockUpstream<'a> {
@@ -21,20 +21,20 @@ pub(crate) struct MockUpstream<'a> {
 impl MockUpstream<'_> {
     pub(crate) async fn play(
         &self,
-        pool: &UpstreamClient,
+        client: &UpstreamClient,
         access: &UserAccess,
         request: &Request<'_>,
     ) -> Result<UpstreamResponse, AttemptError> {
-        // A trusted value that a header needs refuses the call here as it would on the wire.
-        let headers = pool.context.headers(access)?;
+        // Render the headers, so that a missing trusted value fails here as in a real call.
+        let headers = client.context.headers(access)?;
         (self.observe.lock())(request, headers);
         if !self.status.is_success() {
             let mut response = http::Response::new(self.body.clone());
             *response.status_mut() = self.status;
             return Err(ErrorResponse::read(response.into()).await?.into());
         }
-        if self.body.len() > pool.spec().max_response_bytes {
-            return Err(HttpError::TooLarge(pool.spec().max_response_bytes).into());
+        if self.body.len() > client.spec().max_response_bytes {
+            return Err(HttpError::TooLarge(client.spec().max_response_bytes).into());
         }
         let body = Buffered::unmetered(self.body.clone());
         Ok(match request {

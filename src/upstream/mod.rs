@@ -1,8 +1,10 @@
-//! Reaching an upstream as one user: sessions, and one file for each transport.
+//! Talks to an upstream on behalf of one user. It has the session pool, and a file for each
+//! transport.
 //!
-//! A transport makes one attempt and says how it failed. Retries, deadlines and limits are the
-//! engine's.
+//! A transport makes one attempt and says how it failed. The engine handles retries, deadlines and
+//! limits.
 
+mod channel;
 mod child_process;
 mod client;
 mod connection;
@@ -21,11 +23,13 @@ mod streamable;
 mod tools;
 mod version_negotiation;
 
-pub(crate) use client::{SharedResources, UpstreamClient};
-use context::UpstreamContext;
-pub(crate) use context::UserAccess;
+pub(crate) use client::UpstreamClient;
+use context::{ConnectParams, UpstreamContext};
+pub(crate) use context::{SharedResources, UserAccess};
+#[cfg(feature = "cli")]
+pub(crate) use error::with_timeout;
 pub(crate) use error::{AttemptError, Cause, Effect};
-pub(crate) use message::{Request, SendOptions, UpstreamResponse};
+use message::RpcResult;
+pub(crate) use message::{Request, RestRequest, SendOptions, UpstreamResponse};
 pub(crate) use mock::MockUpstream;
-pub(crate) use rest::RestRequest;
 pub(crate) use session_pool::Lease;

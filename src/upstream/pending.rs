@@ -1,4 +1,4 @@
-//! Handing each message of a shared stream to the request that waits for it.
+//! Routes each message of a shared stream to the request that waits for it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,29 +9,28 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::connection::RpcResult;
-use super::{AttemptError, UpstreamResponse};
+use super::{AttemptError, RpcResult, UpstreamResponse};
 use crate::http::{Buffered, HttpError};
 use crate::mcp::{self, Incoming};
 
 type Delivery = Result<RpcResult, AttemptError>;
 
-/// A stream that has said nothing through this many requests, given up one after another, is hung.
+/// A stream counts as hung when this many requests in a row have timed out with no message on it.
 const TIMEOUTS_UNTIL_HUNG: u32 = 3;
 
-/// A request given up sooner than this shows nothing.
+/// A request that is dropped sooner than this does not count as a timeout.
 const MIN_COUNTED_WAIT: Duration = Duration::from_millis(250);
 
-/// How much is kept of each end of a message that is too long, to find its id in.
+/// Of an oversized message, this many bytes at each end are kept, to find its id in.
 const KEPT_ENDS: usize = 256;
 
-/// The requests that wait for an answer; `None` once the stream has ended.
+/// The requests that wait for a response. `waiting` is `None` once the stream has ended.
 pub(super) struct PendingRequests {
     waiting: Mutex<Option<HashMap<u64, oneshot::Sender<Delivery>>>>,
     limit: usize,
     /// Set once a message with no id could be meant for a request other than the one that waits.
     requires_ids: AtomicBool,
-    /// How many requests have been given up since the last message, and when the last of them was.
+    /// How many requests have timed out since the last message, and when the last of them did.
     unanswered_run: Mutex<Option<(u32, Instant)>>,
 }
 
@@ -45,7 +44,7 @@ impl PendingRequests {
         })
     }
 
-    /// From now on, a message with no id reaches nobody. It might hold another user's data.
+    /// From now on, discards any message with no id, since it might hold another user's data.
     pub(super) fn require_ids(&self) {
         self.requires_ids.store(true, Ordering::Relaxed);
     }
@@ -57,7 +56,7 @@ impl PendingRequests {
         is_hung || self.waiting.lock().is_none()
     }
 
-    /// Puts a request on the list, for as long as the second value lives.
+    /// Registers a request, until the returned guard is dropped.
     pub(super) fn expect(
         &self,
         id: u64,
@@ -67,8 +66,8 @@ impl PendingRequests {
         Ok((answer, PendingGuard { pending: self, id, since: Instant::now() }))
     }
 
-    /// Hands a message to its request, and returns what to send back if it is the server's own.
-    /// Anything else, such as a banner, is skipped.
+    /// Hands a response to its request. If the message is the server's own request, this returns
+    /// the response to send back. Anything else, such as a start-up banner, is skipped.
     pub(super) fn deliver(&self, message: Buffered) -> Option<Vec<u8>> {
         *self.unanswered_run.lock() = None;
         let too_large = message.bytes.len() > self.limit;
@@ -92,7 +91,7 @@ impl PendingRequests {
         None
     }
 
-    /// For a message past the limit, of which `ends` holds the beginning and the end.
+    /// Fails the request of an oversized message. `ends` holds the message's beginning and end.
     pub(super) fn refuse(&self, ends: &[u8]) {
         let id = match Incoming::read(ends) {
             Some(Incoming::Result { id, .. }) => id,
@@ -101,18 +100,19 @@ impl PendingRequests {
         self.complete(id, Err(HttpError::TooLarge(self.limit).into()));
     }
 
-    /// For a message past the limit that has not ended, and may never.
+    /// Fails the request of an oversized message without waiting for its end, which may never come.
     pub(super) fn refuse_early(&self, beginning: &[u8]) {
         let beginning = &beginning[..beginning.len().min(KEPT_ENDS)];
-        // The mark keeps a cut that falls after an inner `"id":7}` from passing for the message's end.
+        // Append a byte, so that a cut just after a nested `"id":7}` is not taken for the message's
+        // end.
         let marked = [beginning, b"?"].concat();
         if let Some(Incoming::Result { id: id @ Some(_), .. }) = Incoming::read(&marked) {
             self.complete(id, Err(HttpError::TooLarge(self.limit).into()));
         }
     }
 
-    /// An answer with no id can be placed only while a single request waits, on one user's session on
-    /// which none has been abandoned.
+    /// A response with no id is delivered only if exactly one request waits, the session has one
+    /// user, and no earlier request was abandoned.
     fn complete(&self, id: Option<u64>, outcome: Delivery) {
         let mut waiting = self.waiting.lock();
         let Some(waiting) = waiting.as_mut() else { return };
@@ -130,7 +130,7 @@ impl PendingRequests {
     }
 }
 
-/// All that is needed of a message that is too long.
+/// Keeps the beginning and the end of an oversized message, one of which holds its id.
 pub(super) fn both_ends(message: &[u8]) -> Vec<u8> {
     let (beginning, rest) = message.split_at(message.len().min(KEPT_ENDS));
     [beginning, &rest[rest.len().saturating_sub(KEPT_ENDS)..]].concat()
@@ -140,7 +140,7 @@ pub(super) fn closed() -> AttemptError {
     AttemptError::unreachable("the session had already ended")
 }
 
-/// Takes a request off the list when it is dropped unanswered.
+/// Unregisters a request that is dropped before its response.
 pub(super) struct PendingGuard<'a> {
     pending: &'a PendingRequests,
     id: u64,
@@ -155,7 +155,7 @@ impl Drop for PendingGuard<'_> {
             });
         if unanswered.is_some() && self.since.elapsed() >= MIN_COUNTED_WAIT {
             let mut unanswered_run = self.pending.unanswered_run.lock();
-            // Requests that waited side by side were one silence.
+            // Requests that waited at the same time count as one timeout.
             if unanswered_run.is_none_or(|(_, last)| last <= self.since) {
                 *unanswered_run =
                     Some((unanswered_run.map_or(0, |(count, _)| count) + 1, Instant::now()));

@@ -1,4 +1,4 @@
-//! REST: one request, and its body is the result.
+//! The REST transport, which sends one HTTP request and takes the response body as the result.
 
 use std::sync::atomic::Ordering;
 
@@ -8,19 +8,12 @@ use reqwest::Response;
 use url::Url;
 
 use super::error_response::ErrorResponse;
-use super::{AttemptError, SendOptions, UpstreamContext, UpstreamResponse, UserAccess};
+use super::{
+    AttemptError, RestRequest, SendOptions, UpstreamContext, UpstreamResponse, UserAccess,
+};
 use crate::catalog::Transport;
 use crate::http::{JSON, MAX_REDIRECTS, read_metered};
 use crate::json::Json;
-
-pub(crate) struct RestRequest {
-    pub(crate) method: Method,
-    /// Already percent-encoded.
-    pub(crate) path: String,
-    pub(crate) query: Vec<(String, Json)>,
-    pub(crate) headers: HeaderMap,
-    pub(crate) body: Option<Json>,
-}
 
 impl RestRequest {
     fn url(&self, base: &Url) -> Url {
@@ -29,7 +22,8 @@ impl RestRequest {
             url.set_path(&[base.path().trim_end_matches('/'), &self.path].concat());
         }
         for (name, value) in &self.query {
-            // A list repeats its name, and null has no spelling in a query.
+            // A list repeats its name for each item. Null is left out, since a query cannot express
+            // it.
             for value in value.one_or_many().iter().filter(|value| **value != Json::Null) {
                 url.query_pairs_mut().append_pair(name, &value.to_text());
             }

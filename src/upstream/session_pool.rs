@@ -1,8 +1,8 @@
-//! Which session a call belongs in, and when each one closes.
+//! The pool of an upstream's sessions. It picks the session for each call, and evicts idle ones.
 //!
-//! Nothing here closes a session directly. The table holds one reference and each call holds
-//! another, and the link closes when the last one goes. So a session in use cannot be closed under
-//! its call, and no error or dropped future can leave one open.
+//! Nothing here closes a session directly. The table and each call hold a reference, and the
+//! connection closes when the last one is dropped. So a session cannot close while a call uses it,
+//! and no error or dropped future can leave one open.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -14,21 +14,22 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::Instant;
 
-use super::connection::{ConnectParams, Connection};
-use super::{AttemptError, Cause, UpstreamContext, UserAccess, stdio};
+use super::connection::Connection;
+use super::{AttemptError, Cause, ConnectParams, UpstreamContext, UserAccess, stdio};
 use crate::caller::{UserId, fingerprint};
 use crate::catalog::{SessionMode, Transport};
 use crate::credential::{Grant, RevocationFlags, Token};
 use crate::mcp::Revision;
 use crate::per_user::PerUser;
 
-/// When the engine stops, a handshake gets this long to learn the id of the session to close.
+/// At shutdown, a running handshake gets this long to return its session id, so that it can be
+/// closed.
 const HANDSHAKE_GRACE: Duration = Duration::from_millis(500);
 
-/// And one that every call has given up on gets this long.
+/// A handshake that has timed out gets this much longer, for the same reason.
 const LATE_HANDSHAKE: Duration = Duration::from_secs(10);
 
-/// Which of a user's sessions. The order puts those of one conversation side by side.
+/// Identifies one of a user's sessions. It sorts the sessions of one conversation together.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct SessionKey {
     lifetime: Lifetime,
@@ -61,7 +62,7 @@ impl Session {
         self.access.lock().clone()
     }
 
-    /// After a logout or a refused token, none is minted merely to close the session.
+    /// Prevents minting a token just to close this session, after a logout or a rejected token.
     fn forbid_minting(&self) {
         let principal = &mut self.access.lock().principal;
         principal.caller = principal.caller.clone().with_login_expiry(std::time::UNIX_EPOCH);
@@ -83,7 +84,7 @@ struct Entry {
 #[derive(Default)]
 pub(super) struct SessionPool {
     table: Mutex<PerUser<SessionKey, Entry>>,
-    /// Rung when a session falls idle or leaves, for calls that found every place in use.
+    /// Notified when a session becomes idle or is removed, to wake the calls that wait for a slot.
     room: Notify,
 }
 
@@ -114,7 +115,7 @@ impl SessionPool {
             };
             match held.session.connection.wait().await {
                 Ok(_) => return Ok(Lease(Some(held))),
-                // The handshake that this call joined began with an older token, so ours is untried.
+                // The handshake failed with an older token than ours, so try again with ours.
                 Err(attempt_error)
                     if attempt_error.cause == Cause::Unauthorized && is_anothers() => {}
                 Err(attempt_error) => return Err(AttemptError::clone(attempt_error)),
@@ -122,7 +123,7 @@ impl SessionPool {
         }
     }
 
-    /// `None` while there is no room for this user, and no idle session to close for it.
+    /// Returns `None` if the user has no free session slot, and no idle session can be evicted.
     fn try_acquire(
         &self,
         context: &UpstreamContext,
@@ -131,33 +132,23 @@ impl SessionPool {
         profile_fingerprint: u64,
     ) -> Option<HeldSession<'_>> {
         let mut table = self.table.lock();
-        // The ticket is read under the lock: a logout marks it first, and empties the table second.
+        // Read the flags under the lock, because a logout sets them before it empties the table.
         let key = key(context, access, revoked);
         if let Some(entry) = table.touch(&key) {
             if entry.session.profile_fingerprint == profile_fingerprint && entry.session.is_usable()
             {
                 entry.leases += 1;
-                return Some(HeldSession {
-                    sessions: self,
-                    key,
-                    session: entry.session.clone(),
-                    is_new: false,
-                });
+                let session = entry.session.clone();
+                return Some(HeldSession { sessions: self, key, session, is_new: false });
             }
         } else if !table.make_room(&key.0, context.spec.session.max_sessions, |it| it.leases == 0) {
             return None;
         }
         let (opened_with, access) = (access.token.clone(), Arc::new(Mutex::new(access.clone())));
-        let session = Arc::new(Session {
-            profile_fingerprint,
-            opened_with,
-            access,
-            connection: SetOnce::new(),
-        });
-        table.insert(
-            key.clone(),
-            Entry { session: session.clone(), leases: 1, last_used: Instant::now() },
-        );
+        let connection = SetOnce::new();
+        let session = Arc::new(Session { profile_fingerprint, opened_with, access, connection });
+        let entry = Entry { session: session.clone(), leases: 1, last_used: Instant::now() };
+        table.insert(key.clone(), entry);
         Some(HeldSession { sessions: self, key, session, is_new: true })
     }
 
@@ -206,7 +197,7 @@ fn key(context: &UpstreamContext, access: &UserAccess, revoked: &RevocationFlags
     (access.principal.caller.id().clone(), SessionKey { lifetime, grant })
 }
 
-/// A digest of what a session was opened with. A call that brings anything else gets a new one.
+/// A digest of the values that a session is opened with. When they change, the session is replaced.
 fn profile_fingerprint(
     context: &UpstreamContext,
     access: &UserAccess,
@@ -218,7 +209,7 @@ fn profile_fingerprint(
     })
 }
 
-/// In a task of its own: a handshake dropped halfway would leave a session that nobody knows of.
+/// Runs the handshake in its own task. Dropping it halfway would leak a session on the server.
 fn open(
     context: Arc<UpstreamContext>,
     session: Arc<Session>,
@@ -228,14 +219,18 @@ fn open(
     let background = context.background.clone();
     context.background.clone().spawn(async move {
         let time_limit = context.handshake_time(time_limit);
-        // On the other transports, hanging up ends the session.
+        // The other transports need no id, because disconnecting ends their session.
         let needs_id = matches!(context.spec.transport, Transport::StreamableHttp(_));
         let late_answer = if needs_id { LATE_HANDSHAKE } else { Duration::ZERO };
-        let handshake = Box::pin(AssertUnwindSafe(async {
-            let slot = context.session_slots.clone().acquire_owned().await.map_err(AttemptError::unreachable)?;
-            Connection::open(ConnectParams { context, access: session.access.clone(), revision, slot }).await
-        }).catch_unwind());
-        let complete = |connection: Result<Connection, AttemptError>| drop(session.connection.set(connection.map_err(Box::new)));
+        let handshake = async {
+            let slot = context.session_slots.clone().acquire_owned().await;
+            let (slot, access) = (slot.map_err(AttemptError::unreachable)?, session.access.clone());
+            Connection::open(ConnectParams { context, access, revision, slot }).await
+        };
+        let handshake = Box::pin(AssertUnwindSafe(handshake).catch_unwind());
+        let panicked = |_| Err(AttemptError::broken("the handshake panicked"));
+        let complete =
+            |opened: Result<_, _>| drop(session.connection.set(opened.map_err(Box::new)));
         let giving_up = async {
             tokio::time::sleep(time_limit).await;
             complete(Err(AttemptError::broken("the handshake got no answer in time")));
@@ -246,16 +241,16 @@ fn open(
             tokio::time::sleep(HANDSHAKE_GRACE).await;
             complete(Err(AttemptError::broken("the engine is shutting down")));
         };
-        // A link that comes after the calls have been told otherwise is dropped, and so closed.
+        // A connection that arrives after the timeout was reported is dropped, which closes it.
         tokio::select! {
-            connection = handshake => complete(connection.unwrap_or_else(|_| Err(AttemptError::broken("the handshake panicked")))),
+            connection = handshake => complete(connection.unwrap_or_else(panicked)),
             () = giving_up => {}
             () = stopped => {}
         }
     });
 }
 
-/// A call's hold on its session. Stateless and REST upstreams have none to hold.
+/// Keeps a session open while a call uses it. It is empty for stateless and REST upstreams.
 pub(crate) struct Lease<'a>(Option<HeldSession<'a>>);
 
 struct HeldSession<'a> {
@@ -283,7 +278,7 @@ impl Lease<'_> {
         self.0.as_ref().map(|held| held.is_new)
     }
 
-    /// Keeps later calls out of this session. It closes when its last lease goes.
+    /// Removes the session from the pool. It closes when its last lease is dropped.
     pub(crate) fn retire(&self) {
         if let Some(held) = &self.0 {
             held.session.forbid_minting();
@@ -291,7 +286,7 @@ impl Lease<'_> {
         }
     }
 
-    /// Lets go of a session whose token was refused, leaving it a good one to close with.
+    /// Releases a session whose token was rejected, and gives it a valid token for its DELETE.
     pub(crate) fn close_with(self, token: Option<&Token>) {
         if let Some(session) = self.session() {
             session.access.lock().token = token.cloned();

@@ -1,57 +1,27 @@
-//! HTTP+SSE, the transport of 2024-11-05: one long GET carries every answer, and names the endpoint
-//! that requests are posted to. The session lasts as long as that stream.
+//! The HTTP+SSE transport of MCP 2024-11-05. One long GET names the endpoint that requests are
+//! posted to, and carries every response. The session lasts as long as that stream.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Method};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::connection::ConnectParams;
-use super::duplex::{Duplex, RequestSink};
+use super::duplex::{Duplex, MessageEndpoint, RequestSink};
 use super::error_response::ErrorResponse;
 use super::pending::{PendingRequests, both_ends};
 use super::streamable::Endpoint;
-use super::{AttemptError, UpstreamContext, UserAccess};
+use super::{AttemptError, ConnectParams, UpstreamContext, UserAccess};
 use crate::caller::UserId;
-use crate::http::{EventPart, Events, JSON, is_event_stream, read_head};
+use crate::http::{EventPart, Events, is_event_stream};
 use crate::mcp::{Request, Revision};
 
-/// How long a stream may take to name its endpoint before the other transport is suspected.
+/// If a stream names no endpoint within this time, we check whether the transport is wrong.
 const TRANSPORT_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
-
-#[derive(Clone)]
-pub(super) struct MessageEndpoint {
-    context: Arc<UpstreamContext>,
-    endpoint: Url,
-}
-
-impl MessageEndpoint {
-    pub(super) async fn post(
-        &self,
-        message: Vec<u8>,
-        mut headers: HeaderMap,
-    ) -> Result<(), AttemptError> {
-        headers.insert(CONTENT_TYPE, JSON);
-        let response =
-            self.context.send(Method::POST, self.endpoint.clone(), headers, Some(message)).await?;
-        if response.status().is_success() {
-            // Read to its end, so that the connection is reused.
-            read_head(response).await;
-            return Ok(());
-        }
-        let error_response = ErrorResponse::read(response).await?;
-        Err(if error_response.is_session_unknown() {
-            error_response.into_session_gone()
-        } else {
-            error_response.into()
-        })
-    }
-}
 
 pub(super) async fn open(opening: ConnectParams, url: &Url) -> Result<Duplex, AttemptError> {
     let ConnectParams { context, access, revision, slot } = opening;
@@ -62,24 +32,16 @@ pub(super) async fn open(opening: ConnectParams, url: &Url) -> Result<Duplex, At
     let messages = MessageEndpoint { context: context.clone(), endpoint };
     let pending = PendingRequests::new(context.spec.max_response_bytes);
     let stop = CancellationToken::new();
-    let listening = stop.clone().run_until_cancelled_owned(listen(
-        events,
-        pending.clone(),
-        messages.clone(),
-        access,
-    ));
+    let listening = listen(events, pending.clone(), messages.clone(), access);
+    let listening = stop.clone().run_until_cancelled_owned(listening);
     context.background.spawn(async move {
         listening.await;
         drop(slot);
     });
 
     let revision = revision.unwrap_or(Revision::LATEST).min(Revision::LATEST_WITH_HANDSHAKE);
-    let duplex = Duplex {
-        pending,
-        sink: RequestSink::Post(Box::new(messages)),
-        revision,
-        _stop: stop.drop_guard(),
-    };
+    let sink = RequestSink::Post(Box::new(messages));
+    let duplex = Duplex { pending, sink, revision, _stop: stop.drop_guard() };
     let initialized =
         duplex.request(context.request_id(), Request::Initialize, headers.clone()).await?;
     duplex.finish_handshake(initialized, headers).await
@@ -92,10 +54,8 @@ pub(super) async fn is_served_at(
     user: &UserId,
     headers: HeaderMap,
 ) -> bool {
-    matches!(
-        timeout(TRANSPORT_PROBE_TIMEOUT, connect(context, url, user, headers)).await,
-        Ok(Ok(Ok(_)))
-    )
+    let connecting = timeout(TRANSPORT_PROBE_TIMEOUT, connect(context, url, user, headers));
+    matches!(connecting.await, Ok(Ok(Ok(_))))
 }
 
 async fn connect_or_explain(
@@ -125,7 +85,7 @@ async fn connect_or_explain(
     }
 }
 
-/// The inner error is one that the wrong transport would explain.
+/// Opens the stream. The inner error is for failures that a wrong `transport` would explain.
 async fn connect(
     context: &UpstreamContext,
     url: &Url,
@@ -145,12 +105,9 @@ async fn connect(
     while let Some(event) = events.next().await? {
         if event.name.as_deref() == Some("endpoint") {
             let endpoint = base.join(String::from_utf8_lossy(&event.data.bytes).trim()).ok();
-            let endpoint =
-                endpoint.filter(|endpoint| endpoint.origin() == url.origin()).ok_or_else(|| {
-                    AttemptError::unexpected(
-                        "the announced endpoint is on another origin than the upstream's `url`",
-                    )
-                })?;
+            let foreign = "the announced endpoint is on another origin than the upstream's `url`";
+            let endpoint = endpoint.filter(|endpoint| endpoint.origin() == url.origin());
+            let endpoint = endpoint.ok_or_else(|| AttemptError::unexpected(foreign))?;
             return Ok(Ok((events, endpoint)));
         }
     }
@@ -180,7 +137,8 @@ async fn listen(
             Ok(Some(event)) if event.name.is_none() => {
                 let Some(answer) = pending.deliver(event.data) else { continue };
                 let headers = messages.context.headers(&access.lock());
-                // Awaited here, so that a server that floods us with requests only slows itself.
+                // Await the POST here, so that a server that floods us with requests only slows
+                // itself.
                 if let Ok(headers) = headers {
                     let _ = timeout(TRANSPORT_PROBE_TIMEOUT, messages.post(answer, headers)).await;
                 }

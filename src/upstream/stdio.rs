@@ -1,4 +1,4 @@
-//! stdio: a session is a child process, and a message is a line.
+//! The stdio transport, in which a session is a child process and a message is a line.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,23 +11,21 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::child_process::Child;
-use super::connection::{ConnectParams, RpcResult};
 use super::duplex::{Duplex, RequestSink};
 use super::pending::{PendingRequests, both_ends};
-use super::{AttemptError, UpstreamContext, UserAccess, version_negotiation};
+use super::{
+    AttemptError, ConnectParams, RpcResult, UpstreamContext, UserAccess, version_negotiation,
+};
 use crate::caller::UserId;
 use crate::catalog::Command;
 use crate::error::Error;
 use crate::http::{Buffered, Meter};
 use crate::mcp::{Request, Revision};
 
-/// A child may take this long to start even if the first call gives up sooner: `npx` and `uvx`
-/// download it first, and would never finish if each call killed them.
-pub(super) const MIN_STARTUP_TIME: Duration = Duration::from_secs(30);
-/// Older children ignore the probe.
+/// How long to wait for a response to `server/discover`, which older servers ignore.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(750);
 
-/// The manifest's `env` for one user.
+/// Renders the manifest's `env` for one user.
 pub(super) fn environment<'a>(
     command: &'a Command,
     access: &UserAccess,
@@ -58,7 +56,7 @@ pub(super) async fn open(
         _ => match negotiate(&context, &child).await {
             Ok(None) => return Ok(child),
             Ok(Some(initialized)) => initialized,
-            // Some older children exit on a method that they do not know.
+            // Some older servers exit on an unknown method, so start another process.
             Err(_) if context.spec.protocol.is_none() => {
                 child = start()?;
                 initialize(&context, &child, Revision::LATEST_WITH_HANDSHAKE).await?
@@ -70,7 +68,7 @@ pub(super) async fn open(
     child.finish_handshake(initialized, HeaderMap::new()).await
 }
 
-/// `None` for a stateless child; for an older one, its answer to `initialize`.
+/// Returns `None` for a stateless server, or else its response to `initialize`.
 async fn negotiate(
     context: &UpstreamContext,
     child: &Duplex,
@@ -80,8 +78,8 @@ async fn negotiate(
     let discovered = match timeout(PROBE_TIMEOUT, &mut probe).await {
         Ok(discovered) => discovered?,
         Err(_) if context.spec.protocol.is_some() => probe.await?,
-        // Silence is either an older child or a slow start, so ask the old way as well. Should the
-        // probe have wedged this child, the next one is spared it.
+        // The server is either old or slow to start, so send `initialize` too. Remember the
+        // revision now, so that if the probe has hung this process, the next one is not probed.
         Err(_) => {
             context.set_revision(Some(Revision::LATEST_WITH_HANDSHAKE));
             match initialize(context, child, Revision::LATEST_WITH_HANDSHAKE).await? {
@@ -117,7 +115,7 @@ fn start(
     env: &[(&str, String)],
     slot: Arc<OwnedSemaphorePermit>,
 ) -> Result<Duplex, AttemptError> {
-    let (mut child, stdin, stdout) = Child::spawn(context, command, env)
+    let (mut child, stdin, stdout) = Child::spawn(&context.children, command, env)
         .inspect_err(|_| context.children.record_crash(owner))?;
     let pending = PendingRequests::new(context.spec.max_response_bytes);
     let (lines, queued) = mpsc::channel(16);
@@ -130,7 +128,7 @@ fn start(
     };
     let (context, owner) = (context.clone(), owner.clone());
     context.background.clone().spawn(async move {
-        // Leaving this drops both pipes, which is the child's first cue to exit.
+        // Leaving the `select!` closes both pipes, which tells the child process to exit.
         let crashed = tokio::select! {
             biased;
             () = read_lines(context.meter(&owner), stdout, &pending, lines) => true,
@@ -193,7 +191,7 @@ async fn read_lines(
         if std::mem::take(&mut too_long) {
             pending.refuse(&line);
         } else if let Some(answer) = pending.deliver(Buffered::new(line.into(), &mut meter)) {
-            // Waiting for room could deadlock with a child that is not reading.
+            // Do not wait for room: that would deadlock if the child process is not reading.
             let _ = answers.try_send(answer);
         }
     }

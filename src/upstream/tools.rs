@@ -1,4 +1,4 @@
-//! `tools/call` and `tools/list`, the same over every MCP transport.
+//! Implements `tools/call` and `tools/list`, for every MCP transport.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use http::HeaderMap;
 
-use super::connection::Channel;
+use super::channel::Channel;
 use super::error_response::ErrorResponse;
 use super::{AttemptError, SendOptions, UpstreamResponse};
 use crate::catalog::McpTarget;
@@ -16,7 +16,7 @@ use crate::json::Json;
 use crate::mcp::header::Mirrors;
 use crate::mcp::{self, Continuation, Request, code, header};
 
-/// How often a server may answer one call with "ask again".
+/// How often a server may ask for one call to be repeated with new state.
 const MAX_ROUNDS: usize = 8;
 const MAX_PAGES: usize = 10_000;
 
@@ -30,7 +30,7 @@ pub(super) async fn call(
     let mut fetched = sends_header_params
         .then(|| channel.context.header_params.lock().get(&target.tool).cloned())
         .flatten();
-    // A write is sent only once, so it cannot learn of its headers by being refused.
+    // A write is sent only once, so it cannot wait for an error to learn which headers it needs.
     if sends_header_params && !options.read_only && fetched.is_none() && target.mirrored.is_none() {
         fetched = Box::pin(fetch_header_params(channel, &target.tool)).await.ok();
     }
@@ -53,7 +53,7 @@ pub(super) async fn call(
             traceparent,
         };
         options.sent.store(true, Ordering::Relaxed);
-        // Whatever becomes of a later round, an earlier one did arrive.
+        // If a later round fails, an earlier one has still reached the server.
         let outcome = channel.request(request, headers).await;
         let outcome = outcome.map_err(|attempt_error| {
             if state.is_some() { attempt_error.in_doubt() } else { attempt_error }
@@ -107,7 +107,8 @@ async fn fetch_header_params(
     Ok(header_params)
 }
 
-/// All pages, each tool once. Together they count against `maxResponseBytes`.
+/// Fetches all pages, and drops repeated tools. The pages together count against
+/// `maxResponseBytes`.
 pub(super) async fn list(channel: &Channel<'_>) -> Result<Vec<Json>, AttemptError> {
     let limit = channel.context.spec.max_response_bytes;
     let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
@@ -127,7 +128,7 @@ pub(super) async fn list(channel: &Channel<'_>) -> Result<Vec<Json>, AttemptErro
             tool.get("name").and_then(Json::as_str).is_some_and(|n| names.insert(n.to_owned()))
         };
         tools.extend(listed.iter().filter(is_new).cloned());
-        // An empty cursor is a cursor, and some servers send the same one for ever.
+        // An empty cursor is valid. Stop at a repeated one, since some servers send it for ever.
         match page.get("nextCursor").and_then(Json::as_str) {
             Some(next) if cursors.insert(next.to_owned()) => cursor = Some(next.to_owned()),
             _ => return Ok(tools),

@@ -1,21 +1,20 @@
-//! Finding out whether a server is of the stateless era or wants a handshake.
+//! Detects whether an MCP server is stateless or needs a handshake.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use url::Url;
 
-use super::connection::RpcResult;
 use super::streamable::Endpoint;
-use super::{AttemptError, Cause, UpstreamContext, UserAccess};
+use super::{AttemptError, Cause, RpcResult, UpstreamContext, UserAccess};
 use crate::mcp::{Request, Revision, code};
 
 const PROBE_WAIT: Duration = Duration::from_millis(500);
-/// A probe gets half of a call's time, and at most this.
+/// A probe may take half of the call's timeout, and at most this long.
 const MAX_PROBE_TIME: Duration = Duration::from_secs(5);
 
-/// The revision to speak, from a server's answer to `server/discover`. Older servers refuse it in
-/// every imaginable way, so all that is not plainly of the new era means the old.
+/// Picks the revision from the response to `server/discover`. Older servers reject that method in
+/// many ways, so any response that is not clearly from a stateless server means a handshake.
 pub(super) fn from_discovery(outcome: &RpcResult) -> Revision {
     let offered = match outcome {
         Ok(reply) => Revision::known(reply.parse().unwrap_or_default().get("supportedVersions")),
@@ -28,8 +27,8 @@ pub(super) fn from_discovery(outcome: &RpcResult) -> Revision {
     offered.into_iter().max().unwrap_or(Revision::LATEST_WITH_HANDSHAKE)
 }
 
-/// The revision of a Streamable HTTP server, which is asked once and then remembered. `None` where it
-/// stays silent, as some older servers do on a method that they do not know.
+/// Probes a Streamable HTTP server once, and remembers its revision. Returns `None` if it does not
+/// respond, as some older servers do on an unknown method.
 pub(super) async fn detect_revision(
     context: &Arc<UpstreamContext>,
     url: &Url,
@@ -49,15 +48,15 @@ async fn probe(
     url: &Url,
     access: &UserAccess,
 ) -> Result<Revision, AttemptError> {
-    // Calls that arrive together share one probe, but do not wait long for another user's.
+    // Concurrent calls share one probe, but do not wait long for another user's.
     let _turn = tokio::time::timeout(PROBE_WAIT, context.probing.lock()).await;
     if let Some(revision) = context.era() {
         return Ok(revision);
     }
     let endpoint = Endpoint::stateless(context, url, access.user(), context.headers(access)?);
     let revision = match endpoint.request(context.request_id(), Request::Discover).await {
-        // Some older servers fail on a method that they do not know, but so does a new one that is
-        // unwell: try the handshake, and ask again next time.
+        // A 5xx may come from an older server or from an unhealthy new one. Try the handshake, and
+        // probe again next time.
         Ok(Err(error_response)) if error_response.status >= 500 => {
             return Ok(Revision::LATEST_WITH_HANDSHAKE);
         }
@@ -66,10 +65,7 @@ async fn probe(
         Err(attempt_error) => return Err(attempt_error),
     };
     context.set_revision(Some(revision));
-    tracing::debug!(
-        upstream = context.spec.name,
-        revision = revision.as_str(),
-        "detected the MCP era"
-    );
+    let upstream = &context.spec.name;
+    tracing::debug!(upstream, revision = revision.as_str(), "detected the MCP era");
     Ok(revision)
 }

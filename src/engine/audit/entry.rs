@@ -1,45 +1,47 @@
-//! A record in the making: every call writes one, however it ends.
+//! Collects a call's audit record while it runs, and writes it however the call ends.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
-use super::{AuditHealth, AuditRecord, AuditStatus};
+use super::{AuditHealth, AuditRecord, AuditSink, AuditStatus};
 use crate::caller::Caller;
 use crate::catalog::Tool;
-use crate::engine::{Call, Core, Engine};
+use crate::engine::Call;
+#[cfg(feature = "server")]
+use crate::engine::Engine;
 use crate::error::{Error, ErrorCode};
 use crate::projection::Projected;
 
-/// Names and ids that a caller made up are cut to this many bytes.
+/// A tool name or request id that the caller chose is cut to this many bytes.
 const MAX_ECHOED: usize = 256;
 
-/// Dropping it unfinished records a cancelled call.
+/// The record of a running call. If it is dropped unfinished, it records a cancelled call.
 pub(in crate::engine) struct PendingRecord<'a> {
-    core: &'a Core,
+    sinks: &'a [Arc<dyn AuditSink>],
     caller: Option<&'a Caller>,
     call: Call<'a>,
     tool: Option<&'a Arc<Tool>>,
     began: Instant,
     written: bool,
-    /// Made at the first record, so that both of a write's records have the same.
+    /// The generated request id. It is kept so that both records of a write have the same one.
     random_id: Option<String>,
-    /// Whether the request has left for the upstream.
-    sent: &'a AtomicBool,
+    /// Whether the request has been sent to the upstream.
+    pub(in crate::engine) sent: &'a AtomicBool,
     pub(in crate::engine) attempts: u8,
     pub(in crate::engine) bytes_in: usize,
 }
 
 impl<'a> PendingRecord<'a> {
     pub(in crate::engine) fn begin(
-        core: &'a Core,
+        sinks: &'a [Arc<dyn AuditSink>],
         caller: Option<&'a Caller>,
         call: Call<'a>,
         tool: Option<&'a Arc<Tool>>,
         sent: &'a AtomicBool,
     ) -> Self {
         Self {
-            core,
+            sinks,
             caller,
             call,
             tool,
@@ -53,7 +55,7 @@ impl<'a> PendingRecord<'a> {
     }
 
     pub(in crate::engine) fn check_health(&self) -> Result<(), Error> {
-        match self.core.audit_health() {
+        match health(self.sinks) {
             AuditHealth::Full => Err(unrecorded("calls")),
             AuditHealth::Failing if self.is_write() => Err(unrecorded("writes")),
             _ => Ok(()),
@@ -61,9 +63,9 @@ impl<'a> PendingRecord<'a> {
     }
 
     /// Stores a `started` record in every sink, so that a write is on record even if the process is
-    /// killed before the upstream answers.
+    /// killed before the upstream responds.
     pub(in crate::engine) async fn record_start(&mut self) -> Result<(), Error> {
-        let sinks = &self.core.audit;
+        let sinks = self.sinks;
         let record = self.record(AuditStatus::Started, None, 0);
         let storing: Vec<_> = sinks.iter().map(|sink| sink.record_start(&record)).collect();
         for stored in storing {
@@ -83,7 +85,7 @@ impl<'a> PendingRecord<'a> {
 
     fn write(&mut self, status: AuditStatus, error: Option<&str>, bytes_out: usize) {
         self.written = true;
-        let sinks = &self.core.audit;
+        let sinks = self.sinks;
         let record = self.record(status, error, bytes_out);
         sinks.iter().for_each(|sink| sink.record(&record));
     }
@@ -117,7 +119,7 @@ impl<'a> PendingRecord<'a> {
             bytes_in: self.bytes_in,
             bytes_out,
         };
-        if self.core.audit.is_empty() {
+        if self.sinks.is_empty() {
             let AuditRecord { request_id, tool, attempts, .. } = record;
             let agent = self.caller.and_then(Caller::agent);
             let status = status.as_str();
@@ -156,17 +158,21 @@ pub(crate) fn random_request_id() -> String {
     format!("{:032x}", fastrand::u128(..))
 }
 
-impl Core {
-    pub(in crate::engine) fn audit_health(&self) -> AuditHealth {
-        self.audit.iter().map(|sink| sink.health()).max().unwrap_or(AuditHealth::Good)
-    }
+/// The health of the worst sink.
+pub(in crate::engine) fn health(sinks: &[Arc<dyn AuditSink>]) -> AuditHealth {
+    sinks.iter().map(|sink| sink.health()).max().unwrap_or(AuditHealth::Good)
 }
 
+#[cfg(feature = "server")]
 impl Engine {
     /// Audits a call that an interface refused before the pipeline could run.
     pub(crate) fn record_refusal(&self, caller: Option<&Caller>, call: Call<'_>, error: &Error) {
         let (catalog, sent) = (self.catalog(), AtomicBool::new(false));
-        let mut entry = PendingRecord::begin(&self.0, caller, call, catalog.tool(call.tool), &sent);
-        entry.write(AuditStatus::Failed(error.code()), Some(error.for_log()), 0);
+        let tool = catalog.tool(call.tool);
+        PendingRecord::begin(&self.0.audit, caller, call, tool, &sent).write(
+            AuditStatus::Failed(error.code()),
+            Some(error.for_log()),
+            0,
+        );
     }
 }

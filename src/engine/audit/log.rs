@@ -1,4 +1,4 @@
-//! Audit records as JSON lines, written by a thread of their own so that no call waits for a disk.
+//! Writes audit records as JSON lines, on a separate thread so that no call waits for a disk.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -16,16 +16,17 @@ use super::{AuditHealth, AuditRecord, AuditSink};
 use crate::background::survive_file_size_limit;
 use crate::caller::Caller;
 
-/// How long lines gather before they are written together.
+/// How long the writer collects lines before it writes them as one batch.
 const GATHER: Duration = Duration::from_millis(10);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
-/// A write that takes longer counts as failing: nobody reads the pipe, or the disk hangs.
+/// If a batch takes longer than this, the log counts as failing: the pipe is full or the disk
+/// hangs.
 const STALLED_AFTER: Duration = Duration::from_secs(2);
-/// At shutdown: how long the log gets to take what is left, and then how long stderr gets.
+/// At shutdown, the log gets this long for the remaining lines, and then stderr gets as long.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
-/// With this much unwritten, calls are refused.
+/// Calls are refused while this many bytes are unwritten.
 const FULL_BYTES: usize = 16 << 20;
-/// Refusals are recorded too, and past this they are only counted.
+/// Refused calls still add lines. Above this many bytes, those lines are only counted.
 const MAX_BYTES: usize = 2 * FULL_BYTES;
 
 /// An [`AuditSink`] that writes one JSON line for each call.
@@ -42,7 +43,8 @@ pub struct AuditLog {
 struct Queue {
     state: Mutex<State>,
     filled: Condvar,
-    /// Signalled when a write waits for its line, so that the writer stops gathering.
+    /// Signalled when a write tool waits for its `started` line, so that the batch goes out at
+    /// once.
     hurried: Condvar,
     drained: Condvar,
 }
@@ -50,9 +52,10 @@ struct Queue {
 #[derive(Default)]
 struct State {
     waiting: Vec<u8>,
-    /// The writes that may be sent once `waiting` has been written. Dropping one refuses it.
+    /// One sender for each write tool that waits for `waiting` to be stored. Dropping it refuses
+    /// the call.
     starts: Vec<oneshot::Sender<()>>,
-    /// What the writer has taken and not yet written, and when it took it.
+    /// The batch that the writer thread is writing, and when it began.
     taken: Option<(Bytes, Instant)>,
     is_failing: bool,
     is_closed: bool,
@@ -154,7 +157,7 @@ impl AuditSink for AuditLog {
         if self.queue.drained.wait_while_for(&mut state, is_behind, FLUSH_TIMEOUT).timed_out() {
             let lines = state.give_up();
             drop(state);
-            // On a thread of its own, because stderr may be the pipe that nobody reads.
+            // Use another thread, because stderr may be a full pipe that blocks for ever.
             let (done, finished) = std::sync::mpsc::channel::<()>();
             let _ = std::thread::Builder::new().spawn(move || (spill(&lines), drop(done)));
             let _ = finished.recv_timeout(FLUSH_TIMEOUT);
@@ -162,7 +165,7 @@ impl AuditSink for AuditLog {
     }
 }
 
-/// The last resort for lines that the log would not take.
+/// Writes to stderr the lines that could not be written to the log.
 fn spill(lines: &[u8]) {
     survive_file_size_limit();
     if !lines.is_empty() {
@@ -171,7 +174,7 @@ fn spill(lines: &[u8]) {
     }
 }
 
-/// The writer ends when it has written what is left, to stderr if the log fails.
+/// Lets the writer thread finish its lines and end. If the log fails, they go to stderr.
 impl Drop for AuditLog {
     fn drop(&mut self) {
         self.queue.state.lock().is_closed = true;
@@ -233,7 +236,7 @@ impl Queue {
                 let was_failing = std::mem::replace(&mut state.is_failing, true);
                 starts.clear();
                 state.starts.clear();
-                // From the start of a line that was written in part, so that stderr gets it whole.
+                // Keep all of a partly written line, so that stderr would get it whole.
                 let written = &batch[..batch.len() - rest.len()];
                 let whole = memchr::memrchr(b'\n', written).map_or(0, |end| end + 1);
                 state.taken.iter_mut().for_each(|(taken, _)| *taken = batch.slice(whole..));

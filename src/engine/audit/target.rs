@@ -1,11 +1,12 @@
-//! Where audit lines go: a stream, or a file that may be rotated at any time.
+//! The destination of audit lines: a stream, or a file that may be rotated at any time.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 pub(super) trait Output: Send + 'static {
-    /// Takes what it has written off the front of `rest`, so that a retry repeats nothing.
+    /// Removes the bytes that were written from the front of `rest`, so that a retry repeats
+    /// nothing.
     fn write(&mut self, rest: &mut &[u8]) -> io::Result<()>;
 }
 
@@ -30,8 +31,8 @@ impl NamedFile {
         Ok(Self { file: append_to(&path)?, path, is_torn: false })
     }
 
-    /// Whether the path still leads to the open file. Asking takes no descriptor, so the log goes on
-    /// when the process has run out of them.
+    /// Whether the path still names the open file. The check opens nothing, so it also works when
+    /// the process has run out of file descriptors.
     fn is_current(&self) -> bool {
         #[cfg(unix)]
         if let (Ok(open), Ok(named)) = (self.file.metadata(), self.path.metadata()) {

@@ -1,12 +1,12 @@
-//! The memory of large replies that their clients have yet to read.
+//! Limits the memory of large responses that clients have not read yet.
 //!
-//! A reply exists by the time that its size is known, so it is counted with no wait. It is the calls
-//! behind it that wait, and only for a client that keeps reading: they hold an upstream's slot
-//! meanwhile. A user whose client has fallen behind is refused. When all the memory is in use, the
-//! replies of such users are dropped to make room.
+//! A response already exists when its size is known, so it is counted without waiting. Later calls
+//! wait instead, but only while the client keeps reading, because a waiting call holds a
+//! concurrency slot. A user whose client has fallen behind is refused. When all the memory is in
+//! use, the responses of such users are dropped to make room.
 //!
-//! An embedder owns the socket, so a reply cannot be dropped by closing it. The reply stays here,
-//! and the HTTP server is handed one small chunk at a time.
+//! An embedder owns the socket, so closing it is not an option. The response stays here, where it
+//! can be dropped, and the HTTP server is handed one small chunk at a time.
 
 use std::collections::HashMap;
 use std::io;
@@ -23,11 +23,13 @@ use crate::error::{Error, ErrorCode};
 
 const TOTAL_BYTES: usize = 64 << 20;
 const USER_BYTES: usize = TOTAL_BYTES / 4;
-/// The result of a write never waits. Past this, a reply is dropped for it even if it is being read.
+/// A write's result never waits for room. Above this total, even a response that is being read is
+/// dropped for it.
 const MAX_BYTES: usize = TOTAL_BYTES * 3 / 2;
 /// The most memory that one chunk keeps alive.
 const CHUNK_BYTES: usize = 256 << 10;
-/// A client has fallen behind once it is `GRACE` short of the pace that reads a reply in `READ_TIME`.
+/// A client has fallen behind when it lags `GRACE` behind a reader that would finish in
+/// `READ_TIME`.
 const READ_TIME: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_millis(500);
 
@@ -42,7 +44,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// The size of all the replies that are in memory.
+    /// The total size of the responses in memory.
     total: usize,
     users: HashMap<UserId, Account>,
 }
@@ -50,10 +52,10 @@ struct State {
 #[derive(Default)]
 struct Account {
     replies: Vec<Arc<Entry>>,
-    /// The size of `replies`.
+    /// The total size of `responses`.
     held: usize,
-    /// Dropped replies count for as long as their connections last. Otherwise a client that reads
-    /// nothing would earn a fresh share with every drop.
+    /// The size of the dropped responses whose connections are still open. They keep counting, or a
+    /// client that reads nothing would get a fresh allowance after every drop.
     dropped: usize,
 }
 
@@ -63,16 +65,16 @@ struct Entry {
     size: usize,
     /// When its client will have fallen behind, unless it reads more.
     due: Mutex<Instant>,
-    /// What is left of the current piece, and the pieces after it. `None` once it has been dropped.
+    /// The rest of the current piece, and the later pieces. `None` if the response was dropped.
     unsent: Mutex<Option<(Bytes, Pieces)>>,
 }
 
 impl ResponseBackpressure {
-    /// A reply this small neither counts nor waits: a socket's buffer takes it.
+    /// A response up to this size fits a socket's buffer, so it is not counted and never waits.
     pub(crate) const SMALL_BYTES: usize = 64 << 10;
 
-    /// Waits until the user may have another reply of this size. The error is retryable, so a write
-    /// must ask before it is sent, and not after.
+    /// Waits until the user may have another response of this size. The error is retryable, so a
+    /// write must call this before it is sent, and not after.
     pub(crate) async fn wait_for_room(&self, user: &UserId, bytes: usize) -> Result<(), Error> {
         if bytes <= Self::SMALL_BYTES {
             return Ok(());
@@ -84,7 +86,7 @@ impl ResponseBackpressure {
         }
     }
 
-    /// Counts a reply of `size` bytes until the last of it has been sent, or its connection ends.
+    /// Counts a response of `size` bytes until all of it has been sent, or its connection ends.
     pub(crate) fn hold(
         &self,
         user: &UserId,
@@ -111,7 +113,7 @@ impl ResponseBackpressure {
 }
 
 impl State {
-    /// `None` where there is room now, or else the time at which to look again.
+    /// Returns `None` if there is room now, or else the time at which to check again.
     fn make_room(&mut self, user: &UserId) -> Result<Option<Instant>, Error> {
         let now = Instant::now();
         if let Some(own) = self.users.get(user).filter(|own| own.held + own.dropped >= USER_BYTES) {
@@ -135,8 +137,8 @@ impl State {
         Ok(None)
     }
 
-    /// The reply that is furthest behind. A user who holds far less than the others is passed over:
-    /// their client may be slow, but it is not what fills the memory.
+    /// Picks the response whose client is furthest behind. It skips users who hold far less than
+    /// the average: their client may be slow, but it is not what fills the memory.
     fn next_to_drop(&self) -> Option<(Instant, UserId, usize)> {
         let mean = self.total / self.users.values().filter(|it| it.held > 0).count().max(1);
         let heavy = self.users.iter().filter(|(_, account)| account.held >= mean / 2);
@@ -157,7 +159,7 @@ impl State {
     }
 }
 
-/// The chunks of a reply that is being counted. They end in an error if it is dropped.
+/// Iterates over the chunks of a counted response, and yields an error if that is dropped.
 pub(crate) struct Unread(Arc<Charge>);
 
 impl Iterator for Unread {
@@ -177,7 +179,7 @@ impl Iterator for Unread {
         let bytes = if is_whole {
             std::mem::take(piece)
         } else {
-            // A copy, because a slice would keep the whole piece in memory.
+            // Copy the bytes, because a slice would keep the whole piece in memory.
             let copy = Bytes::copy_from_slice(&piece[..piece.len().min(CHUNK_BYTES / 2)]);
             piece.advance(copy.len());
             copy
@@ -189,7 +191,7 @@ impl Iterator for Unread {
     }
 }
 
-/// Keeps its reply counted while it waits in the HTTP server's buffer, which may take a whole reply.
+/// A chunk keeps its response counted, since the HTTP server may buffer all chunks at once.
 pub(crate) struct Chunk {
     bytes: Bytes,
     _charge: Arc<Charge>,

@@ -1,10 +1,10 @@
-//! The circuit breaker: after a run of transport failures or timeouts, refuse at once, and let one
-//! probe through now and then.
+//! The circuit breaker. After several transport failures or timeouts in a row, it refuses calls at
+//! once, and lets one probe call through now and then.
 //!
-//! A timeout or a 502 may come from one user's heavy query, one tenant's data or one slow tool. So the
-//! breaker shuts out only the users and the tools whose calls failed. It widens to a tenant when several
-//! of its users have failed, to all callers when several tenants have, and likewise to all tools. An
-//! upstream that refuses connections is shut for everybody.
+//! A timeout or a 502 may come from one user's heavy query, one tenant's data or one slow tool. So
+//! the breaker first refuses only the users and the tools whose calls failed. It widens to a tenant
+//! when several of its users have failed, to all callers when several tenants have, and to all
+//! tools when several tools have. If the upstream refuses connections, it opens for everybody.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ const MAX_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct CircuitBreaker {
     upstream: String,
-    /// False for child processes: one may fail to start because of its own user's environment.
+    /// This is false for stdio, where a child process may fail because of one user's environment.
     has_one_address: bool,
     run: Mutex<FailureRun>,
 }
@@ -33,7 +33,7 @@ pub(crate) struct CircuitBreaker {
 #[derive(Default)]
 struct FailureRun {
     failures: u32,
-    /// Each of these stops growing once it has widened.
+    /// Who and what has failed. Each list stops growing once the breaker has widened past it.
     users: Vec<UserId>,
     tenants: Vec<String>,
     tools: Vec<String>,
@@ -100,7 +100,7 @@ impl CircuitBreaker {
             return Err(Error::new(ErrorCode::UpstreamUnavailable, message)
                 .with_retry_after(open.until - now));
         }
-        // Moving the time on now means that a probe that hangs or is dropped blocks nothing.
+        // Schedule the next probe now, so that a probe that hangs or is dropped blocks nothing.
         open.until = now + open.wait;
         Ok(BreakerPermit { breaker: self, user, tool, is_probe: true })
     }
@@ -123,12 +123,13 @@ pub(crate) struct BreakerPermit<'a> {
 }
 
 impl BreakerPermit<'_> {
-    /// `cause` is how the call failed, if it did; `stage`, how far it got.
+    /// Records the call's outcome: `cause` is `None` for a success, and `stage` is its last step.
     pub(crate) fn report(self, cause: Option<Cause>, stage: Stage) {
         let upstream = &self.breaker.upstream;
         let mut run = self.breaker.run.lock();
         if stage < Stage::Session {
-            // It never reached the upstream. A user who is over a rate limit must not use up every probe.
+            // The call never reached the upstream. Give the probe back, or a rate-limited user
+            // could use up every probe.
             if let Some(open) = run.open.as_mut().filter(|_| self.is_probe) {
                 open.until = Instant::now();
             }

@@ -1,5 +1,5 @@
-//! `maxConcurrency`: how many calls an upstream has at once, a fair share of them for each user, and
-//! a bounded queue for the rest.
+//! Enforces `maxConcurrency`: it limits an upstream's concurrent calls, gives each user a fair
+//! share of the slots, and keeps a bounded queue for the other calls.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,9 +11,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
 
-/// One user gets this fraction of the seats, and of the queue.
+/// One user may take one in this many of the slots, and of the queue.
 const SHARES: usize = 4;
-/// The queue holds this many calls for each seat, and at least `MIN_QUEUE`.
+/// The queue holds this many calls for each slot, and at least `MIN_QUEUE`.
 const QUEUE_PER_SLOT: usize = 4;
 const MIN_QUEUE: usize = 128;
 
@@ -27,7 +27,7 @@ pub(crate) struct ConcurrencyLimiter {
 
 #[derive(Default)]
 struct State {
-    /// Calls seated or waiting, in all and for each user.
+    /// The number of calls that are running or queued, in total and for each user.
     present: usize,
     users: HashMap<UserId, (usize, Arc<Semaphore>)>,
 }
@@ -53,7 +53,7 @@ impl ConcurrencyLimiter {
         self.size - self.slots.available_permits()
     }
 
-    /// Takes a place in the queue, or refuses at once.
+    /// Joins the queue, or fails at once if that is full.
     pub(crate) fn join<'a>(&'a self, user: &'a UserId) -> Result<Permit<'a>, Error> {
         let Self { share, queue, .. } = *self;
         let mut state = self.state.lock();
@@ -80,7 +80,7 @@ fn full(message: &'static str) -> Error {
     Error::new(ErrorCode::UpstreamUnavailable, message).with_retry_after(Duration::from_secs(1))
 }
 
-/// A place in the queue, and then at the upstream.
+/// A call's entry in the queue. After [`wait`](Self::wait), it also holds a concurrency slot.
 pub(crate) struct Permit<'a> {
     gate: &'a ConcurrencyLimiter,
     user: &'a UserId,
@@ -90,7 +90,7 @@ pub(crate) struct Permit<'a> {
 
 impl Permit<'_> {
     pub(crate) async fn wait(&mut self) {
-        // The user's own share first, so that their backlog does not stand in everybody's line.
+        // Wait for the user's own share first, so that their backlog does not delay other users.
         let own = self.own.clone().acquire_owned().await.ok();
         self.permits = own.zip(self.gate.slots.acquire().await.ok());
     }

@@ -1,5 +1,6 @@
-//! What keeps one user, one upstream or one slow client from taking everything.
+//! The limits that stop one user, upstream or slow client from using up a shared resource.
 
+#[cfg(feature = "server")]
 pub(super) mod backpressure;
 pub(super) mod circuit_breaker;
 pub(super) mod concurrency;

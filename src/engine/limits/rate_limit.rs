@@ -1,5 +1,5 @@
-//! `rateLimit`, counted in this process. A limit of 60/min lets 60 calls through at once, and then
-//! one a second.
+//! Enforces `rateLimit` within this process. A limit of 60/min lets 60 calls through at once, and
+//! then one a second.
 //!
 //! This is the generic cell rate algorithm. It is written here because a call must be charged to all
 //! of its limits or to none, and rate-limiting crates cannot check a limit without charging it.
@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorCode};
 
 /// The counters of one tool's or one upstream's `rateLimit`.
 pub(crate) struct Limits {
-    /// Such as "the tool `crm.search`".
+    /// Names the limit in messages, such as "the tool `crm.search`".
     subject: String,
     spec: RateLimit,
     per_user: Option<Counter>,
@@ -54,7 +54,7 @@ impl Limits {
 
 struct Counter {
     rate: Rate,
-    /// When each payer's allowance is full again.
+    /// When the allowance of each user or tenant is full again.
     full_at: Mutex<HashMap<UserId, Instant>>,
 }
 
@@ -68,11 +68,12 @@ impl Counter {
 pub(crate) struct Charge<'a> {
     limits: &'a Limits,
     counter: &'a Counter,
-    /// For a tenant's limit, its issuer and its user are empty.
+    /// The user who is charged. For a tenant's limit, the issuer and the user are empty.
     payer: UserId,
 }
 
-/// The order is the same for every call, which lets [`take`] hold their locks together.
+/// Lists a call's limits. Their order is fixed, so [`take`] can hold all their locks without
+/// deadlock.
 pub(crate) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -> Vec<Charge<'a>> {
     let limits = limits.into_iter().flatten();
     let of_user = limits.clone().filter_map(|limits| {
@@ -112,6 +113,7 @@ impl Charge<'_> {
         &self.limits.subject
     }
 
+    #[cfg(feature = "redis")]
     pub(crate) fn payer(&self) -> [&str; 3] {
         [self.payer.issuer(), self.payer.tenant(), self.payer.user()]
     }

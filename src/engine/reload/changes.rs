@@ -1,4 +1,4 @@
-//! What differs between two catalogs, for the log and for whoever asked for the reload.
+//! Lists what a reload added, changed and removed, for the log and for the embedder.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,11 +13,11 @@ const NAMES_LOGGED: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Changes {
-    /// What is live now and was not.
+    /// The items that are new.
     pub added: Vec<ChangedItem>,
-    /// What is live in another form.
+    /// The items whose definition changed.
     pub changed: Vec<ChangedItem>,
-    /// What was live and is not.
+    /// The items that are no longer live.
     pub removed: Vec<ChangedItem>,
 }
 
@@ -124,7 +124,7 @@ impl fmt::Display for Changes {
     }
 }
 
-/// The first few names, and how many more there are.
+/// Joins the first few names, and says how many more there are.
 pub(super) fn listed(names: &[impl ToString]) -> String {
     let shown: Vec<_> = names.iter().take(NAMES_LOGGED).map(ToString::to_string).collect();
     match names.len() - shown.len() {

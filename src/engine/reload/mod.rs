@@ -1,4 +1,5 @@
-//! Load, compile, compare, swap. Start-up is the first reload.
+//! Reloads the manifests: reads and compiles the folder, compares the result with the live catalog,
+//! and swaps it in. Start-up is the first reload.
 
 mod changes;
 mod pins;
@@ -32,7 +33,7 @@ const MAX_RESCAN_INTERVAL: Duration = Duration::from_secs(30);
 const RESCAN_FACTOR: u32 = 100;
 
 pub(super) struct Reloader {
-    /// Held throughout a reload, so that they happen one at a time.
+    /// A reload holds this lock throughout, so that reloads run one at a time.
     state: Mutex<State>,
     pub(super) history: Mutex<History>,
     /// The task that [`Engine::watch`] starts owns the watcher, so a shutdown closes it.
@@ -44,14 +45,14 @@ struct State {
     loader: Loader,
     /// `None` until the first catalog is live.
     serving: Option<Serving>,
-    /// The revision and the findings of the last load, applied or not.
+    /// The revision and the diagnostics of the last load, whether or not it went live.
     seen: Option<(String, Vec<Diagnostic>)>,
 }
 
 struct Serving {
     /// The version of each file that is live.
     live: Loaded,
-    /// Taken from the first catalog.
+    /// What the sensitive tools and upstreams did in the first catalog.
     pins: Pins,
     truncated: Reported,
 }
@@ -68,7 +69,7 @@ pub(super) struct History {
 
 /// What a reload did, and what it could not do.
 struct Outcome {
-    /// `None` where the live catalog stays.
+    /// `None` if the live catalog was not replaced.
     changes: Option<Changes>,
     held: Vec<PathBuf>,
     errors: Vec<Diagnostic>,
@@ -92,7 +93,7 @@ impl Reloader {
         }
     }
 
-    /// Reads the folder, and says whether it differs from what was last read.
+    /// Reads the folder, and also returns whether it differs from the last read.
     fn load(&self, state: &mut State) -> (Loaded, bool) {
         let is_news = |loaded: &Loaded| {
             state.seen.as_ref().is_none_or(|(revision, diagnostics)| {
@@ -115,7 +116,7 @@ impl Reloader {
         (loaded, is_news)
     }
 
-    /// Puts an outcome in the status, and logs what is new in it.
+    /// Stores a reload's result for the status, and logs it unless it repeats the last one.
     fn record(
         &self,
         outcome: Outcome,
@@ -150,7 +151,7 @@ impl Reloader {
         Err(error)
     }
 
-    /// The error stays in the status, and makes the next reload look at the folder afresh.
+    /// Stores a panic as a reload error, which makes the next reload check the whole folder again.
     fn record_panic(&self) -> LoadError {
         let message = "a reload failed inside toolgate, so the latest change may not be live";
         let error = Diagnostic::new(Code::Unreadable, Path::new(""), 1, message, "report this bug");
@@ -158,7 +159,7 @@ impl Reloader {
         history.rejected += 1;
         history.errors = vec![error.clone()];
         drop(history);
-        // It may have been the log that panicked.
+        // The log subscriber may be what panicked.
         let _ = catch_unwind(|| tracing::error!("{message}"));
         LoadError::new(vec![error])
     }
@@ -166,9 +167,9 @@ impl Reloader {
 
 impl Engine {
     /// Reads the folder again, and makes every change live in one swap. A file with an error keeps
-    /// its last good version, less whatever has been revoked. The other files' changes are then live
-    /// although this returns an error, and [`Status::held_files`](crate::Status::held_files) names
-    /// those that are not.
+    /// its last good version, without any rights that the new version revokes. The other files'
+    /// changes are then live although this returns an error, and
+    /// [`Status::held_files`](crate::Status::held_files) names the files that are not.
     ///
     /// On an engine that [watches](Self::watch) its folder, this also accepts each file that has been
     /// reported as `truncated-file`. On any other it does not, since it may be called on a timer.
@@ -182,7 +183,7 @@ impl Engine {
             catch_unwind(AssertUnwindSafe(|| core.reload(trigger)))
                 .unwrap_or_else(|_| Err(core.reloader.record_panic()))
         };
-        // The task fails only when the runtime is going away.
+        // The task fails only when the runtime is shutting down.
         tokio::task::spawn_blocking(reload).await.unwrap_or_else(|_| Ok(Changes::default()))
     }
 
@@ -205,7 +206,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Changes each time that another catalog goes live.
+    /// Returns a channel that is notified each time that a new catalog goes live.
     pub fn reloads(&self) -> Receiver<()> {
         self.0.reloader.swapped.subscribe()
     }
@@ -233,7 +234,8 @@ impl Core {
         let reloader = &self.reloader;
         let state = &mut *reloader.state.lock();
         let (saved, is_news) = reloader.load(state);
-        // A held file is judged again each time, since a key file or a second save can release it.
+        // Check a held file again every time, since a restored key file or a second save can
+        // release it.
         if !is_news && reloader.history.lock().errors.is_empty() {
             return Ok(Changes::default());
         }
@@ -251,13 +253,13 @@ impl Core {
                 Ok(changes.unwrap_or_default())
             }),
         };
-        // The other warnings are about the manifests, and for `validate`. This one is about the deployment.
+        // Log only weak secrets, which depend on the deployment. `validate` reports other warnings.
         let is_weak = |found: &&Diagnostic| is_news && found.code() == Code::WeakSecret;
         saved.diagnostics.iter().filter(is_weak).for_each(|weak| tracing::warn!("{weak}"));
         outcome
     }
 
-    /// Makes as much of `saved` live as can be.
+    /// Makes every saved file live that can be, and holds the others back.
     fn apply(
         &self,
         loader: &Loader,
@@ -290,14 +292,14 @@ impl Core {
         outcome
     }
 
-    /// Gives `None` where this catalog is live already.
+    /// Makes a catalog live. Returns `None` if it is live already.
     fn swap(&self, catalog: &Catalog) -> Result<Option<Changes>, LoadError> {
         let last = self.live.load_full();
         let changes = Changes::between(&last.catalog, catalog);
         if catalog.revision == last.catalog.revision && changes == Changes::default() {
             return Ok(None);
         }
-        let next = Arc::new(last.next_snapshot(self, catalog.clone())?);
+        let next = Arc::new(self.next_snapshot(&last, catalog.clone())?);
         self.live.store(next.clone());
         self.reloader.swapped.send_replace(());
         last.drain(&next);

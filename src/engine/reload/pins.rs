@@ -1,7 +1,8 @@
-//! What each allowed sensitive name ran at start-up.
+//! Stops a reload from changing what an allowed write tool or stdio upstream does.
 //!
-//! The operator allowed a name for what it did then. If a reload could point it elsewhere, or give
-//! an unused name a meaning, whoever may edit a manifest could run any command.
+//! The operator allowed each name for what it did at start-up. If a reload could point it
+//! elsewhere, or define a name that was unused, anyone who can edit a manifest could run any
+//! command.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -17,7 +18,7 @@ pub(super) struct Pins {
 }
 
 impl Pins {
-    /// A catalog holds only those sensitive things that were allowed.
+    /// A catalog holds only the sensitive tools and upstreams that were allowed, so all are pinned.
     pub(super) fn of(catalog: &Catalog) -> Self {
         Self {
             children: children(catalog)
@@ -27,8 +28,8 @@ impl Pins {
         }
     }
 
-    /// An error for each allowed name that `next` would let do something new. It stands in the file
-    /// whose change is the cause, since that is the file to hold.
+    /// Returns an error for each allowed name that could do something new under `next`. The error
+    /// points at the file that caused it, since that file will be held back.
     pub(super) fn violations(
         &self,
         next: &Catalog,
@@ -50,7 +51,7 @@ impl Pins {
             if Arc::ptr_eq(then, now) || !is_rerouted && !sends_more(then, now) {
                 return None;
             }
-            // A tool whose own document is unchanged has taken something new from its upstream's `vars`.
+            // If the tool's own document is unchanged, the change came from its upstream's `vars`.
             let is_unchanged = live.tool(&now.name).is_some_and(|live| live.digest == now.digest);
             let upstream = (next.upstream_origins.get(&now.upstream.name))
                 .filter(|_| is_unchanged || is_rerouted && then.upstream.name == now.upstream.name)
@@ -61,8 +62,8 @@ impl Pins {
     }
 }
 
-/// Whether a request goes to the same place, with the same headers and the same credential. Every
-/// field is named, so that a new one cannot be overlooked.
+/// Whether both send to the same address, with the same headers and credential. The pattern names
+/// every field, so that adding one is a compile error here.
 fn sends_alike(then: &Upstream, now: &Upstream) -> bool {
     let Upstream {
         transport,

@@ -1,4 +1,4 @@
-//! Holds a file whose writer may have died. The system closes a dead writer's file like any other,
+//! Holds back a file whose writer may have crashed. The system closes such a file like any other,
 //! and a manifest that is cut off just before a `mask:` line is valid.
 
 use std::collections::HashMap;
@@ -10,11 +10,11 @@ use crate::catalog::diff::widens;
 use crate::catalog::{Catalog, Code, Excerpts, Loaded, Loader};
 use crate::manifest::{Diagnostic, File};
 
-/// The saves that have been reported as cut short, each by its text and its modification time.
+/// The text and modification time of each file that has been reported as truncated.
 #[derive(Clone, Default)]
 pub(super) struct Reported(HashMap<PathBuf, (Arc<File>, Option<SystemTime>)>);
 
-/// The saved and the live version of each file that looks cut short.
+/// The saved and the live version of each file that looks truncated.
 pub(super) struct Truncations<'a> {
     live: &'a Catalog,
     files: Vec<(&'a Arc<File>, &'a Arc<File>)>,
@@ -45,7 +45,7 @@ impl<'a> Truncations<'a> {
         Self { live: &live.catalog, files: files.collect() }
     }
 
-    /// An error for each file that `next` takes in its cut version, and that exposes more so.
+    /// Returns an error for each truncated file that would make `next` expose more.
     pub(super) fn violations(
         &self,
         next: &Catalog,
@@ -87,8 +87,8 @@ impl Reported {
     }
 }
 
-/// Whether `saved` is only the beginning of `live`, or else breaks off inside one of its lines. A
-/// writer that changed an earlier line and stopped at a line's end cannot be told from an editor.
+/// Whether `saved` is a prefix of `live`, or ends in the middle of one of its lines. A writer that
+/// changed an earlier line and crashed at the end of a line cannot be detected.
 fn is_cut(saved: &str, live: &str) -> bool {
     if let Some(rest) = live.strip_prefix(saved) {
         return !rest.is_empty();

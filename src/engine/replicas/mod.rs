@@ -1,37 +1,41 @@
-//! What replicas share through Redis: rate counters, and word of logouts and ended conversations.
+//! Shares rate limits, logouts and ended conversations between replicas, through Redis.
 //!
-//! Redis holds no token, profile or result, and no call depends on it: while it is away, each
-//! replica counts by itself.
+//! Redis holds no token, profile or result, and no call depends on it. While it is unreachable,
+//! each replica counts its rate limits locally.
 
 mod pubsub;
 mod rate_limit;
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, ErrorKind, RedisError, RedisResult, ServerErrorKind};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
-use super::Core;
 use super::logout::Revocation;
+use crate::background::Background;
 
-/// For one command. A call waits this long at most, and later ones do not wait at all.
+/// The timeout of one command. After one has timed out, calls skip Redis until it reconnects.
 const COMMAND_TIMEOUT: Duration = Duration::from_millis(250);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
-/// Past this many unsent notices, one that says "drop everything" takes their place.
+/// How often Redis is pinged. Without pings, a dead connection would look like a quiet one.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// When this many revocations are unsent, a single "drop everything" replaces them.
 const MAX_UNSENT: usize = 10_000;
 
-/// A refusal that lasts is logged this often.
+/// A permission error that persists is logged this often.
 const REFUSAL_LOG_INTERVAL: Duration = Duration::from_secs(60);
 
-/// Redis answers, but does not allow something. Connecting again would not help.
+/// Redis is reachable, but denies an action. Connecting again would not help.
 #[derive(Debug, thiserror::Error)]
 #[error("Redis does not let toolgate {action}: {cause}")]
 pub(super) struct AccessError {
@@ -39,7 +43,7 @@ pub(super) struct AccessError {
     cause: RedisError,
 }
 
-/// Separates a refusal, the outer error, from an outage.
+/// Separates a permission error, which is the outer error, from an outage, which is the inner one.
 fn check_access<T>(
     action: &'static str,
     outcome: RedisResult<T>,
@@ -47,7 +51,7 @@ fn check_access<T>(
     let is_refusal = |error: &RedisError| {
         matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::Server(ServerErrorKind::NoPerm))
             || matches!(error.code(), Some("NOAUTH" | "WRONGPASS"))
-            // A command that a script may not run.
+            // Redis has no error code for a command that is denied inside a script.
             || error.detail().is_some_and(|detail| detail.contains("ACL failure") || detail.contains("executing the script can't"))
     };
     match outcome {
@@ -58,13 +62,15 @@ fn check_access<T>(
 
 pub(super) struct Replicas {
     client: Client,
-    /// Tells this replica's own notices from the others'.
+    /// A random id, by which this replica recognises its own messages.
     id: u64,
-    /// `None` while Redis is away.
+    /// `None` while Redis is unreachable.
     commands: ArcSwapOption<MultiplexedConnection>,
     lost: Notify,
+    /// Cancelled when the engine is dropped, which ends the background tasks.
+    pub(super) stop: CancellationToken,
     unsent: Mutex<VecDeque<Revocation>>,
-    /// When each action's refusal was last logged.
+    /// When the permission error of each action was last logged.
     refusals: Mutex<HashMap<&'static str, Instant>>,
 }
 
@@ -80,20 +86,23 @@ impl Replicas {
             id: fastrand::u64(..),
             commands: ArcSwapOption::empty(),
             lost: Notify::new(),
+            stop: CancellationToken::new(),
             unsent: Mutex::default(),
             refusals: Mutex::default(),
         })
     }
 
-    /// Connects, and keeps doing so. If Redis answers now, it must allow all that replicas do.
-    pub(super) async fn start(self: &Arc<Self>, core: &Arc<Core>) -> Result<(), AccessError> {
-        let (connected, subscription) = tokio::join!(self.connect(), pubsub::subscribe(self));
+    /// Connects, and starts the tasks that reconnect. `apply` receives the other replicas'
+    /// revocations. If Redis is reachable now, this fails unless it allows every action we need.
+    pub(super) async fn start(
+        self: &Arc<Self>,
+        background: &Background,
+        apply: impl Fn(&Revocation) + Clone + Send + Sync + 'static,
+    ) -> Result<(), AccessError> {
+        let (connected, subscription) = tokio::join!(self.connect(), self.subscribe());
         match connected? {
             Ok(()) => {
-                self.command(pubsub::PUBLISH, async |redis| {
-                    pubsub::publish(self, redis, None).await
-                })
-                .await?;
+                self.publish(None).await?;
                 self.try_counting().await?;
             }
             Err(error) => {
@@ -101,21 +110,25 @@ impl Replicas {
             }
         }
         let first = Mutex::new(subscription?);
-        let (background, core) = (&core.shared.background, Arc::downgrade(core));
-        let (replicas, listener_core) = (self.clone(), core.clone());
+        let replicas = self.clone();
         background.supervise("listens for other replicas' logouts", move || {
-            pubsub::listen(replicas.clone(), listener_core.clone(), first.lock().take())
+            let listening = replicas.clone().listen(apply.clone(), first.lock().take());
+            replicas.stop.clone().run_until_cancelled_owned(listening).map(drop)
         });
         let replicas = self.clone();
         background.supervise("keeps Redis connected", move || {
-            replicas.clone().stay_connected(core.clone())
+            replicas
+                .stop
+                .clone()
+                .run_until_cancelled_owned(replicas.clone().stay_connected())
+                .map(drop)
         });
         Ok(())
     }
 
     /// The fix for an [`AccessError`].
     pub(super) fn rights_needed(&self) -> String {
-        let channel = pubsub::channel(self);
+        let channel = self.channel();
         format!(
             "check the URL's user and password, and give that user `~toolgate:* &{channel} +@connection \
              +@pubsub +@scripting +get +set +time`"
@@ -141,14 +154,12 @@ impl Replicas {
         }
     }
 
-    /// A notice leaves the queue only once it is out, so a dropped future loses none. Two senders may
-    /// send one twice, which does no harm.
+    /// A revocation leaves the queue only after it is published, so a dropped future loses none.
+    /// Two tasks may publish the same one, which does no harm.
     async fn send_kept(&self) {
         loop {
             let Some(revocation) = self.unsent.lock().front().cloned() else { return };
-            let publish =
-                async |redis: &mut _| pubsub::publish(self, redis, Some(&revocation)).await;
-            if self.or_log(self.command(pubsub::PUBLISH, publish).await).is_none() {
+            if self.or_log(self.publish(Some(&revocation)).await).is_none() {
                 return;
             }
             let mut unsent = self.unsent.lock();
@@ -158,7 +169,7 @@ impl Replicas {
         }
     }
 
-    /// `None` where Redis is away, or has just been found to be.
+    /// Runs a command. Returns `None` if Redis is unreachable.
     async fn command<T>(
         &self,
         action: &'static str,
@@ -170,7 +181,7 @@ impl Replicas {
         Ok(outcome.inspect_err(|error| self.lose(error)).ok())
     }
 
-    /// After start-up a refusal can only be logged. All that Redis still allows goes on.
+    /// Logs a permission error. After start-up, the actions that Redis still allows go on.
     fn or_log<T>(&self, outcome: Result<Option<T>, AccessError>) -> Option<T> {
         outcome.unwrap_or_else(|refusal| {
             let mut refusals = self.refusals.lock();
@@ -200,17 +211,17 @@ impl Replicas {
         }))
     }
 
-    async fn stay_connected(self: Arc<Self>, core: Weak<Core>) {
-        while core.strong_count() > 0 {
+    async fn stay_connected(self: Arc<Self>) {
+        loop {
             self.or_log(if self.is_connected() {
-                // Finds a restart before a call does.
+                // The ping notices that Redis has restarted before a call would.
                 self.command("ping", async |redis| redis::cmd("PING").exec_async(redis).await).await
             } else {
                 self.connect().await.map(Result::ok)
             });
             self.send_kept().await;
             if self.is_connected() {
-                let _ = timeout(pubsub::HEARTBEAT, self.lost.notified()).await;
+                let _ = timeout(HEARTBEAT, self.lost.notified()).await;
             }
             if !self.is_connected() {
                 sleep(RECONNECT_PAUSE).await;

@@ -1,4 +1,4 @@
-//! Rate limits counted in Redis, by the same rule as the local ones and on Redis's own clock.
+//! Counts rate limits in Redis, with the same algorithm as the local ones and on Redis's clock.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -12,8 +12,8 @@ use super::{AccessError, Replicas};
 use crate::engine::limits::rate_limit::Charge;
 use crate::error::Error;
 
-/// Each key holds the time, in microseconds, at which its allowance is whole again, and expires then.
-/// A call is charged to all of its keys or to none. Returns which key refused, and for how long.
+/// Each key holds the time, in microseconds, at which its allowance is full again, and expires
+/// then. The script charges all keys or none. It returns the key that refused, and the wait.
 static CHARGE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         r"local clock = redis.call('TIME')
@@ -33,14 +33,14 @@ static CHARGE: LazyLock<Script> = LazyLock::new(|| {
 const COUNT: &str = "count calls, by a script over the keys `toolgate:*`";
 
 impl Replicas {
-    /// Runs the script on a key of no limit, to see that all of its commands are allowed.
+    /// Runs the script on a dummy key, to check that Redis allows all of its commands.
     pub(super) async fn try_counting(&self) -> Result<Option<()>, AccessError> {
         let mut script = CHARGE.key("toolgate:rate:probe");
         script.arg(1).arg(1_000_000);
         self.command(COUNT, async |redis| script.invoke_async(redis).await).await
     }
 
-    /// `None` where Redis is away or refuses, so that the local counters have to decide.
+    /// Returns `None` if Redis is unreachable or denies the script. The local counters then decide.
     pub(in crate::engine) async fn charge(
         &self,
         charges: &[Charge<'_>],
@@ -59,7 +59,7 @@ impl Replicas {
     }
 }
 
-/// A digest, since a user's id is often a mobile number or an email address.
+/// The key is a digest, since a user's id is often a mobile number or an email address.
 fn key(charge: &Charge) -> String {
     let rate = charge.rate();
     let parts = (charge.subject(), charge.payer(), rate.calls, rate.period.as_millis());

@@ -1,4 +1,5 @@
-//! Streamable HTTP: with a handshake and a session up to 2025-11-25, and stateless from 2026-07-28.
+//! The Streamable HTTP transport. It has sessions up to MCP 2025-11-25, and is stateless from
+//! 2026-07-28.
 
 mod response;
 mod session;
@@ -11,10 +12,10 @@ use reqwest::Response;
 use url::Url;
 
 pub(super) use self::session::{HttpSession, open};
-use super::connection::RpcResult;
 use super::error_response::ErrorResponse;
-use super::{AttemptError, Cause, UpstreamContext};
+use super::{AttemptError, Cause, RpcResult, UpstreamContext};
 use crate::caller::UserId;
+use crate::catalog::Transport;
 use crate::http::JSON;
 use crate::mcp::{self, Request, Revision, code, header};
 
@@ -22,7 +23,7 @@ use crate::mcp::{self, Request, Revision, code, header};
 pub(super) struct Endpoint<'a> {
     pub(super) context: &'a Arc<UpstreamContext>,
     pub(super) url: &'a Url,
-    /// Whose share of the response budget is charged.
+    /// The user whose share of the response memory budget is charged.
     pub(super) user: &'a UserId,
     pub(super) headers: HeaderMap,
     pub(super) revision: Revision,
@@ -46,7 +47,7 @@ impl<'a> Endpoint<'a> {
         request: Request<'_>,
     ) -> Result<RpcResult, AttemptError> {
         let headers = if self.revision.is_stateless() {
-            // No second request follows a stateless one, so its headers need no copy.
+            // No second request follows a stateless one, so its headers need not be cloned.
             let mut headers = std::mem::take(&mut self.headers);
             headers.insert(header::METHOD, HeaderValue::from_static(request.method()));
             if let Request::CallTool { name, .. } = request {
@@ -58,7 +59,7 @@ impl<'a> Endpoint<'a> {
         };
         let is_probe = matches!(request, Request::Discover);
         let kept = is_probe.then(|| headers.clone());
-        // Some older servers hang up on a method that they do not know, or open a stream and end it.
+        // Some older servers disconnect on an unknown method, or open a stream and end it at once.
         let unless_probe = |attempt_error: AttemptError| match attempt_error.cause {
             Cause::Broken if is_probe => AttemptError::unexpected(attempt_error.error.for_log()),
             _ => attempt_error,
@@ -71,11 +72,10 @@ impl<'a> Endpoint<'a> {
             headers.remove(header::PROTOCOL_VERSION);
             headers.remove(header::METHOD);
             headers.insert(header::SESSION_ID, stray.clone());
-            self.context
-                .spawn_cleanup("close a session", |context| session::delete(context, headers));
+            self.context.spawn_cleanup("close a session", |context| delete(context, headers));
         }
         let was_accepted = response.status().is_success();
-        let outcome = response::read(&self, id, response).await;
+        let outcome = self.read_response(id, response).await;
         let outcome = if was_accepted { outcome.map_err(unless_probe) } else { outcome };
         match outcome? {
             Err(error_response) if !is_probe && self.is_outdated_by(&error_response) => {
@@ -85,7 +85,8 @@ impl<'a> Endpoint<'a> {
         }
     }
 
-    /// Whether the server has forgotten the session, or has been replaced by one of the other era.
+    /// Whether the server has forgotten the session, or has switched between stateless and stateful
+    /// MCP.
     fn is_outdated_by(&self, error_response: &ErrorResponse) -> bool {
         let error = error_response.rpc.as_ref();
         let of_new_era = error.is_some_and(mcp::RpcError::is_stateless_era);
@@ -108,7 +109,7 @@ impl<'a> Endpoint<'a> {
         self.headers.contains_key(header::SESSION_ID) && error_response.is_session_unknown()
     }
 
-    /// Sends a notification, or the answer to a server's request. Any success will do.
+    /// Sends a notification, or a response to the server's own request. Any 2xx status is accepted.
     pub(super) async fn notify(&self, message: Vec<u8>) -> Result<(), AttemptError> {
         let response = self.post(self.headers.clone(), message).await?;
         if response.status().is_success() {
@@ -131,4 +132,21 @@ impl<'a> Endpoint<'a> {
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         self.context.send(Method::POST, self.url.clone(), headers, Some(message)).await
     }
+}
+
+fn url(context: &UpstreamContext) -> &Url {
+    match &context.spec.transport {
+        Transport::StreamableHttp(url) => url,
+        _ => unreachable!("only a Streamable HTTP upstream has an HTTP session"),
+    }
+}
+
+/// Ends the session that the headers name.
+async fn delete(context: Arc<UpstreamContext>, headers: HeaderMap) -> Result<(), AttemptError> {
+    let response = context.send(Method::DELETE, url(&context).clone(), headers, None).await?;
+    // A server responds with 405 if it does not let clients end sessions.
+    if response.status().is_success() || matches!(response.status().as_u16(), 404 | 405) {
+        return Ok(());
+    }
+    Err(ErrorResponse::read(response).await?.into())
 }

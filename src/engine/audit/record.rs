@@ -1,0 +1,123 @@
+//! The audit record, and the trait of the sinks that receive it.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use crate::caller::Caller;
+use crate::error::ErrorCode;
+use crate::string_enum::string_enum;
+
+/// Receives audit records. It is called on the call's own task, so it must not block.
+pub trait AuditSink: Send + Sync + 'static {
+    /// Takes one call's record.
+    fn record(&self, record: &AuditRecord<'_>);
+
+    /// Takes a record with the status `started`, before a write is sent. The write waits for the
+    /// future, and is refused unless that gives `true`: the record has been stored. By default the
+    /// record goes to [`record`](Self::record), and counts as stored.
+    fn record_start<'a>(
+        &'a self,
+        record: &AuditRecord<'_>,
+    ) -> Pin<Box<dyn Future<Output = bool> + Send + 'a>> {
+        self.record(record);
+        Box::pin(std::future::ready(true))
+    }
+
+    /// Says whether records are being stored. The engine asks before every call.
+    fn health(&self) -> AuditHealth {
+        AuditHealth::Good
+    }
+
+    /// Writes out what is buffered, at shutdown. It may block.
+    fn flush(&self) {}
+}
+
+impl<S: AuditSink> AuditSink for Arc<S> {
+    fn record(&self, record: &AuditRecord<'_>) {
+        S::record(self, record);
+    }
+
+    fn record_start<'a>(
+        &'a self,
+        record: &AuditRecord<'_>,
+    ) -> Pin<Box<dyn Future<Output = bool> + Send + 'a>> {
+        S::record_start(self, record)
+    }
+
+    fn health(&self) -> AuditHealth {
+        S::health(self)
+    }
+
+    fn flush(&self) {
+        S::flush(self);
+    }
+}
+
+/// The health of an audit sink.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AuditHealth {
+    /// Records are being written.
+    Good,
+    /// Records are being buffered. The engine reports that it is not ready, and refuses writes.
+    Failing,
+    /// The buffer is full. The engine refuses calls rather than run them unrecorded.
+    Full,
+}
+
+/// What an audit record says about its call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AuditStatus {
+    /// A write is about to be sent. A second record says how it ended.
+    Started,
+    /// The call returned a result.
+    Ok,
+    /// The call was refused, or failed.
+    Failed(ErrorCode),
+    /// The caller went away before the call ended.
+    Cancelled,
+}
+
+impl AuditStatus {
+    /// The word in the audit log: `started`, `ok`, `cancelled` or the error code.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Started => "started",
+            Self::Ok => "ok",
+            Self::Failed(code) => code.as_str(),
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+string_enum!(AuditStatus);
+
+/// The audit record of one call. It holds no argument and no result.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct AuditRecord<'a> {
+    /// When the call began.
+    pub time: SystemTime,
+    /// The call's request id, or a random one if it had none.
+    pub request_id: &'a str,
+    /// The manifest's name for the tool, or else the name that was asked for.
+    pub tool: &'a str,
+    /// The tool's upstream; `None` where no such tool is offered.
+    pub upstream: Option<&'a str>,
+    /// Who called; `None` where they could not be verified.
+    pub caller: Option<&'a Caller>,
+    /// How the call ended, or that a write is about to be sent.
+    pub status: AuditStatus,
+    /// How long the call took.
+    pub duration: Duration,
+    /// How many attempts were made: 0 for a call that was refused, 2 for one that was retried.
+    pub attempts: u8,
+    /// What went wrong, for an operator. It holds none of the upstream's text.
+    pub error: Option<&'a str>,
+    /// The size of the upstream's response.
+    pub bytes_in: usize,
+    /// The size of the projected result.
+    pub bytes_out: usize,
+}

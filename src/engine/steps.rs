@@ -1,0 +1,135 @@
+//! The state that a call carries through the [pipeline](super::pipeline), and the pipeline's steps.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::audit::PendingRecord;
+use super::snapshot::{Snapshot, UpstreamState};
+use super::trace::Tracer;
+use super::{Call, Core, Stage, mapping};
+use crate::caller::Caller;
+use crate::catalog::Tool;
+use crate::credential::RevocationFlags;
+use crate::error::Error;
+use crate::json::Json;
+use crate::projection::Projected;
+use crate::upstream::{
+    AttemptError, Lease, MockUpstream, Request, SendOptions, UpstreamResponse, UserAccess,
+};
+
+/// Larger inputs are handled on a blocking thread, so that they do not hold up small calls.
+const INLINE_ARGUMENT_BYTES: usize = 64 * 1024;
+const INLINE_PROJECTION_BYTES: usize = 256 * 1024;
+
+impl Core {
+    pub(super) async fn validate(
+        &self,
+        caller: &Caller,
+        tool: &Arc<Tool>,
+        call: Call<'_>,
+    ) -> Result<Json, Error> {
+        call.check_ids()?;
+        if call.arguments.len() <= INLINE_ARGUMENT_BYTES {
+            return tool.parameters.check(call.arguments);
+        }
+        let (tool, arguments) = (tool.clone(), call.arguments.to_vec());
+        Box::pin(self.run_blocking(caller.id(), move || tool.parameters.check(&arguments))).await?
+    }
+}
+
+/// The state of a call that is authorized and has valid arguments.
+pub(super) struct CallContext<'a, 'b, 'm> {
+    pub(super) core: &'a Core,
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) upstream: &'a UpstreamState,
+    pub(super) tool: &'a Arc<Tool>,
+    pub(super) caller: &'a Caller,
+    pub(super) flags: &'a RevocationFlags,
+    pub(super) mock: Option<&'a MockUpstream<'m>>,
+    pub(super) audit: &'a mut PendingRecord<'b>,
+    pub(super) trace: &'a mut Tracer<'b>,
+}
+
+impl<'a> CallContext<'a, '_, '_> {
+    /// Looks up the caller's profile, and builds the request from the tool's `target`.
+    pub(super) async fn map(
+        &mut self,
+        arguments: Json,
+    ) -> Result<(UserAccess, Request<'a>), Error> {
+        let Self { snapshot, upstream, tool, caller, .. } = *self;
+        let principal =
+            snapshot.principal(caller, upstream, tool.scope.clone(), tool.needs_profile).await?;
+        let request = mapping::request(tool, arguments, &principal)?;
+        self.trace.mapped(&request);
+        Ok((UserAccess { principal, token: None }, request))
+    }
+
+    pub(super) async fn get_token(&mut self, access: &mut UserAccess) -> Result<(), AttemptError> {
+        self.trace.enter(Stage::Token);
+        let token = self.upstream.client.token(&access.principal, self.flags, self.setup_timeout());
+        let (token, origin) = token.await?.unzip();
+        access.token = token;
+        self.trace.token(origin);
+        Ok(())
+    }
+
+    pub(super) async fn get_session(
+        &mut self,
+        access: &UserAccess,
+        lease: &mut Lease<'a>,
+    ) -> Result<(), AttemptError> {
+        let client = &self.upstream.client;
+        self.trace.enter(Stage::Session);
+        std::mem::replace(lease, Lease::none()).close_with(access.token.as_ref());
+        *lease = client.session(access, self.flags, self.setup_timeout()).await?;
+        self.trace.session(client.revision(lease), lease.is_new());
+        Ok(())
+    }
+
+    /// Other calls may share a mint or a handshake, so it gets at least the upstream's timeout.
+    fn setup_timeout(&self) -> Duration {
+        self.tool.timeout.max(self.tool.upstream.timeout)
+    }
+
+    pub(super) async fn send(
+        &mut self,
+        access: &UserAccess,
+        lease: &Lease<'_>,
+        request: &Request<'_>,
+    ) -> Result<UpstreamResponse, AttemptError> {
+        let (client, sent) = (&self.upstream.client, self.audit.sent);
+        if let Some(mock) = self.mock {
+            sent.store(true, Ordering::Relaxed);
+            return Box::pin(mock.play(client, access, request)).await;
+        }
+        self.trace.enter(Stage::Upstream);
+        let (read_only, traceparent) = (self.tool.read_only, self.trace.traceparent());
+        let options = SendOptions { read_only, traceparent: traceparent.as_deref(), sent };
+        client.send(lease, access, request, &options).await
+    }
+
+    pub(super) async fn project(
+        &mut self,
+        response: UpstreamResponse,
+    ) -> Result<Projected, AttemptError> {
+        self.audit.bytes_in = response.size();
+        self.trace.answered(self.tool, &response);
+        // The result keeps the response's memory reservation while it waits for room below.
+        let project = move |tool: &Tool| {
+            (tool.projector.project(response.answer()), response.into_reservation())
+        };
+        let (projected, _reservation) = if self.audit.bytes_in <= INLINE_PROJECTION_BYTES {
+            project(self.tool)
+        } else {
+            let tool = self.tool.clone();
+            Box::pin(self.core.run_blocking(self.caller.id(), move || project(&tool))).await?
+        };
+        // A write waited for room before it was sent, so that its result is never refused.
+        #[cfg(feature = "server")]
+        if let (true, Ok(result)) = (self.tool.read_only, &projected) {
+            self.core.backpressure.wait_for_room(self.caller.id(), result.as_str().len()).await?;
+        }
+        Ok(projected?)
+    }
+}
