@@ -58,10 +58,10 @@ impl Background {
     }
 
     /// Stops the background work and waits for it. Returns whether all of it ended in time.
-    pub(crate) async fn finish(&self, time_limit: Duration) -> bool {
+    pub(crate) async fn finish(&self, timeout: Duration) -> bool {
         self.stopping.cancel();
         self.tasks.close();
-        tokio::time::timeout(time_limit, self.tasks.wait()).await.is_ok()
+        tokio::time::timeout(timeout, self.tasks.wait()).await.is_ok()
     }
 }
 

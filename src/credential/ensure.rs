@@ -29,23 +29,23 @@ pub(super) async fn mint(
         ));
     }
     let body = body.unwrap_or(Json::Object(Vec::new())).to_string().into_bytes();
-    let reply = service::post(client, &spec.url, headers, "application/json", body).await?;
+    let json = service::post(client, &spec.url, headers, "application/json", body).await?;
 
-    let token = spec.token.select(&reply).first().and_then(|token| token.as_str()).map(str::trim);
+    let token = spec.token.select(&json).first().and_then(|token| token.as_str()).map(str::trim);
     let token = token
         .filter(|token| !token.is_empty())
         .ok_or_else(|| rejected(format_args!("no token at `{}`", spec.token.as_str())))?;
-    let lifetime = spec.expiry.as_ref().and_then(|expiry| lifetime(expiry, &reply));
+    let lifetime = spec.expiry.as_ref().and_then(|expiry| lifetime(expiry, &json));
     Ok(Minted::new(Secret::new(token), lifetime.unwrap_or(spec.ttl)))
 }
 
 /// Returns `None` unless the response states an expiry in the future. A wrong clock must not make
 /// every call mint, and a token that really has expired is renewed after its 401.
-fn lifetime(expiry: &Expiry, reply: &Json) -> Option<Duration> {
+fn lifetime(expiry: &Expiry, json: &Json) -> Option<Duration> {
     let left = match expiry {
-        Expiry::In(path) => seconds(path.select(reply).first()?)?,
+        Expiry::In(path) => seconds(path.select(json).first()?)?,
         Expiry::At(path) => {
-            moment(path.select(reply).first()?)?.duration_since(SystemTime::now()).ok()?
+            moment(path.select(json).first()?)?.duration_since(SystemTime::now()).ok()?
         }
     };
     Some(left).filter(|left| !left.is_zero())

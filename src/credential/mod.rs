@@ -1,13 +1,13 @@
 //! Gets the tokens that upstreams are called with: one for each upstream, user, scope and set of
 //! rights.
 
-mod cache;
 mod ensure;
 mod oauth;
 mod principal;
 mod service;
 mod source;
 mod token;
+mod token_cache;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -27,11 +27,11 @@ use crate::error::{Error, ErrorCode};
 use crate::http::Client;
 use crate::secret::Secret;
 
-pub(crate) use cache::TokenCache;
 pub(crate) use principal::{Grant, Principal, RevocationFlags};
 pub use source::{Minted, TokenRequest, TokenSource};
 use token::MAX_LIFETIME;
 pub(crate) use token::{Token, TokenOrigin};
+pub(crate) use token_cache::TokenCache;
 
 /// Mints and caches the tokens of one upstream.
 pub(crate) struct Credentials {
@@ -40,7 +40,7 @@ pub(crate) struct Credentials {
     source: Option<Arc<dyn TokenSource>>,
     background: Background,
     cache: TokenCache,
-    closing_tokens: Mutex<HashMap<cache::Key, Weak<OnceCell<Option<Token>>>>>,
+    closing_tokens: Mutex<HashMap<token_cache::Key, Weak<OnceCell<Option<Token>>>>>,
     mints: Arc<AtomicU64>,
 }
 
@@ -96,21 +96,21 @@ impl Credentials {
     pub(crate) async fn token(
         self: &Arc<Self>,
         principal: &Principal,
-        revoked: &RevocationFlags,
-        time_limit: Duration,
+        flags: &RevocationFlags,
+        timeout: Duration,
     ) -> Result<Option<(Token, TokenOrigin)>, Error> {
         if !self.mints() {
             return Ok(self.given(principal)?.map(|token| (token, TokenOrigin::Given)));
         }
         let (slot, is_new) =
-            self.cache.slot(principal, self.profile_fingerprint(principal), revoked)?;
+            self.cache.slot(principal, self.profile_fingerprint(principal), flags)?;
         if is_new {
             let (this, principal, slot) = (self.clone(), principal.clone(), slot.clone());
             self.background.spawn_until_stopped(async move {
                 // Mint in a nested task, so that the slot is filled even if a token source panics.
                 let mint = tokio::spawn({
                     let (this, principal) = (this.clone(), principal.clone());
-                    async move { tokio::time::timeout(time_limit, this.mint(&principal)).await }
+                    async move { tokio::time::timeout(timeout, this.mint(&principal)).await }
                 });
                 let outcome = match tokio_util::task::AbortOnDropHandle::new(mint).await {
                     Ok(Ok(outcome)) => outcome,
@@ -121,7 +121,7 @@ impl Credentials {
             });
         }
         let origin =
-            if slot.outcome.initialized() { TokenOrigin::Kept } else { TokenOrigin::Minted };
+            if slot.outcome.initialized() { TokenOrigin::Cached } else { TokenOrigin::Minted };
         Ok(Some((slot.outcome.wait().await.clone().map_err(|error| *error)?, origin)))
     }
 
@@ -129,7 +129,7 @@ impl Credentials {
     /// valid. Sessions that close together share the token for as long as they hold the cell.
     pub(crate) fn closing_token(&self, principal: &Principal) -> Arc<OnceCell<Option<Token>>> {
         let mut cells = self.closing_tokens.lock();
-        let key = cache::key(principal);
+        let key = token_cache::key(principal);
         cells.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             // Prune only when the map is about to grow, so that closing many sessions takes linear
             // time.

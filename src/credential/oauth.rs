@@ -64,10 +64,10 @@ async fn request(
     let form = Serializer::new(String::new()).extend_pairs(grant).extend_pairs(present).finish();
 
     let content_type = "application/x-www-form-urlencoded";
-    let reply = service::post(client, &spec.url, headers, content_type, form.into_bytes()).await?;
-    let token = reply.get("access_token").and_then(Json::as_str).filter(|token| !token.is_empty());
+    let json = service::post(client, &spec.url, headers, content_type, form.into_bytes()).await?;
+    let token = json.get("access_token").and_then(Json::as_str).filter(|token| !token.is_empty());
     let token = token.ok_or_else(|| rejected("the reply has no `access_token`"))?;
-    let lifetime = reply.get("expires_in").and_then(seconds).filter(|left| !left.is_zero());
+    let lifetime = json.get("expires_in").and_then(seconds).filter(|left| !left.is_zero());
     Ok(Minted::new(Secret::new(token), lifetime.unwrap_or(spec.ttl)))
 }
 

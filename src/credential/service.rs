@@ -11,8 +11,8 @@ use crate::error::{Error, ErrorCode};
 use crate::http::{Client, HttpError, JSON, read_limited, too_many_requests};
 use crate::json::Json;
 
-const MAX_REPLY_BYTES: usize = 1024 * 1024;
-const MAX_REPLY_DEPTH: usize = 64;
+const MAX_RESPONSE_BYTES: usize = 1024 * 1024;
+const MAX_RESPONSE_DEPTH: usize = 64;
 
 /// The error codes of RFC 6749, 8693 and 8707. Only these are logged, since other text may hold
 /// data.
@@ -45,13 +45,14 @@ pub(super) async fn post(
         500.. => return Err(unavailable(format_args!("status {status}"))),
         _ => {}
     }
-    let body = read_limited(response, MAX_REPLY_BYTES).await.map_err(|failure| match failure {
-        HttpError::TooLarge(_) | HttpError::Undecodable => rejected(failure),
-        _ => unavailable(failure),
-    })?;
-    let reply = Json::parse(&body, MAX_REPLY_DEPTH).ok();
-    let said = reply.as_ref().and_then(|reply| reply.get("error")?.as_str());
-    let code = OAUTH_ERRORS.into_iter().find(|code| Some(*code) == said);
+    let body =
+        read_limited(response, MAX_RESPONSE_BYTES).await.map_err(|failure| match failure {
+            HttpError::TooLarge(_) | HttpError::Undecodable => rejected(failure),
+            _ => unavailable(failure),
+        })?;
+    let json = Json::parse(&body, MAX_RESPONSE_DEPTH).ok();
+    let stated = json.as_ref().and_then(|json| json.get("error")?.as_str());
+    let code = OAUTH_ERRORS.into_iter().find(|code| Some(*code) == stated);
     let detail =
         || format!("status {status}{}", code.map(|code| format!(", {code}")).unwrap_or_default());
     match (status, code) {
@@ -60,7 +61,7 @@ pub(super) async fn post(
             "the upstream's token service refuses this user",
         )
         .logged_as(format!("token service: {}", detail()))),
-        (200..300, None) => reply.ok_or_else(|| rejected("the reply is not JSON")),
+        (200..300, None) => json.ok_or_else(|| rejected("the reply is not JSON")),
         _ => Err(rejected(detail())),
     }
 }

@@ -69,6 +69,6 @@ impl Token {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum TokenOrigin {
     Given,
-    Kept,
+    Cached,
     Minted,
 }

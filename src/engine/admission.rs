@@ -32,7 +32,7 @@ impl<'a> CallContext<'a, '_, '_> {
             self.core.backpressure.wait_for_room(user, usize::MAX).await?;
         }
         // Rate limits are charged last, so that a refused call uses none of them.
-        let mut permit = upstream.gate.join(user)?;
+        let mut permit = upstream.concurrency.join(user)?;
         if self.mock.is_none() {
             admission.breaker_permit = Some(upstream.breaker.admit(user, &tool.name)?);
             self.core.charge(&self.snapshot.charges(tool, upstream, user)).await?;

@@ -26,11 +26,11 @@ impl Engine {
         agent: Option<&str>,
         agent_key: Option<&str>,
     ) -> Result<Caller, Error> {
-        let live = self.0.live.load_full();
-        let verifier = live.verifier.as_ref().ok_or_else(|| {
+        let snapshot = self.0.snapshot.load_full();
+        let verifier = snapshot.verifier.as_ref().ok_or_else(|| {
             Error::new(ErrorCode::Unauthenticated, "no issuer is set up to verify callers")
         })?;
         let caller = verifier.verify(issuer, token).await?;
-        identity::admit_agent(&live.catalog, caller, agent, agent_key)
+        identity::admit_agent(&snapshot.catalog, caller, agent, agent_key)
     }
 }

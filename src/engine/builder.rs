@@ -17,8 +17,8 @@ use super::{AuditSink, Core, Engine};
 use crate::background::Background;
 use crate::catalog::{Code, Environment, Folder, LoadOptions, Loader};
 use crate::credential::TokenSource;
-use crate::http::{Budget, Clients};
-use crate::identity::{ProfileStore, Profiles};
+use crate::http::{Clients, MemoryBudget};
+use crate::identity::{ProfileCache, ProfileStore};
 use crate::manifest::{Diagnostic, LoadError};
 use crate::upstream::SharedResources;
 
@@ -145,17 +145,17 @@ impl Builder {
             _ => PathBuf::new(),
         };
         let core = Arc::new(Core {
-            live: ArcSwap::from_pointee(Snapshot::empty()),
+            snapshot: ArcSwap::from_pointee(Snapshot::empty()),
             reloader: Reloader::new(Loader::new(self.folder, self.options)),
             in_flight: InFlightCalls::default(),
             shared: SharedResources {
                 clients: Clients::default(),
-                budget: Budget::new(self.response_budget),
+                budget: MemoryBudget::new(self.response_budget),
                 background: background.clone(),
                 mints: parking_lot::Mutex::default(),
             },
             audit: self.audit,
-            profiles: self.profiles.map(|store| Arc::new(Profiles::new(store))),
+            profiles: self.profiles.map(|store| Arc::new(ProfileCache::new(store))),
             token_sources: self.token_sources,
             blocking_permits: Arc::new(Semaphore::new(cores)),
             blocking_by_user: ConcurrencyLimiter::per_user(cores),
@@ -194,10 +194,10 @@ impl Builder {
 async fn sweep(core: Weak<Core>) {
     for round in 1.. {
         tokio::time::sleep(SWEEP_INTERVAL).await;
-        let Some(live) = core.upgrade().map(|core| core.live.load_full()) else { return };
-        live.sweep_upstreams();
+        let Some(snapshot) = core.upgrade().map(|core| core.snapshot.load_full()) else { return };
+        snapshot.sweep_upstreams();
         if round % ROUNDS_PER_LIMIT_SWEEP == 0 {
-            live.sweep_limits();
+            snapshot.sweep_limits();
         }
     }
 }

@@ -15,17 +15,17 @@ use super::snapshot::Snapshot;
 use crate::caller::UserId;
 use crate::credential::TokenSource;
 use crate::error::{Error, ErrorCode};
-use crate::identity::Profiles;
+use crate::identity::ProfileCache;
 use crate::upstream::SharedResources;
 
 pub(super) struct Core {
-    pub(super) live: ArcSwap<Snapshot>,
+    pub(super) snapshot: ArcSwap<Snapshot>,
     pub(super) reloader: Reloader,
     pub(super) in_flight: InFlightCalls,
     pub(super) shared: SharedResources,
     pub(super) audit: Vec<Arc<dyn AuditSink>>,
     /// The embedder's profile store, which replaces the Identity manifest's lookup.
-    pub(super) profiles: Option<Arc<Profiles>>,
+    pub(super) profiles: Option<Arc<ProfileCache>>,
     pub(super) token_sources: HashMap<String, Arc<dyn TokenSource>>,
     /// Limits how many large requests or responses are processed on blocking threads at once.
     pub(super) blocking_permits: Arc<Semaphore>,
@@ -57,7 +57,7 @@ impl Core {
 
     /// Charges a call to its rate limits, in Redis if that is reachable and locally if not.
     pub(super) async fn charge(&self, charges: &[rate_limit::Charge<'_>]) -> Result<(), Error> {
-        let locally = || rate_limit::take(charges);
+        let locally = || rate_limit::charge_all(charges);
         #[cfg(feature = "redis")]
         if let Some(replicas) = self.replicas.as_ref().filter(|_| !charges.is_empty())
             && let Some(verdict) = Box::pin(replicas.charge(charges)).await

@@ -19,7 +19,7 @@ pub(super) struct InFlightCalls {
 
 #[derive(Default)]
 struct State {
-    flags: HashMap<UserId, Vec<Arc<RevocationFlags>>>,
+    by_user: HashMap<UserId, Vec<Arc<RevocationFlags>>>,
     closed: bool,
 }
 
@@ -29,7 +29,7 @@ impl InFlightCalls {
         user: &'a UserId,
         conversation: Option<&str>,
     ) -> Result<InFlightCall<'a>, Error> {
-        let revoked = Arc::new(RevocationFlags {
+        let flags = Arc::new(RevocationFlags {
             conversation: conversation.map(Arc::from),
             ..RevocationFlags::default()
         });
@@ -37,20 +37,20 @@ impl InFlightCalls {
         if state.closed {
             return Err(Error::new(ErrorCode::UpstreamUnavailable, "toolgate is shutting down"));
         }
-        state.flags.entry(user.clone()).or_default().push(revoked.clone());
-        Ok(InFlightCall { calls: self, user, revoked })
+        state.by_user.entry(user.clone()).or_default().push(flags.clone());
+        Ok(InFlightCall { calls: self, user, flags })
     }
 
     pub(super) fn mark_logged_out(&self, user: &UserId) {
-        for revoked in self.state.lock().flags.get(user).into_iter().flatten() {
-            revoked.logged_out.store(true, Ordering::Relaxed);
+        for flags in self.state.lock().by_user.get(user).into_iter().flatten() {
+            flags.logged_out.store(true, Ordering::Relaxed);
         }
     }
 
     pub(super) fn mark_ended(&self, user: &UserId, conversation: &str) {
-        for revoked in self.state.lock().flags.get(user).into_iter().flatten() {
-            if revoked.conversation.as_deref() == Some(conversation) {
-                revoked.conversation_ended.store(true, Ordering::Relaxed);
+        for flags in self.state.lock().by_user.get(user).into_iter().flatten() {
+            if flags.conversation.as_deref() == Some(conversation) {
+                flags.conversation_ended.store(true, Ordering::Relaxed);
             }
         }
     }
@@ -66,7 +66,7 @@ impl InFlightCalls {
             {
                 let mut state = self.state.lock();
                 state.closed = true;
-                if state.flags.is_empty() {
+                if state.by_user.is_empty() {
                     return;
                 }
             }
@@ -78,24 +78,24 @@ impl InFlightCalls {
 pub(super) struct InFlightCall<'a> {
     calls: &'a InFlightCalls,
     user: &'a UserId,
-    revoked: Arc<RevocationFlags>,
+    flags: Arc<RevocationFlags>,
 }
 
 impl InFlightCall<'_> {
-    pub(super) fn revoked(&self) -> &RevocationFlags {
-        &self.revoked
+    pub(super) fn flags(&self) -> &RevocationFlags {
+        &self.flags
     }
 }
 
 impl Drop for InFlightCall<'_> {
     fn drop(&mut self) {
         let mut state = self.calls.state.lock();
-        let Some(flags) = state.flags.get_mut(self.user) else { return };
-        flags.retain(|revoked| !Arc::ptr_eq(revoked, &self.revoked));
-        if flags.is_empty() {
-            state.flags.remove(self.user);
+        let Some(own) = state.by_user.get_mut(self.user) else { return };
+        own.retain(|flags| !Arc::ptr_eq(flags, &self.flags));
+        if own.is_empty() {
+            state.by_user.remove(self.user);
         }
-        if state.closed && state.flags.is_empty() {
+        if state.closed && state.by_user.is_empty() {
             self.calls.emptied.notify_waiters();
         }
     }

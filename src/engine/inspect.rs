@@ -78,18 +78,18 @@ impl Engine {
         caller: Option<&Caller>,
         work: impl AsyncFnOnce(&UpstreamClient, &Lease<'_>, &UserAccess) -> Result<T, AttemptError>,
     ) -> Result<T, ConnectError> {
-        let (core, live) = (&self.0, self.0.live.load_full());
-        let upstream_state = live.upstreams.get(upstream).ok_or_else(|| ConnectError {
+        let (core, snapshot) = (&self.0, self.0.snapshot.load_full());
+        let upstream = snapshot.upstreams.get(upstream).ok_or_else(|| ConnectError {
             error: Error::new(ErrorCode::UnknownTool, "no such upstream is live"),
             stderr: String::new(),
         })?;
-        let spec = upstream_state.client.spec();
+        let spec = upstream.client.spec();
         let client = core.new_client(spec);
         let scope = spec.auth.as_ref().and_then(|auth| auth.scope.as_deref()).map(Arc::from);
-        let revoked = RevocationFlags::default();
+        let flags = RevocationFlags::default();
         let connect_and_work = async {
             let principal = match caller {
-                Some(caller) => live.principal(caller, upstream_state, scope, true).await?,
+                Some(caller) => snapshot.principal(caller, upstream, scope, true).await?,
                 None => {
                     let caller = Caller::new("", "");
                     let grant = client.credentials().grant(&caller, scope);
@@ -97,9 +97,9 @@ impl Engine {
                 }
             };
             let token =
-                client.token(&principal, &revoked, spec.timeout).await?.map(|(token, _)| token);
+                client.token(&principal, &flags, spec.timeout).await?.map(|(token, _)| token);
             let access = UserAccess { principal, token };
-            let lease = client.session(&access, &revoked, spec.timeout).await?;
+            let lease = client.session(&access, &flags, spec.timeout).await?;
             let late =
                 |_| Err(AttemptError::timeout(format_args!("no answer within {:?}", spec.timeout)));
             tokio::time::timeout(spec.timeout, work(&client, &lease, &access))

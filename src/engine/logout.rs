@@ -59,9 +59,9 @@ impl Engine {
 
 impl Core {
     pub(super) fn apply_revocation(&self, revocation: &Revocation) {
-        let live = self.live.load();
+        let snapshot = self.snapshot.load();
         let users = |issuer: &Option<String>, tenant: &str, user: &str| -> Vec<UserId> {
-            let declared = live.catalog.identity.iter().flat_map(|identity| &identity.issuers);
+            let declared = snapshot.catalog.identity.iter().flat_map(|identity| &identity.issuers);
             let issuers = match issuer {
                 Some(issuer) => vec![issuer.clone()],
                 None => declared.map(|issuer| issuer.key()).chain([NO_ISSUER.into()]).collect(),
@@ -73,22 +73,20 @@ impl Core {
             Revocation::Logout { issuer, tenant, user } => {
                 for user in &users(issuer, tenant, user) {
                     self.in_flight.mark_logged_out(user);
-                    live.upstreams
-                        .values()
-                        .for_each(|upstream_state| upstream_state.client.logout(user));
-                    live.profiles.iter().for_each(|profiles| profiles.forget(user));
-                    live.verifier.iter().for_each(|verifier| verifier.forget(user));
+                    snapshot.upstreams.values().for_each(|upstream| upstream.client.logout(user));
+                    snapshot.profiles.iter().for_each(|profiles| profiles.forget(user));
+                    snapshot.verifier.iter().for_each(|verifier| verifier.forget(user));
                 }
             }
             Revocation::ConversationEnded { issuer, tenant, user, conversation } => {
                 for user in &users(issuer, tenant, user) {
                     self.in_flight.mark_ended(user, conversation);
-                    for upstream_state in live.upstreams.values() {
-                        upstream_state.client.end_conversation(user, conversation);
+                    for upstream in snapshot.upstreams.values() {
+                        upstream.client.end_conversation(user, conversation);
                     }
                 }
             }
-            Revocation::Everything => live.forget_everyone(),
+            Revocation::Everything => snapshot.forget_everyone(),
         }
     }
 }

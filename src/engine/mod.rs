@@ -79,7 +79,7 @@ impl Engine {
     pub async fn shutdown(&self) {
         let core = &self.0;
         core.in_flight.drain().await;
-        core.live.load().forget_everyone();
+        core.snapshot.load().forget_everyone();
         if !core.shared.background.finish(CLOSING_TIME).await {
             tracing::warn!("some upstream sessions did not close within {CLOSING_TIME:?}");
         }
@@ -100,7 +100,7 @@ impl Engine {
     }
 
     pub(crate) fn catalog(&self) -> Arc<Catalog> {
-        self.0.live.load().catalog.clone()
+        self.0.snapshot.load().catalog.clone()
     }
 
     /// Whether [`tools`](Self::tools) would list this tool for this caller.

@@ -27,14 +27,14 @@ impl Core {
         mock: Option<&MockUpstream<'_>>,
     ) -> Result<Projected, Error> {
         // A call keeps the catalog that it started with, whatever a reload does meanwhile.
-        let (core, snapshot) = (self, &*self.live.load_full());
+        let (core, snapshot) = (self, &*self.snapshot.load_full());
         // This is dropped after the audit record, so that a shutdown waits for the record.
         let in_flight = core.in_flight.begin(caller.id(), call.conversation);
         let (named, sent) = (snapshot.catalog.tool(call.tool), AtomicBool::new(false));
         let audit = &mut PendingRecord::begin(&core.audit, Some(caller), call, named, &sent);
         let trace = &mut Tracer::new(core, named.map(AsRef::as_ref), call.traceparent, trace);
         let outcome = async {
-            let flags = in_flight.as_ref().map_err(Error::clone)?.revoked();
+            let flags = in_flight.as_ref().map_err(Error::clone)?.flags();
             let tool = Rights::of(&snapshot.catalog, caller)?.authorize(call.tool)?;
             trace.authorized(tool);
             audit.check_health()?;

@@ -17,24 +17,23 @@ const MAX_SHOWN_CHARS: usize = 500;
 /// logged. Data that came with it is never shown, because no projection has filtered it.
 pub(super) fn redact(
     tool: &Tool,
-    attempt_error: AttemptError,
+    failure: AttemptError,
     access: &UserAccess,
     secrets: impl FnOnce() -> Vec<Secret>,
 ) -> AttemptError {
-    let said =
-        attempt_error.upstream_text.as_deref().filter(|_| tool.shows_errors).map(error_message);
-    let Some(said) = said.filter(|said| !said.is_empty()) else { return attempt_error };
+    let message = failure.upstream_text.as_deref().filter(|_| tool.shows_errors).map(error_message);
+    let Some(message) = message.filter(|message| !message.is_empty()) else { return failure };
     let (secrets, principal) = (secrets(), &access.principal);
     let profiles = principal.profile.values().chain(principal.caller.profile().values());
-    let cleared =
-        redact_values(&unescape(&said), secrets.iter().map(Secret::expose).chain(profiles));
-    let mut shown: String = cleared.trim().chars().take(MAX_SHOWN_CHARS).collect();
-    if shown.len() < cleared.trim().len() {
+    let cleaned =
+        redact_values(&unescape(&message), secrets.iter().map(Secret::expose).chain(profiles));
+    let mut shown: String = cleaned.trim().chars().take(MAX_SHOWN_CHARS).collect();
+    if shown.len() < cleaned.trim().len() {
         shown.push('…');
     }
-    let error = &attempt_error.error;
+    let error = &failure.error;
     let error = error.reworded(error.code(), format!("{}: {shown}", error.message()));
-    AttemptError { error, ..attempt_error }
+    AttemptError { error, ..failure }
 }
 
 /// Decodes optional JSON and HTML escapes, which would hide a token or a URL from the search. A
@@ -73,12 +72,12 @@ fn redact_values<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> Strin
             let ends = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '>');
             (begins("http://") || begins("https://")).then(|| rest.find(ends).unwrap_or(rest.len()))
         };
-        let struck = url().or_else(|| hidden.iter().find(|value| begins(value)).map(String::len));
-        match struck {
+        let redacted = url().or_else(|| hidden.iter().find(|value| begins(value)).map(String::len));
+        match redacted {
             Some(_) => out.push_str("***"),
             None => out.push(if next.is_control() { ' ' } else { next }),
         }
-        rest = &rest[struck.unwrap_or(next.len_utf8())..];
+        rest = &rest[redacted.unwrap_or(next.len_utf8())..];
     }
     out
 }
@@ -108,19 +107,19 @@ mod tests {
 
     #[test]
     fn escapes_hide_nothing_even_in_json_that_is_cut_short() {
-        let said = r#"{"m":"tok\/1\u003d li\\u0040x.com li&#64;x.com \u674e"#;
+        let message = r#"{"m":"tok\/1\u003d li\\u0040x.com li&#64;x.com \u674e"#;
         assert_eq!(
-            redact_values(&unescape(said), ["tok/1=", "li@x.com"].into_iter()),
+            redact_values(&unescape(message), ["tok/1=", "li@x.com"].into_iter()),
             r#"{"m":"*** *** *** 李"#
         );
     }
 
     #[test]
-    fn hidden_values_are_struck_in_every_spelling() {
-        let said = "用户 Li@Example.com (li%40example.com), token abc-123 at https://crm.internal/x?y\nfailed";
+    fn hidden_values_are_redacted_in_every_spelling() {
+        let message = "用户 Li@Example.com (li%40example.com), token abc-123 at https://crm.internal/x?y\nfailed";
         let hidden = ["abc", "abc-123", "li@example.com", ""];
         assert_eq!(
-            redact_values(said, hidden.into_iter()),
+            redact_values(message, hidden.into_iter()),
             "用户 *** (***), token *** at *** failed"
         );
     }

@@ -22,29 +22,27 @@ impl CallContext<'_, '_, '_> {
         loop {
             self.audit.attempts += 1;
             self.audit.sent.store(false, Ordering::Relaxed);
-            let attempt_error = match self.attempt(&mut access, &mut lease, request).await {
+            let failure = match self.attempt(&mut access, &mut lease, request).await {
                 Ok(projected) => return Ok(projected),
-                Err(attempt_error) => attempt_error,
+                Err(failure) => failure,
             };
-            if let (Cause::Unauthorized, Some(token)) = (attempt_error.cause, &access.token) {
+            if let (Cause::Unauthorized, Some(token)) = (failure.cause, &access.token) {
                 client.credentials().cache().reject(&access.principal, token);
             }
-            if matches!(attempt_error.cause, Cause::Unauthorized | Cause::SessionGone) {
+            if matches!(failure.cause, Cause::Unauthorized | Cause::SessionGone) {
                 lease.retire();
             }
             let sent = self.audit.sent.load(Ordering::Relaxed);
-            match pause(self.tool, &attempt_error, sent).filter(|_| self.audit.attempts == 1) {
-                Some(pause) => {
-                    self.trace.retrying(&attempt_error);
-                    if !pause.is_zero() {
-                        tokio::time::sleep(pause).await;
+            match retry_delay(self.tool, &failure, sent).filter(|_| self.audit.attempts == 1) {
+                Some(delay) => {
+                    self.trace.retrying(&failure);
+                    if !delay.is_zero() {
+                        tokio::time::sleep(delay).await;
                     }
                 }
-                None if attempt_error.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
+                None if failure.cause == Cause::Unauthorized && self.audit.attempts == 1 => {
                     // A write is not sent again, but closing its session needs a valid token.
-                    self.audit
-                        .sent
-                        .store(attempt_error.effect == Effect::Unknown, Ordering::Relaxed);
+                    self.audit.sent.store(failure.effect == Effect::Unknown, Ordering::Relaxed);
                     if lease.is_new().is_some() {
                         let renewed =
                             client.token(&access.principal, self.flags, self.tool.timeout);
@@ -52,11 +50,11 @@ impl CallContext<'_, '_, '_> {
                             lease.close_with(Some(&token));
                         }
                     }
-                    return Err(attempt_error);
+                    return Err(failure);
                 }
                 None => {
                     let secrets = || client.secrets(&lease, &access);
-                    return Err(redact(self.tool, attempt_error, &access, secrets));
+                    return Err(redact(self.tool, failure, &access, secrets));
                 }
             }
         }
@@ -64,13 +62,12 @@ impl CallContext<'_, '_, '_> {
 }
 
 /// Returns the delay before a retry, or `None` if the call must not be repeated.
-fn pause(tool: &Tool, attempt_error: &AttemptError, sent: bool) -> Option<Duration> {
-    let never_left =
-        !sent || (attempt_error.cause, attempt_error.effect) == (Cause::Unreachable, Effect::None);
+fn retry_delay(tool: &Tool, failure: &AttemptError, sent: bool) -> Option<Duration> {
+    let never_left = !sent || (failure.cause, failure.effect) == (Cause::Unreachable, Effect::None);
     if !tool.read_only && !never_left {
         return None;
     }
-    match attempt_error.cause {
+    match failure.cause {
         Cause::Unauthorized | Cause::SessionGone => Some(Duration::ZERO),
         // Add jitter, so that calls that failed together do not retry together.
         Cause::Unreachable | Cause::Broken | Cause::TokenService => {
@@ -81,13 +78,8 @@ fn pause(tool: &Tool, attempt_error: &AttemptError, sent: bool) -> Option<Durati
 }
 
 /// Turns the last attempt's failure into the caller's error, and logs it.
-pub(super) fn final_error(
-    tool: &Tool,
-    attempt_error: AttemptError,
-    sent: bool,
-    stage: Stage,
-) -> Error {
-    let AttemptError { effect, mut error, .. } = attempt_error;
+pub(super) fn final_error(tool: &Tool, failure: AttemptError, sent: bool, stage: Stage) -> Error {
+    let AttemptError { effect, mut error, .. } = failure;
     if sent && !tool.read_only {
         // A retryable code would invite the caller to send the write again.
         if effect == Effect::Unknown || (effect != Effect::None && error.is_retryable()) {

@@ -7,12 +7,12 @@ use std::time::SystemTime;
 use super::Core;
 use super::limits::circuit_breaker::CircuitBreaker;
 use super::limits::concurrency::ConcurrencyLimiter;
-use super::limits::rate_limit::{self, Charge, Limits};
+use super::limits::rate_limit::{self, Charge, RateLimiter};
 use crate::caller::{Caller, UserId};
 use crate::catalog::{Catalog, Code, SessionMode, Tool, Upstream};
 use crate::credential::Principal;
 use crate::error::Error;
-use crate::identity::{LookupStore, Profiles, Verifier};
+use crate::identity::{LookupStore, ProfileCache, Verifier};
 use crate::manifest::LoadError;
 use crate::upstream::UpstreamClient;
 
@@ -22,17 +22,17 @@ pub(super) struct Snapshot {
     /// Every upstream of the catalog has an entry here.
     pub(super) upstreams: HashMap<String, Arc<UpstreamState>>,
     pub(super) verifier: Option<Arc<Verifier>>,
-    pub(super) profiles: Option<Arc<Profiles>>,
-    tool_limits: HashMap<String, Arc<Limits>>,
+    pub(super) profiles: Option<Arc<ProfileCache>>,
+    tool_limits: HashMap<String, Arc<RateLimiter>>,
 }
 
 /// The client and limiters of one upstream. A reload replaces them if the upstream has changed; the
 /// old sessions close when the last call that uses them has ended.
 pub(super) struct UpstreamState {
     pub(super) client: UpstreamClient,
-    pub(super) gate: ConcurrencyLimiter,
+    pub(super) concurrency: ConcurrencyLimiter,
     pub(super) breaker: CircuitBreaker,
-    limits: Option<Arc<Limits>>,
+    limits: Option<Arc<RateLimiter>>,
 }
 
 impl Snapshot {
@@ -63,46 +63,42 @@ impl Snapshot {
     pub(super) async fn principal(
         &self,
         caller: &Caller,
-        upstream_state: &UpstreamState,
+        upstream: &UpstreamState,
         scope: Option<Arc<str>>,
         needs_profile: bool,
     ) -> Result<Principal, Error> {
         let profile = match &self.profiles {
-            Some(store) if needs_profile || upstream_state.client.credentials().mints() => {
+            Some(store) if needs_profile || upstream.client.credentials().mints() => {
                 Box::pin(store.get(caller)).await?
             }
             _ => caller.profile().clone(),
         };
-        let grant = upstream_state.client.credentials().grant(caller, scope);
+        let grant = upstream.client.credentials().grant(caller, scope);
         Ok(Principal { caller: caller.clone(), profile, grant })
     }
 
     pub(super) fn charges<'a>(
         &'a self,
         tool: &Tool,
-        upstream_state: &'a UpstreamState,
+        upstream: &'a UpstreamState,
         user: &UserId,
     ) -> Vec<Charge<'a>> {
-        rate_limit::charges(
-            [self.tool_limits.get(&tool.name), upstream_state.limits.as_ref()],
-            user,
-        )
+        rate_limit::charges([self.tool_limits.get(&tool.name), upstream.limits.as_ref()], user)
     }
 
     /// Drops every user's tokens, sessions and profile.
     pub(super) fn forget_everyone(&self) {
-        self.upstreams.values().for_each(|upstream_state| upstream_state.client.clear());
+        self.upstreams.values().for_each(|upstream| upstream.client.clear());
         self.profiles.iter().for_each(|profiles| profiles.forget_all());
         self.verifier.iter().for_each(|verifier| verifier.forget_all());
     }
 
     pub(super) fn sweep_upstreams(&self) {
-        self.upstreams.values().for_each(|upstream_state| upstream_state.client.sweep());
+        self.upstreams.values().for_each(|upstream| upstream.client.sweep());
     }
 
     pub(super) fn sweep_limits(&self) {
-        let of_upstreams =
-            self.upstreams.values().filter_map(|upstream_state| upstream_state.limits.as_ref());
+        let of_upstreams = self.upstreams.values().filter_map(|upstream| upstream.limits.as_ref());
         of_upstreams.chain(self.tool_limits.values()).for_each(|limits| limits.sweep());
     }
 }
@@ -122,9 +118,12 @@ impl Core {
                     let limits = previous.and_then(|previous| previous.limits.as_ref());
                     Arc::new(UpstreamState {
                         client: self.new_client(spec),
-                        gate: ConcurrencyLimiter::new(spec.max_concurrency, most_for_users(spec)),
+                        concurrency: ConcurrencyLimiter::new(
+                            spec.max_concurrency,
+                            shared_slots(spec),
+                        ),
                         breaker: CircuitBreaker::new(name, !spec.transport.is_stdio()),
-                        limits: Limits::renew(limits, spec.rate_limit, "upstream", name),
+                        limits: RateLimiter::renew(limits, spec.rate_limit, "upstream", name),
                     })
                 }
             };
@@ -132,7 +131,10 @@ impl Core {
         });
         let tool_limits = catalog.tools.iter().filter_map(|tool| {
             let previous = last.tool_limits.get(&tool.name);
-            Some((tool.name.clone(), Limits::renew(previous, tool.rate_limit, "tool", &tool.name)?))
+            Some((
+                tool.name.clone(),
+                RateLimiter::renew(previous, tool.rate_limit, "tool", &tool.name)?,
+            ))
         });
         let clients = &self.shared.clients;
         let (verifier, lookup) = match &catalog.identity {
@@ -143,7 +145,7 @@ impl Core {
             Some(identity) => (
                 Verifier::of(&catalog, clients)?.map(Arc::new),
                 LookupStore::new(identity.clone(), clients)
-                    .map(|store| Arc::new(Profiles::new(Arc::new(store)))),
+                    .map(|store| Arc::new(ProfileCache::new(Arc::new(store)))),
             ),
         };
         Ok(Snapshot {
@@ -181,7 +183,7 @@ impl Core {
 
 /// The number of slots from which each user's share is computed. If every call can open a session,
 /// the session limit caps it, so that one user cannot take all the sessions.
-fn most_for_users(spec: &Upstream) -> usize {
+fn shared_slots(spec: &Upstream) -> usize {
     match spec.session.mode {
         SessionMode::Call | SessionMode::Conversation => {
             spec.max_concurrency.min(spec.session.max_sessions)

@@ -74,17 +74,17 @@ pub enum BreakerState {
 impl Engine {
     /// Reports which manifests are live, and the health of the engine and its upstreams.
     pub fn status(&self) -> Status {
-        let (core, live) = (&self.0, self.0.live.load());
-        let upstreams = live.catalog.upstreams.iter().map(|(name, spec)| {
-            let upstream_state = &live.upstreams[name];
+        let (core, snapshot) = (&self.0, self.0.snapshot.load());
+        let upstreams = snapshot.catalog.upstreams.iter().map(|(name, spec)| {
+            let upstream = &snapshot.upstreams[name];
             UpstreamStatus {
                 name: name.clone(),
                 transport: spec.transport.kind(),
-                breaker: upstream_state.breaker.state(),
-                in_flight: upstream_state.gate.in_flight(),
-                open_sessions: upstream_state.client.open_sessions(),
-                tokens: upstream_state.client.credentials().cache().len(),
-                mints: upstream_state.client.credentials().mint_count(),
+                breaker: upstream.breaker.state(),
+                in_flight: upstream.concurrency.in_flight(),
+                open_sessions: upstream.client.open_sessions(),
+                tokens: upstream.client.credentials().cache().len(),
+                mints: upstream.client.credentials().mint_count(),
             }
         });
         let history = core.reloader.history.lock();
@@ -95,9 +95,9 @@ impl Engine {
             redis_connected: core.replicas.as_ref().map(|replicas| replicas.is_connected()),
             #[cfg(not(feature = "redis"))]
             redis_connected: None,
-            revision: live.catalog.revision.clone(),
-            loaded_at: live.since,
-            tools: live.catalog.tools.len(),
+            revision: snapshot.catalog.revision.clone(),
+            loaded_at: snapshot.since,
+            tools: snapshot.catalog.tools.len(),
             reloads: history.applied,
             rejected_reloads: history.rejected,
             reload_errors: history.errors.clone(),

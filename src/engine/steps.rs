@@ -114,7 +114,7 @@ impl<'a> CallContext<'a, '_, '_> {
         response: UpstreamResponse,
     ) -> Result<Projected, AttemptError> {
         self.audit.bytes_in = response.size();
-        self.trace.answered(self.tool, &response);
+        self.trace.responded(self.tool, &response);
         // The result keeps the response's memory reservation while it waits for room below.
         let project = move |tool: &Tool| {
             (tool.projector.project(response.answer()), response.into_reservation())

@@ -122,7 +122,7 @@ impl<'a> Tracer<'a> {
         let decision = match origin {
             None => "none: the upstream has no auth",
             Some(TokenOrigin::Given) => "given, so none was minted",
-            Some(TokenOrigin::Kept) => "reused this user's token",
+            Some(TokenOrigin::Cached) => "reused this user's token",
             Some(TokenOrigin::Minted) => "minted a token for this user",
         };
         self.note(true, || decision.into());
@@ -137,22 +137,22 @@ impl<'a> Tracer<'a> {
         });
     }
 
-    pub(super) fn answered(&mut self, tool: &Tool, reply: &UpstreamResponse) {
+    pub(super) fn responded(&mut self, tool: &Tool, response: &UpstreamResponse) {
         self.enter(Stage::Upstream);
-        self.note(true, || format!("answered with {} bytes", reply.size()));
+        self.note(true, || format!("answered with {} bytes", response.size()));
         #[cfg(feature = "cli")]
         if let Some((trace, since)) = &mut self.out {
-            trace.paths = Some(tool.projector.explain(reply.answer()));
+            trace.paths = Some(tool.projector.explain(response.answer()));
             // Restart the clock, because an ordinary call does not spend this time.
             *since = Instant::now();
         }
         self.enter(Stage::Project);
     }
 
-    pub(super) fn retrying(&mut self, attempt_error: &AttemptError) {
+    pub(super) fn retrying(&mut self, failure: &AttemptError) {
         #[cfg(feature = "otel")]
-        self.spans.iter_mut().for_each(|spans| spans.step_failed(&attempt_error.error));
-        self.note(false, || format!("{}; trying once more", attempt_error.error.for_log()));
+        self.spans.iter_mut().for_each(|spans| spans.step_failed(&failure.error));
+        self.note(false, || format!("{}; trying once more", failure.error.for_log()));
     }
 
     pub(super) fn stderr(&mut self, tail: impl FnOnce() -> String) {

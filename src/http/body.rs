@@ -91,7 +91,7 @@ pub(crate) async fn read_limited(response: Response, limit: usize) -> Result<Byt
 /// outcome.
 pub(crate) async fn read_head(mut response: Response) -> Vec<u8> {
     const LIMIT: usize = 8 * 1024;
-    const PATIENCE: std::time::Duration = std::time::Duration::from_millis(500);
+    const TIMEOUT: std::time::Duration = std::time::Duration::from_millis(500);
 
     let mut head = Vec::new();
     let read = async {
@@ -102,6 +102,6 @@ pub(crate) async fn read_head(mut response: Response) -> Vec<u8> {
             }
         }
     };
-    let _ = tokio::time::timeout(PATIENCE, read).await;
+    let _ = tokio::time::timeout(TIMEOUT, read).await;
     transcode(&response, &head).map_or(Vec::new(), |text| text.map_or(head, String::into_bytes))
 }

@@ -28,7 +28,7 @@ const GROWING_WEIGHT: usize = 5;
 const OVERDRAFTS: usize = 2;
 
 #[derive(Clone)]
-pub(crate) struct Budget(Arc<Total>);
+pub(crate) struct MemoryBudget(Arc<Total>);
 
 struct Total {
     /// The units that are not reserved. Take this lock before an account's.
@@ -36,18 +36,18 @@ struct Total {
     released: Notify,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub(crate) fn new(bytes: usize) -> Self {
         Self(Arc::new(Total { free: Mutex::new(bytes / UNIT), released: Notify::new() }))
     }
 
     /// Opens one upstream's account.
-    pub(crate) fn account(&self) -> Arc<Account> {
-        Arc::new(Account { total: self.0.clone(), ledger: Mutex::default() })
+    pub(crate) fn account(&self) -> Arc<UpstreamBudget> {
+        Arc::new(UpstreamBudget { total: self.0.clone(), ledger: Mutex::default() })
     }
 }
 
-pub(crate) struct Account {
+pub(crate) struct UpstreamBudget {
     total: Arc<Total>,
     ledger: Mutex<Ledger>,
 }
@@ -61,7 +61,7 @@ struct Ledger {
     waiting: usize,
 }
 
-impl Account {
+impl UpstreamBudget {
     /// Starts counting one response of at most `limit` bytes.
     pub(crate) fn meter(self: &Arc<Self>, user: &UserId, limit: usize) -> Meter {
         let reservation =
@@ -80,7 +80,7 @@ impl Account {
 #[derive(Default)]
 pub(crate) struct Reservation {
     /// `None` for a response that is not charged to the budget.
-    payer: Option<(Arc<Account>, UserId)>,
+    payer: Option<(Arc<UpstreamBudget>, UserId)>,
     units: usize,
     overdraws: bool,
 }
@@ -121,7 +121,7 @@ impl Reservation {
     }
 }
 
-struct WaitGuard<'a>(&'a Account);
+struct WaitGuard<'a>(&'a UpstreamBudget);
 
 impl Drop for WaitGuard<'_> {
     fn drop(&mut self) {
@@ -207,14 +207,14 @@ mod tests {
 
     use futures_util::FutureExt;
 
-    use super::{Account, Budget, GROWING_WEIGHT, Meter, UNIT, UserId};
+    use super::{GROWING_WEIGHT, MemoryBudget, Meter, UNIT, UpstreamBudget, UserId};
 
-    fn meter(account: &Arc<Account>, user: &str) -> Meter {
+    fn meter(account: &Arc<UpstreamBudget>, user: &str) -> Meter {
         account.meter(&UserId::new("", "t", user), usize::MAX)
     }
 
     /// Starts responses of one unit each until one has to wait, and keeps them all.
-    fn fill(account: &Arc<Account>, user: &str) -> Vec<Meter> {
+    fn fill(account: &Arc<UpstreamBudget>, user: &str) -> Vec<Meter> {
         let start = || {
             let mut meter = meter(account, user);
             meter.charge(UNIT).now_or_never().map(|()| meter)
@@ -224,7 +224,7 @@ mod tests {
 
     #[tokio::test]
     async fn whoever_stalls_leaves_room_for_other_users_and_upstreams() {
-        let budget = Budget::new(64 * UNIT * GROWING_WEIGHT);
+        let budget = MemoryBudget::new(64 * UNIT * GROWING_WEIGHT);
         let (stalled, healthy) = (budget.account(), budget.account());
         let held = ["a", "b", "c"].map(|user| fill(&stalled, user));
         // Half of what is left, and for the first two an overdraft.
@@ -238,7 +238,7 @@ mod tests {
 
     #[tokio::test]
     async fn readers_that_each_need_more_than_the_budget_finish_in_turn() {
-        let account = Budget::new(4 * UNIT).account();
+        let account = MemoryBudget::new(4 * UNIT).account();
         let (mut first, mut second) = (meter(&account, "a"), meter(&account, "a"));
         assert!(first.charge(8 * UNIT).now_or_never().is_some());
         let mut waiting = Box::pin(second.charge(8 * UNIT));

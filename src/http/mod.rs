@@ -8,7 +8,7 @@ mod body;
 mod budget;
 mod client;
 mod error;
-mod events;
+mod event_stream;
 
 use std::time::{Duration, SystemTime};
 
@@ -19,10 +19,10 @@ use crate::error::{Error, ErrorCode};
 use crate::template::{Part, Scope};
 
 pub(crate) use body::{Buffered, read_head, read_limited, read_metered};
-pub(crate) use budget::{Account, Budget, Meter, Reservation};
+pub(crate) use budget::{MemoryBudget, Meter, Reservation, UpstreamBudget};
 pub(crate) use client::{Client, Clients, MAX_REDIRECTS};
 pub(crate) use error::HttpError;
-pub(crate) use events::{EventPart, Events, is_event_stream};
+pub(crate) use event_stream::{EventPart, EventStream, is_event_stream};
 
 pub(crate) const JSON: HeaderValue = HeaderValue::from_static("application/json");
 

@@ -35,20 +35,20 @@ impl Service {
         &self,
         url: Url,
         mut headers: HeaderMap,
-        no: &[StatusCode],
+        rejections: &[StatusCode],
     ) -> Result<Option<Json>, Error> {
         headers.entry(ACCEPT).or_insert(JSON);
         let exchange = async {
-            let _turn = self.requests.acquire().await;
+            let _permit = self.requests.acquire().await;
             let response = self.client.send(Method::GET, url, headers, None).await?;
             Ok::<_, HttpError>((response.status(), read_limited(response, MAX_BYTES).await?))
         };
         // Box the future, so that it does not enlarge the futures of calls that hit a cache.
         let (status, body) = match Box::pin(tokio::time::timeout(TIMEOUT, exchange)).await {
-            Ok(answer) => answer.map_err(|failure| self.unavailable(failure))?,
+            Ok(response) => response.map_err(|failure| self.unavailable(failure))?,
             Err(_) => return Err(self.unavailable(format_args!("no answer in {TIMEOUT:?}"))),
         };
-        if no.contains(&status) {
+        if rejections.contains(&status) {
             return Ok(None);
         }
         if !status.is_success() {

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::fetch::Service;
-use super::jwt::Seal;
+use super::jwt::Signature;
 use super::key::{Key, KeySet};
 use crate::error::Error;
 use crate::json::Json;
@@ -32,7 +32,7 @@ pub(super) struct Jwks {
     service: Service,
     state: RwLock<State>,
     /// A fetch holds this lock. Its value is when an unknown key last caused a fetch.
-    turn: Arc<Mutex<Option<Instant>>>,
+    fetch_lock: Arc<Mutex<Option<Instant>>>,
 }
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl State {
 
 impl Jwks {
     pub(super) fn new(url: Url, service: Service) -> Self {
-        Self { url, service, state: RwLock::default(), turn: Arc::default() }
+        Self { url, service, state: RwLock::default(), fetch_lock: Arc::default() }
     }
 
     /// Returns the keys unless they are too old to use, and starts a refresh if one is due.
@@ -69,48 +69,52 @@ impl Jwks {
         }
         let keys = state.usable()?;
         if !state.has_just_failed()
-            && let Ok(turn) = Arc::clone(&self.turn).try_lock_owned()
+            && let Ok(fetch_lock) = Arc::clone(&self.fetch_lock).try_lock_owned()
         {
             let jwks = Arc::clone(self);
             tokio::spawn(async move {
                 jwks.fetch().await;
-                drop(turn);
+                drop(fetch_lock);
             });
         }
         Some(keys)
     }
 
-    pub(super) async fn verify(self: &Arc<Self>, seal: &Seal<'_>) -> Result<Option<u64>, Error> {
-        if seal.algorithm.family() == AlgorithmFamily::Hmac {
+    pub(super) async fn verify(
+        self: &Arc<Self>,
+        signature: &Signature<'_>,
+    ) -> Result<Option<u64>, Error> {
+        if signature.algorithm.family() == AlgorithmFamily::Hmac {
             return Ok(None);
         }
         let attempts = self.state.read().attempts;
         let tried = self.current();
-        if let Some(edition) = tried.as_ref().and_then(|keys| keys.verify(seal)) {
-            return Ok(Some(edition));
+        if let Some(generation) = tried.as_ref().and_then(|keys| keys.verify(signature)) {
+            return Ok(Some(generation));
         }
         self.refresh(attempts, tried.is_some()).await;
         let (keys, failure) = {
             let state = self.state.read();
             (state.usable(), state.failure.clone())
         };
-        let is_new =
-            |keys: &&Arc<KeySet>| tried.as_ref().is_none_or(|old| old.edition != keys.edition);
-        let edition = keys.as_ref().filter(is_new).and_then(|keys| keys.verify(seal));
+        let is_new = |keys: &&Arc<KeySet>| {
+            tried.as_ref().is_none_or(|old| old.generation != keys.generation)
+        };
+        let generation = keys.as_ref().filter(is_new).and_then(|keys| keys.verify(signature));
         match failure {
             // The token may be valid, since its key could be in the set that we failed to fetch.
             Some((_, error))
-                if !keys.is_some_and(|set| set.keys.iter().any(|key| key.suits(seal))) =>
+                if !keys.is_some_and(|set| set.keys.iter().any(|key| key.matches(signature))) =>
             {
                 Err(error)
             }
-            _ => Ok(edition),
+            _ => Ok(generation),
         }
     }
 
     /// Fetches, unless another call has done so since `attempts` was read or it is too soon.
     async fn refresh(self: &Arc<Self>, attempts: u64, is_miss: bool) {
-        let mut last_miss = Arc::clone(&self.turn).lock_owned().await;
+        let mut last_miss = Arc::clone(&self.fetch_lock).lock_owned().await;
         let is_needless = {
             let state = self.state.read();
             state.attempts != attempts || state.has_just_failed()
@@ -132,7 +136,7 @@ impl Jwks {
     }
 
     async fn fetch(&self) {
-        let answer =
+        let response =
             self.service.get(self.url.clone(), HeaderMap::new(), &[]).await.and_then(|document| {
                 let is_set = |document: &Json| matches!(document.get("keys"), Some(Json::List(_)));
                 document.filter(is_set).ok_or_else(|| {
@@ -141,7 +145,7 @@ impl Jwks {
             });
         let mut state = self.state.write();
         state.attempts += 1;
-        match answer {
+        match response {
             Ok(document) => {
                 if document != state.document {
                     let listed = document.get("keys").map_or(&[][..], Json::items);
@@ -151,7 +155,7 @@ impl Jwks {
                             "`jwksUrl` lists no supported signing key, so its tokens are refused"
                         );
                     }
-                    state.keys = Arc::new(KeySet { keys, edition: state.keys.edition + 1 });
+                    state.keys = Arc::new(KeySet { keys, generation: state.keys.generation + 1 });
                     state.document = document;
                 }
                 (state.fetched, state.failure) = (Some(Instant::now()), None);

@@ -15,14 +15,14 @@ pub(super) struct Jwt<'a> {
     pub(super) claims: Json,
     /// `None` if the token is unsigned, malformed or needs an extension, so that no key may verify
     /// it.
-    pub(super) seal: Option<Seal<'a>>,
+    pub(super) signature: Option<Signature<'a>>,
 }
 
-pub(super) struct Seal<'a> {
+pub(super) struct Signature<'a> {
     pub(super) algorithm: Algorithm,
     pub(super) key_id: Option<String>,
     pub(super) signed: &'a str,
-    pub(super) signature: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
 }
 
 impl<'a> Jwt<'a> {
@@ -32,17 +32,17 @@ impl<'a> Jwt<'a> {
         let (signed, signature) = token.rsplit_once('.')?;
         let (header, payload) = signed.split_once('.')?;
         let claims = object(payload)?;
-        let seal = object(header).and_then(|header| {
+        let signature = object(header).and_then(|header| {
             let is_plain =
                 header.get("crit").is_none() && is_unambiguous(&header) && is_unambiguous(&claims);
-            is_plain.then_some(Seal {
+            is_plain.then_some(Signature {
                 algorithm: algorithm(header.get("alg")?)?,
                 key_id: header.get("kid").map(|id| id.to_text().into_owned()),
                 signed,
-                signature: URL_SAFE_NO_PAD.decode(signature).ok()?,
+                bytes: URL_SAFE_NO_PAD.decode(signature).ok()?,
             })
         });
-        Some(Self { claims, seal })
+        Some(Self { claims, signature })
     }
 
     pub(super) fn issuer(&self) -> Option<&str> {

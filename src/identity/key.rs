@@ -10,7 +10,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::crypto::aws_lc::DEFAULT_PROVIDER;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey};
 
-use super::jwt::{self, Seal};
+use super::jwt::{self, Signature};
 use crate::json::Json;
 
 const BEGIN: &str = "-----BEGIN ";
@@ -18,7 +18,7 @@ const BEGIN: &str = "-----BEGIN ";
 const RSA_BYTES: std::ops::RangeInclusive<usize> = 256..=1024;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum Unusable {
+pub(super) enum KeyError {
     #[error("`secret` is empty")]
     EmptySecret,
     #[error("`secret` holds a PEM key, with which anybody could sign; put it under `publicKey`")]
@@ -42,23 +42,23 @@ pub(super) struct Key {
 }
 
 impl Key {
-    pub(super) fn from_secret(secret: &str) -> Result<Vec<Self>, Unusable> {
+    pub(super) fn from_secret(secret: &str) -> Result<Vec<Self>, KeyError> {
         if secret.contains(BEGIN) {
-            return Err(Unusable::SecretIsPem);
+            return Err(KeyError::SecretIsPem);
         }
         let material =
-            DecodingKey::from_secret(secret.as_bytes()).map_err(|_| Unusable::EmptySecret)?;
+            DecodingKey::from_secret(secret.as_bytes()).map_err(|_| KeyError::EmptySecret)?;
         Ok(vec![Self { id: None, algorithms: vec![Algorithm::HS256], material }])
     }
 
     /// Reads each public key in the text. Of a certificate chain, only the first certificate is
     /// used.
-    pub(super) fn from_pem(text: &str) -> Result<Vec<Self>, Unusable> {
+    pub(super) fn from_pem(text: &str) -> Result<Vec<Self>, KeyError> {
         if text.contains("PRIVATE KEY-----") {
-            return Err(Unusable::Private);
+            return Err(KeyError::Private);
         }
         if !text.contains(BEGIN) || text.contains("-----\\n") {
-            return Err(Unusable::NotPem);
+            return Err(KeyError::NotPem);
         }
         let mut certificates = 0;
         let blocks = text.match_indices(BEGIN).map(|(start, _)| &text[start..]).filter(|block| {
@@ -71,7 +71,7 @@ impl Key {
         let read = |block: &str| {
             readers.iter().find_map(|reader| Self::public(reader(block.as_bytes()).ok()?))
         };
-        blocks.map(|block| read(block).ok_or(Unusable::Unsupported)).collect()
+        blocks.map(|block| read(block).ok_or(KeyError::Unsupported)).collect()
     }
 
     /// Returns `None` for a key that is not for signatures, or of an unsupported type. Symmetric
@@ -126,17 +126,17 @@ impl Key {
     }
 
     /// Whether the token's algorithm and key id match this key.
-    pub(super) fn suits(&self, seal: &Seal) -> bool {
-        self.algorithms.contains(&seal.algorithm)
-            && (self.id.is_none() || seal.key_id.is_none() || self.id == seal.key_id)
+    pub(super) fn matches(&self, signature: &Signature) -> bool {
+        self.algorithms.contains(&signature.algorithm)
+            && (self.id.is_none() || signature.key_id.is_none() || self.id == signature.key_id)
     }
 
     /// The backend is named here because `jsonwebtoken`'s own choice is process-wide, and panics when
     /// an embedder's build turns on a second one.
-    pub(super) fn verifies(&self, seal: &Seal) -> bool {
-        self.suits(seal)
-            && (DEFAULT_PROVIDER.verifier_factory)(&seal.algorithm, &self.material).is_ok_and(
-                |verifier| verifier.verify(seal.signed.as_bytes(), &seal.signature).is_ok(),
+    pub(super) fn verifies(&self, signature: &Signature) -> bool {
+        self.matches(signature)
+            && (DEFAULT_PROVIDER.verifier_factory)(&signature.algorithm, &self.material).is_ok_and(
+                |verifier| verifier.verify(signature.signed.as_bytes(), &signature.bytes).is_ok(),
             )
     }
 }
@@ -155,12 +155,12 @@ fn modulus_bytes(key: &DecodingKey) -> Option<usize> {
 pub(super) struct KeySet {
     pub(super) keys: Vec<Key>,
     /// Increases whenever the keys change, which invalidates the cached tokens of earlier keys.
-    pub(super) edition: u64,
+    pub(super) generation: u64,
 }
 
 impl KeySet {
     /// Returns the generation if one of the keys made the signature.
-    pub(super) fn verify(&self, seal: &Seal) -> Option<u64> {
-        self.keys.iter().any(|key| key.verifies(seal)).then_some(self.edition)
+    pub(super) fn verify(&self, signature: &Signature) -> Option<u64> {
+        self.keys.iter().any(|key| key.verifies(signature)).then_some(self.generation)
     }
 }

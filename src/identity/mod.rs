@@ -4,13 +4,13 @@
 //! Everything here fails closed, and no error or log line holds a token or a claim's value.
 
 mod agent;
+mod cache;
 mod claims;
 mod fetch;
 mod jwks;
 mod jwt;
 mod key;
 mod keyring;
-mod memo;
 mod profile;
 mod routing;
 mod select;
@@ -23,7 +23,7 @@ use crate::error::{Error, ErrorCode};
 
 pub(crate) use agent::admit_agent;
 pub use profile::ProfileStore;
-pub(crate) use profile::{LookupStore, Profiles};
+pub(crate) use profile::{LookupStore, ProfileCache};
 pub(crate) use verifier::Verifier;
 
 fn refusal(message: &'static str) -> Error {

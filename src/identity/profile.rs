@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use url::Url;
 
+use super::cache::{Logouts, LookupCache};
 use super::fetch::Service;
-use super::memo::{Logouts, Memo};
 use super::select::profile_value;
 use crate::caller::{Caller, UserId, fingerprint};
 use crate::catalog::Identity;
@@ -17,7 +17,7 @@ use crate::http::{Clients, render_headers};
 use crate::profile::Profile;
 use crate::template::{Part, Scope};
 
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const CACHE_TTL: Duration = Duration::from_secs(60);
 const NO_PROFILE: [StatusCode; 2] = [StatusCode::NOT_FOUND, StatusCode::NO_CONTENT];
 
 /// Where the values of `${profile.NAME}` come from.
@@ -78,9 +78,9 @@ impl ProfileStore for LookupStore {
             let url = Url::parse(&lookup.url.render_url(&scope)?)
                 .map_err(|cause| self.service.unavailable(cause))?;
             let headers = render_headers(&lookup.headers, &scope)?;
-            let answer = self.service.get(url, headers, &NO_PROFILE).await?.unwrap_or_default();
+            let response = self.service.get(url, headers, &NO_PROFILE).await?.unwrap_or_default();
             let field = |(name, path): &(String, _)| {
-                Some((name.clone(), profile_value(path, name, &answer)?))
+                Some((name.clone(), profile_value(path, name, &response)?))
             };
             Ok(Profile::of(lookup.fields.iter().filter_map(field)))
         })
@@ -88,9 +88,9 @@ impl ProfileStore for LookupStore {
 }
 
 /// A profile store with a cache in front of it.
-pub(crate) struct Profiles {
+pub(crate) struct ProfileCache {
     store: Arc<dyn ProfileStore>,
-    kept: Memo<ProfileKey, Profile>,
+    cached: LookupCache<ProfileKey, Profile>,
     logouts: Logouts,
 }
 
@@ -104,9 +104,9 @@ struct ProfileKey {
     last_logout: Option<Instant>,
 }
 
-impl Profiles {
+impl ProfileCache {
     pub(crate) fn new(store: Arc<dyn ProfileStore>) -> Self {
-        Self { store, kept: Memo::new(KEPT_FOR), logouts: Logouts::new(KEPT_FOR) }
+        Self { store, cached: LookupCache::new(CACHE_TTL), logouts: Logouts::new(CACHE_TTL) }
     }
 
     pub(crate) async fn get(&self, caller: &Caller) -> Result<Profile, Error> {
@@ -115,7 +115,7 @@ impl Profiles {
             rights: fingerprint((caller.rights_fingerprint(), caller.login_fingerprint())),
             last_logout: self.logouts.last(caller.id()),
         };
-        self.kept.get(&key, |_| true, || self.store.profile(caller)).await
+        self.cached.get(&key, |_| true, || self.store.profile(caller)).await
     }
 
     /// Ensures that no later call gets a profile whose lookup began before now.
@@ -124,6 +124,6 @@ impl Profiles {
     }
 
     pub(crate) fn forget_all(&self) {
-        self.kept.forget_all();
+        self.cached.forget_all();
     }
 }

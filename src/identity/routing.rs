@@ -5,7 +5,7 @@ use super::jwt::Jwt;
 use crate::catalog::{Issuer, Verification};
 
 /// The candidate issuers, as indexes into the Identity's `issuers`.
-pub(super) struct Route {
+pub(super) struct IssuerRoute {
     /// The issuers whose keys may have signed the token.
     pub(super) signers: Vec<usize>,
     /// The issuer to ask if no key signed the token, or else the reason to log for having none.
@@ -18,7 +18,7 @@ pub(super) fn route(
     requested: Option<&str>,
     token: &str,
     jwt: Option<&Jwt>,
-) -> Route {
+) -> IssuerRoute {
     let all = 0..issuers.len();
     let name = |at: usize| issuers[at].issuer.as_deref();
     let stated =
@@ -54,7 +54,7 @@ pub(super) fn route(
         ([], Some(_)) => Err("the token's `iss` is not an issuer of the Identity"),
         ([], None) => Err("the token is not a JWT, and no `userinfo` issuer takes it"),
     };
-    Route { signers, userinfo }
+    IssuerRoute { signers, userinfo }
 }
 
 pub(super) fn is_requested(issuer: &Issuer, requested: Option<&str>) -> bool {

@@ -6,9 +6,9 @@ use aws_lc_rs::digest::{SHA256, digest};
 use http::{HeaderMap, HeaderName, StatusCode};
 use url::Url;
 
+use super::cache::{Logouts, LookupCache};
 use super::fetch::Service;
 use super::jwt::Jwt;
-use super::memo::{Logouts, Memo};
 use super::{claims, refusal};
 use crate::caller::{Caller, UserId};
 use crate::catalog::Issuer;
@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::http::sensitive_value;
 
 /// How long a result is cached, and so how long a token works after its issuer has revoked it.
-const KEPT_FOR: Duration = Duration::from_secs(30);
+const CACHE_TTL: Duration = Duration::from_secs(30);
 const REJECTIONS: [StatusCode; 3] =
     [StatusCode::BAD_REQUEST, StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN];
 
@@ -28,7 +28,7 @@ pub(super) struct Userinfo {
 }
 
 impl Userinfo {
-    pub(super) async fn ask(
+    pub(super) async fn fetch(
         &self,
         issuer: &Issuer,
         token: &str,
@@ -40,14 +40,14 @@ impl Userinfo {
             jwt.map(|jwt| claims::check_stated(issuer, &jwt.claims)).transpose()?.flatten();
         let value = sensitive_value(format!("{}{token}", self.prefix)).ok_or_else(rejected)?;
         let headers = HeaderMap::from_iter([(self.header.clone(), value)]);
-        let answer =
+        let response =
             self.service.get(self.url.clone(), headers, &REJECTIONS).await?.ok_or_else(rejected)?;
         let is_foreign = issuer
             .issuer
             .as_deref()
-            .zip(answer.get("iss"))
+            .zip(response.get("iss"))
             .is_some_and(|(ours, stated)| stated.as_str() != Some(ours));
-        let is_inactive = answer.get("active").is_some_and(|active| {
+        let is_inactive = response.get("active").is_some_and(|active| {
             !["true", "1"].iter().any(|yes| active.to_text().eq_ignore_ascii_case(yes))
         });
         if is_foreign || is_inactive {
@@ -55,45 +55,45 @@ impl Userinfo {
         }
         // OpenID Connect endpoints return no `aud`. If one accepts a signed token, trust the
         // token's.
-        let signed = jwt.filter(|jwt| jwt.seal.is_some() && answer.get("aud").is_none());
-        claims::require_audience(issuer, signed.map_or(&answer, |jwt| &jwt.claims))?;
-        let expiry = claims::check_stated(issuer, &answer)?.into_iter().chain(own_expiry).min();
-        claims::caller(issuer, &answer, token, expiry)
+        let signed = jwt.filter(|jwt| jwt.signature.is_some() && response.get("aud").is_none());
+        claims::require_audience(issuer, signed.map_or(&response, |jwt| &jwt.claims))?;
+        let expiry = claims::check_stated(issuer, &response)?.into_iter().chain(own_expiry).min();
+        claims::caller(issuer, &response, token, expiry)
     }
 }
 
 /// Caches the callers that userinfo endpoints have returned.
-pub(super) struct Answers {
+pub(super) struct UserinfoCache {
     /// Maps an issuer's index and a token's digest to the caller and the time of the request.
-    callers: Memo<(usize, [u8; 32]), (Caller, Instant)>,
+    callers: LookupCache<(usize, [u8; 32]), (Caller, Instant)>,
     logouts: Logouts,
 }
 
-impl Answers {
+impl UserinfoCache {
     pub(super) fn new() -> Self {
-        Self { callers: Memo::new(KEPT_FOR), logouts: Logouts::new(KEPT_FOR) }
+        Self { callers: LookupCache::new(CACHE_TTL), logouts: Logouts::new(CACHE_TTL) }
     }
 
     pub(super) async fn get<F>(
         &self,
         issuer: usize,
         token: &str,
-        ask: impl FnOnce() -> F,
+        fetch: impl FnOnce() -> F,
     ) -> Result<Caller, Error>
     where
         F: Future<Output = Result<Caller, Error>>,
     {
         let mut key = (issuer, [0; 32]);
         key.1.copy_from_slice(digest(&SHA256, token.as_bytes()).as_ref());
-        let good = |(caller, asked): &(Caller, Instant)| {
+        let is_fresh = |(caller, asked): &(Caller, Instant)| {
             caller.login_expiry().is_none_or(|expiry| SystemTime::now() < expiry)
                 && self.logouts.last(caller.id()).is_none_or(|logout| logout < *asked)
         };
         let timed = || async {
             let asked = Instant::now();
-            Ok((ask().await?, asked))
+            Ok((fetch().await?, asked))
         };
-        Ok(self.callers.get(&key, good, timed).await?.0)
+        Ok(self.callers.get(&key, is_fresh, timed).await?.0)
     }
 
     pub(super) fn forget(&self, user: &UserId) {

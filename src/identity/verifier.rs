@@ -7,14 +7,14 @@ use std::time::{Duration, SystemTime};
 use moka::sync::Cache;
 use url::Url;
 
+use super::cache::lru;
 use super::fetch::Service;
 use super::jwks::Jwks;
 use super::jwt::Jwt;
-use super::key::{Key, Unusable};
+use super::key::{Key, KeyError};
 use super::keyring::Keyring;
-use super::memo::lru;
 use super::routing::{is_requested, route};
-use super::userinfo::{Answers, Userinfo};
+use super::userinfo::{Userinfo, UserinfoCache};
 use super::{claims, refusal};
 use crate::caller::{Caller, UserId};
 use crate::catalog::{Catalog, Identity, Issuer, Verification};
@@ -30,9 +30,9 @@ const UNVERIFIED: &str = "the token cannot be verified";
 /// An issuer's secret or public key cannot verify anything.
 #[derive(Debug, thiserror::Error)]
 #[error("the Identity's `issuers[{issuer}]`: {cause}")]
-pub(crate) struct KeyProblem {
+pub(crate) struct IssuerKeyError {
     issuer: usize,
-    cause: Unusable,
+    cause: KeyError,
 }
 
 pub(crate) struct Verifier {
@@ -41,9 +41,9 @@ pub(crate) struct Verifier {
     methods: Vec<Method>,
     /// The key is a keyed hash of the signature alone, since hashing a whole token would cost more
     /// than the rest of a cache hit. `is_still_valid` compares the whole token.
-    signed: Cache<u64, Signed>,
+    signed: Cache<u64, VerifiedToken>,
     hasher: RandomState,
-    answers: Answers,
+    userinfo_cache: UserinfoCache,
 }
 
 enum Method {
@@ -53,41 +53,47 @@ enum Method {
 
 /// A login token with a valid signature and valid claims. `caller` holds the token itself.
 #[derive(Clone)]
-struct Signed {
+struct VerifiedToken {
     caller: Caller,
     issuer: usize,
-    edition: u64,
+    generation: u64,
 }
 
 impl Verifier {
     /// Builds the verifier of a catalog's Identity, if it has one. An unusable key is a load error.
     pub(crate) fn of(catalog: &Catalog, clients: &Clients) -> Result<Option<Self>, LoadError> {
         let verifier = catalog.identity.clone().map(|identity| Self::new(identity, clients));
-        verifier.transpose().map_err(|problem| {
+        verifier.transpose().map_err(|error| {
             let origin = catalog.identity_origin.clone().unwrap_or_default();
             let fix =
                 "give `publicKey` a PEM public key or certificate, and `secret` a shared secret";
-            LoadError::new(vec![origin.diagnostic(Code::InvalidPem, problem.to_string(), fix)])
+            LoadError::new(vec![origin.diagnostic(Code::InvalidPem, error.to_string(), fix)])
         })
     }
 
     /// This makes no request: a JWKS is fetched when a token first needs it.
-    pub(crate) fn new(identity: Arc<Identity>, clients: &Clients) -> Result<Self, KeyProblem> {
+    pub(crate) fn new(identity: Arc<Identity>, clients: &Clients) -> Result<Self, IssuerKeyError> {
         let method = |(at, issuer)| {
-            method(issuer, clients).map_err(|cause| KeyProblem { issuer: at, cause })
+            method(issuer, clients).map_err(|cause| IssuerKeyError { issuer: at, cause })
         };
         let methods = identity.issuers.iter().enumerate().map(method).collect::<Result<_, _>>()?;
         let signed = lru().time_to_idle(IDLE_TIMEOUT).build();
-        Ok(Self { identity, methods, signed, hasher: RandomState::new(), answers: Answers::new() })
+        Ok(Self {
+            identity,
+            methods,
+            signed,
+            hasher: RandomState::new(),
+            userinfo_cache: UserinfoCache::new(),
+        })
     }
 
     /// Makes the next call check the user's opaque tokens with their issuer again.
     pub(crate) fn forget(&self, user: &UserId) {
-        self.answers.forget(user);
+        self.userinfo_cache.forget(user);
     }
 
     pub(crate) fn forget_all(&self) {
-        self.answers.forget_all();
+        self.userinfo_cache.forget_all();
     }
 
     /// `requested` is the issuer that the request names, if it names one.
@@ -102,19 +108,19 @@ impl Verifier {
         let start = memchr::memrchr(b'.', token.as_bytes()).unwrap_or(0);
         let key = self.hasher.hash_one(&token[start..]);
         match self.signed.get(&key) {
-            Some(signed) if self.still_holds(&signed, requested, token) => Ok(signed.caller),
-            _ => Box::pin(self.verify_afresh(requested, token, key)).await,
+            Some(signed) if self.is_still_valid(&signed, requested, token) => Ok(signed.caller),
+            _ => Box::pin(self.verify_uncached(requested, token, key)).await,
         }
     }
 
-    fn still_holds(&self, signed: &Signed, requested: Option<&str>, token: &str) -> bool {
+    fn is_still_valid(&self, signed: &VerifiedToken, requested: Option<&str>, token: &str) -> bool {
         is_requested(&self.identity.issuers[signed.issuer], requested)
             && signed.caller.login_token().is_some_and(|known| known.expose() == token)
             && signed.caller.login_expiry().is_some_and(|expiry| SystemTime::now() < expiry)
-            && matches!(&self.methods[signed.issuer], Method::Keys(keys) if keys.edition() == Some(signed.edition))
+            && matches!(&self.methods[signed.issuer], Method::Keys(keys) if keys.generation() == Some(signed.generation))
     }
 
-    async fn verify_afresh(
+    async fn verify_uncached(
         &self,
         requested: Option<&str>,
         token: &str,
@@ -123,25 +129,25 @@ impl Verifier {
         let jwt = Jwt::parse(token);
         let route = route(&self.identity.issuers, requested, token, jwt.as_ref());
         let mut failure = None;
-        if let Some(Jwt { claims, seal: Some(seal) }) = &jwt {
+        if let Some(Jwt { claims, signature: Some(signature) }) = &jwt {
             for at in route.signers {
                 let (issuer, Method::Keys(keys)) = (&self.identity.issuers[at], &self.methods[at])
                 else {
                     continue;
                 };
-                let outcome = keys.verify(seal).await.transpose().map(|edition| {
-                    let edition = edition?;
+                let outcome = keys.verify(signature).await.transpose().map(|generation| {
+                    let generation = generation?;
                     let expiry = claims::check_required(issuer, claims)?;
                     let caller = claims::caller(issuer, claims, token, Some(expiry))?
                         .with_login_fingerprint(claims::login_fingerprint(claims));
-                    Ok(Signed { caller, issuer: at, edition })
+                    Ok(VerifiedToken { caller, issuer: at, generation })
                 });
                 match outcome {
                     Some(Ok(signed)) => {
                         self.signed.insert(key, signed.clone());
                         return Ok(signed.caller);
                     }
-                    Some(Err(error)) => failure = Some(graver(failure, error)),
+                    Some(Err(error)) => failure = Some(more_severe(failure, error)),
                     None => {}
                 }
             }
@@ -152,17 +158,17 @@ impl Verifier {
         }
         let at = route.userinfo.map_err(|why| refusal(UNVERIFIED).logged_as(why))?;
         let Method::Userinfo(endpoint) = &self.methods[at] else { return Err(refusal(UNVERIFIED)) };
-        let ask = || endpoint.ask(&self.identity.issuers[at], token, jwt.as_ref());
-        self.answers.get(at, token, ask).await
+        let fetch = || endpoint.fetch(&self.identity.issuers[at], token, jwt.as_ref());
+        self.userinfo_cache.get(at, token, fetch).await
     }
 }
 
 /// An outage outranks a refusal, since the unreachable issuer might have accepted the token.
-fn graver(earlier: Option<Error>, later: Error) -> Error {
+fn more_severe(earlier: Option<Error>, later: Error) -> Error {
     earlier.filter(|_| later.code() == ErrorCode::Unauthenticated).unwrap_or(later)
 }
 
-fn method(issuer: &Issuer, clients: &Clients) -> Result<Method, Unusable> {
+fn method(issuer: &Issuer, clients: &Clients) -> Result<Method, KeyError> {
     let service = |name, url: &Url| {
         Service::new(name, clients.client(&issuer.network, url.scheme() == "https"))
     };

@@ -24,12 +24,15 @@ impl Severity {
 string_enum!(Severity);
 string_enum!(Code);
 
+/// The short name that the crate uses internally.
+pub use DiagnosticCode as Code;
+
 macro_rules! codes {
     ($($severity:ident $variant:ident $name:literal,)*) => {
         /// The stable code of a diagnostic.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
-        pub enum Code {
+        pub enum DiagnosticCode {
             $(#[doc = concat!("`", $name, "`")] $variant,)*
         }
 

@@ -39,12 +39,12 @@ impl Channel<'_> {
                 .request(id, request)
                 .await;
         };
-        let mut unanswered = CancelOnDrop { context: self.context, session: Some(session), id };
+        let mut cancel = CancelOnDrop { context: self.context, session: Some(session), id };
         let outcome = match connection {
             Connection::Http(session) => session.endpoint(user, headers).request(id, request).await,
             Connection::Duplex(duplex) => duplex.request(id, request, headers).await,
         };
-        unanswered.session = None;
+        cancel.session = None;
         outcome
     }
 }

@@ -67,7 +67,7 @@ impl ChildHistory {
         crashes.insert(owner.clone(), (run + 1, Instant::now()));
     }
 
-    pub(super) fn record_answer(&self, owner: &UserId) {
+    pub(super) fn reset_backoff(&self, owner: &UserId) {
         self.crashes.lock().remove(owner);
     }
 

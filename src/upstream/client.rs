@@ -47,10 +47,10 @@ impl UpstreamClient {
     pub(crate) async fn token(
         &self,
         principal: &Principal,
-        revoked: &RevocationFlags,
-        time_limit: Duration,
+        flags: &RevocationFlags,
+        timeout: Duration,
     ) -> Result<Option<(Token, TokenOrigin)>, AttemptError> {
-        let token = self.context.credentials.token(principal, revoked, time_limit);
+        let token = self.context.credentials.token(principal, flags, timeout);
         token.await.map_err(AttemptError::minting)
     }
 
@@ -64,17 +64,16 @@ impl UpstreamClient {
     pub(crate) async fn session(
         &self,
         access: &UserAccess,
-        revoked: &RevocationFlags,
-        time_limit: Duration,
+        flags: &RevocationFlags,
+        timeout: Duration,
     ) -> Result<Lease<'_>, AttemptError> {
         let context = &self.context;
-        let lease = |revision| self.sessions.lease(context, access, revoked, revision, time_limit);
+        let lease = |revision| self.sessions.lease(context, access, flags, revision, timeout);
         match &context.spec.transport {
             Transport::Rest(_) => Ok(Lease::none()),
-            Transport::Sse(_) | Transport::Stdio(_) => lease(context.era()).await,
+            Transport::Sse(_) | Transport::Stdio(_) => lease(context.known_revision()).await,
             Transport::StreamableHttp(url) => {
-                match version_negotiation::detect_revision(context, url, access, time_limit).await?
-                {
+                match version_negotiation::detect_revision(context, url, access, timeout).await? {
                     Some(revision) if revision.is_stateless() => Ok(Lease::none()),
                     // An unanswered probe may mean an unhealthy server, so remember the revision
                     // only after a handshake has succeeded.

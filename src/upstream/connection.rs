@@ -19,12 +19,12 @@ pub(super) enum Connection {
 }
 
 impl Connection {
-    pub(super) async fn open(opening: ConnectParams) -> Result<Self, AttemptError> {
-        let spec = opening.context.spec.clone();
+    pub(super) async fn open(params: ConnectParams) -> Result<Self, AttemptError> {
+        let spec = params.context.spec.clone();
         let connection = match &spec.transport {
-            Transport::StreamableHttp(url) => open_http(opening, url).await.map(Self::Http),
-            Transport::Sse(url) => sse::open(opening, url).await.map(Self::Duplex),
-            Transport::Stdio(command) => stdio::open(opening, command).await.map(Self::Duplex),
+            Transport::StreamableHttp(url) => open_http(params, url).await.map(Self::Http),
+            Transport::Sse(url) => sse::open(params, url).await.map(Self::Duplex),
+            Transport::Stdio(command) => stdio::open(params, command).await.map(Self::Duplex),
             Transport::Rest(_) => Err(not_mcp()),
         }?;
         if let (Self::Duplex(duplex), SessionMode::Shared) = (&connection, spec.session.mode) {
@@ -50,10 +50,10 @@ impl Connection {
     }
 }
 
-async fn open_http(opening: ConnectParams, url: &Url) -> Result<HttpSession, AttemptError> {
-    let (context, access) = (opening.context.clone(), opening.access.lock().clone());
+async fn open_http(params: ConnectParams, url: &Url) -> Result<HttpSession, AttemptError> {
+    let (context, access) = (params.context.clone(), params.access.lock().clone());
     let headers = context.headers(&access)?;
-    match streamable::open(opening, url, access.user(), &headers).await? {
+    match streamable::open(params, url, access.user(), &headers).await? {
         Ok(session) => Ok(session),
         Err(refusal) => {
             Err(refused_handshake(&context, url, access.user(), headers, refusal).await)
@@ -69,9 +69,10 @@ async fn refused_handshake(
     headers: HeaderMap,
     refusal: ErrorResponse,
 ) -> AttemptError {
-    let of_new_era =
+    let wants_stateless =
         refusal.rpc.as_ref().filter(|e| e.is_stateless_era() || e.code == code::METHOD_NOT_FOUND);
-    let offered = of_new_era.map(|e| e.supported.iter().copied().max().unwrap_or(Revision::LATEST));
+    let offered =
+        wants_stateless.map(|e| e.supported.iter().copied().max().unwrap_or(Revision::LATEST));
     if refusal.status < 500 && context.spec.protocol.is_none() {
         context.set_revision(offered);
         if offered.is_some() {

@@ -20,7 +20,7 @@ use crate::caller::UserId;
 use crate::catalog::{SessionMode, Upstream};
 use crate::credential::{Credentials, Principal, Token, TokenSource};
 use crate::error::Error;
-use crate::http::{Account, Budget, Client, Clients, Meter, render_headers};
+use crate::http::{Client, Clients, MemoryBudget, Meter, UpstreamBudget, render_headers};
 use crate::mcp::Revision;
 use crate::mcp::header::Mirrors;
 
@@ -35,7 +35,7 @@ const CONCURRENT_CLEANUPS: usize = 32;
 /// The resources that the clients of all upstreams share.
 pub(crate) struct SharedResources {
     pub(crate) clients: Clients,
-    pub(crate) budget: Budget,
+    pub(crate) budget: MemoryBudget,
     pub(crate) background: Background,
     /// The number of minted tokens, by upstream name. It is kept here so that it survives a reload.
     pub(crate) mints: Mutex<HashMap<String, Arc<AtomicU64>>>,
@@ -73,8 +73,8 @@ pub(super) struct UpstreamContext {
     pub(super) header_params: Mutex<HashMap<String, Arc<Mirrors>>>,
     pub(super) children: Arc<ChildHistory>,
     client: Arc<Client>,
-    pub(super) budget: Arc<Account>,
-    era: Mutex<Option<Revision>>,
+    pub(super) budget: Arc<UpstreamBudget>,
+    detected_revision: Mutex<Option<Revision>>,
     next_id: AtomicU64,
     cleanup_permits: Semaphore,
 }
@@ -100,7 +100,7 @@ impl UpstreamContext {
             children: Arc::default(),
             client,
             budget: shared.budget.account(),
-            era: Mutex::new(None),
+            detected_revision: Mutex::new(None),
             next_id: AtomicU64::new(1),
             cleanup_permits: Semaphore::new(CONCURRENT_CLEANUPS),
             spec,
@@ -108,17 +108,17 @@ impl UpstreamContext {
     }
 
     /// The MCP revision that the manifest names, or else the one that was detected.
-    pub(super) fn era(&self) -> Option<Revision> {
-        self.spec.protocol.or_else(|| *self.era.lock())
+    pub(super) fn known_revision(&self) -> Option<Revision> {
+        self.spec.protocol.or_else(|| *self.detected_revision.lock())
     }
 
     /// Remembers the detected revision. A revision in the manifest still takes precedence.
-    pub(super) fn set_revision(&self, era: Option<Revision>) {
-        *self.era.lock() = era;
+    pub(super) fn set_revision(&self, revision: Option<Revision>) {
+        *self.detected_revision.lock() = revision;
     }
 
-    pub(super) fn handshake_time(&self, time_limit: Duration) -> Duration {
-        if self.spec.transport.is_stdio() { time_limit.max(MIN_STARTUP_TIME) } else { time_limit }
+    pub(super) fn handshake_time(&self, timeout: Duration) -> Duration {
+        if self.spec.transport.is_stdio() { timeout.max(MIN_STARTUP_TIME) } else { timeout }
     }
 
     pub(super) fn request_id(&self) -> u64 {
@@ -167,7 +167,7 @@ impl UpstreamContext {
     {
         let (context, work) = (self.clone(), Box::pin(work(self.clone())));
         self.background.spawn(async move {
-            let _turn = context.cleanup_permits.acquire().await;
+            let _permit = context.cleanup_permits.acquire().await;
             if let Err(AttemptError { error, .. }) = with_timeout(CLEANUP_TIMEOUT, work).await {
                 let upstream = &context.spec.name;
                 tracing::debug!(upstream, "could not {what}: {}", error.for_log());

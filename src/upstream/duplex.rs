@@ -74,14 +74,14 @@ impl Duplex {
         request: Request<'_>,
         headers: HeaderMap,
     ) -> Result<RpcResult, AttemptError> {
-        let (mut answer, _waiting) = self.pending.expect(id)?;
+        let (mut response, _waiting) = self.pending.expect(id)?;
         // Some servers keep the POST open until they have responded on the stream.
-        let answer = tokio::select! {
+        let response = tokio::select! {
             biased;
-            sent = self.notify(request.encode(id, revision), headers) => { sent?; answer.await }
-            answer = &mut answer => answer,
+            sent = self.notify(request.encode(id, revision), headers) => { sent?; response.await }
+            response = &mut response => response,
         };
-        answer.map_err(|_| AttemptError::broken("the stream ended before the answer"))?
+        response.map_err(|_| AttemptError::broken("the stream ended before the answer"))?
     }
 
     pub(super) async fn notify(

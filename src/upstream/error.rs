@@ -79,8 +79,8 @@ impl AttemptError {
 
     pub(crate) fn failed(detail: impl Display, upstream_text: String) -> Self {
         let message = "the tool reported a failure";
-        let attempt_error = Self::new(Cause::Final, ErrorCode::UpstreamError, message, detail);
-        Self { upstream_text: Some(upstream_text), ..attempt_error }
+        let failure = Self::new(Cause::Final, ErrorCode::UpstreamError, message, detail);
+        Self { upstream_text: Some(upstream_text), ..failure }
     }
 
     pub(crate) fn timeout(detail: impl Display) -> Self {

@@ -32,13 +32,9 @@ impl ErrorResponse {
             300..=399 => {
                 let message = "the upstream redirects in a way that is not followed; set its `url` \
                                to where it has moved";
-                let attempt_error = AttemptError::misconfigured(message);
+                let failure = AttemptError::misconfigured(message);
                 // Web applications respond to a successful write with 302 or 303.
-                return Err(if matches!(status, 307 | 308) {
-                    attempt_error
-                } else {
-                    attempt_error.in_doubt()
-                });
+                return Err(if matches!(status, 307 | 308) { failure } else { failure.in_doubt() });
             }
             _ => {}
         }
@@ -53,15 +49,12 @@ impl ErrorResponse {
     /// Converts an error that calls for a new session. Only the signals that the MCP specification
     /// defines prove that a write was not carried out, since a tool could send the same text.
     pub(super) fn into_session_gone(self) -> AttemptError {
-        let attempt_error =
+        let failure =
             AttemptError::session_gone(format_args!("status {}: the session is gone", self.status));
         let is_unknown_session = self.status == 404 && !self.has_id;
-        let is_other_era = self.status == 400 && self.rpc.is_some_and(|it| it.is_stateless_era());
-        if is_unknown_session || is_other_era {
-            attempt_error.without_effect()
-        } else {
-            attempt_error
-        }
+        let is_wrong_revision =
+            self.status == 400 && self.rpc.is_some_and(|it| it.is_stateless_era());
+        if is_unknown_session || is_wrong_revision { failure.without_effect() } else { failure }
     }
 
     /// Whether this says that the server does not know the session. The specification asks for 404,

@@ -61,9 +61,9 @@ impl PendingRequests {
         &self,
         id: u64,
     ) -> Result<(oneshot::Receiver<Delivery>, PendingGuard<'_>), AttemptError> {
-        let (waiter, answer) = oneshot::channel();
+        let (waiter, response) = oneshot::channel();
         self.waiting.lock().as_mut().ok_or_else(closed)?.insert(id, waiter);
-        Ok((answer, PendingGuard { pending: self, id, since: Instant::now() }))
+        Ok((response, PendingGuard { pending: self, id, since: Instant::now() }))
     }
 
     /// Hands a response to its request. If the message is the server's own request, this returns
@@ -92,7 +92,7 @@ impl PendingRequests {
     }
 
     /// Fails the request of an oversized message. `ends` holds the message's beginning and end.
-    pub(super) fn refuse(&self, ends: &[u8]) {
+    pub(super) fn fail_oversized(&self, ends: &[u8]) {
         let id = match Incoming::read(ends) {
             Some(Incoming::Result { id, .. }) => id,
             _ => None,
@@ -101,7 +101,7 @@ impl PendingRequests {
     }
 
     /// Fails the request of an oversized message without waiting for its end, which may never come.
-    pub(super) fn refuse_early(&self, beginning: &[u8]) {
+    pub(super) fn fail_oversized_early(&self, beginning: &[u8]) {
         let beginning = &beginning[..beginning.len().min(KEPT_ENDS)];
         // Append a byte, so that a cut just after a nested `"id":7}` is not taken for the message's
         // end.
@@ -123,9 +123,9 @@ impl PendingRequests {
         }
     }
 
-    pub(super) fn close(&self, attempt_error: &AttemptError) {
+    pub(super) fn close(&self, failure: &AttemptError) {
         for (_, waiter) in self.waiting.lock().take().into_iter().flatten() {
-            let _ = waiter.send(Err(attempt_error.clone()));
+            let _ = waiter.send(Err(failure.clone()));
         }
     }
 }

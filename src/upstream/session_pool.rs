@@ -75,7 +75,7 @@ impl Session {
     }
 }
 
-struct Entry {
+struct PooledSession {
     session: Arc<Session>,
     leases: usize,
     last_used: Instant,
@@ -83,7 +83,7 @@ struct Entry {
 
 #[derive(Default)]
 pub(super) struct SessionPool {
-    table: Mutex<PerUser<SessionKey, Entry>>,
+    table: Mutex<PerUser<SessionKey, PooledSession>>,
     /// Notified when a session becomes idle or is removed, to wake the calls that wait for a slot.
     room: Notify,
 }
@@ -93,32 +93,31 @@ impl SessionPool {
         &self,
         context: &Arc<UpstreamContext>,
         access: &UserAccess,
-        revoked: &RevocationFlags,
+        flags: &RevocationFlags,
         revision: Option<Revision>,
-        time_limit: Duration,
+        timeout: Duration,
     ) -> Result<Lease<'_>, AttemptError> {
         let profile_fingerprint = profile_fingerprint(context, access)?;
         loop {
             let room = self.room.notified();
-            let Some(held) = self.try_acquire(context, access, revoked, profile_fingerprint) else {
+            let Some(held) = self.try_acquire(context, access, flags, profile_fingerprint) else {
                 room.await;
                 continue;
             };
             if held.is_new {
-                open(context.clone(), held.session.clone(), revision, time_limit);
+                open(context.clone(), held.session.clone(), revision, timeout);
             } else {
                 *held.session.access.lock() = access.clone();
             }
             let tokens = held.session.opened_with.as_ref().zip(access.token.as_ref());
-            let is_anothers = || {
+            let used_older_token = || {
                 tokens.is_some_and(|(theirs, ours)| theirs.header_value() != ours.header_value())
             };
             match held.session.connection.wait().await {
                 Ok(_) => return Ok(Lease(Some(held))),
                 // The handshake failed with an older token than ours, so try again with ours.
-                Err(attempt_error)
-                    if attempt_error.cause == Cause::Unauthorized && is_anothers() => {}
-                Err(attempt_error) => return Err(AttemptError::clone(attempt_error)),
+                Err(failure) if failure.cause == Cause::Unauthorized && used_older_token() => {}
+                Err(failure) => return Err(AttemptError::clone(failure)),
             }
         }
     }
@@ -128,12 +127,12 @@ impl SessionPool {
         &self,
         context: &UpstreamContext,
         access: &UserAccess,
-        revoked: &RevocationFlags,
+        flags: &RevocationFlags,
         profile_fingerprint: u64,
     ) -> Option<HeldSession<'_>> {
         let mut table = self.table.lock();
         // Read the flags under the lock, because a logout sets them before it empties the table.
-        let key = key(context, access, revoked);
+        let key = key(context, access, flags);
         if let Some(entry) = table.touch(&key) {
             if entry.session.profile_fingerprint == profile_fingerprint && entry.session.is_usable()
             {
@@ -147,7 +146,8 @@ impl SessionPool {
         let (opened_with, access) = (access.token.clone(), Arc::new(Mutex::new(access.clone())));
         let connection = SetOnce::new();
         let session = Arc::new(Session { profile_fingerprint, opened_with, access, connection });
-        let entry = Entry { session: session.clone(), leases: 1, last_used: Instant::now() };
+        let entry =
+            PooledSession { session: session.clone(), leases: 1, last_used: Instant::now() };
         table.insert(key.clone(), entry);
         Some(HeldSession { sessions: self, key, session, is_new: true })
     }
@@ -162,7 +162,7 @@ impl SessionPool {
     pub(super) fn close_conversation(&self, user: &UserId, conversation: &str) {
         let lifetime = Lifetime::Conversation(conversation.into());
         let first = SessionKey { lifetime: lifetime.clone(), grant: Grant::default() };
-        self.table.lock().remove_run(user, first, |which| which.lifetime == lifetime);
+        self.table.lock().remove_run(user, first, |key| key.lifetime == lifetime);
         self.room.notify_waiters();
     }
 
@@ -172,23 +172,23 @@ impl SessionPool {
     }
 
     pub(super) fn close_idle(&self, timeout: Duration) {
-        let is_due = |entry: &Entry| entry.last_used.elapsed() >= timeout;
+        let is_due = |entry: &PooledSession| entry.last_used.elapsed() >= timeout;
         while self.table.lock().remove_oldest(|entry| entry.leases == 0, is_due).is_some() {}
     }
 }
 
-fn key(context: &UpstreamContext, access: &UserAccess, revoked: &RevocationFlags) -> Key {
+fn key(context: &UpstreamContext, access: &UserAccess, flags: &RevocationFlags) -> Key {
     let own = || Lifetime::Call(context.request_id());
     let grant = access.principal.grant.clone();
-    let lifetime = match (context.spec.session.mode, &revoked.conversation) {
+    let lifetime = match (context.spec.session.mode, &flags.conversation) {
         (SessionMode::Shared, _) => {
             let grant = Grant { rights: 0, ..grant };
             return (UserId::nobody(), SessionKey { lifetime: Lifetime::User, grant });
         }
-        _ if revoked.logged_out.load(Ordering::Relaxed) => own(),
+        _ if flags.logged_out.load(Ordering::Relaxed) => own(),
         (SessionMode::User, _) => Lifetime::User,
         (SessionMode::Conversation, Some(id))
-            if !revoked.conversation_ended.load(Ordering::Relaxed) =>
+            if !flags.conversation_ended.load(Ordering::Relaxed) =>
         {
             Lifetime::Conversation(id.clone())
         }
@@ -214,14 +214,14 @@ fn open(
     context: Arc<UpstreamContext>,
     session: Arc<Session>,
     revision: Option<Revision>,
-    time_limit: Duration,
+    timeout: Duration,
 ) {
     let background = context.background.clone();
     context.background.clone().spawn(async move {
-        let time_limit = context.handshake_time(time_limit);
+        let timeout = context.handshake_time(timeout);
         // The other transports need no id, because disconnecting ends their session.
         let needs_id = matches!(context.spec.transport, Transport::StreamableHttp(_));
-        let late_answer = if needs_id { LATE_HANDSHAKE } else { Duration::ZERO };
+        let grace = if needs_id { LATE_HANDSHAKE } else { Duration::ZERO };
         let handshake = async {
             let slot = context.session_slots.clone().acquire_owned().await;
             let (slot, access) = (slot.map_err(AttemptError::unreachable)?, session.access.clone());
@@ -231,10 +231,10 @@ fn open(
         let panicked = |_| Err(AttemptError::broken("the handshake panicked"));
         let complete =
             |opened: Result<_, _>| drop(session.connection.set(opened.map_err(Box::new)));
-        let giving_up = async {
-            tokio::time::sleep(time_limit).await;
+        let timed_out = async {
+            tokio::time::sleep(timeout).await;
             complete(Err(AttemptError::broken("the handshake got no answer in time")));
-            tokio::time::sleep(late_answer).await;
+            tokio::time::sleep(grace).await;
         };
         let stopped = async {
             background.stopping().await;
@@ -244,7 +244,7 @@ fn open(
         // A connection that arrives after the timeout was reported is dropped, which closes it.
         tokio::select! {
             connection = handshake => complete(connection.unwrap_or_else(panicked)),
-            () = giving_up => {}
+            () = timed_out => {}
             () = stopped => {}
         }
     });
@@ -295,7 +295,7 @@ impl Lease<'_> {
 }
 
 impl HeldSession<'_> {
-    fn is(&self, entry: &Entry) -> bool {
+    fn is(&self, entry: &PooledSession) -> bool {
         Arc::ptr_eq(&entry.session, &self.session)
     }
 }

@@ -17,14 +17,14 @@ use super::pending::{PendingRequests, both_ends};
 use super::streamable::Endpoint;
 use super::{AttemptError, ConnectParams, UpstreamContext, UserAccess};
 use crate::caller::UserId;
-use crate::http::{EventPart, Events, is_event_stream};
+use crate::http::{EventPart, EventStream, is_event_stream};
 use crate::mcp::{Request, Revision};
 
 /// If a stream names no endpoint within this time, we check whether the transport is wrong.
 const TRANSPORT_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) async fn open(opening: ConnectParams, url: &Url) -> Result<Duplex, AttemptError> {
-    let ConnectParams { context, access, revision, slot } = opening;
+pub(super) async fn open(params: ConnectParams, url: &Url) -> Result<Duplex, AttemptError> {
+    let ConnectParams { context, access, revision, slot } = params;
     let headers = context.headers(&access.lock())?;
     let owner = context.session_owner(&access.lock());
     let (events, endpoint) = connect_or_explain(&context, url, &owner, &headers).await?;
@@ -63,10 +63,10 @@ async fn connect_or_explain(
     url: &Url,
     user: &UserId,
     headers: &HeaderMap,
-) -> Result<(Events, Url), AttemptError> {
+) -> Result<(EventStream, Url), AttemptError> {
     let mut connecting = std::pin::pin!(connect(context, url, user, headers.clone()));
     let early = match timeout(TRANSPORT_PROBE_TIMEOUT, &mut connecting).await {
-        Ok(Ok(Err(attempt_error))) => Some(attempt_error),
+        Ok(Ok(Err(failure))) => Some(failure),
         Ok(connected) => return connected?,
         Err(_) => None,
     };
@@ -80,7 +80,7 @@ async fn connect_or_explain(
         _ if speaks_json_rpc => Err(AttemptError::misconfigured(
             "this upstream speaks Streamable HTTP; set `transport: streamable-http` in its manifest",
         )),
-        Some(attempt_error) => Err(attempt_error),
+        Some(failure) => Err(failure),
         None => connecting.await?,
     }
 }
@@ -91,7 +91,7 @@ async fn connect(
     url: &Url,
     user: &UserId,
     mut headers: HeaderMap,
-) -> Result<Result<(Events, Url), AttemptError>, AttemptError> {
+) -> Result<Result<(EventStream, Url), AttemptError>, AttemptError> {
     headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
     let response = context.send(Method::GET, url.clone(), headers, None).await?;
     if !response.status().is_success() {
@@ -101,7 +101,7 @@ async fn connect(
         return Ok(Err(AttemptError::unexpected("the answer to the GET is not an event stream")));
     }
     let base = response.url().clone();
-    let mut events = Events::new(response, context.meter(user));
+    let mut events = EventStream::new(response, context.meter(user));
     while let Some(event) = events.next().await? {
         if event.name.as_deref() == Some("endpoint") {
             let endpoint = base.join(String::from_utf8_lossy(&event.data.bytes).trim()).ok();
@@ -115,32 +115,35 @@ async fn connect(
 }
 
 async fn listen(
-    mut events: Events,
+    mut events: EventStream,
     pending: Arc<PendingRequests>,
     messages: MessageEndpoint,
     access: Arc<Mutex<UserAccess>>,
 ) {
-    let attempt_error = loop {
+    let failure = loop {
         match events.next().await {
             Ok(Some(beginning)) if beginning.part == EventPart::Beginning => {
                 let ends = both_ends(&beginning.data.bytes);
                 drop(beginning);
-                pending.refuse_early(&ends);
+                pending.fail_oversized_early(&ends);
                 match timeout(messages.context.spec.timeout, events.next()).await {
-                    Ok(Ok(Some(end))) => pending.refuse(&[&ends, &end.data.bytes[..]].concat()),
+                    Ok(Ok(Some(end))) => {
+                        pending.fail_oversized(&[&ends, &end.data.bytes[..]].concat())
+                    }
                     _ => {
-                        pending.refuse(&ends);
+                        pending.fail_oversized(&ends);
                         break AttemptError::broken("an event over `maxResponseBytes` did not end");
                     }
                 }
             }
             Ok(Some(event)) if event.name.is_none() => {
-                let Some(answer) = pending.deliver(event.data) else { continue };
+                let Some(response) = pending.deliver(event.data) else { continue };
                 let headers = messages.context.headers(&access.lock());
                 // Await the POST here, so that a server that floods us with requests only slows
                 // itself.
                 if let Ok(headers) = headers {
-                    let _ = timeout(TRANSPORT_PROBE_TIMEOUT, messages.post(answer, headers)).await;
+                    let _ =
+                        timeout(TRANSPORT_PROBE_TIMEOUT, messages.post(response, headers)).await;
                 }
             }
             Ok(Some(_)) => {}
@@ -148,5 +151,5 @@ async fn listen(
             Err(failure) => break failure.into(),
         }
     };
-    pending.close(&attempt_error);
+    pending.close(&failure);
 }

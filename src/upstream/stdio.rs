@@ -37,11 +37,8 @@ pub(super) fn environment<'a>(
     set.collect()
 }
 
-pub(super) async fn open(
-    opening: ConnectParams,
-    command: &Command,
-) -> Result<Duplex, AttemptError> {
-    let ConnectParams { context, access, revision, slot } = opening;
+pub(super) async fn open(params: ConnectParams, command: &Command) -> Result<Duplex, AttemptError> {
+    let ConnectParams { context, access, revision, slot } = params;
     let env = environment(command, &access.lock())?;
     let slot = Arc::new(slot);
     let owner = context.session_owner(&access.lock());
@@ -61,7 +58,7 @@ pub(super) async fn open(
                 child = start()?;
                 initialize(&context, &child, Revision::LATEST_WITH_HANDSHAKE).await?
             }
-            Err(attempt_error) => return Err(attempt_error),
+            Err(failure) => return Err(failure),
         },
     };
     context.set_revision(initialized.is_ok().then_some(Revision::LATEST_WITH_HANDSHAKE));
@@ -164,7 +161,7 @@ async fn read_lines(
     mut meter: Meter,
     stdout: ChildStdout,
     pending: &PendingRequests,
-    answers: mpsc::Sender<Vec<u8>>,
+    responses: mpsc::Sender<Vec<u8>>,
 ) {
     let mut stdout = BufReader::with_capacity(64 * 1024, stdout);
     let (mut line, mut too_long) = (Vec::new(), false);
@@ -177,7 +174,7 @@ async fn read_lines(
             meter.charge(taken).await;
             too_long = meter.check().is_err();
             if too_long {
-                pending.refuse_early(&line);
+                pending.fail_oversized_early(&line);
             }
         }
         if too_long {
@@ -189,10 +186,10 @@ async fn read_lines(
         }
         let line = std::mem::take(&mut line);
         if std::mem::take(&mut too_long) {
-            pending.refuse(&line);
-        } else if let Some(answer) = pending.deliver(Buffered::new(line.into(), &mut meter)) {
+            pending.fail_oversized(&line);
+        } else if let Some(response) = pending.deliver(Buffered::new(line.into(), &mut meter)) {
             // Do not wait for room: that would deadlock if the child process is not reading.
-            let _ = answers.try_send(answer);
+            let _ = responses.try_send(response);
         }
     }
 }

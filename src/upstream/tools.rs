@@ -55,15 +55,14 @@ pub(super) async fn call(
         options.sent.store(true, Ordering::Relaxed);
         // If a later round fails, an earlier one has still reached the server.
         let outcome = channel.request(request, headers).await;
-        let outcome = outcome.map_err(|attempt_error| {
-            if state.is_some() { attempt_error.in_doubt() } else { attempt_error }
-        })?;
+        let outcome = outcome
+            .map_err(|failure| if state.is_some() { failure.in_doubt() } else { failure })?;
         if channel.context.spec.transport.is_stdio() {
-            channel.context.children.record_answer(&channel.context.session_owner(channel.access));
+            channel.context.children.reset_backoff(&channel.context.session_owner(channel.access));
         }
         match outcome {
-            Ok(reply) => match mcp::continuation(reply.result()) {
-                None => return Ok(reply),
+            Ok(response) => match mcp::continuation(response.result()) {
+                None => return Ok(response),
                 Some(Continuation::State(next)) => state = Some(next),
                 Some(Continuation::Input) => {
                     return Err(gave_up(
@@ -115,12 +114,12 @@ pub(super) async fn list(channel: &Channel<'_>) -> Result<Vec<Json>, AttemptErro
     let (mut cursor, mut total) = (None, 0);
     while cursors.len() < MAX_PAGES {
         let request = Request::ListTools { cursor: cursor.as_deref() };
-        let reply = channel.request(request, HeaderMap::new()).await??;
-        total += reply.size();
+        let response = channel.request(request, HeaderMap::new()).await??;
+        total += response.size();
         if total > limit {
             return Err(HttpError::TooLarge(limit).into());
         }
-        let page = reply.parse()?;
+        let page = response.parse()?;
         let Some(Json::List(listed)) = page.get("tools") else {
             return Err(AttemptError::unexpected("the result of tools/list has no `tools`"));
         };

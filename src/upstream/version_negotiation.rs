@@ -17,7 +17,9 @@ const MAX_PROBE_TIME: Duration = Duration::from_secs(5);
 /// many ways, so any response that is not clearly from a stateless server means a handshake.
 pub(super) fn from_discovery(outcome: &RpcResult) -> Revision {
     let offered = match outcome {
-        Ok(reply) => Revision::known(reply.parse().unwrap_or_default().get("supportedVersions")),
+        Ok(response) => {
+            Revision::known(response.parse().unwrap_or_default().get("supportedVersions"))
+        }
         Err(error_response) => match &error_response.rpc {
             Some(error) if error.code == code::UNSUPPORTED_VERSION => error.supported.clone(),
             Some(error) if error.is_stateless_era() => vec![Revision::LATEST],
@@ -33,13 +35,13 @@ pub(super) async fn detect_revision(
     context: &Arc<UpstreamContext>,
     url: &Url,
     access: &UserAccess,
-    time_limit: Duration,
+    timeout: Duration,
 ) -> Result<Option<Revision>, AttemptError> {
-    if let Some(revision) = context.era() {
+    if let Some(revision) = context.known_revision() {
         return Ok(Some(revision));
     }
     let probing =
-        tokio::time::timeout((time_limit / 2).min(MAX_PROBE_TIME), probe(context, url, access));
+        tokio::time::timeout((timeout / 2).min(MAX_PROBE_TIME), probe(context, url, access));
     Box::pin(probing).await.ok().transpose()
 }
 
@@ -49,8 +51,8 @@ async fn probe(
     access: &UserAccess,
 ) -> Result<Revision, AttemptError> {
     // Concurrent calls share one probe, but do not wait long for another user's.
-    let _turn = tokio::time::timeout(PROBE_WAIT, context.probing.lock()).await;
-    if let Some(revision) = context.era() {
+    let _permit = tokio::time::timeout(PROBE_WAIT, context.probing.lock()).await;
+    if let Some(revision) = context.known_revision() {
         return Ok(revision);
     }
     let endpoint = Endpoint::stateless(context, url, access.user(), context.headers(access)?);
@@ -62,10 +64,10 @@ async fn probe(
         }
         Ok(outcome) => from_discovery(&outcome),
         Err(AttemptError { cause: Cause::Malformed, .. }) => Revision::LATEST_WITH_HANDSHAKE,
-        Err(attempt_error) => return Err(attempt_error),
+        Err(failure) => return Err(failure),
     };
     context.set_revision(Some(revision));
     let upstream = &context.spec.name;
-    tracing::debug!(upstream, revision = revision.as_str(), "detected the MCP era");
+    tracing::debug!(upstream, revision = revision.as_str(), "detected the MCP revision");
     Ok(revision)
 }

@@ -11,13 +11,13 @@ use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
-use super::target::{NamedFile, Output, Stream};
+use super::output::{NamedFile, Output, Stream};
 use super::{AuditHealth, AuditRecord, AuditSink};
 use crate::background::survive_file_size_limit;
 use crate::caller::Caller;
 
 /// How long the writer collects lines before it writes them as one batch.
-const GATHER: Duration = Duration::from_millis(10);
+const BATCH_DELAY: Duration = Duration::from_millis(10);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// If a batch takes longer than this, the log counts as failing: the pipe is full or the disk
 /// hangs.
@@ -45,7 +45,7 @@ struct Queue {
     filled: Condvar,
     /// Signalled when a write tool waits for its `started` line, so that the batch goes out at
     /// once.
-    hurried: Condvar,
+    urgent: Condvar,
     drained: Condvar,
 }
 
@@ -86,18 +86,18 @@ impl AuditLog {
         self
     }
 
-    fn start(target: impl Output) -> io::Result<Self> {
+    fn start(output: impl Output) -> io::Result<Self> {
         let queue = Arc::<Queue>::default();
         let writers = queue.clone();
         std::thread::Builder::new()
             .name("toolgate-audit".into())
-            .spawn(move || writers.drain(target))?;
+            .spawn(move || writers.drain(output))?;
         Ok(Self { queue, names_callers: false })
     }
 
     fn enqueue(&self, record: &AuditRecord<'_>, start: Option<oneshot::Sender<()>>) {
         let caller = record.caller.filter(|_| self.names_callers);
-        let line = Line {
+        let line = AuditLine {
             time: jiff::Timestamp::try_from(record.time).unwrap_or_default(),
             request_id: record.request_id,
             tool: record.tool,
@@ -118,7 +118,7 @@ impl AuditLog {
         state.waiting.push(b'\n');
         if let Some(start) = start.filter(|_| !state.is_failing) {
             state.starts.push(start);
-            self.queue.hurried.notify_one();
+            self.queue.urgent.notify_one();
         }
         self.queue.filled.notify_one();
     }
@@ -159,14 +159,15 @@ impl AuditSink for AuditLog {
             drop(state);
             // Use another thread, because stderr may be a full pipe that blocks for ever.
             let (done, finished) = std::sync::mpsc::channel::<()>();
-            let _ = std::thread::Builder::new().spawn(move || (spill(&lines), drop(done)));
+            let _ =
+                std::thread::Builder::new().spawn(move || (write_to_stderr(&lines), drop(done)));
             let _ = finished.recv_timeout(FLUSH_TIMEOUT);
         }
     }
 }
 
 /// Writes to stderr the lines that could not be written to the log.
-fn spill(lines: &[u8]) {
+fn write_to_stderr(lines: &[u8]) {
     survive_file_size_limit();
     if !lines.is_empty() {
         let _ = io::stderr().write_all(lines);
@@ -190,7 +191,7 @@ impl std::fmt::Debug for AuditLog {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Line<'a> {
+struct AuditLine<'a> {
     #[serde(serialize_with = "to_the_millisecond")]
     time: jiff::Timestamp,
     request_id: &'a str,
@@ -227,11 +228,11 @@ impl State {
 }
 
 impl Queue {
-    fn drain(&self, mut target: impl Output) {
+    fn drain(&self, mut output: impl Output) {
         survive_file_size_limit();
         while let Some((batch, mut starts)) = self.take() {
             let mut rest = &batch[..];
-            while let Err(cause) = target.write(&mut rest) {
+            while let Err(cause) = output.write(&mut rest) {
                 let mut state = self.state.lock();
                 let was_failing = std::mem::replace(&mut state.is_failing, true);
                 starts.clear();
@@ -248,7 +249,7 @@ impl Queue {
                     );
                 }
                 if let Some(lines) = abandoned {
-                    return spill(&lines);
+                    return write_to_stderr(&lines);
                 }
                 std::thread::sleep(RETRY_AFTER);
             }
@@ -261,7 +262,7 @@ impl Queue {
         let mut state = self.state.lock();
         self.filled.wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closed);
         if state.starts.is_empty() {
-            self.hurried.wait_for(&mut state, GATHER);
+            self.urgent.wait_for(&mut state, BATCH_DELAY);
         }
         let batch = Bytes::from(std::mem::take(&mut state.waiting));
         if batch.is_empty() {

@@ -46,12 +46,12 @@ struct Shared {
 struct State {
     /// The total size of the responses in memory.
     total: usize,
-    users: HashMap<UserId, Account>,
+    users: HashMap<UserId, UserMemory>,
 }
 
 #[derive(Default)]
-struct Account {
-    replies: Vec<Arc<Entry>>,
+struct UserMemory {
+    responses: Vec<Arc<HeldResponse>>,
     /// The total size of `responses`.
     held: usize,
     /// The size of the dropped responses whose connections are still open. They keep counting, or a
@@ -61,7 +61,7 @@ struct Account {
 
 type Pieces = Box<dyn Iterator<Item = Bytes> + Send>;
 
-struct Entry {
+struct HeldResponse {
     size: usize,
     /// When its client will have fallen behind, unless it reads more.
     due: Mutex<Instant>,
@@ -92,8 +92,8 @@ impl ResponseBackpressure {
         user: &UserId,
         size: usize,
         pieces: impl Iterator<Item = Bytes> + Send + 'static,
-    ) -> Unread {
-        let entry = Arc::new(Entry {
+    ) -> UnreadResponse {
+        let response = Arc::new(HeldResponse {
             size,
             due: Mutex::new(Instant::now() + GRACE),
             unsent: Mutex::new(Some((Bytes::new(), Box::new(pieces)))),
@@ -102,13 +102,17 @@ impl ResponseBackpressure {
         while state.total >= MAX_BYTES
             && let Some((_, owner, index)) = state.next_to_drop()
         {
-            state.drop_reply(&owner, index);
+            state.drop_response(&owner, index);
         }
         state.total += size;
         let account = state.users.entry(user.clone()).or_default();
         account.held += size;
-        account.replies.push(entry.clone());
-        Unread(Arc::new(Charge { backpressure: self.clone(), user: user.clone(), entry }))
+        account.responses.push(response.clone());
+        UnreadResponse(Arc::new(ResponseGuard {
+            backpressure: self.clone(),
+            user: user.clone(),
+            response,
+        }))
     }
 }
 
@@ -117,7 +121,7 @@ impl State {
     fn make_room(&mut self, user: &UserId) -> Result<Option<Instant>, Error> {
         let now = Instant::now();
         if let Some(own) = self.users.get(user).filter(|own| own.held + own.dropped >= USER_BYTES) {
-            let due = own.replies.iter().map(|reply| *reply.due.lock()).min();
+            let due = own.responses.iter().map(|response| *response.due.lock()).min();
             return due.filter(|due| *due > now && own.dropped == 0).map(Some).ok_or_else(|| {
                 let message = format!(
                     "this user has {} MiB of replies that their client has yet to read",
@@ -132,7 +136,7 @@ impl State {
             if due > now {
                 return Ok(Some(due));
             }
-            self.drop_reply(&owner, index);
+            self.drop_response(&owner, index);
         }
         Ok(None)
     }
@@ -142,32 +146,32 @@ impl State {
     fn next_to_drop(&self) -> Option<(Instant, UserId, usize)> {
         let mean = self.total / self.users.values().filter(|it| it.held > 0).count().max(1);
         let heavy = self.users.iter().filter(|(_, account)| account.held >= mean / 2);
-        let replies = heavy.flat_map(|(user, account)| {
-            (account.replies.iter().enumerate())
-                .map(move |(index, reply)| (*reply.due.lock(), user, index))
+        let responses = heavy.flat_map(|(user, account)| {
+            (account.responses.iter().enumerate())
+                .map(move |(index, response)| (*response.due.lock(), user, index))
         });
-        replies.min().map(|(due, user, index)| (due, user.clone(), index))
+        responses.min().map(|(due, user, index)| (due, user.clone(), index))
     }
 
-    fn drop_reply(&mut self, user: &UserId, index: usize) {
+    fn drop_response(&mut self, user: &UserId, index: usize) {
         let account = self.users.get_mut(user).expect("every reply has an account");
-        let reply = account.replies.swap_remove(index);
-        *reply.unsent.lock() = None;
-        account.held -= reply.size;
-        account.dropped += reply.size;
-        self.total -= reply.size;
+        let response = account.responses.swap_remove(index);
+        *response.unsent.lock() = None;
+        account.held -= response.size;
+        account.dropped += response.size;
+        self.total -= response.size;
     }
 }
 
 /// Iterates over the chunks of a counted response, and yields an error if that is dropped.
-pub(crate) struct Unread(Arc<Charge>);
+pub(crate) struct UnreadResponse(Arc<ResponseGuard>);
 
-impl Iterator for Unread {
+impl Iterator for UnreadResponse {
     type Item = io::Result<Chunk>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let entry = &self.0.entry;
-        let mut unsent = entry.unsent.lock();
+        let response = &self.0.response;
+        let mut unsent = response.unsent.lock();
         let Some((piece, later)) = &mut *unsent else {
             return Some(Err(io::Error::other("the reply was dropped, since it was not read")));
         };
@@ -184,17 +188,17 @@ impl Iterator for Unread {
             piece.advance(copy.len());
             copy
         };
-        let earned = READ_TIME.mul_f64(bytes.len() as f64 / entry.size.max(1) as f64);
-        let mut due = entry.due.lock();
+        let earned = READ_TIME.mul_f64(bytes.len() as f64 / response.size.max(1) as f64);
+        let mut due = response.due.lock();
         *due = (*due + earned).min(Instant::now() + GRACE);
-        Some(Ok(Chunk { bytes, _charge: self.0.clone() }))
+        Some(Ok(Chunk { bytes, _guard: self.0.clone() }))
     }
 }
 
 /// A chunk keeps its response counted, since the HTTP server may buffer all chunks at once.
 pub(crate) struct Chunk {
     bytes: Bytes,
-    _charge: Arc<Charge>,
+    _guard: Arc<ResponseGuard>,
 }
 
 impl AsRef<[u8]> for Chunk {
@@ -203,26 +207,26 @@ impl AsRef<[u8]> for Chunk {
     }
 }
 
-struct Charge {
+struct ResponseGuard {
     backpressure: ResponseBackpressure,
     user: UserId,
-    entry: Arc<Entry>,
+    response: Arc<HeldResponse>,
 }
 
-impl Drop for Charge {
+impl Drop for ResponseGuard {
     fn drop(&mut self) {
         let Shared { state, released } = &*self.backpressure.0;
         let State { total, users } = &mut *state.lock();
         let Some(account) = users.get_mut(&self.user) else { return };
-        match account.replies.iter().position(|reply| Arc::ptr_eq(reply, &self.entry)) {
+        match account.responses.iter().position(|response| Arc::ptr_eq(response, &self.response)) {
             Some(index) => {
-                account.replies.swap_remove(index);
-                account.held -= self.entry.size;
-                *total -= self.entry.size;
+                account.responses.swap_remove(index);
+                account.held -= self.response.size;
+                *total -= self.response.size;
             }
-            None => account.dropped -= self.entry.size,
+            None => account.dropped -= self.response.size,
         }
-        if account.replies.is_empty() && account.dropped == 0 {
+        if account.responses.is_empty() && account.dropped == 0 {
             users.remove(&self.user);
         }
         released.notify_waiters();
@@ -237,7 +241,7 @@ mod tests {
     use bytes::Bytes;
     use tokio::time::{Instant, sleep};
 
-    use super::{GRACE, MAX_BYTES, ResponseBackpressure, TOTAL_BYTES, USER_BYTES, Unread};
+    use super::{GRACE, MAX_BYTES, ResponseBackpressure, TOTAL_BYTES, USER_BYTES, UnreadResponse};
     use crate::caller::UserId;
 
     const MIB: usize = 1 << 20;
@@ -246,7 +250,11 @@ mod tests {
         UserId::new("issuer", "acme", &name.to_string())
     }
 
-    fn hold(backpressure: &ResponseBackpressure, name: impl ToString, size: usize) -> Unread {
+    fn hold(
+        backpressure: &ResponseBackpressure,
+        name: impl ToString,
+        size: usize,
+    ) -> UnreadResponse {
         backpressure.hold(&user(name), size, once(Bytes::from(vec![0; size])))
     }
 
@@ -254,9 +262,9 @@ mod tests {
     async fn a_call_waits_for_a_client_that_reads_and_is_refused_for_one_that_does_not() {
         let (backpressure, li, began) =
             (ResponseBackpressure::default(), user("li"), Instant::now());
-        let reply = hold(&backpressure, "li", USER_BYTES);
+        let response = hold(&backpressure, "li", USER_BYTES);
         let reading = async {
-            for _ in reply {
+            for _ in response {
                 sleep(Duration::from_millis(10)).await;
             }
         };

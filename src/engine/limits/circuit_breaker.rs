@@ -18,7 +18,7 @@ use crate::upstream::Cause;
 
 const FAILURES_TO_OPEN: u32 = 5;
 /// How many different users, tenants or tools must fail before the breaker widens.
-const SEVERAL: usize = 3;
+const WIDEN_AFTER: usize = 3;
 /// The wait before the first probe. It doubles with each one that fails.
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -43,16 +43,16 @@ struct FailureRun {
 
 impl FailureRun {
     fn covers_all_callers(&self) -> bool {
-        self.is_unreachable || self.tenants.len() >= SEVERAL
+        self.is_unreachable || self.tenants.len() >= WIDEN_AFTER
     }
 
     fn covers_all_tools(&self) -> bool {
-        self.is_unreachable || self.tools.len() >= SEVERAL
+        self.is_unreachable || self.tools.len() >= WIDEN_AFTER
     }
 
     fn covers_user(&self, user: &UserId) -> bool {
         let colleagues = self.users.iter().filter(|failed| failed.tenant() == user.tenant());
-        self.covers_all_callers() || self.users.contains(user) || colleagues.count() >= SEVERAL
+        self.covers_all_callers() || self.users.contains(user) || colleagues.count() >= WIDEN_AFTER
     }
 
     fn covers_tool(&self, tool: &str) -> bool {

@@ -33,12 +33,12 @@ struct State {
 }
 
 impl ConcurrencyLimiter {
-    pub(crate) fn new(max_concurrency: usize, shared_out: usize) -> Self {
+    pub(crate) fn new(max_concurrency: usize, shared_slots: usize) -> Self {
         let size = max_concurrency.clamp(1, Semaphore::MAX_PERMITS / (2 * QUEUE_PER_SLOT));
         Self {
             slots: Semaphore::new(size),
             size,
-            share: (shared_out.min(size) / SHARES).max(1),
+            share: (shared_slots.min(size) / SHARES).max(1),
             queue: (size * QUEUE_PER_SLOT).max(MIN_QUEUE),
             state: Mutex::default(),
         }
@@ -72,7 +72,7 @@ impl ConcurrencyLimiter {
         *present += 1;
         let own = own.clone();
         state.present += 1;
-        Ok(Permit { gate: self, user, own, permits: None })
+        Ok(Permit { limiter: self, user, own, permits: None })
     }
 }
 
@@ -82,7 +82,7 @@ fn full(message: &'static str) -> Error {
 
 /// A call's entry in the queue. After [`wait`](Self::wait), it also holds a concurrency slot.
 pub(crate) struct Permit<'a> {
-    gate: &'a ConcurrencyLimiter,
+    limiter: &'a ConcurrencyLimiter,
     user: &'a UserId,
     own: Arc<Semaphore>,
     permits: Option<(OwnedSemaphorePermit, SemaphorePermit<'a>)>,
@@ -92,14 +92,14 @@ impl Permit<'_> {
     pub(crate) async fn wait(&mut self) {
         // Wait for the user's own share first, so that their backlog does not delay other users.
         let own = self.own.clone().acquire_owned().await.ok();
-        self.permits = own.zip(self.gate.slots.acquire().await.ok());
+        self.permits = own.zip(self.limiter.slots.acquire().await.ok());
     }
 }
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.permits = None;
-        let mut state = self.gate.state.lock();
+        let mut state = self.limiter.state.lock();
         state.present -= 1;
         if let Some((present, _)) = state.users.get_mut(self.user) {
             *present -= 1;

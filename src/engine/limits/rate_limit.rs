@@ -16,7 +16,7 @@ use crate::catalog::{Rate, RateLimit};
 use crate::error::{Error, ErrorCode};
 
 /// The counters of one tool's or one upstream's `rateLimit`.
-pub(crate) struct Limits {
+pub(crate) struct RateLimiter {
     /// Names the limit in messages, such as "the tool `crm.search`".
     subject: String,
     spec: RateLimit,
@@ -24,7 +24,7 @@ pub(crate) struct Limits {
     per_tenant: Option<Counter>,
 }
 
-impl Limits {
+impl RateLimiter {
     /// A reload that leaves a limit as it was does not reset its counts.
     pub(crate) fn renew(
         previous: Option<&Arc<Self>>,
@@ -66,15 +66,18 @@ impl Counter {
 
 /// One limit that a call counts against.
 pub(crate) struct Charge<'a> {
-    limits: &'a Limits,
+    limits: &'a RateLimiter,
     counter: &'a Counter,
     /// The user who is charged. For a tenant's limit, the issuer and the user are empty.
     payer: UserId,
 }
 
-/// Lists a call's limits. Their order is fixed, so [`take`] can hold all their locks without
+/// Lists a call's limits. Their order is fixed, so [`charge_all`] can hold all their locks without
 /// deadlock.
-pub(crate) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -> Vec<Charge<'a>> {
+pub(crate) fn charges<'a>(
+    limits: [Option<&'a Arc<RateLimiter>>; 2],
+    user: &UserId,
+) -> Vec<Charge<'a>> {
     let limits = limits.into_iter().flatten();
     let of_user = limits.clone().filter_map(|limits| {
         Some(Charge { limits, counter: limits.per_user.as_ref()?, payer: user.clone() })
@@ -90,7 +93,7 @@ pub(crate) fn charges<'a>(limits: [Option<&'a Arc<Limits>>; 2], user: &UserId) -
 }
 
 /// Counts a call against all of these limits, or against none if one of them refuses it.
-pub(crate) fn take(charges: &[Charge]) -> Result<(), Error> {
+pub(crate) fn charge_all(charges: &[Charge]) -> Result<(), Error> {
     let Some((charge, others)) = charges.split_first() else { return Ok(()) };
     let Rate { calls, period } = charge.rate();
     let (mut full_at, now) = (charge.counter.full_at.lock(), Instant::now());
@@ -99,7 +102,7 @@ pub(crate) fn take(charges: &[Charge]) -> Result<(), Error> {
     if owed > period {
         return Err(charge.refusal(owed - period));
     }
-    take(others)?;
+    charge_all(others)?;
     full_at.insert(charge.payer.clone(), now + owed);
     Ok(())
 }

@@ -2,7 +2,7 @@
 //! and swaps it in. Start-up is the first reload.
 
 mod changes;
-mod pins;
+mod sensitive;
 mod truncation;
 mod watcher;
 
@@ -17,8 +17,8 @@ use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{sleep, timeout};
 
 pub use self::changes::{ChangedItem, Changes, ItemKind};
-use self::pins::Pins;
-use self::truncation::{Reported, Truncations};
+use self::sensitive::SensitiveBaseline;
+use self::truncation::{ReportedTruncations, Truncations};
 use self::watcher::FolderWatcher;
 use super::{Core, Engine};
 use crate::catalog::{Catalog, Code, Loaded, Loader, Selection};
@@ -35,7 +35,7 @@ const RESCAN_FACTOR: u32 = 100;
 pub(super) struct Reloader {
     /// A reload holds this lock throughout, so that reloads run one at a time.
     state: Mutex<State>,
-    pub(super) history: Mutex<History>,
+    pub(super) history: Mutex<ReloadHistory>,
     /// The task that [`Engine::watch`] starts owns the watcher, so a shutdown closes it.
     watcher: Mutex<Weak<FolderWatcher>>,
     swapped: Sender<()>,
@@ -53,12 +53,12 @@ struct Serving {
     /// The version of each file that is live.
     live: Loaded,
     /// What the sensitive tools and upstreams did in the first catalog.
-    pins: Pins,
-    truncated: Reported,
+    sensitive: SensitiveBaseline,
+    truncated: ReportedTruncations,
 }
 
 #[derive(Default)]
-pub(super) struct History {
+pub(super) struct ReloadHistory {
     pub(super) applied: u64,
     pub(super) rejected: u64,
     pub(super) errors: Vec<Diagnostic>,
@@ -68,7 +68,7 @@ pub(super) struct History {
 }
 
 /// What a reload did, and what it could not do.
-struct Outcome {
+struct ReloadResult {
     /// `None` if the live catalog was not replaced.
     changes: Option<Changes>,
     held: Vec<PathBuf>,
@@ -95,7 +95,7 @@ impl Reloader {
 
     /// Reads the folder, and also returns whether it differs from the last read.
     fn load(&self, state: &mut State) -> (Loaded, bool) {
-        let is_news = |loaded: &Loaded| {
+        let is_new = |loaded: &Loaded| {
             state.seen.as_ref().is_none_or(|(revision, diagnostics)| {
                 *revision != loaded.catalog.revision || *diagnostics != loaded.diagnostics
             })
@@ -106,27 +106,27 @@ impl Reloader {
         };
         let watcher = self.watcher.lock().upgrade();
         let (loaded, loader) = match watcher {
-            Some(watcher) => watcher.load_complete(load, is_news),
+            Some(watcher) => watcher.load_complete(load, is_new),
             None => load(&HashSet::new()),
         };
-        let is_news = is_news(&loaded);
+        let is_new = is_new(&loaded);
         state.loader = loader;
         state.seen = Some((loaded.catalog.revision.clone(), loaded.diagnostics.clone()));
         self.history.lock().directories.clone_from(&loaded.watch);
-        (loaded, is_news)
+        (loaded, is_new)
     }
 
     /// Stores a reload's result for the status, and logs it unless it repeats the last one.
     fn record(
         &self,
-        outcome: Outcome,
-        is_news: bool,
+        outcome: ReloadResult,
+        is_new: bool,
         revision: &str,
     ) -> Result<Changes, LoadError> {
-        let Outcome { changes, held, errors } = outcome;
+        let ReloadResult { changes, held, errors } = outcome;
         let mut history = self.history.lock();
-        let is_applied = changes.is_some() || is_news && errors.is_empty();
-        let is_rejected = !errors.is_empty() && (is_news || errors != history.errors);
+        let is_applied = changes.is_some() || is_new && errors.is_empty();
+        let is_rejected = !errors.is_empty() && (is_new || errors != history.errors);
         history.applied += u64::from(is_applied);
         history.rejected += u64::from(is_rejected);
         history.errors.clone_from(&errors);
@@ -233,28 +233,29 @@ impl Core {
     fn reload(&self, trigger: Trigger) -> Result<Changes, LoadError> {
         let reloader = &self.reloader;
         let state = &mut *reloader.state.lock();
-        let (saved, is_news) = reloader.load(state);
+        let (saved, is_new) = reloader.load(state);
         // Check a held file again every time, since a restored key file or a second save can
         // release it.
-        if !is_news && reloader.history.lock().errors.is_empty() {
+        if !is_new && reloader.history.lock().errors.is_empty() {
             return Ok(Changes::default());
         }
         let outcome = match &mut state.serving {
             Some(serving) => {
-                let accepts_cuts =
+                let accepts_truncation =
                     trigger == Trigger::Request && reloader.watcher.lock().strong_count() > 0;
-                let outcome = self.apply(&state.loader, &saved, serving, accepts_cuts);
-                reloader.record(outcome, is_news, &serving.live.catalog.revision)
+                let outcome = self.apply(&state.loader, &saved, serving, accepts_truncation);
+                reloader.record(outcome, is_new, &serving.live.catalog.revision)
             }
             None => saved.clone().checked().and_then(|live| {
                 let changes = self.swap(&live.catalog)?;
-                let (pins, truncated) = (Pins::of(&live.catalog), Reported::default());
-                state.serving = Some(Serving { live, pins, truncated });
+                let (sensitive, truncated) =
+                    (SensitiveBaseline::of(&live.catalog), ReportedTruncations::default());
+                state.serving = Some(Serving { live, sensitive, truncated });
                 Ok(changes.unwrap_or_default())
             }),
         };
         // Log only weak secrets, which depend on the deployment. `validate` reports other warnings.
-        let is_weak = |found: &&Diagnostic| is_news && found.code() == Code::WeakSecret;
+        let is_weak = |found: &&Diagnostic| is_new && found.code() == Code::WeakSecret;
         saved.diagnostics.iter().filter(is_weak).for_each(|weak| tracing::warn!("{weak}"));
         outcome
     }
@@ -265,15 +266,15 @@ impl Core {
         loader: &Loader,
         saved: &Loaded,
         serving: &mut Serving,
-        accepts_cuts: bool,
-    ) -> Outcome {
-        let Serving { live, pins, truncated } = &*serving;
-        let truncations = Truncations::find(loader, saved, live, truncated, accepts_cuts);
+        accepts_truncation: bool,
+    ) -> ReloadResult {
+        let Serving { live, sensitive, truncated } = &*serving;
+        let truncations = Truncations::find(loader, saved, live, truncated, accepts_truncation);
         let mut selection = Selection::new(loader, saved, live);
         let swapped = loop {
             let next = selection.resolve(|catalog, is_changing| {
                 let mut errors = truncations.violations(catalog, is_changing);
-                errors.extend(pins.violations(catalog, &live.catalog, is_changing));
+                errors.extend(sensitive.violations(catalog, &live.catalog, is_changing));
                 errors
             });
             match self.swap(&next.catalog) {
@@ -283,8 +284,8 @@ impl Core {
             }
         };
         let (held, errors) = selection.finish();
-        let mut outcome = Outcome { changes: None, held, errors };
-        serving.truncated = Reported::among(&outcome.errors, loader, saved);
+        let mut outcome = ReloadResult { changes: None, held, errors };
+        serving.truncated = ReportedTruncations::among(&outcome.errors, loader, saved);
         match swapped {
             Ok((next, changes)) => (serving.live, outcome.changes) = (next, changes),
             Err(error) => outcome.errors.extend_from_slice(error.diagnostics()),
@@ -294,13 +295,13 @@ impl Core {
 
     /// Makes a catalog live. Returns `None` if it is live already.
     fn swap(&self, catalog: &Catalog) -> Result<Option<Changes>, LoadError> {
-        let last = self.live.load_full();
+        let last = self.snapshot.load_full();
         let changes = Changes::between(&last.catalog, catalog);
         if catalog.revision == last.catalog.revision && changes == Changes::default() {
             return Ok(None);
         }
         let next = Arc::new(self.next_snapshot(&last, catalog.clone())?);
-        self.live.store(next.clone());
+        self.snapshot.store(next.clone());
         self.reloader.swapped.send_replace(());
         last.drain(&next);
         Ok(Some(changes))

@@ -12,7 +12,7 @@ use crate::manifest::{Diagnostic, File};
 
 /// The text and modification time of each file that has been reported as truncated.
 #[derive(Clone, Default)]
-pub(super) struct Reported(HashMap<PathBuf, (Arc<File>, Option<SystemTime>)>);
+pub(super) struct ReportedTruncations(HashMap<PathBuf, (Arc<File>, Option<SystemTime>)>);
 
 /// The saved and the live version of each file that looks truncated.
 pub(super) struct Truncations<'a> {
@@ -26,7 +26,7 @@ impl<'a> Truncations<'a> {
         loader: &Loader,
         saved: &'a Loaded,
         live: &'a Loaded,
-        reported: &Reported,
+        reported: &ReportedTruncations,
         accepts: bool,
     ) -> Self {
         let is_confirmed = |file: &File| {
@@ -40,7 +40,7 @@ impl<'a> Truncations<'a> {
             live.files.iter().map(|file| (&file.source.path, file)).collect();
         let files = (saved.files.iter())
             .filter_map(|file| Some((file, *before.get(&file.source.path)?)))
-            .filter(|(file, live)| is_cut(&file.source.text, &live.source.text))
+            .filter(|(file, live)| is_truncated(&file.source.text, &live.source.text))
             .filter(|(file, _)| !is_confirmed(file));
         Self { live: &live.catalog, files: files.collect() }
     }
@@ -75,7 +75,7 @@ impl<'a> Truncations<'a> {
     }
 }
 
-impl Reported {
+impl ReportedTruncations {
     pub(super) fn among(errors: &[Diagnostic], loader: &Loader, saved: &Loaded) -> Self {
         let files: HashMap<_, _> =
             saved.files.iter().map(|file| (&*file.source.path, file)).collect();
@@ -89,7 +89,7 @@ impl Reported {
 
 /// Whether `saved` is a prefix of `live`, or ends in the middle of one of its lines. A writer that
 /// changed an earlier line and crashed at the end of a line cannot be detected.
-fn is_cut(saved: &str, live: &str) -> bool {
+fn is_truncated(saved: &str, live: &str) -> bool {
     if let Some(rest) = live.strip_prefix(saved) {
         return !rest.is_empty();
     }

@@ -103,7 +103,7 @@ impl Replicas {
         match connected? {
             Ok(()) => {
                 self.publish(None).await?;
-                self.try_counting().await?;
+                self.check_script().await?;
             }
             Err(error) => {
                 tracing::warn!("cannot reach Redis, so rate limits are counted locally: {error}")
@@ -141,11 +141,11 @@ impl Replicas {
 
     /// Tells the other replicas, now or as soon as Redis is back.
     pub(super) async fn announce(&self, revocation: Revocation) {
-        self.keep(revocation);
-        self.send_kept().await;
+        self.enqueue(revocation);
+        self.publish_unsent().await;
     }
 
-    fn keep(&self, revocation: Revocation) {
+    fn enqueue(&self, revocation: Revocation) {
         let mut unsent = self.unsent.lock();
         if unsent.len() >= MAX_UNSENT {
             *unsent = [Revocation::Everything].into();
@@ -156,7 +156,7 @@ impl Replicas {
 
     /// A revocation leaves the queue only after it is published, so a dropped future loses none.
     /// Two tasks may publish the same one, which does no harm.
-    async fn send_kept(&self) {
+    async fn publish_unsent(&self) {
         loop {
             let Some(revocation) = self.unsent.lock().front().cloned() else { return };
             if self.or_log(self.publish(Some(&revocation)).await).is_none() {
@@ -178,7 +178,7 @@ impl Replicas {
         let Some(connection) = self.commands.load_full() else { return Ok(None) };
         let outcome =
             check_access(action, run(&mut MultiplexedConnection::clone(&connection)).await)?;
-        Ok(outcome.inspect_err(|error| self.lose(error)).ok())
+        Ok(outcome.inspect_err(|error| self.disconnect(error)).ok())
     }
 
     /// Logs a permission error. After start-up, the actions that Redis still allows go on.
@@ -193,7 +193,7 @@ impl Replicas {
         })
     }
 
-    fn lose(&self, error: &redis::RedisError) {
+    fn disconnect(&self, error: &redis::RedisError) {
         if self.commands.swap(None).is_some() {
             tracing::warn!("lost Redis, so rate limits are counted locally: {error}");
             self.lost.notify_one();
@@ -219,7 +219,7 @@ impl Replicas {
             } else {
                 self.connect().await.map(Result::ok)
             });
-            self.send_kept().await;
+            self.publish_unsent().await;
             if self.is_connected() {
                 let _ = timeout(HEARTBEAT, self.lost.notified()).await;
             }

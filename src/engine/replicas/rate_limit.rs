@@ -34,7 +34,7 @@ const COUNT: &str = "count calls, by a script over the keys `toolgate:*`";
 
 impl Replicas {
     /// Runs the script on a dummy key, to check that Redis allows all of its commands.
-    pub(super) async fn try_counting(&self) -> Result<Option<()>, AccessError> {
+    pub(super) async fn check_script(&self) -> Result<Option<()>, AccessError> {
         let mut script = CHARGE.key("toolgate:rate:probe");
         script.arg(1).arg(1_000_000);
         self.command(COUNT, async |redis| script.invoke_async(redis).await).await

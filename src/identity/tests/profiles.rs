@@ -9,12 +9,12 @@ use crate::caller::Caller;
 use crate::catalog::{Identity, Network, ProfileLookup};
 use crate::error::ErrorCode;
 use crate::http::Clients;
-use crate::identity::{LookupStore, Profiles};
+use crate::identity::{LookupStore, ProfileCache};
 use crate::profile::Profile;
 use crate::projection::Query;
 use crate::template::{Part, Text, Trusted};
 
-async fn store() -> (Mock, Profiles) {
+async fn store() -> (Mock, ProfileCache) {
     let (mock, url) = Mock::start(json!({"mobile": 13800000001u64, "idCard": "X-1"})).await;
     let user = Part::Trusted { value: Trusted::User, optional: false };
     let lookup = ProfileLookup {
@@ -24,7 +24,7 @@ async fn store() -> (Mock, Profiles) {
         fields: vec![("mobile".into(), Query::parse("$.mobile").unwrap())],
     };
     let identity = Arc::new(Identity { issuers: Vec::new(), profile: Some(lookup) });
-    (mock, Profiles::new(Arc::new(LookupStore::new(identity, &Clients::default()).unwrap())))
+    (mock, ProfileCache::new(Arc::new(LookupStore::new(identity, &Clients::default()).unwrap())))
 }
 
 #[tokio::test]

@@ -51,11 +51,11 @@ async fn a_new_key_works_at_once_and_unknown_ones_cause_few_fetches() {
     let [old, new, stranger] =
         ["old", "new", "stranger"].map(|id| Signer::new(Algorithm::ES256, id));
     let (mock, verifier) = published(&old).await;
-    let kept = old.token();
-    assert_eq!(outcome(&verifier, &kept).await, Ok(()));
+    let cached = old.token();
+    assert_eq!(outcome(&verifier, &cached).await, Ok(()));
     mock.answer(200, json!({"keys": [new.jwk()]}));
     assert_eq!(outcome(&verifier, &new.token()).await, Ok(()));
-    assert_eq!(outcome(&verifier, &kept).await, REFUSED);
+    assert_eq!(outcome(&verifier, &cached).await, REFUSED);
     for _ in 0..20 {
         assert_eq!(outcome(&verifier, &stranger.token()).await, REFUSED);
     }

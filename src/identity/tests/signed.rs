@@ -14,7 +14,7 @@ use super::{
 use crate::caller::Caller;
 use crate::catalog::{Agent, Catalog, Claim, Issuer, Verification};
 use crate::identity::admit_agent;
-use crate::identity::key::{Key, Unusable};
+use crate::identity::key::{Key, KeyError};
 use crate::json::Json;
 use crate::secret::SecretSource;
 use crate::template::{Part, Text};
@@ -138,14 +138,14 @@ fn an_unusable_key_names_its_cause() {
     let pair = Signer::new(Algorithm::ES256, "k").pair;
     let p521 = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap();
     for (pem, cause) in [
-        (pair.serialize_pem(), Unusable::Private),
-        (URL_SAFE_NO_PAD.encode(pair.subject_public_key_info()), Unusable::NotPem),
-        (pair.public_key_pem().replace('\n', "\\n"), Unusable::NotPem),
-        (p521.public_key_pem(), Unusable::Unsupported),
+        (pair.serialize_pem(), KeyError::Private),
+        (URL_SAFE_NO_PAD.encode(pair.subject_public_key_info()), KeyError::NotPem),
+        (pair.public_key_pem().replace('\n', "\\n"), KeyError::NotPem),
+        (p521.public_key_pem(), KeyError::Unsupported),
     ] {
         assert_eq!(Key::from_pem(&pem).err(), Some(cause));
     }
-    assert_eq!(Key::from_secret(&pair.public_key_pem()).err(), Some(Unusable::SecretIsPem));
+    assert_eq!(Key::from_secret(&pair.public_key_pem()).err(), Some(KeyError::SecretIsPem));
     assert_eq!(Key::from_pem(&(pair.public_key_pem() + &pair.public_key_pem())).unwrap().len(), 2);
 }
 

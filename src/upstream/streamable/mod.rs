@@ -60,9 +60,9 @@ impl<'a> Endpoint<'a> {
         let is_probe = matches!(request, Request::Discover);
         let kept = is_probe.then(|| headers.clone());
         // Some older servers disconnect on an unknown method, or open a stream and end it at once.
-        let unless_probe = |attempt_error: AttemptError| match attempt_error.cause {
-            Cause::Broken if is_probe => AttemptError::unexpected(attempt_error.error.for_log()),
-            _ => attempt_error,
+        let unless_probe = |failure: AttemptError| match failure.cause {
+            Cause::Broken if is_probe => AttemptError::unexpected(failure.error.for_log()),
+            _ => failure,
         };
         let response =
             self.post(headers, request.encode(id, self.revision)).await.map_err(unless_probe)?;
@@ -78,7 +78,7 @@ impl<'a> Endpoint<'a> {
         let outcome = self.read_response(id, response).await;
         let outcome = if was_accepted { outcome.map_err(unless_probe) } else { outcome };
         match outcome? {
-            Err(error_response) if !is_probe && self.is_outdated_by(&error_response) => {
+            Err(error_response) if !is_probe && self.needs_new_session(&error_response) => {
                 Err(error_response.into_session_gone())
             }
             outcome => Ok(outcome),
@@ -87,10 +87,10 @@ impl<'a> Endpoint<'a> {
 
     /// Whether the server has forgotten the session, or has switched between stateless and stateful
     /// MCP.
-    fn is_outdated_by(&self, error_response: &ErrorResponse) -> bool {
+    fn needs_new_session(&self, error_response: &ErrorResponse) -> bool {
         let error = error_response.rpc.as_ref();
-        let of_new_era = error.is_some_and(mcp::RpcError::is_stateless_era);
-        let changed_era = if self.revision.is_stateless() {
+        let wants_stateless = error.is_some_and(mcp::RpcError::is_stateless_era);
+        let changed_revision = if self.revision.is_stateless() {
             let about_request = |e: &mcp::RpcError| {
                 e.code == code::INVALID_PARAMS
                     || (e.is_stateless_era() && e.code != code::UNSUPPORTED_VERSION)
@@ -100,9 +100,9 @@ impl<'a> Endpoint<'a> {
                 || (upstream_text.contains("protocol") && upstream_text.contains("version"));
             error_response.status == 400 && about_protocol && !error.is_some_and(about_request)
         } else {
-            of_new_era
+            wants_stateless
         };
-        if changed_era && self.context.spec.protocol.is_none() {
+        if changed_revision && self.context.spec.protocol.is_none() {
             self.context.set_revision(None);
             return true;
         }
@@ -116,7 +116,7 @@ impl<'a> Endpoint<'a> {
             return Ok(());
         }
         let error_response = ErrorResponse::read(response).await?;
-        Err(if self.is_outdated_by(&error_response) {
+        Err(if self.needs_new_session(&error_response) {
             error_response.into_session_gone()
         } else {
             error_response.into()

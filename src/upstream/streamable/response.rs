@@ -8,7 +8,7 @@ use http::{HeaderValue, Method};
 use reqwest::Response;
 
 use super::Endpoint;
-use crate::http::{Buffered, EventPart, Events, HttpError, is_event_stream, read_metered};
+use crate::http::{Buffered, EventPart, EventStream, HttpError, is_event_stream, read_metered};
 use crate::mcp::{self, Incoming, header};
 use crate::upstream::error_response::ErrorResponse;
 use crate::upstream::{AttemptError, RpcResult, UpstreamResponse};
@@ -40,7 +40,7 @@ impl Endpoint<'_> {
     async fn read_stream(&self, id: u64, response: Response) -> Result<RpcResult, AttemptError> {
         let context = self.context;
         let has_session = !self.revision.is_stateless();
-        let mut events = Events::new(response, context.meter(self.user));
+        let mut events = EventStream::new(response, context.meter(self.user));
         let (mut last_event, mut delay, mut total) = (None, MIN_RESUME_DELAY, 0);
         loop {
             let event = match events.next().await {
@@ -82,7 +82,7 @@ impl Endpoint<'_> {
         }
     }
 
-    async fn resume(&self, last_event: &str) -> Result<Events, AttemptError> {
+    async fn resume(&self, last_event: &str) -> Result<EventStream, AttemptError> {
         let mut headers = self.headers.clone();
         headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
         headers
@@ -90,7 +90,7 @@ impl Endpoint<'_> {
         // The request was already delivered, so no failure here may claim that it was not.
         let cause = match self.context.send(Method::GET, self.url.clone(), headers, None).await {
             Ok(response) if response.status().is_success() && is_event_stream(&response) => {
-                return Ok(Events::new(response, self.context.meter(self.user)));
+                return Ok(EventStream::new(response, self.context.meter(self.user)));
             }
             Ok(response) => format!("status {}", response.status().as_u16()),
             Err(failed) => failed.error.for_log().to_owned(),
@@ -110,7 +110,7 @@ fn result_for(ours: u64, message: Incoming, bytes: Buffered) -> Option<RpcResult
     }
 }
 
-fn drain(mut events: Events) {
+fn drain(mut events: EventStream) {
     if matches!(events.next().now_or_never(), Some(Ok(None) | Err(_))) {
         return;
     }

@@ -30,13 +30,13 @@ impl HttpSession {
         user: &'a UserId,
         mut headers: HeaderMap,
     ) -> Endpoint<'a> {
-        label(&mut headers, self.id.clone(), self.revision);
+        add_session_headers(&mut headers, self.id.clone(), self.revision);
         let Self { context, revision, .. } = self;
         Endpoint { context, url: url(context), user, headers, revision: *revision }
     }
 }
 
-fn label(headers: &mut HeaderMap, id: Option<HeaderValue>, revision: Revision) {
+fn add_session_headers(headers: &mut HeaderMap, id: Option<HeaderValue>, revision: Revision) {
     headers.insert(header::PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
     if let Some(id) = id {
         headers.insert(header::SESSION_ID, id);
@@ -44,12 +44,12 @@ fn label(headers: &mut HeaderMap, id: Option<HeaderValue>, revision: Revision) {
 }
 
 pub(in crate::upstream) async fn open(
-    opening: ConnectParams,
+    params: ConnectParams,
     url: &Url,
     user: &UserId,
     headers: &HeaderMap,
 ) -> Result<Result<HttpSession, ErrorResponse>, AttemptError> {
-    let ConnectParams { context, access, revision, slot } = opening;
+    let ConnectParams { context, access, revision, slot } = params;
     let revision = revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
     let id = context.request_id();
     let endpoint = Endpoint { context: &context, url, user, headers: headers.clone(), revision };
@@ -99,14 +99,14 @@ async fn close(
 ) -> Result<(), AttemptError> {
     let attempt = async |access: &UserAccess| {
         let mut headers = context.headers(access)?;
-        label(&mut headers, Some(id.clone()), revision);
+        add_session_headers(&mut headers, Some(id.clone()), revision);
         delete(context.clone(), headers).await
     };
     let Some(own) = access.token.clone() else { return attempt(&access).await };
     let rejection = match own.has_expired() {
         true => None,
         false => match attempt(&access).await {
-            Err(attempt_error) if attempt_error.cause == Cause::Unauthorized => Some(attempt_error),
+            Err(failure) if failure.cause == Cause::Unauthorized => Some(failure),
             outcome => return outcome,
         },
     };
@@ -117,8 +117,8 @@ async fn close(
             .await
             .clone(),
     };
-    if let (None, Some(attempt_error)) = (&other, rejection) {
-        return Err(attempt_error);
+    if let (None, Some(failure)) = (&other, rejection) {
+        return Err(failure);
     }
     access.token = other.or(Some(own));
     attempt(&access).await

@@ -16,10 +16,13 @@ pub fn skipped(why: &str) {
     std::io::stderr().write_all(format!("skipped: {why}\n").as_bytes()).unwrap();
 }
 
-/// The text of a file among the public suites. Where it is absent, says that the test was skipped.
+/// The text of a file among the public suites. If it is absent, the test says that it was
+/// skipped, or fails if `TOOLGATE_REQUIRE_SUITES` is set.
 pub fn suite(name: &str) -> Option<String> {
     let path = format!("../shared/suites/{name}");
     let text = std::fs::read_to_string(root().join(&path));
+    let is_required = std::env::var_os("TOOLGATE_REQUIRE_SUITES").is_some();
+    assert!(text.is_ok() || !is_required, "{path} is absent");
     text.inspect_err(|_| skipped(&format!("{path} is absent"))).ok()
 }
 

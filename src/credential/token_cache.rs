@@ -16,13 +16,13 @@ use crate::per_user::PerUser;
 /// The most tokens that are cached for one upstream.
 const MAX_TOKENS: usize = 200_000;
 
-pub(super) struct Slot {
+pub(super) struct TokenSlot {
     profile_fingerprint: u64,
     pub(super) outcome: SetOnce<Result<Token, Box<Error>>>,
 }
 
-impl Slot {
-    fn is_spent(&self, now: Instant) -> bool {
+impl TokenSlot {
+    fn needs_renewal(&self, now: Instant) -> bool {
         self.outcome
             .get()
             .is_some_and(|outcome| outcome.as_ref().map_or(true, |token| token.is_due(now)))
@@ -30,7 +30,7 @@ impl Slot {
 }
 
 #[derive(Default)]
-pub(crate) struct TokenCache(Mutex<PerUser<Grant, Arc<Slot>>>);
+pub(crate) struct TokenCache(Mutex<PerUser<Grant, Arc<TokenSlot>>>);
 
 pub(super) type Key = (UserId, Grant);
 
@@ -44,12 +44,12 @@ impl TokenCache {
         &self,
         principal: &Principal,
         profile_fingerprint: u64,
-        revoked: &RevocationFlags,
-    ) -> Result<(Arc<Slot>, bool), Error> {
+        flags: &RevocationFlags,
+    ) -> Result<(Arc<TokenSlot>, bool), Error> {
         let key = key(principal);
         let mut slots = self.0.lock();
         // Read the flag under the lock, because a logout sets it before it empties the cache.
-        if revoked.logged_out.load(Ordering::Relaxed) {
+        if flags.logged_out.load(Ordering::Relaxed) {
             return Err(Error::new(
                 ErrorCode::Unauthenticated,
                 "the caller logged out during the call",
@@ -58,14 +58,14 @@ impl TokenCache {
         match slots.touch(&key) {
             Some(slot)
                 if slot.profile_fingerprint == profile_fingerprint
-                    && !slot.is_spent(Instant::now()) =>
+                    && !slot.needs_renewal(Instant::now()) =>
             {
                 return Ok((slot.clone(), false));
             }
             Some(_) => {}
             None => _ = slots.make_room(&key.0, MAX_TOKENS, |_| true),
         }
-        let slot = Arc::new(Slot { profile_fingerprint, outcome: SetOnce::new() });
+        let slot = Arc::new(TokenSlot { profile_fingerprint, outcome: SetOnce::new() });
         slots.insert(key, slot.clone());
         Ok((slot, true))
     }
@@ -73,7 +73,7 @@ impl TokenCache {
     pub(super) fn complete(
         &self,
         principal: &Principal,
-        slot: &Arc<Slot>,
+        slot: &Arc<TokenSlot>,
         outcome: Result<Token, Error>,
     ) {
         if outcome.is_err() {
@@ -85,7 +85,7 @@ impl TokenCache {
     /// Drops the token, unless another call has already replaced it.
     pub(crate) fn reject(&self, principal: &Principal, token: &Token) {
         let holds_it =
-            |slot: &Arc<Slot>| matches!(slot.outcome.get(), Some(Ok(held)) if held.is(token));
+            |slot: &Arc<TokenSlot>| matches!(slot.outcome.get(), Some(Ok(held)) if held.is(token));
         self.0.lock().remove_if(&key(principal), holds_it);
     }
 
@@ -107,7 +107,7 @@ impl TokenCache {
     /// Drops tokens that are due for renewal, least recently used first, until one is not.
     pub(crate) fn sweep(&self) {
         let now = Instant::now();
-        while self.0.lock().remove_oldest(|_| true, |slot| slot.is_spent(now)).is_some() {}
+        while self.0.lock().remove_oldest(|_| true, |slot| slot.needs_renewal(now)).is_some() {}
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -28,9 +28,9 @@ where
 /// since, only the calls that were already waiting see the result.
 type Slot<V> = Arc<OnceCell<Result<V, Box<Error>>>>;
 
-pub(super) struct Memo<K, V>(Cache<K, Slot<V>>);
+pub(super) struct LookupCache<K, V>(Cache<K, Slot<V>>);
 
-impl<K, V> Memo<K, V>
+impl<K, V> LookupCache<K, V>
 where
     K: Clone + Eq + Hash + Send + Sync + 'static,
     V: Clone + Send + Sync + 'static,
@@ -44,23 +44,23 @@ where
     pub(super) async fn get<F>(
         &self,
         key: &K,
-        good: impl Fn(&V) -> bool,
-        ask: impl FnOnce() -> F,
+        is_fresh: impl Fn(&V) -> bool,
+        fetch: impl FnOnce() -> F,
     ) -> Result<V, Error>
     where
         F: Future<Output = Result<V, Error>>,
     {
         let mut slot = self.0.get_with_by_ref(key, Slot::default);
         match slot.get() {
-            Some(Ok(answer)) if good(answer) => return Ok(answer.clone()),
+            Some(Ok(response)) if is_fresh(response) => return Ok(response.clone()),
             Some(_) => {
                 self.discard(key, &slot);
                 slot = self.0.get_with_by_ref(key, Slot::default);
             }
             None => {}
         }
-        let answer = slot.get_or_init(|| async { ask().await.map_err(Box::new) }).await;
-        answer.clone().map_err(|error| {
+        let response = slot.get_or_init(|| async { fetch().await.map_err(Box::new) }).await;
+        response.clone().map_err(|error| {
             self.discard(key, &slot);
             *error
         })
@@ -79,7 +79,7 @@ where
     }
 }
 
-/// The times of recent logouts. With these, a [`Memo`] needs no index from users to their entries.
+/// The times of recent logouts. With these, a [`LookupCache`] needs no index from users to their entries.
 pub(super) struct Logouts(Cache<UserId, Instant>);
 
 impl Logouts {

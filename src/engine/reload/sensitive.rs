@@ -12,16 +12,16 @@ use crate::catalog::diff::sends_more;
 use crate::catalog::{Catalog, Code, Origin, Tool, Upstream};
 use crate::manifest::Diagnostic;
 
-pub(super) struct Pins {
-    children: HashMap<String, Arc<Upstream>>,
+pub(super) struct SensitiveBaseline {
+    stdio_upstreams: HashMap<String, Arc<Upstream>>,
     writes: HashMap<String, Arc<Tool>>,
 }
 
-impl Pins {
+impl SensitiveBaseline {
     /// A catalog holds only the sensitive tools and upstreams that were allowed, so all are pinned.
     pub(super) fn of(catalog: &Catalog) -> Self {
         Self {
-            children: children(catalog)
+            stdio_upstreams: stdio_upstreams(catalog)
                 .map(|upstream| (upstream.name.clone(), upstream.clone()))
                 .collect(),
             writes: writes(catalog).map(|tool| (tool.name.clone(), tool.clone())).collect(),
@@ -36,14 +36,16 @@ impl Pins {
         live: &Catalog,
         is_changing: &dyn Fn(&Path) -> bool,
     ) -> Vec<Diagnostic> {
-        let moved_children = children(next)
+        let changed_commands = stdio_upstreams(next)
             .filter(|now| {
-                self.children.get(&now.name).is_none_or(|then| then.transport != now.transport)
+                self.stdio_upstreams
+                    .get(&now.name)
+                    .is_none_or(|then| then.transport != now.transport)
             })
             .filter_map(|now| {
                 Some(needs_restart(&now.name, next.upstream_origins.get(&now.name)?))
             });
-        let moved_writes = next.tools.iter().filter_map(|now| {
+        let changed_writes = next.tools.iter().filter_map(|now| {
             let Some(then) = self.writes.get(&now.name) else {
                 return (!now.read_only).then(|| needs_restart(&now.name, &now.origin));
             };
@@ -58,7 +60,7 @@ impl Pins {
                 .filter(|origin| is_changing(&origin.file));
             Some(needs_restart(&now.name, upstream.unwrap_or(&now.origin)))
         });
-        moved_children.chain(moved_writes).collect()
+        changed_commands.chain(changed_writes).collect()
     }
 }
 
@@ -84,7 +86,7 @@ fn sends_alike(then: &Upstream, now: &Upstream) -> bool {
         && now.headers.iter().all(|header| headers.contains(header))
 }
 
-fn children(catalog: &Catalog) -> impl Iterator<Item = &Arc<Upstream>> {
+fn stdio_upstreams(catalog: &Catalog) -> impl Iterator<Item = &Arc<Upstream>> {
     catalog.upstreams.values().filter(|upstream| upstream.transport.is_stdio())
 }
 

@@ -43,7 +43,7 @@ impl NamedFile {
     }
 
     /// Removes the last bytes that were written, unless another process has appended since.
-    fn unwrite(&mut self, bytes: usize) -> Option<()> {
+    fn truncate_tail(&mut self, bytes: usize) -> Option<()> {
         let end = self.file.stream_position().ok()?;
         let start = end.checked_sub(bytes as u64)?;
         (self.file.metadata().ok()?.len() == end).then(|| self.file.set_len(start).ok())?
@@ -64,7 +64,7 @@ impl Output for NamedFile {
             // The file may be rotated before the next try, so a line is written whole or not at all.
             let written = batch.len() - rest.len();
             let whole = memchr::memrchr(b'\n', &batch[..written]).map_or(0, |end| end + 1);
-            self.is_torn = whole < written && self.unwrite(written - whole).is_none();
+            self.is_torn = whole < written && self.truncate_tail(written - whole).is_none();
             *rest = &batch[whole..];
         })
     }

@@ -40,7 +40,7 @@ pub(crate) enum EventPart {
     End,
 }
 
-pub(crate) struct Events {
+pub(crate) struct EventStream {
     stream: SseByteStream<BoxStream<'static, Result<Bytes, HttpError>>>,
     source: Arc<Mutex<ChunkSource>>,
 }
@@ -122,7 +122,7 @@ impl ChunkSource {
     }
 }
 
-impl Events {
+impl EventStream {
     pub(crate) fn new(response: Response, meter: Meter) -> Self {
         let (unread, last, part) = (None, b'\n', EventPart::Whole);
         let source = ChunkSource { response, meter, unread, last, part, is_skipping: false };
