@@ -256,10 +256,6 @@ impl ExpandedPath<'_> {
         };
         (0..).map_while(narrower).collect()
     }
-
-    pub(crate) fn text(&self) -> String {
-        path_text(&self.steps)
-    }
 }
 
 /// Returns the range of indexes that a selector takes, if it does not depend on the list.

@@ -21,11 +21,8 @@ pub(super) fn identity(sides: [&Side; 2], changes: &mut ChangeList) {
     });
     compare_issuers(old.0, new.0, changes);
     for difference in old.1.differences(&new.1) {
-        difference.report_to(
-            "the profile lookup: ",
-            (Effect::Widening, "profile-changed"),
-            changes,
-        );
+        let class = (Effect::Widening, "profile-changed");
+        difference.report_to("the profile lookup: ", class, changes);
     }
     let roles = sides.map(|side| &side.catalog.roles);
     for role in BTreeSet::from_iter(roles.iter().flat_map(|roles| roles.keys())) {
@@ -77,13 +74,8 @@ fn entries<'a>(issuers: &'a [Issuer], raw: &'a RawDocument) -> Vec<IssuerEntry<'
         for (earlier, _) in &entries {
             let may_overlap = name(earlier).zip(name(&settings)).is_none_or(|(a, b)| a == b);
             if may_overlap && earlier.differences(&settings).any(|it| it.section() == "claims") {
-                let all = Vec::from_iter(
-                    earlier
-                        .all
-                        .iter()
-                        .map(|(key, flat)| (key, &flat.exact))
-                        .filter(|it| it.0 != EARLIER),
-                );
+                let own = earlier.all.iter().filter(|(key, _)| *key != EARLIER);
+                let all = Vec::from_iter(own.map(|(key, flat)| (key, &flat.exact)));
                 settings.add(EARLIER, format!("{all:?}"), None);
             }
         }
@@ -134,9 +126,8 @@ fn issuer_settings<'a>(issuer: &Issuer, raw: &'a RawDocument) -> FlatSettings<'a
 fn compare_issuers(mut old: Vec<IssuerEntry>, mut new: Vec<IssuerEntry>, changes: &mut ChangeList) {
     let redact = changes.redact;
     let label = |settings: &FlatSettings| {
-        let named = ["userinfo.url", "issuer"]
-            .into_iter()
-            .find_map(|key| redact(key, settings.all.get(key)?.shown.as_ref()?));
+        let named =
+            ["userinfo.url", "issuer"].iter().find_map(|key| redact(key, settings.shown(key)?));
         named.map_or("any issuer (`issuer: false`)".into(), |name| {
             format!("the issuer {}", quoted(&name))
         })
@@ -149,13 +140,10 @@ fn compare_issuers(mut old: Vec<IssuerEntry>, mut new: Vec<IssuerEntry>, changes
             };
             let Some(twin) = new.iter().position(is_same_issuer) else { return true };
             let (after, is) = new.remove(twin);
+            let is_subset = matches!((&is, was), (Some(is), Some(was)) if is.is_subset(was));
             for difference in before.differences(&after) {
-                let is_narrower = difference.key == "audience"
-                    && (difference.old.is_none()
-                        || is
-                            .as_ref()
-                            .zip(was.as_ref())
-                            .is_some_and(|(is, was)| is.is_subset(was)));
+                let is_narrower =
+                    difference.key == "audience" && (difference.old.is_none() || is_subset);
                 let effect = match difference.key {
                     EARLIER if difference.old.is_none() => continue,
                     _ if is_narrower => Effect::Breaking,

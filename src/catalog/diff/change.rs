@@ -80,11 +80,6 @@ impl ChangeList {
         self.add(Effect::Breaking, code, message);
     }
 
-    pub(super) fn both(&mut self, code: &'static str, message: &str) {
-        self.widening(code, message);
-        self.breaking(code, message);
-    }
-
     pub(super) fn other(&mut self, code: &'static str, message: impl Into<String>) {
         self.add(Effect::Other, code, message);
     }

@@ -64,7 +64,7 @@ fn unwrapping(
             let Some(member @ Selector::Name(name)) = path.steps.get(depth) else { continue };
             let wrapper = [&[&Selector::Wildcard][..depth], &[member]].concat();
             if !named.contains(name.as_str()) && !withholds_string(new, &wrapper) {
-                let shown = quoted(&path_text(&wrapper));
+                let shown = quoted_path(&wrapper);
                 changes.widening("field-added", format!("now names {shown}, so JSON in a string there is returned without being projected"));
             }
         }
@@ -89,14 +89,20 @@ fn withholds_string(trie: &PathTrie, wrapper: &[&Selector]) -> bool {
 fn added(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
     for path in new.paths.iter().filter(|path| !old.covers(path)) {
         let mask = new.mask_at(&path.steps).map(|mask| format!(", masked as `{}`", mask.word()));
-        let what =
-            format!("{}{}{}", quoted(&path.text()), extent(path.field), mask.unwrap_or_default());
+        let what = format!(
+            "{}{}{}",
+            quoted_path(&path.steps),
+            extent(path.field),
+            mask.unwrap_or_default()
+        );
         let before =
             old.overlapping(&path.steps).into_iter().find(|before| is_other_items(before, path));
         match before {
             Some(before) => {
-                let message =
-                    format!("returns {what}, where it returned only {}", quoted(&before.text()));
+                let message = format!(
+                    "returns {what}, where it returned only {}",
+                    quoted_path(&before.steps)
+                );
                 changes.widening("filter-changed", message);
             }
             None => changes.widening("field-added", format!("returns {what}")),
@@ -104,7 +110,6 @@ fn added(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
     }
     // An oversized path is not analysed. If it has a mask or a filter, any other change to the
     // projection might bypass that, so the path is reported even when it has not changed.
-    let is_guard = |field: &Field| field.mask.is_some() || field.path.contains('?');
     for field in
         new.oversized.iter().filter(|field| is_guard(field) || !old.oversized.contains(field))
     {
@@ -115,12 +120,12 @@ fn added(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
 
 fn removed(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
     for path in old.paths.iter().filter(|path| !new.covers(path)) {
-        let shown = quoted(&path.text());
+        let shown = quoted_path(&path.steps);
         match new.overlapping(&path.steps).into_iter().find(|after| is_other_items(path, after)) {
             Some(after) if path.covers(after) => {
                 changes.other(
                     "filter-changed",
-                    format!("returns only {} of {shown}", quoted(&after.text())),
+                    format!("returns only {} of {shown}", quoted_path(&after.steps)),
                 );
             }
             // `added` reports the new path as widening.
@@ -133,7 +138,7 @@ fn removed(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
     }
     for field in old.oversized.iter().filter(|field| !new.oversized.contains(field)) {
         let message = format!("no longer has the path {} as it was", quoted(&field.path));
-        if field.mask.is_some() || field.path.contains('?') {
+        if is_guard(field) {
             changes.widening("mask-weakened", &message);
         }
         changes.breaking("field-removed", message);
@@ -145,9 +150,16 @@ fn is_other_items(first: &ExpandedPath, second: &ExpandedPath) -> bool {
     let is_name = |step: &Selector| matches!(step, Selector::Name(_));
     first.steps != second.steps
         && first.steps.len() == second.steps.len()
-        && (first.field.subtree, first.field.any_key)
-            == (second.field.subtree, second.field.any_key)
+        && extent(first.field) == extent(second.field)
         && first.steps.iter().zip(&second.steps).all(|(a, b)| a == b || !(is_name(a) || is_name(b)))
+}
+
+fn is_guard(field: &Field) -> bool {
+    field.mask.is_some() || field.path.contains('?')
+}
+
+fn quoted_path(steps: &[&Selector]) -> String {
+    quoted(&path_text(steps))
 }
 
 fn extent(field: &Field) -> &'static str {
@@ -164,13 +176,10 @@ fn masks(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut Chan
     let before = old.mask_at(&path.steps);
     let hides_as_much =
         |mask: Option<Mask>| mask == before || mask == Some(Mask::Redact) || before.is_none();
-    let after = new.mask_at(&path.steps);
+    let (after, shown) = (new.mask_at(&path.steps), quoted_path(&path.steps));
     if hides_as_much(after) {
         if let Some(mask) = after.filter(|_| after != before) {
-            changes.other(
-                "mask-added",
-                format!("now masks {} as `{}`", quoted(&path.text()), mask.word()),
-            );
+            changes.other("mask-added", format!("now masks {shown} as `{}`", mask.word()));
         }
         return;
     }
@@ -184,7 +193,6 @@ fn masks(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut Chan
         };
         let masks = [new.mask_at(&path.intersection(passing)), new.mask_at(&passing.steps)];
         if reaches && !masks.into_iter().any(hides_as_much) {
-            let shown = quoted(&path.text());
             let message = match masks[0] {
                 Some(mask) => format!("masks {shown} as `{}`, where it was `{was}`", mask.word()),
                 None => format!("no longer masks {shown} as `{was}`"),
@@ -201,16 +209,16 @@ fn mask_checks(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mu
     let Some(was) = path.field.mask.and(old.mask_at(&path.steps)) else { return };
     let masks = || overlapping.iter().filter(|it| it.field.mask.is_some());
     // If no mask is left at all, `masks` has reported it.
-    for open in overlapping
-        .iter()
-        .filter(|it| (it.field.subtree || it.field.any_key) && masks().next().is_some())
-    {
+    if masks().next().is_none() {
+        return;
+    }
+    let shown = quoted_path(&path.steps);
+    for open in overlapping.iter().filter(|it| it.field.subtree || it.field.any_key) {
         let is_hidden =
             new.mask_at(&open.steps).is_some_and(|mask| mask == was || mask == Mask::Redact);
         let is_checked = masks().any(|it| !it.field.optional && it.steps == path.steps);
         let keeps_keys =
             masks().any(|it| it.hides_keys() && it.contains(&path.intersection(open), true));
-        let shown = quoted(&path.text());
         if !(path.field.optional || is_hidden || is_checked) {
             changes.widening(
                 "mask-weakened",
@@ -230,7 +238,7 @@ fn filters(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut Ch
     for end in
         (1..=path.steps.len()).filter(|end| matches!(path.steps[end - 1], Selector::Filter(_)))
     {
-        let items = &path.steps[..end];
+        let (items, shown) = (&path.steps[..end], quoted_path(&path.steps[..end]));
         let has_filter = |it: &ExpandedPath| it.steps.get(end - 1) == items.last();
         // Other paths to the same values hide which items the filter selected.
         let other_paths = |own: &ExpandedPath| {
@@ -246,8 +254,7 @@ fn filters(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut Ch
                 || own.is_equivalent(path) && other_paths(own).iter().all(is_kept)
         });
         if !was_revealed && old.covers(path) && !reads_known(items, old) {
-            let message =
-                format!("selects {} by a value that it did not return", quoted(&path_text(items)));
+            let message = format!("selects {shown} by a value that it did not return");
             changes.widening("filter-changed", message);
         }
         let is_checked = new
@@ -255,10 +262,7 @@ fn filters(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut Ch
             .iter()
             .any(|it| !it.field.optional && it.steps.starts_with(items));
         if !is_checked && same.iter().any(|own| !own.field.optional) {
-            let message = format!(
-                "no longer fails where the filter of {} finds no member",
-                quoted(&path_text(items))
-            );
+            let message = format!("no longer fails where the filter of {shown} finds no member");
             changes.widening("filter-changed", message);
         }
     }
@@ -288,7 +292,7 @@ fn output_options(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: 
     };
     let Some((before, after)) = options(old).zip(options(new)) else { return };
     let is = |is_now| {
-        format!("{} is {}", quoted(&path.text()), if is_now { "now" } else { "no longer" })
+        format!("{} is {}", quoted_path(&path.steps), if is_now { "now" } else { "no longer" })
     };
     if before.0 != after.0 {
         changes.breaking("field-retyped", is(after.0) + " `as: string`");

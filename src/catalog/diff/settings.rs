@@ -55,6 +55,10 @@ impl<'a> FlatSettings<'a> {
         value.iter().for_each(|value| self.set(key, value));
     }
 
+    pub(super) fn shown(&self, key: &str) -> Option<&str> {
+        self.all.get(key)?.shown.as_deref()
+    }
+
     pub(super) fn url(&mut self, key: &str, url: &str) {
         // Offline, an unknown URL becomes a placeholder under `.invalid` whose host name holds all
         // of the original text, so it is not printed.

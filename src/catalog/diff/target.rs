@@ -24,11 +24,8 @@ pub(super) fn compare(sides: [(&Tool, &RawDocument); 2], changes: &mut ChangeLis
     let [(before, was_held), (after, is_held)] =
         sides.map(|(tool, raw)| settings(tool, raw, &new.parameters, has_own_scope));
     for difference in before.differences(&after) {
-        let is_value = difference
-            .key
-            .split(['.', '['])
-            .nth(1)
-            .is_some_and(|key| matches!(key, "arguments" | "query" | "headers" | "body"));
+        let part = difference.key.split(['.', '[']).nth(1);
+        let is_value = matches!(part, Some("arguments" | "query" | "headers" | "body"));
         let code = match difference.new {
             _ if !is_value => "target-changed",
             None => "sent-value-removed",
@@ -80,12 +77,10 @@ fn settings<'a>(
             settings.set("target.method", method);
             settings.text("target.path", path);
             // A trailing `/` in the upstream's URL is sent only if the target has no path.
-            let url = tool
-                .upstream
-                .transport
-                .url()
-                .filter(|_| path.parts.iter().all(|it| *it == Part::Literal(String::new())));
-            url.iter().for_each(|url| settings.add("target.path", url.path().ends_with('/'), None));
+            let has_no_path = path.parts.iter().all(|it| *it == Part::Literal(String::new()));
+            if has_no_path && let Some(url) = tool.upstream.transport.url() {
+                settings.add("target.path", url.path().ends_with('/'), None);
+            }
             let headers =
                 headers.iter().map(|(name, text)| (name.to_string(), Template::Text(text.clone())));
             values.push(("target.headers", Template::Object(headers.collect())));
@@ -129,15 +124,11 @@ fn settings<'a>(
     if has_own_scope {
         settings.set_optional("target.scope", &tool.scope);
         // An empty variable leaves the upstream's scope in force.
-        let may_inherit = raw
-            .json
-            .at(&["target", "scope"])
-            .is_none_or(|own| own.to_text().contains("${") || own.to_text().is_empty());
-        raw.json
-            .get(INHERITED_SCOPE)
-            .filter(|_| may_inherit)
-            .into_iter()
-            .for_each(|scope| settings.variables("target.scope", scope));
+        let own = raw.json.at(&["target", "scope"]).map(Json::to_text).unwrap_or_default();
+        if own.is_empty() || own.contains("${") {
+            settings
+                .variables("target.scope", raw.json.get(INHERITED_SCOPE).unwrap_or(&Json::Null));
+        }
     }
     (settings, held)
 }

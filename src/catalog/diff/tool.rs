@@ -63,10 +63,11 @@ fn describe_new(tool: &Tool, code: &'static str, how: &str, changes: &mut Change
 fn contents(sides: [(&Tool, &RawDocument); 2], changes: &mut ChangeList) {
     let [old, new] = sides.map(|(tool, _)| tool);
     match (old.read_only, new.read_only) {
-        (true, false) => changes.both(
-            "read-only-changed",
-            "is no longer `readOnly`: it changes data, and needs `--allow-sensitive`",
-        ),
+        (true, false) => {
+            let message = "is no longer `readOnly`: it changes data, and needs `--allow-sensitive`";
+            changes.widening("read-only-changed", message);
+            changes.breaking("read-only-changed", message);
+        }
         (false, true) => changes.widening(
             "read-only-changed",
             "is now `readOnly`: it is retried, and needs no `--allow-sensitive`",

@@ -22,13 +22,11 @@ pub(super) fn compare(sides: [&Side; 2], name: &str, changes: &mut ChangeList) {
         (None, None) => {}
         (None, Some(new)) if new.raw.is_disabled => changes.other("added", "is new, and disabled"),
         (None, Some(new)) => {
-            let url = new
-                .all
-                .get("url")
-                .map(|url| url.shown.as_ref().and_then(|url| (changes.redact)("url", url)));
-            let what = url.map_or("runs a program".into(), |url| {
-                format!("calls {}", quoted(&url.unwrap_or_default()))
-            });
+            let url = new.shown("url").and_then(|url| (changes.redact)("url", url));
+            let what = match new.all.contains_key("url") {
+                true => format!("calls {}", quoted(&url.unwrap_or_default())),
+                false => "runs a program".into(),
+            };
             changes.widening("added", format!("is new, and {what}"));
         }
         // Its tools must have been removed or moved too, and they report what breaks.
@@ -110,12 +108,7 @@ fn settings<'a>(upstream: &Upstream, raw: &'a RawDocument) -> FlatSettings<'a> {
     settings.variables_except(&["description", "vars", "result"]);
     // A relative `auth.url` or `auth.resource` is resolved against `url`. If `url` comes from a
     // variable, the resolved value hides that, so they are also compared as they were written.
-    if settings
-        .all
-        .get("url")
-        .and_then(|url| url.shown.as_deref())
-        .is_some_and(|url| reads_environment(&url.into()))
-    {
+    if settings.shown("url").is_some_and(|url| reads_environment(&url.into())) {
         for key in ["url", "resource"] {
             let Some(value) = raw.json.at(&["auth", key]).filter(|it| it.as_str().is_some()) else {
                 continue;

@@ -90,7 +90,7 @@ impl<'a> PathParser<'a> {
                     let quote = if name == "*" { "" } else { "'" };
                     input.extend([dots, "[", quote, name, quote, "]"]);
                 }
-                TokenKind::String | TokenKind::Other => input += text,
+                TokenKind::Other => input += text,
             }
             index = self.tokens[index].next;
         }

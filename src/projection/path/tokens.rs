@@ -32,7 +32,6 @@ impl PathError {
 pub(super) enum TokenKind {
     /// `.name` or `.*`, with one dot or two.
     Dotted,
-    String,
     Number,
     /// An unquoted word, which is valid nowhere.
     BareWord,
@@ -140,7 +139,7 @@ fn read_token(
             let mut chars = rest.char_indices().skip(1);
             while let Some((offset, c)) = chars.next() {
                 if c == first {
-                    return Ok((TokenKind::String, offset + 1));
+                    return Ok((TokenKind::Other, offset + 1));
                 }
                 // The library skips spaces after a backslash, so it would end the string elsewhere.
                 if c < ' ' || c == '\\' && chars.next().is_some_and(|(_, next)| next <= ' ') {
