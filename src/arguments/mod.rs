@@ -1,17 +1,16 @@
-//! A tool's `parameters`: what a model may send, checked before anything leaves the engine.
+//! Checks the arguments of a call against the tool's `parameters`, before anything leaves the engine.
 //!
-//! A schema of any dialect is read into a graph of 2020-12 subschemas. A call's arguments are mended
-//! along that graph, judged by `jsonschema`, and searched for names that nobody declared. The value
-//! that is judged is the value that is sent.
+//! The arguments are coerced and given their defaults, then validated by `jsonschema`, then searched for
+//! names that nobody declared. The value that is validated is the value that is sent.
 
-mod faults;
-mod judge;
-mod mend;
+mod budget;
+mod coerce;
 #[cfg(feature = "cli")]
 mod prune;
-mod review;
 #[cfg(test)]
 mod tests;
+mod validate;
+mod violations;
 
 use std::collections::BTreeSet;
 
@@ -19,10 +18,10 @@ use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
 use crate::schema::{self, Graph, Id, ROOT};
 pub(crate) use crate::schema::{Gain, SchemaProblem, Types};
-use faults::Faults;
-use judge::Judge;
+use budget::ValidationBudget;
 #[cfg(feature = "cli")]
 pub(crate) use prune::prune;
+use violations::Violations;
 
 /// The limits of a call's arguments, and of the request that brings them.
 pub(crate) const MAX_BYTES: usize = 1 << 20;
@@ -45,6 +44,7 @@ pub(crate) struct Parameters {
     schema: Json,
     graph: Graph,
     names: Vec<String>,
+    #[cfg(feature = "cli")]
     required: Vec<String>,
 }
 
@@ -52,25 +52,29 @@ impl Parameters {
     /// With no schema, the tool takes no arguments.
     pub(crate) fn compile(schema: Option<&Json>) -> Result<Self, Vec<SchemaProblem>> {
         let schema = schema.cloned().unwrap_or_else(|| Json::object([("type", "object".into())]));
-        let (mut graph, mut problems) = Graph::strict(&schema)?;
+        let (mut graph, mut errors) = Graph::strict(&schema)?;
         if !graph[ROOT].types.overlaps(Types::OBJECT) {
-            let problem = SchemaProblem::new(&[], &[], "`parameters` must describe an object");
-            problems
-                .push(problem.fix("write `type: object`, and each argument under `properties`"));
+            let error = SchemaProblem::new(&[], &[], "`parameters` must describe an object");
+            errors.push(error.fix("write `type: object`, and each argument under `properties`"));
         }
-        problems.extend(schema::undeclared_requirements(&graph));
+        errors.extend(schema::undeclared_requirements(&graph));
         match graph.prepare() {
-            Ok(()) => problems.extend(invalid_defaults(&graph)),
-            Err(found) => problems.extend(found),
+            Ok(()) => errors.extend(invalid_defaults(&graph)),
+            Err(found) => errors.extend(found),
         }
-        if !problems.is_empty() {
-            return Err(problems);
+        if !errors.is_empty() {
+            return Err(errors);
         }
-        // Calls rarely need the validators that checked the defaults.
+        // Calls rarely need the validators that were built to check the defaults.
         graph.release_validators();
         let names = graph.names(&graph.possible(&[ROOT])).into_iter().map(str::to_owned).collect();
-        let required = graph.required(ROOT).into_iter().map(str::to_owned).collect();
-        Ok(Self { schema, graph, names, required })
+        Ok(Self {
+            #[cfg(feature = "cli")]
+            required: graph.required(ROOT).into_iter().map(str::to_owned).collect(),
+            schema,
+            graph,
+            names,
+        })
     }
 
     /// The top-level arguments, over all parts and alternatives, in the order written.
@@ -79,6 +83,7 @@ impl Parameters {
     }
 
     /// The top-level arguments that every alternative requires.
+    #[cfg(feature = "cli")]
     pub(crate) fn required(&self) -> &[String] {
         &self.required
     }
@@ -123,9 +128,7 @@ impl Parameters {
 
     /// See [`Graph::gains_over`].
     pub(crate) fn gains_over(&self, old: &Self) -> Vec<(String, Gain)> {
-        // The names are derived from the graph, and the graph from the schema.
-        let Self { schema, graph, names: _, required: _ } = self;
-        if *schema == old.schema { Vec::new() } else { graph.gains_over(&old.graph) }
+        if self.schema == old.schema { Vec::new() } else { self.graph.gains_over(&old.graph) }
     }
 
     /// Whether top-level arguments other than `names` can pass.
@@ -141,14 +144,14 @@ impl Parameters {
     /// Turns the JSON text of a call's arguments into what may be sent.
     pub(crate) fn check(&self, raw: &[u8]) -> Result<Json, Error> {
         let mut arguments = parse(raw)?;
-        let verdict = match faults::duplicates(&arguments) {
-            Ok(()) => complete(&self.graph, ROOT, &mut arguments, raw.len()).ok_or_else(|| {
+        let verdict = match violations::duplicates(&arguments) {
+            Ok(()) => coerce_and_validate(&self.graph, ROOT, &mut arguments, raw.len()).ok_or_else(|| {
                 let message = "the arguments are nested too deeply for their size: send fewer, or flatter ones";
                 Error::new(ErrorCode::RequestTooLarge, message)
             })?,
             repeated => repeated,
         };
-        verdict.map(|()| arguments).map_err(|faults| faults.into_error(&self.names))
+        verdict.map(|()| arguments).map_err(|violations| violations.into_error(&self.names))
     }
 
     /// The copy of the schema that clients see. What is enforced does not depend on it.
@@ -182,28 +185,30 @@ fn parse(raw: &[u8]) -> Result<Json, Error> {
     }
 }
 
-/// Mends a value and judges it. `None` where that would take too long.
-fn complete(
+/// Coerces a value and validates it. Returns `None` if that would exceed the validation budget.
+fn coerce_and_validate(
     graph: &Graph,
     schema: Id,
     value: &mut Json,
     size: usize,
-) -> Option<Result<(), Faults>> {
-    let (mending, reviewing) = (Judge::new(graph, size), Judge::new(graph, size));
+) -> Option<Result<(), Violations>> {
+    let (coercion, validation) =
+        (ValidationBudget::new(graph, size), ValidationBudget::new(graph, size));
     if value.is_container() {
-        mend::mend(&mending, schema, value);
+        coerce::coerce(&coercion, schema, value);
     }
-    let verdict = review::review(&reviewing, schema, value);
-    // Mending that was cut short may have missed a default, so its result is not sent.
-    let is_sound = !reviewing.is_spent() && (verdict.is_err() || !mending.is_spent());
+    let verdict = validate::validate(&validation, schema, value);
+    // Coercion that ran out of budget may have missed a default, so its result is not sent.
+    let is_sound = !validation.is_spent() && (verdict.is_err() || !coercion.is_spent());
     is_sound.then_some(verdict)
 }
 
 fn invalid_defaults(graph: &Graph) -> impl Iterator<Item = SchemaProblem> {
     graph.ids().filter_map(|id| {
         let mut value = graph[id].get("default")?.clone();
-        let faults = complete(graph, id, &mut value, 0)?.err()?;
-        let message = format!("this default does not fit its own schema: {}", faults.about("it"));
+        let violations = coerce_and_validate(graph, id, &mut value, 0)?.err()?;
+        let message =
+            format!("this default does not fit its own schema: {}", violations.about("it"));
         Some(
             SchemaProblem::new(&graph[id].path, &["default"], message)
                 .fix("correct the default, or remove it"),

@@ -16,7 +16,7 @@ pub(crate) const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event
 const OPEN: &str = "=?base64?";
 const CLOSE: &str = "?=";
 
-/// A name or an argument as a header's value: as it is where that is safe, else in Base64.
+/// Encodes a name or an argument as a header value: unchanged if that is safe, and otherwise in Base64.
 pub(crate) fn encode(text: &str) -> HeaderValue {
     let plain = text.bytes().all(|byte| (0x20..0x7f).contains(&byte))
         && text.trim() == text
@@ -29,7 +29,7 @@ pub(crate) fn encode(text: &str) -> HeaderValue {
     value.expect("both forms are printable ASCII")
 }
 
-/// The text that [`encode`] was given; `None` for a value that it cannot have made.
+/// Reverses [`encode`]. Returns `None` for a value that it cannot have made.
 #[cfg(feature = "server")]
 pub(crate) fn decode(value: &HeaderValue) -> Option<std::borrow::Cow<'_, str>> {
     let text = value.to_str().ok()?;
@@ -42,7 +42,7 @@ pub(crate) fn decode(value: &HeaderValue) -> Option<std::borrow::Cow<'_, str>> {
 /// The `Mcp-Param-*` headers of one tool, each with the path of the argument that it mirrors.
 pub(crate) type Mirrors = Vec<(HeaderName, Vec<String>)>;
 
-/// Those that an input schema asks for with `x-mcp-header`.
+/// Finds the headers that an input schema asks for with `x-mcp-header`.
 pub(crate) fn mirrored(input_schema: &Json) -> Mirrors {
     let header = |(suffix, path): (&Json, _)| {
         let suffix = suffix.as_str().filter(|suffix| !suffix.is_empty())?;

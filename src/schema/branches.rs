@@ -1,11 +1,11 @@
-//! Which alternatives of a schema an object or list could be meant for, judged from its surface.
+//! Narrows down which alternatives an object or list could be meant for, without validating it.
 
 use super::graph::{Graph, Id};
 use crate::json::Json;
 
 impl Graph {
-    /// The branches that are not plainly meant for another value. Often one is left, and then it
-    /// need not be validated to be chosen, and its faults are the ones to report.
+    /// Returns the branches that the value's type, tags and member names do not rule out. Often only one
+    /// is left. That one is chosen without validation, and its errors are the ones to report.
     pub(crate) fn candidates(&self, id: Id, keyword: &str, value: &Json) -> Vec<Id> {
         let mut branches: Vec<_> =
             self[id].under(keyword).filter(|&b| self[b].types.allows(value)).collect();
@@ -19,7 +19,7 @@ impl Graph {
         branches
     }
 
-    /// Whether each member that must be one of a few strings is.
+    /// Whether each tag has an allowed value. A tag is a member that must be one of a few strings.
     fn tags_agree(&self, part: Id, value: &Json) -> bool {
         self[part].named("properties").iter().all(|(name, schema)| {
             let tags =

@@ -1,16 +1,15 @@
-//! OpenAPI's schemas, of any version, as the JSON Schema 2020-12 of a tool's `parameters`.
+//! Converts the schemas of any OpenAPI version to the JSON Schema 2020-12 of a tool's `parameters`.
 
 use std::collections::HashMap;
 
 use super::document::{OpenApiDocument, is_set};
 use super::pointer::Address;
-use super::render::Members;
+use super::render::{Keywords, set_keyword};
 use super::rewrite::is_free_form;
 use super::shape::RefError;
 use crate::json::Json;
 
-/// References are written out until this many schemas are, or this deep. The rest go under `$defs`,
-/// once each.
+/// References are inlined up to this many schemas and this depth. The rest go under `$defs`.
 const INLINE_SCHEMAS: usize = 300;
 const INLINE_DEPTH: usize = 8;
 const MAX_SCHEMAS: usize = 10_000;
@@ -20,19 +19,19 @@ const PORTABLE: &str = "type description format pattern enum const default minim
     exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems minProperties maxProperties \
     dependentRequired";
 
-/// Where a value is sent.
+/// Where in a request a value is sent.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Placement {
-    /// In a path, a query or a header, where null has no spelling.
+    /// The value goes in a path, a query or a header, where null cannot be written.
     Text,
-    /// In a body, where a default that is filled in could overwrite what is stored.
+    /// The value goes in a body, where a default that is filled in could overwrite stored data.
     Body,
 }
 
 pub(crate) struct Converter<'r, 'a> {
     document: &'r OpenApiDocument<'a>,
     count: usize,
-    /// The references that are being written out.
+    /// The targets of the references that are being inlined.
     open: Vec<Address>,
     /// Makes a unique name under `$defs` from a reference.
     name: Box<dyn FnMut(&str) -> String>,
@@ -40,14 +39,7 @@ pub(crate) struct Converter<'r, 'a> {
     waiting: Vec<(String, &'a Json)>,
 }
 
-pub(crate) fn set_keyword(members: &mut Members, key: &str, value: Json) {
-    match members.iter_mut().find(|(name, _)| name == key) {
-        Some((_, old)) => *old = value,
-        None => members.push((key.into(), value)),
-    }
-}
-
-fn take(members: &mut Members, key: &str) -> Option<Json> {
+fn take(members: &mut Keywords, key: &str) -> Option<Json> {
     members.iter().position(|(name, _)| name == key).map(|at| members.remove(at).1)
 }
 
@@ -60,12 +52,12 @@ impl<'r, 'a> Converter<'r, 'a> {
         Self { document, count: 0, open, name: Box::new(name), named, waiting }
     }
 
-    /// One schema that asks all that these do.
+    /// Returns one schema that requires everything that these schemas require.
     pub(crate) fn convert(
         &mut self,
         schemas: &[&'a Json],
         placement: Placement,
-    ) -> Result<Members, RefError> {
+    ) -> Result<Keywords, RefError> {
         match schemas {
             [] => Ok(Vec::new()),
             [only] => self.value(only, placement, 0),
@@ -73,8 +65,8 @@ impl<'r, 'a> Converter<'r, 'a> {
         }
     }
 
-    /// The `$defs` that the converted schemas refer to.
-    pub(crate) fn definitions(&mut self) -> Result<Members, RefError> {
+    /// Returns the `$defs` that the converted schemas refer to.
+    pub(crate) fn definitions(&mut self) -> Result<Keywords, RefError> {
         let mut definitions = Vec::new();
         while let Some((name, schema)) = self.waiting.pop() {
             definitions
@@ -83,14 +75,14 @@ impl<'r, 'a> Converter<'r, 'a> {
         Ok(definitions)
     }
 
-    /// The whole schema of a value. An object that lists no member is free-form, which must be said,
-    /// since a tool's objects are closed.
+    /// Converts the whole schema of a value. A tool's objects are closed, so an object that lists no
+    /// member is explicitly opened.
     fn value(
         &mut self,
         schema: &'a Json,
         placement: Placement,
         depth: usize,
-    ) -> Result<Members, RefError> {
+    ) -> Result<Keywords, RefError> {
         let mut members = self.part(schema, placement, depth)?;
         if is_free_form(&members)
             && self.document.follow(schema)?.get("additionalProperties") != Some(&Json::Bool(false))
@@ -116,7 +108,7 @@ impl<'r, 'a> Converter<'r, 'a> {
         schema: &'a Json,
         placement: Placement,
         depth: usize,
-    ) -> Result<Members, RefError> {
+    ) -> Result<Keywords, RefError> {
         self.count += 1;
         if self.count > MAX_SCHEMAS {
             return Err(RefError::TooLarge(MAX_SCHEMAS));
@@ -152,7 +144,7 @@ impl<'r, 'a> Converter<'r, 'a> {
                 (key, _) if is_portable(key) => value.clone(),
                 _ => continue,
             };
-            // A discriminator, which is not carried over, is often all that tells alternatives apart.
+            // The discriminator is dropped. Without it the branches may overlap, so `oneOf` becomes `anyOf`.
             let is_told_apart = key == "oneOf" && schema.get("discriminator").is_some();
             let adds_to_referred = members.iter().any(|(name, _)| name == key)
                 && matches!(key.as_str(), "properties" | "required" | "allOf");
@@ -172,22 +164,22 @@ impl<'r, 'a> Converter<'r, 'a> {
         Ok(modernized(members, is_nullable))
     }
 
-    /// What a schema's `$ref` stands for: the thing itself, or a reference into `$defs`.
+    /// Converts a schema's `$ref`, either to its inlined target or to a reference into `$defs`.
     fn referred(
         &mut self,
         schema: &'a Json,
         placement: Placement,
         depth: usize,
-    ) -> Result<Members, RefError> {
+    ) -> Result<Keywords, RefError> {
         let Some(target) = self.document.target(schema)? else { return Ok(Vec::new()) };
-        let place = target as Address;
-        if self.count < INLINE_SCHEMAS && depth < INLINE_DEPTH && !self.open.contains(&place) {
-            self.open.push(place);
+        let path = target as Address;
+        if self.count < INLINE_SCHEMAS && depth < INLINE_DEPTH && !self.open.contains(&path) {
+            self.open.push(path);
             let members = self.part(target, placement, depth + 1);
             self.open.pop();
             return members;
         }
-        let name = self.named.entry(place).or_insert_with(|| {
+        let name = self.named.entry(path).or_insert_with(|| {
             let name = (self.name)(&schema.get("$ref").map(Json::to_text).unwrap_or_default());
             self.waiting.push((name.clone(), target));
             name
@@ -202,7 +194,7 @@ pub(crate) fn is_writable<'a>(document: &OpenApiDocument<'a>, property: &'a Json
         && !document.follow(property).is_ok_and(|target| is_set(target, "readOnly"))
 }
 
-fn modernized(mut members: Members, is_nullable: bool) -> Members {
+fn modernized(mut members: Keywords, is_nullable: bool) -> Keywords {
     for (inclusive, exclusive) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")]
     {
         let bound = match take(&mut members, exclusive) {
@@ -223,7 +215,7 @@ fn modernized(mut members: Members, is_nullable: bool) -> Members {
             ("type", Json::String(_)) if is_nullable => {
                 *value = Json::List(vec![value.clone(), "null".into()])
             }
-            // In YAML, an unquoted `null` is no name.
+            // YAML reads an unquoted `null` as a null value, not as the name of the type.
             ("type", Json::List(kinds)) => {
                 kinds.iter_mut().for_each(|kind| *kind = (&*kind.to_text()).into())
             }

@@ -1,12 +1,12 @@
-//! A schema in words, so that a model can correct its call.
+//! Describes a schema in words, so that a model can correct its call.
 
-use super::graph::{Graph, Id, Node};
+use super::graph::{Graph, Id, Subschema};
 use super::types::Types;
 use super::vocabulary;
 use crate::json::Json;
 
 /// How far into members, items and alternatives a description goes.
-const DEPTH: usize = 3;
+pub(super) const DEPTH: usize = 3;
 const MAX_LISTED: usize = 30;
 const MAX_BRANCHES: usize = 8;
 
@@ -27,7 +27,7 @@ const LIMITS: [(&str, &str, &str); 13] = [
     ("maxProperties", "with at most ", " members"),
 ];
 
-/// Completes "it must be …".
+/// Returns a phrase that completes the sentence "it must be …".
 pub(crate) fn describe(graph: &Graph, schemas: &[Id]) -> String {
     phrase(graph, schemas, DEPTH)
 }
@@ -36,7 +36,7 @@ fn phrase(graph: &Graph, schemas: &[Id], depth: usize) -> String {
     let parts = graph.certain(schemas);
     let nodes = || parts.iter().map(|&part| &graph[part]);
     let mut clauses = Vec::new();
-    match nodes().find_map(Node::options) {
+    match nodes().find_map(Subschema::options) {
         Some([only]) => clauses.push(only.to_string()),
         Some(options) => clauses.push(format!("one of {}", list(options))),
         None if depth == 0 || nodes().any(|node| node.get("type").is_some()) => {
@@ -49,13 +49,13 @@ fn phrase(graph: &Graph, schemas: &[Id], depth: usize) -> String {
         limits(node, &mut clauses);
         if let Some(depth) = depth.checked_sub(1) {
             structure(graph, node, depth, &mut clauses);
-            clauses.extend(alternatives_within(graph, node, depth));
+            clauses.extend(alternatives(graph, node, depth));
         }
     }
     if clauses.is_empty() { "any value".into() } else { clauses.join(", ") }
 }
 
-fn limits(node: &Node, clauses: &mut Vec<String>) {
+fn limits(node: &Subschema, clauses: &mut Vec<String>) {
     for (keyword, before, after) in LIMITS {
         clauses
             .extend(node.get(keyword).map(|value| format!("{before}{}{after}", value.to_text())));
@@ -76,25 +76,21 @@ fn limits(node: &Node, clauses: &mut Vec<String>) {
     }));
 }
 
-fn structure(graph: &Graph, node: &Node, depth: usize, clauses: &mut Vec<String>) {
+fn structure(graph: &Graph, node: &Subschema, depth: usize, clauses: &mut Vec<String>) {
     let tags =
         node.named("properties").iter().filter(|(_, schema)| graph[*schema].get("const").is_some());
     let mut names: Vec<_> = node.requires().collect();
-    names.extend(
-        tags.map(|(name, _)| name.as_str())
-            .filter(|name| node.requires().all(|other| other != *name)),
-    );
+    let tags = tags.map(|(name, _)| name.as_str());
+    names.extend(tags.filter(|name| node.requires().all(|other| other != *name)));
     if names.is_empty() && depth + 1 < DEPTH {
         names.extend(node.named("properties").iter().map(|(name, _)| name.as_str()));
     }
     if !names.is_empty() {
-        clauses.push(format!(
-            "with {}",
-            list(names.iter().map(|name| match node.property(name) {
-                Some(schema) => format!("`{name}` ({})", phrase(graph, &[schema], 0)),
-                None => format!("`{name}`"),
-            }))
-        ));
+        let member = |name: &&str| match node.property(name) {
+            Some(schema) => format!("`{name}` ({})", phrase(graph, &[schema], 0)),
+            None => format!("`{name}`"),
+        };
+        clauses.push(format!("with {}", list(names.iter().map(member))));
     }
     let inner = [
         ("items", "each item"),
@@ -103,18 +99,14 @@ fn structure(graph: &Graph, node: &Node, depth: usize, clauses: &mut Vec<String>
         ("not", "and not"),
     ];
     for (keyword, words) in inner {
-        let schema = node.only(keyword).filter(|&schema| graph[schema].verdict.is_none());
+        let schema = node.only(keyword).filter(|&schema| graph[schema].boolean.is_none());
         clauses
             .extend(schema.map(|schema| format!("{words} ({})", phrase(graph, &[schema], depth))));
     }
 }
 
-/// The node's `anyOf` and `oneOf`, a clause for each.
-pub(super) fn alternatives(graph: &Graph, node: &Node) -> Vec<String> {
-    alternatives_within(graph, node, DEPTH - 1)
-}
-
-fn alternatives_within(graph: &Graph, node: &Node, depth: usize) -> Vec<String> {
+/// Returns one clause for the node's `anyOf` and one for its `oneOf`.
+pub(super) fn alternatives(graph: &Graph, node: &Subschema, depth: usize) -> Vec<String> {
     let clause = |(keyword, words): (&str, &str)| {
         let branches = node
             .under(keyword)

@@ -1,10 +1,10 @@
-//! What differs between the dialects of JSON Schema, so that the rest sees only 2020-12.
+//! Handles the differences between the dialects of JSON Schema, so that other code sees only 2020-12.
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError};
 
 use super::error::SchemaProblem;
-use super::graph::Node;
+use super::graph::Subschema;
 use super::pointer::segments;
 use super::types::Types;
 use super::vocabulary;
@@ -12,31 +12,25 @@ use crate::json::Json;
 
 pub(super) fn of(schema: &Json) -> Result<Draft, SchemaProblem> {
     if !matches!(schema, Json::Object(_)) {
-        let problem =
+        let schema_error =
             SchemaProblem::new(&[], &[], "`parameters` must be a JSON Schema, written as a map");
-        return Err(problem.fix("write `type: object`, and each argument under `properties`"));
+        return Err(schema_error.fix("write `type: object`, and each argument under `properties`"));
     }
     let Some(address) = schema.get("$schema").map(Json::to_text) else {
         return Ok(Draft::Draft202012);
     };
-    let name =
-        address.trim_end_matches('#').trim_start_matches("https://").trim_start_matches("http://");
-    match name.strip_prefix("json-schema.org/") {
-        Some("draft-04/schema") => Ok(Draft::Draft4),
-        Some("draft-06/schema") => Ok(Draft::Draft6),
-        Some("draft-07/schema") => Ok(Draft::Draft7),
-        Some("draft/2019-09/schema") => Ok(Draft::Draft201909),
-        Some("draft/2020-12/schema" | "schema") => Ok(Draft::Draft202012),
-        _ => Err(SchemaProblem::new(
-            &[],
-            &["$schema"],
-            format!("`{address}` is not a known dialect"),
-        )
-        .fix("name draft-04, draft-06, draft-07, 2019-09 or 2020-12, or remove `$schema`")),
+    // `jsonschema` knows the addresses, but only with a scheme.
+    let name = address.trim_start_matches("https://").trim_start_matches("http://");
+    let draft = Draft::from_schema_uri(&format!("https://{name}"));
+    if draft != Draft::Unknown && name.starts_with("json-schema.org/") {
+        return Ok(draft);
     }
+    let message = format!("`{address}` is not a known dialect");
+    let fix = "name draft-04, draft-06, draft-07, 2019-09 or 2020-12, or remove `$schema`";
+    Err(SchemaProblem::new(&[], &["$schema"], message).fix(fix))
 }
 
-/// Where the schema, which is written at `path`, breaks its dialect's meta-schema.
+/// Reports where the schema breaks its dialect's meta-schema. `path` is the schema's own location.
 pub(super) fn malformed(schema: &Json, draft: Draft, path: &[String]) -> Vec<SchemaProblem> {
     let meta = match draft {
         Draft::Draft4 => jsonschema::draft4::meta::validator(),
@@ -46,15 +40,15 @@ pub(super) fn malformed(schema: &Json, draft: Draft, path: &[String]) -> Vec<Sch
         _ => jsonschema::draft202012::meta::validator(),
     };
     let value = schema.to_value();
-    let mut problems = Vec::new();
+    let mut errors = Vec::new();
     if !meta.is_valid(&value) {
-        meta.iter_errors(&value).for_each(|error| explain(&error, path, &mut problems));
+        meta.iter_errors(&value).for_each(|error| explain(&error, path, &mut errors));
     }
-    problems
+    errors
 }
 
-fn explain(error: &ValidationError, base: &[String], problems: &mut Vec<SchemaProblem>) {
-    // Older dialects say "a schema, or a list of them"; the deeper complaint is the real one.
+fn explain(error: &ValidationError, base: &[String], errors: &mut Vec<SchemaProblem>) {
+    // Older meta-schemas allow a schema or a list of schemas. The deepest error is the useful one.
     if let ValidationErrorKind::AnyOf { context } = error.kind() {
         let depth = error.instance_path().as_str().len();
         let mut deeper = context
@@ -63,29 +57,28 @@ fn explain(error: &ValidationError, base: &[String], problems: &mut Vec<SchemaPr
             .filter(|e| e.instance_path().as_str().len() > depth)
             .peekable();
         if deeper.peek().is_some() {
-            return deeper.for_each(|inner| explain(inner, base, problems));
+            return deeper.for_each(|inner| explain(inner, base, errors));
         }
     }
     let path: Vec<_> =
         base.iter().cloned().chain(segments(error.instance_path().as_str())).collect();
-    if problems.iter().any(|problem| problem.path == path) {
+    if errors.iter().any(|schema_error| schema_error.path == path) {
         return;
     }
     let value = error.instance();
-    let problem = |message: String| SchemaProblem::new(&path, &[], message);
+    let schema_error = |message: String| SchemaProblem::new(&path, &[], message);
     let general =
-        problem(format!("this is not valid JSON Schema: {}", error.masked_with("the value")));
+        schema_error(format!("this is not valid JSON Schema: {}", error.masked_with("the value")));
     let found = match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [.., "properties", _] if !value.is_object() => problem("an argument needs a schema".into())
-            .fix("write a map, such as `{type: string}`"),
+        [.., "properties", _] if !value.is_object() => {
+            schema_error("an argument needs a schema".into())
+                .fix("write a map, such as `{type: string}`")
+        }
         [.., "type"] | [.., "type", _] if value.is_string() || value.is_null() => {
             let names = Types::NAMED.map(|(_, name, _)| name);
             let fix = "use string, integer, number, boolean, array, object or \"null\", which needs its quotes";
-            problem(format!("{value} is not a type")).suggest(
-                value.as_str().unwrap_or_default(),
-                names,
-                fix,
-            )
+            let written = value.as_str().unwrap_or_default();
+            schema_error(format!("{value} is not a type")).suggest(written, names, fix)
         }
         [.., "required"] if value.is_boolean() => {
             general.fix("list the name beside `properties`, as in `required: [NAME]`")
@@ -95,11 +88,11 @@ fn explain(error: &ValidationError, base: &[String], problems: &mut Vec<SchemaPr
         }
         _ => general,
     };
-    problems.push(found);
+    errors.push(found);
 }
 
 /// Rewrites a node's keywords as 2020-12 would have them.
-pub(super) fn modernize(node: &mut Node, written: &Json, draft: Draft) {
+pub(super) fn modernize(node: &mut Subschema, written: &Json, draft: Draft) {
     if draft <= Draft::Draft7 && written.get("$ref").is_some() {
         // These dialects ignore whatever stands beside a `$ref`.
         node.children.clear();

@@ -1,10 +1,10 @@
-//! What is wrong with a schema, where, and how to mend it.
+//! A mistake in a schema, with its location and its fix.
 
 use crate::suggest::did_you_mean;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct SchemaProblem {
-    /// Where in the schema; list indexes as digits.
+    /// The location in the schema. List indexes are written as digits.
     pub(crate) path: Vec<String>,
     pub(crate) message: String,
     pub(crate) fix: Option<String>,
@@ -12,12 +12,7 @@ pub(crate) struct SchemaProblem {
 
 impl SchemaProblem {
     pub(crate) fn new(path: &[String], below: &[&str], message: impl Into<String>) -> Self {
-        let path = path
-            .iter()
-            .map(String::as_str)
-            .chain(below.iter().copied())
-            .map(str::to_owned)
-            .collect();
+        let path = path.iter().cloned().chain(below.iter().map(|&step| step.into())).collect();
         Self { path, message: message.into(), fix: None }
     }
 

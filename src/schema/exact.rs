@@ -9,13 +9,13 @@ use std::collections::HashSet;
 
 use jsonschema::{Keyword, ValidationError};
 
-use super::instance::Tree;
+use super::instance::JsonInstance;
 use super::vocabulary;
 use crate::json::{Canonical, Decimal, Json};
 
 pub(super) const KEYWORD: &str = "x-exact";
 
-/// Whether this module applies the keyword, rather than the library.
+/// Whether this module checks the keyword in place of `jsonschema`.
 pub(super) fn applies(keyword: &str, value: &Json) -> bool {
     match keyword {
         "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" => true,
@@ -31,36 +31,35 @@ fn holds_number(value: &Json) -> bool {
         || value.members().iter().any(|(_, member)| holds_number(member))
 }
 
-enum Rule {
-    /// The number must compare to the limit as the function asks.
+enum ExactRule {
+    /// The function must accept the ordering of the number against the limit.
     Bound(Decimal<'static>, fn(Ordering) -> bool),
     MultipleOf(Decimal<'static>),
     OneOf(HashSet<Canonical>),
 }
 
-pub(super) struct Rules(Vec<Rule>);
+pub(super) struct ExactRules(Vec<ExactRule>);
 
-impl Rules {
+impl ExactRules {
     pub(super) fn new(keywords: &Json) -> Self {
         let number = |text: &str| Decimal::new(text).into_owned();
         let mut rules = Vec::new();
         for (keyword, value) in keywords.members() {
-            let bound = |test| Rule::Bound(number(&value.to_text()), test);
+            let bound = |test| ExactRule::Bound(number(&value.to_text()), test);
             match keyword.as_str() {
                 "minimum" => rules.push(bound(Ordering::is_ge)),
                 "maximum" => rules.push(bound(Ordering::is_le)),
                 "exclusiveMinimum" => rules.push(bound(Ordering::is_gt)),
                 "exclusiveMaximum" => rules.push(bound(Ordering::is_lt)),
-                "multipleOf" => rules.push(Rule::MultipleOf(number(&value.to_text()))),
-                "const" => rules.push(Rule::OneOf(HashSet::from([value.into()]))),
-                "enum" => {
-                    rules.push(Rule::OneOf(value.items().iter().map(Canonical::from).collect()))
-                }
+                "multipleOf" => rules.push(ExactRule::MultipleOf(number(&value.to_text()))),
+                "const" => rules.push(ExactRule::OneOf(HashSet::from([value.into()]))),
+                "enum" => rules
+                    .push(ExactRule::OneOf(value.items().iter().map(Canonical::from).collect())),
                 _ => {
                     if let Some((least, most)) = value.as_str().and_then(vocabulary::integer_range)
                     {
-                        rules.push(Rule::Bound(number(&least.to_string()), Ordering::is_ge));
-                        rules.push(Rule::Bound(number(&most.to_string()), Ordering::is_le));
+                        rules.push(ExactRule::Bound(number(&least.to_string()), Ordering::is_ge));
+                        rules.push(ExactRule::Bound(number(&most.to_string()), Ordering::is_le));
                     }
                 }
             }
@@ -69,7 +68,7 @@ impl Rules {
     }
 }
 
-impl<'i> Keyword<'i, Tree> for Rules {
+impl<'i> Keyword<'i, JsonInstance> for ExactRules {
     fn validate(&self, value: &'i Json) -> Result<(), ValidationError<'i>> {
         if self.is_valid(value) {
             Ok(())
@@ -81,9 +80,9 @@ impl<'i> Keyword<'i, Tree> for Rules {
     fn is_valid(&self, value: &'i Json) -> bool {
         let number = if let Json::Number(text) = value { Some(Decimal::new(text)) } else { None };
         self.0.iter().all(|rule| match (rule, &number) {
-            (Rule::OneOf(options), _) => options.contains(&value.into()),
-            (Rule::Bound(limit, test), Some(number)) => test(number.compare(limit)),
-            (Rule::MultipleOf(divisor), Some(number)) => number.is_multiple_of(divisor),
+            (ExactRule::OneOf(options), _) => options.contains(&value.into()),
+            (ExactRule::Bound(limit, test), Some(number)) => test(number.compare(limit)),
+            (ExactRule::MultipleOf(divisor), Some(number)) => number.is_multiple_of(divisor),
             (_, None) => true,
         })
     }

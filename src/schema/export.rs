@@ -4,19 +4,19 @@ use std::collections::HashMap;
 
 use jsonschema::Draft;
 
-use super::describe;
+use super::describe::{DEPTH, alternatives, shorten};
 use super::graph::{Graph, Id, ROOT};
-use super::locations::{Place, places};
+use super::locations::{Location, locations};
 use super::pointer::find_mut;
-use super::render::{Members, Renderer};
+use super::render::{Keywords, SchemaWriter, ensure};
 use super::types::Types;
 use crate::json::Json;
 
-/// The schema as written, with what closing it implies.
+/// Returns the schema as written, plus the keywords that show its objects as closed.
 pub(crate) fn for_mcp(graph: &Graph, written: &Json) -> Json {
     let mut schema = written.clone();
-    let closers = closers(graph, graph.draft);
-    for (&id, keyword) in &closers {
+    let closing_keywords = closing_keywords(graph, graph.draft);
+    for (&id, keyword) in &closing_keywords {
         if let Some(Json::Object(members)) = find_mut(&mut schema, &graph[id].path) {
             ensure(members, keyword, Json::Bool(false));
         }
@@ -27,8 +27,9 @@ pub(crate) fn for_mcp(graph: &Graph, written: &Json) -> Json {
         members.insert(0, ("type".into(), "object".into()));
     }
     let parts = graph.possible(&[ROOT]);
-    let still_open =
-        !closers.contains_key(&ROOT) && is_closable(graph, &parts) && !says_closed(graph, ROOT);
+    let still_open = !closing_keywords.contains_key(&ROOT)
+        && is_closable(graph, &parts)
+        && !says_closed(graph, ROOT);
     if let Json::Object(properties) = ensure(members, "properties", empty()) {
         // MCP wants an object for each property.
         properties.iter_mut().for_each(|(_, schema)| as_object(schema));
@@ -43,15 +44,15 @@ pub(crate) fn for_mcp(graph: &Graph, written: &Json) -> Json {
     schema
 }
 
-/// A 2020-12 schema whose root is a plain object. OpenAI and Anthropic both refuse a whole request
-/// over `anyOf`, `oneOf` or `allOf` at one tool's root.
+/// Returns a 2020-12 schema whose root is a plain object. OpenAI and Anthropic both refuse the whole
+/// request if one tool has `anyOf`, `oneOf` or `allOf` at its root.
 pub(crate) fn for_providers(graph: &Graph) -> Json {
-    let closers = closers(graph, Draft::Draft202012);
-    let mut renderer = Renderer::new(graph, |id, members: &mut Members| {
-        if let Some(keyword) = closers.get(&id) {
+    let closing_keywords = closing_keywords(graph, Draft::Draft202012);
+    let mut writer = SchemaWriter::new(graph, |id, members: &mut Keywords| {
+        if let Some(keyword) = closing_keywords.get(&id) {
             ensure(members, keyword, Json::Bool(false));
         }
-        appease(graph, id, members);
+        adapt_for_providers(graph, id, members);
     });
     let (certain, possible) = (graph.certain(&[ROOT]), graph.possible(&[ROOT]));
     let mut properties = Vec::new();
@@ -62,9 +63,9 @@ pub(crate) fn for_providers(graph: &Graph) -> Json {
             .iter()
             .filter_map(|&part| graph[part].property(name))
             .filter(|&id| !graph[id].is_false());
-        properties.push((name.to_owned(), combine(keyword, schemas.map(|id| renderer.schema(id)))));
+        properties.push((name.to_owned(), combine(keyword, schemas.map(|id| writer.schema(id)))));
     }
-    let mut root: Members = vec![("type".into(), "object".into())];
+    let mut root: Keywords = vec![("type".into(), "object".into())];
     root.extend(summary(graph, &certain).map(|text| ("description".into(), Json::String(text))));
     root.push(("properties".into(), Json::Object(properties)));
     let required: Vec<_> = graph.required(ROOT).into_iter().map(Json::from).collect();
@@ -73,19 +74,18 @@ pub(crate) fn for_providers(graph: &Graph) -> Json {
     }
     let others =
         match (graph[ROOT].only("additionalProperties"), graph[ROOT].only("patternProperties")) {
-            (Some(schema), None) => renderer.schema(schema),
+            (Some(schema), None) => writer.schema(schema),
             _ => Json::Bool(possible.iter().any(|&part| graph.admits_others(part))),
         };
     root.push(("additionalProperties".into(), others));
-    renderer.finish(Json::Object(root))
+    writer.finish(Json::Object(root))
 }
 
-/// The root's description, followed in words by the alternatives that merging loses.
+/// Returns the root's description, plus sentences for the alternatives that merging the root loses.
 fn summary(graph: &Graph, parts: &[Id]) -> Option<String> {
     let written = parts.iter().find_map(|&part| graph[part].get("description")?.as_str());
-    let clauses = parts.iter().flat_map(|&part| describe::alternatives(graph, &graph[part]));
-    let rules =
-        clauses.map(|clause| format!("The arguments must be {}.", describe::shorten(&clause, 800)));
+    let clauses = parts.iter().flat_map(|&part| alternatives(graph, &graph[part], DEPTH - 1));
+    let rules = clauses.map(|clause| format!("The arguments must be {}.", shorten(&clause, 800)));
     let sentences: Vec<_> = written.map(str::to_owned).into_iter().chain(rules).collect();
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }
@@ -106,7 +106,7 @@ fn combine(keyword: &str, schemas: impl Iterator<Item = Json>) -> Json {
 
 /// Works round what providers refuse in a valid schema: an array with no `items`, an object with no
 /// `properties`, and a pattern with Unicode classes.
-fn appease(graph: &Graph, id: Id, members: &mut Members) {
+fn adapt_for_providers(graph: &Graph, id: Id, members: &mut Keywords) {
     let types = graph[id].get("type").map_or(Types::NONE, Types::written);
     if types.overlaps(Types::LIST) {
         let items = ensure(members, "items", empty());
@@ -115,11 +115,8 @@ fn appease(graph: &Graph, id: Id, members: &mut Members) {
             *items = empty();
         }
         if ends {
-            ensure(
-                members,
-                "maxItems",
-                Json::Number(graph[id].named("prefixItems").len().to_string()),
-            );
+            let length = graph[id].named("prefixItems").len();
+            ensure(members, "maxItems", Json::Number(length.to_string()));
         }
     }
     if types.overlaps(Types::OBJECT)
@@ -133,10 +130,11 @@ fn appease(graph: &Graph, id: Id, members: &mut Members) {
     });
 }
 
-/// The keyword that shows each subschema as closed, where one is right at every place that uses it.
-fn closers(graph: &Graph, draft: Draft) -> HashMap<Id, &'static str> {
+/// Chooses the keyword that shows each subschema as closed. A subschema that is used at several
+/// locations gets one only if the same keyword is right at all of them.
+fn closing_keywords(graph: &Graph, draft: Draft) -> HashMap<Id, &'static str> {
     let mut chosen = HashMap::new();
-    for Place { schemas, parts } in places(graph) {
+    for Location { schemas, parts } in locations(graph) {
         let names = graph.names(&parts);
         let closable = is_closable(graph, &parts);
         let lists_all = |id: Id| {
@@ -165,7 +163,7 @@ fn closers(graph: &Graph, draft: Draft) -> HashMap<Id, &'static str> {
 fn is_closable(graph: &Graph, parts: &[Id]) -> bool {
     graph.closes(parts)
         && parts.iter().all(|&part| !graph.admits_others(part))
-        // An alternative that takes any value takes any object.
+        // An alternative that allows any value allows any object too, which leaves the object open.
         && parts.iter().flat_map(|&part| graph[part].under("anyOf")).all(|branch| {
             let node = &graph[branch];
             node.types != Types::ANY || node.composite || node.describes_object() || node.get("required").is_some()
@@ -187,13 +185,4 @@ fn as_object(schema: &mut Json) {
         Json::Bool(false) => *schema = Json::object([("not", empty())]),
         _ => {}
     }
-}
-
-/// The member of that name, added with `value` if there is none.
-fn ensure<'a>(members: &'a mut Members, name: &str, value: Json) -> &'a mut Json {
-    let at = members.iter().position(|(key, _)| key == name).unwrap_or_else(|| {
-        members.push((name.to_owned(), value));
-        members.len() - 1
-    });
-    &mut members[at].1
 }

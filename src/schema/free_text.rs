@@ -1,4 +1,4 @@
-//! Whether a model can put a text of its own choosing into an argument.
+//! Decides whether a model can put text of its own choosing into an argument.
 
 use std::collections::HashMap;
 
@@ -15,17 +15,17 @@ impl Graph {
     /// anchored `pattern` or strict format limits. It is true wherever that cannot be ruled out.
     pub(crate) fn allows_free_text(&self, path: &[String]) -> bool {
         let ruled_out = |from: Id, path: &[String]| {
-            let endings: [&[Step]; 5] = [
-                &[Step::String],
-                &[Step::Container(Types::OBJECT)],
-                &[Step::Item, Step::String],
-                &[Step::Item, Step::Container(Types::LIST)],
-                &[Step::Item, Step::Container(Types::OBJECT)],
+            let endings: [&[Descent]; 5] = [
+                &[Descent::String],
+                &[Descent::Container(Types::OBJECT)],
+                &[Descent::Item, Descent::String],
+                &[Descent::Item, Descent::Container(Types::LIST)],
+                &[Descent::Item, Descent::Container(Types::OBJECT)],
             ];
             endings.iter().all(|ending| {
-                let members = path.iter().map(|name| Step::Member(name));
+                let members = path.iter().map(|name| Descent::Member(name));
                 let steps: Vec<_> = members.chain(ending.iter().copied()).collect();
-                Search { graph: self, known: HashMap::new() }.rules_out(from, &steps)
+                FreeTextSearch { graph: self, known: HashMap::new() }.rules_out(from, &steps)
             })
         };
         // Objects are closed, so a member that only some alternatives declare fits one of those.
@@ -47,23 +47,23 @@ impl Graph {
 
 /// One step on the way from a value to free text in it.
 #[derive(Clone, Copy)]
-enum Step<'a> {
+enum Descent<'a> {
     Member(&'a str),
     Item,
     String,
-    /// It is sent as JSON text, whose quotes and names are as good as free text.
+    /// An object or list is sent as JSON text, whose quotes and names are as dangerous as free text.
     Container(Types),
 }
 
-struct Search<'a> {
+struct FreeTextSearch<'a> {
     graph: &'a Graph,
-    /// By schema and steps left, since references can reach one schema in very many ways.
+    /// The results so far, by schema and number of steps left. References can reach a schema in many ways.
     known: HashMap<(Id, usize), bool>,
 }
 
-impl Search<'_> {
+impl FreeTextSearch<'_> {
     /// Whether no value that fits the schema has free text at the end of these steps.
-    fn rules_out(&mut self, id: Id, steps: &[Step]) -> bool {
+    fn rules_out(&mut self, id: Id, steps: &[Descent]) -> bool {
         let Some((&step, rest)) = steps.split_first() else { return false };
         if let Some(&known) = self.known.get(&(id, steps.len())) {
             return known;
@@ -71,23 +71,23 @@ impl Search<'_> {
         let node = &self.graph[id];
         let text = |keyword| node.get(keyword).and_then(Json::as_str);
         let (needed, by_keyword) = match step {
-            Step::Member(name) => {
+            Descent::Member(name) => {
                 (Types::OBJECT, node.property(name).is_some_and(|id| self.rules_out(id, rest)))
             }
-            Step::Item => {
+            Descent::Item => {
                 let mut items = node.under("prefixItems").chain(node.under("items"));
                 let covers_all = node.only("items").is_some();
                 (Types::LIST, covers_all && items.all(|id| self.rules_out(id, rest)))
             }
-            Step::String => {
-                // A pattern with a loose end lets any text stand beside its match.
+            Descent::String => {
+                // A pattern that is not anchored at both ends allows any text beside its match.
                 let is_anchored =
                     |pattern: &str| pattern.starts_with('^') && pattern.ends_with('$');
                 let is_strict = |format| STRICT_FORMATS.contains(&format);
                 let by_pattern = text("pattern").is_some_and(is_anchored);
                 (Types::STRING, by_pattern || text("format").is_some_and(is_strict))
             }
-            Step::Container(types) => (types, false),
+            Descent::Container(types) => (types, false),
         };
         let is_ruled_out = by_keyword
             || node.is_false()

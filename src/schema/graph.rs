@@ -22,39 +22,42 @@ const ALWAYS: [&str; 2] = ["$ref", "allOf"];
 const SOMETIMES: [&str; 6] = ["anyOf", "oneOf", "if", "then", "else", "dependentSchemas"];
 /// Keywords that list schemas of which a value must fit at least one.
 pub(crate) const ALTERNATIVES: [&str; 2] = ["anyOf", "oneOf"];
+/// Keywords whose subschemas describe the members that `properties` does not list.
+pub(super) const OTHER_MEMBERS: [&str; 3] =
+    ["additionalProperties", "unevaluatedProperties", "patternProperties"];
 
-/// Subschemas by name; the name is empty where the keyword holds one, or a list.
+/// The subschemas under one keyword, by name. Only a map of schemas gives them names.
 pub(super) type Children = Vec<(String, Id)>;
 
 #[derive(Debug, Default)]
-pub(crate) struct Node {
-    /// Where it is written.
+pub(crate) struct Subschema {
+    /// Where the subschema stands in the schema as written.
     pub(crate) path: Vec<String>,
-    /// Set for the schemas `true` and `false`.
-    pub(super) verdict: Option<bool>,
+    /// This is set only for the schemas `true` and `false`.
+    pub(super) boolean: Option<bool>,
     /// Assertions and annotations.
     pub(super) keywords: Vec<(&'static str, Json)>,
     pub(super) children: Vec<(&'static str, Children)>,
-    /// No value of another type fits.
+    /// No value of any other type can fit the subschema.
     pub(crate) types: Types,
-    pub(super) summary: Summary,
+    pub(super) summary: TypeSummary,
     /// Whether it has a keyword of `ALWAYS` or `SOMETIMES`.
     pub(crate) composite: bool,
     pub(super) validator: OnceLock<Option<Box<Validator>>>,
-    /// One for each of `patternProperties`.
+    /// The compiled pattern of each entry of `patternProperties`.
     pub(super) name_patterns: OnceLock<Vec<Option<Validator>>>,
 }
 
 /// What the author of a schema most likely meant, counting its parts and alternatives. It is not
 /// enforced: a schema with `properties` and no `type` is taken for an object, though any value fits.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Summary {
+pub(super) struct TypeSummary {
     pub(super) types: Types,
     pub(super) lists_members: bool,
     pub(super) lists_values: bool,
 }
 
-impl Node {
+impl Subschema {
     pub(crate) fn get(&self, keyword: &str) -> Option<&Json> {
         self.keywords.iter().find(|(name, _)| *name == keyword).map(|(_, value)| value)
     }
@@ -67,10 +70,8 @@ impl Node {
     }
 
     pub(crate) fn named(&self, keyword: &str) -> &[(String, Id)] {
-        self.children
-            .iter()
-            .find(|(name, _)| *name == keyword)
-            .map_or(&[], |(_, children)| children)
+        let found = self.children.iter().find(|(name, _)| *name == keyword);
+        found.map_or(&[], |(_, children)| children)
     }
 
     pub(crate) fn under(&self, keyword: &str) -> impl Iterator<Item = Id> + Clone + use<'_> {
@@ -89,13 +90,13 @@ impl Node {
         self.get("required").map_or(&[][..], Json::items).iter().filter_map(Json::as_str)
     }
 
-    /// The only values that it allows, where it lists them.
+    /// Returns the values of its `const` or `enum`, which are the only ones that it allows.
     pub(crate) fn options(&self) -> Option<&[Json]> {
         self.get("const").map(std::slice::from_ref).or_else(|| self.get("enum").map(Json::items))
     }
 
     pub(crate) fn is_false(&self) -> bool {
-        self.verdict == Some(false)
+        self.boolean == Some(false)
     }
 
     pub(crate) fn describes_object(&self) -> bool {
@@ -122,18 +123,18 @@ impl Node {
 
 #[derive(Debug)]
 pub(crate) struct Graph {
-    pub(super) nodes: Vec<Node>,
-    /// The dialect that it was written in.
+    pub(super) nodes: Vec<Subschema>,
+    /// The dialect that the schema was written in.
     pub(super) draft: Draft,
-    /// How many alternatives and conditions it has in all.
+    /// The number of alternatives and conditions in the whole schema.
     pub(crate) branches: usize,
     pub(super) patterns: PatternCache,
 }
 
 impl Index<Id> for Graph {
-    type Output = Node;
+    type Output = Subschema;
 
-    fn index(&self, id: Id) -> &Node {
+    fn index(&self, id: Id) -> &Subschema {
         &self.nodes[id]
     }
 }
@@ -143,7 +144,7 @@ impl Graph {
         0..self.nodes.len()
     }
 
-    /// The parts that describe every value of these schemas.
+    /// Returns the parts that apply to every value of these schemas.
     pub(crate) fn certain(&self, schemas: &[Id]) -> Vec<Id> {
         let mut parts = Vec::new();
         schemas.iter().for_each(|&id| self.include(&mut parts, id));
@@ -157,7 +158,7 @@ impl Graph {
         }
     }
 
-    /// The parts that describe any value of these schemas.
+    /// Returns the parts that apply to at least some values of these schemas.
     pub(crate) fn possible(&self, schemas: &[Id]) -> Vec<Id> {
         let mut parts = schemas.to_vec();
         let mut next = 0;
@@ -180,7 +181,7 @@ impl Graph {
         schemas.iter().fold(Types::ANY, |all, &id| all & self[id].types)
     }
 
-    /// The schemas that these parts give to a member. None: nothing declares it.
+    /// Returns the schemas that these parts give to a member. It is empty if no part declares the member.
     pub(crate) fn member(&self, parts: &[Id], name: &str) -> Vec<Id> {
         let mut schemas = Vec::new();
         for &part in parts {
@@ -231,7 +232,7 @@ impl Graph {
             .collect()
     }
 
-    /// The names that are required whichever alternative is taken.
+    /// Returns the names that an object needs, whichever alternative it takes.
     pub(crate) fn required(&self, id: Id) -> Vec<&str> {
         let direct = |id| self.certain(&[id]).into_iter().flat_map(|part| self[part].requires());
         let mut names: Vec<_> = direct(id).collect();
@@ -254,15 +255,11 @@ impl Graph {
 
     /// Whether the schema lets in members that it does not list.
     pub(crate) fn admits_others(&self, id: Id) -> bool {
-        let keywords = ["additionalProperties", "unevaluatedProperties", "patternProperties"];
-        keywords
-            .iter()
-            .flat_map(|keyword| self[id].under(keyword))
-            .any(|other| !self[other].is_false())
+        OTHER_MEMBERS.iter().flat_map(|it| self[id].under(it)).any(|other| !self[other].is_false())
     }
 
-    /// Whether an object with these parts refuses a member that none of them declares. A schema that
-    /// says nothing of objects takes any value, and one that lists whole values has named them.
+    /// Whether an object with these parts refuses a member that none of them declares. It does not if
+    /// the schema says nothing about objects, or lists whole objects in an `enum` or `const`.
     pub(crate) fn closes(&self, parts: &[Id]) -> bool {
         let is_object = |value: &Json| matches!(value, Json::Object(_));
         parts.iter().any(|&id| id == ROOT || self[id].describes_object())
@@ -272,7 +269,7 @@ impl Graph {
     }
 }
 
-/// Whether it was new.
+/// Adds `id` unless it is there already, and returns whether it was added.
 fn add(set: &mut Vec<Id>, id: Id) -> bool {
     let new = !set.contains(&id);
     if new {

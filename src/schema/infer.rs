@@ -1,7 +1,7 @@
 //! Infers each subschema's types from its parts, and finds references that loop without entering a value.
 
 use super::error::SchemaProblem;
-use super::graph::{Graph, Id, Summary};
+use super::graph::{Graph, Id, TypeSummary};
 use super::types::Types;
 
 /// The longest chain of references and alternatives that is followed.
@@ -20,25 +20,25 @@ impl Graph {
         for id in self.ids() {
             (self.nodes[id].types, self.nodes[id].summary) = self.own_types(id);
         }
-        let (mut progress, mut error) = (vec![Progress::New; self.nodes.len()], None);
-        self.ids().for_each(|id| self.infer(id, &mut progress, 0, &mut error));
-        error
+        let (mut progress, mut errors) = (vec![Progress::New; self.nodes.len()], Vec::new());
+        self.ids().for_each(|id| self.infer(id, &mut progress, 0, &mut errors));
+        errors.into_iter().next()
     }
 
-    fn own_types(&self, id: Id) -> (Types, Summary) {
+    fn own_types(&self, id: Id) -> (Types, TypeSummary) {
         let node = &self[id];
         let named = node.get("type").map(Types::written);
         let listed = node.options().map(Types::of_all);
         let has_properties = node.under("properties").any(|id| !self[id].is_false());
-        let mut closers =
+        let mut closing_keywords =
             node.under("additionalProperties").chain(node.under("unevaluatedProperties"));
-        let lists_members = has_properties || closers.any(|id| self[id].is_false());
+        let lists_members = has_properties || closing_keywords.any(|id| self[id].is_false());
         let lists_values = listed.is_some_and(|types| types != Types::NONE);
         let most = if node.is_false() { Types::NONE } else { Types::ANY };
         let likely = named.into_iter().chain(listed).find(|&types| types != Types::NONE);
         let types = likely.unwrap_or(if has_properties { Types::OBJECT } else { most });
         let allowed = named.unwrap_or(most) & listed.unwrap_or(most);
-        (allowed, Summary { types, lists_members, lists_values })
+        (allowed, TypeSummary { types, lists_members, lists_values })
     }
 
     fn infer(
@@ -46,26 +46,23 @@ impl Graph {
         id: Id,
         progress: &mut [Progress],
         depth: usize,
-        first_error: &mut Option<SchemaProblem>,
+        errors: &mut Vec<SchemaProblem>,
     ) {
         let error = |message: &str| SchemaProblem::new(&self[id].path, &[], message);
         match progress[id] {
             Progress::Done => return,
             Progress::Open => {
+                let error = error("this schema is defined as itself, through `$ref`");
                 let fix = "a schema may refer to itself only from under `properties` or `items`";
-                first_error.get_or_insert(
-                    error("this schema is defined as itself, through `$ref`").fix(fix),
-                );
-                return;
+                return errors.push(error.fix(fix));
             }
             Progress::New if depth > MAX_CHAIN => {
-                first_error.get_or_insert(error("this ends a chain of more than 64 references"));
-                return;
+                return errors.push(error("this ends a chain of more than 64 references"));
             }
             Progress::New => progress[id] = Progress::Open,
         }
         for part in self[id].in_place().chain(self[id].under("not")).collect::<Vec<_>>() {
-            self.infer(part, progress, depth + 1, first_error);
+            self.infer(part, progress, depth + 1, errors);
         }
         progress[id] = Progress::Done;
         self.nodes[id].composite = self[id].in_place().count() > 0;
@@ -82,13 +79,13 @@ impl Graph {
     }
 
     /// Summarizes a value that fits any one of these schemas. With no schema, nothing is known.
-    pub(super) fn summarize(&self, branches: &[Id]) -> Summary {
+    pub(super) fn summarize(&self, branches: &[Id]) -> TypeSummary {
         let all = || branches.iter().map(|&id| self[id].summary);
-        let holds_for = |types: Types, holds: fn(Summary) -> bool| {
+        let holds_for = |types: Types, holds: fn(TypeSummary) -> bool| {
             let mut relevant = all().filter(|summary| summary.types.overlaps(types)).peekable();
             relevant.peek().is_some() && relevant.all(holds)
         };
-        Summary {
+        TypeSummary {
             types: all().map(|summary| summary.types).reduce(|a, b| a | b).unwrap_or(Types::ANY),
             lists_members: holds_for(Types::OBJECT, |summary| summary.lists_members),
             lists_values: holds_for(Types::ANY.without(Types::NULL), |it| it.lists_values),

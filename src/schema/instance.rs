@@ -10,16 +10,16 @@ use serde_json::{Number, Value};
 
 use crate::json::{Canonical, Decimal, Json};
 
-/// Names the representation.
-pub(super) struct Tree;
+/// The marker type that tells `jsonschema` to read [`Json`] values.
+pub(super) struct JsonInstance;
 
-pub(super) type Validator = jsonschema::Validator<Tree>;
+pub(super) type Validator = jsonschema::Validator<JsonInstance>;
 
-pub(super) struct Members<'a>(&'a [(String, Json)]);
-pub(super) struct Items<'a>(&'a [Json]);
-pub(super) struct Digits<'a>(&'a str);
+pub(super) struct ObjectView<'a>(&'a [(String, Json)]);
+pub(super) struct ArrayView<'a>(&'a [Json]);
+pub(super) struct NumberView<'a>(&'a str);
 
-impl library::Json for Tree {
+impl library::Json for JsonInstance {
     type Node<'a> = &'a Json;
     type PreparedKey = String;
     type StringBuffer = ();
@@ -35,25 +35,25 @@ impl library::Json for Tree {
     }
 }
 
-impl<'a> library::Node<'a, Tree> for &'a Json {
-    type Object = Members<'a>;
-    type Array = Items<'a>;
-    type Number = Digits<'a>;
+impl<'a> library::Node<'a, JsonInstance> for &'a Json {
+    type Object = ObjectView<'a>;
+    type Array = ArrayView<'a>;
+    type Number = NumberView<'a>;
 
-    fn as_object(&self) -> Option<Members<'a>> {
-        if let Json::Object(members) = self { Some(Members(members)) } else { None }
+    fn as_object(&self) -> Option<ObjectView<'a>> {
+        if let Json::Object(members) = self { Some(ObjectView(members)) } else { None }
     }
 
-    fn as_array(&self) -> Option<Items<'a>> {
-        if let Json::List(items) = self { Some(Items(items)) } else { None }
+    fn as_array(&self) -> Option<ArrayView<'a>> {
+        if let Json::List(items) = self { Some(ArrayView(items)) } else { None }
     }
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
         Json::as_str(self).map(Cow::Borrowed)
     }
 
-    fn as_number(&self) -> Option<Digits<'a>> {
-        if let Json::Number(text) = self { Some(Digits(text)) } else { None }
+    fn as_number(&self) -> Option<NumberView<'a>> {
+        if let Json::Number(text) = self { Some(NumberView(text)) } else { None }
     }
 
     fn as_boolean(&self) -> Option<bool> {
@@ -75,7 +75,7 @@ impl<'a> library::Node<'a, Tree> for &'a Json {
         }
     }
 
-    /// Never asked about a value that holds a number: `exact` compares those.
+    /// `expected` never holds a number, because the `exact` module compares those.
     fn equals_value(&self, expected: &Value) -> bool {
         match (self, expected) {
             (Json::Null, Value::Null) => true,
@@ -97,13 +97,13 @@ impl<'a> library::Node<'a, Tree> for &'a Json {
     }
 }
 
-type Member<'a> = (&'a str, &'a Json);
+type NamedValue<'a> = (&'a str, &'a Json);
 
-impl<'a> library::Object<'a, Tree> for Members<'a> {
+impl<'a> library::Object<'a, JsonInstance> for ObjectView<'a> {
     type Node = &'a Json;
     type MemberName = &'a str;
     type MembersIter =
-        iter::Map<slice::Iter<'a, (String, Json)>, fn(&'a (String, Json)) -> Member<'a>>;
+        iter::Map<slice::Iter<'a, (String, Json)>, fn(&'a (String, Json)) -> NamedValue<'a>>;
 
     fn len(&self) -> usize {
         self.0.len()
@@ -118,7 +118,7 @@ impl<'a> library::Object<'a, Tree> for Members<'a> {
     }
 }
 
-impl<'a> library::Array<'a, Tree> for Items<'a> {
+impl<'a> library::Array<'a, JsonInstance> for ArrayView<'a> {
     type Node = &'a Json;
     type ElementsIter = slice::Iter<'a, Json>;
 
@@ -136,7 +136,7 @@ impl<'a> library::Array<'a, Tree> for Items<'a> {
     }
 }
 
-impl library::JsonNumber for Digits<'_> {
+impl library::JsonNumber for NumberView<'_> {
     fn as_u64(&self) -> Option<u64> {
         self.0.parse().ok()
     }

@@ -1,4 +1,4 @@
-//! Every place in the arguments that a schema describes, for questions asked with no value at hand.
+//! Lists the locations in the arguments that a schema describes, for checks that have no value at hand.
 
 use std::collections::HashSet;
 
@@ -6,22 +6,22 @@ use super::SchemaProblem;
 use super::graph::{Graph, Id, ROOT};
 use crate::json::Json;
 
-/// Recursive schemas can combine in very many ways. What is found here only informs, so it may stop.
-const MAX_PLACES: usize = 10_000;
+/// Recursive schemas can combine in very many ways. Enforcement does not use this list, so it may be cut.
+const MAX_LOCATIONS: usize = 10_000;
 
-pub(super) struct Place {
-    /// The schemas that lead here.
+pub(super) struct Location {
+    /// The schemas that the enclosing value gives to this location.
     pub(super) schemas: Vec<Id>,
-    /// Those, and all that they may pull in.
+    /// Those schemas, and every part that they may bring in.
     pub(super) parts: Vec<Id>,
 }
 
-pub(super) fn places(graph: &Graph) -> Vec<Place> {
+pub(super) fn locations(graph: &Graph) -> Vec<Location> {
     let mut seen = HashSet::new();
     let mut waiting = vec![vec![ROOT]];
-    let mut places = Vec::new();
-    while let Some(mut schemas) = waiting.pop().filter(|_| places.len() < MAX_PLACES) {
-        schemas.retain(|&id| graph[id].verdict.is_none());
+    let mut locations = Vec::new();
+    while let Some(mut schemas) = waiting.pop().filter(|_| locations.len() < MAX_LOCATIONS) {
+        schemas.retain(|&id| graph[id].boolean.is_none());
         if schemas.is_empty() || !seen.insert(schemas.clone()) {
             continue;
         }
@@ -31,34 +31,34 @@ pub(super) fn places(graph: &Graph) -> Vec<Place> {
         waiting.extend(graph.names(&parts).into_iter().map(|name| graph.member(&parts, name)));
         waiting.push(under("additionalProperties").chain(under("patternProperties")).collect());
         waiting.extend((0..=under("prefixItems").count()).map(|index| graph.item(&parts, index)));
-        places.push(Place { schemas, parts });
+        locations.push(Location { schemas, parts });
     }
-    places
+    locations
 }
 
-/// A name that is required but not declared could never be sent, since its object is closed.
+/// Reports the names that are required but not declared. A closed object could never hold them.
 pub(crate) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaProblem> {
-    let mut problems = Vec::new();
+    let mut errors = Vec::new();
     if graph.ids().all(|id| graph[id].get("required").is_none()) {
-        return problems;
+        return errors;
     }
-    for Place { parts, .. } in places(graph).iter().filter(|place| graph.closes(&place.parts)) {
+    for Location { parts, .. } in locations(graph).iter().filter(|path| graph.closes(&path.parts)) {
         for node in parts.iter().map(|&part| &graph[part]) {
             for (index, name) in node.requires().enumerate() {
                 if graph.member(parts, name).iter().all(|&id| graph[id].is_false()) {
                     let message =
                         format!("`{name}` is required but not declared, so it could never be sent");
-                    let problem =
+                    let schema_error =
                         SchemaProblem::new(&node.path, &["required", &index.to_string()], message)
                             .suggest(name, graph.names(parts), "declare it under `properties`");
-                    if !problems.contains(&problem) {
-                        problems.push(problem);
+                    if !errors.contains(&schema_error) {
+                        errors.push(schema_error);
                     }
                 }
             }
         }
     }
-    problems
+    errors
 }
 
 /// Finds each property that has `keyword`, with its path. It goes only through `properties`, because

@@ -41,9 +41,9 @@ pub(crate) use locations::{annotated_properties, undeclared_requirements};
 pub(crate) use types::Types;
 #[cfg(feature = "cli")]
 pub(crate) use {
-    convert::{Converter, Placement, is_portable, is_writable, set_keyword},
+    convert::{Converter, Placement, is_portable, is_writable},
     document::{OpenApiDocument, is_set},
-    render::Members,
+    render::{Keywords, set_keyword},
     rewrite::{remove, to_parameters},
     shape::{Member, RefError, Shape, group_by_name},
 };

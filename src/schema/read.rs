@@ -10,16 +10,16 @@ use url::Url;
 
 use super::dialect;
 use super::error::SchemaProblem;
-use super::graph::{Children, Graph, Id, Node};
+use super::graph::{Children, Graph, Id, ROOT, Subschema};
 use super::pointer::{Address, PointerIndex, fragment_path};
-use super::vocabulary::{self, Role};
+use super::vocabulary::{self, KeywordRole};
 use crate::json::{Decimal, Json};
 
 impl Graph {
     /// Reads a tool's `parameters`. The errors beside the graph do not keep it from being checked further.
     pub(crate) fn strict(schema: &Json) -> Result<(Self, Vec<SchemaProblem>), Vec<SchemaProblem>> {
-        let draft = dialect::of(schema).map_err(|problem| vec![problem])?;
-        let mut reader = Reader { is_strict: true, ..Reader::new(schema, draft) };
+        let draft = dialect::of(schema).map_err(|schema_error| vec![schema_error])?;
+        let mut reader = GraphReader { is_strict: true, draft, ..GraphReader::default() };
         reader.node(schema, Vec::new(), None);
         let mut fatal = dialect::malformed(schema, draft, &[]);
         let mut graph = reader.finish(&mut fatal);
@@ -27,26 +27,26 @@ impl Graph {
             fatal.extend(graph.infer_types());
         }
         if fatal.is_empty() {
-            return Ok((graph, reader.problems));
+            return Ok((graph, reader.errors));
         }
-        fatal.append(&mut reader.problems);
+        fatal.append(&mut reader.errors);
         Err(fatal)
     }
 
     /// Reads a schema that nobody has checked. It takes the keywords of every dialect.
     #[cfg(feature = "cli")]
     pub(crate) fn lenient(schema: &Json) -> Self {
-        Self::lenient_within(schema, &[schema]).0
+        Self::lenient_within(schema, &[]).0
     }
 
-    /// Reads several schemas of one document. Also returns the JSON that each node was read from.
+    /// Reads a document and more schemas inside it. Also returns the JSON that each node was read from.
     #[cfg(feature = "cli")]
     pub(super) fn lenient_within<'a>(
         root: &'a Json,
         schemas: &[&'a Json],
     ) -> (Self, Vec<&'a Json>) {
-        let mut reader = Reader::new(root, Draft::Draft202012);
-        for schema in schemas {
+        let mut reader = GraphReader::default();
+        for schema in [&root].into_iter().chain(schemas) {
             reader.node(schema, Vec::new(), None);
         }
         let mut graph = reader.finish(&mut Vec::new());
@@ -55,72 +55,56 @@ impl Graph {
     }
 }
 
-struct Link<'a> {
+struct PendingReference<'a> {
     from: Id,
     keyword: &'static str,
     target: &'a str,
     base: Option<Url>,
 }
 
-struct Reader<'a> {
-    root: &'a Json,
+#[derive(Default)]
+struct GraphReader<'a> {
     draft: Draft,
     is_strict: bool,
-    nodes: Vec<Node>,
+    nodes: Vec<Subschema>,
     /// The JSON that each node was read from.
     sources: Vec<&'a Json>,
     /// The inverse of the first `indexed` sources. It is filled late, as most schemas have no reference.
     ids: HashMap<Address, Id>,
     indexed: usize,
     pointers: PointerIndex<'a>,
-    links: Vec<Link<'a>>,
+    links: Vec<PendingReference<'a>>,
     /// Subschemas that have an `$id` or an anchor, by address.
     addresses: HashMap<Url, Id>,
     has_inner_ids: bool,
-    problems: Vec<SchemaProblem>,
+    errors: Vec<SchemaProblem>,
 }
 
-/// `reference` as an absolute address. A schema with no `$id` is at an address that leads nowhere.
+/// Makes `reference` absolute. A schema with no `$id` gets a made-up base that names no real resource.
 fn resolve(base: Option<&Url>, reference: &str) -> Option<Url> {
     base.map_or_else(|| Url::parse("schema:///")?.join(reference), |base| base.join(reference)).ok()
 }
 
-impl<'a> Reader<'a> {
-    fn new(root: &'a Json, draft: Draft) -> Self {
-        Self {
-            root,
-            draft,
-            is_strict: false,
-            nodes: Vec::new(),
-            sources: Vec::new(),
-            ids: HashMap::new(),
-            indexed: 0,
-            pointers: PointerIndex::default(),
-            links: Vec::new(),
-            addresses: HashMap::new(),
-            has_inner_ids: false,
-            problems: Vec::new(),
-        }
-    }
-
+impl<'a> GraphReader<'a> {
     fn finish(&mut self, fatal: &mut Vec<SchemaProblem>) -> Graph {
         self.link(fatal);
         let mut nodes = std::mem::take(&mut self.nodes);
         nodes.shrink_to_fit();
-        let count = |node: &Node| ["anyOf", "oneOf", "if"].map(|keyword| node.named(keyword).len());
+        let count =
+            |node: &Subschema| ["anyOf", "oneOf", "if"].map(|keyword| node.named(keyword).len());
         let branches = nodes.iter().flat_map(count).sum();
         Graph { nodes, draft: self.draft, branches, patterns: PatternCache::new() }
     }
 
     fn node(&mut self, schema: &'a Json, path: Vec<String>, base: Option<&Url>) -> Id {
         let id = self.nodes.len();
-        self.nodes.push(Node::default());
+        self.nodes.push(Subschema::default());
         self.sources.push(schema);
         let own_base = self.register(id, schema, base);
         let base = own_base.as_ref().or(base);
-        let mut node = Node { path, ..Node::default() };
-        if let Json::Bool(verdict) = schema {
-            node.verdict = Some(*verdict);
+        let mut node = Subschema { path, ..Subschema::default() };
+        if let Json::Bool(boolean) = schema {
+            node.boolean = Some(*boolean);
         }
         for (name, value) in schema.members() {
             match vocabulary::keyword(name, self.draft) {
@@ -128,29 +112,39 @@ impl<'a> Reader<'a> {
                     let lists =
                         value.members().iter().filter(|(_, needs)| matches!(needs, Json::List(_)));
                     node.keywords.push(("dependencies", Json::Object(lists.cloned().collect())));
-                    let children =
-                        self.children(&node.path, "dependencies", Role::NamedSchemas, value, base);
+                    let children = self.children(
+                        &node.path,
+                        "dependencies",
+                        KeywordRole::NamedSchemas,
+                        value,
+                        base,
+                    );
                     node.attach("dependentSchemas", children);
                 }
-                Some((role @ (Role::Schemas | Role::NamedSchemas), keyword)) => {
+                Some((role @ (KeywordRole::Schemas | KeywordRole::NamedSchemas), keyword)) => {
                     let children = self.children(&node.path, keyword, role, value, base);
                     if !matches!(keyword, "$defs" | "definitions") {
                         node.attach(keyword, children);
                     }
                 }
-                Some((Role::Reference, keyword)) => {
-                    let link = |target| Link { from: id, keyword, target, base: base.cloned() };
+                Some((KeywordRole::Reference, keyword)) => {
+                    let link = |target| PendingReference {
+                        from: id,
+                        keyword,
+                        target,
+                        base: base.cloned(),
+                    };
                     self.links.extend(value.as_str().map(link));
                 }
-                Some((Role::Assertion | Role::Annotation, keyword)) => {
-                    self.problems.extend(unusable(keyword, value, &node.path));
+                Some((KeywordRole::Assertion | KeywordRole::Annotation, keyword)) => {
+                    self.errors.extend(unusable(keyword, value, &node.path));
                     node.keywords.push((keyword, value.clone()));
                 }
-                Some((Role::Note, "writeOnly")) if !self.is_strict => {
+                Some((KeywordRole::Note, "writeOnly")) if !self.is_strict => {
                     node.keywords.push(("writeOnly", value.clone()));
                 }
-                None if self.is_strict => self.problems.push(vocabulary::unknown(name, &node.path)),
-                Some((Role::Note, _)) | None => {}
+                None if self.is_strict => self.errors.push(vocabulary::unknown(name, &node.path)),
+                Some((KeywordRole::Note, _)) | None => {}
             }
         }
         dialect::modernize(&mut node, schema, self.draft);
@@ -164,36 +158,28 @@ impl<'a> Reader<'a> {
         &mut self,
         path: &[String],
         keyword: &str,
-        role: Role,
+        role: KeywordRole,
         value: &'a Json,
         base: Option<&Url>,
     ) -> Children {
         let mut read = |step: Option<String>, schema| {
-            self.node(
-                schema,
-                path.iter().cloned().chain([keyword.to_owned()]).chain(step).collect(),
-                base,
-            )
+            let below = [keyword.to_owned()].into_iter().chain(step);
+            self.node(schema, path.iter().cloned().chain(below).collect(), base)
         };
         match (role, value) {
-            (Role::NamedSchemas, _) => {
-                let schemas = value
-                    .members()
-                    .iter()
-                    .filter(|(_, it)| keyword != "dependencies" || !matches!(it, Json::List(_)));
-                schemas
-                    .map(|(name, schema)| (name.clone(), read(Some(name.clone()), schema)))
-                    .collect()
-            }
-            (_, Json::List(schemas)) => (0..)
-                .zip(schemas)
-                .map(|(at, schema): (usize, _)| (String::new(), read(Some(at.to_string()), schema)))
+            // An entry of `dependencies` may be a list of names in place of a schema.
+            (KeywordRole::NamedSchemas, _) => (value.members().iter())
+                .filter(|(_, it)| keyword != "dependencies" || !matches!(it, Json::List(_)))
+                .map(|(name, schema)| (name.clone(), read(Some(name.clone()), schema)))
+                .collect(),
+            (_, Json::List(schemas)) => (schemas.iter().enumerate())
+                .map(|(at, schema)| (String::new(), read(Some(at.to_string()), schema)))
                 .collect(),
             _ => vec![(String::new(), read(None, value))],
         }
     }
 
-    /// Notes the addresses of a subschema, and returns the base that its `$id` sets.
+    /// Records the `$id` and anchors of a subschema, and returns the base URL that its `$id` sets.
     fn register(&mut self, id: Id, schema: &Json, base: Option<&Url>) -> Option<Url> {
         let text = |keyword| schema.get(keyword).and_then(Json::as_str);
         let own = text(if self.draft == Draft::Draft4 { "id" } else { "$id" });
@@ -201,7 +187,7 @@ impl<'a> Reader<'a> {
         self.addresses.extend(address.clone().map(|address| (address, id)));
         // Before 2019-09, `$id: "#name"` is how an anchor is written.
         address.take_if(|address| address.fragment().is_some());
-        self.has_inner_ids |= id > 0 && address.is_some();
+        self.has_inner_ids |= id != ROOT && address.is_some();
         for anchor in ["$anchor", "$dynamicAnchor"].into_iter().filter_map(text) {
             self.addresses.extend(
                 resolve(address.as_ref().or(base), &format!("#{anchor}")).map(|at| (at, id)),
@@ -210,16 +196,17 @@ impl<'a> Reader<'a> {
         address
     }
 
-    fn link(&mut self, problems: &mut Vec<SchemaProblem>) {
+    fn link(&mut self, errors: &mut Vec<SchemaProblem>) {
         while let Some(link) = self.links.pop() {
             let path = self.nodes[link.from].path.clone();
-            let problem = |message: String| SchemaProblem::new(&path, &[link.keyword], message);
-            // With one resource, a dynamic reference has only its static target to choose from.
+            let schema_error =
+                |message: String| SchemaProblem::new(&path, &[link.keyword], message);
+            // Without a nested `$id`, a dynamic reference can only mean its static target.
             if self.is_strict && link.keyword != "$ref" && self.has_inner_ids {
                 let message =
                     format!("`{}` is not supported in a schema with a nested `$id`", link.keyword);
-                problems.push(problem(message).fix("use `$ref`"));
-            } else if let Some(target) = self.target(&link, problems) {
+                errors.push(schema_error(message).fix("use `$ref`"));
+            } else if let Some(target) = self.target(&link, errors) {
                 let node = &mut self.nodes[link.from];
                 let keyword = if node.only("$ref").is_none() { "$ref" } else { "allOf" };
                 node.attach(keyword, vec![(String::new(), target)]);
@@ -230,35 +217,34 @@ impl<'a> Reader<'a> {
                 let known: Vec<_> =
                     self.nodes.iter().map(|node| format!("#/{}", node.path.join("/"))).collect();
                 let fix = "define it under `$defs` and write `#/$defs/NAME`; files and URLs are never read";
-                let problem = problem(format!("`{}` leads to nothing in this schema", link.target));
+                let schema_error =
+                    schema_error(format!("`{}` leads to nothing in this schema", link.target));
                 let local =
                     known.iter().map(String::as_str).filter(|_| link.target.starts_with('#'));
-                problems.push(problem.suggest(link.target, local, fix));
+                errors.push(schema_error.suggest(link.target, local, fix));
             }
         }
     }
 
-    fn target(&mut self, link: &Link, problems: &mut Vec<SchemaProblem>) -> Option<Id> {
+    fn target(&mut self, link: &PendingReference, errors: &mut Vec<SchemaProblem>) -> Option<Id> {
         // Generators often write pointers from the document's root, whatever `$id` encloses them.
         let from_root = link.target.strip_prefix('#').filter(|_| !self.is_strict);
         if let Some(path) = from_root.and_then(fragment_path)
-            && let Some(schema) = self.pointers.resolve(self.root, &path)
+            && let Some(schema) = self.pointers.resolve(self.sources[ROOT], &path)
         {
-            return Some(self.node_of(schema, path, None, problems));
+            return Some(self.node_of(schema, path, None, errors));
         }
         let mut address = resolve(link.base.as_ref(), link.target)?;
         let Some(below) = fragment_path(address.fragment().unwrap_or_default()) else {
             return self.addresses.get(&address).copied();
         };
         address.set_fragment(None);
-        let (resource, path) = match self.addresses.get(&address) {
-            Some(&id) => (self.sources[id], &self.nodes[id].path[..]),
-            None => {
-                (Some(&address) == resolve(None, "").as_ref()).then_some((self.root, &[][..]))?
-            }
-        };
-        let schema = self.pointers.resolve(resource, &below)?;
-        Some(self.node_of(schema, [path, &below].concat(), Some(&address), problems))
+        let is_root = || Some(&address) == resolve(None, "").as_ref();
+        let resource =
+            self.addresses.get(&address).copied().or_else(|| is_root().then_some(ROOT))?;
+        let schema = self.pointers.resolve(self.sources[resource], &below)?;
+        let path = [&self.nodes[resource].path[..], &below].concat();
+        Some(self.node_of(schema, path, Some(&address), errors))
     }
 
     /// Reads the schema unless it has been read. One under an `x-` key is reached only by a reference.
@@ -267,7 +253,7 @@ impl<'a> Reader<'a> {
         schema: &'a Json,
         path: Vec<String>,
         base: Option<&Url>,
-        problems: &mut Vec<SchemaProblem>,
+        errors: &mut Vec<SchemaProblem>,
     ) -> Id {
         for id in std::mem::replace(&mut self.indexed, self.nodes.len())..self.nodes.len() {
             self.ids.entry(self.sources[id]).or_insert(id);
@@ -276,7 +262,7 @@ impl<'a> Reader<'a> {
             return id;
         }
         if self.is_strict {
-            problems.extend(dialect::malformed(schema, self.draft, &path));
+            errors.extend(dialect::malformed(schema, self.draft, &path));
         }
         self.node(schema, path, base)
     }

@@ -1,29 +1,29 @@
-//! From a [`Graph`] back to one self-contained 2020-12 document.
+//! Writes a [`Graph`] back out as one self-contained 2020-12 document.
 
 use super::graph::{Graph, Id};
 use crate::json::Json;
 
-pub(crate) type Members = Vec<(String, Json)>;
+pub(crate) type Keywords = Vec<(String, Json)>;
 
-pub(super) struct Renderer<'a, F> {
+pub(super) struct SchemaWriter<'a, F> {
     graph: &'a Graph,
-    /// Edits each subschema once it is written.
+    /// This is called on each subschema after it is written, and may edit it.
     adjust: F,
     /// The targets of references, and their names under `$defs`.
     targets: Vec<(Id, String)>,
 }
 
-impl<'a, F: Fn(Id, &mut Members)> Renderer<'a, F> {
+impl<'a, F: Fn(Id, &mut Keywords)> SchemaWriter<'a, F> {
     pub(super) fn new(graph: &'a Graph, adjust: F) -> Self {
         Self { graph, adjust, targets: Vec::new() }
     }
 
     pub(super) fn schema(&mut self, id: Id) -> Json {
         let node = &self.graph[id];
-        if let Some(verdict) = node.verdict {
-            return Json::Bool(verdict);
+        if let Some(boolean) = node.boolean {
+            return Json::Bool(boolean);
         }
-        let mut members: Members =
+        let mut members: Keywords =
             node.keywords.iter().map(|(k, value)| ((*k).to_owned(), value.clone())).collect();
         for (keyword, children) in &node.children {
             let value = match *keyword {
@@ -69,4 +69,18 @@ impl<'a, F: Fn(Id, &mut Members)> Renderer<'a, F> {
         self.targets.push((id, name.clone()));
         name
     }
+}
+
+/// Returns the member of that name, after adding it with `value` if it is missing.
+pub(super) fn ensure<'a>(members: &'a mut Keywords, name: &str, value: Json) -> &'a mut Json {
+    let at = members.iter().position(|(key, _)| key == name).unwrap_or_else(|| {
+        members.push((name.to_owned(), value));
+        members.len() - 1
+    });
+    &mut members[at].1
+}
+
+#[cfg(feature = "cli")]
+pub(crate) fn set_keyword(members: &mut Keywords, name: &str, value: Json) {
+    *ensure(members, name, Json::Null) = value;
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::OnceLock;
 
-use super::graph::{Graph, Id, Node, ROOT};
+use super::graph::{Graph, Id, OTHER_MEMBERS, ROOT, Subschema};
 use super::types::Types;
 use crate::json::Json;
 
@@ -90,8 +90,7 @@ impl<'a> Shape<'a> {
 
     /// Returns the shape of the members that it does not list, if it can have any.
     pub(crate) fn others(&self) -> Option<Self> {
-        let others =
-            self.under(&["additionalProperties", "unevaluatedProperties", "patternProperties"]);
+        let others = self.under(&OTHER_MEMBERS);
         (!others.ids.is_empty() || !self.lists_members()).then_some(others)
     }
 
@@ -120,7 +119,7 @@ impl<'a> Shape<'a> {
         let is_object = |id: &Id| self.graph[*id].summary.types.overlaps(Types::OBJECT);
         let object = |id| Self::new(self.graph, id).narrowed(is_object);
         let own = object(sole(self.ids.iter().copied().filter(is_object)));
-        let common = own.parts().flat_map(Node::choices).filter_map(|branches| {
+        let common = own.parts().flat_map(Subschema::choices).filter_map(|branches| {
             branches.filter(is_object).map(|id| object(Some(id)).requires()).reduce(|a, b| &a & &b)
         });
         common.flatten().chain(own.requires()).collect()
@@ -128,7 +127,7 @@ impl<'a> Shape<'a> {
 
     /// Returns the members that any of its parts requires.
     pub(crate) fn requires(&self) -> BTreeSet<&'a str> {
-        self.parts().flat_map(Node::requires).collect()
+        self.parts().flat_map(Subschema::requires).collect()
     }
 
     pub(crate) fn has_default(&self) -> bool {
@@ -143,7 +142,7 @@ impl<'a> Shape<'a> {
 
     /// Returns the values in the `enum` or `const` of any part.
     pub(crate) fn listed_values(&self) -> impl Iterator<Item = &'a Json> {
-        self.parts().filter_map(Node::options).flatten()
+        self.parts().filter_map(Subschema::options).flatten()
     }
 
     pub(crate) fn lists_members(&self) -> bool {
@@ -166,15 +165,10 @@ impl<'a> Shape<'a> {
 
     /// Returns the parts that describe members or items. They recur where a schema is recursive.
     pub(crate) fn containers(&self) -> Vec<Id> {
-        let keywords =
-            ["properties", "patternProperties", "additionalProperties", "items", "prefixItems"];
-        let describes = |part: &Node| {
-            part.children.iter().filter(|(keyword, _)| keywords.contains(keyword)).any(
-                |(keyword, all)| {
-                    *keyword == "properties"
-                        || all.iter().any(|(_, id)| self.graph[*id].verdict.is_none())
-                },
-            )
+        let keywords = ["patternProperties", "additionalProperties", "items", "prefixItems"];
+        let describes = |part: &Subschema| {
+            let mut inner = keywords.iter().flat_map(|keyword| part.under(keyword));
+            part.only("properties").is_some() || inner.any(|id| self.graph[id].boolean.is_none())
         };
         self.part_ids().iter().copied().filter(|&id| describes(&self.graph[id])).collect()
     }
@@ -206,7 +200,7 @@ impl<'a> Shape<'a> {
         all.filter(|(_, id)| !self.graph[*id].is_false())
     }
 
-    pub(super) fn parts(&self) -> impl Iterator<Item = &'a Node> {
+    pub(super) fn parts(&self) -> impl Iterator<Item = &'a Subschema> {
         self.part_ids().iter().map(|&id| &self.graph[id])
     }
 
@@ -220,7 +214,7 @@ impl<'a> Shape<'a> {
 
     /// Collects its subschemas, their conjuncts and the branches that `choose` picks, in the order
     /// written. It does not recurse, because an upstream's chain of references may have any length.
-    fn reach(&self, choose: impl Fn(&Node) -> Vec<Id>) -> Vec<Id> {
+    fn reach(&self, choose: impl Fn(&Subschema) -> Vec<Id>) -> Vec<Id> {
         let (mut parts, mut seen) = (Vec::new(), HashSet::new());
         let mut waiting: Vec<_> = self.ids.iter().rev().copied().collect();
         while let Some(id) = waiting.pop() {
@@ -257,4 +251,25 @@ pub(crate) fn group_by_name<'a, T>(
         groups[index].1.push(value);
     }
     groups
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Graph;
+
+    #[test]
+    fn an_unchecked_schema_is_read_through_anchors_alternatives_and_loops() {
+        let schema = json!({
+            "$defs": {"a": {"$anchor": "a", "properties": {"id": {}, "x": {}}, "required": ["id", "x"]}},
+            "allOf": [{"$ref": "#"}, {"$ref": "other.json"}],
+            "oneOf": [{"$ref": "#a"}, {"properties": {"id": {}, "no": false}, "required": ["id"]}],
+            "unknown": 1,
+        });
+        let graph = Graph::lenient(&(&schema).into());
+        assert_eq!(graph.shape().names(), ["id", "x"].into());
+        assert_eq!(graph.shape().required(), ["id"].into());
+        assert!(graph.shape().check_references().is_err());
+    }
 }

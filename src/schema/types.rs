@@ -1,4 +1,4 @@
-//! Sets of JSON types: a cheap first answer to "could this value fit that schema?".
+//! Sets of JSON types, which tell cheaply whether a value could fit a schema at all.
 
 use std::ops::{BitAnd, BitOr};
 
@@ -31,7 +31,7 @@ impl Types {
         (Self::NULL, "null", "null"),
     ];
 
-    /// What the value of a `type` keyword allows.
+    /// Parses the value of a `type` keyword. It ignores unknown names.
     pub(crate) fn written(keyword: &Json) -> Self {
         let names = keyword.one_or_many();
         let named = |name: &str| names.iter().any(|written| written.as_str() == Some(name));
@@ -53,7 +53,7 @@ impl Types {
         }
     }
 
-    /// Such as `a string or an integer`.
+    /// Names the types for a message, as in `a string or an integer`.
     pub(crate) fn in_words(mut self) -> String {
         let mut words = Vec::new();
         for (one, _, word) in Self::NAMED {

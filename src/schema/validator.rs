@@ -1,36 +1,25 @@
-//! The verdict on a value, which is `jsonschema`'s. Only the root's validator is built at load; a
-//! subschema gets its own when an alternative has to be chosen or a fault found.
+//! Validates values with `jsonschema`. Only the root's validator is built at load. A subschema's is
+//! built when a call must choose an alternative or locate an error.
 
 use jsonschema::{Draft, Keyword, PatternOptions, ValidationError};
 
 use super::error::SchemaProblem;
 use super::graph::{Graph, Id, ROOT};
-use super::instance::{Tree, Validator};
-use super::render::{Members, Renderer};
+use super::instance::{JsonInstance, Validator};
+use super::render::{Keywords, SchemaWriter};
 use super::{exact, vocabulary};
 use crate::json::Json;
 
 impl Graph {
     /// Builds the root's validator, or says why it cannot be built.
     pub(crate) fn prepare(&self) -> Result<(), Vec<SchemaProblem>> {
-        match self.build(&self.enforced(ROOT)) {
-            Ok(validator) => {
-                self[ROOT].validator.get_or_init(|| Some(Box::new(validator)));
-                Ok(())
-            }
-            Err(error) => {
-                let mut problems: Vec<_> =
-                    self.ids().flat_map(|id| self.pattern_problems(id)).collect();
-                if problems.is_empty() {
-                    problems.push(SchemaProblem::new(
-                        &[],
-                        &[],
-                        format!("this schema cannot be used: {error}"),
-                    ));
-                }
-                Err(problems)
-            }
-        }
+        let validator = self.build(&self.enforced(ROOT)).map_err(|error| {
+            let found: Vec<_> = self.ids().flat_map(|id| self.pattern_errors(id)).collect();
+            let general = format!("this schema cannot be used: {error}");
+            if found.is_empty() { vec![SchemaProblem::new(&[], &[], general)] } else { found }
+        })?;
+        self[ROOT].validator.get_or_init(|| Some(Box::new(validator)));
+        Ok(())
     }
 
     /// Frees every validator but the root's. Each is built again when it is next needed.
@@ -51,11 +40,8 @@ impl Graph {
         if !node.types.allows(value) {
             return false;
         }
-        let checks_only_type = node.children.is_empty()
-            && node
-                .keywords
-                .iter()
-                .all(|(keyword, _)| *keyword == "type" || !vocabulary::is_assertion(keyword));
+        let mut assertions = node.keywords.iter().filter(|(it, _)| vocabulary::is_assertion(it));
+        let checks_only_type = node.children.is_empty() && assertions.all(|(it, _)| *it == "type");
         checks_only_type || {
             let validator =
                 node.validator.get_or_init(|| self.build(&self.enforced(id)).ok().map(Box::new));
@@ -63,7 +49,7 @@ impl Graph {
         }
     }
 
-    /// The schemas of the `patternProperties` that match a name.
+    /// Returns the schemas under `patternProperties` whose pattern matches the name.
     pub(super) fn matching(&self, id: Id, name: &str) -> impl Iterator<Item = Id> {
         let patterns = self[id].named("patternProperties");
         let compile = move || patterns.iter().map(|(pattern, _)| self.pattern(pattern)).collect();
@@ -79,42 +65,35 @@ impl Graph {
         self.build(&Json::object([("pattern", pattern.into())])).ok()
     }
 
-    fn pattern_problems(&self, id: Id) -> impl Iterator<Item = SchemaProblem> {
+    fn pattern_errors(&self, id: Id) -> impl Iterator<Item = SchemaProblem> {
         let node = &self[id];
         let own =
             node.get("pattern").and_then(Json::as_str).map(|pattern| (pattern, vec!["pattern"]));
-        let names = node
-            .named("patternProperties")
-            .iter()
-            .map(|(p, _)| (p.as_str(), vec!["patternProperties", p]));
-        own.into_iter().chain(names).filter(|(pattern, _)| self.pattern(pattern).is_none()).map(
-            |(_, below)| {
-                SchemaProblem::new(
-                    &node.path,
-                    &below,
-                    "this is not a regular expression that runs in linear time",
-                )
-                .fix("check its syntax, and write it without look-around or back-references")
-            },
-        )
+        let names = node.named("patternProperties").iter();
+        let names = names.map(|(pattern, _)| (&**pattern, vec!["patternProperties", pattern]));
+        let message = "this is not a regular expression that runs in linear time";
+        let fix = "check its syntax, and write it without look-around or back-references";
+        let invalid = own.into_iter().chain(names).filter(|(it, _)| self.pattern(it).is_none());
+        invalid.map(move |(_, below)| SchemaProblem::new(&node.path, &below, message).fix(fix))
     }
 
+    /// Writes the copy of a subschema that `jsonschema` compiles. See the `exact` module for why it differs.
     fn enforced(&self, id: Id) -> Json {
-        let mut renderer = Renderer::new(self, |_, members: &mut Members| {
+        let mut writer = SchemaWriter::new(self, |_, members: &mut Keywords| {
             members.retain(|(keyword, _)| vocabulary::is_assertion(keyword));
-            let numeric: Members =
+            let numeric: Keywords =
                 members.extract_if(.., |(keyword, value)| exact::applies(keyword, value)).collect();
             if !numeric.is_empty() {
                 members
                     .push((exact::KEYWORD.into(), Json::String(Json::Object(numeric).to_string())));
             }
         });
-        let root = renderer.schema(id);
-        renderer.finish(root)
+        let root = writer.schema(id);
+        writer.finish(root)
     }
 
     fn build(&self, schema: &Json) -> Result<Validator, ValidationError<'static>> {
-        let options = jsonschema::options_for::<Tree>()
+        let options = jsonschema::options_for::<JsonInstance>()
             .with_draft(Draft::Draft202012)
             .offline()
             .should_validate_formats(true)
@@ -124,7 +103,8 @@ impl Graph {
                 let keywords =
                     Json::parse(text.as_str().unwrap_or_default().as_bytes(), usize::MAX)
                         .map_err(|error| ValidationError::schema(error.to_string()))?;
-                Ok(Box::new(exact::Rules::new(&keywords)) as Box<dyn for<'i> Keyword<'i, Tree>>)
+                Ok(Box::new(exact::ExactRules::new(&keywords))
+                    as Box<dyn for<'i> Keyword<'i, JsonInstance>>)
             });
         let formats = vocabulary::EXTRA_FORMATS.into_iter();
         formats

@@ -1,119 +1,81 @@
-//! The keywords and formats that mean something. JSON Schema ignores all others, so a misspelt one
-//! would check nothing, silently.
+//! The known keywords and formats. JSON Schema ignores all others, so a misspelt one would silently
+//! check nothing.
 
 use base64::Engine as _;
-use jsonschema::{Draft, formats};
+use jsonschema::Draft::{self, Draft4, Draft6, Draft7, Draft201909, Draft202012};
+use jsonschema::formats;
 
+use self::KeywordRole::{Annotation, Assertion, NamedSchemas, Note, Reference, Schemas};
 use super::error::SchemaProblem;
 use crate::suggest::did_you_mean;
 
 /// What a keyword holds.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum KeywordRole {
     /// One subschema, or a list of them.
     Schemas,
     /// A map of subschemas.
     NamedSchemas,
     Reference,
     Assertion,
-    /// Shown to a model.
+    /// It checks nothing, but a model is shown it.
     Annotation,
-    /// Neither checked nor of use to a model.
+    /// It checks nothing and is of no use to a model, so the graph leaves it out.
     Note,
 }
 
-/// Each role's keywords, with the dialect that brought them in.
-const KEYWORDS: &[(Role, Draft, &[&str])] = &[
-    (
-        Role::Schemas,
-        Draft::Draft4,
-        &["items", "additionalItems", "additionalProperties", "allOf", "anyOf", "oneOf", "not"],
-    ),
-    (Role::Schemas, Draft::Draft6, &["contains", "propertyNames"]),
-    (Role::Schemas, Draft::Draft7, &["if", "then", "else"]),
-    (Role::Schemas, Draft::Draft201909, &["unevaluatedItems", "unevaluatedProperties"]),
-    (Role::Schemas, Draft::Draft202012, &["prefixItems"]),
-    (
-        Role::NamedSchemas,
-        Draft::Draft4,
-        &["properties", "patternProperties", "dependencies", "definitions", "$defs"],
-    ),
-    (Role::NamedSchemas, Draft::Draft201909, &["dependentSchemas"]),
-    (Role::Reference, Draft::Draft4, &["$ref"]),
-    (Role::Reference, Draft::Draft201909, &["$recursiveRef"]),
-    (Role::Reference, Draft::Draft202012, &["$dynamicRef"]),
-    (
-        Role::Assertion,
-        Draft::Draft4,
-        &["type", "required", "enum", "format", "pattern", "minLength", "maxLength", "multipleOf"],
-    ),
-    (
-        Role::Assertion,
-        Draft::Draft4,
-        &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"],
-    ),
-    (
-        Role::Assertion,
-        Draft::Draft4,
-        &["minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"],
-    ),
-    (Role::Assertion, Draft::Draft6, &["const"]),
-    (Role::Assertion, Draft::Draft201909, &["dependentRequired", "minContains", "maxContains"]),
-    (
-        Role::Annotation,
-        Draft::Draft4,
-        &["description", "title", "default", "examples", "deprecated"],
-    ),
-    (
-        Role::Note,
-        Draft::Draft4,
-        &[
-            "$schema",
-            "$id",
-            "$comment",
-            "$anchor",
-            "$dynamicAnchor",
-            "$recursiveAnchor",
-            "$vocabulary",
-        ],
-    ),
-    (
-        Role::Note,
-        Draft::Draft4,
-        &["readOnly", "writeOnly", "contentEncoding", "contentMediaType", "contentSchema"],
-    ),
-    (
-        Role::Note,
-        Draft::Draft4,
-        &["example", "discriminator", "externalDocs", "xml", "enumNames", "enumDescriptions"],
-    ),
-    (Role::Note, Draft::Draft4, &["markdownDescription"]),
+/// The keywords of each role, with the dialect that introduced them.
+const KEYWORDS: &[(KeywordRole, Draft, &[&str])] = &[
+    (Schemas, Draft4, &["items", "additionalItems", "additionalProperties"]),
+    (Schemas, Draft4, &["allOf", "anyOf", "oneOf", "not"]),
+    (Schemas, Draft6, &["contains", "propertyNames"]),
+    (Schemas, Draft7, &["if", "then", "else"]),
+    (Schemas, Draft201909, &["unevaluatedItems", "unevaluatedProperties"]),
+    (Schemas, Draft202012, &["prefixItems"]),
+    (NamedSchemas, Draft4, &["properties", "patternProperties", "dependencies"]),
+    (NamedSchemas, Draft4, &["definitions", "$defs"]),
+    (NamedSchemas, Draft201909, &["dependentSchemas"]),
+    (Reference, Draft4, &["$ref"]),
+    (Reference, Draft201909, &["$recursiveRef"]),
+    (Reference, Draft202012, &["$dynamicRef"]),
+    (Assertion, Draft4, &["type", "required", "enum", "format"]),
+    (Assertion, Draft4, &["pattern", "minLength", "maxLength", "multipleOf"]),
+    (Assertion, Draft4, &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"]),
+    (Assertion, Draft4, &["minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"]),
+    (Assertion, Draft6, &["const"]),
+    (Assertion, Draft201909, &["dependentRequired", "minContains", "maxContains"]),
+    (Annotation, Draft4, &["description", "title", "default", "examples", "deprecated"]),
+    (Note, Draft4, &["$schema", "$id", "$comment", "$anchor", "$dynamicAnchor"]),
+    (Note, Draft4, &["$recursiveAnchor", "$vocabulary", "readOnly", "writeOnly"]),
+    (Note, Draft4, &["contentEncoding", "contentMediaType", "contentSchema"]),
+    (Note, Draft4, &["example", "discriminator", "externalDocs", "xml"]),
+    (Note, Draft4, &["enumNames", "enumDescriptions", "markdownDescription"]),
 ];
 
-/// Formats that `jsonschema` checks, then OpenAPI's hints, which say nothing that could be checked.
+/// The formats that `jsonschema` checks, followed by OpenAPI's hints, which check nothing.
 const FORMATS: &str = "date date-time time duration email hostname ipv4 ipv6 uri uri-reference uri-template \
     iri iri-reference uuid json-pointer relative-json-pointer regex float double password binary";
 
-/// Formats in their own right, though one letter from a known one.
+/// These are real formats, so they are not reported as misspellings of a known one.
 const LOOKALIKES: [&str; 3] = ["cuid", "mime", "ulid"];
 
 type FormatCheck = fn(&str) -> bool;
 
-/// Formats that `jsonschema` lacks as it is built here.
+/// The formats that `jsonschema` does not check with the features that we enable.
 pub(super) const EXTRA_FORMATS: [(&str, FormatCheck); 3] = [
     ("byte", is_base64),
     ("idn-hostname", is_international_host),
     ("idn-email", is_international_email),
 ];
 
-fn keywords() -> impl Iterator<Item = (Role, Draft, &'static str)> {
+fn keywords() -> impl Iterator<Item = (KeywordRole, Draft, &'static str)> {
     KEYWORDS.iter().flat_map(|&(role, since, names)| names.iter().map(move |&n| (role, since, n)))
 }
 
 /// Returns the keyword's role and its name as a static string, if this dialect has the keyword.
-pub(super) fn keyword(name: &str, draft: Draft) -> Option<(Role, &'static str)> {
-    if name.starts_with("x-") || (name == "id" && draft == Draft::Draft4) {
-        return Some((Role::Note, "x-"));
+pub(super) fn keyword(name: &str, draft: Draft) -> Option<(KeywordRole, &'static str)> {
+    if name.starts_with("x-") || (name == "id" && draft == Draft4) {
+        return Some((Note, "x-"));
     }
     let (role, since, known) = keywords().find(|&(.., known)| known == name)?;
     (since <= draft).then_some((role, known))
@@ -122,19 +84,20 @@ pub(super) fn keyword(name: &str, draft: Draft) -> Option<(Role, &'static str)> 
 /// Explains why [`keyword`] refused a name.
 pub(super) fn unknown(name: &str, path: &[String]) -> SchemaProblem {
     let names = || keywords().map(|(.., known)| known);
-    let problem = |why| {
+    let schema_error = |why| {
         SchemaProblem::new(path, &[name], format!("`{name}` is {why}, so it would check nothing"))
     };
     if names().any(|known| known == name) {
-        return problem("newer than the dialect in `$schema`")
+        return schema_error("newer than the dialect in `$schema`")
             .fix("remove `$schema` to use JSON Schema 2020-12");
     }
-    let problem = problem("not a JSON Schema keyword");
+    let schema_error = schema_error("not a JSON Schema keyword");
     if name == "nullable" {
-        return problem.fix("add \"null\" to the type instead, as in `type: [string, \"null\"]`");
+        return schema_error
+            .fix("add \"null\" to the type instead, as in `type: [string, \"null\"]`");
     }
     let fix = "an argument belongs under `properties`, and a key of your own starts with `x-`";
-    problem.suggest(name, names(), fix)
+    schema_error.suggest(name, names(), fix)
 }
 
 pub(super) fn is_assertion(name: &str) -> bool {
@@ -154,11 +117,11 @@ pub(super) fn unknown_format(name: &str, path: &[String]) -> Option<SchemaProble
 }
 
 pub(super) fn misspelt_format(name: &str, path: &[String]) -> Option<SchemaProblem> {
-    let problem = unknown_format(name, path).filter(|_| !LOOKALIKES.contains(&name))?;
-    Some(problem.fix(did_you_mean(name, formats())?))
+    let schema_error = unknown_format(name, path).filter(|_| !LOOKALIKES.contains(&name))?;
+    Some(schema_error.fix(did_you_mean(name, formats())?))
 }
 
-/// The least and greatest value of `int32`, `uint8` and their like.
+/// Returns the range of an integer format such as `int32` or `uint8`.
 pub(super) fn integer_range(format: &str) -> Option<(i128, i128)> {
     let bits = match format.strip_prefix('u').unwrap_or(format) {
         "int8" => 8,
@@ -167,11 +130,8 @@ pub(super) fn integer_range(format: &str) -> Option<(i128, i128)> {
         "int64" | "int" => 64,
         _ => return None,
     };
-    Some(if format.starts_with('u') {
-        (0, (1 << bits) - 1)
-    } else {
-        (-(1 << (bits - 1)), (1 << (bits - 1)) - 1)
-    })
+    let least = if format.starts_with('u') { 0 } else { -(1 << (bits - 1)) };
+    Some((least, least + (1 << bits) - 1))
 }
 
 fn is_base64(text: &str) -> bool {

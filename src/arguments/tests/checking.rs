@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{DRAFT7, ErrorCode, Parameters, compile, one, refusal, search, sent};
+use super::{DRAFT7, ErrorCode, Parameters, compile, error_message, one, search, sent};
 
 #[test]
 fn no_schema_takes_no_arguments() {
@@ -9,7 +9,7 @@ fn no_schema_takes_no_arguments() {
         assert_eq!(sent(&none, empty), "{}");
     }
     for wrong in [r#"{"a":1}"#, r#"{"a":null}"#, "[]", "{", "1", r#"{"a":NaN}"#] {
-        refusal(&none, wrong);
+        error_message(&none, wrong);
     }
 }
 
@@ -26,7 +26,7 @@ fn size_and_nesting_are_limited() {
 #[test]
 fn a_name_given_twice_is_refused() {
     assert_eq!(
-        refusal(&one("true"), r#"{"a":[{"b":1,"\u0062":2}]}"#),
+        error_message(&one("true"), r#"{"a":[{"b":1,"\u0062":2}]}"#),
         "`a[0].b` is given more than once"
     );
 }
@@ -47,7 +47,7 @@ fn each_fault_is_listed_with_no_value_and_nothing_typed_is_logged() {
 fn a_flood_of_faults_gives_a_short_message() {
     let lists = one(r#"{"additionalProperties":{"items":{"type":"string"}}}"#);
     let flood = format!(r#"{{"a":{{"{}":[{}1]}}}}"#, "k".repeat(400_000), "1,".repeat(100_000));
-    let message = refusal(&lists, &flood);
+    let message = error_message(&lists, &flood);
     assert!(message.len() < 4096 && message.ends_with("and more"), "{message}");
 }
 
@@ -63,11 +63,12 @@ fn only_what_fails_is_mended_and_only_without_loss() {
     for page in ["50.5", r#""007""#, r#""5 ""#, r#""""#, "true", "1.00000000000000000001", r#""0""#]
     {
         assert!(
-            refusal(&search, &format!(r#"{{"keyword":"k","page":{page}}}"#)).starts_with("`page`")
+            error_message(&search, &format!(r#"{{"keyword":"k","page":{page}}}"#))
+                .starts_with("`page`")
         );
     }
-    refusal(&search, r#"{"keyword":null}"#);
-    refusal(&search, r#"{"keyword":5}"#);
+    error_message(&search, r#"{"keyword":null}"#);
+    error_message(&search, r#"{"keyword":5}"#);
     for (schema, given, expected) in [
         (r#"{"type":["string","integer"]}"#, r#""50""#, r#""50""#),
         (r#"{"type":["string","null"],"default":"d"}"#, "null", "null"),
@@ -112,7 +113,7 @@ fn numbers_are_judged_and_sent_digit_for_digit() {
     ] {
         let good = format!(r#"{{"a":{good}}}"#);
         assert_eq!(sent(&one(schema), &good), good);
-        refusal(&one(schema), &format!(r#"{{"a":{bad}}}"#));
+        error_message(&one(schema), &format!(r#"{{"a":{bad}}}"#));
     }
 }
 
@@ -141,7 +142,8 @@ fn objects_are_closed_once_over_all_their_parts_in_every_dialect() {
             (r#"{"rows":[{"z":1}]}"#, "rows[0].z"),
         ] {
             assert!(
-                refusal(&parameters, arguments).starts_with(&format!("`{place}` is not a known"))
+                error_message(&parameters, arguments)
+                    .starts_with(&format!("`{place}` is not a known"))
             );
         }
     }
@@ -156,7 +158,7 @@ fn an_object_that_says_otherwise_is_open() {
     ] {
         assert_eq!(sent(&one(open), r#"{"a":{"z":{"y":1}}}"#), r#"{"a":{"z":{"y":1}}}"#);
     }
-    refusal(&one(r#"{"patternProperties":{"^z":{}}}"#), r#"{"a":{"y":1}}"#);
+    error_message(&one(r#"{"patternProperties":{"^z":{}}}"#), r#"{"a":{"y":1}}"#);
 }
 
 #[test]
@@ -167,10 +169,10 @@ fn an_alternative_that_does_not_apply_lets_nothing_in() {
     ]}));
     assert_eq!(sent(&either, r#"{"id":null,"name":"n"}"#), r#"{"name":"n"}"#);
     assert_eq!(sent(&either, r#"{"id":"7","name":"n"}"#), r#"{"id":7,"name":"n"}"#);
-    assert!(refusal(&either, r#"{"id":{"x":1},"name":"n"}"#).starts_with("`id`"));
-    assert_eq!(refusal(&either, r#"{"id":"x"}"#), "`id` must be an integer");
+    assert!(error_message(&either, r#"{"id":{"x":1},"name":"n"}"#).starts_with("`id`"));
+    assert_eq!(error_message(&either, r#"{"id":"x"}"#), "`id` must be an integer");
     assert_eq!(
-        refusal(&either, "{}"),
+        error_message(&either, "{}"),
         "the arguments must be either (with `id` (an integer)) or (with `name` (a string))"
     );
 }
@@ -183,7 +185,7 @@ fn conditions_see_mended_values() {
         "then": {"properties": {"limit": {"type": "integer", "default": 9}}},
     }));
     assert_eq!(sent(&parameters, r#"{"all":"true"}"#), r#"{"all":true,"limit":9}"#);
-    refusal(&parameters, r#"{"all":false,"limit":1}"#);
+    error_message(&parameters, r#"{"all":false,"limit":1}"#);
 }
 
 #[test]
@@ -195,7 +197,7 @@ fn older_dialects_keep_their_meaning() {
         }}));
     let id = "123e4567-e89b-12d3-a456-426614174000";
     sent(&parameters, &format!(r#"{{"pair":[1,"a"],"id":"{id}"}}"#));
-    let message = refusal(&parameters, r#"{"pair":[1,2,3]}"#);
+    let message = error_message(&parameters, r#"{"pair":[1,2,3]}"#);
     for expected in
         ["`id` is required with `pair`", "`pair[1]` must be a string", "`pair[2]` is not allowed"]
     {
@@ -203,7 +205,7 @@ fn older_dialects_keep_their_meaning() {
     }
     let draft4 = compile(json!({"$schema": "http://json-schema.org/draft-04/schema#",
         "properties": {"a": {"minimum": 1, "exclusiveMinimum": true}}}));
-    assert_eq!(refusal(&draft4, r#"{"a":1}"#), "`a` must be greater than 1");
+    assert_eq!(error_message(&draft4, r#"{"a":1}"#), "`a` must be greater than 1");
 }
 
 #[test]
@@ -212,12 +214,15 @@ fn recursive_schemas_end_at_any_depth() {
     for keyword in ["anyOf", "allOf", "oneOf"] {
         let parameters = compile(json!({keyword: [next("x"), next("y")]}));
         let nested = |leaf: &str| format!("{}{leaf}{}", r#"{"a":"#.repeat(63), "}".repeat(63));
-        refusal(&parameters, &nested("5"));
+        error_message(&parameters, &nested("5"));
         assert_eq!(parameters.check(nested("{}").as_bytes()).is_ok(), keyword != "oneOf");
     }
     let endless = compile(json!({"properties": {"a": {"$ref": "#", "default": {}}}}));
     assert_eq!(sent(&endless, "{}"), r#"{"a":{}}"#);
-    refusal(&one(r#"{"pattern":"^(a+)+$"}"#), &format!(r#"{{"a":"{}!"}}"#, "a".repeat(10_000)));
+    error_message(
+        &one(r#"{"pattern":"^(a+)+$"}"#),
+        &format!(r#"{{"a":"{}!"}}"#, "a".repeat(10_000)),
+    );
 }
 
 #[test]

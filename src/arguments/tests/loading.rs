@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{DRAFT7, Format, compile, problems, refusal, search, sent};
+use super::{DRAFT7, Format, compile, error_message, load_errors, search, sent};
 
 #[test]
 fn what_would_check_nothing_is_a_problem_with_a_place_and_a_fix() {
@@ -18,7 +18,7 @@ fn what_would_check_nothing_is_a_problem_with_a_place_and_a_fix() {
         (json!({"$ref": "https://schemas.invalid/a.json"}), "$ref", "never read"),
         (json!({"properties": {"name": {}}, "required": ["nmae"]}), "required/0", "`name`"),
     ] {
-        let found = problems(json!({"properties": {"a": schema}}));
+        let found = load_errors(json!({"properties": {"a": schema}}));
         assert_eq!(found.len(), 1, "{found:?}");
         assert_eq!(found[0].path.join("/"), format!("properties/a/{path}"));
         assert!(found[0].fix.as_ref().unwrap().contains(fix), "{found:?}");
@@ -30,7 +30,7 @@ fn what_would_check_nothing_is_a_problem_with_a_place_and_a_fix() {
         json!({"$schema": DRAFT7, "unevaluatedProperties": false}),
         json!([]),
     ] {
-        assert_eq!(problems(unusable).len(), 1);
+        assert_eq!(load_errors(unusable).len(), 1);
     }
 }
 
@@ -51,7 +51,7 @@ fn references_resolve_by_pointer_anchor_and_id() {
         "properties": {"a": {"$ref": "#/x-shared/a%20b~1c"}, "b": {"$ref": "#bee"}, "c": {"$ref": "sea"}},
     }));
     assert_eq!(sent(&parameters, r#"{"a":"1","b":"2","c":"3"}"#), r#"{"a":1,"b":2,"c":3}"#);
-    assert_eq!(refusal(&parameters, r#"{"c":"x"}"#), "`c` must be an integer");
+    assert_eq!(error_message(&parameters, r#"{"c":"x"}"#), "`c` must be an integer");
 }
 
 #[test]
@@ -111,6 +111,6 @@ fn exported_copies_accept_what_the_engine_accepts_and_refuse_unknown_names() {
         }
         let shown = parameters.exported(Format::OpenAi).to_value();
         assert_eq!(shown["properties"]["any"], json!({"type": "array", "items": {}}));
-        refusal(&parameters, "{}");
+        error_message(&parameters, "{}");
     }
 }

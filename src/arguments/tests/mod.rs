@@ -19,7 +19,7 @@ fn one(schema: &str) -> Parameters {
     Parameters::compile(Some(&parse(&format!(r#"{{"properties":{{"a":{schema}}}}}"#)))).unwrap()
 }
 
-fn problems(schema: Value) -> Vec<SchemaProblem> {
+fn load_errors(schema: Value) -> Vec<SchemaProblem> {
     Parameters::compile(Some(&(&schema).into())).unwrap_err()
 }
 
@@ -29,7 +29,7 @@ fn sent(parameters: &Parameters, arguments: &str) -> String {
 }
 
 #[track_caller]
-fn refusal(parameters: &Parameters, arguments: &str) -> String {
+fn error_message(parameters: &Parameters, arguments: &str) -> String {
     let error = parameters.check(arguments.as_bytes()).unwrap_err();
     assert_eq!(error.code(), ErrorCode::InvalidArguments);
     error.message().to_owned()

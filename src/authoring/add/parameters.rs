@@ -1,4 +1,4 @@
-//! An upstream's input schema as a Tool's `parameters`.
+//! Drafts a tool's `parameters` from an upstream's input schema.
 
 use crate::arguments::prune;
 use crate::catalog::LockedTool;
@@ -8,11 +8,11 @@ use crate::schema::to_parameters;
 use crate::template::Trusted;
 
 pub(super) struct Drafted {
-    /// `None` where the tool takes no arguments from a model.
+    /// This is `None` if the tool takes no arguments from a model.
     pub(super) schema: Option<Json>,
-    /// The arguments that look like the caller's identity, and so are no parameters.
+    /// The arguments that look like the caller's identity. They are set from the caller, not by the model.
     pub(super) bound: Vec<(String, Trusted)>,
-    /// The keywords that had to go.
+    /// The keywords that were removed because toolgate cannot check them.
     pub(super) dropped: Vec<String>,
 }
 

@@ -5,11 +5,11 @@ use crate::json::Json;
 use crate::schema::{Shape, Types};
 
 const MAX_VALUES: usize = 2000;
-/// Reads like data, so that the map is known for one again.
+/// This key looks like data, so that a sample's map is recognized as a map again.
 const MAP_KEY: &str = "key-0001";
 
 impl Paths<'_> {
-    /// A result that has each path's example, and whether the schema has fields that it lacks.
+    /// Builds a result from each path's example. Also returns whether some of the schema's fields are missing.
     pub(crate) fn into_example(mut self) -> (Json, bool) {
         self.all.retain(|path| !matches!(path.end, End::Recurring | End::TooDeep));
         let (mut root, is_cut) = (Json::Null, self.is_cut || self.all.len() > MAX_VALUES);
@@ -20,7 +20,8 @@ impl Paths<'_> {
     }
 }
 
-/// Makes the place that a step leads to, unless it is the newest: paths come in order.
+/// Returns the value that a step leads to, creating it if needed. Paths come in order, so only the last
+/// member can already be the right one.
 fn enter<'j>(value: &'j mut Json, step: Step) -> &'j mut Json {
     let key = if let Step::Member(name) = step { name } else { MAP_KEY };
     match (step, &*value) {
@@ -42,7 +43,7 @@ fn enter<'j>(value: &'j mut Json, step: Step) -> &'j mut Json {
     }
 }
 
-/// A single value for the member `name`, where these parts of a schema say that it may be one.
+/// Makes up a scalar for the member `name`, if the schema allows a scalar.
 pub(super) fn scalar(shape: &Shape, name: &str) -> Option<Json> {
     let types = shape.listed_values().fold(shape.named_types(), |all, it| all | Types::of(it));
     if types.overlaps(Types::STRING) && name.to_lowercase().contains("mail") {

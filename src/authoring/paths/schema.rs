@@ -1,5 +1,5 @@
-//! The path of every leaf that a schema describes, within bounds that recursion and densely linked
-//! schemas cannot break.
+//! Lists the path of every leaf that a schema describes, within bounds that hold for recursive and
+//! densely linked schemas too.
 
 use super::{End, Paths, ResultPath, Step, Way, example};
 use crate::catalog::LockedTool;
@@ -7,12 +7,12 @@ use crate::json::Json;
 use crate::schema::{ALTERNATIVES, Id, Shape, Types};
 
 const MAX_STEPS: usize = 12;
-/// Deeper levels are left out, whole, once they would take the count past this.
+/// A level is left out entirely if listing it would take more visits than this.
 const MAX_VISITS: usize = 1000;
-/// The first levels are listed however wide they are, up to this.
+/// The first `SHALLOW_STEPS` levels get this larger limit, so that wide results are still listed.
 const MAX_SHALLOW_VISITS: usize = 20_000;
 const SHALLOW_STEPS: usize = 3;
-/// How often a schema is entered within itself.
+/// How many times a recursive schema is entered inside itself.
 const MAX_REPEATS: usize = 1;
 
 impl<'a> Paths<'a> {
@@ -32,11 +32,12 @@ impl<'a> Paths<'a> {
         for max_steps in 1..=MAX_STEPS {
             let visits_left =
                 if max_steps <= SHALLOW_STEPS { MAX_SHALLOW_VISITS } else { MAX_VISITS };
-            let mut walk = Walk { max_steps, visits_left, open: Vec::new(), found: Vec::new() };
-            if walk.visit(shape, &Way::default(), false).is_none() {
+            let mut finder =
+                LeafFinder { max_steps, visits_left, open: Vec::new(), found: Vec::new() };
+            if finder.visit(shape, &Way::default(), false).is_none() {
                 break;
             }
-            all = walk.found;
+            all = finder.found;
             if all.iter().all(|path| path.end != End::TooDeep) {
                 break;
             }
@@ -53,17 +54,17 @@ fn is_wrapped_string(output: &Shape) -> bool {
     types.overlaps(Types::STRING) || types == Types::NONE && inner.names().is_empty()
 }
 
-struct Walk<'a> {
+struct LeafFinder<'a> {
     max_steps: usize,
     visits_left: usize,
-    /// What describes each enclosing object or list.
+    /// The parts that describe each enclosing object or list, for detecting recursion.
     open: Vec<Vec<Id>>,
     found: Vec<ResultPath<'a>>,
 }
 
-impl<'a> Walk<'a> {
-    /// `may_be_absent` holds for the first list on the way, or until there is one, for this place.
-    /// `None` once there have been too many visits.
+impl<'a> LeafFinder<'a> {
+    /// `may_be_absent` says whether a result may lack the first list on this path or, before any list,
+    /// this value. Returns `None` once there have been too many visits.
     fn visit(&mut self, shape: &Shape<'a>, way: &Way<'a>, may_be_absent: bool) -> Option<()> {
         self.visits_left = self.visits_left.checked_sub(1)?;
         let is_in_list = way.steps.iter().any(|step| !matches!(step, Step::Member(_)));

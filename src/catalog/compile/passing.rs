@@ -1,5 +1,5 @@
-//! Checks that each argument has exactly one place to go: where `target` mentions it, or else under
-//! its own name.
+//! Checks that each argument is sent exactly once: where `target` mentions it, or else passed through
+//! under its own name.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -10,11 +10,11 @@ use crate::manifest::{Span, TargetDoc, Value};
 use crate::suggest::did_you_mean;
 use crate::template::{Part, Template, Text, fold_case};
 
-type Mention = (Vec<String>, Span);
+type ArgumentMention = (Vec<String>, Span);
 
 impl Compiler<'_> {
-    /// The names under which no argument passes. `whole` is the target, if all of it compiled;
-    /// `in_url` has the names in the query of the upstream's URL.
+    /// Runs the checks, and returns the names under which no argument is passed through. `whole` is the
+    /// target, if all of it compiled. `in_url` holds the names in the query of the upstream's URL.
     pub(super) fn reserved(
         &mut self,
         doc: &TargetDoc,
@@ -28,14 +28,14 @@ impl Compiler<'_> {
             mentions.iter().filter_map(|(path, _)| path.first().cloned()).collect();
         let set = set_names(doc);
         if let Some(target) = whole {
-            let passing: Vec<_> =
+            let passed_through: Vec<_> =
                 parameters.names().iter().filter(|name| !reserved.contains(*name)).collect();
-            self.expect_no_collision(&set, &trusted_names(target), &passing);
-            self.expect_none_in_url(in_url, &passing);
+            self.expect_no_collision(&set, &trusted_names(target), &passed_through);
+            self.expect_none_in_url(in_url, &passed_through);
             self.expect_no_collision_in_body(target, doc, in_url, parameters);
-            self.expect_room(doc, &passing, parameters.is_open());
+            self.expect_room(doc, &passed_through, parameters.is_open());
             if are_declared {
-                self.review_members(&mentions, parameters);
+                self.lint_unsent_members(&mentions, parameters);
                 self.expect_constrained(target, &mentions, parameters);
             }
         }
@@ -44,7 +44,7 @@ impl Compiler<'_> {
         reserved.into_iter().collect()
     }
 
-    fn expect_declared(&mut self, mentions: &[Mention], parameters: &Parameters) -> bool {
+    fn expect_declared(&mut self, mentions: &[ArgumentMention], parameters: &Parameters) -> bool {
         let reported = self.report.diagnostics.len();
         for (path, span) in mentions.iter().filter(|(path, _)| !parameters.declares(path)) {
             let written = path.join(".");
@@ -56,16 +56,17 @@ impl Compiler<'_> {
         self.report.diagnostics.len() == reported
     }
 
-    /// An object of which one member is mentioned no longer passes, and nor do its other members.
-    fn review_members(&mut self, mentions: &[Mention], parameters: &Parameters) {
+    /// Warns about members that are never sent. Once `target` mentions one member of an object, the
+    /// object is no longer passed through.
+    fn lint_unsent_members(&mut self, mentions: &[ArgumentMention], parameters: &Parameters) {
         let sent: HashSet<_> = mentions.iter().map(|(path, _)| &path[..]).collect();
         let entered: HashSet<_> =
             sent.iter().flat_map(|&path| (1..=path.len()).map(move |end| &path[..end])).collect();
-        let mut reviewed = HashSet::new();
+        let mut linted = HashSet::new();
         for (path, span) in mentions {
             let objects = (1..path.len()).map(|end| &path[..end]);
             for object in objects.take_while(|object| !sent.contains(object)) {
-                if !reviewed.insert(object) {
+                if !linted.insert(object) {
                     continue;
                 }
                 let members = parameters.members(object).into_iter();
@@ -93,10 +94,11 @@ impl Compiler<'_> {
     fn expect_constrained(
         &mut self,
         target: &Target,
-        mentions: &[Mention],
+        mentions: &[ArgumentMention],
         parameters: &Parameters,
     ) {
-        // The error would be removed later, but by then it would have kept the tool from being built.
+        // `accept` would remove the error later, but by then the error would have kept the tool from
+        // being built.
         if self.accepted.contains(&(Code::UnconstrainedArgument, None)) {
             return;
         }
@@ -113,7 +115,7 @@ impl Compiler<'_> {
         let mut beside_trusted: HashSet<_> = parts
             .filter_map(|part| if let Part::Argument(path) = part { Some(path) } else { None })
             .collect();
-        // From the end, since `path` is compiled first and may mention the same argument.
+        // Search from the end, since `path` is compiled first and may mention the same argument.
         for (path, span) in mentions.iter().rev() {
             if self.trusted.iter().any(|used| used.span.start == span.start)
                 && beside_trusted.remove(path)
@@ -130,16 +132,16 @@ impl Compiler<'_> {
         }
     }
 
-    /// Many servers ignore the case of a name, so a model must not get near a trusted value that way.
+    /// Many servers ignore the case of a name, so a parameter may not differ from a trusted key by case alone.
     fn expect_no_collision(
         &mut self,
         set: &[(&str, Span)],
         trusted: &HashSet<&str>,
-        passing: &[&String],
+        passed_through: &[&String],
     ) {
-        let exact: HashSet<&str> = passing.iter().map(|name| name.as_str()).collect();
+        let exact: HashSet<&str> = passed_through.iter().map(|name| name.as_str()).collect();
         let folded: HashMap<_, _> =
-            passing.iter().map(|name| (fold_case(name), name.as_str())).collect();
+            passed_through.iter().map(|name| (fold_case(name), name.as_str())).collect();
         for (name, span) in set {
             let alike = || folded.get(&fold_case(name)).filter(|_| trusted.contains(name));
             let Some(parameter) = exact.get(name).or_else(alike) else { continue };
@@ -150,7 +152,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// A body that is one argument loses the members that the query fixes, so it must not declare one.
+    /// If the body is one argument, members that the query also sets are removed from it, so it may
+    /// declare none.
     fn expect_no_collision_in_body(
         &mut self,
         target: &Target,
@@ -176,8 +179,8 @@ impl Compiler<'_> {
         }
     }
 
-    fn expect_none_in_url(&mut self, in_url: &[String], passing: &[&String]) {
-        for name in passing.iter().filter(|name| in_url.contains(name)) {
+    fn expect_none_in_url(&mut self, in_url: &[String], passed_through: &[&String]) {
+        for name in passed_through.iter().filter(|name| in_url.contains(name)) {
             let span = self.document.root.span_at(&["parameters", "properties", name]);
             let message = format!(
                 "the upstream's `url` sets `{name}`, and the parameter `{name}` would collide with it"
@@ -191,12 +194,12 @@ impl Compiler<'_> {
         self.report.add(Code::ArgumentCollision, span, message, fix);
     }
 
-    /// Arguments that are not mentioned join the body, which only an object can take.
-    fn expect_room(&mut self, doc: &TargetDoc, passing: &[&String], is_open: bool) {
+    /// Arguments that `target` does not mention are added to the body, which must therefore be a map.
+    fn expect_room(&mut self, doc: &TargetDoc, passed_through: &[&String], is_open: bool) {
         if doc.body.get().is_none_or(|body| matches!(body.value, Value::Map(_) | Value::Null)) {
             return;
         }
-        let (what, fix) = match passing.first() {
+        let (what, fix) = match passed_through.first() {
             Some(name) => (
                 format!("the argument `{name}`"),
                 format!("mention `${{args.{name}}}` in `target`, or remove the parameter"),
@@ -212,7 +215,7 @@ impl Compiler<'_> {
     }
 }
 
-/// Many servers read the query and the body as one set of names, so both count.
+/// Returns the names that `target` sets. Many servers merge the query and the body, so both count.
 fn set_names(doc: &TargetDoc) -> Vec<(&str, Span)> {
     let named = doc
         .arguments
@@ -223,7 +226,7 @@ fn set_names(doc: &TargetDoc) -> Vec<(&str, Span)> {
     named.chain(in_body.map(|entry| (&*entry.name, entry.key))).collect()
 }
 
-/// The values that have those names.
+/// Returns the names that `target` sets, each with its compiled value.
 fn set_members(target: &Target) -> impl Iterator<Item = &(String, Template)> {
     let (named, body) = match target {
         Target::Mcp(target) => (&target.arguments, None),
@@ -236,14 +239,14 @@ fn set_members(target: &Target) -> impl Iterator<Item = &(String, Template)> {
     named.iter().chain(in_body)
 }
 
-/// The names among those that are set whose value holds a trusted one.
+/// Returns the names that `target` sets to something that contains a trusted value.
 fn trusted_names(target: &Target) -> HashSet<&str> {
     let is_trusted = |value: &Template| value.texts().into_iter().any(Text::has_trusted);
     let members = set_members(target);
     members.filter(|(_, value)| is_trusted(value)).map(|(name, _)| name.as_str()).collect()
 }
 
-/// The names among those that are set, but for those that only rename an argument.
+/// Returns the names that `target` sets, except those that only rename an argument.
 pub(super) fn fixed_names(target: &Target) -> impl Iterator<Item = &str> {
     let is_renamed =
         |value: &Template| matches!(value, Template::Text(text) if !text.has_trusted());

@@ -7,21 +7,23 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::format::{Lock, VERSION};
-use crate::catalog::{Code, Folder};
+use crate::catalog::Folder;
 use crate::json::{Json, ParseError, without_bom};
-use crate::manifest::{Diagnostic, Stamp, inspect, read_within};
+#[cfg(feature = "cli")]
+use crate::manifest::{Code, Diagnostic};
+use crate::manifest::{Stamp, inspect, read_within};
 
 const MAX_BYTES: u64 = 128 << 20;
-/// As deep as an upstream's `tools/list` may be.
+/// This matches the nesting that is allowed in an upstream's `tools/list`.
 const MAX_DEPTH: usize = 256;
 
-/// The place of an upstream's lock file, and what was found there.
+/// The path of an upstream's lock file, and what was found there.
 #[derive(Clone, Debug)]
 pub(crate) struct LockFile {
     pub(crate) path: PathBuf,
-    /// `None` where there is no file.
+    /// This is `None` if there is no file.
     pub(crate) content: Option<Result<Arc<Lock>, LockProblem>>,
-    /// Of its bytes; empty where there are none.
+    /// The SHA-256 of the file, or empty if it was not read.
     pub(in crate::catalog) digest: Vec<u8>,
     stamp: Option<Stamp>,
 }
@@ -40,7 +42,7 @@ pub(crate) enum LockProblem {
     Version(u64),
 }
 
-/// Whatever is compiled from one of two equal files holds for the other.
+/// Two lock files are equal if a tool compiled against one need not be compiled again for the other.
 impl PartialEq for LockFile {
     fn eq(&self, other: &Self) -> bool {
         (&self.path, &self.digest) == (&other.path, &other.digest)
@@ -48,7 +50,8 @@ impl PartialEq for LockFile {
 }
 
 impl LockFile {
-    /// Looks beside the manifest that declares `upstream`, whose name has been checked.
+    /// Looks beside the manifest that declares `upstream`. The name must already be checked, as it joins
+    /// a path.
     pub(in crate::catalog) fn find(
         folder: &Folder,
         manifest: &Path,
@@ -100,15 +103,17 @@ impl LockFile {
         Self { content, digest, ..self }
     }
 
-    /// `None` where the file is missing or cannot be used.
+    /// Returns `None` if the file is missing or cannot be used.
     pub(crate) fn lock(&self) -> Option<&Lock> {
         self.content.as_ref()?.as_deref().ok()
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn problem(&self) -> Option<&LockProblem> {
         self.content.as_ref()?.as_ref().err()
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn diagnostic(&self, upstream: &str) -> Option<Diagnostic> {
         let problem = self.problem()?;
         let again = format!("run `toolgate sync {upstream}` to write it afresh");

@@ -48,48 +48,27 @@ pub(crate) struct LockedTool {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Map<String, Value>>")]
     pub(crate) output_schema: Option<Json>,
-    /// Of the two schemas; made when first asked for, which a call never does.
+    /// The graphs of the input and output schemas. They are built on first use, which is never during a call.
     #[serde(skip)]
     #[cfg(feature = "cli")]
     graphs: [std::sync::OnceLock<Graph>; 2],
 }
 
 impl Lock {
-    /// From the entries of `tools/list`, in any order. Icons and `_meta` are left out: they hold
-    /// URLs, and values that differ from one request to the next.
+    /// Builds a lock from the entries of `tools/list`, in any order. Icons and `_meta` are left out,
+    /// because they hold URLs and values that differ from one request to the next.
     pub(crate) fn new(upstream: &str, listed: &[Json]) -> Self {
         let mut tools: Vec<_> = listed.iter().filter_map(LockedTool::new).collect();
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         Self { version: VERSION, upstream: upstream.to_owned(), tools }
     }
 
-    pub(crate) fn tools(&self) -> &[LockedTool] {
-        &self.tools
-    }
-
     pub(crate) fn tool(&self, name: &str) -> Option<&LockedTool> {
         self.position(name).ok().map(|at| &self.tools[at])
     }
 
-    /// Names that sort near this one, which is where a slip most likely belongs.
-    pub(crate) fn names_near(&self, name: &str) -> impl Iterator<Item = &str> {
-        let (Ok(at) | Err(at)) = self.position(name);
-        let first = at.saturating_sub(50).min(self.tools.len().saturating_sub(100));
-        self.tools[first..].iter().map(|tool| tool.name.as_str())
-    }
-
     fn position(&self, name: &str) -> Result<usize, usize> {
         self.tools.binary_search_by(|tool| tool.name.as_str().cmp(name))
-    }
-
-    /// The content of its file.
-    pub(crate) fn to_text(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a lock is plain data") + "\n"
-    }
-
-    pub(crate) fn schema() -> Value {
-        let settings = schemars::generate::SchemaSettings::draft07();
-        settings.into_generator().into_root_schema_for::<Self>().to_value()
     }
 }
 
@@ -109,19 +88,48 @@ impl LockedTool {
         })
     }
 
-    #[cfg(feature = "cli")]
+    pub(crate) fn mirrored(&self) -> header::Mirrors {
+        self.input_schema.as_ref().map(header::mirrored).unwrap_or_default()
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Lock {
+    pub(crate) fn tools(&self) -> &[LockedTool] {
+        &self.tools
+    }
+
+    /// Returns the names that sort near this one, among which to look for a misspelling.
+    pub(crate) fn names_near(&self, name: &str) -> impl Iterator<Item = &str> {
+        let (Ok(at) | Err(at)) = self.position(name);
+        let first = at.saturating_sub(50).min(self.tools.len().saturating_sub(100));
+        self.tools[first..].iter().map(|tool| tool.name.as_str())
+    }
+
+    /// Returns the content of the lock file.
+    pub(crate) fn to_text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a lock is plain data") + "\n"
+    }
+
+    pub(crate) fn schema() -> Value {
+        let settings = schemars::generate::SchemaSettings::draft07();
+        settings.into_generator().into_root_schema_for::<Self>().to_value()
+    }
+}
+
+#[cfg(feature = "cli")]
+impl LockedTool {
     pub(crate) fn input(&self) -> Shape<'_> {
         let schema = self.input_schema.as_ref().unwrap_or(&Json::Bool(true));
         self.graphs[0].get_or_init(|| Graph::lenient(schema)).shape()
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn output(&self) -> Option<Shape<'_>> {
         let schema = self.output_schema.as_ref()?;
         Some(self.graphs[1].get_or_init(|| Graph::lenient(schema)).shape())
     }
 
-    /// What the upstream says outright of whether it is read-only.
+    /// Returns whether the upstream's hints say that the tool is read-only, if they say either way.
     pub(crate) fn read_only_hint(&self) -> Option<bool> {
         let hint = |name| match self.annotations.as_ref()?.get(name)? {
             Json::Bool(value) => Some(*value),
@@ -129,13 +137,9 @@ impl LockedTool {
         };
         hint("readOnlyHint").or((hint("destructiveHint") == Some(true)).then_some(false))
     }
-
-    pub(crate) fn mirrored(&self) -> header::Mirrors {
-        self.input_schema.as_ref().map(header::mirrored).unwrap_or_default()
-    }
 }
 
-/// Some servers keep members, and `required`, in a hash table whose order changes at each start.
+/// Sorts members and `required`, because some servers emit them in a different order at each start.
 fn sorted(value: &Json) -> Json {
     match value {
         Json::List(items) => Json::List(items.iter().map(sorted).collect()),

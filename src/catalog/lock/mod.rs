@@ -1,7 +1,7 @@
-//! Lock files: what an MCP upstream offered when it was last synced, and how declared tools fit it.
+//! Lock files record what an MCP upstream offered at the last sync, so that tools can be checked against it.
 //!
-//! A lock only informs. Nothing in one reaches a model, and nothing found in one stops a catalog
-//! from loading: `validate`, `sync --check` and the server's status report it.
+//! Nothing in a lock reaches a model, and nothing found in one stops a catalog from loading. `validate`,
+//! `sync --check` and the server's status report the findings.
 
 mod file;
 #[cfg(feature = "cli")]

@@ -4,10 +4,10 @@ use crate::json::Json;
 use crate::schema::Types;
 use crate::schema::graph::{Graph, Id};
 
-/// Alternatives multiply. Those past this many cases are left whole, and must not change.
+/// Alternatives multiply. Past this many cases they are no longer split, and any change counts as looser.
 const MAX_CASES: usize = 1024;
 
-/// The values of one type that took the same alternatives.
+/// The values of one type that take the same branch of each alternative.
 #[derive(Clone, Default)]
 pub(super) struct Case {
     pub(super) parts: Vec<Id>,
@@ -32,7 +32,7 @@ impl Graph {
                 let fitting = self[part].under(keyword).filter(|&id| self[id].types.overlaps(kind));
                 let branches: Vec<_> = fitting.collect();
                 let has_room = waiting.len() + cases.len() + branches.len() <= MAX_CASES;
-                (!branches.is_empty() && has_room && self.stand_alone(keyword, &branches, kind))
+                (!branches.is_empty() && has_room && self.are_independent(keyword, &branches, kind))
                     .then_some(((part, keyword), branches))
             });
             let Some((set, branches)) = next else {
@@ -49,16 +49,17 @@ impl Graph {
         cases
     }
 
-    /// Whether each branch alone decides on the values that fit it. `oneOf` refuses a value that fits
-    /// two, and an object that fits two of `anyOf` may have the members of both.
-    fn stand_alone(&self, keyword: &str, branches: &[Id], kind: Types) -> bool {
+    /// Whether the branches can be compared one by one. They cannot if a value may fit two of them:
+    /// `oneOf` then refuses it, and under `anyOf` an object may have the members of both.
+    fn are_independent(&self, keyword: &str, branches: &[Id], kind: Types) -> bool {
         let parts: Vec<_> = branches.iter().map(|&id| self.certain(&[id])).collect();
-        let is_apart =
-            |at: usize| parts[..at].iter().all(|it| apart((self, it), (self, &parts[at]), kind));
-        keyword == "anyOf" && is_scalar(kind) || (1..parts.len()).all(is_apart)
+        let is_disjoint = |at: usize| {
+            parts[..at].iter().all(|it| are_disjoint((self, it), (self, &parts[at]), kind))
+        };
+        keyword == "anyOf" && is_scalar(kind) || (1..parts.len()).all(is_disjoint)
     }
 
-    /// The only values of a type that these parts allow, where there are few.
+    /// Returns the values of one type that these parts allow, if they can be listed.
     pub(super) fn listed(&self, parts: &[Id], kind: Types) -> Option<Vec<&Json>> {
         let all = match kind {
             Types::NULL => &[Json::Null],
@@ -77,8 +78,9 @@ impl Graph {
     }
 }
 
-/// Whether surely no value of this type fits both: by the values that one lists, or those of a tag.
-pub(super) fn apart(left: (&Graph, &[Id]), right: (&Graph, &[Id]), kind: Types) -> bool {
+/// Whether no value of this type can fit both sides, as shown by the values that the left side lists for
+/// the whole value or for a required member.
+pub(super) fn are_disjoint(left: (&Graph, &[Id]), right: (&Graph, &[Id]), kind: Types) -> bool {
     let excludes = |ours: &[Id], theirs: &[Id], kind| {
         let values = left.0.listed(ours, kind);
         values.is_some_and(|values| !values.iter().any(|value| right.0.all_accept(theirs, value)))

@@ -1,12 +1,13 @@
-//! Sorts the subschemas of two graphs into classes, each of which checks and fills in the same.
+//! Sorts the subschemas of two graphs into equivalence classes. The subschemas of one class accept the
+//! same values and fill in the same defaults.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use crate::json::Canonical;
-use crate::schema::graph::{Graph, Id, Node, ROOT};
+use crate::schema::graph::{Graph, Id, ROOT, Subschema};
 use crate::schema::vocabulary::is_assertion;
 
-/// Each subschema of a node: its keyword, its name, its position where that counts, and its class.
+/// Each subschema of a node, as its keyword, its name, its position if order matters, and its class.
 pub(super) type Edges<'a> = Vec<(&'static str, &'a str, usize, usize)>;
 
 pub(super) struct Classified<'a> {
@@ -18,7 +19,7 @@ pub(super) struct Classified<'a> {
 
 impl<'a> Classified<'a> {
     /// Starts from each node's own keywords, and splits classes by their subschemas' classes until
-    /// none splits. That ends for recursive schemas too.
+    /// nothing changes. This terminates for recursive schemas too.
     pub(super) fn pair(graphs: [&'a Graph; 2]) -> [Self; 2] {
         let mut known = HashMap::new();
         let mut sides = graphs.map(|graph| {
@@ -45,7 +46,7 @@ impl<'a> Classified<'a> {
     pub(super) fn edges(&self, id: Id, is_wanted: impl Fn(&str) -> bool) -> Edges<'a> {
         let mut edges = Vec::new();
         for (keyword, children) in self.graph[id].children.iter().filter(|it| is_wanted(it.0)) {
-            // The first part that has a default gives it, so then the order of parts counts.
+            // The first part that has a default supplies it, so the order of such parts matters.
             let is_ordered = *keyword == "prefixItems"
                 || keyword.ends_with("Of") && children.iter().any(|(_, id)| self.fills[*id]);
             edges.extend(children.iter().enumerate().map(|(at, (name, id))| {
@@ -62,11 +63,11 @@ fn number<K: Eq + std::hash::Hash>(known: &mut HashMap<K, usize>, key: K) -> usi
     *known.entry(key).or_insert(next)
 }
 
-/// All that a node says by itself, apart from wording. The root is closed whatever it says.
+/// Returns what a node says by itself, apart from wording. The root differs because it is always closed.
 fn own(graph: &Graph, id: Id) -> (bool, bool, Option<bool>, Vec<(&'static str, Canonical)>) {
-    // The other fields are worked out from these and from the children.
-    let Node {
-        verdict,
+    // The other fields are derived from these two and from the children.
+    let Subschema {
+        boolean,
         keywords,
         children: _,
         path: _,
@@ -79,7 +80,7 @@ fn own(graph: &Graph, id: Id) -> (bool, bool, Option<bool>, Vec<(&'static str, C
     let meant = keywords.iter().filter(|(name, _)| is_assertion(name) || *name == "default");
     let mut meant: Vec<_> = meant.map(|(name, value)| (*name, value.into())).collect();
     meant.sort_by_key(|(name, _)| *name);
-    (id == ROOT, graph[id].describes_object(), *verdict, meant)
+    (id == ROOT, graph[id].describes_object(), *boolean, meant)
 }
 
 fn fills(graph: &Graph) -> Vec<bool> {
@@ -90,11 +91,11 @@ fn fills(graph: &Graph) -> Vec<bool> {
     }
     let mut waiting: Vec<_> =
         graph.ids().filter(|&id| graph[id].get("default").is_some()).collect();
-    let mut found = HashSet::new();
+    let mut fills = vec![false; graph.nodes.len()];
     while let Some(id) = waiting.pop() {
-        if found.insert(id) {
+        if !std::mem::replace(&mut fills[id], true) {
             waiting.extend(&parents[id]);
         }
     }
-    graph.ids().map(|id| found.contains(&id)).collect()
+    fills
 }

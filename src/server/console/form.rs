@@ -1,12 +1,12 @@
-//! A tool's parameters as the inputs of a form. The form is only a way to write JSON: the pipeline
-//! judges it, and what no simpler input can say is typed as JSON.
+//! Turns a tool's parameters into the inputs of a form. The form only helps to write JSON, which the
+//! pipeline validates as usual. A value that no simpler input can express is typed as JSON.
 
 use serde::Serialize;
 
 use crate::json::Json;
 use crate::schema::{Graph, Shape};
 
-/// Schemas that refer to each other multiply. Past these, an object is one JSON input.
+/// Schemas that refer to each other multiply, so past these limits an object becomes one JSON input.
 const MAX_DEPTH: usize = 3;
 const MAX_NESTED_INPUTS: usize = 200;
 const LIMITS: [&str; 12] = [
@@ -27,11 +27,11 @@ const LIMITS: [&str; 12] = [
 #[derive(Serialize)]
 struct Input<'a> {
     name: &'a str,
-    /// A JSON Schema type; `None` where it has several.
+    /// The JSON Schema type, or `None` if there are several.
     kind: Option<&'a str>,
     required: bool,
     description: Option<&'a str>,
-    /// These two are JSON text.
+    /// The default and the options are JSON text.
     default: Option<String>,
     options: Vec<String>,
     limits: Vec<String>,

@@ -1,4 +1,4 @@
-//! What an operation answers with when it succeeds.
+//! Works out what an operation responds with when it succeeds.
 
 use super::Unfit;
 use super::operation::{Operation, json_among, kinds, text};
@@ -8,17 +8,17 @@ use crate::manifest::MethodDoc;
 use crate::schema::OpenApiDocument;
 
 pub(super) enum Answer<'a> {
-    /// `accept` is the media type to ask for, where that is not the usual one.
+    /// `accept` is the media type to ask for, if that is not `application/json`.
     Json {
         paths: Vec<ResultPath<'a>>,
         accept: Option<&'a str>,
     },
     Text(&'a str),
-    /// It has no body.
+    /// The response has no body.
     Nothing,
 }
 
-/// `projection: text` would pass every field of a structured format.
+/// Structured formats do not count, because `projection: text` would pass all of their fields.
 fn is_prose(kind: &str) -> bool {
     const STRUCTURED: [&str; 6] = ["csv", "tab-separated", "xml", "yaml", "json", "event-stream"];
     kind.starts_with("text/") && !STRUCTURED.iter().any(|format| kind.contains(format))
@@ -38,7 +38,7 @@ pub(super) fn of<'r, 'a>(
     for (_, response) in &good {
         media.extend(operation.media(document.follow(response)?, "produces"));
     }
-    // Swagger 2.0 names the same types for an answer with no body.
+    // Swagger 2.0 lists the operation's media types even for a response with no body.
     let has_schema = |holder: &Json| holder.get("schema").is_some();
     media.sort_by_key(|(_, holder)| !has_schema(holder));
     media.retain(|(kind, holder)| {

@@ -1,4 +1,4 @@
-//! An operation's parameters and body as one flat set of arguments, each with its way to the API.
+//! Flattens an operation's parameters and body into one set of arguments, and maps each into the request.
 
 use std::collections::HashMap;
 
@@ -10,27 +10,27 @@ use crate::authoring::names::{MAX_NAME, Names, underscored};
 use crate::authoring::yaml::literal;
 use crate::json::Json;
 use crate::schema::{
-    Converter, Members, OpenApiDocument, Placement, Types, is_set, is_writable, set_keyword,
+    Converter, Keywords, OpenApiDocument, Placement, Types, is_set, is_writable, set_keyword,
 };
 
-/// Values for a manifest, in which references are already written and other text is escaped.
+/// The request's parts for a manifest. Their `${args.…}` references are written and other text is escaped.
 #[derive(Default)]
 pub(super) struct Inputs {
     pub(super) parameters: Option<Json>,
     pub(super) path: String,
-    pub(super) query: Members,
+    pub(super) query: Keywords,
     pub(super) comma_lists: Vec<Json>,
-    pub(super) headers: Members,
+    pub(super) headers: Keywords,
     pub(super) body: Option<Json>,
     pub(super) notes: Vec<String>,
 }
 
-struct Builder<'r, 'a> {
+struct InputsBuilder<'r, 'a> {
     document: &'r OpenApiDocument<'a>,
     operation: &'r Operation<'a>,
     converter: Converter<'r, 'a>,
     names: Names,
-    properties: Members,
+    properties: Keywords,
     required: Vec<Json>,
     inputs: Inputs,
 }
@@ -43,7 +43,7 @@ pub(super) fn of<'a>(
     let (converter, (names, properties, required, inputs)) =
         (converter(document), Default::default());
     let mut builder =
-        Builder { document, operation, converter, names, properties, required, inputs };
+        InputsBuilder { document, operation, converter, names, properties, required, inputs };
     let parameters = operation.parameters(document)?;
     builder.path(&parameters)?;
     let mut body =
@@ -83,16 +83,16 @@ fn mention(argument: &str) -> String {
     format!("${{args.{argument}}}")
 }
 
-fn described(mut schema: Members, holder: &Json) -> Members {
+fn described(mut schema: Keywords, holder: &Json) -> Keywords {
     if let Some(description) = Some(text(holder, "description")).filter(|text| !text.is_empty()) {
         set_keyword(&mut schema, "description", description.into());
     }
     schema
 }
 
-impl<'a> Builder<'_, 'a> {
-    /// Declares an argument, and gives its name: the API's own, where a reference can hold that.
-    fn argument(&mut self, wanted: &str, schema: Members, is_required: bool) -> String {
+impl<'a> InputsBuilder<'_, 'a> {
+    /// Declares an argument and returns its name, which is the API's own if `${args.…}` can hold that.
+    fn argument(&mut self, wanted: &str, schema: Keywords, is_required: bool) -> String {
         let plain = underscored(wanted, char::is_alphanumeric);
         let name = self.names.claim(if plain.is_empty() { "value" } else { &plain }, MAX_NAME);
         self.properties.push((name.clone(), Json::Object(schema)));
@@ -106,7 +106,7 @@ impl<'a> Builder<'_, 'a> {
         media.map_or(parameter.json, |(_, media)| media).get("schema").unwrap_or(parameter.json)
     }
 
-    fn schema(&mut self, parameter: &Parameter<'a>) -> Result<Members, Unfit> {
+    fn schema(&mut self, parameter: &Parameter<'a>) -> Result<Keywords, Unfit> {
         let schema = self.converter.convert(&[self.described_by(parameter)], Placement::Text)?;
         Ok(described(schema, parameter.json))
     }
@@ -188,7 +188,7 @@ impl<'a> Builder<'_, 'a> {
     fn query_argument(
         &mut self,
         key: &str,
-        schema: Members,
+        schema: Keywords,
         is_required: bool,
         is_comma_list: bool,
     ) {

@@ -1,4 +1,4 @@
-//! One method of one path, with what it inherits from that path and from the whole description.
+//! An OpenAPI operation: one method of one path, with what it inherits from the path and the document.
 
 use std::collections::HashSet;
 
@@ -20,7 +20,7 @@ pub(super) struct Operation<'a> {
 
 pub(super) struct Parameter<'a> {
     pub(super) name: String,
-    /// Its `in`.
+    /// The value of its `in`, in lower case.
     pub(super) place: String,
     pub(super) json: &'a Json,
 }
@@ -28,12 +28,12 @@ pub(super) struct Parameter<'a> {
 /// How a list or an object is spelt in a query.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Style {
-    /// A pair for each item or member.
+    /// Each item or member gets its own `name=value` pair.
     Exploded,
     /// `name[member]=value`.
     DeepObject,
     Commas,
-    /// By something that toolgate does not join with, so a model must. It is named for a sentence.
+    /// toolgate cannot join with this separator, so the model must. The text names it for the description.
     Delimited(&'static str),
     Json,
 }
@@ -44,13 +44,13 @@ impl Parameter<'_> {
     }
 }
 
-/// A scalar member as text; empty where there is none.
+/// Returns a scalar member as trimmed text, which is empty if the member is missing.
 pub(super) fn text(value: &Json, key: &str) -> String {
     let found = value.get(key).filter(|value| **value != Json::Null);
     found.map(Json::to_text).unwrap_or_default().trim().into()
 }
 
-/// Every operation that a tool could make, in the order written. The others are noted as skipped.
+/// Returns every operation that a tool could call, in the order written, and records the others as skipped.
 pub(super) fn all<'a>(document: &OpenApiDocument<'a>, plan: &mut Plan) -> Vec<Operation<'a>> {
     let (root, mut operations) = (document.root, Vec::new());
     let paths = root.members_of("paths");
@@ -85,7 +85,7 @@ pub(super) fn all<'a>(document: &OpenApiDocument<'a>, plan: &mut Plan) -> Vec<Op
 }
 
 impl<'a> Operation<'a> {
-    /// `GET /pets`.
+    /// Returns a label such as `GET /pets`.
     pub(super) fn label(&self) -> String {
         format!("{} {}", self.method.word(), self.path)
     }
@@ -98,7 +98,7 @@ impl<'a> Operation<'a> {
         self.root.get("openapi").is_none()
     }
 
-    /// From its id or, where that is missing or not ASCII, from its method and path.
+    /// Makes a name from the `operationId` or, if that is missing or not ASCII, from the method and path.
     pub(super) fn name(&self) -> String {
         let id = text(self.own, "operationId");
         let is_usable = id.is_ascii() && id.contains(|c: char| c.is_ascii_alphanumeric());
@@ -110,7 +110,7 @@ impl<'a> Operation<'a> {
         underscored(&wanted, |c| c.is_ascii_alphanumeric()).trim_matches('-').into()
     }
 
-    /// Whether a text names this operation and no other. `names` are its tool's.
+    /// Whether `wanted` names exactly this operation. `names` are the short and the full name of its tool.
     pub(super) fn is_called(&self, wanted: &str, names: [&str; 2]) -> bool {
         names.contains(&wanted)
             || wanted == text(self.own, "operationId")
@@ -136,12 +136,13 @@ impl<'a> Operation<'a> {
         )
     }
 
-    /// Its own value of a key, else its path's, else the description's.
+    /// Looks a key up in the operation, then in its path, then in the document.
     pub(super) fn inherited(&self, key: &str) -> Option<&'a Json> {
         [self.own, self.item, self.root].into_iter().find_map(|level| level.get(key))
     }
 
-    /// Those of its path, then its own, which replace any of the same name and place.
+    /// Returns the path's parameters and then the operation's, which replace any of the same name and
+    /// location.
     pub(super) fn parameters(
         &self,
         document: &OpenApiDocument<'a>,
@@ -176,8 +177,8 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// Each media type of a body or an answer, with what holds its `schema`. `key` is where
-    /// Swagger 2.0 lists the types.
+    /// Returns each media type of a body or response, with the object that holds its `schema`. `key` is
+    /// where Swagger 2.0 lists the types.
     pub(super) fn media(&self, holder: &'a Json, key: &str) -> Vec<(&'a str, &'a Json)> {
         if !self.is_swagger() {
             let content = holder.members_of("content");
@@ -192,7 +193,7 @@ impl<'a> Operation<'a> {
 
 const JSON: &str = "application/json";
 
-/// The JSON among some media, and its type where that is not the usual one and must be named.
+/// Picks the JSON media type. Also returns its name if a header must state it, as for `…+json`.
 pub(super) fn json_among<'a>(media: &[(&'a str, &'a Json)]) -> Option<(&'a Json, Option<&'a str>)> {
     let essence = |kind: &str| kind.split(';').next().unwrap_or(kind).trim().to_ascii_lowercase();
     let find = |fits: fn(&str) -> bool| media.iter().find(|(kind, _)| fits(&essence(kind)));

@@ -1,4 +1,4 @@
-//! Whether what a tool sends is what the upstream's input schema takes.
+//! Checks the arguments that a tool sends against the upstream's input schema.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -11,57 +11,62 @@ use crate::suggest::did_you_mean;
 use crate::template::{Part, Template, Text, Trusted};
 
 const MAX_DEPTH: usize = 32;
-/// Two recursive schemas can meet in very many ways. What is found here only informs, so it may stop.
-const MAX_MEETINGS: usize = 10_000;
-/// Stands in a chain of names for the items of a list.
+/// Two recursive schemas can pair up in very many ways. This check is only advice, so it may stop early.
+const MAX_PAIRS: usize = 10_000;
+/// This stands for the items of a list in an argument's path.
 const ITEMS: &str = "*";
 
 /// What is known of a value before any call.
-enum Sent<'a> {
+enum SentValue<'a> {
     Parameter(Shape<'a>),
     Constant(&'a Json),
     Some(Types),
     List(Vec<Self>),
     /// The flag says that members other than these can be sent.
-    Object(Vec<Named<'a>>, bool),
+    Object(Vec<SentMember<'a>>, bool),
 }
 
-struct Named<'a> {
+struct SentMember<'a> {
     name: &'a str,
-    value: Sent<'a>,
+    value: SentValue<'a>,
     is_always_sent: bool,
 }
 
 pub(super) fn check(fit: &mut Fit, tool: &Tool, target: &McpTarget, locked: &LockedTool) {
     let parameters = tool.parameters.graph().shape();
     let mut members = set_members(&target.arguments, &parameters);
-    let passes =
-        |named: &Named| tool.reserved.binary_search_by(|r| r.as_str().cmp(named.name)).is_err();
+    let passes = |named: &SentMember| {
+        tool.reserved.binary_search_by(|r| r.as_str().cmp(named.name)).is_err()
+    };
     members.extend(declared_members(&parameters).into_iter().filter(passes));
-    let mut check = Check { fit, tool: &locked.name, path: Vec::new(), met: HashSet::new() };
+    let mut check =
+        ArgumentCheck { fit, tool: &locked.name, path: Vec::new(), compared: HashSet::new() };
     check.members(members, tool.parameters.is_open(), &locked.input());
 }
 
-fn declared_members<'a>(shape: &Shape<'a>) -> Vec<Named<'a>> {
+fn declared_members<'a>(shape: &Shape<'a>) -> Vec<SentMember<'a>> {
     let required = shape.required();
-    let named = |(name, member): (&'a str, Shape<'a>)| Named {
+    let named = |(name, member): (&'a str, Shape<'a>)| SentMember {
         is_always_sent: required.contains(name) || member.has_default(),
         name,
-        value: Sent::Parameter(member),
+        value: SentValue::Parameter(member),
     };
     shape.members().into_iter().map(named).collect()
 }
 
-fn set_members<'a>(members: &'a [(String, Template)], parameters: &Shape<'a>) -> Vec<Named<'a>> {
+fn set_members<'a>(
+    members: &'a [(String, Template)],
+    parameters: &Shape<'a>,
+) -> Vec<SentMember<'a>> {
     let named = |(name, template): &'a (String, Template)| {
-        let (value, is_always_sent) = Sent::of(template, parameters);
-        Named { name, value, is_always_sent }
+        let (value, is_always_sent) = SentValue::of(template, parameters);
+        SentMember { name, value, is_always_sent }
     };
     members.iter().map(named).collect()
 }
 
-impl<'a> Sent<'a> {
-    /// With whether it is there in every call.
+impl<'a> SentValue<'a> {
+    /// Also returns whether the value is present in every call.
     fn of(template: &'a Template, parameters: &Shape<'a>) -> (Self, bool) {
         let sent = match template {
             Template::Constant(value) => Self::constant(value),
@@ -76,11 +81,11 @@ impl<'a> Sent<'a> {
 
     fn constant(value: &'a Json) -> Self {
         match value {
-            // A variable that was not read.
+            // An environment variable that was not read may have any type.
             Json::String(text) if text.contains("${") => Self::Some(Types::ANY),
             Json::List(items) => Self::List(items.iter().map(Self::constant).collect()),
             Json::Object(members) => {
-                let named = |(name, value): &'a (String, Json)| Named {
+                let named = |(name, value): &'a (String, Json)| SentMember {
                     name,
                     value: Self::constant(value),
                     is_always_sent: true,
@@ -140,36 +145,32 @@ impl<'a> Sent<'a> {
     }
 }
 
-struct Check<'a> {
+struct ArgumentCheck<'a> {
     fit: &'a mut Fit,
     tool: &'a str,
     path: Vec<String>,
-    met: HashSet<[Vec<usize>; 2]>,
+    compared: HashSet<[Vec<usize>; 2]>,
 }
 
-impl Check<'_> {
-    fn members(&mut self, members: Vec<Named>, is_open: bool, taken: &Shape) {
+impl ArgumentCheck<'_> {
+    fn members(&mut self, members: Vec<SentMember>, is_open: bool, taken: &Shape) {
         // Some SDKs list as required an argument that has a default.
         let has_default =
             |name: &&str| matches!(taken.member(name), Member::Listed(m) if m.has_default());
         let mut needed: BTreeSet<_> =
             taken.required().into_iter().filter(|name| !has_default(name)).collect();
         let (tool, names) = (self.tool, taken.names());
-        for Named { name, value, is_always_sent } in members {
+        for SentMember { name, value, is_always_sent } in members {
             self.path.push(name.to_owned());
             if needed.remove(name) && !is_always_sent {
                 let fix = "list the parameter under `required`, or give it a default";
-                self.add(
-                    Code::OptionalArgument,
-                    format!("is required by `{tool}`, but a call may leave it out"),
-                    fix,
-                );
+                let problem = format!("is required by `{tool}`, but a call may leave it out");
+                self.add(Code::OptionalArgument, problem, fix);
             }
             let member = taken.member(name);
-            let listed = if let Member::Listed(shape) = &member {
-                Some(shape.types() & value.types())
-            } else {
-                None
+            let listed = match &member {
+                Member::Listed(shape) => Some(shape.types() & value.types()),
+                _ => None,
             };
             if listed.is_some() || !names.is_empty() || self.path.len() == 1 {
                 self.fit.contacts.insert(Subject::Argument(self.path.clone()), listed);
@@ -181,11 +182,8 @@ impl Check<'_> {
                     let fix = fix.as_deref().unwrap_or(
                         "remove it, or give it the upstream's name in `target.arguments`",
                     );
-                    self.add(
-                        Code::UnexpectedArgument,
-                        format!("is not one that `{tool}` takes"),
-                        fix,
-                    );
+                    let problem = format!("is not one that `{tool}` takes");
+                    self.add(Code::UnexpectedArgument, problem, fix);
                 }
             }
             self.path.pop();
@@ -193,25 +191,19 @@ impl Check<'_> {
         for name in needed.into_iter().filter(|_| !is_open) {
             self.path.push(name.to_owned());
             let fix = "declare it under `parameters`, or set it in `target.arguments`";
-            self.add(
-                Code::MissingArgument,
-                format!("is required by `{tool}`, but is never sent"),
-                fix,
-            );
+            let problem = format!("is required by `{tool}`, but is never sent");
+            self.add(Code::MissingArgument, problem, fix);
             self.path.pop();
         }
     }
 
-    fn value(&mut self, sent: Sent, taken: &Shape) {
+    fn value(&mut self, sent: SentValue, taken: &Shape) {
         let (tool, types) = (self.tool, sent.types());
         if !types.overlaps(taken.types()) {
             let (wanted, given) = (taken.solid_types().in_words(), types.in_words());
             let problem = format!("must be {wanted} for `{tool}`, but is sent as {given}");
-            return self.add(
-                Code::ArgumentType,
-                problem,
-                "give it the type that the upstream takes",
-            );
+            let fix = "give it the type that the upstream takes";
+            return self.add(Code::ArgumentType, problem, fix);
         }
         if let Some(options) = taken.options() {
             let known: HashSet<_> = options.iter().filter_map(|option| option.as_str()).collect();
@@ -222,27 +214,31 @@ impl Check<'_> {
                 self.add(Code::ArgumentType, problem, format!("it takes {}", shown.join(", ")));
             }
         }
-        if self.path.len() >= MAX_DEPTH || self.met.len() >= MAX_MEETINGS || taken.ids().is_empty()
+        if self.path.len() >= MAX_DEPTH
+            || self.compared.len() >= MAX_PAIRS
+            || taken.ids().is_empty()
         {
             return;
         }
         match sent {
-            Sent::Object(members, is_open) => self.members(members, is_open, taken),
-            Sent::List(items) => self.items(items, taken),
-            Sent::Parameter(shape) if self.met.insert([shape.ids().into(), taken.ids().into()]) => {
+            SentValue::Object(members, is_open) => self.members(members, is_open, taken),
+            SentValue::List(items) => self.items(items, taken),
+            SentValue::Parameter(shape)
+                if self.compared.insert([shape.ids().into(), taken.ids().into()]) =>
+            {
                 let shared = types & taken.types();
                 if shared.overlaps(Types::OBJECT) {
                     self.members(declared_members(&shape), shape.others().is_some(), taken);
                 }
                 if shared.overlaps(Types::LIST) {
-                    self.items(vec![Sent::Parameter(shape.items())], taken);
+                    self.items(vec![SentValue::Parameter(shape.items())], taken);
                 }
             }
             _ => {}
         }
     }
 
-    fn items(&mut self, items: Vec<Sent>, taken: &Shape) {
+    fn items(&mut self, items: Vec<SentValue>, taken: &Shape) {
         let taken = taken.items();
         self.path.push(ITEMS.into());
         items.into_iter().for_each(|item| self.value(item, &taken));

@@ -33,8 +33,8 @@ pub(crate) struct Breakage {
 }
 
 impl Drift {
-    /// What did not fit the lock file either is no drift: `validate` reports it. With no lock file,
-    /// whatever does not fit is.
+    /// A mismatch that the lock file had too is not drift, and `validate` reports it. If there is no
+    /// lock file, every mismatch is drift.
     pub(crate) fn between<'a>(
         tools: impl Iterator<Item = &'a Tool>,
         before: Option<&Lock>,
@@ -69,15 +69,15 @@ fn breakages(tool: &Tool, before: Option<&Lock>, now: &Lock) -> Vec<String> {
     let (old, new) =
         (before.map(|lock| Fit::of(tool, lock)).unwrap_or_default(), Fit::of(tool, now));
     let known: BTreeSet<_> =
-        old.misfits.iter().map(|misfit| (misfit.code, &misfit.subject)).collect();
+        old.findings.iter().map(|finding| (finding.code, &finding.subject)).collect();
     let fresh =
-        new.misfits.iter().filter(|misfit| !known.contains(&(misfit.code, &misfit.subject)));
+        new.findings.iter().filter(|finding| !known.contains(&(finding.code, &finding.subject)));
     let (told, mut reasons): (BTreeSet<_>, Vec<_>) =
-        fresh.map(|misfit| (&misfit.subject, misfit.message.clone())).unzip();
+        fresh.map(|finding| (&finding.subject, finding.message.clone())).unzip();
 
     for (subject, types) in new.contacts.iter().filter(|(subject, _)| !told.contains(subject)) {
         if let Some(&Some(was)) = old.contacts.get(subject) {
-            reasons.extend(changed_contact(subject, was, *types));
+            reasons.extend(changed_type(subject, was, *types));
         }
     }
     let name = target_name(tool).unwrap_or_default();
@@ -86,15 +86,15 @@ fn breakages(tool: &Tool, before: Option<&Lock>, now: &Lock) -> Vec<String> {
     if tool.read_only && was_read_only && is_no_longer && !told.contains(&Subject::ReadOnly) {
         reasons.push(format!("the upstream no longer says that `{name}` is read-only"));
     }
-    // Several paths often share the step that broke.
+    // Several projection paths often share the step that broke, so report each reason once.
     let mut seen = HashSet::new();
     reasons.retain(|reason| seen.insert(reason.clone()));
     reasons
 }
 
-/// An argument must take all that it took, and a field must give only what it gave. Null is left
-/// aside, since optional values gain and lose it with the SDK's version.
-fn changed_contact(subject: &Subject, was: Types, now: Option<Types>) -> Option<String> {
+/// An argument must still accept every type that it did, and a field must have no new type. Null is
+/// ignored, because optional values gain and lose it from one SDK version to the next.
+fn changed_type(subject: &Subject, was: Types, now: Option<Types>) -> Option<String> {
     let what = match subject {
         Subject::Argument(names) => format!("the argument `{}`", names.join(".")),
         Subject::Field(_, path) => format!("the field `{path}`"),
@@ -103,16 +103,16 @@ fn changed_contact(subject: &Subject, was: Types, now: Option<Types>) -> Option<
     let Some(now) = now else { return Some(format!("{what} is gone")) };
     let is_vague = was == Types::ANY || now == Types::ANY;
     let (was, now) = (was.without(Types::NULL), now.without(Types::NULL));
-    let strange = match subject {
+    let incompatible = match subject {
         Subject::Argument(_) => was.without(now),
         _ if is_vague || was == Types::NONE => Types::NONE,
         _ => now.without(was),
     };
-    (strange != Types::NONE)
+    (incompatible != Types::NONE)
         .then(|| format!("{what} was {} and is now {}", was.in_words(), now.in_words()))
 }
 
-/// `None` where there are none.
+/// Describes how a tool changed, or returns `None` if it did not.
 fn differences(old: &LockedTool, new: &LockedTool) -> Option<String> {
     let mut found = Vec::new();
     if old.input_schema != new.input_schema {

@@ -1,4 +1,4 @@
-//! Misfits as diagnostics, each at its place in the manifest.
+//! Turns the findings of the lock check into diagnostics that point into the manifest.
 
 use std::collections::HashMap;
 
@@ -7,8 +7,8 @@ use crate::catalog::{Loaded, Origin};
 use crate::manifest::{Diagnostic, Node, Report, Span};
 
 impl Loaded {
-    /// Adds what the lock files have against the manifests. Only `validate` asks for this: a stale
-    /// lock must not keep a tool from being called.
+    /// Adds the findings of the lock check. Only `validate` calls this, because a stale lock must not
+    /// keep a tool from being called.
     pub(crate) fn against_locks(mut self) -> Self {
         let locks = &self.catalog.locks;
         let mut found: Vec<Diagnostic> =
@@ -24,13 +24,9 @@ impl Loaded {
                 continue;
             };
             let mut report = Report::new(&file.source);
-            for misfit in Fit::of(tool, lock).misfits {
-                report.add(
-                    misfit.code,
-                    span(&document.root, &misfit.subject),
-                    misfit.message,
-                    misfit.fix,
-                );
+            for finding in Fit::of(tool, lock).findings {
+                let span = span(&document.root, &finding.subject);
+                report.add(finding.code, span, finding.message, finding.fix);
             }
             found.append(&mut report.diagnostics);
         }

@@ -1,4 +1,4 @@
-//! Holds one declared tool against what its upstream says of the tool that it calls.
+//! Checks a declared tool against the upstream tool that it calls, as a lock describes that tool.
 
 mod arguments;
 mod drift;
@@ -16,7 +16,7 @@ use crate::suggest::did_you_mean;
 impl Fit {
     fn of(tool: &Tool, lock: &Lock) -> Self {
         let mut fit = Self::default();
-        // Offline, a name that comes from a variable is not known.
+        // A name that comes from an environment variable is unknown offline, so it is not checked.
         let (Target::Mcp(target), Some(name)) = (&tool.target, target_name(tool)) else {
             return fit;
         };
@@ -36,11 +36,11 @@ impl Fit {
             let message = format!("the upstream `{upstream}` has no tool `{name}`");
             fit.add(Code::UnknownTarget, Subject::Target, message, fix);
         }
-        fit.misfits.retain(|misfit| {
+        fit.findings.retain(|finding| {
             let path =
-                if let Subject::Field(index, _) = misfit.subject { Some(index) } else { None };
-            !tool.accepted.contains(&(misfit.code, None))
-                && !tool.accepted.contains(&(misfit.code, path))
+                if let Subject::Field(index, _) = finding.subject { Some(index) } else { None };
+            !tool.accepted.contains(&(finding.code, None))
+                && !tool.accepted.contains(&(finding.code, path))
         });
         fit
     }

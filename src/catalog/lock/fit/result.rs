@@ -10,13 +10,13 @@ use crate::schema::Types;
 pub(super) enum Subject {
     Target,
     ReadOnly,
-    /// The chain of names under which the upstream gets it.
+    /// An argument, by the path under which the upstream receives it.
     Argument(Vec<String>),
-    /// An entry of `projection`, and as much of its path as is meant.
+    /// The index of an entry of `projection`, and the prefix of its path that is meant.
     Field(usize, String),
 }
 
-pub(super) struct Misfit {
+pub(super) struct Incompatibility {
     pub(super) code: Code,
     pub(super) subject: Subject,
     pub(super) message: String,
@@ -25,10 +25,10 @@ pub(super) struct Misfit {
 
 #[derive(Default)]
 pub(super) struct Fit {
-    /// Without those that the manifest accepts.
-    pub(super) misfits: Vec<Misfit>,
-    /// What the tool relies on, to tell later whether it has changed: the types that the upstream
-    /// gives each argument and field, or `None` where it lists others and not this one.
+    /// The findings, except those that the manifest lists under `accept`.
+    pub(super) findings: Vec<Incompatibility>,
+    /// The types that the upstream gives each argument and field that the tool uses, for detecting
+    /// drift. `None` means that the upstream lists other members but not this one.
     pub(super) contacts: BTreeMap<Subject, Option<Types>>,
 }
 
@@ -40,11 +40,11 @@ impl Fit {
         message: String,
         fix: impl Into<String>,
     ) {
-        self.misfits.push(Misfit { code, subject, message, fix: fix.into() });
+        self.findings.push(Incompatibility { code, subject, message, fix: fix.into() });
     }
 }
 
-/// `None` for REST, and offline for a name that comes from a variable.
+/// Returns `None` for a REST tool, and for a name that comes from a variable that was not read.
 pub(super) fn target_name(tool: &Tool) -> Option<&str> {
     match &tool.target {
         Target::Mcp(target) if !target.tool.contains("${") => Some(&target.tool),

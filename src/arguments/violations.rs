@@ -1,4 +1,4 @@
-//! What is wrong with a call's arguments, in a message of bounded size that quotes no value.
+//! Collects what is wrong with a call's arguments into a message of bounded size that quotes no value.
 
 use std::collections::HashSet;
 
@@ -6,22 +6,22 @@ use crate::error::{Error, ErrorCode};
 use crate::json::Json;
 use crate::schema::shorten;
 
-const MAX_FAULTS: usize = 20;
+const MAX_VIOLATIONS: usize = 20;
 const MAX_NAME_CHARS: usize = 64;
-const MAX_PLACE_CHARS: usize = 120;
-const MAX_FAULT_CHARS: usize = 600;
-/// Once a message is this long, no further fault is added.
+const MAX_PATH_CHARS: usize = 120;
+const MAX_VIOLATION_CHARS: usize = 600;
+/// Once a message is this long, no further violation is added.
 const MAX_MESSAGE_BYTES: usize = 3000;
 
-/// Where a value is. Nothing is formatted until a fault is found there.
+/// The path to a value in the arguments. It is formatted only when an error is found there.
 #[derive(Clone, Copy)]
-pub(super) enum Place<'a> {
+pub(super) enum ArgumentPath<'a> {
     Top,
-    Member(&'a Place<'a>, &'a str),
-    Item(&'a Place<'a>, usize),
+    Member(&'a ArgumentPath<'a>, &'a str),
+    Item(&'a ArgumentPath<'a>, usize),
 }
 
-impl Place<'_> {
+impl ArgumentPath<'_> {
     fn text(&self) -> String {
         let name = |name: &str| match shorten(name, MAX_NAME_CHARS) {
             short if short.is_empty() => "\"\"".to_owned(),
@@ -37,23 +37,23 @@ impl Place<'_> {
 }
 
 #[derive(Default)]
-pub(super) struct Faults {
-    /// Each place, and the rest of the sentence about it.
+pub(super) struct Violations {
+    /// Each path, with the rest of the sentence about it.
     found: Vec<(String, String)>,
     bytes: usize,
-    /// Whether there are more than were kept.
+    /// Whether more violations were found than were kept.
     cut: bool,
 }
 
-impl Faults {
-    pub(super) fn add(&mut self, place: &Place, predicate: impl FnOnce() -> String) {
-        self.cut |= self.found.len() == MAX_FAULTS || self.bytes > MAX_MESSAGE_BYTES;
+impl Violations {
+    pub(super) fn add(&mut self, path: &ArgumentPath, predicate: impl FnOnce() -> String) {
+        self.cut |= self.found.len() == MAX_VIOLATIONS || self.bytes > MAX_MESSAGE_BYTES;
         if !self.cut {
-            let fault =
-                (shorten(&place.text(), MAX_PLACE_CHARS), shorten(&predicate(), MAX_FAULT_CHARS));
-            if !self.found.contains(&fault) {
-                self.bytes += fault.0.len() + fault.1.len();
-                self.found.push(fault);
+            let violation =
+                (shorten(&path.text(), MAX_PATH_CHARS), shorten(&predicate(), MAX_VIOLATION_CHARS));
+            if !self.found.contains(&violation) {
+                self.bytes += violation.0.len() + violation.1.len();
+                self.found.push(violation);
             }
         }
     }
@@ -62,7 +62,7 @@ impl Faults {
         self.found.len()
     }
 
-    /// Whether looking further would add nothing.
+    /// Whether the message is full, so that the search can stop.
     pub(super) fn is_full(&self) -> bool {
         self.cut
     }
@@ -71,15 +71,15 @@ impl Faults {
         if self.found.is_empty() { Ok(()) } else { Err(self) }
     }
 
-    /// Any name but a `declared` one is the caller's own text, which the log does not get.
+    /// Only `declared` names are logged. Any other name is the caller's own text.
     pub(super) fn into_error(self, declared: &[String]) -> Error {
-        let is_at_fault = |name: &&String| {
+        let is_violated = |name: &&String| {
             let mut rests =
-                self.found.iter().filter_map(|(place, _)| place.strip_prefix(name.as_str()));
+                self.found.iter().filter_map(|(path, _)| path.strip_prefix(name.as_str()));
             rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
         let names: Vec<_> =
-            declared.iter().filter(is_at_fault).map(|name| format!("`{name}`")).collect();
+            declared.iter().filter(is_violated).map(|name| format!("`{name}`")).collect();
         let logged = match names.as_slice() {
             [] => "the arguments hold an unknown name, or do not go together".to_owned(),
             [name] => format!("the argument {name} is missing or wrong"),
@@ -88,40 +88,40 @@ impl Faults {
         Error::new(ErrorCode::InvalidArguments, self.about("the arguments")).logged_as(logged)
     }
 
-    /// The message, where `whole` is what to call the top-level value.
+    /// Builds the message. `whole` is what the message calls the top-level value.
     pub(super) fn about(&self, whole: &str) -> String {
-        let sentences = self.found.iter().map(|(place, predicate)| match place.as_str() {
+        let sentences = self.found.iter().map(|(path, predicate)| match path.as_str() {
             "" => format!("{whole} {predicate}"),
-            place => format!("`{place}` {predicate}"),
+            path => format!("`{path}` {predicate}"),
         });
         sentences.chain(self.cut.then(|| "and more".to_owned())).collect::<Vec<_>>().join("; ")
     }
 }
 
 /// Refuses a name given twice: we would check one value, and an upstream might read the other.
-pub(super) fn duplicates(arguments: &Json) -> Result<(), Faults> {
-    fn search(value: &Json, place: &Place, faults: &mut Faults) {
-        /// Up to here, comparing pairs is quicker than hashing.
+pub(super) fn duplicates(arguments: &Json) -> Result<(), Violations> {
+    fn search(value: &Json, path: &ArgumentPath, violations: &mut Violations) {
+        /// Up to this many members, comparing pairs is faster than hashing.
         const FEW: usize = 16;
         let members = value.members();
         let mut seen = HashSet::new();
         for (at, (name, member)) in members.iter().enumerate() {
-            let place = Place::Member(place, name);
+            let path = ArgumentPath::Member(path, name);
             let repeated = if members.len() <= FEW {
                 members[..at].iter().any(|(n, _)| n == name)
             } else {
                 !seen.insert(name)
             };
             if repeated {
-                return faults.add(&place, || "is given more than once".into());
+                return violations.add(&path, || "is given more than once".into());
             }
-            search(member, &place, faults);
+            search(member, &path, violations);
         }
         for (index, item) in value.items().iter().enumerate() {
-            search(item, &Place::Item(place, index), faults);
+            search(item, &ArgumentPath::Item(path, index), violations);
         }
     }
-    let mut faults = Faults::default();
-    search(arguments, &Place::Top, &mut faults);
-    faults.into_result()
+    let mut violations = Violations::default();
+    search(arguments, &ArgumentPath::Top, &mut violations);
+    violations.into_result()
 }

@@ -1,37 +1,42 @@
-//! Fills in defaults, and repairs the slips that models make where nothing is lost by it.
+//! Fills in defaults, and coerces values such as `"50"` to the wanted type where nothing is lost.
 //!
-//! Nothing here decides whether arguments pass: the mended value is judged afterwards.
+//! Nothing here decides whether arguments pass, because the result is validated afterwards.
 
-use super::judge::Judge;
+use super::budget::ValidationBudget;
 use crate::json::{Decimal, Json};
 use crate::schema::{ALTERNATIVES, Graph, Id, Types};
 
-pub(super) fn mend(judge: &Judge, schema: Id, value: &mut Json) {
-    Mender { graph: judge.graph, judge, filling: Vec::new() }.container(&[schema], value);
+pub(super) fn coerce(budget: &ValidationBudget, schema: Id, value: &mut Json) {
+    Coercer { graph: budget.graph, budget, filling: Vec::new() }.container(&[schema], value);
 }
 
-struct Mender<'a> {
+struct Coercer<'a> {
     graph: &'a Graph,
-    judge: &'a Judge<'a>,
-    /// The defaults being completed, so that a recursive one is not put inside itself.
+    budget: &'a ValidationBudget<'a>,
+    /// The defaults that are being filled in, so that a recursive one is not put inside itself.
     filling: Vec<Id>,
 }
 
-impl Mender<'_> {
+impl Coercer<'_> {
     fn container(&mut self, schemas: &[Id], value: &mut Json) {
+        if schemas.is_empty() {
+            return;
+        }
         let graph = self.graph;
         let mut parts = graph.certain(schemas);
         let mut next = 0;
-        // Conditions look at members, so those are mended first, and again as each choice adds parts.
+        // Conditions test members, so coerce those first, and again whenever a chosen branch adds parts.
         while next < parts.len() {
-            self.surface(&parts, value);
+            self.scalars_inside(&parts, value);
             let known = parts.len();
             for at in next..known {
                 let part = parts[at];
                 if graph[part].composite {
                     let chosen = ALTERNATIVES.map(|keyword| self.choose(part, keyword, value));
-                    for schema in
-                        chosen.into_iter().flatten().chain(self.judge.consequences(part, value))
+                    for schema in chosen
+                        .into_iter()
+                        .flatten()
+                        .chain(self.budget.conditional_schemas(part, value))
                     {
                         graph.include(&mut parts, schema);
                     }
@@ -43,14 +48,14 @@ impl Mender<'_> {
             Json::Object(members) => {
                 for (name, member) in members.iter_mut().filter(|(_, member)| member.is_container())
                 {
-                    self.descend(&graph.member(&parts, name), member);
+                    self.container(&graph.member(&parts, name), member);
                 }
             }
             Json::List(items) => {
                 for (index, item) in
                     items.iter_mut().enumerate().filter(|(_, item)| item.is_container())
                 {
-                    self.descend(&graph.item(&parts, index), item);
+                    self.container(&graph.item(&parts, index), item);
                 }
             }
             _ => {}
@@ -58,24 +63,18 @@ impl Mender<'_> {
         self.fill(&parts, value, true);
     }
 
-    fn descend(&mut self, schemas: &[Id], value: &mut Json) {
-        if !schemas.is_empty() {
-            self.container(schemas, value);
-        }
-    }
-
-    /// Mends the scalars directly inside a value.
-    fn surface(&mut self, parts: &[Id], value: &mut Json) {
+    /// Coerces the scalars directly inside a value, and fills in its scalar defaults.
+    fn scalars_inside(&mut self, parts: &[Id], value: &mut Json) {
         let graph = self.graph;
         match value {
             Json::Object(members) => {
                 members.retain_mut(|(name, member)| {
-                    !is_suspect(member) || self.member(parts, name, member)
+                    !may_need_coercion(member) || self.member(parts, name, member)
                 });
             }
             Json::List(items) => {
                 for (index, item) in
-                    items.iter_mut().enumerate().filter(|(_, item)| is_suspect(item))
+                    items.iter_mut().enumerate().filter(|(_, item)| may_need_coercion(item))
                 {
                     self.scalar(&graph.item(parts, index), item);
                 }
@@ -85,12 +84,12 @@ impl Mender<'_> {
         self.fill(parts, value, false);
     }
 
-    /// Mends a scalar member, and says whether to keep it.
+    /// Coerces a scalar member. Returns false for a null that should be left out.
     fn member(&self, parts: &[Id], name: &str, value: &mut Json) -> bool {
         let graph = self.graph;
         let mut schemas = graph.member(parts, name);
         if schemas.is_empty() {
-            // Only an alternative declares it. It fails for certain if it suits none of them.
+            // Only alternatives declare the member. Coerce it only if its type suits none of them.
             schemas = graph.member(&graph.possible(parts), name);
             schemas.retain(|&id| !graph[id].is_false());
             if graph.types(&schemas).allows(value) {
@@ -129,7 +128,7 @@ impl Mender<'_> {
         }
     }
 
-    /// Adds the absent members' defaults: the scalar ones, or the objects and lists.
+    /// Adds the defaults of absent members. `containers` selects the objects and lists, or else the scalars.
     fn fill(&mut self, parts: &[Id], value: &mut Json, containers: bool) {
         let graph = self.graph;
         let Json::Object(members) = value else { return };
@@ -150,21 +149,21 @@ impl Mender<'_> {
         }
     }
 
-    /// The alternative that the value fits as it is, or else the first that it fits once mended.
+    /// Picks the alternative that the value fits as it is, or else the first that it fits once coerced.
     fn choose(&mut self, part: Id, keyword: &str, value: &mut Json) -> Option<Id> {
         let candidates = self.graph.candidates(part, keyword, value);
         if candidates.len() < 2 {
             return candidates.first().copied();
         }
-        if let Some(&branch) = candidates.iter().find(|&&branch| self.judge.accepts(branch, value))
+        if let Some(&branch) = candidates.iter().find(|&&branch| self.budget.accepts(branch, value))
         {
             return Some(branch);
         }
         for branch in candidates {
-            self.judge.spend(value).then_some(())?;
+            self.budget.spend(value).then_some(())?;
             let mut trial = value.clone();
             self.container(&[branch], &mut trial);
-            if self.judge.accepts(branch, &trial) {
+            if self.budget.accepts(branch, &trial) {
                 *value = trial;
                 return Some(branch);
             }
@@ -173,8 +172,8 @@ impl Mender<'_> {
     }
 }
 
-/// Whether a value is of a kind that is ever mended.
-fn is_suspect(value: &Json) -> bool {
+/// A quick test of whether coercion could change the value at all.
+fn may_need_coercion(value: &Json) -> bool {
     match value {
         Json::Null => true,
         Json::Number(text) => !Decimal::is_plain(text),

@@ -1,28 +1,27 @@
-//! Keeps the validating of parts of the arguments in proportion to their size.
+//! Keeps the work of validation in proportion to the size of the arguments.
 //!
-//! Choosing an alternative or finding a fault validates a value again at each level that encloses it,
-//! and mending under one alternative after another would be exponential in the nesting. A schema that
-//! is not recursive stays within the allowance; a recursive one can pass it only with a value that is
-//! both large and deep.
+//! Choosing an alternative or locating an error validates a value again at each enclosing level, and
+//! trying coercion under every alternative would be exponential in the nesting. Only a large, deep value
+//! under a recursive schema can exhaust the budget.
 
 use std::cell::Cell;
 
 use crate::json::Json;
 use crate::schema::{Graph, Id};
 
-/// How many times the arguments may be gone over, and how many more for each branch in the schema.
+/// How many passes over the arguments are allowed, and how many more for each branch in the schema.
 const ROUNDS: usize = 12;
 const ROUNDS_PER_BRANCH: usize = 3;
-/// Lets small arguments nest as deep as they like.
+/// This lets small arguments nest to any depth.
 const SPARE_BYTES: usize = 256 * 1024;
 
-pub(super) struct Judge<'a> {
+pub(super) struct ValidationBudget<'a> {
     pub(super) graph: &'a Graph,
-    /// In bytes of JSON.
+    /// How many more bytes of JSON may be validated.
     allowance: Cell<usize>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> ValidationBudget<'a> {
     /// `size` is the length of the arguments' text.
     pub(super) fn new(graph: &'a Graph, size: usize) -> Self {
         let rounds = ROUNDS + ROUNDS_PER_BRANCH * graph.branches;
@@ -32,15 +31,15 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// False for every object and list once the allowance is spent.
+    /// Validates a value. Every object and list is refused once the budget is spent.
     pub(super) fn accepts(&self, id: Id, value: &Json) -> bool {
         (!value.is_container() || self.spend(value)) && self.graph.accepts(id, value)
     }
 
-    /// Whether the value may be gone over once more.
+    /// Charges one pass over the value, and returns whether the budget covered it.
     pub(super) fn spend(&self, value: &Json) -> bool {
         if !self.is_spent() {
-            self.allowance.set(self.allowance.get().saturating_sub(weight(value)));
+            self.allowance.set(self.allowance.get().saturating_sub(approximate_size(value)));
         }
         !self.is_spent()
     }
@@ -49,8 +48,8 @@ impl<'a> Judge<'a> {
         self.allowance.get() == 0
     }
 
-    /// The schemas that `if` and `dependentSchemas` bring in for this value.
-    pub(super) fn consequences(&self, id: Id, value: &Json) -> Vec<Id> {
+    /// Returns the schemas that `if` and `dependentSchemas` apply to this value.
+    pub(super) fn conditional_schemas(&self, id: Id, value: &Json) -> Vec<Id> {
         let node = &self.graph[id];
         let triggered =
             node.named("dependentSchemas").iter().filter(|(name, _)| value.get(name).is_some());
@@ -66,13 +65,13 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// Roughly the length of the value's text.
-fn weight(value: &Json) -> usize {
+/// Estimates the length of the value's JSON text.
+fn approximate_size(value: &Json) -> usize {
     1 + match value {
         Json::Number(text) | Json::String(text) => text.len(),
-        Json::List(items) => items.iter().map(weight).sum(),
+        Json::List(items) => items.iter().map(approximate_size).sum(),
         Json::Object(members) => {
-            members.iter().map(|(name, member)| name.len() + weight(member)).sum()
+            members.iter().map(|(name, member)| name.len() + approximate_size(member)).sum()
         }
         _ => 0,
     }
