@@ -16,11 +16,9 @@ use std::collections::BTreeSet;
 
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
-use crate::schema::{self, Graph, Id, ROOT};
-pub(crate) use crate::schema::{Gain, SchemaProblem, Types};
+use crate::schema::{self, Graph, Id, ROOT, Types};
+pub(crate) use crate::schema::{Gain, SchemaProblem};
 use budget::ValidationBudget;
-#[cfg(feature = "cli")]
-pub(crate) use prune::prune;
 use violations::Violations;
 
 /// The limits of a call's arguments, and of the request that brings them.

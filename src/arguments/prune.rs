@@ -10,25 +10,29 @@ use crate::schema::{SchemaProblem, remove};
 /// Removing one keyword can expose another error, such as a required name that is no longer declared.
 const MAX_ROUNDS: usize = 16;
 
-/// Removes each offending keyword whose path `may_remove` allows, and returns the errors that it had.
-pub(crate) fn prune(
-    schema: &mut Json,
-    may_remove: impl Fn(&[String]) -> bool,
-) -> Vec<SchemaProblem> {
-    let mut removed = Vec::new();
-    for _ in 0..MAX_ROUNDS {
-        let mut errors = Parameters::compile(Some(schema))
-            .map_or_else(|errors| errors, |compiled| compiled.unknown_formats().collect());
-        // Remove the later items of a list first, so that the indexes of the others stay right.
-        errors.sort_by_cached_key(|error| {
-            Reverse(error.path.iter().map(|step| (step.len(), step.clone())).collect::<Vec<_>>())
-        });
-        errors.dedup_by(|a, b| a.path == b.path);
-        errors.retain(|error| may_remove(&error.path) && remove(schema, &error.path));
-        if errors.is_empty() {
-            break;
+impl Parameters {
+    /// Removes each offending keyword whose path `may_remove` allows, and returns the errors that it had.
+    pub(crate) fn prune(
+        schema: &mut Json,
+        may_remove: impl Fn(&[String]) -> bool,
+    ) -> Vec<SchemaProblem> {
+        let mut removed = Vec::new();
+        for _ in 0..MAX_ROUNDS {
+            let mut errors = Self::compile(Some(schema))
+                .map_or_else(|errors| errors, |compiled| compiled.unknown_formats().collect());
+            // Remove the later items of a list first, so that the indexes of the others stay right.
+            errors.sort_by_cached_key(|error| {
+                Reverse(
+                    error.path.iter().map(|step| (step.len(), step.clone())).collect::<Vec<_>>(),
+                )
+            });
+            errors.dedup_by(|a, b| a.path == b.path);
+            errors.retain(|error| may_remove(&error.path) && remove(schema, &error.path));
+            if errors.is_empty() {
+                break;
+            }
+            removed.append(&mut errors);
         }
-        removed.append(&mut errors);
+        removed
     }
-    removed
 }

@@ -9,7 +9,6 @@ pub(crate) mod import;
 pub(crate) mod input;
 pub(crate) mod names;
 pub(crate) mod paths;
-pub(crate) mod schema;
 pub(crate) mod sync;
 pub(crate) mod test;
 pub(crate) mod text;

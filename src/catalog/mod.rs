@@ -26,7 +26,7 @@ pub(crate) use identity::matches as matches_pattern;
 pub(crate) use identity::{Agent, Claim, Claims, Identity, Issuer, ProfileLookup, Verification};
 pub(crate) use loader::{Loaded, Loader};
 #[cfg(feature = "cli")]
-pub(crate) use lock::{Drift, Lock, LockProblem, Member};
+pub(crate) use lock::{Drift, Lock, LockProblem};
 pub(crate) use lock::{LockFile, LockedTool};
 pub(crate) use options::{Environment, LoadOptions};
 pub(crate) use origin::Origin;

@@ -172,14 +172,14 @@ impl<'r, 'a> Converter<'r, 'a> {
         depth: usize,
     ) -> Result<Keywords, RefError> {
         let Some(target) = self.document.target(schema)? else { return Ok(Vec::new()) };
-        let path = target as Address;
-        if self.count < INLINE_SCHEMAS && depth < INLINE_DEPTH && !self.open.contains(&path) {
-            self.open.push(path);
+        let address = target as Address;
+        if self.count < INLINE_SCHEMAS && depth < INLINE_DEPTH && !self.open.contains(&address) {
+            self.open.push(address);
             let members = self.part(target, placement, depth + 1);
             self.open.pop();
             return members;
         }
-        let name = self.named.entry(path).or_insert_with(|| {
+        let name = self.named.entry(address).or_insert_with(|| {
             let name = (self.name)(&schema.get("$ref").map(Json::to_text).unwrap_or_default());
             self.waiting.push((name.clone(), target));
             name

@@ -26,7 +26,7 @@ impl<'a> OpenApiDocument<'a> {
             schemas.extend(value.get("schema").into_iter().chain(value.get("in").and(Some(value))));
             waiting.extend(value.members().iter().map(|(_, member)| member).chain(value.items()));
         }
-        let (graph, sources) = Graph::lenient_within(root, &schemas);
+        let (graph, sources) = Graph::lenient_within(root, &schemas, false);
         let ids = sources.iter().enumerate().map(|(id, &source)| (source as Address, id)).collect();
         Self { root, pointers: PointerIndex::default(), graph, sources, ids }
     }

@@ -15,11 +15,15 @@ use super::pointer::{Address, PointerIndex, fragment_path};
 use super::vocabulary::{self, KeywordRole};
 use crate::json::{Decimal, Json};
 
+/// An upstream's `$id` is ignored past this length, because each reference under it copies it.
+const MAX_LENIENT_ID: usize = 512;
+
 impl Graph {
     /// Reads a tool's `parameters`. The errors beside the graph do not keep it from being checked further.
     pub(crate) fn strict(schema: &Json) -> Result<(Self, Vec<SchemaProblem>), Vec<SchemaProblem>> {
         let draft = dialect::of(schema).map_err(|schema_error| vec![schema_error])?;
-        let mut reader = GraphReader { is_strict: true, draft, ..GraphReader::default() };
+        let mut reader =
+            GraphReader { is_strict: true, keeps_paths: true, draft, ..GraphReader::default() };
         reader.node(schema, Vec::new(), None);
         let mut fatal = dialect::malformed(schema, draft, &[]);
         let mut graph = reader.finish(&mut fatal);
@@ -36,16 +40,17 @@ impl Graph {
     /// Reads a schema that nobody has checked. It takes the keywords of every dialect.
     #[cfg(feature = "cli")]
     pub(crate) fn lenient(schema: &Json) -> Self {
-        Self::lenient_within(schema, &[]).0
+        Self::lenient_within(schema, &[], false).0
     }
 
-    /// Reads a document and more schemas inside it. Also returns the JSON that each node was read from.
+    /// Reads a document and more schemas inside it. Also returns each node's JSON.
     #[cfg(feature = "cli")]
     pub(super) fn lenient_within<'a>(
         root: &'a Json,
         schemas: &[&'a Json],
+        keeps_paths: bool,
     ) -> (Self, Vec<&'a Json>) {
-        let mut reader = GraphReader::default();
+        let mut reader = GraphReader { keeps_paths, ..GraphReader::default() };
         for schema in [&root].into_iter().chain(schemas) {
             reader.node(schema, Vec::new(), None);
         }
@@ -66,12 +71,12 @@ struct PendingReference<'a> {
 struct GraphReader<'a> {
     draft: Draft,
     is_strict: bool,
+    /// Paths take more than linear memory, so they are not kept for a schema that an upstream controls.
+    keeps_paths: bool,
     nodes: Vec<Subschema>,
     /// The JSON that each node was read from.
     sources: Vec<&'a Json>,
-    /// The inverse of the first `indexed` sources. It is filled late, as most schemas have no reference.
     ids: HashMap<Address, Id>,
-    indexed: usize,
     pointers: PointerIndex<'a>,
     links: Vec<PendingReference<'a>>,
     /// Subschemas that have an `$id` or an anchor, by address.
@@ -97,7 +102,11 @@ impl<'a> GraphReader<'a> {
     }
 
     fn node(&mut self, schema: &'a Json, path: Vec<String>, base: Option<&Url>) -> Id {
-        let id = self.nodes.len();
+        let id = *self.ids.entry(schema).or_insert(self.nodes.len());
+        if id < self.nodes.len() {
+            return id;
+        }
+        let path = if self.keeps_paths { path } else { Vec::new() };
         self.nodes.push(Subschema::default());
         self.sources.push(schema);
         let own_base = self.register(id, schema, base);
@@ -184,6 +193,7 @@ impl<'a> GraphReader<'a> {
         let text = |keyword| schema.get(keyword).and_then(Json::as_str);
         let own = text(if self.draft == Draft::Draft4 { "id" } else { "$id" });
         let mut address = own.and_then(|own| resolve(base, own.trim_end_matches('#')));
+        address.take_if(|address| !self.is_strict && address.as_str().len() > MAX_LENIENT_ID);
         self.addresses.extend(address.clone().map(|address| (address, id)));
         // Before 2019-09, `$id: "#name"` is how an anchor is written.
         address.take_if(|address| address.fragment().is_some());
@@ -232,7 +242,7 @@ impl<'a> GraphReader<'a> {
         if let Some(path) = from_root.and_then(fragment_path)
             && let Some(schema) = self.pointers.resolve(self.sources[ROOT], &path)
         {
-            return Some(self.node_of(schema, path, None, errors));
+            return Some(self.node(schema, path, None));
         }
         let mut address = resolve(link.base.as_ref(), link.target)?;
         let Some(below) = fragment_path(address.fragment().unwrap_or_default()) else {
@@ -244,27 +254,11 @@ impl<'a> GraphReader<'a> {
             self.addresses.get(&address).copied().or_else(|| is_root().then_some(ROOT))?;
         let schema = self.pointers.resolve(self.sources[resource], &below)?;
         let path = [&self.nodes[resource].path[..], &below].concat();
-        Some(self.node_of(schema, path, Some(&address), errors))
-    }
-
-    /// Reads the schema unless it has been read. One under an `x-` key is reached only by a reference.
-    fn node_of(
-        &mut self,
-        schema: &'a Json,
-        path: Vec<String>,
-        base: Option<&Url>,
-        errors: &mut Vec<SchemaProblem>,
-    ) -> Id {
-        for id in std::mem::replace(&mut self.indexed, self.nodes.len())..self.nodes.len() {
-            self.ids.entry(self.sources[id]).or_insert(id);
-        }
-        if let Some(&id) = self.ids.get(&(schema as Address)) {
-            return id;
-        }
-        if self.is_strict {
+        // A target under an `x-` key has not been read or checked yet.
+        if self.is_strict && !self.ids.contains_key(&(schema as Address)) {
             errors.extend(dialect::malformed(schema, self.draft, &path));
         }
-        self.node(schema, path, base)
+        Some(self.node(schema, path, Some(&address)))
     }
 }
 

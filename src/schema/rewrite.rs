@@ -11,7 +11,7 @@ const ORDER: [&str; 6] = ["$schema", "type", "description", "properties", "items
 
 /// Returns the rewritten schema, without the top-level arguments in `omitted`.
 pub(crate) fn to_parameters(mut schema: Json, omitted: &[&str]) -> Json {
-    let graph = Graph::lenient(&schema);
+    let (graph, _) = Graph::lenient_within(&schema, &[], true);
     for (node, is_whole) in graph.nodes.iter().zip(whole_values(&graph)) {
         if let Some(Json::Object(keywords)) = find_mut(&mut schema, &node.path) {
             tidy(keywords, is_whole == Some(true));

@@ -7,6 +7,9 @@ use super::graph::{Graph, Id, OTHER_MEMBERS, ROOT, Subschema};
 use super::types::Types;
 use crate::json::Json;
 
+/// `required` looks into this many choices, of up to this many branches, to bound its work.
+const MAX_COMPARED: usize = 32;
+
 /// Why a schema's references cannot be followed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum RefError {
@@ -119,9 +122,14 @@ impl<'a> Shape<'a> {
         let is_object = |id: &Id| self.graph[*id].summary.types.overlaps(Types::OBJECT);
         let object = |id| Self::new(self.graph, id).narrowed(is_object);
         let own = object(sole(self.ids.iter().copied().filter(is_object)));
-        let common = own.parts().flat_map(Subschema::choices).filter_map(|branches| {
-            branches.filter(is_object).map(|id| object(Some(id)).requires()).reduce(|a, b| &a & &b)
-        });
+        let choices = own.parts().flat_map(Subschema::choices).take(MAX_COMPARED);
+        let common =
+            choices.filter(|all| all.clone().count() <= MAX_COMPARED).filter_map(|branches| {
+                branches
+                    .filter(is_object)
+                    .map(|id| object(Some(id)).requires())
+                    .reduce(|a, b| &a & &b)
+            });
         common.flatten().chain(own.requires()).collect()
     }
 

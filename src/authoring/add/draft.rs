@@ -5,10 +5,10 @@ use super::projection::{self, DraftedPaths};
 use super::sample::Sample;
 use crate::authoring::paths::{Paths, Way};
 use crate::authoring::yaml::{Yaml, literal};
-use crate::catalog::{LockedTool, Member};
+use crate::catalog::LockedTool;
 use crate::json::Json;
 use crate::manifest::Kind;
-use crate::schema::Types;
+use crate::schema::{Member, Types};
 
 const HEADING: &str =
     "A draft. Before you enable it, read the descriptions, which are the upstream's own words and

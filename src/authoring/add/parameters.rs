@@ -1,6 +1,6 @@
 //! Drafts a tool's `parameters` from an upstream's input schema.
 
-use crate::arguments::prune;
+use crate::arguments::Parameters;
 use crate::catalog::LockedTool;
 use crate::json::Json;
 use crate::manifest::looks_like_identity;
@@ -28,7 +28,7 @@ impl Drafted {
         }
         let omitted: Vec<_> = bound.iter().map(|(name, _)| name.as_str()).collect();
         let mut schema = to_parameters(tool.input_schema.clone().unwrap_or_default(), &omitted);
-        let mut dropped: Vec<_> = prune(&mut schema, |_| true)
+        let mut dropped: Vec<_> = Parameters::prune(&mut schema, |_| true)
             .iter()
             .map(|problem| problem.path.join(".").replace("properties.", ""))
             .collect();

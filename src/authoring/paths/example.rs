@@ -56,17 +56,3 @@ pub(super) fn scalar(shape: &Shape, name: &str) -> Option<Json> {
         types.overlaps(Types::BOOLEAN).then_some(true.into())
     }
 }
-
-pub(crate) struct OwnedGraph(crate::schema::Graph);
-
-impl OwnedGraph {
-    pub(crate) fn into_example(self) -> (Json, bool) {
-        Paths::of_shape(&self.0.shape()).into_example()
-    }
-}
-
-impl Paths<'_> {
-    pub(crate) fn of_schema(schema: &Json) -> OwnedGraph {
-        OwnedGraph(crate::schema::Graph::lenient(schema))
-    }
-}

@@ -11,4 +11,4 @@ mod format;
 pub(crate) use file::LockFile;
 pub(crate) use format::LockedTool;
 #[cfg(feature = "cli")]
-pub(crate) use {crate::schema::Member, file::LockProblem, fit::Drift, format::Lock};
+pub(crate) use {file::LockProblem, fit::Drift, format::Lock};

@@ -14,6 +14,4 @@ pub(super) enum Unfit {
     Parameter(String, String),
     #[error("it needs the security scheme `{0}`, which toolgate cannot use")]
     Security(String),
-    #[error("its parameters expand to more than {0} schemas")]
-    TooLarge(usize),
 }

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use super::Unfit;
 use super::operation::{Operation, Parameter, Style, json_among, kinds, text};
-use super::schema::{converter, prune_with_notes};
 use super::security::Credential;
-use crate::authoring::names::{MAX_NAME, Names, underscored};
+use crate::arguments::Parameters;
+use crate::authoring::names::{MAX_NAME, Names, ascii_words, underscored};
 use crate::authoring::yaml::literal;
 use crate::json::Json;
 use crate::schema::{
-    Converter, Keywords, OpenApiDocument, Placement, Types, is_set, is_writable, set_keyword,
+    Converter, Keywords, OpenApiDocument, Placement, Types, is_portable, is_set, is_writable,
+    set_keyword,
 };
 
 /// The request's parts for a manifest. Their `${args.…}` references are written and other text is escaped.
@@ -251,4 +252,27 @@ impl<'a> InputsBuilder<'_, 'a> {
         self.inputs.notes.extend(prune_with_notes(&mut schema));
         Ok(Inputs { parameters: Some(schema), ..self.inputs })
     }
+}
+
+/// Makes a converter that names each definition after the last word of its reference.
+fn converter<'r, 'a>(document: &'r OpenApiDocument<'a>) -> Converter<'r, 'a> {
+    let mut names = Names::default();
+    Converter::new(document, move |reference| {
+        names.claim(ascii_words(reference).last().unwrap_or(&"schema"), MAX_NAME)
+    })
+}
+
+/// Removes what a tool's schema may not have, such as a pattern that looks ahead or a default that
+/// does not fit. Returns a note for each removal that a reader would miss.
+fn prune_with_notes(schema: &mut Json) -> Vec<String> {
+    let is_keyword =
+        |path: &[String]| path.last().is_some_and(|last| is_portable(last) || last == "required");
+    // A required name is undeclared when its member is read-only, so that only a response has it.
+    let is_required_name = |path: &[String]| matches!(path, [.., list, _] if list == "required");
+    let removed = Parameters::prune(schema, |path| is_keyword(path) || is_required_name(path));
+    let missed = (removed.iter())
+        .filter(|it| is_keyword(&it.path) && it.path.last().is_some_and(|last| last != "format"));
+    missed
+        .map(|it| format!("`{}` was left out of `parameters`: {}", it.path.join("."), it.message))
+        .collect()
 }

@@ -5,7 +5,6 @@ mod endpoints;
 mod error;
 mod inputs;
 mod operation;
-mod schema;
 mod security;
 mod tool;
 mod upstream;

@@ -1,6 +1,6 @@
 //! Checks the arguments that a tool sends against the upstream's input schema.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use super::{Fit, Subject};
 use crate::catalog::lock::LockedTool;
@@ -155,10 +155,12 @@ struct ArgumentCheck<'a> {
 impl ArgumentCheck<'_> {
     fn members(&mut self, members: Vec<SentMember>, is_open: bool, taken: &Shape) {
         // Some SDKs list as required an argument that has a default.
-        let has_default =
-            |name: &&str| matches!(taken.member(name), Member::Listed(m) if m.has_default());
-        let mut needed: BTreeSet<_> =
-            taken.required().into_iter().filter(|name| !has_default(name)).collect();
+        let mut needed = taken.required();
+        for (name, member) in taken.members() {
+            if needed.contains(name) && member.has_default() {
+                needed.remove(name);
+            }
+        }
         let (tool, names) = (self.tool, taken.names());
         for SentMember { name, value, is_always_sent } in members {
             self.path.push(name.to_owned());
