@@ -10,10 +10,12 @@ mod token;
 mod token_cache;
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
+use futures_util::FutureExt;
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 use parking_lot::Mutex;
@@ -107,12 +109,9 @@ impl Credentials {
         if is_new {
             let (this, principal, slot) = (self.clone(), principal.clone(), slot.clone());
             self.background.spawn_until_stopped(async move {
-                // Mint in a nested task, so that the slot is filled even if a token source panics.
-                let mint = tokio::spawn({
-                    let (this, principal) = (this.clone(), principal.clone());
-                    async move { tokio::time::timeout(timeout, this.mint(&principal)).await }
-                });
-                let outcome = match tokio_util::task::AbortOnDropHandle::new(mint).await {
+                // Catch a panic in a token source, so that the slot is always filled.
+                let mint = tokio::time::timeout(timeout, this.mint(&principal));
+                let outcome = match AssertUnwindSafe(mint).catch_unwind().await {
                     Ok(Ok(outcome)) => outcome,
                     Ok(Err(_)) => Err(service::unavailable("no answer in time")),
                     Err(_) => Err(Error::new(ErrorCode::Internal, "the token source failed")),
@@ -178,14 +177,16 @@ impl Credentials {
         let client = &self.client;
         let minted = match (&self.source, self.upstream.credential()) {
             (Some(source), _) => {
-                source.mint(TokenRequest::new(&self.upstream.name, principal)).await
+                let Principal { caller, profile, grant } = principal;
+                let (upstream, scope) = (&self.upstream.name, grant.scope.as_deref());
+                source.mint(TokenRequest { upstream, caller, profile, scope }).await
             }
             (None, Some(Credential::Ensure(spec))) => ensure::mint(client, spec, principal).await,
             (None, Some(Credential::ClientCredentials(spec))) => {
-                oauth::client_credentials(client, spec, principal).await
+                oauth::mint(client, spec, None, principal).await
             }
             (None, Some(Credential::TokenExchange { client: spec, subject_token_type })) => {
-                oauth::exchange(client, spec, subject_token_type, principal).await
+                oauth::mint(client, spec, Some(subject_token_type), principal).await
             }
             (None, _) => Err(Error::new(ErrorCode::Internal, "this upstream mints no tokens")),
         }?;

@@ -13,34 +13,21 @@ use crate::http::{Client, render_headers, sensitive_value};
 use crate::json::Json;
 use crate::secret::Secret;
 
-pub(super) async fn exchange(
+/// With a `subject_token_type` this exchanges the login token. Without, it uses client credentials.
+pub(super) async fn mint(
     client: &Client,
     spec: &OAuth,
-    subject_token_type: &str,
+    subject_token_type: Option<&str>,
     principal: &Principal,
 ) -> Result<Minted, Error> {
-    let grant = [
-        ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
-        ("subject_token", principal.login_token()?.expose()),
-        ("subject_token_type", subject_token_type),
-    ];
-    request(client, spec, &grant, principal).await
-}
-
-pub(super) async fn client_credentials(
-    client: &Client,
-    spec: &OAuth,
-    principal: &Principal,
-) -> Result<Minted, Error> {
-    request(client, spec, &[("grant_type", "client_credentials")], principal).await
-}
-
-async fn request(
-    client: &Client,
-    spec: &OAuth,
-    grant: &[(&str, &str)],
-    principal: &Principal,
-) -> Result<Minted, Error> {
+    let grant: &[(&str, &str)] = match subject_token_type {
+        None => &[("grant_type", "client_credentials")],
+        Some(token_type) => &[
+            ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
+            ("subject_token", principal.login_token()?.expose()),
+            ("subject_token_type", token_type),
+        ],
+    };
     let scope = principal.trusted();
     let mut headers = render_headers(&spec.headers, &scope)?;
     let id = spec.client_id.render(&scope)?.unwrap_or_default();

@@ -3,7 +3,6 @@
 use std::pin::Pin;
 use std::time::Duration;
 
-use super::Principal;
 use crate::caller::Caller;
 use crate::error::Error;
 use crate::profile::Profile;
@@ -31,13 +30,6 @@ pub struct TokenRequest<'a> {
     pub profile: &'a Profile,
     /// The tool's `target.scope`, else the upstream's `auth.scope`.
     pub scope: Option<&'a str>,
-}
-
-impl<'a> TokenRequest<'a> {
-    pub(super) fn new(upstream: &'a str, principal: &'a Principal) -> Self {
-        let Principal { caller, profile, grant } = principal;
-        Self { upstream, caller, profile, scope: grant.scope.as_deref() }
-    }
 }
 
 /// A fresh token.

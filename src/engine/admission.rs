@@ -7,6 +7,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::limits::circuit_breaker::BreakerPermit;
 use super::limits::concurrency::Permit;
+use super::limits::rate_limit;
 use super::steps::CallContext;
 use super::{Stage, retry};
 use crate::error::Error;
@@ -35,7 +36,8 @@ impl<'a> CallContext<'a, '_, '_> {
         let mut permit = upstream.concurrency.join(user)?;
         if self.mock.is_none() {
             admission.breaker_permit = Some(upstream.breaker.admit(user, &tool.name)?);
-            self.core.charge(&self.snapshot.charges(tool, upstream, user)).await?;
+            let limiters = [self.snapshot.tool_limits.get(&tool.name), upstream.limits.as_ref()];
+            self.core.charge(&rate_limit::charges(limiters, user)).await?;
         }
         permit.wait().await;
         if !tool.read_only {

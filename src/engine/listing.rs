@@ -10,13 +10,9 @@ use crate::json::Json;
 
 /// One tool that a caller may call.
 #[derive(Clone, Debug)]
-pub struct ToolInfo(Arc<Tool>);
+pub struct ToolInfo(pub(super) Arc<Tool>);
 
 impl ToolInfo {
-    pub(super) fn new(tool: Arc<Tool>) -> Self {
-        Self(tool)
-    }
-
     /// The manifest's name, such as `xiaoqu.agent_list`.
     pub fn name(&self) -> &str {
         &self.0.name

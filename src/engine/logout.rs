@@ -60,33 +60,31 @@ impl Engine {
 impl Core {
     pub(super) fn apply_revocation(&self, revocation: &Revocation) {
         let snapshot = self.snapshot.load();
-        let users = |issuer: &Option<String>, tenant: &str, user: &str| -> Vec<UserId> {
-            let declared = snapshot.catalog.identity.iter().flat_map(|identity| &identity.issuers);
-            let issuers = match issuer {
-                Some(issuer) => vec![issuer.clone()],
-                None => declared.map(|issuer| issuer.key()).chain([NO_ISSUER.into()]).collect(),
-            };
-            issuers.iter().map(|issuer| UserId::new(issuer, tenant, user)).collect()
-        };
-        // Mark the calls in flight first, so that they cache nothing after the caches are emptied.
-        match revocation {
-            Revocation::Logout { issuer, tenant, user } => {
-                for user in &users(issuer, tenant, user) {
-                    self.in_flight.mark_logged_out(user);
-                    snapshot.upstreams.values().for_each(|upstream| upstream.client.logout(user));
-                    snapshot.profiles.iter().for_each(|profiles| profiles.forget(user));
-                    snapshot.verifier.iter().for_each(|verifier| verifier.forget(user));
-                }
-            }
+        let (issuer, tenant, user, conversation) = match revocation {
+            Revocation::Logout { issuer, tenant, user } => (issuer, tenant, user, None),
             Revocation::ConversationEnded { issuer, tenant, user, conversation } => {
-                for user in &users(issuer, tenant, user) {
-                    self.in_flight.mark_ended(user, conversation);
-                    for upstream in snapshot.upstreams.values() {
-                        upstream.client.end_conversation(user, conversation);
-                    }
-                }
+                (issuer, tenant, user, Some(conversation))
             }
-            Revocation::Everything => snapshot.forget_everyone(),
+            Revocation::Everything => return snapshot.forget_everyone(),
+        };
+        let declared = snapshot.catalog.identity.iter().flat_map(|identity| &identity.issuers);
+        let issuers = match issuer {
+            Some(issuer) => vec![issuer.clone()],
+            None => declared.map(|issuer| issuer.key()).chain([NO_ISSUER.into()]).collect(),
+        };
+        for issuer in issuers {
+            let user = &UserId::new(&issuer, tenant, user);
+            let clients = snapshot.upstreams.values().map(|upstream| &upstream.client);
+            // Mark the calls in flight first, so that they cache nothing after the caches are emptied.
+            if let Some(conversation) = conversation {
+                self.in_flight.mark_ended(user, conversation);
+                clients.for_each(|client| client.end_conversation(user, conversation));
+            } else {
+                self.in_flight.mark_logged_out(user);
+                clients.for_each(|client| client.logout(user));
+                snapshot.profiles.iter().for_each(|profiles| profiles.forget(user));
+                snapshot.verifier.iter().for_each(|verifier| verifier.forget(user));
+            }
         }
     }
 }

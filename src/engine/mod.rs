@@ -71,7 +71,7 @@ impl Engine {
         let catalog = self.catalog();
         let Ok(rights) = authorize::Rights::of(&catalog, caller) else { return Vec::new() };
         let permitted = catalog.tools.iter().filter(|tool| rights.permit(tool));
-        permitted.cloned().map(ToolInfo::new).collect()
+        permitted.cloned().map(ToolInfo).collect()
     }
 
     /// Refuses new calls, waits for those in flight, closes every session and child process, and

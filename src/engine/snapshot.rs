@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use super::Core;
 use super::limits::circuit_breaker::CircuitBreaker;
 use super::limits::concurrency::ConcurrencyLimiter;
-use super::limits::rate_limit::{self, Charge, RateLimiter};
-use crate::caller::{Caller, UserId};
-use crate::catalog::{Catalog, Code, SessionMode, Tool, Upstream};
+use super::limits::rate_limit::RateLimiter;
+use crate::caller::Caller;
+use crate::catalog::{Catalog, Code, SessionMode, Upstream};
 use crate::credential::Principal;
 use crate::error::Error;
 use crate::identity::{LookupStore, ProfileCache, Verifier};
@@ -23,7 +23,7 @@ pub(super) struct Snapshot {
     pub(super) upstreams: HashMap<String, Arc<UpstreamState>>,
     pub(super) verifier: Option<Arc<Verifier>>,
     pub(super) profiles: Option<Arc<ProfileCache>>,
-    tool_limits: HashMap<String, Arc<RateLimiter>>,
+    pub(super) tool_limits: HashMap<String, Arc<RateLimiter>>,
 }
 
 /// The client and limiters of one upstream. A reload replaces them if the upstream has changed; the
@@ -32,7 +32,7 @@ pub(super) struct UpstreamState {
     pub(super) client: UpstreamClient,
     pub(super) concurrency: ConcurrencyLimiter,
     pub(super) breaker: CircuitBreaker,
-    limits: Option<Arc<RateLimiter>>,
+    pub(super) limits: Option<Arc<RateLimiter>>,
 }
 
 impl Snapshot {
@@ -75,15 +75,6 @@ impl Snapshot {
         };
         let grant = upstream.client.credentials().grant(caller, scope);
         Ok(Principal { caller: caller.clone(), profile, grant })
-    }
-
-    pub(super) fn charges<'a>(
-        &'a self,
-        tool: &Tool,
-        upstream: &'a UpstreamState,
-        user: &UserId,
-    ) -> Vec<Charge<'a>> {
-        rate_limit::charges([self.tool_limits.get(&tool.name), upstream.limits.as_ref()], user)
     }
 
     /// Drops every user's tokens, sessions and profile.

@@ -28,7 +28,12 @@ where
 /// since, only the calls that were already waiting see the result.
 type Slot<V> = Arc<OnceCell<Result<V, Box<Error>>>>;
 
-pub(super) struct LookupCache<K, V>(Cache<K, Slot<V>>);
+pub(super) struct LookupCache<K, V> {
+    slots: Cache<K, Slot<V>>,
+    /// The times of recent logouts, which save an index from users to their slots. They live as
+    /// long as the slots do, so every older slot expires before the logout that outdated it.
+    logouts: Cache<UserId, Instant>,
+}
 
 impl<K, V> LookupCache<K, V>
 where
@@ -36,7 +41,8 @@ where
     V: Clone + Send + Sync + 'static,
 {
     pub(super) fn new(lifetime: Duration) -> Self {
-        Self(lru().time_to_live(lifetime).build())
+        let logouts = Cache::builder().time_to_live(lifetime).build();
+        Self { slots: lru().time_to_live(lifetime).build(), logouts }
     }
 
     /// Returns the cached value if `is_fresh` accepts it, or else looks it up. Failures are not
@@ -50,12 +56,12 @@ where
     where
         F: Future<Output = Result<V, Error>>,
     {
-        let mut slot = self.0.get_with_by_ref(key, Slot::default);
+        let mut slot = self.slots.get_with_by_ref(key, Slot::default);
         match slot.get() {
             Some(Ok(response)) if is_fresh(response) => return Ok(response.clone()),
             Some(_) => {
                 self.discard(key, &slot);
-                slot = self.0.get_with_by_ref(key, Slot::default);
+                slot = self.slots.get_with_by_ref(key, Slot::default);
             }
             None => {}
         }
@@ -66,33 +72,23 @@ where
         })
     }
 
+    pub(super) fn record_logout(&self, user: &UserId) {
+        self.logouts.insert(user.clone(), Instant::now());
+    }
+
+    pub(super) fn last_logout(&self, user: &UserId) -> Option<Instant> {
+        self.logouts.get(user)
+    }
+
     pub(super) fn forget_all(&self) {
-        self.0.invalidate_all();
+        self.slots.invalidate_all();
     }
 
     /// Removes this slot, but not a newer one under the same key.
     fn discard(&self, key: &K, slot: &Slot<V>) {
-        self.0.entry_by_ref(key).and_compute_with(|entry| match entry {
+        self.slots.entry_by_ref(key).and_compute_with(|entry| match entry {
             Some(entry) if Arc::ptr_eq(entry.value(), slot) => Op::Remove,
             _ => Op::Nop,
         });
-    }
-}
-
-/// The times of recent logouts. With these, a [`LookupCache`] needs no index from users to their entries.
-pub(super) struct Logouts(Cache<UserId, Instant>);
-
-impl Logouts {
-    /// `lifetime` must equal the cache's, so that every older entry expires before the logout does.
-    pub(super) fn new(lifetime: Duration) -> Self {
-        Self(Cache::builder().time_to_live(lifetime).build())
-    }
-
-    pub(super) fn record(&self, user: &UserId) {
-        self.0.insert(user.clone(), Instant::now());
-    }
-
-    pub(super) fn last(&self, user: &UserId) -> Option<Instant> {
-        self.0.get(user)
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use url::Url;
 
-use super::cache::{Logouts, LookupCache};
+use super::cache::LookupCache;
 use super::fetch::Service;
 use super::select::profile_value;
 use crate::caller::{Caller, UserId, fingerprint};
@@ -91,7 +91,6 @@ impl ProfileStore for LookupStore {
 pub(crate) struct ProfileCache {
     store: Arc<dyn ProfileStore>,
     cached: LookupCache<ProfileKey, Profile>,
-    logouts: Logouts,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -106,21 +105,21 @@ struct ProfileKey {
 
 impl ProfileCache {
     pub(crate) fn new(store: Arc<dyn ProfileStore>) -> Self {
-        Self { store, cached: LookupCache::new(CACHE_TTL), logouts: Logouts::new(CACHE_TTL) }
+        Self { store, cached: LookupCache::new(CACHE_TTL) }
     }
 
     pub(crate) async fn get(&self, caller: &Caller) -> Result<Profile, Error> {
         let key = ProfileKey {
             user: caller.id().clone(),
             rights: fingerprint((caller.rights_fingerprint(), caller.login_fingerprint())),
-            last_logout: self.logouts.last(caller.id()),
+            last_logout: self.cached.last_logout(caller.id()),
         };
         self.cached.get(&key, |_| true, || self.store.profile(caller)).await
     }
 
     /// Ensures that no later call gets a profile whose lookup began before now.
     pub(crate) fn forget(&self, user: &UserId) {
-        self.logouts.record(user);
+        self.cached.record_logout(user);
     }
 
     pub(crate) fn forget_all(&self) {

@@ -6,17 +6,17 @@ use aws_lc_rs::digest::{SHA256, digest};
 use http::{HeaderMap, HeaderName, StatusCode};
 use url::Url;
 
-use super::cache::{Logouts, LookupCache};
+use super::cache::LookupCache;
 use super::fetch::Service;
 use super::jwt::Jwt;
 use super::{claims, refusal};
-use crate::caller::{Caller, UserId};
+use crate::caller::Caller;
 use crate::catalog::Issuer;
 use crate::error::Error;
 use crate::http::sensitive_value;
 
 /// How long a result is cached, and so how long a token works after its issuer has revoked it.
-const CACHE_TTL: Duration = Duration::from_secs(30);
+pub(super) const CACHE_TTL: Duration = Duration::from_secs(30);
 const REJECTIONS: [StatusCode; 3] =
     [StatusCode::BAD_REQUEST, StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN];
 
@@ -62,45 +62,26 @@ impl Userinfo {
     }
 }
 
-/// Caches the callers that userinfo endpoints have returned.
-pub(super) struct UserinfoCache {
-    /// Maps an issuer's index and a token's digest to the caller and the time of the request.
-    callers: LookupCache<(usize, [u8; 32]), (Caller, Instant)>,
-    logouts: Logouts,
-}
+/// Maps an issuer's index and a token's digest to the caller and the time of the lookup.
+pub(super) type UserinfoCache = LookupCache<(usize, [u8; 32]), (Caller, Instant)>;
 
 impl UserinfoCache {
-    pub(super) fn new() -> Self {
-        Self { callers: LookupCache::new(CACHE_TTL), logouts: Logouts::new(CACHE_TTL) }
-    }
-
-    pub(super) async fn get<F>(
+    pub(super) async fn caller(
         &self,
         issuer: usize,
         token: &str,
-        fetch: impl FnOnce() -> F,
-    ) -> Result<Caller, Error>
-    where
-        F: Future<Output = Result<Caller, Error>>,
-    {
+        fetch: impl Future<Output = Result<Caller, Error>>,
+    ) -> Result<Caller, Error> {
         let mut key = (issuer, [0; 32]);
         key.1.copy_from_slice(digest(&SHA256, token.as_bytes()).as_ref());
-        let is_fresh = |(caller, asked): &(Caller, Instant)| {
+        let is_fresh = |(caller, began): &(Caller, Instant)| {
             caller.login_expiry().is_none_or(|expiry| SystemTime::now() < expiry)
-                && self.logouts.last(caller.id()).is_none_or(|logout| logout < *asked)
+                && self.last_logout(caller.id()).is_none_or(|logout| logout < *began)
         };
         let timed = || async {
-            let asked = Instant::now();
-            Ok((fetch().await?, asked))
+            let began = Instant::now();
+            Ok((fetch.await?, began))
         };
-        Ok(self.callers.get(&key, is_fresh, timed).await?.0)
-    }
-
-    pub(super) fn forget(&self, user: &UserId) {
-        self.logouts.record(user);
-    }
-
-    pub(super) fn forget_all(&self) {
-        self.callers.forget_all();
+        Ok(self.get(&key, is_fresh, timed).await?.0)
     }
 }

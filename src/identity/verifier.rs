@@ -14,7 +14,7 @@ use super::jwt::Jwt;
 use super::key::{Key, KeyError};
 use super::keyring::Keyring;
 use super::routing::{is_requested, route};
-use super::userinfo::{Userinfo, UserinfoCache};
+use super::userinfo::{self, Userinfo, UserinfoCache};
 use super::{claims, refusal};
 use crate::caller::{Caller, UserId};
 use crate::catalog::{Catalog, Identity, Issuer, Verification};
@@ -78,18 +78,13 @@ impl Verifier {
         };
         let methods = identity.issuers.iter().enumerate().map(method).collect::<Result<_, _>>()?;
         let signed = lru().time_to_idle(IDLE_TIMEOUT).build();
-        Ok(Self {
-            identity,
-            methods,
-            signed,
-            hasher: RandomState::new(),
-            userinfo_cache: UserinfoCache::new(),
-        })
+        let userinfo_cache = UserinfoCache::new(userinfo::CACHE_TTL);
+        Ok(Self { identity, methods, signed, hasher: RandomState::new(), userinfo_cache })
     }
 
     /// Makes the next call check the user's opaque tokens with their issuer again.
     pub(crate) fn forget(&self, user: &UserId) {
-        self.userinfo_cache.forget(user);
+        self.userinfo_cache.record_logout(user);
     }
 
     pub(crate) fn forget_all(&self) {
@@ -158,8 +153,8 @@ impl Verifier {
         }
         let at = route.userinfo.map_err(|why| refusal(UNVERIFIED).logged_as(why))?;
         let Method::Userinfo(endpoint) = &self.methods[at] else { return Err(refusal(UNVERIFIED)) };
-        let fetch = || endpoint.fetch(&self.identity.issuers[at], token, jwt.as_ref());
-        self.userinfo_cache.get(at, token, fetch).await
+        let fetch = endpoint.fetch(&self.identity.issuers[at], token, jwt.as_ref());
+        self.userinfo_cache.caller(at, token, fetch).await
     }
 }
 

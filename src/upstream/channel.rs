@@ -42,7 +42,9 @@ impl Channel<'_> {
         let mut cancel = CancelOnDrop { context: self.context, session: Some(session), id };
         let outcome = match connection {
             Connection::Http(session) => session.endpoint(user, headers).request(id, request).await,
-            Connection::Duplex(duplex) => duplex.request(id, request, headers).await,
+            Connection::Duplex(duplex) => {
+                duplex.request(duplex.revision, id, request, headers).await
+            }
         };
         cancel.session = None;
         outcome

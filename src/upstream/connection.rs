@@ -1,13 +1,11 @@
 //! An open MCP session on any transport, and the choice of the transport that opens it.
 
-use http::HeaderMap;
 use url::Url;
 
 use super::duplex::Duplex;
 use super::error_response::ErrorResponse;
-use super::streamable::{self, HttpSession};
-use super::{AttemptError, ConnectParams, UpstreamContext, sse, stdio};
-use crate::caller::UserId;
+use super::streamable::{self, Endpoint, HttpSession};
+use super::{AttemptError, ConnectParams, sse, stdio};
 use crate::catalog::{SessionMode, Transport};
 use crate::mcp::{Revision, code};
 use crate::secret::Secret;
@@ -53,22 +51,17 @@ impl Connection {
 async fn open_http(params: ConnectParams, url: &Url) -> Result<HttpSession, AttemptError> {
     let (context, access) = (params.context.clone(), params.access.lock().clone());
     let headers = context.headers(&access)?;
-    match streamable::open(params, url, access.user(), &headers).await? {
+    let revision = params.revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
+    let server = Endpoint { context: &context, url, user: access.user(), headers, revision };
+    match streamable::open(params, &server).await? {
         Ok(session) => Ok(session),
-        Err(refusal) => {
-            Err(refused_handshake(&context, url, access.user(), headers, refusal).await)
-        }
+        Err(refusal) => Err(explain_refusal(&server, refusal).await),
     }
 }
 
 /// Works out whether the server wants another revision, another transport or another URL.
-async fn refused_handshake(
-    context: &UpstreamContext,
-    url: &Url,
-    user: &UserId,
-    headers: HeaderMap,
-    refusal: ErrorResponse,
-) -> AttemptError {
+async fn explain_refusal(server: &Endpoint<'_>, refusal: ErrorResponse) -> AttemptError {
+    let context = server.context;
     let wants_stateless =
         refusal.rpc.as_ref().filter(|e| e.is_stateless_era() || e.code == code::METHOD_NOT_FOUND);
     let offered =
@@ -81,7 +74,7 @@ async fn refused_handshake(
     }
     if matches!(refusal.status, 400 | 404 | 405)
         && offered.is_none()
-        && sse::is_served_at(context, url, user, headers).await
+        && sse::is_served_at(server).await
     {
         return AttemptError::misconfigured(
             "this upstream speaks the HTTP+SSE transport of 2024-11-05; set `transport: sse` in its manifest",

@@ -60,15 +60,6 @@ pub(super) struct Duplex {
 impl Duplex {
     pub(super) async fn request(
         &self,
-        id: u64,
-        request: Request<'_>,
-        headers: HeaderMap,
-    ) -> Result<RpcResult, AttemptError> {
-        self.request_as(self.revision, id, request, headers).await
-    }
-
-    pub(super) async fn request_as(
-        &self,
         revision: Revision,
         id: u64,
         request: Request<'_>,

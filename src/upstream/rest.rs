@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use http::{HeaderMap, Method, StatusCode};
+use http::{Method, StatusCode};
 use reqwest::Response;
 use url::Url;
 
@@ -43,71 +43,49 @@ pub(super) async fn send(
             "this upstream is an MCP server, and has no REST paths",
         ));
     };
-    let mut headers = headers(context, access, request, options)?;
+    let render_headers = || {
+        let mut headers = context.headers(access)?;
+        // A tool's own header replaces the upstream's, but never the credential.
+        let credential = access.token.as_ref().map(|_| context.credentials.header_name());
+        let own = request.headers.iter().filter(|(name, _)| Some(*name) != credential.as_ref());
+        for (name, value) in own {
+            headers.insert(name, value.clone());
+        }
+        headers.extend(options.headers());
+        headers.entry(ACCEPT).or_insert(JSON);
+        Ok::<_, AttemptError>(headers)
+    };
+    let mut headers = render_headers()?;
     let body = request.body.as_ref().map(|body| {
         headers.entry(CONTENT_TYPE).or_insert(JSON);
         body.to_string().into_bytes()
     });
 
     options.sent.store(true, Ordering::Relaxed);
-    let response = context.send(request.method.clone(), request.url(base), headers, body).await?;
+    let mut response =
+        context.send(request.method.clone(), request.url(base), headers, body).await?;
+    let is_carried_out = response.status() == StatusCode::SEE_OTHER;
+    let outcome = async {
+        for _ in 0..MAX_REDIRECTS {
+            let Some(next) = see_other(&response) else { break };
+            let mut headers = render_headers()?;
+            headers.remove(CONTENT_TYPE);
+            response = Box::pin(context.send(Method::GET, next, headers, None)).await?;
+        }
+        if !response.status().is_success() {
+            return Err(Box::pin(ErrorResponse::read(response)).await?.into());
+        }
+        Ok(UpstreamResponse::rest(read_metered(response, context.meter(access.user())).await?))
+    };
+    // After a 303 the request has been carried out, so no later failure may say that it was not.
+    outcome.await.map_err(|it: AttemptError| if is_carried_out { it.in_doubt() } else { it })
+}
+
+/// The URL that a 303 points to, if that is on the same origin.
+fn see_other(response: &Response) -> Option<Url> {
     if response.status() != StatusCode::SEE_OTHER {
-        return read(context, access, response).await;
+        return None;
     }
-    // The request has been carried out, so no failure from here on may say that it was not.
-    Box::pin(see_other(context, access, request, options, response))
-        .await
-        .map_err(AttemptError::in_doubt)
-}
-
-fn headers(
-    context: &UpstreamContext,
-    access: &UserAccess,
-    request: &RestRequest,
-    options: &SendOptions,
-) -> Result<HeaderMap, AttemptError> {
-    let mut headers = context.headers(access)?;
-    // A tool's own header replaces the upstream's, but never the credential.
-    let credential = access.token.as_ref().map(|_| context.credentials.header_name());
-    let own = request.headers.iter().filter(|(name, _)| Some(*name) != credential.as_ref());
-    for (name, value) in own {
-        headers.insert(name, value.clone());
-    }
-    headers.extend(options.headers());
-    headers.entry(ACCEPT).or_insert(JSON);
-    Ok(headers)
-}
-
-/// Fetches the result that a 303 points to, as long as that is on the same origin.
-async fn see_other(
-    context: &UpstreamContext,
-    access: &UserAccess,
-    request: &RestRequest,
-    options: &SendOptions<'_>,
-    mut response: Response,
-) -> Result<UpstreamResponse, AttemptError> {
-    for _ in 0..MAX_REDIRECTS {
-        let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
-        let next =
-            location.and_then(|location| response.url().join(location).ok()).filter(|next| {
-                response.status() == StatusCode::SEE_OTHER
-                    && next.origin() == response.url().origin()
-            });
-        let Some(next) = next else { break };
-        let mut headers = headers(context, access, request, options)?;
-        headers.remove(CONTENT_TYPE);
-        response = context.send(Method::GET, next, headers, None).await?;
-    }
-    read(context, access, response).await
-}
-
-async fn read(
-    context: &UpstreamContext,
-    access: &UserAccess,
-    response: Response,
-) -> Result<UpstreamResponse, AttemptError> {
-    if !response.status().is_success() {
-        return Err(Box::pin(ErrorResponse::read(response)).await?.into());
-    }
-    Ok(UpstreamResponse::rest(read_metered(response, context.meter(access.user())).await?))
+    let next = response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
+    (next.origin() == response.url().origin()).then_some(next)
 }

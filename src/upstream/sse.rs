@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::ACCEPT;
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderValue, Method};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -15,8 +15,7 @@ use super::duplex::{Duplex, MessageEndpoint, RequestSink};
 use super::error_response::ErrorResponse;
 use super::pending::{PendingRequests, both_ends};
 use super::streamable::Endpoint;
-use super::{AttemptError, ConnectParams, UpstreamContext, UserAccess};
-use crate::caller::UserId;
+use super::{AttemptError, ConnectParams, UserAccess};
 use crate::http::{EventPart, EventStream, is_event_stream};
 use crate::mcp::{Request, Revision};
 
@@ -27,7 +26,10 @@ pub(super) async fn open(params: ConnectParams, url: &Url) -> Result<Duplex, Att
     let ConnectParams { context, access, revision, slot } = params;
     let headers = context.headers(&access.lock())?;
     let owner = context.session_owner(&access.lock());
-    let (events, endpoint) = connect_or_explain(&context, url, &owner, &headers).await?;
+    let revision = revision.unwrap_or(Revision::LATEST).min(Revision::LATEST_WITH_HANDSHAKE);
+    let server = Endpoint { context: &context, url, user: &owner, headers, revision };
+    let (events, endpoint) = connect_or_explain(&server).await?;
+    let headers = server.headers;
 
     let messages = MessageEndpoint { context: context.clone(), endpoint };
     let pending = PendingRequests::new(context.spec.max_response_bytes);
@@ -39,32 +41,22 @@ pub(super) async fn open(params: ConnectParams, url: &Url) -> Result<Duplex, Att
         drop(slot);
     });
 
-    let revision = revision.unwrap_or(Revision::LATEST).min(Revision::LATEST_WITH_HANDSHAKE);
     let sink = RequestSink::Post(Box::new(messages));
     let duplex = Duplex { pending, sink, revision, _stop: stop.drop_guard() };
-    let initialized =
-        duplex.request(context.request_id(), Request::Initialize, headers.clone()).await?;
+    let initialized = duplex
+        .request(revision, context.request_id(), Request::Initialize, headers.clone())
+        .await?;
     duplex.finish_handshake(initialized, headers).await
 }
 
-/// Whether the URL, which has refused a Streamable HTTP handshake, speaks this transport.
-pub(super) async fn is_served_at(
-    context: &UpstreamContext,
-    url: &Url,
-    user: &UserId,
-    headers: HeaderMap,
-) -> bool {
-    let connecting = timeout(TRANSPORT_PROBE_TIMEOUT, connect(context, url, user, headers));
-    matches!(connecting.await, Ok(Ok(Ok(_))))
+/// Whether a server that has refused a Streamable HTTP handshake speaks this transport.
+pub(super) async fn is_served_at(server: &Endpoint<'_>) -> bool {
+    matches!(timeout(TRANSPORT_PROBE_TIMEOUT, connect(server)).await, Ok(Ok(Ok(_))))
 }
 
-async fn connect_or_explain(
-    context: &Arc<UpstreamContext>,
-    url: &Url,
-    user: &UserId,
-    headers: &HeaderMap,
-) -> Result<(EventStream, Url), AttemptError> {
-    let mut connecting = std::pin::pin!(connect(context, url, user, headers.clone()));
+async fn connect_or_explain(server: &Endpoint<'_>) -> Result<(EventStream, Url), AttemptError> {
+    let Endpoint { context, url, user, ref headers, .. } = *server;
+    let mut connecting = std::pin::pin!(connect(server));
     let early = match timeout(TRANSPORT_PROBE_TIMEOUT, &mut connecting).await {
         Ok(Ok(Err(failure))) => Some(failure),
         Ok(connected) => return connected?,
@@ -87,13 +79,11 @@ async fn connect_or_explain(
 
 /// Opens the stream. The inner error is for failures that a wrong `transport` would explain.
 async fn connect(
-    context: &UpstreamContext,
-    url: &Url,
-    user: &UserId,
-    mut headers: HeaderMap,
+    server: &Endpoint<'_>,
 ) -> Result<Result<(EventStream, Url), AttemptError>, AttemptError> {
+    let (Endpoint { context, url, user, .. }, mut headers) = (server, server.headers.clone());
     headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
-    let response = context.send(Method::GET, url.clone(), headers, None).await?;
+    let response = context.send(Method::GET, Url::clone(url), headers, None).await?;
     if !response.status().is_success() {
         return Ok(Err(ErrorResponse::read(response).await?.into()));
     }

@@ -70,8 +70,12 @@ async fn negotiate(
     context: &UpstreamContext,
     child: &Duplex,
 ) -> Result<Option<RpcResult>, AttemptError> {
-    let mut probe =
-        std::pin::pin!(child.request(context.request_id(), Request::Discover, HeaderMap::new()));
+    let mut probe = std::pin::pin!(child.request(
+        child.revision,
+        context.request_id(),
+        Request::Discover,
+        HeaderMap::new()
+    ));
     let discovered = match timeout(PROBE_TIMEOUT, &mut probe).await {
         Ok(discovered) => discovered?,
         Err(_) if context.spec.protocol.is_some() => probe.await?,
@@ -102,7 +106,7 @@ async fn initialize(
     child: &Duplex,
     revision: Revision,
 ) -> Result<RpcResult, AttemptError> {
-    child.request_as(revision, context.request_id(), Request::Initialize, HeaderMap::new()).await
+    child.request(revision, context.request_id(), Request::Initialize, HeaderMap::new()).await
 }
 
 fn start(

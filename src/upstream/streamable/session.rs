@@ -5,7 +5,6 @@ use std::sync::Arc;
 use http::{HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit};
-use url::Url;
 
 use super::{Endpoint, delete, url};
 use crate::caller::UserId;
@@ -45,14 +44,11 @@ fn add_session_headers(headers: &mut HeaderMap, id: Option<HeaderValue>, revisio
 
 pub(in crate::upstream) async fn open(
     params: ConnectParams,
-    url: &Url,
-    user: &UserId,
-    headers: &HeaderMap,
+    endpoint: &Endpoint<'_>,
 ) -> Result<Result<HttpSession, ErrorResponse>, AttemptError> {
-    let ConnectParams { context, access, revision, slot } = params;
-    let revision = revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
+    let ConnectParams { context, access, slot, .. } = params;
+    let Endpoint { user, ref headers, revision, .. } = *endpoint;
     let id = context.request_id();
-    let endpoint = Endpoint { context: &context, url, user, headers: headers.clone(), revision };
     let response = endpoint.post(headers.clone(), Request::Initialize.encode(id, revision)).await?;
 
     // From here on, any failure drops the session, which closes it. Copy the id, because a header
