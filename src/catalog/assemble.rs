@@ -331,11 +331,8 @@ impl<'a> Assembly<'a> {
     }
 
     fn may_be_unreadable(&self, kind: Kind, name: &str) -> bool {
-        [Some(kind), None].into_iter().any(|kind| {
-            [Some(name.to_owned()), None]
-                .into_iter()
-                .any(|name| self.unreadable.contains(&(kind, name)))
-        })
+        let may_be = |kind| [Some(name.to_owned()), None].map(|name| (kind, name));
+        [Some(kind), None].into_iter().flat_map(may_be).any(|key| self.unreadable.contains(&key))
     }
 
     /// Registers a document's name. If the name is taken, reports the duplicate and returns false.

@@ -31,7 +31,7 @@ pub(crate) struct Loaded {
     pub(crate) files: Vec<Arc<File>>,
     /// Each disabled tool and upstream with its file, including those that did not compile.
     pub(super) disabled: Vec<(Kind, String, PathBuf)>,
-    cache: Arc<CompileCache>,
+    pub(super) cache: Arc<CompileCache>,
 }
 
 impl Loader {
@@ -62,17 +62,8 @@ impl Loader {
         self.scanner.modified(path)
     }
 
-    /// Compiles the chosen version of each file into a catalog that will replace `live`.
-    pub(super) fn assemble(
-        &self,
-        files: Vec<Arc<File>>,
-        live: &Loaded,
-        live_catalog: &LiveCatalog,
-    ) -> Loaded {
-        self.compile(files, Vec::new(), &live.cache, Some(live_catalog))
-    }
-
-    fn compile(
+    /// Compiles these files. `live_catalog` is given if the result is to replace a live catalog.
+    pub(super) fn compile(
         &self,
         files: Vec<Arc<File>>,
         mut diagnostics: Vec<Diagnostic>,

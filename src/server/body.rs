@@ -67,14 +67,8 @@ fn charge(
     size: usize,
 ) -> Result<(), Error> {
     let size = size.saturating_sub(SMALL_BYTES);
-    let is_covered = match permit {
-        _ if size == 0 => true,
-        Some(permit) => permit.try_grow_to(size),
-        None => {
-            *permit = pool.try_acquire(user, size);
-            permit.is_some()
-        }
-    };
+    let is_covered =
+        size == 0 || permit.get_or_insert_with(|| pool.empty_permit(user)).try_grow_to(size);
     is_covered.then_some(()).ok_or_else(|| {
         let megabytes = SHARED_BYTES >> 20;
         let message =

@@ -46,7 +46,7 @@ struct DriftCheck {
 }
 
 /// An upstream's drift, as `/status` and the console show it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub(super) struct SyncStatus {
     state: SyncState,
     /// The time of the latest check.
@@ -56,13 +56,14 @@ pub(super) struct SyncStatus {
     drift: Drift,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum SyncState {
     /// Nothing that has changed breaks a declared tool.
     Synced,
     Drifted,
     Failed,
+    #[default]
     Never,
 }
 
@@ -152,12 +153,7 @@ impl DriftMonitor {
                 }
                 Some(_) => "the first check is under way",
             };
-            return SyncStatus {
-                state: SyncState::Never,
-                time: None,
-                reason: Some(reason.into()),
-                drift: Drift::default(),
-            };
+            return SyncStatus { reason: Some(reason.into()), ..SyncStatus::default() };
         };
         let (state, reason, drift) = match &check.listed {
             Err(reason) => (SyncState::Failed, Some(reason.clone()), Drift::default()),

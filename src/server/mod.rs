@@ -17,7 +17,6 @@ mod mcp;
 mod metadata;
 mod metered_body;
 mod openapi;
-mod options;
 mod quota;
 mod request;
 mod response;
@@ -32,8 +31,8 @@ use axum::Router;
 use axum::routing::any;
 
 use crate::engine::Engine;
-pub use options::Options;
 pub(crate) use service::MAX_CONNECTIONS;
+pub use service::Options;
 use service::{ADMIN, Service};
 #[cfg(feature = "cli")]
 pub(crate) use {

@@ -31,9 +31,13 @@ impl FairQuota {
         Self(Arc::new(Mutex::new(State { free: total, max_per_user, users: HashMap::new() })))
     }
 
+    pub(super) fn empty_permit(&self, user: &UserId) -> QuotaPermit {
+        QuotaPermit { quota: self.clone(), user: user.clone(), amount: 0 }
+    }
+
     /// Returns `None` if the amount would exceed the user's share.
     pub(super) fn try_acquire(&self, user: &UserId, amount: usize) -> Option<QuotaPermit> {
-        let mut permit = QuotaPermit { quota: self.clone(), user: user.clone(), amount: 0 };
+        let mut permit = self.empty_permit(user);
         permit.try_grow_to(amount).then_some(permit)
     }
 }

@@ -8,7 +8,7 @@ use super::Compiler;
 use super::reference::Place;
 use super::value::current;
 use crate::catalog::{Auth, Code, Credential, Ensure, Expiry, OAuth};
-use crate::manifest::{AuthDoc, AuthType, Choice, ClientAuth, TransportKind, Waivable};
+use crate::manifest::{AuthDoc, AuthType, Choice, ClientAuth, Mapping, TransportKind, Waivable};
 use crate::template::Trusted;
 
 const TTL: Duration = Duration::from_mins(5);
@@ -36,13 +36,9 @@ impl Compiler<'_> {
     ) -> Option<Auth> {
         let kind = *doc.kind.get()?;
         let whose = &format!("`type: {}`", kind.word());
-        self.forbid(
-            Code::MisplacedKey,
-            doc,
-            |key| !applies(key, kind),
-            whose,
-            "remove it, or change `type`",
-        );
+        let keys = doc.written().into_iter().map(|(key, _)| key);
+        let misplaced: Vec<_> = keys.filter(|key| !applies(key, kind)).collect();
+        self.forbid(doc, &misplaced, whose, "remove it, or change `type`");
         let (header, prefix) = self.token_header(&doc.header, &doc.prefix);
         let scope = self.optional_string(&doc.scope);
         let fallback = Url::parse("https://unset.invalid/").ok()?;

@@ -12,16 +12,10 @@ use crate::template::Trusted;
 impl Compiler<'_> {
     /// Roles cannot hold references, so they are the same whether or not variables are read.
     pub(in crate::catalog) fn roles(&mut self, doc: &IdentityDoc) -> HashMap<String, Grants> {
-        let roles = doc.roles.iter().filter_map(|(name, role)| Some((name.clone(), role.get()?)));
-        let grants = roles.map(|(name, role)| {
-            let capabilities = self.strings(&role.capabilities, Place::Verbatim);
-            (
-                name,
-                Grants {
-                    capabilities,
-                    data_scopes: self.strings(&role.data_scopes, Place::Verbatim),
-                },
-            )
+        let grants = doc.roles.iter().filter_map(|(name, role)| {
+            let capabilities = self.strings(&role.get()?.capabilities, Place::Verbatim);
+            let data_scopes = self.strings(&role.get()?.data_scopes, Place::Verbatim);
+            Some((name.clone(), Grants { capabilities, data_scopes }))
         });
         grants.collect()
     }

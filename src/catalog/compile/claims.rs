@@ -52,15 +52,11 @@ impl Compiler<'_> {
             self.expect_no_path(&texts[0])?;
         }
         let literals = texts.iter().filter_map(|text| self.string(text, Place::Fixed));
-        Some(Claim::Literal(match is_list {
-            true => literals
-                .collect::<Vec<_>>()
-                .join(" ")
-                .split_whitespace()
-                .map(str::to_owned)
-                .collect(),
-            false => literals.collect(),
-        }))
+        let mut literals: Vec<_> = literals.collect();
+        if is_list {
+            literals = literals.join(" ").split_whitespace().map(str::to_owned).collect();
+        }
+        Some(Claim::Literal(literals))
     }
 
     /// Rejects a path that lacks its `$.`. It would be a literal, and give all callers the same

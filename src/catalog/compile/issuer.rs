@@ -21,18 +21,15 @@ impl Compiler<'_> {
         let doc = field.get()?;
         // An opaque token has no issuer or audience to compare.
         if !doc.userinfo.is_set {
+            let whose = "an issuer of JWTs";
             self.require(
                 &doc.issuer,
                 "issuer",
-                "an issuer of JWTs",
+                whose,
                 "https://login.example.com` or `issuer: false",
             );
-            self.require(
-                &doc.audience,
-                "audience",
-                "an issuer of JWTs",
-                "toolgate` or `audience: false",
-            );
+            self.require(&doc.audience, "audience", whose, "toolgate` or `audience: false");
+            self.forbid(doc, &["tokenPrefix"], whose, "remove it: a JWT names its issuer in `iss`");
         }
         let issuer = match doc.issuer.get() {
             Some(Waivable::Given(texts)) => self.only(texts, &doc.issuer, "issuer"),
@@ -55,16 +52,6 @@ impl Compiler<'_> {
         let claims = self.claims(doc.claims.get());
         let key = issuer.clone().unwrap_or_else(|| unnamed_key(doc));
         let token_prefix = self.string(&doc.token_prefix, Place::Fixed);
-        if !doc.userinfo.is_set {
-            let fix = "remove it: a JWT names its issuer in `iss`";
-            self.forbid(
-                Code::MisplacedKey,
-                doc,
-                |key| key == "tokenPrefix",
-                "an issuer of JWTs",
-                fix,
-            );
-        }
         let verification = verification?;
         Some(Issuer { key, issuer, audience, verification, token_prefix, network, claims })
     }
@@ -100,9 +87,8 @@ impl Compiler<'_> {
                 fix,
             );
         }
-        for (key, span) in
-            doc.written().into_iter().filter(|(key, _)| METHODS.contains(key)).skip(1)
-        {
+        let methods = doc.written().into_iter().filter(|(key, _)| METHODS.contains(key));
+        for (key, span) in methods.skip(1) {
             let message = format!("`{key}` is a second way to verify this issuer's tokens");
             self.report.add(
                 Code::MisplacedKey,

@@ -125,16 +125,13 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// Reports each key that does not apply to this form of a map.
-    fn forbid(
-        &mut self,
-        code: Code,
-        doc: &impl Mapping,
-        keys: impl Fn(&str) -> bool,
-        whose: &str,
-        fix: &str,
-    ) {
-        for (key, span) in doc.written().into_iter().filter(|(key, _)| keys(key)) {
+    /// Reports each of these keys that is set, because it does not apply to this form of the map.
+    fn forbid(&mut self, doc: &impl Mapping, keys: &[&str], whose: &str, fix: &str) {
+        self.flag_keys(Code::MisplacedKey, doc, keys, whose, fix);
+    }
+
+    fn flag_keys(&mut self, code: Code, doc: &impl Mapping, keys: &[&str], whose: &str, fix: &str) {
+        for (key, span) in doc.written().into_iter().filter(|(key, _)| keys.contains(key)) {
             self.report.add(code, span, format!("`{key}` does not apply to {whose}"), fix);
         }
     }

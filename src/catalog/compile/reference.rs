@@ -123,60 +123,43 @@ impl Compiler<'_> {
     fn resolve(&mut self, reference: Reference, span: Span) -> Option<ExpandedPart> {
         let placeholder =
             self.environment.is_offline().then(|| format!("${{{}}}", spelling(&reference)));
-        let secret =
-            |value| Some(ExpandedPart::Part(Part::Secret(SecretSource::Fixed(Secret::new(value)))));
-        let string = |value, is_placeholder| {
-            Some(ExpandedPart::Value(Resolved { value: Json::String(value), is_placeholder }))
-        };
-        match reference {
+        let (kind, name, fix) = match reference {
             Reference::Environment { name, default } => {
-                match (self.environment.variable(&name).or(default), placeholder) {
-                    (Some(value), _) => string(value, false),
-                    (None, Some(placeholder)) => string(placeholder, true),
-                    (None, None) => {
-                        let fix = format!("set it, or give it a default: `${{{name}:-value}}`");
-                        self.fail(
-                            Code::UnsetVariable,
-                            span,
-                            format!("the variable `{name}` is unset or empty"),
-                            fix,
-                        )
-                    }
+                let value = self.environment.variable(&name).or(default);
+                let is_placeholder = value.is_none();
+                if let Some(value) = value.or(placeholder).map(Json::String) {
+                    return Some(ExpandedPart::Value(Resolved { value, is_placeholder }));
                 }
+                let fix = format!("set it, or give it a default: `${{{name}:-value}}`");
+                ("variable", name, fix)
             }
             Reference::Secret(name) => {
-                match placeholder.or_else(|| self.environment.variable(&name)) {
-                    Some(value) => secret(value),
-                    None => {
-                        let fix = format!("set {name} in toolgate's environment");
-                        self.fail(
-                            Code::UnsetVariable,
-                            span,
-                            format!("the secret `{name}` is unset or empty"),
-                            fix,
-                        )
-                    }
+                if let Some(value) = placeholder.or_else(|| self.environment.variable(&name)) {
+                    return Some(ExpandedPart::Part(fixed_secret(value)));
                 }
+                let fix = format!("set {name} in toolgate's environment");
+                ("secret", name, fix)
             }
-            Reference::File(path) => self.secret_file(&path, &path, span).map(ExpandedPart::Part),
-            Reference::Var(name) => self.var(&name, span).map(ExpandedPart::Value),
+            Reference::File(path) => {
+                return self.secret_file(&path, &path, span).map(ExpandedPart::Part);
+            }
+            Reference::Var(name) => return self.var(&name, span).map(ExpandedPart::Value),
             Reference::Argument(path) => {
                 self.arguments.push((path.clone(), span));
-                Some(ExpandedPart::Part(Part::Argument(path)))
+                return Some(ExpandedPart::Part(Part::Argument(path)));
             }
             Reference::Trusted { value, optional } => {
                 self.trusted.push(TrustedUse { value: value.clone(), optional, span });
-                Some(ExpandedPart::Part(Part::Trusted { value, optional }))
+                return Some(ExpandedPart::Part(Part::Trusted { value, optional }));
             }
-        }
+        };
+        self.fail(Code::UnsetVariable, span, format!("the {kind} `{name}` is unset or empty"), fix)
     }
 
     /// `written` is how the manifest spells `path`, which may have come from a variable.
     pub(super) fn secret_file(&mut self, path: &str, written: &str, span: Span) -> Option<Part> {
         if self.environment.is_offline() {
-            return Some(Part::Secret(SecretSource::Fixed(Secret::new(format!(
-                "${{file:{path}}}"
-            )))));
+            return Some(fixed_secret(format!("${{file:{path}}}")));
         }
         let path = self.beside_manifest(path);
         match inspect(&path, u64::MAX).and_then(|_| SecretSource::file(path)) {
@@ -202,6 +185,10 @@ impl Compiler<'_> {
             .unwrap_or_else(|| "add it to the upstream's `vars`".into());
         self.fail(Code::UnknownVar, span, format!("the upstream has no var `{name}`"), fix)
     }
+}
+
+fn fixed_secret(value: String) -> Part {
+    Part::Secret(SecretSource::Fixed(Secret::new(value)))
 }
 
 /// Formats a reference for a message. Its default is omitted, because that may be a credential.

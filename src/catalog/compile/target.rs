@@ -49,28 +49,17 @@ impl Compiler<'_> {
     }
 
     fn expect_keys(&mut self, doc: &TargetDoc, is_rest: bool) {
-        let (is_for_mcp, is_for_rest) = (
-            |key: &str| matches!(key, "tool" | "arguments"),
-            |key: &str| {
-                matches!(key, "method" | "path" | "query" | "commaLists" | "headers" | "body")
-            },
-        );
         if is_rest {
             let whose = "a tool of a REST upstream";
-            self.forbid(
-                Code::MisplacedKey,
-                doc,
-                is_for_mcp,
-                whose,
-                "use `path`, `query` and `body`",
-            );
+            self.forbid(doc, &["tool", "arguments"], whose, "use `path`, `query` and `body`");
             if !doc.tool.is_set {
                 self.require(&doc.path, "path", whose, "/customers/${args.id}");
             }
         } else {
             let whose = "a tool of an MCP upstream";
             let fix = "use `tool` and `arguments`, or give the upstream `transport: rest`";
-            self.forbid(Code::MisplacedKey, doc, is_for_rest, whose, fix);
+            let rest_keys = ["method", "path", "query", "commaLists", "headers", "body"];
+            self.forbid(doc, &rest_keys, whose, fix);
             if !doc.path.is_set {
                 self.require(&doc.tool, "tool", whose, "customer.list");
             }
@@ -99,13 +88,7 @@ impl Compiler<'_> {
         }
         if !doc.method.is_broken() && matches!(method, MethodDoc::Get | MethodDoc::Head) {
             let fix = "use `query`, or say `method: POST`";
-            self.forbid(
-                Code::MisplacedKey,
-                doc,
-                |key| key == "body",
-                &format!("a {word} request"),
-                fix,
-            );
+            self.forbid(doc, &["body"], &format!("a {word} request"), fix);
         }
         let path = self.path(&doc.path);
         let mut query = self.members(&doc.query, Place::Target);

@@ -49,34 +49,18 @@ impl Compiler<'_> {
             TransportKind::StreamableHttp => Transport::StreamableHttp,
             TransportKind::Sse => Transport::Sse,
             TransportKind::Rest => {
-                let is_for_mcp = |key: &str| {
-                    matches!(key, "protocol" | "session" | "idleTimeout" | "maxSessions")
-                };
-                self.forbid(Code::UnusedKey, doc, is_for_mcp, whose, "remove it");
+                let mcp_keys = ["protocol", "session", "idleTimeout", "maxSessions"];
+                self.flag_keys(Code::UnusedKey, doc, &mcp_keys, whose, "remove it");
                 Transport::Rest
             }
             TransportKind::Stdio => {
-                let is_for_http =
-                    |key: &str| matches!(key, "url" | "headers" | "auth" | "tls" | "proxy");
-                self.forbid(
-                    Code::MisplacedKey,
-                    doc,
-                    is_for_http,
-                    whose,
-                    "remove it; a child gets its settings through `env`",
-                );
+                let fix = "remove it; a child gets its settings through `env`";
+                self.forbid(doc, &["url", "headers", "auth", "tls", "proxy"], whose, fix);
                 self.require(&doc.command, "command", whose, "[uvx, mcp-server-time]");
                 return Some(Transport::Stdio(self.command(doc)));
             }
         };
-        let is_for_stdio = |key: &str| matches!(key, "command" | "env" | "cwd");
-        self.forbid(
-            Code::MisplacedKey,
-            doc,
-            is_for_stdio,
-            whose,
-            "remove it, or say `transport: stdio`",
-        );
+        self.forbid(doc, &["command", "env", "cwd"], whose, "remove it, or say `transport: stdio`");
         self.require(&doc.url, "url", whose, "https://crm.example.com/mcp");
         self.url(&doc.url, None).map(at)
     }

@@ -204,7 +204,7 @@ impl<'a> Selection<'a> {
             }))
         };
         let files = self.files.iter().filter_map(choose).collect();
-        self.loader.assemble(files, self.live, &self.live_catalog)
+        self.loader.compile(files, Vec::new(), &self.live.cache, Some(&self.live_catalog))
     }
 
     /// Returns what stays live of a document whose file is held, or `None` if it is withdrawn.

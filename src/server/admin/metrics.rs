@@ -40,26 +40,7 @@ impl Metrics {
             bytes_dropped: Family::default(),
         }
     }
-}
 
-impl AuditSink for Metrics {
-    fn record(&self, record: &AuditRecord<'_>) {
-        // A call that writes has two records. Only the second, which has the result, is counted.
-        if record.status == AuditStatus::Started {
-            return;
-        }
-        let tool = [("tool", record.upstream.map_or(UNKNOWN_TOOL, |_| record.tool).to_owned())];
-        self.latency.get_or_create(&tool).observe(record.duration.as_secs_f64());
-        if record.status == AuditStatus::Ok {
-            let dropped = record.bytes_in.saturating_sub(record.bytes_out);
-            self.bytes_in.get_or_create(&tool).inc_by(record.bytes_in as u64);
-            self.bytes_dropped.get_or_create(&tool).inc_by(dropped as u64);
-        }
-        self.calls.get_or_create(&(tool, [("status", record.status.as_str())])).inc();
-    }
-}
-
-impl Metrics {
     pub(super) fn render(&self, engine: &Engine) -> String {
         let mut all = Registry::with_prefix("toolgate");
         all.register("calls", "Tool calls, refused ones too", self.calls.clone());
@@ -76,6 +57,23 @@ impl Metrics {
         let mut out = String::new();
         text::encode(&mut out, &all).expect("a String takes any text");
         out
+    }
+}
+
+impl AuditSink for Metrics {
+    fn record(&self, record: &AuditRecord<'_>) {
+        // A call that writes has two records. Only the second, which has the result, is counted.
+        if record.status == AuditStatus::Started {
+            return;
+        }
+        let tool = [("tool", record.upstream.map_or(UNKNOWN_TOOL, |_| record.tool).to_owned())];
+        self.latency.get_or_create(&tool).observe(record.duration.as_secs_f64());
+        if record.status == AuditStatus::Ok {
+            let dropped = record.bytes_in.saturating_sub(record.bytes_out);
+            self.bytes_in.get_or_create(&tool).inc_by(record.bytes_in as u64);
+            self.bytes_dropped.get_or_create(&tool).inc_by(dropped as u64);
+        }
+        self.calls.get_or_create(&(tool, [("status", record.status.as_str())])).inc();
     }
 }
 
@@ -112,28 +110,14 @@ fn register_status(all: &mut Registry, engine: &Engine) {
     let rejected = ConstCounter::new(status.rejected_reloads);
     all.register("reloads_rejected", "Reloads that were refused", rejected);
     let loaded_at = status.loaded_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-    let gauges = [
-        (
-            "reload_errors",
-            "Errors that keep the folder from going live",
-            status.reload_errors.len() as u64,
-        ),
-        ("catalog_loaded_timestamp_seconds", "When the live manifests went live", loaded_at),
-        ("tools", "Tools that the live manifests offer", status.tools as u64),
-        (
-            "audit_failing",
-            "1 while audit lines are held back",
-            (status.audit != AuditHealth::Good).into(),
-        ),
-    ];
-    for (name, help, value) in gauges {
-        all.register(name, help, ConstGauge::new(value));
-    }
+    let mut gauge = |name, help, value: u64| all.register(name, help, ConstGauge::new(value));
+    let reload_errors = status.reload_errors.len() as u64;
+    gauge("reload_errors", "Errors that keep the folder from going live", reload_errors);
+    gauge("catalog_loaded_timestamp_seconds", "When the live manifests went live", loaded_at);
+    gauge("tools", "Tools that the live manifests offer", status.tools as u64);
+    let is_failing = status.audit != AuditHealth::Good;
+    gauge("audit_failing", "1 while audit lines are held back", is_failing.into());
     if let Some(is_connected) = status.redis_connected {
-        all.register(
-            "redis_connected",
-            "1 while Redis answers",
-            ConstGauge::new(u64::from(is_connected)),
-        );
+        gauge("redis_connected", "1 while Redis answers", is_connected.into());
     }
 }

@@ -101,17 +101,12 @@ impl StdioServer {
             self.service.engine.record_refusal(Some(&self.caller), peer.ids.call("", ""), &error);
             return self.send(ProtocolError::of(code::INVALID_REQUEST, &error).encode(None)).await;
         };
-        match peer.dispatch(&line).await {
-            Dispatched::Message(_, message) | Dispatched::LoggedOut(_, message) => {
-                self.send(message).await
-            }
-            Dispatched::Result(result) => self.send(result.into_bytes()).await,
-            Dispatched::Batch(responses) => {
-                let message = responses.into_bytes().unwrap_or_else(|cause| {
-                    ProtocolError::new(code::INVALID_REQUEST, cause.to_string()).encode(None)
-                });
-                self.send(message).await;
-            }
+        let message = match peer.dispatch(&line).await {
+            Dispatched::Message(_, message) | Dispatched::LoggedOut(_, message) => message,
+            Dispatched::Result(result) => result.into_bytes(),
+            Dispatched::Batch(responses) => responses.into_bytes().unwrap_or_else(|cause| {
+                ProtocolError::new(code::INVALID_REQUEST, cause.to_string()).encode(None)
+            }),
             Dispatched::Handshake(revision, message) => {
                 let is_first = self.agreed.set(revision).is_ok();
                 let subscription =
@@ -120,23 +115,23 @@ impl StdioServer {
                 if let Some(Ok(subscription)) = subscription {
                     self.relay(subscription).await;
                 }
+                return;
             }
             Dispatched::Subscription { id, tool_changes } => {
                 match Subscription::open(&self.service, &peer, Some(id.clone()), tool_changes) {
                     Ok(subscription) => {
                         let relay = pin!(self.relay(subscription));
                         self.service.cancellations.run(peer.request_key(&id), relay).await;
+                        return;
                     }
                     Err(error) => {
-                        self.send(
-                            ProtocolError::of(code::INVALID_REQUEST, &error).encode(Some(&id)),
-                        )
-                        .await
+                        ProtocolError::of(code::INVALID_REQUEST, &error).encode(Some(&id))
                     }
                 }
             }
-            Dispatched::Accepted | Dispatched::Cancelled => {}
-        }
+            Dispatched::Accepted | Dispatched::Cancelled => return,
+        };
+        self.send(message).await;
     }
 
     async fn relay(&self, mut subscription: Subscription) {
