@@ -75,20 +75,18 @@ impl<'a> Assembly<'a> {
         before: &'a CompileCache,
         live_catalog: Option<&'a LiveCatalog<'a>>,
     ) -> Self {
-        let (catalog, disabled, diagnostics, cache, names, tool_names, unreadable) =
-            Default::default();
         let mut all = Self {
-            catalog,
-            disabled,
-            diagnostics,
-            cache,
+            catalog: Catalog::default(),
+            disabled: Vec::new(),
+            diagnostics: Vec::new(),
+            cache: CompileCache::default(),
             options,
             before,
             folder,
             live_catalog,
-            names,
-            tool_names,
-            unreadable,
+            names: Names::new(),
+            tool_names: BTreeSet::new(),
+            unreadable: HashSet::new(),
         };
         // The order matters: tools refer to upstreams, and agents and tests refer to tools.
         for (file, document) in documents(files) {
@@ -259,8 +257,7 @@ impl<'a> Assembly<'a> {
         let mut compiler = Compiler::new(file, document, self.callers_environment());
         let mut agent = compiler.agent(doc);
         if let Some(live) = self.finish(compiler) {
-            // Keep only the live key. The rights come from the new document, which may have removed
-            // some.
+            // Keep only the live key, because the new document may have removed some rights.
             let offline = Compiler::new(file, document, &Environment::Offline).agent(doc);
             agent = offline.and_then(|agent| {
                 Some(Agent { key: live.agents.get(&agent.name)?.key.clone(), ..agent })
@@ -285,8 +282,7 @@ impl<'a> Assembly<'a> {
         self.expect_tool(file, &doc.tool);
     }
 
-    /// Warns if a pattern matches no tool. An error would mean that deleting a tool breaks the
-    /// folder.
+    /// Warns if a pattern matches no tool. As an error, it would make deleting a tool unsafe.
     fn expect_tool(&mut self, file: &File, field: &Field<String>) {
         let Some(pattern) = field.get() else { return };
         let prefix = pattern.split('*').next().unwrap_or_default();
@@ -320,8 +316,7 @@ impl<'a> Assembly<'a> {
     /// kept, returns the live catalog.
     ///
     /// A secret file can be missing briefly while it is replaced, and the secret decides how long
-    /// its last value stays valid. An unset variable has no such grace period, so it keeps nothing
-    /// live.
+    /// its last value is valid. An unset variable has no grace period, so it keeps nothing live.
     fn finish(&mut self, compiler: Compiler) -> Option<&'a Catalog> {
         let diagnostics = compiler.finish();
         let keeps_live = diagnostics.iter().any(Diagnostic::is_error)

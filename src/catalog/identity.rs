@@ -15,7 +15,8 @@ pub(crate) struct Identity {
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Issuer {
-    /// See [`key`](Self::key).
+    /// Identifies this issuer in a `UserId`. It is the `issuer`, or else a digest of the manifest's
+    /// description of it. It is never empty, is the same on every replica, and holds no secret.
     pub(crate) key: String,
     /// The expected `iss`, or `None` if the manifest turns the check off.
     pub(crate) issuer: Option<String>,
@@ -29,8 +30,6 @@ pub(crate) struct Issuer {
 }
 
 impl Issuer {
-    /// Identifies this issuer in a `UserId`. It is the `issuer`, or else a digest of the manifest's
-    /// description of it. It is never empty, is the same on every replica, and holds no secret.
     pub(crate) fn key(&self) -> String {
         self.key.clone()
     }

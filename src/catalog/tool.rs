@@ -42,8 +42,7 @@ pub(crate) struct Tool {
     pub(crate) shows_errors: bool,
     /// Whether it, or its upstream, refers to a profile value.
     pub(crate) needs_profile: bool,
-    /// Each code in an `accept` list. The index is that of the projection path, if the list is on
-    /// one.
+    /// Each code in an `accept` list, with the index of its projection path if it has one.
     pub(super) accepted: BTreeSet<(Code, Option<usize>)>,
     pub(crate) origin: Origin,
     /// A digest of the document, which tells a changed tool from one that was only recompiled.

@@ -62,8 +62,7 @@ impl Upstream {
         self.transport.url().into_iter().chain(token_service).any(|url| url.scheme() == "https")
     }
 
-    /// The parts of every value that is sent to the upstream, its token service or its child
-    /// process.
+    /// The parts of every value sent to the upstream, its token service or its child process.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Part> {
         let mut texts: Vec<_> = values(&self.headers).collect();
         if let Transport::Stdio(command) = &self.transport {

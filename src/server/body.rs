@@ -52,8 +52,7 @@ impl BodyBudget {
             let message = format!("the request's body did not arrive within {READ_TIMEOUT:?}");
             Err(Error::new(ErrorCode::InvalidArguments, message))
         })?;
-        // Cap the estimate at the largest single permit, or a dense but legal body could never
-        // pass.
+        // Cap the estimate at the largest permit, or a dense but legal body could never pass.
         let size = parsed_size(&buffered.bytes).min(SHARED_BYTES * 3 / 4);
         charge(&self.parsed, user, &mut buffered.parsed, size)?;
         Ok(buffered)

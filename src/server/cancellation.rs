@@ -20,12 +20,8 @@ pub(super) struct Cancellations {
     pub(super) hasher: RandomState,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct RequestKey {
-    pub(super) user: UserId,
-    /// A hash of the JSON-RPC id, the credentials and the conversation.
-    pub(super) request: u64,
-}
+/// The user, and a hash of the JSON-RPC id, the credentials and the conversation.
+pub(super) type RequestKey = (UserId, u64);
 
 impl Cancellations {
     /// Runs `work` until it completes, or returns `None` if a cancellation arrives first.

@@ -16,8 +16,7 @@ use crate::catalog::{Catalog, Drift, Lock, LockFile, Upstream};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorCode};
 
-/// Limits concurrent checks, so that start-up does not launch every upstream's child process at
-/// once.
+/// Without this limit, start-up would launch every upstream's child process at once.
 const MAX_CONCURRENT_CHECKS: usize = 8;
 
 pub(super) struct DriftMonitor {

@@ -70,11 +70,8 @@ impl Operation {
 
     /// Declares the response: an object whose only member is a `T`.
     pub(super) fn gives<T: JsonSchema>(self, member: &str) -> Self {
-        let body = object(json!({member: schema::<T>()}));
-        Self {
-            success: ("200", json!({"description": "Success", "content": content(body)})),
-            ..self
-        }
+        let content = content(object(json!({member: schema::<T>()})));
+        Self { success: ("200", json!({"description": "Success", "content": content})), ..self }
     }
 
     fn describe(&self) -> Value {

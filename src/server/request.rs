@@ -1,5 +1,4 @@
-//! Admits a request to an authenticated route: it verifies the caller first, and then reads the
-//! body.
+//! Admits a request to an authenticated route: it verifies the caller, and then reads the body.
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -93,8 +92,7 @@ impl RequestContext {
         }
     }
 
-    /// Authenticates the caller, applies their quotas and reads the body. `agent` comes from the
-    /// path.
+    /// Authenticates the caller, applies their quotas and reads the body. `agent` is from the path.
     pub(super) async fn admit<'a>(
         &'a self,
         service: &Service,
@@ -125,8 +123,7 @@ impl RequestContext {
             Ok(body) => body,
             Err(error) => return Err(AdmissionError { error, caller: Some(caller), body: None }),
         };
-        // A response repeats the JSON-RPC id, so it can be as large as the request even with no
-        // call.
+        // A response repeats the JSON-RPC id, so even with no call it can be as large as the body.
         match service.engine.backpressure().wait_for_room(user, body.bytes.len()).await {
             Ok(()) => Ok(AdmittedRequest { caller, credentials, body, _request }),
             Err(error) => {
@@ -148,25 +145,23 @@ impl RequestContext {
                 let outcome = handler(&admitted.caller, &admitted.body.bytes).await;
                 context.finish(outcome.unwrap_or_else(|error| response::error(&error)))
             }
-            Err(rejected) => context.finish(context.error_response(service, &rejected)),
+            Err(rejected) => context.finish(context.reject(service, &rejected)),
         }
     }
 
-    pub(super) fn error_response(&self, service: &Service, rejected: &AdmissionError) -> Response {
-        // Anyone can cause a rejection, so logging it above debug level would let them flood the
-        // log.
-        tracing::debug!(
-            code = rejected.error.code().as_str(),
-            "refused a request: {}",
-            rejected.error.for_log()
-        );
-        let mut response = response::error(&rejected.error);
-        if rejected.error.code() == ErrorCode::Unauthenticated {
-            response
-                .headers_mut()
-                .insert(WWW_AUTHENTICATE, metadata::challenge(service, &self.head));
+    pub(super) fn reject(&self, service: &Service, rejected: &AdmissionError) -> Response {
+        closing_if(rejected.body.is_none(), self.error_response(service, &rejected.error))
+    }
+
+    pub(super) fn error_response(&self, service: &Service, error: &Error) -> Response {
+        // Anyone can cause a rejection, so a higher log level would let them flood the log.
+        tracing::debug!(code = error.code().as_str(), "refused a request: {}", error.for_log());
+        let mut response = response::error(error);
+        if error.code() == ErrorCode::Unauthenticated {
+            let challenge = metadata::challenge(service, &self.head);
+            response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
         }
-        closing_if(rejected.body.is_none(), response)
+        response
     }
 
     pub(super) fn finish(&self, mut response: Response) -> Response {

@@ -28,9 +28,8 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// Serves until `stop` completes. It then stops accepting, finishes the running requests and
-    /// shuts the engine down, and stops the admin listener last. Every wait for a client has a time
-    /// limit.
+    /// Serves until `stop` completes. It then stops accepting, finishes the running requests, shuts
+    /// the engine down and stops the admin listener. Every wait for a client has a time limit.
     pub(crate) async fn run(self, stop: impl Future<Output = ()>) {
         let (stopping, stopped) = (CancellationToken::new(), CancellationToken::new());
         let mut options = self.options.stop_on(stopping.clone().cancelled_owned());

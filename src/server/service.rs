@@ -134,8 +134,7 @@ impl Service {
         let (backpressure, user) = (self.engine.backpressure(), caller.id());
         if let Some(tools) = Some(self.engine.tools(caller)).filter(|it| it.len() <= INLINE_TOOLS) {
             let list = write(&tools);
-            // This text is not yet charged to the user, so drop it rather than hold it while
-            // waiting.
+            // This text is not yet charged to the user, so it must not be held during a wait.
             if let Some(room) = backpressure.wait_for_room(user, list.len()).now_or_never() {
                 return room.map(|()| list);
             }

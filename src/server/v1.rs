@@ -110,7 +110,7 @@ async fn invoke(
         Ok(admitted) => admitted,
         Err(rejected) => {
             engine.record_refusal(rejected.caller.as_ref(), ids.call(name, ""), &rejected.error);
-            return context.finish(context.error_response(&service, &rejected));
+            return context.finish(context.reject(&service, &rejected));
         }
     };
     let caller = &admitted.caller;
@@ -174,8 +174,7 @@ async fn end_conversation(
     RequestContext::serve(&service, request, handler).await
 }
 
-/// Parses a body, treating an empty one as `{}`. The error is audited, so it quotes none of the
-/// body.
+/// Parses a body, treating an empty one as `{}`. The error is audited, so it quotes no input.
 fn read<'a, T: Deserialize<'a> + Default>(body: &'a [u8], shape: &str) -> Result<T, Error> {
     let misshapen = || invalid(format!("the body must be {shape}, with no other member"));
     match without_bom(body).trim_ascii() {

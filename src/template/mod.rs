@@ -23,8 +23,7 @@ pub(crate) use syntax::{Piece, Reference, SyntaxError, Trusted, parse};
 /// All but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// An empty trusted list is an error in text or in a query, because the upstream would see no
-/// filter.
+/// An empty trusted list is an error in text or a query, because the upstream would see no filter.
 const EMPTY_LIST: &str = "is an empty list";
 
 /// The values that references resolve to in one call.
@@ -179,9 +178,8 @@ impl Text {
         self.parts.iter().any(|part| matches!(part, Part::Trusted { .. }))
     }
 
-    /// Whether the text will be sent and holds a value that identifies the user. A boolean or an
-    /// empty list does not count, because some directories write `false` or `[]` for an unset
-    /// field.
+    /// Whether the text will be sent with a value that identifies the user. A boolean or an empty
+    /// list does not count, because some directories write `false` or `[]` for an unset field.
     pub(crate) fn names_the_user(&self, scope: &Scope) -> bool {
         let is_personal = |part: &Part| {
             let is_id = |item: &Json| matches!(item, Json::String(_) | Json::Number(_));
@@ -214,8 +212,7 @@ impl Text {
             let value = match part.value(scope)? {
                 Some(value) if *value != Json::Null => value,
                 _ if destination == Destination::Url => return Err(part.error("is not set")),
-                // Keep going, so that a missing trusted value later in the text still fails the
-                // call.
+                // Keep going, so that a later missing trusted value still fails the call.
                 _ => {
                     let is_argument = matches!(part, Part::Argument(_));
                     let absent =

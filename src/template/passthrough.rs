@@ -33,9 +33,8 @@ impl Passthrough {
         }
     }
 
-    /// Returns the top-level arguments to forward. An undeclared argument is dropped if a server
-    /// could mistake it for a name that the tool declares or sets, even one with no value in this
-    /// call.
+    /// Returns the top-level arguments to forward. An undeclared one is dropped if a server could
+    /// mistake it for a name that the tool declares or sets, even one with no value in this call.
     pub(crate) fn filter(&self, arguments: Json) -> Vec<(String, Json)> {
         let Json::Object(mut members) = arguments else { return Vec::new() };
         members.retain_mut(|(name, value)| {
@@ -59,8 +58,7 @@ impl Passthrough {
         }
     }
 
-    /// Removes fixed names from a body that is one argument, as many servers merge it with the
-    /// query.
+    /// Removes fixed names from a body that is one argument, as servers may merge body and query.
     pub(crate) fn filter_body(&self, body: &mut Json) {
         if !self.fixed.is_empty() {
             self.remove_fixed(&[], body);

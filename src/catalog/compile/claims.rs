@@ -1,5 +1,4 @@
-//! Compiles an issuer's `claims`, which say where a token names the tenant, the user and the
-//! rights.
+//! Compiles an issuer's `claims`, which say where a token names the tenant, user and rights.
 
 use super::Compiler;
 use super::reference::Place;
@@ -59,8 +58,7 @@ impl Compiler<'_> {
         Some(Claim::Literal(literals))
     }
 
-    /// Rejects a path that lacks its `$.`. It would be a literal, and give all callers the same
-    /// identity.
+    /// Rejects a path that lacks its `$.`, since that literal would give all callers one identity.
     fn expect_no_path(&mut self, field: &Field<String>) -> Option<()> {
         let written = field.get()?;
         let name = written.trim_start_matches("@.").trim_start_matches('.');

@@ -43,8 +43,7 @@ impl Compiler<'_> {
         self.fail(Code::LiteralCredential, span, message, fix)
     }
 
-    /// Requires a secret for a value whose name suggests a credential, unless it clearly is not
-    /// one.
+    /// Requires a secret for a value whose name suggests a credential, unless it is clearly none.
     pub(super) fn check_suspected_credential(
         &mut self,
         name: &str,
@@ -104,8 +103,7 @@ impl Compiler<'_> {
     }
 }
 
-/// Whether an option carries a credential. `--no-password DATABASE` and `--private-key ./key` do
-/// not.
+/// Whether an option carries a credential, unlike `--no-password DB` or `--private-key ./key`.
 fn is_credential_option(name: &str, value: &str) -> bool {
     const SWITCHES: [&str; 8] =
         ["ask-", "disable-", "no-", "require-", "show-", "skip-", "use-", "with-"];

@@ -27,8 +27,7 @@ const RESERVED_HEADERS: &[&str] = &[
 ];
 
 impl Compiler<'_> {
-    /// `taken` lists the headers that the upstream sets from a secret or the caller. They cannot be
-    /// set again.
+    /// `taken` lists the headers that the upstream already sets from a secret or the caller.
     pub(super) fn headers(
         &mut self,
         map: &Field<Map<String>>,
@@ -105,8 +104,7 @@ impl Compiler<'_> {
                 None => String::new(),
             };
         self.header_value(&before, prefix.span);
-        // YAML drops the space after an unquoted `Bearer`, so add it. A prefix like `token=` needs
-        // none.
+        // YAML drops the space after an unquoted `Bearer`, so add it, but not after `token=`.
         if before.ends_with(|c: char| c.is_ascii_alphanumeric()) {
             before.push(' ');
         }

@@ -1,8 +1,7 @@
 //! Compiles one typed document.
 //!
-//! A step that fails reports a diagnostic and returns `None` or a harmless default, so that the
-//! later steps still run and one pass finds every error. A document with an error is then
-//! discarded.
+//! A step that fails reports a diagnostic and returns `None` or a harmless default, so that later
+//! steps still run and one pass finds every error. A document with an error is then discarded.
 
 mod auth;
 mod callers;
@@ -157,8 +156,7 @@ impl<'a> Compiler<'a> {
         Some(name.clone())
     }
 
-    /// Resolves a path from the manifest's folder. Symlinks are kept, so it survives secret
-    /// rotation.
+    /// Resolves a path from the manifest's folder. Symlinks are kept, so that secrets can rotate.
     fn beside_manifest(&self, path: &str) -> PathBuf {
         let path = self.file.source.path.parent().unwrap_or(Path::new("")).join(path);
         std::path::absolute(&path).unwrap_or(path)

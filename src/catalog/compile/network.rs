@@ -70,8 +70,7 @@ impl Compiler<'_> {
         Network { ca, client_identity: cert.zip(key), proxy }
     }
 
-    /// Compiles a certificate or public key. It is not secret, so it may be PEM text or a plain
-    /// path.
+    /// Compiles a certificate or public key. It is not secret, so it may be PEM text or a path.
     pub(super) fn public_pem(&mut self, field: &Field<String>) -> Option<Text> {
         let written = field.get()?;
         if written.contains("PRIVATE KEY-----") {

@@ -112,8 +112,7 @@ impl Compiler<'_> {
     fn comma_list(&mut self, key: &Field<String>, query: &mut [(String, Template)]) {
         let Some(name) = key.get().map(|name| name.replace("$${", "${")) else { return };
         match query.iter_mut().find(|(known, _)| *known == name) {
-            // An empty literal makes the reference part of a longer text, where a list becomes
-            // `a,b`.
+            // An empty literal puts the reference in a longer text, where a list becomes `a,b`.
             Some((_, Template::Text(text))) => text.parts.push(Part::Literal(String::new())),
             _ => {
                 let message = format!("`query` does not set `{name}` from an argument");
@@ -127,8 +126,7 @@ impl Compiler<'_> {
         let mut items = self.expand(field.get()?, field.span, Place::Target)?;
         for item in &mut items {
             if let ExpandedPart::Value(var) = item {
-                // Render the var as if it were an argument, so that it is encoded as one path
-                // segment.
+                // Render the var like an argument, so that it is encoded as one path segment.
                 let alone = Text { parts: vec![Part::Argument(Vec::new())] };
                 let Ok(segment) =
                     alone.render_url(&Scope { args: Some(&var.value), ..Scope::default() })

@@ -1,5 +1,4 @@
-//! Decides the order in which failing files are held. A file depends on the files that declare its
-//! tools' upstreams.
+//! Holds failing files in order: a file depends on those that declare its tools' upstreams.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;

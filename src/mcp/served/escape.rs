@@ -21,8 +21,7 @@ pub(super) fn escape(out: &mut Vec<u8>, json: &[u8]) {
     out.truncate(out.len() - (last.len() - rest.len()));
 }
 
-/// Escapes eight bytes with one shuffle of a vector that holds them in one half and backslashes in
-/// the other.
+/// Escapes eight bytes at a time, by shuffling a vector of those bytes and eight backslashes.
 #[inline(always)]
 fn escape_words<S: Simd>(simd: S, out: &mut Vec<u8>, words: &[[u8; 8]]) {
     /// Indexed by a bit mask of the bytes to escape: the shuffle, and the length of its output.

@@ -35,8 +35,7 @@ impl<'a> Payload<'a> {
         Ok(Self::Batch(items.into_iter().map(RawValue::get).collect()))
     }
 
-    /// Lists the tools that the payload calls, so that each call is audited even if the whole
-    /// payload is rejected.
+    /// Lists the tools that the payload calls, so that a rejected payload's calls can be audited.
     pub(crate) fn tools_called(&self) -> Vec<Cow<'a, str>> {
         let messages = match self {
             Self::One(message) => std::slice::from_ref(message),

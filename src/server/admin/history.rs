@@ -61,8 +61,7 @@ pub(crate) struct History {
 pub(crate) struct TenantHistory {
     /// The sequence number of its newest line.
     latest: u64,
-    /// One ring for successes and one for failures, so that a busy minute cannot evict a rare
-    /// error.
+    /// Successes and failures have a ring each, so that a busy minute cannot evict a rare error.
     pub(crate) rings: [Ring; 2],
     pub(crate) charts: Charts,
     /// For each upstream, the sequence number and status of the last call that reached it.

@@ -17,8 +17,7 @@ pub(crate) type Tick = u32;
 pub(crate) struct Point {
     calls: u32,
     errors: u32,
-    /// The calls that reached the upstream. Only these are timed, as rejections would lower the
-    /// mean.
+    /// The calls that reached the upstream. Rejections are not timed, as they would skew the mean.
     timed: u32,
     total_micros: u64,
     max_micros: u32,

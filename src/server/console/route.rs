@@ -49,8 +49,7 @@ pub(super) fn for_admins<F: Future<Output = Result<Response, Error>> + Send + 's
     })
 }
 
-/// Runs the handler on a blocking thread, as thousands of tools or a large sample would delay
-/// calls.
+/// Runs the handler on a blocking thread, as many tools or a large sample would delay calls.
 pub(super) fn blocking(
     method: MethodFilter,
     handler: fn(&Asked) -> Result<Response, Error>,

@@ -1,7 +1,6 @@
 //! Runs a real call from the console, as the admin, and reports what each pipeline stage decided.
 //!
-//! Only the trace's steps are returned. Its paths and a child process's stderr are unprojected
-//! data.
+//! Only the trace's steps are returned. Its paths and a child process's stderr are unprojected.
 
 use axum::response::Response;
 use serde::Deserialize;

@@ -13,8 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::limits::MAX_HEAD_BYTES;
 use crate::error::Error;
 
-/// Wait this long for the request, because some clients treat an earlier response as a broken
-/// connection.
+/// How long to wait for the request. Some clients treat an earlier response as a broken connection.
 const REQUEST_WAIT: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(2);
 

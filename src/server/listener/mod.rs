@@ -93,8 +93,7 @@ impl Listener {
             if let Some(slot) = slot {
                 let (router, stop) = (router.clone(), stop.clone());
                 connections.spawn(async move {
-                    let stream = serve_http(stream, router, &slot, limits, &stop).await;
-                    if let Ok(stream) = stream {
+                    if let Ok(stream) = serve_http(stream, router, &slot, limits, &stop).await {
                         slot.closing.run_until_cancelled(linger(stream)).await;
                     }
                 });
@@ -144,8 +143,7 @@ async fn serve_http(
                 _ = &mut connection => break None,
                 kind = &mut expired => break (kind == TimeoutKind::Head).then(header_timeout),
                 () = &mut closing, if !is_closing => {
-                    // A request may have arrived since this idle connection was chosen for
-                    // eviction.
+                    // A request may have arrived since this connection was chosen for eviction.
                     if !stop.is_cancelled() && slot.is_long_idle() {
                         break timeouts.is_before_request().then(|| no_slot(limits));
                     }

@@ -149,8 +149,7 @@ impl Peer<'_> {
                 None => invalid("`notifications` must be an object"),
             },
             (_, is_stateless) => {
-                // A client of an older revision would take a 404 to mean that its session has
-                // expired.
+                // An older client would take a 404 to mean that its session has expired.
                 let status = if is_stateless { StatusCode::NOT_FOUND } else { StatusCode::OK };
                 let error = ProtocolError::new(code::METHOD_NOT_FOUND, "Method not found");
                 Dispatched::Message(status, error.encode(Some(id)))
@@ -200,8 +199,7 @@ impl Peer<'_> {
 
     pub(super) fn request_key(&self, id: &str) -> RequestKey {
         let identity = (id, self.credentials, self.ids.conversation);
-        let request = self.service.cancellations.hasher.hash_one(identity);
-        RequestKey { user: self.caller.id().clone(), request }
+        (self.caller.id().clone(), self.service.cancellations.hasher.hash_one(identity))
     }
 
     fn audit(&self, tool: &str, cause: &ProtocolError) {

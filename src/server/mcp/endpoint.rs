@@ -98,10 +98,7 @@ fn to_response(
             service.respond(peer.caller, StatusCode::OK, result.into_bytes())
         }
         Dispatched::Batch(responses) => responses.into_response(StatusCode::OK),
-        Dispatched::LoggedOut(error, _) => context.error_response(
-            service,
-            &AdmissionError { error, caller: None, body: Some(bytes::Bytes::new()) },
-        ),
+        Dispatched::LoggedOut(error, _) => context.error_response(service, &error),
         Dispatched::Handshake(revision, message) => {
             tracing::debug!(revision = revision.as_str(), "an MCP client has connected");
             service.respond(peer.caller, StatusCode::OK, message)
@@ -156,7 +153,7 @@ fn reject(service: &Service, context: &RequestContext, rejected: &AdmissionError
     tools.iter().for_each(|tool| {
         service.engine.record_refusal(caller, ids.call(tool, ""), &rejected.error)
     });
-    context.error_response(service, rejected)
+    context.reject(service, rejected)
 }
 
 fn accepts_events(headers: &HeaderMap) -> bool {

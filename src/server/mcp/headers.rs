@@ -18,8 +18,7 @@ pub(super) fn check_revision(headers: &HeaderMap, declared: &str) -> Result<(), 
     check_header(headers, &header::PROTOCOL_VERSION, true, |value| value == declared)
 }
 
-/// Checks `Mcp-Method` and `Mcp-Name`. They are optional in older revisions, but must still be
-/// true.
+/// Checks `Mcp-Method` and `Mcp-Name`. Older revisions may omit them, but may not send false ones.
 pub(super) fn check(
     headers: &HeaderMap,
     message: &Message,

@@ -26,10 +26,8 @@ use crate::server::{MAX_CONNECTIONS, Options, Service, body};
 const MAX_RUNNING: usize = 128;
 const QUEUED_LINES: usize = 16;
 
-enum InputLine {
-    Message(Vec<u8>),
-    TooLong,
-}
+/// A line of stdin, or `None` for one that is too long.
+type InputLine = Option<Vec<u8>>;
 
 struct StdioServer {
     service: Arc<Service>,
@@ -59,8 +57,7 @@ pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Outp
     };
     let stopping = &stopping;
     let answering = async move {
-        // Futures are first polled in the order pushed, so a cancellation cannot overtake its
-        // request.
+        // Futures are first polled in order, so a cancellation cannot overtake its request.
         let mut running = FuturesUnordered::new();
         loop {
             tokio::select! {
@@ -96,7 +93,7 @@ impl StdioServer {
             credentials: None,
             revision: self.agreed.get().map(|revision| revision.as_str()),
         };
-        let InputLine::Message(line) = line else {
+        let Some(line) = line else {
             let error = body::too_large();
             self.service.engine.record_refusal(Some(&self.caller), peer.ids.call("", ""), &error);
             return self.send(ProtocolError::of(code::INVALID_REQUEST, &error).encode(None)).await;
@@ -154,9 +151,9 @@ fn read_lines(mut input: impl BufRead, lines: &mpsc::Sender<InputLine>) -> io::R
         let is_cut = length as u64 == longest && !line.ends_with(b"\n");
         let line = match line.trim_ascii().len() {
             _ if length == 0 => return Ok(()),
-            size if is_cut || size > MAX_BYTES => InputLine::TooLong,
+            size if is_cut || size > MAX_BYTES => None,
             0 => continue,
-            _ => InputLine::Message(line),
+            _ => Some(line),
         };
         if lines.blocking_send(line).is_err() {
             return Ok(());

@@ -145,8 +145,7 @@ impl Subscription {
         }
     }
 
-    /// Verifies the login again, because a reload may have removed the issuer, the agent or its
-    /// key.
+    /// Verifies the login again, as a reload may have removed the issuer, the agent or its key.
     async fn reauthenticate(&mut self) -> bool {
         let mut is_valid = true;
         if let Some(Login { issuer, token, key }) = &self.login {

@@ -40,24 +40,19 @@ impl Peer<'_> {
         }
         if let Some(headers) = self.headers {
             headers::check(headers, message, revision)?;
-            if let (CALL_TOOL, true, Some(name)) =
-                (&*message.method, revision.is_stateless(), &message.name)
-            {
-                self.check_parameters(headers, name, message.arguments)?;
+            if revision.is_stateless() && message.method == CALL_TOOL {
+                self.check_parameters(headers, message)?;
             }
         }
         Ok(revision)
     }
 
-    fn check_parameters(
-        &self,
-        headers: &HeaderMap,
-        name: &str,
-        arguments: &str,
-    ) -> Result<(), ProtocolError> {
+    fn check_parameters(&self, headers: &HeaderMap, call: &Message) -> Result<(), ProtocolError> {
         let catalog = self.service.engine.catalog();
-        let Some(tool) = catalog.tool(name) else { return Ok(()) };
-        headers::check_parameters(headers, &tool.mirrored, arguments).or_else(|error| {
+        let Some(tool) = call.name.as_ref().and_then(|name| catalog.tool(name)) else {
+            return Ok(());
+        };
+        headers::check_parameters(headers, &tool.mirrored, call.arguments).or_else(|error| {
             // The mismatch would reveal the schema to a caller who may not use the tool. Let that
             // call through, so that the engine rejects it as usual.
             if self.service.engine.offers(self.caller, tool) { Err(error) } else { Ok(()) }
