@@ -54,7 +54,7 @@ impl<'a> Rights<'a> {
     fn issuer_spans_tenants(&self) -> bool {
         let key = self.caller.id().issuer();
         let declared = self.catalog.identity.iter().flat_map(|identity| &identity.issuers);
-        let mut own = declared.filter(|issuer| issuer.key() == key).peekable();
+        let mut own = declared.filter(|issuer| issuer.key == key).peekable();
         (own.peek().is_some() || key == NO_ISSUER)
             && own.all(|issuer| !matches!(issuer.claims.tenant, Claim::Literal(_)))
     }

@@ -70,7 +70,7 @@ impl Core {
         let declared = snapshot.catalog.identity.iter().flat_map(|identity| &identity.issuers);
         let issuers = match issuer {
             Some(issuer) => vec![issuer.clone()],
-            None => declared.map(|issuer| issuer.key()).chain([NO_ISSUER.into()]).collect(),
+            None => declared.map(|issuer| issuer.key.clone()).chain([NO_ISSUER.into()]).collect(),
         };
         for issuer in issuers {
             let user = &UserId::new(&issuer, tenant, user);

@@ -70,7 +70,7 @@ fn an_unnamed_issuer_keeps_its_key_wherever_it_stands_and_whatever_its_secret_is
         });
         let manifest = json!({"apiVersion": "toolgate/v1", "kind": "Identity", "issuers": issuers});
         let identity = load_with(&manifest.to_string(), secret).identity.unwrap();
-        identity.issuers.iter().map(|issuer| issuer.key()).collect()
+        identity.issuers.iter().map(|issuer| issuer.key.clone()).collect()
     };
     let before = keys(["TOOLGATE_JWT_SECRET", "USER_STORE_KEY"], SECRET);
     let after = keys(["USER_STORE_KEY", "TOOLGATE_JWT_SECRET"], &SECRET.to_uppercase());
