@@ -135,6 +135,7 @@ impl Parameters {
     }
 
     /// The schema as it was written.
+    #[cfg(any(test, feature = "server"))]
     pub(crate) fn schema(&self) -> &Json {
         &self.schema
     }

@@ -69,7 +69,7 @@ pub(crate) fn annotated_properties<'a>(
 ) -> Vec<(&'a Json, Vec<String>)> {
     let (mut found, mut waiting) = (Vec::new(), vec![(schema, Vec::new())]);
     while let Some((schema, path)) = waiting.pop() {
-        for (name, property) in schema.members_of("properties") {
+        for (name, property) in schema.get("properties").map_or(&[][..], Json::members) {
             let path = [path.as_slice(), std::slice::from_ref(name)].concat();
             found.extend(property.get(keyword).map(|value| (value, path.clone())));
             waiting.push((property, path));
