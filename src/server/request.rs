@@ -69,8 +69,8 @@ impl CorrelationIds<'_> {
 }
 
 impl AdmissionError {
-    pub(super) async fn unread(error: Error, body: Body) -> Self {
-        Self { error, caller: None, body: body::read_if_small(body).await }
+    pub(super) async fn unread(error: Error, caller: Option<Caller>, body: Body) -> Self {
+        Self { error, caller, body: body::read_if_small(body).await }
     }
 }
 
@@ -108,16 +108,13 @@ impl RequestContext {
         };
         let (caller, credentials) = match verified.await {
             Ok(verified) => verified,
-            Err(error) => return Err(AdmissionError::unread(error, body).await),
+            Err(error) => return Err(AdmissionError::unread(error, None, body).await),
         };
         let user = caller.id();
         let Some(_request) = service.requests.try_acquire(user, 1) else {
             let why = "this user's share of the connections is in use by requests under way";
             let error = Error::new(ErrorCode::UpstreamUnavailable, why);
-            return Err(AdmissionError {
-                caller: Some(caller),
-                ..AdmissionError::unread(error, body).await
-            });
+            return Err(AdmissionError::unread(error, Some(caller), body).await);
         };
         let body = match service.bodies.read(user, body).await {
             Ok(body) => body,

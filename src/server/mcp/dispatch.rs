@@ -7,7 +7,6 @@ use std::pin::pin;
 use futures_util::future::join_all;
 use http::{HeaderMap, StatusCode};
 
-use super::validate::too_deep;
 use crate::arguments::Format;
 use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
@@ -176,14 +175,11 @@ impl Peer<'_> {
         let work = pin!(engine.call(self.caller, call));
         // A stateless client over HTTP cancels by hanging up, which drops this future.
         let outcome = if revision.is_stateless() && self.headers.is_some() {
-            work.await
+            Some(work.await)
         } else {
-            let Some(outcome) = self.service.cancellations.run(self.request_key(id), work).await
-            else {
-                return Dispatched::Cancelled;
-            };
-            outcome
+            self.service.cancellations.run(self.request_key(id), work).await
         };
+        let Some(outcome) = outcome else { return Dispatched::Cancelled };
         match outcome {
             Err(error) if error.code() == ErrorCode::Unauthenticated => {
                 let message = write::tool_error(id, revision, &error);
@@ -206,4 +202,8 @@ impl Peer<'_> {
         let error = Error::new(ErrorCode::InvalidArguments, cause.message.clone());
         self.service.engine.record_refusal(Some(self.caller), self.ids.call(tool, ""), &error);
     }
+}
+
+pub(super) fn too_deep() -> Error {
+    Error::new(ErrorCode::RequestTooLarge, "the request is nested deeper than 64")
 }

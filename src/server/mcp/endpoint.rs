@@ -19,7 +19,6 @@ use http::header::{
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use super::dispatch::{Dispatched, Peer};
-use super::headers;
 use super::subscription::Subscription;
 use crate::error::Error;
 use crate::mcp::header;
@@ -51,7 +50,7 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
         return context.finish(reject(
             &service,
             &context,
-            &AdmissionError::unread(error, body).await,
+            &AdmissionError::unread(error, None, body).await,
         ));
     }
     if method == Method::OPTIONS {
@@ -65,7 +64,7 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
                 ids: context.ids(),
                 headers: Some(headers),
                 credentials: Some(admitted.credentials),
-                revision: headers::revision(headers),
+                revision: headers.get(header::PROTOCOL_VERSION).map(|it| it.to_str().unwrap_or("")),
             };
             match *method {
                 Method::POST => to_response(

@@ -2,7 +2,6 @@
 
 mod dispatch;
 mod endpoint;
-mod headers;
 #[cfg(feature = "cli")]
 pub(super) mod stdio;
 mod subscription;

@@ -1,12 +1,15 @@
 //! Finds a message's MCP revision, and makes the checks that apply to every method.
+//!
+//! Some HTTP headers repeat parts of the body. A proxy may route or rate-limit by them, so they must
+//! agree with the body that is executed.
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 
-use super::dispatch::Peer;
-use super::headers;
-use crate::error::{Error, ErrorCode};
+use super::dispatch::{Peer, too_deep};
+use crate::arguments::MAX_DEPTH;
+use crate::json::{Canonical, Json};
 use crate::mcp::served::{CALL_TOOL, Message, ProtocolError};
-use crate::mcp::{Revision, code};
+use crate::mcp::{Revision, code, header};
 
 impl Peer<'_> {
     /// The revision that applies to a message that declares none.
@@ -18,7 +21,7 @@ impl Peer<'_> {
         message.fault.clone().map_or(Ok(()), Err)?;
         let revision = match (&message.declared, self.headers) {
             (Some(declared), Some(headers)) => {
-                headers::check_revision(headers, declared)?;
+                check_header(headers, &header::PROTOCOL_VERSION, true, |value| value == declared)?;
                 self.supported(declared)?
             }
             (Some(declared), None) => self.supported(declared)?,
@@ -39,24 +42,48 @@ impl Peer<'_> {
             return Err(ProtocolError::of(code::INVALID_REQUEST, &too_deep()));
         }
         if let Some(headers) = self.headers {
-            headers::check(headers, message, revision)?;
-            if revision.is_stateless() && message.method == CALL_TOOL {
-                self.check_parameters(headers, message)?;
+            // Older revisions may omit these headers, but may not send false ones.
+            let is_required = revision.is_stateless();
+            check_header(headers, &header::METHOD, is_required, |value| value == message.method)?;
+            if let (CALL_TOOL, Some(name)) = (&*message.method, &message.name) {
+                check_header(headers, &header::NAME, is_required, |value| value == name)?;
+                if is_required {
+                    self.check_parameters(headers, name, message.arguments)?;
+                }
             }
         }
         Ok(revision)
     }
 
-    fn check_parameters(&self, headers: &HeaderMap, call: &Message) -> Result<(), ProtocolError> {
+    /// Checks the `Mcp-Param-*` headers that a tool's schema declares with `x-mcp-header`.
+    fn check_parameters(
+        &self,
+        headers: &HeaderMap,
+        name: &str,
+        arguments: &str,
+    ) -> Result<(), ProtocolError> {
         let catalog = self.service.engine.catalog();
-        let Some(tool) = call.name.as_ref().and_then(|name| catalog.tool(name)) else {
+        let Some(tool) = catalog.tool(name).filter(|tool| !tool.mirrored.is_empty()) else {
             return Ok(());
         };
-        headers::check_parameters(headers, &tool.mirrored, call.arguments).or_else(|error| {
-            // The mismatch would reveal the schema to a caller who may not use the tool. Let that
-            // call through, so that the engine rejects it as usual.
-            if self.service.engine.offers(self.caller, tool) { Err(error) } else { Ok(()) }
-        })
+        let arguments = Json::parse(arguments.as_bytes(), MAX_DEPTH).unwrap_or_default();
+        let checked = tool.mirrored.iter().try_for_each(|(name, path)| {
+            let argument = arguments.at(path).filter(|value| header::mirror(value).is_some());
+            check_header(headers, name, argument.is_some(), |value| match argument {
+                // Numbers are compared by value, so `42.0` matches 42.
+                Some(number @ Json::Number(_)) => Json::parse(value.as_bytes(), 0)
+                    .is_ok_and(|given| Canonical::from(&given) == number.into()),
+                Some(other) => value == other.to_text(),
+                None => false,
+            })
+        });
+        // A mismatch would reveal the schema to a caller who may not use the tool. Let that call
+        // through, so that the engine rejects it as usual.
+        if checked.is_err() && self.service.engine.offers(self.caller, tool) {
+            checked
+        } else {
+            Ok(())
+        }
     }
 
     /// The oldest revision that this transport serves. 2024-11-05 has a different HTTP transport.
@@ -70,6 +97,19 @@ impl Peer<'_> {
     }
 }
 
-pub(super) fn too_deep() -> Error {
-    Error::new(ErrorCode::RequestTooLarge, "the request is nested deeper than 64")
+fn check_header(
+    headers: &HeaderMap,
+    name: &HeaderName,
+    is_required: bool,
+    matches: impl Fn(&str) -> bool,
+) -> Result<(), ProtocolError> {
+    let mut values = headers.get_all(name).iter().peekable();
+    let reason = if is_required && values.peek().is_none() {
+        "is missing"
+    } else if values.all(|value| header::decode(value).is_some_and(|text| matches(&text))) {
+        return Ok(());
+    } else {
+        "does not match the body"
+    };
+    Err(ProtocolError::new(code::HEADER_MISMATCH, format!("Header mismatch: `{name}` {reason}")))
 }
