@@ -29,12 +29,6 @@ pub(crate) struct Issuer {
     pub(crate) claims: Claims,
 }
 
-impl Issuer {
-    pub(crate) fn key(&self) -> String {
-        self.key.clone()
-    }
-}
-
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verification {
     /// HS256.

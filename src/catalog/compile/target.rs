@@ -111,7 +111,7 @@ impl Compiler<'_> {
 
     fn comma_list(&mut self, key: &Field<String>, query: &mut [(String, Template)]) {
         let Some(name) = key.get().map(|name| name.replace("$${", "${")) else { return };
-        match query.iter_mut().find(|(known, _)| *known == name) {
+        match query.iter_mut().find(|(other, _)| *other == name) {
             // An empty literal puts the reference in a longer text, where a list becomes `a,b`.
             Some((_, Template::Text(text))) => text.parts.push(Part::Literal(String::new())),
             _ => {

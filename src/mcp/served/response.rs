@@ -105,6 +105,6 @@ fn cacheable(result: Encoder, ttl_ms: &str) -> Encoder {
 
 /// Lists the revisions from `oldest` on, newest first.
 fn revisions_from(oldest: Revision) -> Json {
-    let served = Revision::ALL.into_iter().rev().filter(|revision| *revision >= oldest);
-    Json::List(served.map(|revision| revision.as_str().into()).collect())
+    let revisions = Revision::ALL.into_iter().rev().filter(|revision| *revision >= oldest);
+    Json::List(revisions.map(|revision| revision.as_str().into()).collect())
 }
