@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, ParseError};
 use crate::schema::{self, Graph, Id, ROOT, Types};
-pub(crate) use crate::schema::{Gain, SchemaProblem};
+pub(crate) use crate::schema::{Gain, SchemaError};
 use budget::ValidationBudget;
 use violations::Violations;
 
@@ -48,11 +48,11 @@ pub(crate) struct Parameters {
 
 impl Parameters {
     /// With no schema, the tool takes no arguments.
-    pub(crate) fn compile(schema: Option<&Json>) -> Result<Self, Vec<SchemaProblem>> {
+    pub(crate) fn compile(schema: Option<&Json>) -> Result<Self, Vec<SchemaError>> {
         let schema = schema.cloned().unwrap_or_else(|| Json::object([("type", "object".into())]));
         let (mut graph, mut errors) = Graph::strict(&schema)?;
         if !graph[ROOT].types.overlaps(Types::OBJECT) {
-            let error = SchemaProblem::new(&[], &[], "`parameters` must describe an object");
+            let error = SchemaError::new(&[], &[], "`parameters` must describe an object");
             errors.push(error.fix("write `type: object`, and each argument under `properties`"));
         }
         errors.extend(schema::undeclared_requirements(&graph));
@@ -116,7 +116,7 @@ impl Parameters {
         &self.graph
     }
 
-    pub(crate) fn unknown_formats(&self) -> impl Iterator<Item = SchemaProblem> {
+    pub(crate) fn unknown_formats(&self) -> impl Iterator<Item = SchemaError> {
         self.graph.unknown_formats()
     }
 
@@ -202,14 +202,14 @@ fn coerce_and_validate(
     is_sound.then_some(verdict)
 }
 
-fn invalid_defaults(graph: &Graph) -> impl Iterator<Item = SchemaProblem> {
+fn invalid_defaults(graph: &Graph) -> impl Iterator<Item = SchemaError> {
     graph.ids().filter_map(|id| {
         let mut value = graph[id].get("default")?.clone();
         let violations = coerce_and_validate(graph, id, &mut value, 0)?.err()?;
         let message =
             format!("this default does not fit its own schema: {}", violations.about("it"));
         Some(
-            SchemaProblem::new(&graph[id].path, &["default"], message)
+            SchemaError::new(&graph[id].path, &["default"], message)
                 .fix("correct the default, or remove it"),
         )
     })

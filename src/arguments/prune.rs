@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use super::Parameters;
 use crate::json::Json;
-use crate::schema::{SchemaProblem, remove};
+use crate::schema::{SchemaError, remove};
 
 /// Removing one keyword can expose another error, such as a required name that is no longer declared.
 const MAX_ROUNDS: usize = 16;
@@ -15,7 +15,7 @@ impl Parameters {
     pub(crate) fn prune(
         schema: &mut Json,
         may_remove: impl Fn(&[String]) -> bool,
-    ) -> Vec<SchemaProblem> {
+    ) -> Vec<SchemaError> {
         let mut removed = Vec::new();
         for _ in 0..MAX_ROUNDS {
             let mut errors = Self::compile(Some(schema))

@@ -1,7 +1,7 @@
 //! Finds credentials in imported values, so that they are neither written nor printed. A doubtful
 //! value counts as a credential, because a false positive only costs a variable.
 
-use crate::manifest::Quantity;
+use crate::manifest::ScalarValue;
 use crate::manifest::keywords::{Keyword, may_be_credential};
 
 /// The tokens of well-known services start with one of these.

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::credentials::{looks_secret, without_credentials};
 use super::folder::load_once;
 use super::text::one_line;
-use crate::catalog::diff::{self, Change, Side};
+use crate::catalog::diff::{self, Change, DiffSide};
 use crate::catalog::{Code, Environment, Folder, LoadOptions, Loaded};
 use crate::manifest::LoadError;
 use crate::template::{self, Piece, Reference};
@@ -15,7 +15,7 @@ use crate::template::{self, Piece, Reference};
 pub(crate) fn compare(old: &Path, new: &Path) -> Result<Vec<Change>, LoadError> {
     let (before, after) = (load(old, !old.exists())?, load(new, false)?);
     let mut changes =
-        diff::changes(&Side::offline(old, &before), &Side::offline(new, &after), shown);
+        diff::changes(&DiffSide::offline(old, &before), &DiffSide::offline(new, &after), shown);
     changes.iter_mut().for_each(|change| change.message = one_line(&change.message));
     Ok(changes)
 }

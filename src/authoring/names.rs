@@ -36,12 +36,12 @@ pub(super) fn underscored(text: &str, is_kept: impl Fn(char) -> bool) -> String 
 
 /// Hands out unique names. It ignores case, as many file systems do, and treats `.` as `_`.
 #[derive(Default)]
-pub(super) struct Names {
+pub(super) struct NameAllocator {
     /// Maps each taken name to the last numeric suffix that was tried for it.
     taken: HashMap<String, usize>,
 }
 
-impl Names {
+impl NameAllocator {
     /// Returns `wanted`, shortened to `limit` bytes, with a number appended if it is taken.
     pub(super) fn claim(&mut self, wanted: &str, limit: usize) -> String {
         let fold = |name: &str| Tool::provider_name(name).to_lowercase();

@@ -5,12 +5,12 @@ use std::io;
 
 use super::upstream::McpUpstream;
 use super::yaml_file::staged;
-use crate::catalog::{Lock, LockProblem};
+use crate::catalog::{Lock, LockError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SaveError {
     #[error("its lock file could not be read back: {0}")]
-    Unusable(#[from] LockProblem),
+    Unusable(#[from] LockError),
     #[error("its lock file cannot be written: {0}")]
     Io(#[from] io::Error),
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use super::compile::{CompiledTool, CompiledUpstream, Compiler};
 use super::identity::matches;
 use super::{
-    Agent, Catalog, Code, Environment, Folder, LoadOptions, LockFile, Origin, Tool, Withheld,
-    WithheldReason,
+    Agent, Catalog, Code, Environment, Folder, LoadOptions, LockFile, Origin, Tool, Unregistered,
+    UnregisteredReason,
 };
 use crate::manifest::{
     AgentDoc, Body, Diagnostic, Document, Field, File, IdentityDoc, Kind, Report, Span, TestDoc,
@@ -142,7 +142,7 @@ impl<'a> Assembly<'a> {
         if let Some(upstream) = &compiled.upstream {
             match self.unregistered_reason(name, compiled.enabled, upstream.transport.is_stdio()) {
                 Some(reason) => {
-                    self.catalog.withheld.push(Withheld::upstream(upstream, origin, reason))
+                    self.catalog.unregistered.push(Unregistered::upstream(upstream, origin, reason))
                 }
                 None => self.catalog.upstreams.extend([(name.clone(), Arc::clone(upstream))]),
             }
@@ -178,22 +178,22 @@ impl<'a> Assembly<'a> {
         }
         self.cache.tools.insert(name.clone(), Arc::clone(&entry));
 
-        let is_sound = !entry.diagnostics.iter().any(Diagnostic::is_error);
-        let (tool, upstream) = (entry.compiled.tool.clone().filter(|_| is_sound)?, upstream?);
+        let is_valid = !entry.diagnostics.iter().any(Diagnostic::is_error);
+        let (tool, upstream) = (entry.compiled.tool.clone().filter(|_| is_valid)?, upstream?);
         let (through, is_stdio) = (&tool.upstream.name, tool.upstream.transport.is_stdio());
         let reason = match (
             self.unregistered_reason(name, entry.compiled.enabled, !tool.read_only),
             self.unregistered_reason(through, upstream.enabled, is_stdio),
         ) {
             (None, None) => return Some(tool),
-            (Some(WithheldReason::Disabled), _) => WithheldReason::Disabled,
-            (_, Some(WithheldReason::Disabled)) => {
-                WithheldReason::UpstreamDisabled(through.clone())
+            (Some(UnregisteredReason::Disabled), _) => UnregisteredReason::Disabled,
+            (_, Some(UnregisteredReason::Disabled)) => {
+                UnregisteredReason::UpstreamDisabled(through.clone())
             }
             (_, Some(reason)) | (Some(reason), None) => reason,
         };
-        self.catalog.withheld.push(Withheld::tool(&tool, reason));
-        self.catalog.withheld_tools.push(tool);
+        self.catalog.unregistered.push(Unregistered::tool(&tool, reason));
+        self.catalog.unregistered_tools.push(tool);
         None
     }
 
@@ -223,15 +223,15 @@ impl<'a> Assembly<'a> {
         name: &str,
         enabled: bool,
         is_sensitive: bool,
-    ) -> Option<WithheldReason> {
+    ) -> Option<UnregisteredReason> {
         if self.options.environment.is_offline() {
             return None;
         }
         if !enabled {
-            return Some(WithheldReason::Disabled);
+            return Some(UnregisteredReason::Disabled);
         }
         (is_sensitive && !self.options.allow_sensitive.contains(name))
-            .then(|| WithheldReason::NotAllowed(name.to_owned()))
+            .then(|| UnregisteredReason::NotAllowed(name.to_owned()))
     }
 
     fn callers_environment(&self) -> &'a Environment {

@@ -18,7 +18,7 @@ impl<'a> Excerpts<'a> {
     /// Returns one index of the registered tools and one of the unregistered tools. The second is
     /// needed because an edit to another file can register a tool.
     pub(crate) fn of(catalog: &'a Catalog) -> [Self; 2] {
-        [&catalog.tools, &catalog.withheld_tools].map(|listed| {
+        [&catalog.tools, &catalog.unregistered_tools].map(|listed| {
             let mut tools = HashMap::<_, Vec<_>>::new();
             for tool in listed {
                 for key in [(Kind::Tool, &*tool.name), (Kind::Upstream, &*tool.upstream.name)] {

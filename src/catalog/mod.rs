@@ -14,8 +14,8 @@ mod selection;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod unregistered;
 mod upstream;
-mod withheld;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -26,17 +26,17 @@ pub(crate) use identity::matches as matches_pattern;
 pub(crate) use identity::{Agent, Claim, Claims, Identity, Issuer, ProfileLookup, Verification};
 pub(crate) use loader::{Loaded, Loader};
 #[cfg(feature = "cli")]
-pub(crate) use lock::{Drift, Lock, LockProblem};
+pub(crate) use lock::{Drift, Lock, LockError};
 pub(crate) use lock::{LockFile, LockedTool};
 pub(crate) use options::{Environment, LoadOptions};
 pub(crate) use origin::Origin;
-pub(crate) use selection::Selection;
+pub(crate) use selection::VersionSelector;
 pub(crate) use tool::{Grants, McpTarget, RestTarget, Target, Tool};
+pub(crate) use unregistered::{Unregistered, UnregisteredReason};
 pub(crate) use upstream::{
     Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, RateLimit, SessionPolicy,
     Transport, Upstream,
 };
-pub(crate) use withheld::{Withheld, WithheldReason};
 
 pub(crate) use crate::manifest::{Code, Folder, Rate, SessionMode};
 
@@ -52,9 +52,9 @@ pub(crate) struct Catalog {
     pub(crate) tools: Vec<Arc<Tool>>,
     /// Each tool under its name and under its provider name.
     by_name: HashMap<String, Arc<Tool>>,
-    pub(crate) withheld: Vec<Withheld>,
+    pub(crate) unregistered: Vec<Unregistered>,
     /// The compiled form of each unregistered tool.
-    withheld_tools: Vec<Arc<Tool>>,
+    unregistered_tools: Vec<Arc<Tool>>,
     /// The lock file of each MCP upstream, including those that have not been synced.
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands show it"))]
     pub(crate) locks: BTreeMap<String, LockFile>,
@@ -74,7 +74,7 @@ impl Catalog {
     /// Every tool that compiled, whether or not it is registered.
     #[cfg(feature = "cli")]
     fn declared_tools(&self) -> impl Iterator<Item = &Arc<Tool>> {
-        self.tools.iter().chain(&self.withheld_tools)
+        self.tools.iter().chain(&self.unregistered_tools)
     }
 
     fn offer(&mut self, mut tools: Vec<Arc<Tool>>) {

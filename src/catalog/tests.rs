@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::identity::matches;
 use super::{
-    Catalog, Environment, Folder, LoadOptions, Loaded, Loader, Selection, Target, Transport,
-    WithheldReason,
+    Catalog, Environment, Folder, LoadOptions, Loaded, Loader, Target, Transport,
+    UnregisteredReason, VersionSelector,
 };
 use crate::json::Json;
 use crate::template::{Scope, render_members};
@@ -98,7 +98,7 @@ fn an_agent_binds_an_exact_provider_name() {
 fn an_mcp_upstream_is_known_as_one_in_memory_and_when_withheld() {
     let catalog = compile(&[&upstream(&format!("{URL}\nenabled: false"))], options(&[], &[]));
     assert!(catalog.locks["crm"].content.is_none());
-    assert_eq!(catalog.withheld[0].transport, Some("streamable-http"));
+    assert_eq!(catalog.unregistered[0].transport, Some("streamable-http"));
 }
 
 #[test]
@@ -135,7 +135,10 @@ fn each_sensitive_thing_needs_its_own_name() {
     assert!(allowing(&["read", "write"]).tools.is_empty());
     assert!(allowing(&[]).upstreams.is_empty());
     assert_eq!(names(&allowing(&["crm"])), ["read"]);
-    assert_eq!(allowing(&["crm"]).withheld[0].reason, WithheldReason::NotAllowed("write".into()));
+    assert_eq!(
+        allowing(&["crm"]).unregistered[0].reason,
+        UnregisteredReason::NotAllowed("write".into())
+    );
     assert_eq!(names(&allowing(&["crm", "write"])), ["read", "write"]);
     let offline = LoadOptions { environment: Environment::Offline, ..LoadOptions::default() };
     assert_eq!(names(&compile(&documents, offline)), ["read", "write"]);
@@ -182,7 +185,7 @@ fn a_broken_folder_still_revokes() {
         let files = files.map(|(path, text)| (path.into(), text.into()));
         let mut loader = Loader::new(Folder::Memory(files.into()), options(&[], &[]));
         let saved = loader.load(&HashSet::new());
-        let next = Selection::new(&loader, &saved, &good).resolve(|_, _| Vec::new());
+        let next = VersionSelector::new(&loader, &saved, &good).resolve(|_, _| Vec::new());
         Some(names(&next.catalog).join(" ")).filter(|left| left != "a b")
     };
     let only_a = Some("a".to_owned());

@@ -8,7 +8,7 @@ use http::Method;
 
 use super::{Code, Headers, Origin, RateLimit, Upstream};
 use crate::arguments::Parameters;
-use crate::mcp::header::Mirrors;
+use crate::mcp::header::HeaderParams;
 use crate::projection::Projector;
 use crate::template::{Passthrough, Template, Text};
 
@@ -24,7 +24,7 @@ pub(crate) struct Tool {
     pub(crate) parameters: Parameters,
     /// The arguments that our MCP clients must repeat in `Mcp-Param-*` headers.
     #[cfg(feature = "server")]
-    pub(crate) mirrored: Mirrors,
+    pub(crate) mirrored: HeaderParams,
     pub(crate) upstream: Arc<Upstream>,
     pub(crate) target: Target,
     /// The top-level arguments that `target` refers to, and the names that it sets. No argument is
@@ -67,7 +67,7 @@ pub(crate) struct McpTarget {
     pub(crate) tool: String,
     pub(crate) arguments: Vec<(String, Template)>,
     /// The arguments that the upstream wants repeated in headers, if the lock file has the tool.
-    pub(crate) mirrored: Option<Mirrors>,
+    pub(crate) mirrored: Option<HeaderParams>,
 }
 
 /// Ignores what comes from the lock file, so that a new lock file does not need a restart.

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::caller::CallerArgs;
 use super::output::counted;
 use super::session::with_upstream;
-use super::{Failure, Global, Outcome, note, print};
+use super::{CommandError, CommandStatus, GlobalArgs, note, print};
 use crate::authoring::add::{self, DraftedPaths, Sample, SampleCall};
 use crate::authoring::names::{MAX_NAME, parse_name};
 use crate::authoring::upstream::McpUpstream;
@@ -45,7 +45,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let (folder, caller) = (global.load(global.offline_options()), self.caller.caller().ok());
         let upstream = McpUpstream::find(&folder, &self.upstream, caller.as_ref())?;
         let locked = upstream.locked()?;
@@ -68,16 +68,16 @@ impl Args {
         let (path, projection) =
             add::write(&global.manifests, &upstream, &name, tool, sample.as_ref())?;
         print(summary(&name, &path, projection))?;
-        Ok(Outcome::Fine)
+        Ok(CommandStatus::Success)
     }
 
     /// Makes a sample call if needed. Its failure is fatal only if the user asked for the sample.
     fn sample_if_due(
         &self,
-        global: &Global,
+        global: &GlobalArgs,
         upstream: &McpUpstream,
         tool: &LockedTool,
-    ) -> Result<Option<Sample>, Failure> {
+    ) -> Result<Option<Sample>, CommandError> {
         if self.no_sample || !(self.sample || add::needs_sample(upstream, tool)) {
             if self.args.is_some() {
                 note(
@@ -87,13 +87,14 @@ impl Args {
             return Ok(None);
         }
         let given = self.args.as_ref().map_or(&[][..], Json::members);
-        let sample =
-            SampleCall::new(upstream, tool, given, self.sample).map_err(Failure::from).and_then(
-                |call| with_upstream(global, upstream, async |engine| call.make(engine).await),
-            );
+        let sample = SampleCall::new(upstream, tool, given, self.sample)
+            .map_err(CommandError::from)
+            .and_then(|call| {
+                with_upstream(global, upstream, async |engine| call.make(engine).await)
+            });
         let was_asked_for = self.sample || self.args.is_some();
         match sample {
-            Err(failure) if !was_asked_for && !matches!(failure, Failure::Interrupted) => {
+            Err(failure) if !was_asked_for && !matches!(failure, CommandError::Interrupted) => {
                 note(format_args!(
                     "the upstream does not describe this tool's result, and {failure}"
                 ));
@@ -111,10 +112,10 @@ fn summary(name: &str, path: &Path, projection: DraftedPaths) -> String {
             "has no paths yet".into(),
             "Fill in `projection` (or delete the file, and add it with a sample call), review it",
         ),
-        DraftedPaths::Paths { passing, commented_out: 0 } => {
+        DraftedPaths::ResultPaths { passing, commented_out: 0 } => {
             (format!("passes {}", counted(passing, "path")), "Review it")
         }
-        DraftedPaths::Paths { passing, commented_out: off } => {
+        DraftedPaths::ResultPaths { passing, commented_out: off } => {
             (format!("passes {}; {off} commented out", counted(passing, "path")), "Review it")
         }
     };

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::caller::{CallerArgs, LOGIN_TOKEN};
 use super::hints::{note_unknown_roles, note_unknown_tool};
 use super::session::with_engine;
-use super::{Failure, Global, Outcome, explain, note, print};
+use super::{CommandError, CommandStatus, GlobalArgs, explain, note, print};
 use crate::engine::Call;
 use crate::error::{ErrorCode, ErrorReason};
 use crate::json::without_bom;
@@ -32,7 +32,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let caller = self.caller.caller()?;
         let mut arguments = self.args.into_bytes();
         if arguments == b"-" {
@@ -62,7 +62,7 @@ impl Args {
                     print(error.to_json())?;
                 }
             }
-            Ok(Outcome::findings_if(outcome.is_err()))
+            Ok(CommandStatus::findings_if(outcome.is_err()))
         })
     }
 }

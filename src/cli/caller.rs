@@ -43,7 +43,7 @@ pub(crate) struct CallerArgs {
 #[error("this command needs a caller: give `--tenant` and `--user`")]
 pub(crate) struct NoCallerError;
 
-impl From<NoCallerError> for super::Failure {
+impl From<NoCallerError> for super::CommandError {
     fn from(error: NoCallerError) -> Self {
         Self::usage(error)
     }

@@ -2,7 +2,7 @@
 
 use super::serve::{self, DEFAULT_ADDRESS, HttpArgs};
 use super::session::block_on;
-use super::{Failure, Global, Outcome, print};
+use super::{CommandError, CommandStatus, GlobalArgs, print};
 use crate::demo::{self, Crm, Playground};
 use crate::engine::AuditLog;
 
@@ -21,21 +21,21 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, _: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         block_on(async {
             let crm = Crm::start().await?;
             if self.serve {
                 keep_serving(&crm, self.http).await?;
             } else {
                 let engine = demo::builder(&crm).build().await?;
-                print(demo::tour(&engine, &crm).await.map_err(Failure::other)?)?;
+                print(demo::tour(&engine, &crm).await.map_err(CommandError::other)?)?;
             }
-            Ok(Outcome::Fine)
+            Ok(CommandStatus::Success)
         })?
     }
 }
 
-async fn keep_serving(crm: &Crm, mut http: HttpArgs) -> Result<(), Failure> {
+async fn keep_serving(crm: &Crm, mut http: HttpArgs) -> Result<(), CommandError> {
     // A real toolgate may well be running on the usual port.
     if http.listen == DEFAULT_ADDRESS && std::net::TcpListener::bind(DEFAULT_ADDRESS).is_err() {
         http.listen = ANY_FREE_PORT.into();

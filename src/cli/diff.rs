@@ -7,10 +7,10 @@ use clap::builder::styling::Style;
 use serde::Serialize;
 
 use super::output::{BAD, CHANGED, counted};
-use super::{Failure, Global, Outcome, note, print};
+use super::{CommandError, CommandStatus, GlobalArgs, note, print};
 use crate::authoring::diff::compare;
 use crate::authoring::text::one_line;
-use crate::catalog::diff::{Change, Effect, quoted};
+use crate::catalog::diff::{Change, ChangeEffect, quoted};
 use crate::manifest::Choice;
 
 /// GitHub refuses a comment of over 65,536 characters.
@@ -59,7 +59,7 @@ enum FailOn {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, _: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let changes = compare(&self.old, &self.new)?;
         if !self.old.exists() {
             note(format_args!("`{}` does not exist, so everything is new", self.old.display()));
@@ -71,20 +71,20 @@ impl Args {
         })?;
         let is_hit = |kind: &FailOn| {
             let effect = match kind {
-                FailOn::Widening => Effect::Widening,
-                FailOn::Breaking => Effect::Breaking,
+                FailOn::Widening => ChangeEffect::Widening,
+                FailOn::Breaking => ChangeEffect::Breaking,
             };
             changes.iter().any(|change| change.effect == effect)
         };
-        Ok(Outcome::findings_if(self.fail_on.iter().any(is_hit)))
+        Ok(CommandStatus::findings_if(self.fail_on.iter().any(is_hit)))
     }
 }
 
 fn sections(changes: &[Change]) -> impl Iterator<Item = (&'static str, Style, &[Change])> {
     changes.chunk_by(|a, b| a.effect == b.effect).map(|section| match section[0].effect {
-        Effect::Widening => ("Widening", CHANGED.bold(), section),
-        Effect::Breaking => ("Breaking", BAD.bold(), section),
-        Effect::Other => ("Other", Style::new().bold(), section),
+        ChangeEffect::Widening => ("Widening", CHANGED.bold(), section),
+        ChangeEffect::Breaking => ("Breaking", BAD.bold(), section),
+        ChangeEffect::Other => ("Other", Style::new().bold(), section),
     })
 }
 

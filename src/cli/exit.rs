@@ -12,27 +12,27 @@ use crate::manifest::LoadError;
 
 /// The command ran to its end.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Outcome {
-    Fine,
+pub(crate) enum CommandStatus {
+    Success,
     /// The command printed findings, or the error of a call. The exit code is 1.
     Findings,
 }
 
-impl Outcome {
+impl CommandStatus {
     pub(super) fn findings_if(has_any: bool) -> Self {
-        if has_any { Self::Findings } else { Self::Fine }
+        if has_any { Self::Findings } else { Self::Success }
     }
 }
 
-impl From<Outcome> for ExitCode {
-    fn from(outcome: Outcome) -> Self {
-        Self::from(u8::from(outcome == Outcome::Findings))
+impl From<CommandStatus> for ExitCode {
+    fn from(outcome: CommandStatus) -> Self {
+        Self::from(u8::from(outcome == CommandStatus::Findings))
     }
 }
 
 /// The command could not run to its end.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub(crate) enum CommandError {
     #[error(transparent)]
     Load(#[from] LoadError),
     /// The request was invalid. The exit code is 2, as it is for invalid manifests.
@@ -48,7 +48,7 @@ pub(crate) enum Failure {
     Other(Box<dyn Error + Send + Sync>),
 }
 
-impl From<UpstreamError> for Failure {
+impl From<UpstreamError> for CommandError {
     fn from(error: UpstreamError) -> Self {
         match error {
             UpstreamError::Load(error) => Self::Load(error),
@@ -58,7 +58,7 @@ impl From<UpstreamError> for Failure {
     }
 }
 
-impl From<AddError> for Failure {
+impl From<AddError> for CommandError {
     fn from(error: AddError) -> Self {
         match error {
             AddError::Invalid(error) => Self::Load(error),
@@ -67,7 +67,7 @@ impl From<AddError> for Failure {
     }
 }
 
-impl Failure {
+impl CommandError {
     pub(super) fn usage(error: impl Error + Send + Sync + 'static) -> Self {
         Self::Usage(Box::new(error))
     }

@@ -7,7 +7,7 @@ use crate::catalog::{Environment, Folder, LoadOptions, Loaded};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Manifests")]
-pub(crate) struct Global {
+pub(crate) struct GlobalArgs {
     /// The folder of manifests
     #[arg(
         short,
@@ -29,7 +29,7 @@ pub(crate) struct Global {
     allow_sensitive: Vec<String>,
 }
 
-impl Global {
+impl GlobalArgs {
     /// These options read the environment variables, and do not verify callers.
     pub(crate) fn load_options(&self) -> LoadOptions {
         let names =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::note;
 use crate::caller::Caller;
-use crate::catalog::{Catalog, Tool, Withheld, WithheldReason};
+use crate::catalog::{Catalog, Tool, Unregistered, UnregisteredReason};
 use crate::suggest::did_you_mean;
 
 /// Points out a mistyped `--role`, which would otherwise just look like missing rights.
@@ -21,7 +21,7 @@ pub(super) fn note_unused_allowances(catalog: &Catalog, allowed: &BTreeSet<Strin
     let is_declared = |name: &&String| {
         catalog.upstreams.contains_key(*name)
             || catalog.tool(name).is_some_and(|tool| tool.name == **name)
-            || catalog.withheld.iter().any(|it| it.name == **name)
+            || catalog.unregistered.iter().any(|it| it.name == **name)
     };
     for name in allowed.iter().filter(|name| !is_declared(name)) {
         note(format_args!("`--allow-sensitive {name}` names no tool and no upstream"));
@@ -30,28 +30,30 @@ pub(super) fn note_unused_allowances(catalog: &Catalog, allowed: &BTreeSet<Strin
 
 /// Lists the sensitive tools and upstreams that are not offered, and how to allow them.
 pub(super) fn note_sensitive(catalog: &Catalog) {
-    let is_itself =
-        |it: &&Withheld| matches!(&it.reason, WithheldReason::NotAllowed(name) if *name == it.name);
-    catalog.withheld.iter().filter(is_itself).for_each(explain);
+    let is_itself = |it: &&Unregistered| matches!(&it.reason, UnregisteredReason::NotAllowed(name) if *name == it.name);
+    catalog.unregistered.iter().filter(is_itself).for_each(explain);
 }
 
 pub(super) fn note_disabled_upstreams(catalog: &Catalog) {
     disabled_upstreams(catalog).for_each(explain);
 }
 
-pub(super) fn disabled_upstreams(catalog: &Catalog) -> impl Iterator<Item = &Withheld> {
-    catalog.withheld.iter().filter(|it| it.is_upstream && it.reason == WithheldReason::Disabled)
+pub(super) fn disabled_upstreams(catalog: &Catalog) -> impl Iterator<Item = &Unregistered> {
+    catalog
+        .unregistered
+        .iter()
+        .filter(|it| it.is_upstream && it.reason == UnregisteredReason::Disabled)
 }
 
 /// Explains a call that failed with `unknown_tool`.
 pub(super) fn note_unknown_tool(catalog: &Catalog, name: &str) {
     let find = |is_upstream, name: &str| {
-        let is_named = |it: &Withheld| it.name == name || Tool::provider_name(&it.name) == name;
-        catalog.withheld.iter().find(|it| it.is_upstream == is_upstream && is_named(it))
+        let is_named = |it: &Unregistered| it.name == name || Tool::provider_name(&it.name) == name;
+        catalog.unregistered.iter().find(|it| it.is_upstream == is_upstream && is_named(it))
     };
-    if let Some(withheld) = find(false, name) {
-        explain(withheld);
-        if let WithheldReason::UpstreamDisabled(upstream) = &withheld.reason {
+    if let Some(unregistered) = find(false, name) {
+        explain(unregistered);
+        if let UnregisteredReason::UpstreamDisabled(upstream) = &unregistered.reason {
             find(true, upstream).into_iter().for_each(explain);
         }
     } else if catalog.tool(name).is_some() {
@@ -61,14 +63,14 @@ pub(super) fn note_unknown_tool(catalog: &Catalog, name: &str) {
     }
 }
 
-fn explain(withheld: &Withheld) {
-    let Withheld { name, is_upstream, reason, origin, .. } = withheld;
+fn explain(unregistered: &Unregistered) {
+    let Unregistered { name, is_upstream, reason, origin, .. } = unregistered;
     let why = match reason {
-        WithheldReason::Disabled => format!("`enabled` is false in {}", origin.file.display()),
-        WithheldReason::UpstreamDisabled(upstream) => {
+        UnregisteredReason::Disabled => format!("`enabled` is false in {}", origin.file.display()),
+        UnregisteredReason::UpstreamDisabled(upstream) => {
             format!("its upstream `{upstream}` is not enabled")
         }
-        WithheldReason::NotAllowed(needed) => {
+        UnregisteredReason::NotAllowed(needed) => {
             let what = match (is_upstream, needed == name) {
                 (true, _) => "it runs a program",
                 (false, true) => "it is not read-only",

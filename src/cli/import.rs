@@ -6,11 +6,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::next_steps::next_steps;
 use super::output::counted;
-use super::{Failure, Global, Outcome, print};
-use crate::authoring::import::{ImportError, Plan, mcp_json, openapi};
+use super::{CommandError, CommandStatus, GlobalArgs, print};
+use crate::authoring::import::{ImportError, ImportPlan, mcp_json, openapi};
 use crate::authoring::names::{MAX_UPSTREAM_NAME, parse_name};
 use crate::authoring::text::one_line;
-use crate::manifest::{Choice, MethodDoc, Quantity};
+use crate::manifest::{Choice, MethodDoc, ScalarValue};
 
 /// Write manifests to start from, out of an OpenAPI description or a client's list of MCP servers
 ///
@@ -81,8 +81,9 @@ fn url(text: &str) -> Result<String, &'static str> {
 struct FileError(PathBuf, ImportError);
 
 impl Args {
-    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
-        let (summary, drafted) = self.plan()?.save(&global.manifests).map_err(Failure::other)?;
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
+        let (summary, drafted) =
+            self.plan()?.save(&global.manifests).map_err(CommandError::other)?;
         let mut lines = Vec::new();
         for written in summary.upstreams.iter().chain(&summary.tools) {
             lines.push(format!("wrote    {} ({})", written.path.display(), written.name));
@@ -99,12 +100,12 @@ impl Args {
         if !steps.is_empty() {
             super::output::print_to_stderr(format_args!("\nNext:\n{}", joined(&steps)));
         }
-        Ok(Outcome::findings_if(
+        Ok(CommandStatus::findings_if(
             summary.upstreams.len() + summary.tools.len() + summary.present == 0,
         ))
     }
 
-    fn plan(&self) -> Result<Plan, Failure> {
+    fn plan(&self) -> Result<ImportPlan, CommandError> {
         let (file, plan) = match &self.source {
             ImportSource::Openapi { file, name, url, only, methods } => {
                 let methods = methods.iter().copied().collect::<Option<Vec<_>>>();
@@ -114,7 +115,7 @@ impl Args {
             }
             ImportSource::McpJson { file, only } => (file, mcp_json::plan(file, only)),
         };
-        plan.map_err(|error| Failure::usage(FileError(file.clone(), error)))
+        plan.map_err(|error| CommandError::usage(FileError(file.clone(), error)))
     }
 }
 

@@ -30,8 +30,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use exit::{Failure, Outcome};
-use global::Global;
+use exit::{CommandError, CommandStatus};
+use global::GlobalArgs;
 use output::{note, print};
 
 /// A declarative connector engine for AI agents: YAML manifests decide which tools, arguments and
@@ -40,7 +40,7 @@ use output::{note, print};
 #[command(name = "toolgate", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(flatten)]
-    global: Global,
+    global: GlobalArgs,
     #[command(subcommand)]
     command: Command,
 }
@@ -56,7 +56,7 @@ macro_rules! commands {
         }
 
         impl Command {
-            fn run(self, global: &Global) -> Result<Outcome, Failure> {
+            fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
                 match self {
                     $(Self::$variant(args) => args.run(global),)+
                 }
@@ -91,19 +91,19 @@ struct CompletionsArgs {
 }
 
 impl CompletionsArgs {
-    fn run(self, _: &Global) -> Result<Outcome, Failure> {
+    fn run(self, _: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "toolgate", &mut script);
         print(String::from_utf8_lossy(&script).trim_end())?;
-        Ok(Outcome::Fine)
+        Ok(CommandStatus::Success)
     }
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    let outcome = log::start().map_err(Failure::from).and_then(|()| command.run(&global));
-    let code = outcome.map_or_else(Failure::report, ExitCode::from);
+    let outcome = log::start().map_err(CommandError::from).and_then(|()| command.run(&global));
+    let code = outcome.map_or_else(CommandError::report, ExitCode::from);
     log::flush();
     code
 }

@@ -2,9 +2,9 @@
 
 use clap::builder::PossibleValuesParser;
 
-use super::{Failure, Global, Outcome, print};
+use super::{CommandError, CommandStatus, GlobalArgs, print};
 use crate::catalog::Lock;
-use crate::manifest::{Choice, Kind, Quantity, schema_of};
+use crate::manifest::{Choice, Kind, ScalarValue, schema_of};
 
 const LOCK: &str = "lock";
 
@@ -17,12 +17,12 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, _: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let schema = match self.kind.as_deref() {
             Some(word) if word.eq_ignore_ascii_case(LOCK) => Lock::schema(),
             word => schema_of(word.and_then(Kind::parse)),
         };
         print(format_args!("{schema:#}"))?;
-        Ok(Outcome::Fine)
+        Ok(CommandStatus::Success)
     }
 }

@@ -11,7 +11,7 @@ use super::output::print_to_stderr;
 use super::session::on_every_core;
 use super::signals::supervise;
 use super::telemetry::Telemetry;
-use super::{Failure, Global, Outcome, log};
+use super::{CommandError, CommandStatus, GlobalArgs, log};
 use crate::catalog::LoadOptions;
 use crate::engine::{AuditHealth, AuditLog, Builder, Engine};
 use crate::server::{
@@ -91,14 +91,14 @@ enum ServeError {
     Listen(String, #[source] io::Error),
 }
 
-impl From<ServeError> for Failure {
+impl From<ServeError> for CommandError {
     fn from(error: ServeError) -> Self {
         Self::usage(error)
     }
 }
 
 impl Args {
-    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let caller = match (self.stdio, self.caller.caller()) {
             (true, caller) => Some(caller?),
             (false, Ok(_)) => return Err(ServeError::CallerOverHttp.into()),
@@ -112,7 +112,7 @@ impl Args {
             .options(options)
             .audit(self.audit_log()?);
         if let Some(url) = self.redis.as_deref().filter(|url| !url.is_empty()) {
-            builder = builder.redis(url).map_err(Failure::usage)?;
+            builder = builder.redis(url).map_err(CommandError::usage)?;
         }
         on_every_core(async {
             let engine = match caller {
@@ -136,11 +136,11 @@ impl Args {
                 }
             };
             // Exit with 1 if audit lines were lost. The log has already said so.
-            Ok(Outcome::findings_if(engine.status().audit != AuditHealth::Good))
+            Ok(CommandStatus::findings_if(engine.status().audit != AuditHealth::Good))
         })?
     }
 
-    fn audit_log(&self) -> Result<AuditLog, Failure> {
+    fn audit_log(&self) -> Result<AuditLog, CommandError> {
         let is_stdout = |path: &Path| {
             ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].map(Path::new).contains(&path)
         };
@@ -162,7 +162,7 @@ impl HttpArgs {
         self,
         builder: Builder,
         names_callers: bool,
-    ) -> Result<Server, Failure> {
+    ) -> Result<Server, CommandError> {
         let recorders =
             self.admin_listen.as_ref().map(|_| Recorders::new(names_callers, &log::DROPPED));
         let engine =

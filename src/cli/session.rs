@@ -7,7 +7,7 @@ use tokio::runtime;
 
 use super::signals::stop_requested;
 use super::telemetry::Telemetry;
-use super::{Failure, Global};
+use super::{CommandError, GlobalArgs};
 use crate::authoring::upstream::{McpUpstream, UpstreamError};
 use crate::catalog::{Folder, LoadOptions};
 use crate::engine::{Builder, Engine};
@@ -15,19 +15,19 @@ use crate::engine::{Builder, Engine};
 /// Builds an engine and runs `work`. It closes sessions and child processes afterwards, even on
 /// Ctrl-C.
 pub(crate) fn with_engine<T>(
-    global: &Global,
+    global: &GlobalArgs,
     options: LoadOptions,
-    work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
-) -> Result<T, Failure> {
+    work: impl AsyncFnOnce(&Engine) -> Result<T, CommandError>,
+) -> Result<T, CommandError> {
     with_builder(Engine::builder(&global.manifests).options(options), work)
 }
 
 /// Works like [`with_engine`], but the engine has only this upstream.
 pub(super) fn with_upstream<T>(
-    global: &Global,
+    global: &GlobalArgs,
     upstream: &McpUpstream,
     work: impl AsyncFnOnce(&Engine) -> Result<T, UpstreamError>,
-) -> Result<T, Failure> {
+) -> Result<T, CommandError> {
     let builder =
         Builder::new(Folder::Parsed(upstream.own_manifests())).options(global.load_options());
     with_builder(builder, async |engine| Ok(work(engine).await?))
@@ -35,14 +35,14 @@ pub(super) fn with_upstream<T>(
 
 fn with_builder<T>(
     builder: Builder,
-    work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
-) -> Result<T, Failure> {
+    work: impl AsyncFnOnce(&Engine) -> Result<T, CommandError>,
+) -> Result<T, CommandError> {
     let telemetry = Telemetry::start()?;
     block_on(async {
         let engine = telemetry.attach(builder).build().await?;
         let outcome = tokio::select! {
             biased;
-            Ok(()) = stop_requested() => Err(Failure::Interrupted),
+            Ok(()) = stop_requested() => Err(CommandError::Interrupted),
             outcome = work(&engine) => outcome,
         };
         engine.shutdown().await;

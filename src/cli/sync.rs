@@ -6,11 +6,11 @@ use super::caller::CallerArgs;
 use super::hints::disabled_upstreams;
 use super::output::counted;
 use super::session::with_upstream;
-use super::{Failure, Global, Outcome, note, print};
+use super::{CommandError, CommandStatus, GlobalArgs, note, print};
 use crate::authoring::sync::save;
 use crate::authoring::text::one_line;
 use crate::authoring::upstream::McpUpstream;
-use crate::catalog::{Drift, Loaded, LockProblem, Withheld};
+use crate::catalog::{Drift, Loaded, LockError, Unregistered};
 
 /// At most this many names or changes are printed for one upstream. The lock file has them all.
 const MAX_LISTED: usize = 50;
@@ -37,7 +37,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let mut loaded = global.load(global.offline_options());
         // `--check` cannot verify a tool that does not compile, so it needs valid manifests.
         if self.check || loaded.catalog.upstreams.is_empty() {
@@ -55,7 +55,7 @@ impl Args {
         let outcome = match names.as_slice() {
             [] => {
                 note("there is no MCP upstream to sync");
-                Outcome::Fine
+                CommandStatus::Success
             }
             [only] => self.sync(global, &loaded, only)?,
             several => self.sync_each(global, &loaded, several)?,
@@ -69,34 +69,39 @@ impl Args {
     /// Syncs every upstream, even if an earlier one fails.
     fn sync_each(
         &self,
-        global: &Global,
+        global: &GlobalArgs,
         loaded: &Loaded,
         names: &[String],
-    ) -> Result<Outcome, Failure> {
-        let mut outcome = Outcome::Fine;
+    ) -> Result<CommandStatus, CommandError> {
+        let mut outcome = CommandStatus::Success;
         for name in names {
             match self.sync(global, loaded, name) {
-                Ok(Outcome::Fine) => continue,
-                Ok(Outcome::Findings) => {}
-                Err(Failure::Interrupted) => return Err(Failure::Interrupted),
+                Ok(CommandStatus::Success) => continue,
+                Ok(CommandStatus::Findings) => {}
+                Err(CommandError::Interrupted) => return Err(CommandError::Interrupted),
                 Err(failure) => _ = failure.report(),
             }
-            outcome = Outcome::Findings;
+            outcome = CommandStatus::Findings;
         }
         Ok(outcome)
     }
 
-    fn sync(&self, global: &Global, loaded: &Loaded, name: &str) -> Result<Outcome, Failure> {
+    fn sync(
+        &self,
+        global: &GlobalArgs,
+        loaded: &Loaded,
+        name: &str,
+    ) -> Result<CommandStatus, CommandError> {
         let caller = self.caller.caller().ok();
         let upstream = McpUpstream::find(loaded, name, caller.as_ref())?;
         let path = upstream.lock_file.path.display();
         // Overwrite a broken lock file, but not one whose version suggests a newer toolgate.
-        let is_foreign = matches!(upstream.lock_file.problem(), Some(LockProblem::Version(_)));
+        let is_foreign = matches!(upstream.lock_file.problem(), Some(LockError::Version(_)));
         if (self.check || is_foreign) && upstream.locked()?.is_none() {
             print(format_args!(
                 "{name}: there is no {path} to check against; run `toolgate sync {name}`"
             ))?;
-            return Ok(Outcome::Findings);
+            return Ok(CommandStatus::Findings);
         }
         let lock = with_upstream(global, &upstream, async |it| upstream.list_tools(it).await)?;
         let drift = Drift::of(&loaded.catalog, &lock);
@@ -105,21 +110,22 @@ impl Args {
             format!("drifted from {path}")
         } else if self.check && !drift.harmless.is_empty() {
             format!("differs harmlessly from {path}")
-        } else if !self.check && save(&upstream, &lock).map_err(Failure::other)? {
+        } else if !self.check && save(&upstream, &lock).map_err(CommandError::other)? {
             format!("wrote {path}")
         } else {
             format!("{path} is up to date")
         };
         let tools = counted(lock.tools().len(), "tool");
         print(format_args!("{name}: {tools}; {verdict}{}", details(name, &drift, self.check)))?;
-        Ok(Outcome::findings_if(has_drifted))
+        Ok(CommandStatus::findings_if(has_drifted))
     }
 }
 
 /// Returns the upstreams that are enabled under the current environment variables.
-fn enabled(global: &Global, loaded: &Loaded) -> Vec<String> {
+fn enabled(global: &GlobalArgs, loaded: &Loaded) -> Vec<String> {
     let mut names = loaded.catalog.upstream_origins.clone();
-    for Withheld { name, .. } in disabled_upstreams(&global.load(global.load_options()).catalog) {
+    for Unregistered { name, .. } in disabled_upstreams(&global.load(global.load_options()).catalog)
+    {
         note(format_args!("skipped `{name}`: it is not enabled; name it to sync it anyway"));
         names.remove(name);
     }

@@ -1,6 +1,6 @@
 //! Exports spans over OTLP, configured by the standard `OTEL_*` variables.
 
-use super::Failure;
+use super::CommandError;
 use crate::engine::Builder;
 
 /// Flushes the buffered spans when it is dropped.
@@ -25,7 +25,7 @@ fn is_wanted() -> bool {
 
 #[cfg(not(feature = "otel"))]
 impl Telemetry {
-    pub(crate) fn start() -> Result<Self, Failure> {
+    pub(crate) fn start() -> Result<Self, CommandError> {
         if is_wanted() {
             tracing::warn!("no spans are sent: this toolgate was built without `--features otel`");
         }
@@ -40,7 +40,7 @@ impl Telemetry {
 #[cfg(feature = "otel")]
 impl Telemetry {
     /// Call this outside the async runtime, because the exporter uses a blocking HTTP client.
-    pub(crate) fn start() -> Result<Self, Failure> {
+    pub(crate) fn start() -> Result<Self, CommandError> {
         use opentelemetry_sdk::Resource;
         use opentelemetry_sdk::trace::SdkTracerProvider;
 
@@ -48,7 +48,7 @@ impl Telemetry {
             return Ok(Self::default());
         }
         let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build();
-        let exporter = exporter.map_err(Failure::usage)?;
+        let exporter = exporter.map_err(CommandError::usage)?;
         let mut resource = Resource::builder();
         let is_named = std::env::var_os("OTEL_SERVICE_NAME").is_some()
             || std::env::var("OTEL_RESOURCE_ATTRIBUTES")

@@ -4,7 +4,7 @@ use tracing::subscriber::{NoSubscriber, set_default};
 
 use super::output::{BAD, GOOD, counted};
 use super::session::with_engine;
-use super::{Failure, Global, Outcome, note, print};
+use super::{CommandError, CommandStatus, GlobalArgs, note, print};
 use crate::authoring::test::{CaseFailure, DiffLine, DiffSide, TestCase, cases, example, untested};
 use crate::authoring::text::{excerpt, one_line};
 
@@ -36,7 +36,7 @@ enum NoCasesError {
 }
 
 impl Args {
-    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let options = global.offline_options();
         let loaded = global.load(options.clone()).checked()?;
         let all = cases(&loaded);
@@ -46,7 +46,7 @@ impl Args {
         let chosen: Vec<_> = all.iter().filter(is_chosen).collect();
         if chosen.is_empty() {
             let tool = loaded.catalog.tools.first().map(|tool| &**tool);
-            return Err(Failure::other(match all.is_empty() {
+            return Err(CommandError::other(match all.is_empty() {
                 true => NoCasesError::NoTests(example(tool)),
                 false => NoCasesError::NoMatch(self.filter.join("` or `")),
             }));
@@ -68,7 +68,7 @@ impl Args {
         if self.filter.is_empty() {
             note_untested(&untested(&loaded.catalog, &all));
         }
-        Ok(Outcome::findings_if(failed > 0))
+        Ok(CommandStatus::findings_if(failed > 0))
     }
 }
 

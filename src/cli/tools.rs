@@ -3,7 +3,7 @@
 use super::caller::CallerArgs;
 use super::hints::{note_disabled_upstreams, note_sensitive};
 use super::session::with_engine;
-use super::{Failure, Global, Outcome, note, print};
+use super::{CommandError, CommandStatus, GlobalArgs, note, print};
 use crate::arguments::Format;
 use crate::engine::ToolInfo;
 
@@ -32,7 +32,7 @@ enum ToolFormat {
 struct UnknownAgentError(String);
 
 impl Args {
-    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let caller = self.caller.caller()?;
         let format = match self.format {
             ToolFormat::Mcp => Format::Mcp,
@@ -43,7 +43,7 @@ impl Args {
             let (catalog, tools) = (engine.catalog(), engine.tools(&caller));
             if let Some(agent) = caller.agent().filter(|agent| !catalog.agents.contains_key(*agent))
             {
-                return Err(Failure::usage(UnknownAgentError(agent.to_owned())));
+                return Err(CommandError::usage(UnknownAgentError(agent.to_owned())));
             }
             note_sensitive(&catalog);
             if tools.is_empty() {
@@ -55,7 +55,7 @@ impl Args {
                 }
             }
             print(format_args!("{:#}", ToolInfo::list(&tools, format)))?;
-            Ok(Outcome::Fine)
+            Ok(CommandStatus::Success)
         })
     }
 }

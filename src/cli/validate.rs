@@ -4,7 +4,7 @@ use anstream::AutoStream;
 
 use super::findings::{Findings, FindingsFormat};
 use super::output::counted;
-use super::{Failure, Global, Outcome, print};
+use super::{CommandError, CommandStatus, GlobalArgs, print};
 use crate::catalog::{Environment, LoadOptions, Loaded};
 use crate::http::Clients;
 use crate::identity::Verifier;
@@ -28,7 +28,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, global: &Global) -> Result<Outcome, Failure> {
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let environment = if self.env { Environment::default() } else { Environment::Offline };
         let mut loaded = global
             .load(LoadOptions { environment, verify_callers: true, ..global.load_options() })
@@ -47,7 +47,7 @@ impl Args {
             print(format_args!("Checked {}: {}.", contents(&loaded), findings.tally()))?;
         }
         let has_failed = findings.errors > 0 || self.deny_warnings && findings.warnings > 0;
-        Ok(Outcome::findings_if(has_failed))
+        Ok(CommandStatus::findings_if(has_failed))
     }
 }
 

@@ -117,7 +117,7 @@ impl<'a> CallContext<'a, '_, '_> {
         self.trace.responded(self.tool, &response);
         // The result keeps the response's memory reservation while it waits for room below.
         let project = move |tool: &Tool| {
-            (tool.projector.project(response.answer()), response.into_reservation())
+            (tool.projector.project(response.body()), response.into_reservation())
         };
         let (projected, _reservation) = if self.audit.bytes_in <= INLINE_PROJECTION_BYTES {
             project(self.tool)

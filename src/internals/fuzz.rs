@@ -64,12 +64,12 @@ pub fn mcp_message(data: &[u8]) {
             assert!(ids.into_iter().any(|(_, value)| value.to_text().parse() == Ok(id as f64)));
         }
     }
-    if let Ok(payload) = mcp::served::Payload::read(data) {
+    if let Ok(payload) = mcp::server::Payload::read(data) {
         payload.tools_called();
-        if let mcp::served::Payload::One(text) = payload {
-            let message = mcp::served::Message::read(text);
-            if let Some(fault) = &message.fault {
-                serde_json::from_slice::<IgnoredAny>(&fault.encode(message.id))
+        if let mcp::server::Payload::One(text) = payload {
+            let message = mcp::server::Message::read(text);
+            if let Some(error) = &message.error {
+                serde_json::from_slice::<IgnoredAny>(&error.encode(message.id))
                     .expect("a reply is JSON");
             }
         }

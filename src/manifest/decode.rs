@@ -2,7 +2,7 @@
 
 use schemars::{Schema, json_schema};
 
-use super::node::Entry;
+use super::node::MapEntry;
 use super::{Code, Node, Report, Span, Value};
 use crate::json::Json;
 
@@ -42,7 +42,7 @@ impl<T> Field<T> {
         T: Decode,
     {
         let span = if node.text().is_some() { node.span } else { key };
-        Self { key, span, is_set: true, value: T::decode(node, Label { name, span }, report) }
+        Self { key, span, is_set: true, value: T::decode(node, FieldLabel { name, span }, report) }
     }
 }
 
@@ -55,12 +55,12 @@ impl<T> Field<Vec<T>> {
 
 /// The name and position that a diagnostic uses for a value.
 #[derive(Clone, Copy)]
-pub(crate) struct Label<'a> {
+pub(crate) struct FieldLabel<'a> {
     pub(super) name: &'a str,
     pub(super) span: Span,
 }
 
-impl Label<'_> {
+impl FieldLabel<'_> {
     pub(super) fn expected<T>(
         self,
         what: &str,
@@ -85,14 +85,14 @@ pub(crate) trait Decode: Sized {
     const KEYS: &[&str] = &[];
 
     /// Reports an invalid value and returns `None`.
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self>;
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self>;
 
     #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only commands print schemas"))]
     fn schema() -> Schema;
 }
 
 impl Decode for Node {
-    fn decode(node: &Node, _: Label, _: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, _: FieldLabel, _: &mut Report) -> Option<Self> {
         Some(node.clone())
     }
 
@@ -102,7 +102,7 @@ impl Decode for Node {
 }
 
 impl Decode for String {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         let fix = match node.value {
             Value::Scalar { ref text, .. } => return Some(text.to_string()),
             Value::Null => "give it a value, or remove it; quote a text that begins with `#`",
@@ -117,7 +117,7 @@ impl Decode for String {
 }
 
 impl<T: Decode> Decode for List<T> {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         let items = match &node.value {
             Value::Null => &[][..],
             Value::List(items) => items,
@@ -136,12 +136,12 @@ pub(super) const MAP_FIX: &str =
     "indent `key: value` lines under it, with a space after each colon";
 
 impl<T: Decode> Decode for Map<T> {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         if !matches!(node.value, Value::Null | Value::Map(_)) {
             return label.expected("a map", node, MAP_FIX, report);
         }
         let read =
-            |it: &Entry| (it.name.to_string(), Field::read(&it.node, &it.name, it.key, report));
+            |it: &MapEntry| (it.name.to_string(), Field::read(&it.node, &it.name, it.key, report));
         Some(node.entries().iter().map(read).collect())
     }
 
@@ -155,7 +155,7 @@ impl<T: Decode> Decode for Map<T> {
 pub(crate) struct Texts(pub(crate) List<String>);
 
 impl Decode for Texts {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         match node.value {
             Value::List(_) => Decode::decode(node, label, report).map(Self),
             _ => Some(Self(vec![Field::read(node, label.name, label.span, report)])),
@@ -176,7 +176,7 @@ pub(crate) enum Waivable {
 }
 
 impl Decode for Waivable {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         match node.to_json() {
             Json::Bool(false) => Some(Self::Waived),
             Json::Bool(true) => {

@@ -11,7 +11,7 @@ const TIMESTAMP_MARGIN: Duration = Duration::from_secs(3);
 
 /// The metadata that changes whenever a file's content does.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Stamp {
+pub(crate) struct FileFingerprint {
     length: u64,
     modified: SystemTime,
     /// The inode's change time. Unlike `modified`, a program cannot set it back.
@@ -19,7 +19,7 @@ pub(crate) struct Stamp {
     inode: u64,
 }
 
-impl Stamp {
+impl FileFingerprint {
     /// Returns `None` if the file changed too recently for its timestamps to be trusted.
     pub(crate) fn of(metadata: &Metadata) -> Option<Self> {
         let modified = metadata.modified().ok()?;
@@ -44,7 +44,7 @@ impl Stamp {
 /// Returns a file's metadata. Fails with [`FileTooLarge`](io::ErrorKind::FileTooLarge) above
 /// `limit`, and refuses anything but a regular file, because reading a pipe or a device might never
 /// end.
-pub(crate) fn inspect(path: &Path, limit: u64) -> io::Result<Metadata> {
+pub(crate) fn file_metadata(path: &Path, limit: u64) -> io::Result<Metadata> {
     match fs::metadata(path)? {
         found if !found.is_file() => Err(io::Error::other("it is not a regular file")),
         found if found.len() > limit => Err(io::ErrorKind::FileTooLarge.into()),
@@ -53,7 +53,7 @@ pub(crate) fn inspect(path: &Path, limit: u64) -> io::Result<Metadata> {
 }
 
 /// Reads the file, and checks `limit` again in case it has grown since its metadata was read.
-pub(crate) fn read_within(path: &Path, inspected: &Metadata, limit: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn read_limited(path: &Path, inspected: &Metadata, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(inspected.len() as usize + 1);
     fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }

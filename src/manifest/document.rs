@@ -1,9 +1,9 @@
 //! Decodes one YAML document into the type that its `apiVersion` and `kind` select.
 
-use super::decode::{Decode, Label};
+use super::decode::{Decode, FieldLabel};
 use super::yaml::ParsedTree;
 use super::{
-    AgentDoc, Choice, Code, IdentityDoc, Node, Quantity, Report, Span, TestDoc, ToolDoc,
+    AgentDoc, Choice, Code, IdentityDoc, Node, Report, ScalarValue, Span, TestDoc, ToolDoc,
     UpstreamDoc, Value,
 };
 use crate::suggest::{closest, one_of};
@@ -29,7 +29,7 @@ pub(crate) struct Document {
     /// As much of the YAML tree as could be parsed. `root.span_at` gives the position of any key.
     pub(crate) root: Node,
     /// This is true if decoding the document reported nothing.
-    pub(crate) is_sound: bool,
+    pub(crate) is_valid: bool,
 }
 
 impl Document {
@@ -46,8 +46,8 @@ impl Document {
     pub(super) fn read(ParsedTree { root, complete }: ParsedTree, report: &mut Report) -> Self {
         let before = report.diagnostics.len();
         let body = if complete { body(&root, report) } else { None };
-        let is_sound = body.is_some() && report.diagnostics.len() == before;
-        Self { body: body.unwrap_or(Body::Unreadable), root, is_sound }
+        let is_valid = body.is_some() && report.diagnostics.len() == before;
+        Self { body: body.unwrap_or(Body::Unreadable), root, is_valid }
     }
 }
 
@@ -70,7 +70,8 @@ fn body(root: &Node, report: &mut Report) -> Option<Body> {
         matches!(name, "apiVersion" | "kind") || closest(name, missing).is_some()
     };
     let entries = root.entries().iter().filter(|entry| !is_header(&entry.name)).cloned().collect();
-    let (node, label) = (&Node { value: Value::Map(entries), span }, Label { name: kind, span });
+    let (node, label) =
+        (&Node { value: Value::Map(entries), span }, FieldLabel { name: kind, span });
     Some(match Kind::parse(kind)? {
         Kind::Upstream => Body::Upstream(UpstreamDoc::decode(node, label, report)?.into()),
         Kind::Tool => Body::Tool(ToolDoc::decode(node, label, report)?.into()),

@@ -80,7 +80,7 @@ impl File {
         let root = Node { value: Value::Null, span: Span::default() };
         Self {
             source: Source { path: diagnostic.file().to_owned(), text: String::new() },
-            documents: vec![Document { body: Body::Unreadable, root, is_sound: false }],
+            documents: vec![Document { body: Body::Unreadable, root, is_valid: false }],
             digest: digest(&SHA256, diagnostic.message().as_bytes()),
             diagnostics: vec![diagnostic],
         }

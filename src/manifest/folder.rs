@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Code, Diagnostic, File, Stamp, inspect, read_within};
+use super::{Code, Diagnostic, File, FileFingerprint, file_metadata, read_limited};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FOLDER_DEPTH: usize = 32;
@@ -44,7 +44,7 @@ pub(crate) struct Scan {
 #[derive(Clone)]
 struct KnownFile {
     file: Arc<File>,
-    stamp: Option<Stamp>,
+    fingerprint: Option<FileFingerprint>,
     /// The modification time, or `None` if the file changed while it was being read.
     modified: Option<SystemTime>,
 }
@@ -69,7 +69,7 @@ impl Scanner {
             Folder::Memory(files) => {
                 for (path, text) in files.iter().filter(|(path, _)| is_manifest(path)) {
                     let file = folder_scan.parse(path, text.as_bytes());
-                    folder_scan.keep(path, KnownFile { file, stamp: None, modified: None });
+                    folder_scan.keep(path, KnownFile { file, fingerprint: None, modified: None });
                 }
             }
         }
@@ -186,7 +186,7 @@ impl FolderScan<'_> {
         }
         if self.open.contains(&canonical) {
             if let Some(known) = self.before.get(path) {
-                self.keep(path, KnownFile { stamp: None, ..known.clone() });
+                self.keep(path, KnownFile { fingerprint: None, ..known.clone() });
             }
             return;
         }
@@ -203,16 +203,18 @@ impl FolderScan<'_> {
     }
 
     fn read(&self, path: &Path, canonical: &Path) -> io::Result<KnownFile> {
-        let metadata = inspect(canonical, MAX_FILE_BYTES)?;
-        let stamp = Stamp::of(&metadata);
-        if let Some(known) =
-            self.before.get(path).filter(|known| stamp.is_some() && known.stamp == stamp)
+        let metadata = file_metadata(canonical, MAX_FILE_BYTES)?;
+        let fingerprint = FileFingerprint::of(&metadata);
+        if let Some(known) = self
+            .before
+            .get(path)
+            .filter(|known| fingerprint.is_some() && known.fingerprint == fingerprint)
         {
             return Ok(known.clone());
         }
-        let bytes = read_within(canonical, &metadata, MAX_FILE_BYTES)?;
+        let bytes = read_limited(canonical, &metadata, MAX_FILE_BYTES)?;
         let modified = metadata.modified().ok().filter(|_| metadata.len() == bytes.len() as u64);
-        Ok(KnownFile { file: self.parse(path, &bytes), stamp, modified })
+        Ok(KnownFile { file: self.parse(path, &bytes), fingerprint, modified })
     }
 
     fn parse(&self, path: &Path, bytes: &[u8]) -> Arc<File> {

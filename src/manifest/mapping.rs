@@ -4,14 +4,14 @@
 use schemars::{Schema, json_schema};
 
 use super::Field;
-use super::decode::{Decode, Label, MAP_FIX};
+use super::decode::{Decode, FieldLabel, MAP_FIX};
 use super::{Code, Node, Report, Span, Value, is_credential_header};
 use crate::suggest::{closest, one_of};
 
 /// Reads a map whose keys are fixed.
 pub(super) struct Keys<'a> {
     node: &'a Node,
-    label: Label<'a>,
+    label: FieldLabel<'a>,
     /// The known keys that unknown ones were probably typos for. They are not also reported
     /// missing.
     misspelt: Vec<&'static str>,
@@ -20,7 +20,7 @@ pub(super) struct Keys<'a> {
 impl<'a> Keys<'a> {
     pub(super) fn open(
         node: &'a Node,
-        label: Label<'a>,
+        label: FieldLabel<'a>,
         known: &[&'static str],
         nested: &[&[&str]],
         report: &mut Report,
@@ -122,7 +122,7 @@ macro_rules! mapping {
 
             fn decode(
                 node: &$crate::manifest::Node,
-                label: $crate::manifest::decode::Label,
+                label: $crate::manifest::decode::FieldLabel,
                 report: &mut $crate::manifest::Report,
             ) -> Option<Self> {
                 let nested = &[$(<$type as $crate::manifest::decode::Decode>::KEYS,)+];

@@ -29,7 +29,7 @@ pub use code::{Code, Severity};
 pub(crate) use decode::{Field, List, Map, Texts, Waivable};
 pub use diagnostic::{Diagnostic, LoadError};
 pub(crate) use diagnostic::{Report, Source};
-pub(crate) use disk::{Stamp, inspect, read_within};
+pub(crate) use disk::{FileFingerprint, file_metadata, read_limited};
 pub(crate) use document::{Body, Document, Kind};
 pub(crate) use file::File;
 pub(crate) use folder::{Folder, Scan, Scanner};
@@ -42,7 +42,7 @@ pub(crate) use mapping::Mapping;
 pub(crate) use node::{Node, Span, Value};
 #[cfg(feature = "cli")]
 pub(crate) use schema::schema_of;
-pub(crate) use setting::{Bytes, Choice, Quantity, Rate, RateLimitDoc, Setting};
+pub(crate) use setting::{Bytes, Choice, Rate, RateLimitDoc, ScalarValue, Setting};
 pub(crate) use test::TestDoc;
 #[cfg(feature = "cli")]
 pub(crate) use test::{CallerDoc, CaseDoc, ExpectDoc, ResponseDoc};

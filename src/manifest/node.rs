@@ -32,11 +32,11 @@ pub(crate) enum Value {
         plain: bool,
     },
     List(Arc<[Node]>),
-    Map(Arc<[Entry]>),
+    Map(Arc<[MapEntry]>),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct MapEntry {
     pub(crate) name: Arc<str>,
     pub(crate) key: Span,
     pub(crate) node: Node,
@@ -51,7 +51,7 @@ impl Node {
     }
 
     /// Returns a map's entries, or an empty slice for any other value.
-    pub(crate) fn entries(&self) -> &[Entry] {
+    pub(crate) fn entries(&self) -> &[MapEntry] {
         match &self.value {
             Value::Map(entries) => entries,
             _ => &[],
@@ -68,7 +68,7 @@ impl Node {
         match entries.iter_mut().find(|entry| *entry.name == *name) {
             Some(entry) => entry.node.value = value,
             None => {
-                entries.push(Entry { name: name.into(), key: span, node: Self { value, span } })
+                entries.push(MapEntry { name: name.into(), key: span, node: Self { value, span } })
             }
         }
         Self { value: Value::Map(entries.into()), span }
@@ -144,7 +144,7 @@ impl Hash for Node {
     }
 }
 
-impl Hash for Entry {
+impl Hash for MapEntry {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.name, &self.node).hash(state);
     }

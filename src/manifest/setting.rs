@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use schemars::{Schema, json_schema};
 
-use super::decode::{Decode, Label};
+use super::decode::{Decode, FieldLabel};
 use super::{Code, Node, Report};
 use crate::mcp::Revision;
 use crate::suggest::{did_you_mean, one_of};
@@ -15,7 +15,7 @@ use crate::suggest::{did_you_mean, one_of};
 /// A year is long enough for any setting, and can be added to an `Instant` without overflow.
 const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
 
-pub(crate) trait Quantity: Sized {
+pub(crate) trait ScalarValue: Sized {
     /// Returns the words that complete the message "this must be …".
     fn expected() -> String;
 
@@ -28,8 +28,8 @@ pub(crate) trait Quantity: Sized {
 }
 
 /// Decodes a literal value. Use [`Setting`] for one that may contain a `${…}` reference.
-impl<T: Quantity> Decode for T {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+impl<T: ScalarValue> Decode for T {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         let Some(text) = node.text() else {
             return label.expected(&T::expected(), node, &T::fix(""), report);
         };
@@ -42,7 +42,7 @@ impl<T: Quantity> Decode for T {
     }
 
     fn schema() -> Schema {
-        <T as Quantity>::schema()
+        <T as ScalarValue>::schema()
     }
 }
 
@@ -54,8 +54,8 @@ pub(crate) struct Setting<T> {
     kind: PhantomData<T>,
 }
 
-impl<T: Quantity> Decode for Setting<T> {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+impl<T: ScalarValue> Decode for Setting<T> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         match node.text() {
             Some(text) => {
                 Some(Self { name: label.name.into(), text: text.into(), kind: PhantomData })
@@ -65,7 +65,7 @@ impl<T: Quantity> Decode for Setting<T> {
     }
 
     fn schema() -> Schema {
-        json_schema!({"anyOf": [<T as Quantity>::schema(), {"type": "string", "pattern": "\\$\\{"}]})
+        json_schema!({"anyOf": [<T as ScalarValue>::schema(), {"type": "string", "pattern": "\\$\\{"}]})
     }
 }
 
@@ -83,7 +83,7 @@ pub(crate) trait Choice: Copy + PartialEq + 'static {
     }
 }
 
-impl<T: Choice> Quantity for T {
+impl<T: Choice> ScalarValue for T {
     fn expected() -> String {
         format!("one of `{}`", T::WORDS.join("`, `"))
     }
@@ -102,7 +102,7 @@ impl<T: Choice> Quantity for T {
     }
 }
 
-impl Quantity for bool {
+impl ScalarValue for bool {
     fn expected() -> String {
         "true or false".into()
     }
@@ -124,7 +124,7 @@ impl Quantity for bool {
     }
 }
 
-impl Quantity for Duration {
+impl ScalarValue for Duration {
     fn expected() -> String {
         "a duration with a unit, above zero and at most a year".into()
     }
@@ -143,7 +143,7 @@ impl Quantity for Duration {
     }
 }
 
-impl Quantity for NonZeroU32 {
+impl ScalarValue for NonZeroU32 {
     fn expected() -> String {
         "a whole number from 1 to 4294967295".into()
     }
@@ -164,7 +164,7 @@ impl Quantity for NonZeroU32 {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Bytes(pub(crate) usize);
 
-impl Quantity for Bytes {
+impl ScalarValue for Bytes {
     fn expected() -> String {
         "a size from one byte to 2 GiB".into()
     }
@@ -205,7 +205,7 @@ pub(crate) struct Rate {
     pub(crate) period: Duration,
 }
 
-impl Quantity for Rate {
+impl ScalarValue for Rate {
     fn expected() -> String {
         "a number of calls and a period".into()
     }
@@ -214,10 +214,12 @@ impl Quantity for Rate {
         let (calls, period) = text.split_once('/')?;
         let period = match period.trim() {
             "d" | "day" => Duration::from_hours(24),
-            unit if unit.starts_with(char::is_alphabetic) => Quantity::parse(&format!("1{unit}"))?,
-            period => Quantity::parse(period)?,
+            unit if unit.starts_with(char::is_alphabetic) => {
+                ScalarValue::parse(&format!("1{unit}"))?
+            }
+            period => ScalarValue::parse(period)?,
         };
-        Some(Self { calls: Quantity::parse(calls.trim())?, period })
+        Some(Self { calls: ScalarValue::parse(calls.trim())?, period })
     }
 
     fn fix(_: &str) -> String {
@@ -244,7 +246,7 @@ fn protocols() -> Vec<&'static str> {
 }
 
 /// `auto` is parsed as `None`.
-impl Quantity for Option<Revision> {
+impl ScalarValue for Option<Revision> {
     fn expected() -> String {
         "`auto` or an MCP revision".into()
     }

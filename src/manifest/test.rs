@@ -6,8 +6,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use super::decode::{Decode, Label};
-use super::{List, Map, Node, Quantity, Report};
+use super::decode::{Decode, FieldLabel};
+use super::{List, Map, Node, Report, ScalarValue};
 use crate::error::ErrorCode;
 use crate::json::Json;
 use crate::profile::ProfileValue;
@@ -65,7 +65,7 @@ mapping! {
 
 /// Accepts any value that a claim could have, so that a case can test that a bad one is refused.
 impl Decode for ProfileValue {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         let value = match node.to_json() {
             // Keep a number as text, so that `+8613800000001` keeps its sign.
             Json::Null | Json::Number(_) => String::decode(node, label, report)?.into(),
@@ -115,7 +115,7 @@ fn error_codes() -> Vec<String> {
     variants.filter_map(|variant| variant["const"].as_str()).map(str::to_owned).collect()
 }
 
-impl Quantity for ErrorCode {
+impl ScalarValue for ErrorCode {
     fn expected() -> String {
         "an error code".into()
     }

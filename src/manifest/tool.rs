@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use schemars::{Schema, json_schema};
 
-use super::decode::{Decode, Label};
-use super::node::Entry;
+use super::decode::{Decode, FieldLabel};
+use super::node::MapEntry;
 use super::{Bytes, List, Map, Node, RateLimitDoc, Report, Setting, Value};
 use crate::projection::{Mask, Source};
 
@@ -136,7 +136,7 @@ mapping! {
 pub(crate) struct SuccessDoc(pub(crate) Option<ConditionDoc>);
 
 impl Decode for SuccessDoc {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         if node.text() == Some("none") {
             return Some(Self(None));
         }
@@ -153,11 +153,11 @@ impl Decode for SuccessDoc {
 pub(crate) struct EntryDoc(pub(crate) PathDoc);
 
 impl Decode for EntryDoc {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         if node.text().is_none() {
             return PathDoc::decode(node, label, report).map(Self);
         }
-        let entry = Entry { name: "path".into(), key: node.span, node: node.clone() };
+        let entry = MapEntry { name: "path".into(), key: node.span, node: node.clone() };
         PathDoc::decode(&Node { value: Value::Map([entry].into()), span: node.span }, label, report)
             .map(Self)
     }
@@ -174,7 +174,7 @@ pub(crate) enum ProjectionDoc {
 }
 
 impl Decode for ProjectionDoc {
-    fn decode(node: &Node, label: Label, report: &mut Report) -> Option<Self> {
+    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
         match node.value {
             Value::Scalar { ref text, .. } if &**text == "text" => Some(Self::Text),
             Value::List(_) => Decode::decode(node, label, report).map(Self::Paths),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 
-use super::node::{Entry, MAX_DEPTH};
+use super::node::{MAX_DEPTH, MapEntry};
 use super::{Code, Node, Report, Span, Value, syntax};
 
 /// A file's aliases may expand to this many values, plus an allowance for the file's size.
@@ -219,7 +219,11 @@ impl TreeBuilder<'_, '_> {
             } else if *plain && &**name == "<<" {
                 merged = self.merge_sources(node);
             } else {
-                entries.push(Entry { name: Arc::clone(name), key: key.span, node: node.clone() });
+                entries.push(MapEntry {
+                    name: Arc::clone(name),
+                    key: key.span,
+                    node: node.clone(),
+                });
             }
         }
         let mut taken = HashSet::new();

@@ -40,10 +40,10 @@ pub(crate) fn decode(value: &HeaderValue) -> Option<std::borrow::Cow<'_, str>> {
 }
 
 /// The `Mcp-Param-*` headers of one tool, each with the path of the argument that it mirrors.
-pub(crate) type Mirrors = Vec<(HeaderName, Vec<String>)>;
+pub(crate) type HeaderParams = Vec<(HeaderName, Vec<String>)>;
 
 /// Finds the headers that an input schema asks for with `x-mcp-header`.
-pub(crate) fn mirrored(input_schema: &Json) -> Mirrors {
+pub(crate) fn mirrored(input_schema: &Json) -> HeaderParams {
     let header = |(suffix, path): (&Json, _)| {
         let suffix = suffix.as_str().filter(|suffix| !suffix.is_empty())?;
         Some((HeaderName::try_from(format!("mcp-param-{suffix}")).ok()?, path))

@@ -36,7 +36,7 @@ pub(crate) struct RpcError {
 
 impl RpcError {
     /// Whether the code exists only in the stateless revisions of MCP.
-    pub(crate) fn is_stateless_era(&self) -> bool {
+    pub(crate) fn is_from_stateless_server(&self) -> bool {
         [code::HEADER_MISMATCH, code::MISSING_CLIENT_CAPABILITY, code::UNSUPPORTED_VERSION]
             .contains(&self.code)
     }

@@ -6,11 +6,11 @@ mod jsonrpc;
 mod outgoing;
 mod revision;
 #[cfg(feature = "server")]
-pub(crate) mod served;
+pub(crate) mod server;
 
 pub(crate) use incoming::{Continuation, Incoming, RpcError, continuation};
 pub(crate) use jsonrpc::Encoder;
-pub(crate) use outgoing::{Request, answer_to, cancelled, initialized};
+pub(crate) use outgoing::{Request, cancelled, initialized, response_to};
 pub(crate) use revision::Revision;
 
 /// JSON-RPC error codes.

@@ -67,7 +67,7 @@ pub(crate) fn cancelled(id: u64) -> Vec<u8> {
 }
 
 /// Responds to a request from the server. We declare no capabilities, so only `ping` succeeds.
-pub(crate) fn answer_to(id: &Json, method: &str) -> Vec<u8> {
+pub(crate) fn response_to(id: &Json, method: &str) -> Vec<u8> {
     let id = id.to_string();
     match method {
         "ping" => Encoder::result(&id, 0).finish(),

@@ -6,6 +6,7 @@
 
 mod error;
 mod escape;
+#[cfg(feature = "cli")]
 mod explain;
 mod mask;
 mod message;
@@ -29,7 +30,6 @@ pub(crate) mod walker;
 
 use std::fmt;
 
-pub(crate) use explain::Explanation;
 pub(crate) use path::{PathError, Query, Selector, Step};
 pub use projected::Projected;
 pub(crate) use projector::Projector;
@@ -37,7 +37,10 @@ pub(crate) use prose::error_message;
 pub(crate) use rules::{Condition, Field, Mask, ResultRules, Selection, Source};
 #[cfg(feature = "cli")]
 pub(crate) use {
-    explain::reads_like_data, path::member_step, projector::source_value, prose::holds_data,
+    explain::{Explanation, reads_like_data},
+    path::member_step,
+    projector::source_value,
+    prose::holds_data,
 };
 
 use crate::error::Error;

@@ -9,9 +9,11 @@ use super::scan::Scanner;
 use super::source::{Read, SourceFinder, diagnose};
 use super::tool_result::{ResponseParts, ToolResult};
 use super::{
-    Condition, Explanation, Field, PathError, Projected, Query, ResponseBody, ResultError,
-    ResultRules, Selection, Source, Step, explain, string, tool_result,
+    Condition, Field, PathError, Projected, Query, ResponseBody, ResultError, ResultRules,
+    Selection, Source, Step, string, tool_result,
 };
+#[cfg(feature = "cli")]
+use super::{Explanation, explain};
 use crate::json::write_string;
 
 #[derive(Debug)]
@@ -109,6 +111,7 @@ impl Projector {
 
     /// Reports whether each leaf is kept, masked or dropped, even where [`Self::project`] fails. The
     /// report is empty if the response has no JSON.
+    #[cfg(feature = "cli")]
     pub(crate) fn explain(&self, response: ResponseBody<'_>) -> Explanation {
         if self.selection == Selection::Text {
             return Explanation { kept: vec!["$.text".into()], ..Explanation::default() };

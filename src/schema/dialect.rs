@@ -3,17 +3,17 @@
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, ValidationError};
 
-use super::error::SchemaProblem;
+use super::error::SchemaError;
 use super::graph::Subschema;
 use super::pointer::segments;
 use super::types::Types;
 use super::vocabulary;
 use crate::json::Json;
 
-pub(super) fn of(schema: &Json) -> Result<Draft, SchemaProblem> {
+pub(super) fn of(schema: &Json) -> Result<Draft, SchemaError> {
     if !matches!(schema, Json::Object(_)) {
         let schema_error =
-            SchemaProblem::new(&[], &[], "`parameters` must be a JSON Schema, written as a map");
+            SchemaError::new(&[], &[], "`parameters` must be a JSON Schema, written as a map");
         return Err(schema_error.fix("write `type: object`, and each argument under `properties`"));
     }
     let Some(address) = schema.get("$schema").map(Json::to_text) else {
@@ -27,11 +27,11 @@ pub(super) fn of(schema: &Json) -> Result<Draft, SchemaProblem> {
     }
     let message = format!("`{address}` is not a known dialect");
     let fix = "name draft-04, draft-06, draft-07, 2019-09 or 2020-12, or remove `$schema`";
-    Err(SchemaProblem::new(&[], &["$schema"], message).fix(fix))
+    Err(SchemaError::new(&[], &["$schema"], message).fix(fix))
 }
 
 /// Reports where the schema breaks its dialect's meta-schema. `path` is the schema's own location.
-pub(super) fn malformed(schema: &Json, draft: Draft, path: &[String]) -> Vec<SchemaProblem> {
+pub(super) fn malformed(schema: &Json, draft: Draft, path: &[String]) -> Vec<SchemaError> {
     let meta = match draft {
         Draft::Draft4 => jsonschema::draft4::meta::validator(),
         Draft::Draft6 => jsonschema::draft6::meta::validator(),
@@ -47,7 +47,7 @@ pub(super) fn malformed(schema: &Json, draft: Draft, path: &[String]) -> Vec<Sch
     errors
 }
 
-fn explain(error: &ValidationError, base: &[String], errors: &mut Vec<SchemaProblem>) {
+fn explain(error: &ValidationError, base: &[String], errors: &mut Vec<SchemaError>) {
     // Older meta-schemas allow a schema or a list of schemas. The deepest error is the useful one.
     if let ValidationErrorKind::AnyOf { context } = error.kind() {
         let depth = error.instance_path().as_str().len();
@@ -66,7 +66,7 @@ fn explain(error: &ValidationError, base: &[String], errors: &mut Vec<SchemaProb
         return;
     }
     let value = error.instance();
-    let schema_error = |message: String| SchemaProblem::new(&path, &[], message);
+    let schema_error = |message: String| SchemaError::new(&path, &[], message);
     let general =
         schema_error(format!("this is not valid JSON Schema: {}", error.masked_with("the value")));
     let found = match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {

@@ -3,14 +3,14 @@
 use crate::suggest::did_you_mean;
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct SchemaProblem {
+pub(crate) struct SchemaError {
     /// The location in the schema. List indexes are written as digits.
     pub(crate) path: Vec<String>,
     pub(crate) message: String,
     pub(crate) fix: Option<String>,
 }
 
-impl SchemaProblem {
+impl SchemaError {
     pub(crate) fn new(path: &[String], below: &[&str], message: impl Into<String>) -> Self {
         let path = path.iter().cloned().chain(below.iter().map(|&step| step.into())).collect();
         Self { path, message: message.into(), fix: None }

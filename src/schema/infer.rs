@@ -1,6 +1,6 @@
 //! Infers each subschema's types from its parts, and finds references that loop without entering a value.
 
-use super::error::SchemaProblem;
+use super::error::SchemaError;
 use super::graph::{Graph, Id, TypeSummary};
 use super::types::Types;
 
@@ -16,7 +16,7 @@ enum Progress {
 
 impl Graph {
     /// Returns the first loop or overlong chain. It goes on past those, for a lenient reader's sake.
-    pub(super) fn infer_types(&mut self) -> Option<SchemaProblem> {
+    pub(super) fn infer_types(&mut self) -> Option<SchemaError> {
         for id in self.ids() {
             (self.nodes[id].types, self.nodes[id].summary) = self.own_types(id);
         }
@@ -46,9 +46,9 @@ impl Graph {
         id: Id,
         progress: &mut [Progress],
         depth: usize,
-        errors: &mut Vec<SchemaProblem>,
+        errors: &mut Vec<SchemaError>,
     ) {
-        let error = |message: &str| SchemaProblem::new(&self[id].path, &[], message);
+        let error = |message: &str| SchemaError::new(&self[id].path, &[], message);
         match progress[id] {
             Progress::Done => return,
             Progress::Open => {

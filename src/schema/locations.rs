@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::SchemaProblem;
+use super::SchemaError;
 use super::graph::{Graph, Id, ROOT};
 use crate::json::Json;
 
@@ -37,7 +37,7 @@ pub(super) fn locations(graph: &Graph) -> Vec<Location> {
 }
 
 /// Reports the names that are required but not declared. A closed object could never hold them.
-pub(crate) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaProblem> {
+pub(crate) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaError> {
     let mut errors = Vec::new();
     if graph.ids().all(|id| graph[id].get("required").is_none()) {
         return errors;
@@ -49,7 +49,7 @@ pub(crate) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaProblem> {
                     let message =
                         format!("`{name}` is required but not declared, so it could never be sent");
                     let schema_error =
-                        SchemaProblem::new(&node.path, &["required", &index.to_string()], message)
+                        SchemaError::new(&node.path, &["required", &index.to_string()], message)
                             .suggest(name, graph.names(parts), "declare it under `properties`");
                     if !errors.contains(&schema_error) {
                         errors.push(schema_error);

@@ -34,7 +34,7 @@ mod vocabulary;
 
 pub(crate) use compare::Gain;
 pub(crate) use describe::{describe, list, shorten};
-pub(crate) use error::SchemaProblem;
+pub(crate) use error::SchemaError;
 pub(crate) use export::{for_mcp, for_providers};
 pub(crate) use graph::{ALTERNATIVES, Graph, Id, ROOT};
 pub(crate) use locations::{annotated_properties, undeclared_requirements};

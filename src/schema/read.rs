@@ -9,7 +9,7 @@ use jsonschema::{Draft, PatternCache};
 use url::Url;
 
 use super::dialect;
-use super::error::SchemaProblem;
+use super::error::SchemaError;
 use super::graph::{Children, Graph, Id, ROOT, Subschema};
 use super::pointer::{Address, PointerIndex, fragment_path};
 use super::vocabulary::{self, KeywordRole};
@@ -20,7 +20,7 @@ const MAX_LENIENT_ID: usize = 512;
 
 impl Graph {
     /// Reads a tool's `parameters`. The errors beside the graph do not keep it from being checked further.
-    pub(crate) fn strict(schema: &Json) -> Result<(Self, Vec<SchemaProblem>), Vec<SchemaProblem>> {
+    pub(crate) fn strict(schema: &Json) -> Result<(Self, Vec<SchemaError>), Vec<SchemaError>> {
         let draft = dialect::of(schema).map_err(|schema_error| vec![schema_error])?;
         let mut reader =
             GraphReader { is_strict: true, keeps_paths: true, draft, ..GraphReader::default() };
@@ -82,7 +82,7 @@ struct GraphReader<'a> {
     /// Subschemas that have an `$id` or an anchor, by address.
     addresses: HashMap<Url, Id>,
     has_inner_ids: bool,
-    errors: Vec<SchemaProblem>,
+    errors: Vec<SchemaError>,
 }
 
 /// Makes `reference` absolute. A schema with no `$id` gets a made-up base that names no real resource.
@@ -91,7 +91,7 @@ fn resolve(base: Option<&Url>, reference: &str) -> Option<Url> {
 }
 
 impl<'a> GraphReader<'a> {
-    fn finish(&mut self, fatal: &mut Vec<SchemaProblem>) -> Graph {
+    fn finish(&mut self, fatal: &mut Vec<SchemaError>) -> Graph {
         self.link(fatal);
         let mut nodes = std::mem::take(&mut self.nodes);
         nodes.shrink_to_fit();
@@ -206,11 +206,10 @@ impl<'a> GraphReader<'a> {
         address
     }
 
-    fn link(&mut self, errors: &mut Vec<SchemaProblem>) {
+    fn link(&mut self, errors: &mut Vec<SchemaError>) {
         while let Some(link) = self.links.pop() {
             let path = self.nodes[link.from].path.clone();
-            let schema_error =
-                |message: String| SchemaProblem::new(&path, &[link.keyword], message);
+            let schema_error = |message: String| SchemaError::new(&path, &[link.keyword], message);
             // Without a nested `$id`, a dynamic reference can only mean its static target.
             if self.is_strict && link.keyword != "$ref" && self.has_inner_ids {
                 let message =
@@ -236,7 +235,7 @@ impl<'a> GraphReader<'a> {
         }
     }
 
-    fn target(&mut self, link: &PendingReference, errors: &mut Vec<SchemaProblem>) -> Option<Id> {
+    fn target(&mut self, link: &PendingReference, errors: &mut Vec<SchemaError>) -> Option<Id> {
         // Generators often write pointers from the document's root, whatever `$id` encloses them.
         let from_root = link.target.strip_prefix('#').filter(|_| !self.is_strict);
         if let Some(path) = from_root.and_then(fragment_path)
@@ -262,7 +261,7 @@ impl<'a> GraphReader<'a> {
     }
 }
 
-fn unusable(keyword: &str, value: &Json, path: &[String]) -> Option<SchemaProblem> {
+fn unusable(keyword: &str, value: &Json, path: &[String]) -> Option<SchemaError> {
     match (keyword, value) {
         ("format", Json::String(name)) => vocabulary::misspelt_format(name, path),
         ("multipleOf", Json::Number(text))
@@ -270,7 +269,7 @@ fn unusable(keyword: &str, value: &Json, path: &[String]) -> Option<SchemaProble
         {
             let most = Decimal::MAX_DIVISOR_DIGITS;
             let message = format!("`multipleOf` may have at most {most} significant digits");
-            Some(SchemaProblem::new(path, &[keyword], message))
+            Some(SchemaError::new(path, &[keyword], message))
         }
         _ => None,
     }

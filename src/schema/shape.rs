@@ -67,7 +67,7 @@ impl<'a> Shape<'a> {
     }
 
     /// Returns its types without null, unless null is the only one.
-    pub(crate) fn solid_types(&self) -> Types {
+    pub(crate) fn non_null_types(&self) -> Types {
         Some(self.types().without(Types::NULL)).filter(|&t| t != Types::NONE).unwrap_or(Types::NULL)
     }
 

@@ -3,7 +3,7 @@
 
 use jsonschema::{Draft, Keyword, PatternOptions, ValidationError};
 
-use super::error::SchemaProblem;
+use super::error::SchemaError;
 use super::graph::{Graph, Id, ROOT};
 use super::instance::{JsonInstance, Validator};
 use super::render::{Keywords, SchemaWriter};
@@ -12,11 +12,11 @@ use crate::json::Json;
 
 impl Graph {
     /// Builds the root's validator, or says why it cannot be built.
-    pub(crate) fn prepare(&self) -> Result<(), Vec<SchemaProblem>> {
+    pub(crate) fn prepare(&self) -> Result<(), Vec<SchemaError>> {
         let validator = self.build(&self.enforced(ROOT)).map_err(|error| {
             let found: Vec<_> = self.ids().flat_map(|id| self.pattern_errors(id)).collect();
             let general = format!("this schema cannot be used: {error}");
-            if found.is_empty() { vec![SchemaProblem::new(&[], &[], general)] } else { found }
+            if found.is_empty() { vec![SchemaError::new(&[], &[], general)] } else { found }
         })?;
         self[ROOT].validator.get_or_init(|| Some(Box::new(validator)));
         Ok(())
@@ -28,7 +28,7 @@ impl Graph {
     }
 
     /// Reports the formats that nothing checks. JSON Schema allows them, as hints.
-    pub(crate) fn unknown_formats(&self) -> impl Iterator<Item = SchemaProblem> {
+    pub(crate) fn unknown_formats(&self) -> impl Iterator<Item = SchemaError> {
         let nodes = self.nodes.iter();
         nodes.filter_map(|node| {
             vocabulary::unknown_format(node.get("format")?.as_str()?, &node.path)
@@ -65,7 +65,7 @@ impl Graph {
         self.build(&Json::object([("pattern", pattern.into())])).ok()
     }
 
-    fn pattern_errors(&self, id: Id) -> impl Iterator<Item = SchemaProblem> {
+    fn pattern_errors(&self, id: Id) -> impl Iterator<Item = SchemaError> {
         let node = &self[id];
         let own =
             node.get("pattern").and_then(Json::as_str).map(|pattern| (pattern, vec!["pattern"]));
@@ -74,7 +74,7 @@ impl Graph {
         let message = "this is not a regular expression that runs in linear time";
         let fix = "check its syntax, and write it without look-around or back-references";
         let invalid = own.into_iter().chain(names).filter(|(it, _)| self.pattern(it).is_none());
-        invalid.map(move |(_, below)| SchemaProblem::new(&node.path, &below, message).fix(fix))
+        invalid.map(move |(_, below)| SchemaError::new(&node.path, &below, message).fix(fix))
     }
 
     /// Writes the copy of a subschema that `jsonschema` compiles. See the `exact` module for why it differs.

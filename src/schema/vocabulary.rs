@@ -6,7 +6,7 @@ use jsonschema::Draft::{self, Draft4, Draft6, Draft7, Draft201909, Draft202012};
 use jsonschema::formats;
 
 use self::KeywordRole::{Annotation, Assertion, NamedSchemas, Note, Reference, Schemas};
-use super::error::SchemaProblem;
+use super::error::SchemaError;
 use crate::suggest::did_you_mean;
 
 /// What a keyword holds.
@@ -82,10 +82,10 @@ pub(super) fn keyword(name: &str, draft: Draft) -> Option<(KeywordRole, &'static
 }
 
 /// Explains why [`keyword`] refused a name.
-pub(super) fn unknown(name: &str, path: &[String]) -> SchemaProblem {
+pub(super) fn unknown(name: &str, path: &[String]) -> SchemaError {
     let names = || keywords().map(|(.., known)| known);
     let schema_error = |why| {
-        SchemaProblem::new(path, &[name], format!("`{name}` is {why}, so it would check nothing"))
+        SchemaError::new(path, &[name], format!("`{name}` is {why}, so it would check nothing"))
     };
     if names().any(|known| known == name) {
         return schema_error("newer than the dialect in `$schema`")
@@ -108,15 +108,15 @@ fn formats() -> impl Iterator<Item = &'static str> {
     FORMATS.split(' ').chain(EXTRA_FORMATS.iter().map(|(name, _)| *name))
 }
 
-pub(super) fn unknown_format(name: &str, path: &[String]) -> Option<SchemaProblem> {
+pub(super) fn unknown_format(name: &str, path: &[String]) -> Option<SchemaError> {
     if formats().any(|known| known == name) || integer_range(name).is_some() {
         return None;
     }
     let message = format!("the format `{name}` is unknown, so it would check nothing");
-    Some(SchemaProblem::new(path, &["format"], message))
+    Some(SchemaError::new(path, &["format"], message))
 }
 
-pub(super) fn misspelt_format(name: &str, path: &[String]) -> Option<SchemaProblem> {
+pub(super) fn misspelt_format(name: &str, path: &[String]) -> Option<SchemaError> {
     let schema_error = unknown_format(name, path).filter(|_| !LOOKALIKES.contains(&name))?;
     Some(schema_error.fix(did_you_mean(name, formats())?))
 }

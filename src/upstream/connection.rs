@@ -62,8 +62,10 @@ async fn open_http(params: ConnectParams, url: &Url) -> Result<HttpSession, Atte
 /// Works out whether the server wants another revision, another transport or another URL.
 async fn explain_refusal(server: &Endpoint<'_>, refusal: ErrorResponse) -> AttemptError {
     let context = server.context;
-    let wants_stateless =
-        refusal.rpc.as_ref().filter(|e| e.is_stateless_era() || e.code == code::METHOD_NOT_FOUND);
+    let wants_stateless = refusal
+        .rpc
+        .as_ref()
+        .filter(|e| e.is_from_stateless_server() || e.code == code::METHOD_NOT_FOUND);
     let offered =
         wants_stateless.map(|e| e.supported.iter().copied().max().unwrap_or(Revision::LATEST));
     if refusal.status < 500 && context.spec.protocol.is_none() {

@@ -22,7 +22,7 @@ use crate::credential::{Credentials, Principal, Token, TokenSource};
 use crate::error::Error;
 use crate::http::{Client, Clients, MemoryBudget, Meter, UpstreamBudget, render_headers};
 use crate::mcp::Revision;
-use crate::mcp::header::Mirrors;
+use crate::mcp::header::HeaderParams;
 
 /// A child process may take this long to start, even if the first call times out sooner. `npx` and
 /// `uvx` download the program first, and would never finish if each call killed them.
@@ -70,7 +70,7 @@ pub(super) struct UpstreamContext {
     /// Each session holds one of these permits until it has fully closed.
     pub(super) session_slots: Arc<Semaphore>,
     pub(super) probing: tokio::sync::Mutex<()>,
-    pub(super) header_params: Mutex<HashMap<String, Arc<Mirrors>>>,
+    pub(super) header_params: Mutex<HashMap<String, Arc<HeaderParams>>>,
     pub(super) children: Arc<ChildHistory>,
     client: Arc<Client>,
     pub(super) budget: Arc<UpstreamBudget>,

@@ -53,7 +53,7 @@ impl ErrorResponse {
             AttemptError::session_gone(format_args!("status {}: the session is gone", self.status));
         let is_unknown_session = self.status == 404 && !self.has_id;
         let is_wrong_revision =
-            self.status == 400 && self.rpc.is_some_and(|it| it.is_stateless_era());
+            self.status == 400 && self.rpc.is_some_and(|it| it.is_from_stateless_server());
         if is_unknown_session || is_wrong_revision { failure.without_effect() } else { failure }
     }
 

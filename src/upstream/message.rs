@@ -61,7 +61,7 @@ impl UpstreamResponse {
         Self { message: body, result_start: None }
     }
 
-    pub(crate) fn answer(&self) -> ResponseBody<'_> {
+    pub(crate) fn body(&self) -> ResponseBody<'_> {
         if self.result_start.is_some() {
             ResponseBody::Mcp(self.result())
         } else {

@@ -77,7 +77,7 @@ impl PendingRequests {
             Incoming::Request { .. } | Incoming::Error { id: None, .. } if is_log_line() => {
                 return None;
             }
-            Incoming::Request { id, method } => return Some(mcp::answer_to(&id, &method)),
+            Incoming::Request { id, method } => return Some(mcp::response_to(&id, &method)),
             Incoming::Notification => return None,
             Incoming::Result { id, .. } if too_large => {
                 (id, Err(HttpError::TooLarge(self.limit).into()))

@@ -13,7 +13,7 @@ use crate::catalog::McpTarget;
 use crate::error::{Error, ErrorCode};
 use crate::http::HttpError;
 use crate::json::Json;
-use crate::mcp::header::Mirrors;
+use crate::mcp::header::HeaderParams;
 use crate::mcp::{self, Continuation, Request, code, header};
 
 /// How often a server may ask for one call to be repeated with new state.
@@ -96,7 +96,7 @@ fn is_header_mismatch(error_response: &ErrorResponse) -> bool {
 async fn fetch_header_params(
     channel: &Channel<'_>,
     tool: &str,
-) -> Result<Arc<Mirrors>, AttemptError> {
+) -> Result<Arc<HeaderParams>, AttemptError> {
     let tools = list(channel).await?;
     let listed =
         tools.iter().find(|listed| listed.get("name").and_then(Json::as_str) == Some(tool));

@@ -22,7 +22,7 @@ pub(super) fn from_discovery(outcome: &RpcResult) -> Revision {
         }
         Err(error_response) => match &error_response.rpc {
             Some(error) if error.code == code::UNSUPPORTED_VERSION => error.supported.clone(),
-            Some(error) if error.is_stateless_era() => vec![Revision::LATEST],
+            Some(error) if error.is_from_stateless_server() => vec![Revision::LATEST],
             _ => Vec::new(),
         },
     };

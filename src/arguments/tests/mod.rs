@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Format, Parameters, SchemaProblem};
+use super::{Format, Parameters, SchemaError};
 use crate::error::ErrorCode;
 use crate::json::Json;
 
@@ -19,7 +19,7 @@ fn one(schema: &str) -> Parameters {
     Parameters::compile(Some(&parse(&format!(r#"{{"properties":{{"a":{schema}}}}}"#)))).unwrap()
 }
 
-fn load_errors(schema: Value) -> Vec<SchemaProblem> {
+fn load_errors(schema: Value) -> Vec<SchemaError> {
     Parameters::compile(Some(&(&schema).into())).unwrap_err()
 }
 

@@ -3,7 +3,7 @@
 use super::parameters::Drafted;
 use super::projection::{self, DraftedPaths};
 use super::sample::Sample;
-use crate::authoring::paths::{Paths, Way};
+use crate::authoring::paths::{ResultPaths, ValuePath};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::catalog::LockedTool;
 use crate::json::Json;
@@ -48,7 +48,7 @@ pub(super) fn draft(
         Some(Sample::Unreadable) => {
             yaml.comment("The sample holds data that is not JSON, so its fields cannot be listed.");
             yaml.comment("Have the upstream answer in JSON, and list them in place of this path.");
-            projection::placeholder(&mut yaml, &Way::default())
+            projection::placeholder(&mut yaml, &ValuePath::default())
         }
         Some(Sample::Data(data)) => {
             if data.is_in_blocks {
@@ -59,7 +59,7 @@ pub(super) fn draft(
             );
             projection::write(&mut yaml, data.paths())
         }
-        None => projection::write(&mut yaml, Paths::for_draft(tool)),
+        None => projection::write(&mut yaml, ResultPaths::for_draft(tool)),
     };
     (yaml, projection)
 }

@@ -3,13 +3,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::authoring::paths::Members;
+use crate::authoring::paths::SampleMembers;
 use crate::json::Json;
 use crate::manifest::words;
 use crate::projection::reads_like_data;
 
 /// `name` is the object's own key. `texts` holds every string in the sample and its arguments.
-pub(super) fn is_map(name: &str, members: &Members, texts: &HashSet<&str>) -> bool {
+pub(super) fn is_map(name: &str, members: &SampleMembers, texts: &HashSet<&str>) -> bool {
     let name_words = words(name);
     let is_named_so = name_words.iter().rev().skip(1).any(|word| word == "by" || word == "per")
         || name_words.last().is_some_and(|word| word == "map" || word == "dict");
@@ -33,7 +33,7 @@ pub(super) fn is_map(name: &str, members: &Members, texts: &HashSet<&str>) -> bo
 }
 
 /// Returns whether all members are objects that share at least half of their field names.
-fn holds_records(members: &Members) -> bool {
+fn holds_records(members: &SampleMembers) -> bool {
     let mut counts = HashMap::<&str, usize>::new();
     for (_, seen) in members {
         let names = seen.iter().flat_map(|value| value.members()).map(|(key, _)| key.as_str());

@@ -1,6 +1,6 @@
 //! Decides which paths of a result a draft enables, and which it lists commented out.
 
-use crate::authoring::paths::{End, Paths, ResultPath, Step, Way};
+use crate::authoring::paths::{PathEnd, PathPart, ResultPath, ResultPaths, ValuePath};
 use crate::authoring::yaml::Yaml;
 use crate::manifest::keywords::suggested_mask;
 use crate::projection::Field;
@@ -14,17 +14,19 @@ const PLACEHOLDER: &str = "REPLACE_ME";
 pub(crate) enum DraftedPaths {
     Text,
     Placeholder,
-    Paths { passing: usize, commented_out: usize },
+    ResultPaths { passing: usize, commented_out: usize },
 }
 
 /// Returns whether the path can be projected without `subtree`.
 pub(super) fn is_field(path: &ResultPath) -> bool {
-    matches!(path.end, End::Value | End::AlsoValue)
-        || path.end == End::Untyped && !path.way.steps.is_empty()
+    matches!(path.end, PathEnd::Value | PathEnd::AlsoValue)
+        || path.end == PathEnd::Untyped && !path.value_path.steps.is_empty()
 }
 
-pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> DraftedPaths {
-    all.retain(|path| is_field(path) || matches!(path.end, End::Unlisted | End::Unresolved));
+pub(super) fn write(yaml: &mut Yaml, ResultPaths { mut all, is_cut }: ResultPaths) -> DraftedPaths {
+    all.retain(|path| {
+        is_field(path) || matches!(path.end, PathEnd::Unlisted | PathEnd::Unresolved)
+    });
     let is_cut = is_cut || all.len() > MAX_PATHS;
     all.truncate(MAX_PATHS);
     if !all.iter().any(is_field) {
@@ -32,7 +34,10 @@ pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> Drafte
             "Nothing describes the result. List its fields in place of this path, or write",
         );
         yaml.comment("`projection: text` if the tool answers in prose.");
-        return placeholder(yaml, all.first().map_or(&Way::default(), |path| &path.way));
+        return placeholder(
+            yaml,
+            all.first().map_or(&ValuePath::default(), |path| &path.value_path),
+        );
     }
     let entries: Vec<_> = all.iter().map(entry).collect();
     let has_safe = entries.iter().any(|(_, risk)| risk.is_none());
@@ -50,22 +55,25 @@ pub(super) fn write(yaml: &mut Yaml, Paths { mut all, is_cut }: Paths) -> Drafte
             yaml.comment("The result has more fields, or deeper ones, than are listed here.");
         }
     });
-    DraftedPaths::Paths { passing, commented_out: entries.len() - passing }
+    DraftedPaths::ResultPaths { passing, commented_out: entries.len() - passing }
 }
 
-pub(super) fn placeholder(yaml: &mut Yaml, under: &Way) -> DraftedPaths {
-    let field = under.then(Step::Member(PLACEHOLDER)).field();
+pub(super) fn placeholder(yaml: &mut Yaml, under: &ValuePath) -> DraftedPaths {
+    let field = under.then(PathPart::Member(PLACEHOLDER)).field();
     yaml.block("projection", |yaml| _ = yaml.field(&field));
     DraftedPaths::Placeholder
 }
 
 /// Returns the projection entry for a path, and the reason to review it first if there is one.
 fn entry(path: &ResultPath) -> (Field, Option<&'static str>) {
-    let field = path.way.field();
+    let field = path.value_path.field();
     if !is_field(path) {
         (Field { subtree: true, ..field }, Some("passes members that nobody has listed"))
     } else if path.is_personal {
-        (Field { mask: Some(suggested_mask(path.way.name())), ..field }, Some("looks personal"))
+        (
+            Field { mask: Some(suggested_mask(path.value_path.name())), ..field },
+            Some("looks personal"),
+        )
     } else {
         let risk = field.any_key.then_some("the keys under `*` pass too");
         (field, risk)

@@ -7,12 +7,12 @@ use std::sync::atomic::AtomicBool;
 use super::error::AddError;
 use super::maps::{collect_texts, is_map};
 use super::projection::is_field;
-use crate::authoring::paths::Paths;
+use crate::authoring::paths::ResultPaths;
 use crate::authoring::upstream::{McpUpstream, UpstreamError};
 use crate::catalog::{LockedTool, McpTarget};
 use crate::engine::Engine;
 use crate::json::Json;
-use crate::manifest::{Quantity, looks_like_identity};
+use crate::manifest::{ScalarValue, looks_like_identity};
 use crate::projection::{
     Projector, ResponseBody, ResultError, ResultRules, Selection, Source, holds_data, source_value,
 };
@@ -34,11 +34,11 @@ pub(crate) struct SampleData {
 }
 
 impl SampleData {
-    pub(super) fn paths(&self) -> Paths<'_> {
+    pub(super) fn paths(&self) -> ResultPaths<'_> {
         let mut texts = HashSet::new();
         collect_texts(&self.value, &mut texts);
         collect_texts(&self.arguments, &mut texts);
-        Paths::of_sample(&self.value, &|name, members| is_map(name, members, &texts))
+        ResultPaths::of_sample(&self.value, &|name, members| is_map(name, members, &texts))
     }
 }
 
@@ -46,7 +46,7 @@ impl SampleData {
 pub(crate) fn needs_sample(upstream: &McpUpstream, tool: &LockedTool) -> bool {
     // An output schema describes only `structuredContent`, not the text blocks.
     matches!(source(upstream), Source::Text | Source::Blocks)
-        || !Paths::for_draft(tool).all.iter().any(is_field)
+        || !ResultPaths::for_draft(tool).all.iter().any(is_field)
 }
 
 /// Returns the upstream's `result.source`, which the draft will inherit.
@@ -104,7 +104,7 @@ impl<'a> SampleCall<'a> {
             upstream.caller,
             async |pool, lease, access| {
                 let reply = pool.send(lease, access, &request, &options).await?;
-                read(reply.answer(), arguments, source(upstream))
+                read(reply.body(), arguments, source(upstream))
             },
         );
         upstream.run_checked(engine, sampling).await

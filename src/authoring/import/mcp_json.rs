@@ -3,11 +3,11 @@
 
 use std::path::Path;
 
-use super::plan::{Draft, ImportError, Plan, UpstreamDraft, parse_json};
+use super::plan::{Draft, ImportError, ImportPlan, UpstreamDraft, parse_json};
 use super::references::Translator;
 use crate::authoring::credentials::looks_secret;
 use crate::authoring::input::read_text;
-use crate::authoring::names::{MAX_UPSTREAM_NAME, Names, ascii_words, safe_name};
+use crate::authoring::names::{MAX_UPSTREAM_NAME, NameAllocator, ascii_words, safe_name};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::catalog::matches_pattern;
 use crate::json::Json;
@@ -29,7 +29,7 @@ enum ServerError {
 }
 
 /// If `only` is not empty, a server is imported only if its name matches one of those patterns.
-pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, ImportError> {
+pub(crate) fn plan(file: &Path, only: &[String]) -> Result<ImportPlan, ImportError> {
     let root = parse_json(&read_text(file)?)?;
     let servers: Vec<_> = SERVER_KEYS
         .iter()
@@ -45,7 +45,7 @@ pub(crate) fn plan(file: &Path, only: &[String]) -> Result<Plan, ImportError> {
         return Err(ImportError::NoMatch(unmatched.clone()));
     }
     let (mut plan, mut upstreams, mut variables) =
-        (Plan::default(), Names::default(), Names::default());
+        (ImportPlan::default(), NameAllocator::default(), NameAllocator::default());
     for (label, server) in servers {
         let wanted = if ascii_words(label).is_empty() { "server".into() } else { safe_name(label) };
         let name = upstreams.claim(&wanted, MAX_UPSTREAM_NAME);

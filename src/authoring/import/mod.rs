@@ -9,5 +9,5 @@ mod plan;
 mod references;
 mod save;
 
-pub(crate) use plan::{ImportError, Plan};
+pub(crate) use plan::{ImportError, ImportPlan};
 pub(crate) use save::ImportSummary;

@@ -42,7 +42,7 @@ pub(super) fn parse_json(text: &str) -> Result<Json, ImportError> {
 
 /// The drafts that an importer produced from a file, and the entries that it skipped.
 #[derive(Default)]
-pub(crate) struct Plan {
+pub(crate) struct ImportPlan {
     pub(super) upstreams: Vec<UpstreamDraft>,
     pub(super) skipped: Vec<Skipped>,
 }
@@ -83,7 +83,7 @@ impl Draft {
     }
 }
 
-impl Plan {
+impl ImportPlan {
     pub(super) fn skip(&mut self, what: impl Into<String>, why: impl ToString) {
         self.skipped.push(Skipped { what: what.into(), why: why.to_string() });
     }

@@ -3,7 +3,7 @@
 
 use super::plan::Variable;
 use crate::authoring::credentials::{looks_secret, without_credentials};
-use crate::authoring::names::{Names, ascii_words, variable};
+use crate::authoring::names::{NameAllocator, ascii_words, variable};
 use crate::authoring::yaml::literal;
 use crate::manifest::keywords::{among, may_be_credential};
 
@@ -17,7 +17,7 @@ pub(super) struct Translator<'a> {
     /// The server's name in the client's file.
     server: &'a str,
     /// All servers share this, so that two credentials never get the same name.
-    names: &'a mut Names,
+    names: &'a mut NameAllocator,
     pub(super) variables: Vec<Variable>,
 }
 
@@ -51,7 +51,7 @@ fn literal_text(text: &str) -> String {
 }
 
 impl<'a> Translator<'a> {
-    pub(super) fn new(upstream: &'a str, server: &'a str, names: &'a mut Names) -> Self {
+    pub(super) fn new(upstream: &'a str, server: &'a str, names: &'a mut NameAllocator) -> Self {
         Self { upstream, server, names, variables: Vec::new() }
     }
 

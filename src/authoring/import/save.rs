@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::plan::{Draft, Plan, Skipped, UpstreamDraft, Variable};
+use super::plan::{Draft, ImportPlan, Skipped, UpstreamDraft, Variable};
 use crate::authoring::folder::{Declarations, load_offline};
 use crate::authoring::names::safe_file_name;
 use crate::authoring::yaml_file::{self, WriteError};
@@ -27,7 +27,7 @@ pub(crate) struct ImportSummary {
     pub(crate) variables: Vec<Variable>,
 }
 
-impl Plan {
+impl ImportPlan {
     /// Writes the drafts under `root`, which need not exist. Also returns them compiled.
     pub(crate) fn save(self, root: &Path) -> Result<(ImportSummary, Loaded), WriteError> {
         let drafts = self

@@ -1,6 +1,6 @@
 //! Makes up a result that fits a schema, so that the projector has something to work on.
 
-use super::{End, Paths, Step};
+use super::{PathEnd, PathPart, ResultPaths};
 use crate::json::Json;
 use crate::schema::{Shape, Types};
 
@@ -8,13 +8,13 @@ const MAX_VALUES: usize = 2000;
 /// This key looks like data, so that a sample's map is recognized as a map again.
 const MAP_KEY: &str = "key-0001";
 
-impl Paths<'_> {
+impl ResultPaths<'_> {
     /// Builds a result from each path's example. Also returns whether some of the schema's fields are missing.
     pub(crate) fn into_example(mut self) -> (Json, bool) {
-        self.all.retain(|path| !matches!(path.end, End::Recurring | End::TooDeep));
+        self.all.retain(|path| !matches!(path.end, PathEnd::Recurring | PathEnd::TooDeep));
         let (mut root, is_cut) = (Json::Null, self.is_cut || self.all.len() > MAX_VALUES);
         for path in self.all.into_iter().take(MAX_VALUES) {
-            *path.way.steps.into_iter().fold(&mut root, enter) = path.example;
+            *path.value_path.steps.into_iter().fold(&mut root, enter) = path.example;
         }
         (root, is_cut)
     }
@@ -22,11 +22,11 @@ impl Paths<'_> {
 
 /// Returns the value that a step leads to, creating it if needed. Paths come in order, so only the last
 /// member can already be the right one.
-fn enter<'j>(value: &'j mut Json, step: Step) -> &'j mut Json {
-    let key = if let Step::Member(name) = step { name } else { MAP_KEY };
+fn enter<'j>(value: &'j mut Json, step: PathPart) -> &'j mut Json {
+    let key = if let PathPart::Member(name) = step { name } else { MAP_KEY };
     match (step, &*value) {
-        (Step::Item, Json::List(_)) => {}
-        (Step::Item, _) => *value = Json::List(vec![Json::Null]),
+        (PathPart::Item, Json::List(_)) => {}
+        (PathPart::Item, _) => *value = Json::List(vec![Json::Null]),
         (_, Json::Object(_)) => {}
         _ => *value = Json::Object(Vec::new()),
     }

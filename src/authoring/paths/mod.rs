@@ -10,10 +10,10 @@ use std::fmt;
 use crate::json::Json;
 use crate::manifest::looks_personal;
 use crate::projection::{Field, member_step};
-pub(crate) use sample::Members;
+pub(crate) use sample::SampleMembers;
 
 #[derive(Default)]
-pub(crate) struct Paths<'a> {
+pub(crate) struct ResultPaths<'a> {
     /// The paths are in the order of the schema or the sample, with parents before children.
     pub(crate) all: Vec<ResultPath<'a>>,
     /// Whether some paths were left out, because there were too many or they were too deep.
@@ -21,8 +21,8 @@ pub(crate) struct Paths<'a> {
 }
 
 pub(crate) struct ResultPath<'a> {
-    pub(crate) way: Way<'a>,
-    pub(crate) end: End,
+    pub(crate) value_path: ValuePath<'a>,
+    pub(crate) end: PathEnd,
     /// The sample's own value, or one that is made up to fit the schema.
     pub(crate) example: Json,
     pub(crate) is_personal: bool,
@@ -32,7 +32,7 @@ pub(crate) struct ResultPath<'a> {
 
 /// What a path leads to.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum End {
+pub(crate) enum PathEnd {
     /// A scalar or a list of scalars, which a projection can select without any option.
     Value,
     /// Like `Value`, but other items in the sample have an object or a list at the same path.
@@ -54,12 +54,12 @@ pub(crate) enum End {
 
 /// The steps from a result's root to one of its values. It displays as a JSONPath.
 #[derive(Clone, Default)]
-pub(crate) struct Way<'a> {
-    pub(crate) steps: Vec<Step<'a>>,
+pub(crate) struct ValuePath<'a> {
+    pub(crate) steps: Vec<PathPart<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Step<'a> {
+pub(crate) enum PathPart<'a> {
     Member(&'a str),
     /// Each member of a map, whose keys are data.
     AnyKey,
@@ -67,45 +67,47 @@ pub(crate) enum Step<'a> {
 }
 
 impl<'a> ResultPath<'a> {
-    fn new(way: &Way<'a>, end: End, example: Json) -> Self {
-        let is_personal = looks_personal(&way.names());
-        Self { way: way.clone(), end, example, is_personal, is_optional: false }
+    fn new(value_path: &ValuePath<'a>, end: PathEnd, example: Json) -> Self {
+        let is_personal = looks_personal(&value_path.names());
+        Self { value_path: value_path.clone(), end, example, is_personal, is_optional: false }
     }
 }
 
-impl<'a> Way<'a> {
-    pub(crate) fn then(&self, step: Step<'a>) -> Self {
+impl<'a> ValuePath<'a> {
+    pub(crate) fn then(&self, step: PathPart<'a>) -> Self {
         Self { steps: [&self.steps[..], &[step]].concat() }
     }
 
     pub(crate) fn names(&self) -> Vec<&'a str> {
-        let name = |step: &Step<'a>| if let Step::Member(name) = step { Some(*name) } else { None };
+        let name = |step: &PathPart<'a>| {
+            if let PathPart::Member(name) = step { Some(*name) } else { None }
+        };
         self.steps.iter().filter_map(name).collect()
     }
 
     /// Returns the last member name, ignoring list steps. It is empty for the root and a map's
     /// values.
     pub(crate) fn name(&self) -> &'a str {
-        match self.steps.iter().rfind(|step| **step != Step::Item) {
-            Some(Step::Member(name)) => name,
+        match self.steps.iter().rfind(|step| **step != PathPart::Item) {
+            Some(PathPart::Member(name)) => name,
             _ => "",
         }
     }
 
     /// Returns a `projection` entry for this path, with `anyKey` set if the path needs it.
     pub(crate) fn field(&self) -> Field {
-        let any_key = self.steps.contains(&Step::AnyKey);
+        let any_key = self.steps.contains(&PathPart::AnyKey);
         Field { path: self.to_string(), any_key, ..Field::default() }
     }
 }
 
-impl fmt::Display for Way<'_> {
+impl fmt::Display for ValuePath<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("$")?;
         self.steps.iter().try_for_each(|step| match step {
-            Step::Member(name) => f.write_str(&member_step(name)),
-            Step::AnyKey => f.write_str(".*"),
-            Step::Item => f.write_str("[*]"),
+            PathPart::Member(name) => f.write_str(&member_step(name)),
+            PathPart::AnyKey => f.write_str(".*"),
+            PathPart::Item => f.write_str("[*]"),
         })
     }
 }

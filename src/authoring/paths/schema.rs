@@ -1,7 +1,7 @@
 //! Lists the path of every leaf that a schema describes, within bounds that hold for recursive and
 //! densely linked schemas too.
 
-use super::{End, Paths, ResultPath, Step, Way, example};
+use super::{PathEnd, PathPart, ResultPath, ResultPaths, ValuePath, example};
 use crate::catalog::LockedTool;
 use crate::json::Json;
 use crate::schema::{ALTERNATIVES, Id, Shape, Types};
@@ -15,7 +15,7 @@ const SHALLOW_STEPS: usize = 3;
 /// How many times a recursive schema is entered inside itself.
 const MAX_REPEATS: usize = 1;
 
-impl<'a> Paths<'a> {
+impl<'a> ResultPaths<'a> {
     /// Lists the paths of a tool's output schema, if it has one.
     pub(crate) fn of_output(tool: &'a LockedTool) -> Option<Self> {
         tool.output().as_ref().map(Self::of_shape)
@@ -34,15 +34,16 @@ impl<'a> Paths<'a> {
                 if max_steps <= SHALLOW_STEPS { MAX_SHALLOW_VISITS } else { MAX_VISITS };
             let mut finder =
                 LeafFinder { max_steps, visits_left, open: Vec::new(), found: Vec::new() };
-            if finder.visit(shape, &Way::default(), false).is_none() {
+            if finder.visit(shape, &ValuePath::default(), false).is_none() {
                 break;
             }
             all = finder.found;
-            if all.iter().all(|path| path.end != End::TooDeep) {
+            if all.iter().all(|path| path.end != PathEnd::TooDeep) {
                 break;
             }
         }
-        let is_cut = all.iter().any(|path| matches!(path.end, End::Recurring | End::TooDeep));
+        let is_cut =
+            all.iter().any(|path| matches!(path.end, PathEnd::Recurring | PathEnd::TooDeep));
         Self { all, is_cut }
     }
 }
@@ -65,13 +66,19 @@ struct LeafFinder<'a> {
 impl<'a> LeafFinder<'a> {
     /// `may_be_absent` says whether a result may lack the first list on this path or, before any list,
     /// this value. Returns `None` once there have been too many visits.
-    fn visit(&mut self, shape: &Shape<'a>, way: &Way<'a>, may_be_absent: bool) -> Option<()> {
+    fn visit(
+        &mut self,
+        shape: &Shape<'a>,
+        value_path: &ValuePath<'a>,
+        may_be_absent: bool,
+    ) -> Option<()> {
         self.visits_left = self.visits_left.checked_sub(1)?;
-        let is_in_list = way.steps.iter().any(|step| !matches!(step, Step::Member(_)));
+        let is_in_list = value_path.steps.iter().any(|step| !matches!(step, PathPart::Member(_)));
         let is_optional = is_in_list && may_be_absent;
-        let path = |end, example| ResultPath { is_optional, ..ResultPath::new(way, end, example) };
+        let path =
+            |end, example| ResultPath { is_optional, ..ResultPath::new(value_path, end, example) };
         if shape.check_references().is_err() {
-            self.found.push(path(End::Unresolved, Json::Null));
+            self.found.push(path(PathEnd::Unresolved, Json::Null));
             return Some(());
         }
         if shape.is_write_only() {
@@ -79,10 +86,11 @@ impl<'a> LeafFinder<'a> {
         }
         let (nested, scalar_items) = contents(shape);
         let is_nested = !nested.is_empty();
-        let item = scalar_items.and_then(|items| example::scalar(&items, way.name()));
-        match example::scalar(shape, way.name()).or(item.map(|item| Json::List(vec![item]))) {
+        let item = scalar_items.and_then(|items| example::scalar(&items, value_path.name()));
+        match example::scalar(shape, value_path.name()).or(item.map(|item| Json::List(vec![item])))
+        {
             Some(example) => {
-                let mut path = path(End::Value, example);
+                let mut path = path(PathEnd::Value, example);
                 path.is_personal |= shape
                     .values("format")
                     .any(|format| matches!(format.as_str(), Some("email" | "password")));
@@ -90,26 +98,29 @@ impl<'a> LeafFinder<'a> {
             }
             None if is_nested => {}
             None if shape.named_types().overlaps(Types::OBJECT) => {
-                self.found.push(path(End::Unlisted, Json::Object(Vec::new())));
+                self.found.push(path(PathEnd::Unlisted, Json::Object(Vec::new())));
             }
-            None => self.found.push(path(End::Untyped, Json::Null)),
+            None => self.found.push(path(PathEnd::Untyped, Json::Null)),
         }
         if !is_nested {
             return Some(());
         }
         let containers = shape.containers();
         if self.open.iter().filter(|open| **open == containers).count() > MAX_REPEATS {
-            self.found.push(path(End::Recurring, Json::Null));
-        } else if way.steps.len() == self.max_steps {
-            self.found.push(path(End::TooDeep, Json::Null));
+            self.found.push(path(PathEnd::Recurring, Json::Null));
+        } else if value_path.steps.len() == self.max_steps {
+            self.found.push(path(PathEnd::TooDeep, Json::Null));
         } else {
             let required = shape.certain().requires();
             let has_choice = !shape.under(&ALTERNATIVES).ids().is_empty();
             self.open.push(containers);
             for (step, inner) in nested {
-                let may_lack =
-                    matches!(step, Step::Member(name) if has_choice || !required.contains(name));
-                self.visit(&inner, &way.then(step), may_be_absent || may_lack && !is_in_list)?;
+                let may_lack = matches!(step, PathPart::Member(name) if has_choice || !required.contains(name));
+                self.visit(
+                    &inner,
+                    &value_path.then(step),
+                    may_be_absent || may_lack && !is_in_list,
+                )?;
             }
             self.open.pop();
         }
@@ -119,19 +130,22 @@ impl<'a> LeafFinder<'a> {
 
 /// Returns the steps that lead into a value: to its members, or else its items, or else a map's values.
 /// No projection takes two of those at one position. A list of scalars has no step, and comes second.
-fn contents<'a>(shape: &Shape<'a>) -> (Vec<(Step<'a>, Shape<'a>)>, Option<Shape<'a>>) {
+fn contents<'a>(shape: &Shape<'a>) -> (Vec<(PathPart<'a>, Shape<'a>)>, Option<Shape<'a>>) {
     let (members, items) = (shape.members(), shape.items());
     if !members.is_empty() {
-        return (members.into_iter().map(|(name, it)| (Step::Member(name), it)).collect(), None);
+        return (
+            members.into_iter().map(|(name, it)| (PathPart::Member(name), it)).collect(),
+            None,
+        );
     }
     if items.ids().is_empty() {
         let values = shape.others().filter(|values| !values.is_blank());
-        return (Vec::from_iter(values.map(|values| (Step::AnyKey, values))), None);
+        return (Vec::from_iter(values.map(|values| (PathPart::AnyKey, values))), None);
     }
     let is_nested = items.check_references().is_err() || !items.containers().is_empty();
     if !is_nested && example::scalar(&items, "").is_some() {
         return (Vec::new(), Some(items));
     }
     let is_container = is_nested || items.named_types().overlaps(Types::OBJECT | Types::LIST);
-    (Vec::from_iter(is_container.then_some((Step::Item, items))), None)
+    (Vec::from_iter(is_container.then_some((PathPart::Item, items))), None)
 }

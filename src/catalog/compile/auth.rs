@@ -5,7 +5,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::Compiler;
-use super::reference::Place;
+use super::reference::Purpose;
 use super::value::current;
 use crate::catalog::{Auth, Code, Credential, Ensure, Expiry, OAuth};
 use crate::manifest::{AuthDoc, AuthType, Choice, ClientAuth, Mapping, TransportKind, Waivable};
@@ -47,7 +47,7 @@ impl Compiler<'_> {
             AuthType::Ensure => Credential::Ensure(self.ensure(doc, whose, base)?),
             AuthType::TokenExchange => {
                 let subject_token_type = self
-                    .string(&doc.subject_token_type, Place::Fixed)
+                    .string(&doc.subject_token_type, Purpose::Fixed)
                     .unwrap_or_else(|| ACCESS_TOKEN.into());
                 Credential::TokenExchange {
                     client: self.oauth(doc, whose, base)?,
@@ -59,7 +59,7 @@ impl Compiler<'_> {
             }
             AuthType::Bearer => {
                 self.require(&doc.token, "token", whose, "${secret:NAME}");
-                let token = self.credential("token", &doc.token, Place::Credential)?;
+                let token = self.credential("token", &doc.token, Purpose::Credential)?;
                 self.header_value(&current(&token), doc.token.span)?;
                 Credential::Bearer(token)
             }
@@ -81,13 +81,13 @@ impl Compiler<'_> {
         self.require(&doc.url, "url", whose, "/open/token/ensure");
         self.require(&doc.token_path, "tokenPath", whose, "$.data.token");
         let url = self.url(&doc.url, Some(base));
-        let headers = self.headers(&doc.headers, Place::Request, &[]);
-        let body = doc.body.get().and_then(|body| self.template(body, Place::Request));
+        let headers = self.headers(&doc.headers, Purpose::Request, &[]);
+        let body = doc.body.get().and_then(|body| self.template(body, Purpose::Request));
         let names_user = self
             .trusted
             .iter()
             .any(|used| matches!(used.value, Trusted::User | Trusted::Profile(_)));
-        if !names_user && self.is_sound() {
+        if !names_user && self.is_valid() {
             let message = "this token request does not say who the user is, so every call will be `forbidden`";
             let fix = "put `${caller.user}` or a `${profile.NAME}` in its `body` or `headers`";
             self.report.add(Code::AnonymousEnsure, doc.kind.span, message, fix);
@@ -118,9 +118,10 @@ impl Compiler<'_> {
             self.require(&doc.client_secret, "clientSecret", whose, "${secret:NAME}");
         }
         let url = self.url(&doc.url, Some(base));
-        let headers = self.headers(&doc.headers, Place::Request, &[]);
-        let client_id = self.text(&doc.client_id, Place::Credential);
-        let client_secret = self.credential("clientSecret", &doc.client_secret, Place::Credential);
+        let headers = self.headers(&doc.headers, Purpose::Request, &[]);
+        let client_id = self.text(&doc.client_id, Purpose::Credential);
+        let client_secret =
+            self.credential("clientSecret", &doc.client_secret, Purpose::Credential);
         let secret_in_form = self.setting(&doc.client_auth) == Some(ClientAuth::Post);
         let audience = self.optional_string(&doc.audience);
         let resource = match doc.resource.get() {

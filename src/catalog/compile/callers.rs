@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::reference::{ExpandedPart, Place};
+use super::reference::{ExpandedPart, Purpose};
 use super::value::{current, join};
 use super::{Compiler, Resolved};
 use crate::catalog::{Agent, Code, Grants, Identity, ProfileLookup};
@@ -13,8 +13,8 @@ impl Compiler<'_> {
     /// Roles cannot hold references, so they are the same whether or not variables are read.
     pub(in crate::catalog) fn roles(&mut self, doc: &IdentityDoc) -> HashMap<String, Grants> {
         let grants = doc.roles.iter().filter_map(|(name, role)| {
-            let capabilities = self.strings(&role.get()?.capabilities, Place::Verbatim);
-            let data_scopes = self.strings(&role.get()?.data_scopes, Place::Verbatim);
+            let capabilities = self.strings(&role.get()?.capabilities, Purpose::Verbatim);
+            let data_scopes = self.strings(&role.get()?.data_scopes, Purpose::Verbatim);
             Some((name.clone(), Grants { capabilities, data_scopes }))
         });
         grants.collect()
@@ -23,28 +23,28 @@ impl Compiler<'_> {
     pub(in crate::catalog) fn identity(&mut self, doc: &IdentityDoc) -> Option<Identity> {
         let issuers = doc.issuers.iter().filter_map(|issuer| self.issuer(issuer)).collect();
         let profile = doc.profile.get().and_then(|profile| self.profile(profile));
-        self.is_sound().then_some(Identity { issuers, profile })
+        self.is_valid().then_some(Identity { issuers, profile })
     }
 
     fn profile(&mut self, doc: &ProfileDoc) -> Option<ProfileLookup> {
         let url = doc.url.get().and_then(|written| {
             self.expect_no_password(written, doc.url.span)?;
-            let items = self.expand(written, doc.url.span, Place::Lookup)?;
-            let is_placeholder = items
-                .iter()
-                .any(|item| matches!(item, ExpandedPart::Value(known) if known.is_placeholder));
+            let items = self.expand(written, doc.url.span, Purpose::Lookup)?;
+            let is_placeholder = items.iter().any(
+                |item| matches!(item, ExpandedPart::Value(resolved) if resolved.is_placeholder),
+            );
             let url = join(items);
             self.parse_url(&Resolved { value: current(&url), is_placeholder }, doc.url.span, None)?;
             Some(url)
         });
-        let headers = self.headers(&doc.headers, Place::Lookup, &[]);
+        let headers = self.headers(&doc.headers, Purpose::Lookup, &[]);
         let network = self.network(&doc.tls, &doc.proxy);
         let fields = doc
             .fields
             .iter()
             .filter_map(|(name, path)| Some((name.clone(), self.query(path)?)))
             .collect();
-        if self.is_sound() && !self.trusted.iter().any(|used| used.value == Trusted::User) {
+        if self.is_valid() && !self.trusted.iter().any(|used| used.value == Trusted::User) {
             let message =
                 "this lookup does not name the user, so every caller would get the same profile";
             return self.fail(
@@ -59,8 +59,8 @@ impl Compiler<'_> {
 
     pub(in crate::catalog) fn agent(&mut self, doc: &AgentDoc) -> Option<Agent> {
         let name = self.name(&doc.name);
-        let tools = self.strings(&doc.tools, Place::Verbatim);
-        let capabilities = self.strings(&doc.capabilities, Place::Verbatim);
+        let tools = self.strings(&doc.tools, Purpose::Verbatim);
+        let capabilities = self.strings(&doc.capabilities, Purpose::Verbatim);
         if !capabilities.is_empty() && !doc.key.is_set {
             let message =
                 "`capabilities` needs a `key`, or any caller could claim them by naming this agent";
@@ -71,7 +71,7 @@ impl Compiler<'_> {
                 "add `key: ${secret:NAME}`",
             );
         }
-        let key = self.credential("key", &doc.key, Place::Credential);
-        self.is_sound().then_some(Agent { name: name?, tools, capabilities, key })
+        let key = self.credential("key", &doc.key, Purpose::Credential);
+        self.is_valid().then_some(Agent { name: name?, tools, capabilities, key })
     }
 }

@@ -1,7 +1,7 @@
 //! Compiles an issuer's `claims`, which say where a token names the tenant, user and rights.
 
 use super::Compiler;
-use super::reference::Place;
+use super::reference::Purpose;
 use crate::catalog::{Claim, Claims, Code};
 use crate::manifest::{ClaimsDoc, Field, Texts, among, words};
 use crate::projection::Query;
@@ -50,7 +50,7 @@ impl Compiler<'_> {
         if !is_list {
             self.expect_no_path(&texts[0])?;
         }
-        let literals = texts.iter().filter_map(|text| self.string(text, Place::Fixed));
+        let literals = texts.iter().filter_map(|text| self.string(text, Purpose::Fixed));
         let mut literals: Vec<_> = literals.collect();
         if is_list {
             literals = literals.join(" ").split_whitespace().map(str::to_owned).collect();

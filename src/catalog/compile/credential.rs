@@ -1,9 +1,9 @@
 //! Keeps literal credentials out of manifests: each must be a reference to a secret.
 
 use super::Compiler;
-use super::reference::Place;
+use super::reference::Purpose;
 use crate::catalog::Code;
-use crate::manifest::{Field, List, Quantity, Span, is_credential_field};
+use crate::manifest::{Field, List, ScalarValue, Span, is_credential_field};
 use crate::template::{self, Piece, Reference, Text};
 
 impl Compiler<'_> {
@@ -12,13 +12,19 @@ impl Compiler<'_> {
         &mut self,
         name: &str,
         field: &Field<String>,
-        place: Place,
+        purpose: Purpose,
     ) -> Option<Text> {
-        self.expect_secret(name, field.get()?, field.span, place)?;
-        self.text(field, place)
+        self.expect_secret(name, field.get()?, field.span, purpose)?;
+        self.text(field, purpose)
     }
 
-    fn expect_secret(&mut self, name: &str, text: &str, span: Span, place: Place) -> Option<()> {
+    fn expect_secret(
+        &mut self,
+        name: &str,
+        text: &str,
+        span: Span,
+        purpose: Purpose,
+    ) -> Option<()> {
         // A syntax error is reported later, when the text is expanded.
         let Ok(pieces) = template::parse(text) else { return Some(()) };
         let mut fix =
@@ -33,9 +39,9 @@ impl Compiler<'_> {
                 _ => {}
             }
         }
-        if place == Place::Fixed {
+        if purpose == Purpose::Fixed {
             fix = "tools can read `vars`: send a credential from `auth`, `headers` or `env`".into();
-        } else if place == Place::Target {
+        } else if purpose == Purpose::Target {
             fix = "a Tool holds no credential: send it from the upstream's `auth` or `headers`"
                 .into();
         }
@@ -49,13 +55,13 @@ impl Compiler<'_> {
         name: &str,
         text: &str,
         span: Span,
-        place: Place,
+        purpose: Purpose,
     ) -> Option<()> {
         let is_setting = text.is_empty() || bool::parse(text).is_some();
         // In a target, the upstream chose the name, and a reference there is plain data.
-        let is_var = place == Place::Target && text.contains("${");
+        let is_var = purpose == Purpose::Target && text.contains("${");
         if !(is_setting || is_var || is_per_call(text)) {
-            return self.expect_secret(name, text, span, place);
+            return self.expect_secret(name, text, span, purpose);
         }
         Some(())
     }
@@ -96,7 +102,7 @@ impl Compiler<'_> {
                     &format!("--{name}"),
                     value,
                     word.span,
-                    Place::Credential,
+                    Purpose::Credential,
                 );
             }
         }

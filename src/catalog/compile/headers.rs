@@ -6,7 +6,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 
 use super::Compiler;
-use super::reference::Place;
+use super::reference::Purpose;
 use super::value::current;
 use crate::catalog::{Code, Headers};
 use crate::manifest::{Field, Map, Span, is_credential_header};
@@ -31,7 +31,7 @@ impl Compiler<'_> {
     pub(super) fn headers(
         &mut self,
         map: &Field<Map<String>>,
-        place: Place,
+        purpose: Purpose,
         taken: &[HeaderName],
     ) -> Headers {
         let mut seen = HashSet::new();
@@ -48,9 +48,9 @@ impl Compiler<'_> {
                 return self.fail(Code::InvalidHeader, field.key, message, "remove it here");
             }
             let text = if holds_credential(written, field.get()?) {
-                self.credential(written, field, place)?
+                self.credential(written, field, purpose)?
             } else {
-                self.text(field, place)?
+                self.text(field, purpose)?
             };
             self.header_value(&current(&text), field.span)?;
             Some((name, text))
@@ -92,14 +92,15 @@ impl Compiler<'_> {
         header: &Field<String>,
         prefix: &Field<String>,
     ) -> (HeaderName, String) {
-        let written = header.get().and_then(|name| self.known(name, header.span, Place::Fixed));
+        let written =
+            header.get().and_then(|name| self.resolved(name, header.span, Purpose::Fixed));
         let name = written
             .filter(|name| !name.is_placeholder)
             .and_then(|name| self.header_name(&name.value, header.span));
         let name = name.unwrap_or(AUTHORIZATION);
         let mut before =
-            match prefix.get().and_then(|text| self.known(text, prefix.span, Place::Fixed)) {
-                Some(known) => known.value,
+            match prefix.get().and_then(|text| self.resolved(text, prefix.span, Purpose::Fixed)) {
+                Some(resolved) => resolved.value,
                 None if name == AUTHORIZATION => "Bearer".to_owned(),
                 None => String::new(),
             };

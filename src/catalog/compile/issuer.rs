@@ -6,7 +6,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::DecodingKey;
 
 use super::Compiler;
-use super::reference::Place;
+use super::reference::Purpose;
 use super::value::current;
 use crate::catalog::{Code, Issuer, Verification};
 use crate::json::Json;
@@ -43,7 +43,7 @@ impl Compiler<'_> {
                 "name one, or say `false`",
             ),
             Some(Waivable::Given(texts)) => {
-                Some(texts.iter().filter_map(|text| self.string(text, Place::Fixed)).collect())
+                Some(texts.iter().filter_map(|text| self.string(text, Purpose::Fixed)).collect())
             }
             _ => None,
         };
@@ -51,7 +51,7 @@ impl Compiler<'_> {
         let network = self.network(&doc.tls, &doc.proxy);
         let claims = self.claims(doc.claims.get());
         let key = issuer.clone().unwrap_or_else(|| unnamed_key(doc));
-        let token_prefix = self.string(&doc.token_prefix, Place::Fixed);
+        let token_prefix = self.string(&doc.token_prefix, Purpose::Fixed);
         let verification = verification?;
         Some(Issuer { key, issuer, audience, verification, token_prefix, network, claims })
     }
@@ -63,7 +63,7 @@ impl Compiler<'_> {
         key: &str,
     ) -> Option<String> {
         match texts.as_slice() {
-            [only] => self.string(only, Place::Fixed),
+            [only] => self.string(only, Purpose::Fixed),
             _ => self.fail(
                 Code::WrongType,
                 field.span,
@@ -105,7 +105,7 @@ impl Compiler<'_> {
                 prefix,
             });
         }
-        if let Some(secret) = self.credential("secret", &doc.secret, Place::Credential) {
+        if let Some(secret) = self.credential("secret", &doc.secret, Purpose::Credential) {
             if !self.environment.is_offline() && current(&secret).len() < MIN_SECRET_BYTES {
                 let message = format!(
                     "an HS256 secret shorter than {MIN_SECRET_BYTES} bytes can be guessed from one token"

@@ -9,11 +9,11 @@ mod claims;
 mod credential;
 mod headers;
 mod issuer;
+mod lint;
 mod network;
-mod passing;
+mod passthrough;
 mod projection;
 mod reference;
-mod review;
 mod target;
 mod test;
 mod tool;
@@ -101,8 +101,8 @@ impl<'a> Compiler<'a> {
         self.report.diagnostics
     }
 
-    fn is_sound(&self) -> bool {
-        self.document.is_sound && !self.report.has_errors()
+    fn is_valid(&self) -> bool {
+        self.document.is_valid && !self.report.has_errors()
     }
 
     fn fail<T>(

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::reference::Place;
+use super::reference::Purpose;
 use super::value::current;
 use super::{Compiler, Resolved};
 use crate::catalog::{Code, Network};
@@ -20,7 +20,7 @@ impl Compiler<'_> {
 
     fn address(&mut self, field: &Field<String>) -> Option<Resolved<String>> {
         self.expect_no_password(field.get()?, field.span)?;
-        self.known(field.get()?, field.span, Place::Address)
+        self.resolved(field.get()?, field.span, Purpose::Address)
     }
 
     pub(super) fn parse_url(
@@ -63,7 +63,7 @@ impl Compiler<'_> {
                 pem.contains("-----BEGIN CERTIFICATE-----")
             })
         });
-        let key = self.credential("key", &tls.key, Place::Credential).and_then(|text| {
+        let key = self.credential("key", &tls.key, Purpose::Credential).and_then(|text| {
             let is_key = |pem: &str| pem.contains("PRIVATE KEY-----") && !pem.contains("ENCRYPTED");
             self.expect_pem(text, tls.key.span, "an unencrypted private key", is_key)
         });
@@ -82,7 +82,7 @@ impl Compiler<'_> {
                 "remove it, and rotate it if it was committed",
             );
         }
-        let text = self.text(field, Place::Credential)?;
+        let text = self.text(field, Purpose::Credential)?;
         let value = current(&text);
         if value.contains(PEM_BEGINS)
             || written.contains("${file:")

@@ -1,7 +1,7 @@
 //! Compiles `projection` and `result`.
 
 use super::Compiler;
-use super::reference::Place;
+use super::reference::Purpose;
 use super::value::{PATH_FIX, constant};
 use crate::catalog::Code;
 use crate::json::Json;
@@ -30,7 +30,8 @@ impl Compiler<'_> {
                 let fields = entries.iter().filter_map(Field::get).filter_map(|entry| {
                     let doc = &entry.0;
                     self.accept(&doc.accept, Some(spans.len()));
-                    let path = self.known(doc.path.get()?, doc.path.span, Place::Verbatim)?.value;
+                    let path =
+                        self.resolved(doc.path.get()?, doc.path.span, Purpose::Verbatim)?.value;
                     spans.push(doc.path.span);
                     Some(projection::Field {
                         path,
@@ -86,7 +87,7 @@ impl Compiler<'_> {
     fn condition(&mut self, doc: Option<&ConditionDoc>) -> Option<Condition> {
         let doc = doc?;
         let path = self.query(&doc.path);
-        let equals = match constant(&self.template(doc.equals.get()?, Place::Fixed)?)? {
+        let equals = match constant(&self.template(doc.equals.get()?, Purpose::Fixed)?)? {
             Json::List(values) => values,
             value => vec![value],
         };

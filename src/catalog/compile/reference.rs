@@ -3,14 +3,14 @@
 use super::{Compiler, Resolved, TrustedUse, Vars};
 use crate::catalog::Code;
 use crate::json::Json;
-use crate::manifest::{Body, Span, inspect};
+use crate::manifest::{Body, Span, file_metadata};
 use crate::secret::{Secret, SecretSource};
 use crate::suggest::did_you_mean;
 use crate::template::{self, Part, Piece, Reference, SyntaxError, Trusted};
 
 /// What a value is used for, which decides the references that it may hold.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Place {
+pub(super) enum Purpose {
     /// No references are allowed.
     Verbatim,
     /// A value resolved at load time allows variables and vars.
@@ -40,7 +40,7 @@ impl Compiler<'_> {
         &mut self,
         text: &str,
         span: Span,
-        place: Place,
+        purpose: Purpose,
     ) -> Option<Vec<ExpandedPart>> {
         let pieces = match template::parse(text) {
             Ok(pieces) => pieces,
@@ -51,10 +51,10 @@ impl Compiler<'_> {
         };
         let item = |piece| match piece {
             Piece::Literal(text) => {
-                self.review_literal(&text, span, place);
+                self.lint_literal(&text, span, purpose);
                 Some(ExpandedPart::Part(Part::Literal(text)))
             }
-            Piece::Reference(reference) => match self.check_placement(&reference, place) {
+            Piece::Reference(reference) => match self.check_placement(&reference, purpose) {
                 Some((message, fix)) => self.fail(Code::MisplacedReference, span, message, fix),
                 None => self.resolve(reference, span),
             },
@@ -66,11 +66,11 @@ impl Compiler<'_> {
     fn check_placement(
         &self,
         reference: &Reference,
-        place: Place,
+        purpose: Purpose,
     ) -> Option<(String, &'static str)> {
-        use Place::{Address, Credential, Fixed, Lookup, Request, Target, Verbatim};
+        use Purpose::{Address, Credential, Fixed, Lookup, Request, Target, Verbatim};
         let in_tool = matches!(self.document.body, Body::Tool(_));
-        let (reason, fix) = match (reference, place) {
+        let (reason, fix) = match (reference, purpose) {
             (Reference::Trusted { .. } | Reference::Argument(_), Verbatim) if in_tool => (
                 "is not expanded here: a projection is the same for every call",
                 "send it from `target`, so that the upstream chooses the rows",
@@ -96,7 +96,7 @@ impl Compiler<'_> {
             (Reference::Var(_), _) if matches!(self.vars, Vars::Nowhere) => {
                 ("has no value here", "use `${NAME}` to read a variable")
             }
-            (Reference::Argument(_), _) if place != Target => (
+            (Reference::Argument(_), _) if purpose != Target => (
                 "comes from a model, and has no place here",
                 "an argument can stand in the `arguments`, `path`, `query`, `headers` or `body` of a Tool's `target`",
             ),
@@ -162,7 +162,7 @@ impl Compiler<'_> {
             return Some(fixed_secret(format!("${{file:{path}}}")));
         }
         let path = self.beside_manifest(path);
-        match inspect(&path, u64::MAX).and_then(|_| SecretSource::file(path)) {
+        match file_metadata(&path, u64::MAX).and_then(|_| SecretSource::file(path)) {
             Ok(source) => Some(Part::Secret(source)),
             Err(error) => {
                 let fix = "check the path; a relative one starts at this manifest's folder";

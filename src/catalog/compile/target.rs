@@ -2,8 +2,8 @@
 
 use http::Method;
 
-use super::passing::fixed_names;
-use super::reference::{ExpandedPart, Place};
+use super::passthrough::fixed_names;
+use super::reference::{ExpandedPart, Purpose};
 use super::value::{current, join};
 use super::{CompiledUpstream, Compiler};
 use crate::arguments::Parameters;
@@ -29,8 +29,10 @@ impl Compiler<'_> {
         let target = if is_rest {
             self.rest(doc, tool, upstream).map(Target::Rest)
         } else {
-            let (tool, arguments) =
-                (self.string(&doc.tool, Place::Fixed), self.members(&doc.arguments, Place::Target));
+            let (tool, arguments) = (
+                self.string(&doc.tool, Purpose::Fixed),
+                self.members(&doc.arguments, Purpose::Target),
+            );
             let locked = upstream.and_then(|it| it.lock.as_ref()?.lock()?.tool(tool.as_ref()?));
             let mirrored = locked.map(LockedTool::mirrored);
             tool.map(|tool| Target::Mcp(McpTarget { tool, arguments, mirrored }))
@@ -91,15 +93,15 @@ impl Compiler<'_> {
             self.forbid(doc, &["body"], &format!("a {word} request"), fix);
         }
         let path = self.path(&doc.path);
-        let mut query = self.members(&doc.query, Place::Target);
+        let mut query = self.members(&doc.query, Purpose::Target);
         doc.comma_lists.iter().for_each(|key| self.comma_list(key, &mut query));
         let headers = self.headers(
             &doc.headers,
-            Place::Target,
+            Purpose::Target,
             upstream.map_or(&[], |upstream| &upstream.guarded_headers),
         );
         let body = doc.body.get().filter(|body| !matches!(body.value, Value::Null));
-        let body = body.and_then(|body| self.template(body, Place::Target));
+        let body = body.and_then(|body| self.template(body, Purpose::Target));
         Some(RestTarget {
             method: Method::from_bytes(word.as_bytes()).ok()?,
             path: path?,
@@ -123,7 +125,7 @@ impl Compiler<'_> {
     }
 
     fn path(&mut self, field: &Field<String>) -> Option<Text> {
-        let mut items = self.expand(field.get()?, field.span, Place::Target)?;
+        let mut items = self.expand(field.get()?, field.span, Purpose::Target)?;
         for item in &mut items {
             if let ExpandedPart::Value(var) = item {
                 // Render the var like an argument, so that it is encoded as one path segment.
@@ -169,7 +171,7 @@ impl Compiler<'_> {
         } else {
             let mut names = field.get()?.split('/').filter_map(|segment| segment.strip_prefix(':'));
             if let Some(name) = names.find(|name| name.starts_with(char::is_alphabetic)) {
-                self.unexpanded(&format!("args.{name}"), field.span);
+                self.warn_unexpanded(&format!("args.{name}"), field.span);
             }
             return Some(path);
         };

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::reference::Place;
+use super::reference::Purpose;
 use super::{CompiledUpstream, Compiler, Vars};
-use crate::arguments::{Parameters, SchemaProblem};
+use crate::arguments::{Parameters, SchemaError};
 use crate::catalog::{Code, Grants, Tool};
 use crate::manifest::{Field, List, ToolDoc, Value};
 use crate::suggest::did_you_mean;
@@ -57,11 +57,11 @@ impl<'a> Compiler<'a> {
             through.is_some_and(|upstream| upstream.shows_errors),
         );
         let projector = self.projector(&doc.projection, rules);
-        parameters.iter().for_each(|parameters| self.review_parameters(parameters));
-        projector.iter().for_each(|projector| self.review_paths(doc, projector));
+        parameters.iter().for_each(|parameters| self.lint_parameters(parameters));
+        projector.iter().for_each(|projector| self.lint_paths(doc, projector));
 
         let through = through?;
-        let upstream = through.upstream.clone().filter(|_| self.is_sound())?;
+        let upstream = through.upstream.clone().filter(|_| self.is_valid())?;
         let scope = scope.or_else(|| upstream.auth.as_ref()?.scope.clone());
         if scope.is_none() && (through.needs_scope || self.needs_scope()) {
             let message =
@@ -101,7 +101,7 @@ impl<'a> Compiler<'a> {
             let message = format!("`{key}` is empty, and no tool is open to every caller");
             self.report.add(Code::InvalidValue, list.span, message, "name at least one");
         }
-        self.strings(list, Place::Fixed)
+        self.strings(list, Purpose::Fixed)
     }
 
     fn parameters(&mut self, doc: &ToolDoc) -> Option<Parameters> {
@@ -123,7 +123,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Reports errors in `parameters`. `fix` is the default for those that suggest no fix.
-    fn in_schema(&mut self, code: Code, problems: Vec<SchemaProblem>, fix: &str) {
+    fn in_schema(&mut self, code: Code, problems: Vec<SchemaError>, fix: &str) {
         for reason in problems {
             let path = [&["parameters".to_owned()][..], &reason.path].concat();
             let (span, fix) =

@@ -1,7 +1,7 @@
 //! Compiles how an Upstream is reached: its `url`, or its `command`.
 
 use super::Compiler;
-use super::reference::Place;
+use super::reference::Purpose;
 use super::value::current;
 use crate::catalog::{Code, Command, Transport};
 use crate::manifest::{Choice, Field, TransportKind, UpstreamDoc, is_credential_variable};
@@ -67,7 +67,7 @@ impl Compiler<'_> {
 
     fn command(&mut self, doc: &UpstreamDoc) -> Command {
         let argv: Vec<_> =
-            doc.command.iter().filter_map(|word| self.text(word, Place::Credential)).collect();
+            doc.command.iter().filter_map(|word| self.text(word, Purpose::Credential)).collect();
         self.check_command_credentials(&doc.command);
         let program = doc.command.iter().next().and_then(Field::get);
         if doc.command.get().is_some_and(Vec::is_empty)
@@ -78,9 +78,9 @@ impl Compiler<'_> {
         }
         let variable = |(name, field): &(String, Field<String>)| {
             if is_credential_variable(name) {
-                self.check_suspected_credential(name, field.get()?, field.span, Place::Request)?;
+                self.check_suspected_credential(name, field.get()?, field.span, Purpose::Request)?;
             }
-            let text = self.text(field, Place::Request)?;
+            let text = self.text(field, Purpose::Request)?;
             if name.is_empty() || name.contains(['=', '\0']) || current(&text).contains('\0') {
                 let message = "this cannot be a variable of a child";
                 return self.fail(
@@ -93,7 +93,7 @@ impl Compiler<'_> {
             Some((name.clone(), text))
         };
         let env = doc.env.iter().filter_map(variable).collect();
-        let cwd = self.string(&doc.cwd, Place::Fixed).map(|path| self.beside_manifest(&path));
+        let cwd = self.string(&doc.cwd, Purpose::Fixed).map(|path| self.beside_manifest(&path));
         Command { argv, env, cwd }
     }
 }

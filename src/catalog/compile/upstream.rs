@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use http::HeaderName;
 
-use super::reference::Place;
+use super::reference::Purpose;
 use super::value::constant;
 use super::{Compiler, Resolved, Var, Vars};
 use crate::catalog::{
@@ -60,7 +60,7 @@ impl Compiler<'_> {
 
     fn vars(&mut self, doc: &UpstreamDoc) -> BTreeMap<String, Var> {
         let mut values: BTreeMap<_, _> =
-            self.members(&doc.vars, Place::Fixed).into_iter().collect();
+            self.members(&doc.vars, Purpose::Fixed).into_iter().collect();
         let var = |(name, _): &(String, _)| {
             let value = values.remove(name).as_ref().and_then(constant);
             let is_offline = self.environment.is_offline();
@@ -86,7 +86,7 @@ impl Compiler<'_> {
             .filter(|_| kind != Some(TransportKind::Stdio))
             .and_then(|auth| self.auth(auth, kind, base));
         let mut guarded_headers: Vec<_> = auth.iter().map(|auth| auth.header.clone()).collect();
-        let headers = self.headers(&doc.headers, Place::Request, &guarded_headers);
+        let headers = self.headers(&doc.headers, Purpose::Request, &guarded_headers);
         let varying =
             headers.iter().filter(|(_, text)| !matches!(text.parts.as_slice(), [Part::Literal(_)]));
         guarded_headers.extend(varying.map(|(name, _)| name.clone()));
@@ -113,7 +113,7 @@ impl Compiler<'_> {
         let (result, shows_errors) = self.result(&doc.result, ResultRules::default(), false);
 
         let upstream =
-            name.zip(transport).filter(|_| self.is_sound()).map(|(name, transport)| Upstream {
+            name.zip(transport).filter(|_| self.is_valid()).map(|(name, transport)| Upstream {
                 name,
                 transport,
                 timeout,

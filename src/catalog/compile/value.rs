@@ -1,30 +1,30 @@
 //! Compiles scalars, lists and maps into the types that the catalog holds.
 
-use super::reference::{ExpandedPart, Place};
+use super::reference::{ExpandedPart, Purpose};
 use super::{Compiler, Resolved};
 use crate::catalog::{Code, RateLimit};
 use crate::json::Json;
 use crate::manifest::{
-    Field, List, Map, Node, Quantity, RateLimitDoc, Setting, Span, Value, is_credential_field,
+    Field, List, Map, Node, RateLimitDoc, ScalarValue, Setting, Span, Value, is_credential_field,
 };
 use crate::projection::Query;
 use crate::template::{Part, Scope, Template, Text};
 
 impl Compiler<'_> {
-    pub(super) fn text(&mut self, field: &Field<String>, place: Place) -> Option<Text> {
-        self.expand(field.get()?, field.span, place).map(join)
+    pub(super) fn text(&mut self, field: &Field<String>, purpose: Purpose) -> Option<Text> {
+        self.expand(field.get()?, field.span, purpose).map(join)
     }
 
     /// Compiles a text whose references are all resolved at load time.
-    pub(super) fn known(
+    pub(super) fn resolved(
         &mut self,
         text: &str,
         span: Span,
-        place: Place,
+        purpose: Purpose,
     ) -> Option<Resolved<String>> {
-        let items = self.expand(text, span, place)?;
+        let items = self.expand(text, span, purpose)?;
         let is_placeholder = items.iter().any(|item| match item {
-            ExpandedPart::Value(known) => known.is_placeholder,
+            ExpandedPart::Value(resolved) => resolved.is_placeholder,
             ExpandedPart::Part(part) => {
                 matches!(part, Part::Secret(_)) && self.environment.is_offline()
             }
@@ -33,8 +33,8 @@ impl Compiler<'_> {
     }
 
     /// Compiles a text that is resolved at load time and must not be blank.
-    pub(super) fn string(&mut self, field: &Field<String>, place: Place) -> Option<String> {
-        let value = self.known(field.get()?, field.span, place)?.value;
+    pub(super) fn string(&mut self, field: &Field<String>, purpose: Purpose) -> Option<String> {
+        let value = self.resolved(field.get()?, field.span, purpose)?.value;
         if value.trim().is_empty() {
             return self.fail(
                 Code::InvalidValue,
@@ -48,21 +48,22 @@ impl Compiler<'_> {
 
     /// Like `string`, but an empty value counts as absent, so `${SCOPE:-}` makes a key optional.
     pub(super) fn optional_string(&mut self, field: &Field<String>) -> Option<String> {
-        let value = self.known(field.get()?, field.span, Place::Fixed)?.value;
+        let value = self.resolved(field.get()?, field.span, Purpose::Fixed)?.value;
         (!value.is_empty()).then_some(value)
     }
 
-    pub(super) fn strings(&mut self, list: &Field<List<String>>, place: Place) -> Vec<String> {
-        list.iter().filter_map(|item| self.string(item, place)).collect()
+    pub(super) fn strings(&mut self, list: &Field<List<String>>, purpose: Purpose) -> Vec<String> {
+        list.iter().filter_map(|item| self.string(item, purpose)).collect()
     }
 
     /// Returns `None` if the setting is absent, invalid, or unknown offline.
-    pub(super) fn setting<T: Quantity>(&mut self, field: &Field<Setting<T>>) -> Option<T> {
+    pub(super) fn setting<T: ScalarValue>(&mut self, field: &Field<Setting<T>>) -> Option<T> {
         let Setting { name, text, .. } = field.get()?;
-        let known =
-            self.known(text, field.span, Place::Fixed).filter(|known| !known.is_placeholder)?;
-        T::parse(known.value.trim()).or_else(|| {
-            let when = if known.value == *text { "" } else { ", once it is expanded," };
+        let resolved = self
+            .resolved(text, field.span, Purpose::Fixed)
+            .filter(|resolved| !resolved.is_placeholder)?;
+        T::parse(resolved.value.trim()).or_else(|| {
+            let when = if resolved.value == *text { "" } else { ", once it is expanded," };
             self.fail(
                 Code::InvalidValue,
                 field.span,
@@ -80,7 +81,7 @@ impl Compiler<'_> {
     }
 
     pub(super) fn query(&mut self, field: &Field<String>) -> Option<Query> {
-        let path = self.known(field.get()?, field.span, Place::Verbatim)?.value;
+        let path = self.resolved(field.get()?, field.span, Purpose::Verbatim)?.value;
         match Query::parse(&path) {
             Ok(query) => Some(query),
             Err(reason) => self.fail(
@@ -95,10 +96,10 @@ impl Compiler<'_> {
     pub(super) fn members(
         &mut self,
         map: &Field<Map<Node>>,
-        place: Place,
+        purpose: Purpose,
     ) -> Vec<(String, Template)> {
         map.iter()
-            .filter_map(|(name, field)| self.member(name, field.key, field.get()?, place))
+            .filter_map(|(name, field)| self.member(name, field.key, field.get()?, purpose))
             .collect()
     }
 
@@ -107,23 +108,23 @@ impl Compiler<'_> {
         name: &str,
         key: Span,
         node: &Node,
-        place: Place,
+        purpose: Purpose,
     ) -> Option<(String, Template)> {
-        let name = self.known(name, key, Place::Verbatim)?.value;
+        let name = self.resolved(name, key, Purpose::Verbatim)?.value;
         // The name `key` is plain data in a tool's target, but a credential in a token request.
-        let is_login_key = place == Place::Request && name.eq_ignore_ascii_case("key");
+        let is_login_key = purpose == Purpose::Request && name.eq_ignore_ascii_case("key");
         if let Some(text) = node.text().filter(|_| is_login_key || is_credential_field(&name)) {
-            self.check_suspected_credential(&name, text, node.span, place)?;
+            self.check_suspected_credential(&name, text, node.span, purpose)?;
         }
-        Some((name, self.template(node, place)?))
+        Some((name, self.template(node, purpose)?))
     }
 
-    pub(super) fn template(&mut self, node: &Node, place: Place) -> Option<Template> {
+    pub(super) fn template(&mut self, node: &Node, purpose: Purpose) -> Option<Template> {
         Some(match &node.value {
             Value::Scalar { text, .. } if text.contains("${") => {
-                let items = self.expand(text, node.span, place)?;
-                if let [ExpandedPart::Value(known)] = items.as_slice() {
-                    return Some(Template::Constant(known.value.clone()));
+                let items = self.expand(text, node.span, purpose)?;
+                if let [ExpandedPart::Value(resolved)] = items.as_slice() {
+                    return Some(Template::Constant(resolved.value.clone()));
                 }
                 let text = join(items);
                 match text.parts.as_slice() {
@@ -132,16 +133,16 @@ impl Compiler<'_> {
                 }
             }
             Value::Null | Value::Scalar { .. } => {
-                self.review_literal(node.text().unwrap_or_default(), node.span, place);
+                self.lint_literal(node.text().unwrap_or_default(), node.span, purpose);
                 Template::Constant(node.to_json())
             }
-            Value::List(items) => {
-                Template::List(items.iter().filter_map(|item| self.template(item, place)).collect())
-            }
+            Value::List(items) => Template::List(
+                items.iter().filter_map(|item| self.template(item, purpose)).collect(),
+            ),
             Value::Map(entries) => Template::Object(
                 entries
                     .iter()
-                    .filter_map(|e| self.member(&e.name, e.key, &e.node, place))
+                    .filter_map(|e| self.member(&e.name, e.key, &e.node, purpose))
                     .collect(),
             ),
         })
@@ -155,7 +156,7 @@ pub(super) fn join(items: Vec<ExpandedPart>) -> Text {
     let mut parts = Vec::with_capacity(items.len());
     for item in items {
         let part = match item {
-            ExpandedPart::Value(known) => Part::Literal(known.value.to_text().into_owned()),
+            ExpandedPart::Value(resolved) => Part::Literal(resolved.value.to_text().into_owned()),
             ExpandedPart::Part(part) => part,
         };
         match (parts.last_mut(), part) {

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::change::{ChangeList, Effect, quoted};
+use super::change::{ChangeEffect, ChangeList, quoted};
 use super::raw_document::{RawDocument, reads_environment};
 use super::settings::{FlatSettings, child_key};
-use super::side::Side;
+use super::side::DiffSide;
 use super::tool::{Permission, permissions, spell};
 use crate::catalog::{Agent, Claim, Claims, Identity, Issuer, ProfileLookup, Verification};
 use crate::json::Json;
 use crate::manifest::Kind;
 
-pub(super) fn identity(sides: [&Side; 2], changes: &mut ChangeList) {
+pub(super) fn identity(sides: [&DiffSide; 2], changes: &mut ChangeList) {
     let [old, new] = sides.map(|side| {
         let raw = side.raw(Kind::Identity, "");
         let Some(Identity { issuers, profile }) = side.catalog.identity.as_deref() else {
@@ -21,7 +21,7 @@ pub(super) fn identity(sides: [&Side; 2], changes: &mut ChangeList) {
     });
     compare_issuers(old.0, new.0, changes);
     for difference in old.1.differences(&new.1) {
-        let class = (Effect::Widening, "profile-changed");
+        let class = (ChangeEffect::Widening, "profile-changed");
         difference.report_to("the profile lookup: ", class, changes);
     }
     let roles = sides.map(|side| &side.catalog.roles);
@@ -146,8 +146,8 @@ fn compare_issuers(mut old: Vec<IssuerEntry>, mut new: Vec<IssuerEntry>, changes
                     difference.key == "audience" && (difference.old.is_none() || is_subset);
                 let effect = match difference.key {
                     EARLIER if difference.old.is_none() => continue,
-                    _ if is_narrower => Effect::Breaking,
-                    _ => Effect::Widening,
+                    _ if is_narrower => ChangeEffect::Breaking,
+                    _ => ChangeEffect::Widening,
                 };
                 difference.report_to(&(label(before) + ": "), (effect, "issuer-changed"), changes);
             }
@@ -163,7 +163,7 @@ fn compare_issuers(mut old: Vec<IssuerEntry>, mut new: Vec<IssuerEntry>, changes
     }
 }
 
-pub(super) fn agent(sides: [&Side; 2], name: &str, changes: &mut ChangeList) {
+pub(super) fn agent(sides: [&DiffSide; 2], name: &str, changes: &mut ChangeList) {
     let agents = sides.map(|side| side.catalog.agents.get(name));
     let Some(after) = agents[1] else { return changes.breaking("removed", "is removed") };
     let [(old_key, old), (new_key, new)] = [0, 1].map(|at| {
@@ -196,7 +196,7 @@ pub(super) fn agent(sides: [&Side; 2], name: &str, changes: &mut ChangeList) {
 
 /// Returns the enabled tools that the agent binds. The tools are sorted, so each pattern is tested
 /// only against those that start with its prefix.
-fn bound<'a>(agent: &'a Agent, side: &'a Side) -> impl Iterator<Item = &'a str> {
+fn bound<'a>(agent: &'a Agent, side: &'a DiffSide) -> impl Iterator<Item = &'a str> {
     let tools = &side.catalog.tools;
     let candidates = agent.tools.iter().flat_map(move |pattern| {
         let prefix = pattern.split('*').next().unwrap_or_default();

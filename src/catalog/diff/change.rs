@@ -11,7 +11,7 @@ const MAX_QUOTED_CHARS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Effect {
+pub(crate) enum ChangeEffect {
     /// The change may expose more data or actions, or expose them to more callers.
     Widening,
     /// A call that worked before may now fail.
@@ -19,7 +19,7 @@ pub(crate) enum Effect {
     Other,
 }
 
-impl Effect {
+impl ChangeEffect {
     pub(super) fn widening_unless(is_harmless: bool) -> Self {
         if is_harmless { Self::Other } else { Self::Widening }
     }
@@ -28,7 +28,7 @@ impl Effect {
 /// A change that both widens and breaks is listed once for each.
 #[derive(Debug, Serialize)]
 pub(crate) struct Change {
-    pub(crate) effect: Effect,
+    pub(crate) effect: ChangeEffect,
     pub(crate) code: &'static str,
     #[serde(serialize_with = "serialize_kind")]
     pub(crate) kind: Kind,
@@ -59,7 +59,7 @@ pub(super) type RedactFn = fn(key: &str, value: &str) -> Option<String>;
 
 /// The changes to one document.
 pub(super) struct ChangeList {
-    all: Vec<(Effect, &'static str, String)>,
+    all: Vec<(ChangeEffect, &'static str, String)>,
     pub(super) redact: RedactFn,
 }
 
@@ -68,31 +68,36 @@ impl ChangeList {
         Self { all: Vec::new(), redact }
     }
 
-    pub(super) fn add(&mut self, effect: Effect, code: &'static str, message: impl Into<String>) {
+    pub(super) fn add(
+        &mut self,
+        effect: ChangeEffect,
+        code: &'static str,
+        message: impl Into<String>,
+    ) {
         self.all.push((effect, code, message.into()));
     }
 
     pub(super) fn widening(&mut self, code: &'static str, message: impl Into<String>) {
-        self.add(Effect::Widening, code, message);
+        self.add(ChangeEffect::Widening, code, message);
     }
 
     pub(super) fn breaking(&mut self, code: &'static str, message: impl Into<String>) {
-        self.add(Effect::Breaking, code, message);
+        self.add(ChangeEffect::Breaking, code, message);
     }
 
     pub(super) fn other(&mut self, code: &'static str, message: impl Into<String>) {
-        self.add(Effect::Other, code, message);
+        self.add(ChangeEffect::Other, code, message);
     }
 
     pub(super) fn widens(&self) -> bool {
-        self.all.iter().any(|(effect, ..)| *effect == Effect::Widening)
+        self.all.iter().any(|(effect, ..)| *effect == ChangeEffect::Widening)
     }
 
     /// Downgrades the changes to a document that is disabled on both sides. This is safe because
     /// the change that enables it is reported as widening.
     pub(super) fn while_disabled(&mut self) {
         for (effect, _, message) in &mut self.all {
-            *effect = Effect::Other;
+            *effect = ChangeEffect::Other;
             message.push_str(" (it is disabled)");
         }
     }

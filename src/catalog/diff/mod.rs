@@ -18,8 +18,8 @@ use std::collections::BTreeSet;
 
 #[cfg(feature = "cli")]
 pub(crate) use change::quoted;
-pub(crate) use change::{Change, Effect};
-pub(crate) use side::Side;
+pub(crate) use change::{Change, ChangeEffect};
+pub(crate) use side::DiffSide;
 
 use self::change::{ChangeList, RedactFn};
 use self::raw_document::RawDocument;
@@ -28,8 +28,8 @@ use crate::manifest::{Choice, Kind};
 
 /// Whether `new` may expose more data or actions than `old`, or expose them to more callers.
 pub(crate) fn widens(old: &Catalog, new: &Catalog) -> bool {
-    let [old, new] = [old, new].map(Side::resolved);
-    changes(&old, &new, |_, _| None).iter().any(|change| change.effect == Effect::Widening)
+    let [old, new] = [old, new].map(DiffSide::resolved);
+    changes(&old, &new, |_, _| None).iter().any(|change| change.effect == ChangeEffect::Widening)
 }
 
 /// Whether `new` can be made to send its upstream anything that `old` could not. The upstreams
@@ -41,7 +41,7 @@ pub(crate) fn sends_more(old: &Tool, new: &Tool) -> bool {
 }
 
 /// Returns the widening changes, then the breaking ones, then the rest.
-pub(crate) fn changes(old: &Side, new: &Side, redact: RedactFn) -> Vec<Change> {
+pub(crate) fn changes(old: &DiffSide, new: &DiffSide, redact: RedactFn) -> Vec<Change> {
     let mut all = Vec::new();
     for &kind in Kind::VALUES {
         for name in BTreeSet::from_iter([old.names(kind), new.names(kind)].concat()) {

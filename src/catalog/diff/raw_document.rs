@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::catalog::Origin;
 use crate::json::Json;
-use crate::manifest::{inspect, read_within};
+use crate::manifest::{file_metadata, read_limited};
 use crate::template::{self, Piece, Reference};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -67,8 +67,8 @@ impl RawDocument {
     pub(super) fn file(&self, secret: &str) -> Option<(PathBuf, Vec<u8>)> {
         let raw = secret.strip_prefix("${file:")?.strip_suffix('}')?;
         let path = std::path::absolute(self.origin()?.file.with_file_name(raw)).ok()?;
-        let content = inspect(&path, MAX_FILE_BYTES)
-            .and_then(|found| read_within(&path, &found, MAX_FILE_BYTES))
+        let content = file_metadata(&path, MAX_FILE_BYTES)
+            .and_then(|found| read_limited(&path, &found, MAX_FILE_BYTES))
             .or_else(|_| path.read_link().map(|to| to.into_os_string().into_encoded_bytes()));
         Some((self.locate(&path), content.unwrap_or_default()))
     }
@@ -79,7 +79,7 @@ pub(super) const INHERITED_SCOPE: &str = "inheritedScope";
 
 #[cfg(feature = "cli")]
 fn is_disabled(document: &Json) -> bool {
-    use crate::manifest::Quantity;
+    use crate::manifest::ScalarValue;
     let enabled =
         document.get("enabled").map(|value| normalize_references(value, document.get("vars")));
     enabled.is_some_and(|value| bool::parse(value.to_text().trim()) == Some(false))

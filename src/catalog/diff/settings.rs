@@ -6,11 +6,11 @@ use std::fmt::Display;
 use aws_lc_rs::digest::{SHA256, digest};
 use url::Url;
 
-use super::change::{ChangeList, Effect, quoted};
+use super::change::{ChangeEffect, ChangeList, quoted};
 use super::raw_document::{RawDocument, normalize_references, piece_text, reads_environment};
 use crate::catalog::{Network, RateLimit};
 use crate::json::Json;
-use crate::manifest::{Quantity, Rate};
+use crate::manifest::{Rate, ScalarValue};
 use crate::projection::Query;
 use crate::template::{Part, Piece, Reference, Template, Text};
 
@@ -204,16 +204,16 @@ impl Difference<'_> {
     }
 
     /// Classifies the settings that tools and upstreams share. Any other is widening, with `code`.
-    pub(super) fn classify(&self, code: &'static str) -> (Effect, &'static str) {
+    pub(super) fn classify(&self, code: &'static str) -> (ChangeEffect, &'static str) {
         match self.section() {
-            "timeout" => (Effect::Other, "setting-changed"),
+            "timeout" => (ChangeEffect::Other, "setting-changed"),
             // `enabled` is only recorded when a variable decides it, so `None` means a fixed value.
             "enabled" => match (self.old, self.new) {
                 (None, Some(new)) if new.exact.ends_with(":-true}\"") => {
-                    (Effect::Other, "setting-changed")
+                    (ChangeEffect::Other, "setting-changed")
                 }
-                (None, _) => (Effect::Breaking, "disabled"),
-                _ => (Effect::Widening, "enabled"),
+                (None, _) => (ChangeEffect::Breaking, "disabled"),
+                _ => (ChangeEffect::Widening, "enabled"),
             },
             "rateLimit" => {
                 let scaled =
@@ -224,9 +224,9 @@ impl Difference<'_> {
                 };
                 let is_stricter =
                     self.old.is_none() || self.values(Rate::parse).is_some_and(is_lower);
-                (Effect::widening_unless(is_stricter), "rate-limit-changed")
+                (ChangeEffect::widening_unless(is_stricter), "rate-limit-changed")
             }
-            _ => (Effect::Widening, code),
+            _ => (ChangeEffect::Widening, code),
         }
     }
 
@@ -234,7 +234,7 @@ impl Difference<'_> {
     pub(super) fn report_to(
         &self,
         whose: &str,
-        (effect, code): (Effect, &'static str),
+        (effect, code): (ChangeEffect, &'static str),
         changes: &mut ChangeList,
     ) {
         let key = quoted(self.key);

@@ -6,13 +6,13 @@ use super::raw_document::RawDocument;
 use crate::catalog::Catalog;
 use crate::manifest::Kind;
 
-pub(crate) struct Side<'a> {
+pub(crate) struct DiffSide<'a> {
     pub(super) catalog: &'a Catalog,
     /// The documents by kind and name. It is empty if the catalog's references are all resolved.
     documents: HashMap<(Kind, &'a str), RawDocument>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> DiffSide<'a> {
     pub(super) fn resolved(catalog: &'a Catalog) -> Self {
         Self { catalog, documents: HashMap::new() }
     }
@@ -62,8 +62,8 @@ impl<'a> Side<'a> {
             identity_origin: _,
             by_name: _,
             // An unregistered tool cannot be called, and a lock file only describes the upstream.
-            withheld: _,
-            withheld_tools: _,
+            unregistered: _,
+            unregistered_tools: _,
             locks: _,
         } = self.catalog;
         match kind {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use http::Method;
 
-use super::change::{ChangeList, Effect, quoted};
+use super::change::{ChangeEffect, ChangeList, quoted};
 use super::raw_document::{INHERITED_SCOPE, RawDocument};
 use super::settings::{FlatSettings, child_key};
 use crate::arguments::{Gain, Parameters};
@@ -31,7 +31,7 @@ pub(super) fn compare(sides: [(&Tool, &RawDocument); 2], changes: &mut ChangeLis
             None => "sent-value-removed",
             Some(_) => "sent-value-changed",
         };
-        difference.report_to("", (Effect::Widening, code), changes);
+        difference.report_to("", (ChangeEffect::Widening, code), changes);
     }
     let is_declared = |tool: &Tool, name: &str| tool.parameters.names().iter().any(|it| it == name);
     let [old_names, new_names] =
@@ -165,8 +165,8 @@ fn parameters(old: &Parameters, new: &Parameters, changes: &mut ChangeList) {
         |value: &Option<Json>| value.as_ref().map_or("none".into(), |it| quoted(&it.to_string()));
     for (gains, is_looser) in [(gained, true), (lost, false)] {
         let (effect, usual, now) = match is_looser {
-            true => (Effect::Widening, "argument-loosened", ["now", "no longer"]),
-            false => (Effect::Breaking, "argument-tightened", ["no longer", "now"]),
+            true => (ChangeEffect::Widening, "argument-loosened", ["now", "no longer"]),
+            false => (ChangeEffect::Breaking, "argument-tightened", ["no longer", "now"]),
         };
         for (place, gain) in gains {
             let (code, what) = match (gain, is_looser) {

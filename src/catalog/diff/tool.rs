@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::change::{ChangeList, Effect, quoted};
+use super::change::{ChangeEffect, ChangeList, quoted};
 use super::raw_document::{INHERITED_SCOPE, RawDocument};
 use super::settings::{Difference, FlatSettings};
-use super::side::Side;
+use super::side::DiffSide;
 use super::{projection, target};
 use crate::catalog::{Grants, Tool};
 use crate::manifest::{Choice, Kind};
@@ -14,7 +14,7 @@ use crate::projection::{Condition, ResultRules};
 
 const SHOWS_ERRORS: &str = "shows the upstream's error text (`result.errors: show`)";
 
-pub(super) fn compare(sides: [&Side; 2], name: &str, changes: &mut ChangeList) {
+pub(super) fn compare(sides: [&DiffSide; 2], name: &str, changes: &mut ChangeList) {
     let [old, new] = sides.map(|side| {
         let tool = side.catalog.tool(name).filter(|tool| tool.name == name)?;
         Some((&**tool, side.raw(Kind::Tool, name)))
@@ -94,7 +94,7 @@ fn contents(sides: [(&Tool, &RawDocument); 2], changes: &mut ChangeList) {
         let place = path.as_ref().map(|path| format!(" at {}", quoted(path))).unwrap_or_default();
         let is_known = before.contains(&(code, None));
         changes.add(
-            Effect::widening_unless(is_known),
+            ChangeEffect::widening_unless(is_known),
             "accept-added",
             format!("now accepts `{code}`{place}"),
         );
@@ -138,16 +138,19 @@ fn accepted(tool: &Tool) -> BTreeSet<(&'static str, Option<String>)> {
     all
 }
 
-fn classify(difference: &Difference) -> (Effect, &'static str) {
+fn classify(difference: &Difference) -> (ChangeEffect, &'static str) {
     match difference.section() {
         "result" if difference.key == "result.maxBytes" => {
             let sizes = difference.values(|bytes| bytes.parse::<usize>().ok());
-            (Effect::widening_unless(sizes.is_some_and(|(old, new)| new < old)), "setting-changed")
+            (
+                ChangeEffect::widening_unless(sizes.is_some_and(|(old, new)| new < old)),
+                "setting-changed",
+            )
         }
         // Even a new condition is widening: whether the call fails reveals the value that it reads.
-        "result" => (Effect::Widening, "result-changed"),
-        "requires" => (Effect::Widening, "requirement-dropped"),
-        "target" => (Effect::Widening, "target-changed"),
+        "result" => (ChangeEffect::Widening, "result-changed"),
+        "requires" => (ChangeEffect::Widening, "requirement-dropped"),
+        "target" => (ChangeEffect::Widening, "target-changed"),
         _ => difference.classify("setting-changed"),
     }
 }

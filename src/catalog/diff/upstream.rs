@@ -1,9 +1,9 @@
 //! Compares two versions of an Upstream. Any change to its address or credentials is widening.
 
-use super::change::{ChangeList, Effect, quoted};
+use super::change::{ChangeEffect, ChangeList, quoted};
 use super::raw_document::{RawDocument, reads_environment};
 use super::settings::{Difference, FlatSettings};
-use super::side::Side;
+use super::side::DiffSide;
 use crate::catalog::{
     Auth, Command, Credential, Ensure, Expiry, OAuth, SessionMode, SessionPolicy, Transport,
     Upstream,
@@ -14,7 +14,7 @@ use crate::manifest::{AuthType, Choice, Kind};
 const SHARING: [SessionMode; 4] =
     [SessionMode::Call, SessionMode::Conversation, SessionMode::User, SessionMode::Shared];
 
-pub(super) fn compare(sides: [&Side; 2], name: &str, changes: &mut ChangeList) {
+pub(super) fn compare(sides: [&DiffSide; 2], name: &str, changes: &mut ChangeList) {
     let [old, new] = sides.map(|side| {
         Some(settings(side.catalog.upstreams.get(name)?, side.raw(Kind::Upstream, name)))
     });
@@ -45,17 +45,20 @@ pub(super) fn compare(sides: [&Side; 2], name: &str, changes: &mut ChangeList) {
     }
 }
 
-fn classify(difference: &Difference) -> (Effect, &'static str) {
+fn classify(difference: &Difference) -> (ChangeEffect, &'static str) {
     match difference.section() {
         "protocol" | "idleTimeout" | "maxSessions" | "maxConcurrency" | "maxResponseBytes" => {
-            (Effect::Other, "setting-changed")
+            (ChangeEffect::Other, "setting-changed")
         }
-        "auth" if difference.key == "auth.ttl" => (Effect::Other, "setting-changed"),
-        "auth" => (Effect::Widening, "auth-changed"),
-        "headers" | "env" => (Effect::Widening, "sent-value-changed"),
+        "auth" if difference.key == "auth.ttl" => (ChangeEffect::Other, "setting-changed"),
+        "auth" => (ChangeEffect::Widening, "auth-changed"),
+        "headers" | "env" => (ChangeEffect::Widening, "sent-value-changed"),
         "session" => {
             let ranks = difference.values(|word| SHARING.iter().position(|it| it.word() == word));
-            (Effect::widening_unless(ranks.is_some_and(|(old, new)| new < old)), "session-changed")
+            (
+                ChangeEffect::widening_unless(ranks.is_some_and(|(old, new)| new < old)),
+                "session-changed",
+            )
         }
         _ => difference.classify("upstream-moved"),
     }

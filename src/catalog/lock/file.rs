@@ -11,7 +11,7 @@ use crate::catalog::Folder;
 use crate::json::{Json, ParseError, without_bom};
 #[cfg(feature = "cli")]
 use crate::manifest::{Code, Diagnostic};
-use crate::manifest::{Stamp, inspect, read_within};
+use crate::manifest::{FileFingerprint, file_metadata, read_limited};
 
 const MAX_BYTES: u64 = 128 << 20;
 /// This matches the nesting that is allowed in an upstream's `tools/list`.
@@ -22,14 +22,14 @@ const MAX_DEPTH: usize = 256;
 pub(crate) struct LockFile {
     pub(crate) path: PathBuf,
     /// This is `None` if there is no file.
-    pub(crate) content: Option<Result<Arc<Lock>, LockProblem>>,
+    pub(crate) content: Option<Result<Arc<Lock>, LockError>>,
     /// The SHA-256 of the file, or empty if it was not read.
     pub(in crate::catalog) digest: Vec<u8>,
-    stamp: Option<Stamp>,
+    fingerprint: Option<FileFingerprint>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum LockProblem {
+pub(crate) enum LockError {
     #[error("this lock file cannot be read: {0}")]
     Unreadable(String),
     #[error("this lock file is larger than {} MiB", MAX_BYTES >> 20)]
@@ -60,7 +60,7 @@ impl LockFile {
     ) -> Self {
         let path = manifest.with_file_name(format!("{upstream}.lock.json"));
         let before = before.filter(|before| before.path == path);
-        let nothing = Self { path, content: None, digest: Vec::new(), stamp: None };
+        let nothing = Self { path, content: None, digest: Vec::new(), fingerprint: None };
         match folder {
             Folder::Disk(_) => nothing.read(upstream, before),
             Folder::Memory(files) => match files.iter().find(|(path, _)| *path == nothing.path) {
@@ -75,21 +75,23 @@ impl LockFile {
         let unreadable = |error: io::Error| {
             let content = match error.kind() {
                 io::ErrorKind::NotFound => None,
-                io::ErrorKind::FileTooLarge => Some(LockProblem::TooLarge),
-                _ => Some(LockProblem::Unreadable(error.to_string())),
+                io::ErrorKind::FileTooLarge => Some(LockError::TooLarge),
+                _ => Some(LockError::Unreadable(error.to_string())),
             };
             Self { content: content.map(Err), ..self.clone() }
         };
-        let found = match inspect(&self.path, MAX_BYTES) {
+        let found = match file_metadata(&self.path, MAX_BYTES) {
             Ok(found) => found,
             Err(error) => return unreadable(error),
         };
-        let stamp = Stamp::of(&found);
-        if let Some(before) = before.filter(|before| stamp.is_some() && before.stamp == stamp) {
+        let fingerprint = FileFingerprint::of(&found);
+        if let Some(before) =
+            before.filter(|before| fingerprint.is_some() && before.fingerprint == fingerprint)
+        {
             return before.clone();
         }
-        match read_within(&self.path, &found, MAX_BYTES) {
-            Ok(bytes) => Self { stamp, ..self.holding(&bytes, upstream, before) },
+        match read_limited(&self.path, &found, MAX_BYTES) {
+            Ok(bytes) => Self { fingerprint, ..self.holding(&bytes, upstream, before) },
             Err(error) => unreadable(error),
         }
     }
@@ -109,7 +111,7 @@ impl LockFile {
     }
 
     #[cfg(feature = "cli")]
-    pub(crate) fn problem(&self) -> Option<&LockProblem> {
+    pub(crate) fn problem(&self) -> Option<&LockError> {
         self.content.as_ref()?.as_ref().err()
     }
 
@@ -118,10 +120,10 @@ impl LockFile {
         let problem = self.problem()?;
         let again = format!("run `toolgate sync {upstream}` to write it afresh");
         let (code, line, fix) = match problem {
-            LockProblem::Version(_) => {
+            LockError::Version(_) => {
                 (Code::UnknownLockVersion, 1, format!("upgrade toolgate, or delete it and {again}"))
             }
-            LockProblem::Syntax { line, .. } => (Code::InvalidLock, *line, again),
+            LockError::Syntax { line, .. } => (Code::InvalidLock, *line, again),
             _ => (Code::InvalidLock, 1, again),
         };
         Some(Diagnostic::new(code, &self.path, line, problem.to_string(), fix))
@@ -129,36 +131,36 @@ impl LockFile {
 }
 
 impl Lock {
-    pub(crate) fn parse(upstream: &str, bytes: &[u8]) -> Result<Self, LockProblem> {
+    pub(crate) fn parse(upstream: &str, bytes: &[u8]) -> Result<Self, LockError> {
         if bytes.len() as u64 > MAX_BYTES {
-            return Err(LockProblem::TooLarge);
+            return Err(LockError::TooLarge);
         }
-        let text = str::from_utf8(bytes).map_err(|_| LockProblem::Form("it is not UTF-8"))?;
+        let text = str::from_utf8(bytes).map_err(|_| LockError::Form("it is not UTF-8"))?;
         let bytes = without_bom(bytes);
         let root = Json::parse(bytes, MAX_DEPTH).map_err(|error| match error {
-            ParseError::Syntax(error) => LockProblem::Syntax {
+            ParseError::Syntax(error) => LockError::Syntax {
                 line: error.get_position(&jiter::Jiter::new(bytes)).line,
                 cause: match text.contains("\n<<<<<<< ") {
                     true => "it holds a merge conflict".into(),
                     false => error.error_type.to_string(),
                 },
             },
-            ParseError::TooDeep(_) => LockProblem::Syntax { line: 1, cause: error.to_string() },
+            ParseError::TooDeep(_) => LockError::Syntax { line: 1, cause: error.to_string() },
         })?;
         match root.get("version").and_then(|version| version.to_text().parse::<u64>().ok()) {
             Some(version) if version == u64::from(VERSION) => {}
-            Some(version) => return Err(LockProblem::Version(version)),
-            None => return Err(LockProblem::Form("it has no `version`")),
+            Some(version) => return Err(LockError::Version(version)),
+            None => return Err(LockError::Form("it has no `version`")),
         }
         let Some(Json::List(listed)) = root.get("tools") else {
-            return Err(LockProblem::Form("it has no list of `tools`"));
+            return Err(LockError::Form("it has no list of `tools`"));
         };
         let lock = Self::new(upstream, listed);
         if lock.tools.len() < listed.len() {
-            return Err(LockProblem::Form("one of its tools has no `name`"));
+            return Err(LockError::Form("one of its tools has no `name`"));
         }
         if lock.tools.windows(2).any(|pair| pair[0].name == pair[1].name) {
-            return Err(LockProblem::Form("two of its tools have the same name"));
+            return Err(LockError::Form("two of its tools have the same name"));
         }
         Ok(lock)
     }

@@ -88,7 +88,7 @@ impl LockedTool {
         })
     }
 
-    pub(crate) fn mirrored(&self) -> header::Mirrors {
+    pub(crate) fn mirrored(&self) -> header::HeaderParams {
         self.input_schema.as_ref().map(header::mirrored).unwrap_or_default()
     }
 }

@@ -3,12 +3,12 @@
 //! Nothing in a lock reaches a model, and nothing found in one stops a catalog from loading. `validate`,
 //! `sync --check` and the server's status report the findings.
 
-mod file;
 #[cfg(feature = "cli")]
-mod fit;
+mod compatibility;
+mod file;
 mod format;
 
 pub(crate) use file::LockFile;
 pub(crate) use format::LockedTool;
 #[cfg(feature = "cli")]
-pub(crate) use {file::LockProblem, fit::Drift, format::Lock};
+pub(crate) use {compatibility::Drift, file::LockError, format::Lock};

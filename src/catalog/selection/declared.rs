@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::manifest::{Diagnostic, Document, File, Kind, Quantity};
+use crate::manifest::{Diagnostic, Document, File, Kind, ScalarValue};
 
 /// A document's kind and name. `None` means that it is unreadable and could be anything.
 type Mention<'a> = (Option<Kind>, Option<&'a str>);
@@ -23,7 +23,7 @@ impl<'a> Declared<'a> {
         for document in &file.documents {
             let name = label(document).map(|(_, name)| name).or(document.name());
             let enabled = document.root.get("enabled").and_then(|node| bool::parse(node.text()?));
-            let sound = Some(document).filter(|document| document.is_sound);
+            let sound = Some(document).filter(|document| document.is_valid);
             declared.note((document.kind(), name), sound, enabled == Some(false));
         }
         if file.diagnostics.iter().any(Diagnostic::is_error) {

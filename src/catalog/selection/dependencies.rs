@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use super::{Selection, Versions, label};
+use super::{VersionSelector, Versions, label};
 use crate::manifest::{Diagnostic, Kind};
 
 type Failing<'a> = BTreeMap<&'a Path, Vec<Diagnostic>>;
 
-impl<'a> Selection<'a> {
+impl<'a> VersionSelector<'a> {
     /// Defers a failing file to the next round if it uses an upstream of another failing file,
     /// because it may load once that other file is back at its live version.
     pub(super) fn defer_dependents(&self, failing: &mut Failing<'a>) {

@@ -22,7 +22,7 @@ use crate::manifest::{Diagnostic, Document, File, Kind, Node};
 /// rounds the rest of such a chain is held at once, which keeps the cost linear.
 const EXACT_ROUNDS: usize = 8;
 
-pub(crate) struct Selection<'a> {
+pub(crate) struct VersionSelector<'a> {
     loader: &'a Loader,
     saved: &'a Loaded,
     live: &'a Loaded,
@@ -52,7 +52,7 @@ impl Versions<'_> {
     }
 }
 
-impl<'a> Selection<'a> {
+impl<'a> VersionSelector<'a> {
     /// `saved` is what `loader` found in the folder, and `live` is what is served now.
     pub(crate) fn new(loader: &'a Loader, saved: &'a Loaded, live: &'a Loaded) -> Self {
         let (mut files, mut held) = (BTreeMap::<&Path, Versions>::new(), BTreeMap::new());

@@ -21,7 +21,7 @@ use self::sensitive::SensitiveBaseline;
 use self::truncation::{ReportedTruncations, Truncations};
 use self::watcher::FolderWatcher;
 use super::{Core, Engine};
-use crate::catalog::{Catalog, Code, Loaded, Loader, Selection};
+use crate::catalog::{Catalog, Code, Loaded, Loader, VersionSelector};
 use crate::manifest::{Diagnostic, LoadError};
 
 /// An editor's save causes several events. The folder is read this long after the first.
@@ -270,7 +270,7 @@ impl Core {
     ) -> ReloadResult {
         let Serving { live, sensitive, truncated } = &*serving;
         let truncations = Truncations::find(loader, saved, live, truncated, accepts_truncation);
-        let mut selection = Selection::new(loader, saved, live);
+        let mut selection = VersionSelector::new(loader, saved, live);
         let swapped = loop {
             let next = selection.resolve(|catalog, is_changing| {
                 let mut errors = truncations.violations(catalog, is_changing);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::route::{Asked, json};
-use super::tools::{source, withheld_reason};
+use super::tools::{describe_reason, source};
 use crate::caller::Caller;
 use crate::catalog::{Catalog, Target, Tool};
 use crate::error::Error;
@@ -48,12 +48,12 @@ pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Erro
         });
         upstreams.insert(name, row);
     }
-    for off in catalog.withheld.iter().filter(|withheld| withheld.is_upstream) {
+    for off in catalog.unregistered.iter().filter(|unregistered| unregistered.is_upstream) {
         let row = json!({
             "name": off.name,
             "source": source(&off.origin),
             "transport": off.transport,
-            "withheld": withheld_reason(&off.reason),
+            "withheld": describe_reason(&off.reason),
         });
         upstreams.insert(&off.name, row);
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::form;
 use super::route::{Asked, json};
 use crate::arguments::Format;
-use crate::catalog::{Origin, Target, WithheldReason};
+use crate::catalog::{Origin, Target, UnregisteredReason};
 use crate::error::{Error, ErrorCode};
 use crate::manifest::Choice;
 use crate::projection::{Field, Mask, Selection};
@@ -25,7 +25,7 @@ enum ToolSummary<'a> {
         upstream: &'a str,
         read_only: bool,
     },
-    Withheld {
+    Unregistered {
         name: &'a str,
         #[serde(rename = "withheld")]
         reason: String,
@@ -43,14 +43,15 @@ pub(super) fn list(asked: &Asked) -> Result<Response, Error> {
         upstream: &tool.upstream.name,
         read_only: tool.read_only,
     });
-    let mut withheld: Vec<_> = catalog.withheld.iter().filter(|off| !off.is_upstream).collect();
-    withheld.sort_by_key(|off| &off.name);
-    let withheld = withheld.into_iter().map(|off| ToolSummary::Withheld {
+    let mut unregistered: Vec<_> =
+        catalog.unregistered.iter().filter(|off| !off.is_upstream).collect();
+    unregistered.sort_by_key(|off| &off.name);
+    let unregistered = unregistered.into_iter().map(|off| ToolSummary::Unregistered {
         name: &off.name,
-        reason: withheld_reason(&off.reason),
+        reason: describe_reason(&off.reason),
         source: source(&off.origin),
     });
-    json(&live.chain(withheld).collect::<Vec<_>>())
+    json(&live.chain(unregistered).collect::<Vec<_>>())
 }
 
 #[derive(Deserialize)]
@@ -105,10 +106,10 @@ pub(super) fn source(origin: &Origin) -> String {
     format!("{}:{}", origin.file.display(), origin.line)
 }
 
-pub(super) fn withheld_reason(reason: &WithheldReason) -> String {
+pub(super) fn describe_reason(reason: &UnregisteredReason) -> String {
     match reason {
-        WithheldReason::Disabled => "its manifest disables it".into(),
-        WithheldReason::UpstreamDisabled(name) => format!("its upstream `{name}` is disabled"),
-        WithheldReason::NotAllowed(name) => format!("it needs `--allow-sensitive {name}`"),
+        UnregisteredReason::Disabled => "its manifest disables it".into(),
+        UnregisteredReason::UpstreamDisabled(name) => format!("its upstream `{name}` is disabled"),
+        UnregisteredReason::NotAllowed(name) => format!("it needs `--allow-sensitive {name}`"),
     }
 }

@@ -10,7 +10,7 @@ use http::{HeaderMap, StatusCode};
 use crate::arguments::Format;
 use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
-use crate::mcp::served::{
+use crate::mcp::server::{
     CALL_TOOL, MAX_BATCH, Message, Payload, ProtocolError, ToolResponse, response as write,
 };
 use crate::mcp::{Encoder, Revision, code};
@@ -78,7 +78,7 @@ impl Peer<'_> {
         let mut messages: Vec<Message> = texts.into_iter().map(Message::read).collect();
         for message in &mut messages {
             if matches!(&*message.method, "initialize" | "subscriptions/listen") {
-                message.fault = Some(invalid("this method cannot be part of a batch".into()));
+                message.error = Some(invalid("this method cannot be part of a batch".into()));
             }
         }
         // Each response counts against the user's memory at once, because it waits for the slowest.

@@ -22,7 +22,7 @@ use super::dispatch::{Dispatched, Peer};
 use super::subscription::Subscription;
 use crate::error::Error;
 use crate::mcp::header;
-use crate::mcp::served::{CALL_TOOL, Payload};
+use crate::mcp::server::{CALL_TOOL, Payload};
 use crate::server::request::{AdmissionError, RequestContext};
 use crate::server::{Service, response};
 

@@ -16,7 +16,7 @@ use super::subscription::Subscription;
 use crate::arguments::MAX_BYTES;
 use crate::caller::Caller;
 use crate::engine::Engine;
-use crate::mcp::served::ProtocolError;
+use crate::mcp::server::ProtocolError;
 use crate::mcp::{Revision, code};
 use crate::server::request::CorrelationIds;
 use crate::server::service::DRAIN_TIME;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::dispatch::Peer;
 use crate::caller::Caller;
 use crate::error::{Error, ErrorCode};
-use crate::mcp::served::response as write;
+use crate::mcp::server::response as write;
 use crate::secret::Secret;
 use crate::server::Service;
 use crate::server::quota::QuotaPermit;

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName};
 use super::dispatch::{Peer, too_deep};
 use crate::arguments::MAX_DEPTH;
 use crate::json::{Canonical, Json};
-use crate::mcp::served::{CALL_TOOL, Message, ProtocolError};
+use crate::mcp::server::{CALL_TOOL, Message, ProtocolError};
 use crate::mcp::{Revision, code, header};
 
 impl Peer<'_> {
@@ -18,7 +18,7 @@ impl Peer<'_> {
     }
 
     pub(super) fn validate(&self, message: &Message) -> Result<Revision, ProtocolError> {
-        message.fault.clone().map_or(Ok(()), Err)?;
+        message.error.clone().map_or(Ok(()), Err)?;
         let revision = match (&message.declared, self.headers) {
             (Some(declared), Some(headers)) => {
                 check_header(headers, &header::PROTOCOL_VERSION, true, |value| value == declared)?;

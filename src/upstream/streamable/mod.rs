@@ -89,11 +89,11 @@ impl<'a> Endpoint<'a> {
     /// MCP.
     fn needs_new_session(&self, error_response: &ErrorResponse) -> bool {
         let error = error_response.rpc.as_ref();
-        let wants_stateless = error.is_some_and(mcp::RpcError::is_stateless_era);
+        let wants_stateless = error.is_some_and(mcp::RpcError::is_from_stateless_server);
         let changed_revision = if self.revision.is_stateless() {
             let about_request = |e: &mcp::RpcError| {
                 e.code == code::INVALID_PARAMS
-                    || (e.is_stateless_era() && e.code != code::UNSUPPORTED_VERSION)
+                    || (e.is_from_stateless_server() && e.code != code::UNSUPPORTED_VERSION)
             };
             let upstream_text = error_response.body.to_ascii_lowercase();
             let about_protocol = error_response.is_session_unknown()

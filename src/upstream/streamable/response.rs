@@ -69,7 +69,7 @@ impl Endpoint<'_> {
                 Some(Incoming::Request { id, method }) if has_session => {
                     // Ignore a failure: the server's own error, or the deadline, will report it
                     // better.
-                    let _ = self.notify(mcp::answer_to(&id, &method)).await;
+                    let _ = self.notify(mcp::response_to(&id, &method)).await;
                 }
                 Some(message) => {
                     if let Some(outcome) = result_for(id, message, event.data) {

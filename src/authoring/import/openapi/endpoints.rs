@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::Unfit;
+use super::OperationError;
 use super::operation::{Operation, text};
-use super::security::{Credential, alternatives};
+use super::security::{AuthScheme, alternatives};
 use crate::json::Json;
 use crate::schema::OpenApiDocument;
 
@@ -13,7 +13,7 @@ use crate::schema::OpenApiDocument;
 pub(super) struct ApiEndpoint {
     /// The server's URL, with the defaults of its variables filled in. It may be only a path.
     pub(super) server: String,
-    pub(super) credentials: Vec<Credential>,
+    pub(super) credentials: Vec<AuthScheme>,
 }
 
 /// Returns the endpoints, most used first, and for each operation the index of its endpoint.
@@ -21,13 +21,13 @@ pub(super) fn assign<'a>(
     document: &OpenApiDocument<'a>,
     operations: &[Operation<'a>],
     url: Option<&str>,
-) -> (Vec<ApiEndpoint>, Vec<Result<usize, Unfit>>) {
+) -> (Vec<ApiEndpoint>, Vec<Result<usize, OperationError>>) {
     let options = |operation| {
         let server = server(operation, url);
         let endpoint = |credentials| ApiEndpoint { server: server.clone(), credentials };
         Ok(alternatives(document, operation)?.into_iter().map(endpoint).collect::<Vec<_>>())
     };
-    let options: Vec<Result<_, Unfit>> = operations.iter().map(options).collect();
+    let options: Vec<Result<_, OperationError>> = operations.iter().map(options).collect();
     // Rank each endpoint by how many operations can use it, then by its first appearance.
     let mut ranks = HashMap::new();
     for (position, endpoint) in options.iter().flatten().flatten().enumerate() {

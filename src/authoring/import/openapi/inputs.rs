@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::Unfit;
+use super::OperationError;
 use super::operation::{Operation, Parameter, Style, json_among, kinds, text};
-use super::security::Credential;
+use super::security::AuthScheme;
 use crate::arguments::Parameters;
-use crate::authoring::names::{MAX_NAME, Names, ascii_words, underscored};
+use crate::authoring::names::{MAX_NAME, NameAllocator, ascii_words, underscored};
 use crate::authoring::yaml::literal;
 use crate::json::Json;
 use crate::schema::{
@@ -30,7 +30,7 @@ struct InputsBuilder<'r, 'a> {
     document: &'r OpenApiDocument<'a>,
     operation: &'r Operation<'a>,
     converter: Converter<'r, 'a>,
-    names: Names,
+    names: NameAllocator,
     properties: Keywords,
     required: Vec<Json>,
     inputs: Inputs,
@@ -39,8 +39,8 @@ struct InputsBuilder<'r, 'a> {
 pub(super) fn of<'a>(
     document: &OpenApiDocument<'a>,
     operation: &Operation<'a>,
-    credentials: &[Credential],
-) -> Result<Inputs, Unfit> {
+    credentials: &[AuthScheme],
+) -> Result<Inputs, OperationError> {
     let (converter, (names, properties, required, inputs)) =
         (converter(document), Default::default());
     let mut builder =
@@ -52,13 +52,13 @@ pub(super) fn of<'a>(
     for parameter in
         parameters.iter().filter(|it| !credentials.iter().any(|credential| credential.fills(it)))
     {
-        let Parameter { name, place, json } = parameter;
-        match place.as_str() {
+        let Parameter { name, location, json } = parameter;
+        match location.as_str() {
             "path" => {}
             "body" => body = Some(json),
-            "formdata" => return Err(Unfit::Body("a form".into())),
-            _ if Credential::behind(parameter).is_some() => {
-                builder.leave_out(place, name, ": it looks like a credential");
+            "formdata" => return Err(OperationError::Body("a form".into())),
+            _ if AuthScheme::from_parameter(parameter).is_some() => {
+                builder.leave_out(location, name, ": it looks like a credential");
             }
             "query" => builder.query(parameter)?,
             // OpenAPI says that these two are to be ignored as parameters.
@@ -69,9 +69,9 @@ pub(super) fn of<'a>(
                 builder.inputs.headers.push((name.clone(), mention(&argument).into()));
             }
             _ if parameter.is_required() => {
-                return Err(Unfit::Parameter(place.clone(), name.clone()));
+                return Err(OperationError::Parameter(location.clone(), name.clone()));
             }
-            _ => builder.leave_out(place, name, ""),
+            _ => builder.leave_out(location, name, ""),
         }
     }
     if let Some(body) = body {
@@ -107,17 +107,17 @@ impl<'a> InputsBuilder<'_, 'a> {
         media.map_or(parameter.json, |(_, media)| media).get("schema").unwrap_or(parameter.json)
     }
 
-    fn schema(&mut self, parameter: &Parameter<'a>) -> Result<Keywords, Unfit> {
+    fn schema(&mut self, parameter: &Parameter<'a>) -> Result<Keywords, OperationError> {
         let schema = self.converter.convert(&[self.described_by(parameter)], Placement::Text)?;
         Ok(described(schema, parameter.json))
     }
 
-    fn path(&mut self, parameters: &[Parameter<'a>]) -> Result<(), Unfit> {
+    fn path(&mut self, parameters: &[Parameter<'a>]) -> Result<(), OperationError> {
         let (mut rest, mut arguments) = (self.operation.path, HashMap::new());
         while let Some((before, (name, after))) =
             rest.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
         {
-            let parameter = parameters.iter().find(|it| it.place == "path" && it.name == name);
+            let parameter = parameters.iter().find(|it| it.location == "path" && it.name == name);
             if !arguments.contains_key(name) {
                 let schema = parameter.map(|it| self.schema(it)).transpose()?;
                 let schema = schema.unwrap_or_else(|| vec![("type".into(), "string".into())]);
@@ -137,7 +137,7 @@ impl<'a> InputsBuilder<'_, 'a> {
         Ok(())
     }
 
-    fn query(&mut self, parameter: &Parameter<'a>) -> Result<(), Unfit> {
+    fn query(&mut self, parameter: &Parameter<'a>) -> Result<(), OperationError> {
         let Parameter { name, json, .. } = parameter;
         let shape = self.document.shape(Some(self.described_by(parameter)));
         shape.check_references()?;
@@ -170,7 +170,7 @@ impl<'a> InputsBuilder<'_, 'a> {
             Style::Json if is_list => joined_by("commas, as a JSON array"),
             _ if !is_object || style == Style::Json => self.schema(parameter)?,
             _ if parameter.is_required() => {
-                return Err(Unfit::Parameter("object".into(), name.clone()));
+                return Err(OperationError::Parameter("object".into(), name.clone()));
             }
             _ => {
                 self.leave_out("object", name, "");
@@ -201,15 +201,15 @@ impl<'a> InputsBuilder<'_, 'a> {
     }
 
     /// An object's members become arguments of their own. Any other body is the argument `body`.
-    fn body(&mut self, holder: &'a Json) -> Result<(), Unfit> {
+    fn body(&mut self, holder: &'a Json) -> Result<(), OperationError> {
         let (media, is_required) =
             (self.operation.media(holder, "consumes"), is_set(holder, "required"));
         if self.operation.is_read() && is_required {
-            return Err(Unfit::Parameter("body".into(), "body".into()));
+            return Err(OperationError::Parameter("body".into(), "body".into()));
         } else if self.operation.is_read() || media.is_empty() {
             return Ok(());
         }
-        let (json, kind) = json_among(&media).ok_or_else(|| Unfit::Body(kinds(&media)))?;
+        let (json, kind) = json_among(&media).ok_or_else(|| OperationError::Body(kinds(&media)))?;
         self.inputs.headers.extend(kind.map(|kind| ("Content-Type".into(), literal(kind).into())));
         let shape = self.document.shape(json.get("schema")).certain();
         shape.check_references()?;
@@ -235,7 +235,7 @@ impl<'a> InputsBuilder<'_, 'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Inputs, Unfit> {
+    fn finish(mut self) -> Result<Inputs, OperationError> {
         if self.properties.is_empty() {
             return Ok(self.inputs);
         }
@@ -256,7 +256,7 @@ impl<'a> InputsBuilder<'_, 'a> {
 
 /// Makes a converter that names each definition after the last word of its reference.
 fn converter<'r, 'a>(document: &'r OpenApiDocument<'a>) -> Converter<'r, 'a> {
-    let mut names = Names::default();
+    let mut names = NameAllocator::default();
     Converter::new(document, move |reference| {
         names.claim(ascii_words(reference).last().unwrap_or(&"schema"), MAX_NAME)
     })

@@ -1,10 +1,10 @@
 //! Drafts Tool manifests from the operations of a Swagger 2.0 or OpenAPI 3 description.
 
-mod answer;
 mod endpoints;
 mod error;
 mod inputs;
 mod operation;
+mod response;
 mod security;
 mod tool;
 mod upstream;
@@ -12,10 +12,10 @@ mod upstream;
 use std::collections::HashMap;
 use std::path::Path;
 
-use self::error::Unfit;
-use super::plan::{ImportError, Plan, UPSTREAM_FILE, parse_json};
+use self::error::OperationError;
+use super::plan::{ImportError, ImportPlan, UPSTREAM_FILE, parse_json};
 use crate::authoring::input::read_text;
-use crate::authoring::names::{MAX_NAME, Names, ascii_words};
+use crate::authoring::names::{MAX_NAME, NameAllocator, ascii_words};
 use crate::json::Json;
 use crate::manifest::{MethodDoc, read_value};
 use crate::schema::OpenApiDocument;
@@ -33,16 +33,16 @@ pub(crate) struct OpenApiOptions<'a> {
     pub(crate) only: &'a [String],
 }
 
-pub(crate) fn plan(file: &Path, options: &OpenApiOptions) -> Result<Plan, ImportError> {
+pub(crate) fn plan(file: &Path, options: &OpenApiOptions) -> Result<ImportPlan, ImportError> {
     let root = read(file)?;
-    let (document, mut plan) = (OpenApiDocument::new(&root), Plan::default());
+    let (document, mut plan) = (OpenApiDocument::new(&root), ImportPlan::default());
     let operations = operation::all(&document, &mut plan);
     if operations.is_empty() && plan.skipped.is_empty() {
         return Err(ImportError::NoOperations);
     }
     // Assign names and upstreams over all operations, so that `--only` does not change them.
     let name = options.name.map_or_else(|| name_of(&root, file), str::to_owned);
-    let mut names = Names::default();
+    let mut names = NameAllocator::default();
     names.claim(UPSTREAM_FILE, MAX_NAME);
     let room = MAX_NAME - name.len() - 1;
     let files: Vec<_> =

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::Unfit;
-use crate::authoring::import::Plan;
+use super::OperationError;
+use crate::authoring::import::ImportPlan;
 use crate::authoring::names::underscored;
 use crate::catalog::matches_pattern;
 use crate::json::Json;
-use crate::manifest::{Choice, MethodDoc, Quantity};
+use crate::manifest::{Choice, MethodDoc, ScalarValue};
 use crate::schema::{OpenApiDocument, is_set};
 
 pub(super) struct Operation<'a> {
@@ -21,7 +21,7 @@ pub(super) struct Operation<'a> {
 pub(super) struct Parameter<'a> {
     pub(super) name: String,
     /// The value of its `in`, in lower case.
-    pub(super) place: String,
+    pub(super) location: String,
     pub(super) json: &'a Json,
 }
 
@@ -40,7 +40,7 @@ pub(super) enum Style {
 
 impl Parameter<'_> {
     pub(super) fn is_required(&self) -> bool {
-        self.place == "path" || is_set(self.json, "required")
+        self.location == "path" || is_set(self.json, "required")
     }
 }
 
@@ -51,7 +51,7 @@ pub(super) fn text(value: &Json, key: &str) -> String {
 }
 
 /// Returns every operation that a tool could call, in the order written, and records the others as skipped.
-pub(super) fn all<'a>(document: &OpenApiDocument<'a>, plan: &mut Plan) -> Vec<Operation<'a>> {
+pub(super) fn all<'a>(document: &OpenApiDocument<'a>, plan: &mut ImportPlan) -> Vec<Operation<'a>> {
     let (root, mut operations) = (document.root, Vec::new());
     let paths = root.members_of("paths");
     for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
@@ -146,16 +146,17 @@ impl<'a> Operation<'a> {
     pub(super) fn parameters(
         &self,
         document: &OpenApiDocument<'a>,
-    ) -> Result<Vec<Parameter<'a>>, Unfit> {
+    ) -> Result<Vec<Parameter<'a>>, OperationError> {
         let listed =
             [self.item, self.own].into_iter().flat_map(|level| level.items_of("parameters"));
         let (mut parameters, mut seen) = (Vec::new(), HashSet::new());
         for json in listed.rev() {
             let json = document.follow(json)?;
-            let (name, place) = (text(json, "name"), text(json, "in").to_ascii_lowercase());
-            let folded = if place == "header" { name.to_ascii_lowercase() } else { name.clone() };
-            if seen.insert((folded, place.clone())) {
-                parameters.push(Parameter { name, place, json });
+            let (name, location) = (text(json, "name"), text(json, "in").to_ascii_lowercase());
+            let folded =
+                if location == "header" { name.to_ascii_lowercase() } else { name.clone() };
+            if seen.insert((folded, location.clone())) {
+                parameters.push(Parameter { name, location, json });
             }
         }
         parameters.reverse();

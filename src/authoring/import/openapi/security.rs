@@ -1,13 +1,13 @@
 //! Maps an operation's security requirements to what an upstream's `auth` and `headers` can send.
 
-use super::Unfit;
+use super::OperationError;
 use super::operation::{Operation, Parameter, text};
 use crate::json::Json;
 use crate::manifest::{is_credential_field, is_credential_header, words};
 use crate::schema::OpenApiDocument;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Credential {
+pub(super) enum AuthScheme {
     Bearer,
     Basic,
     /// OAuth client credentials, with the URL of the token endpoint.
@@ -18,23 +18,23 @@ pub(super) enum Credential {
     Certificate,
 }
 
-impl Credential {
+impl AuthScheme {
     /// Returns whether this credential is sent in the same header, query key or cookie as
     /// `parameter`.
     pub(super) fn fills(&self, parameter: &Parameter) -> bool {
-        let (place, name) = match self {
+        let (location, name) = match self {
             Self::Bearer | Self::Basic | Self::Client(_) => ("header", "authorization"),
             Self::Header(name) => ("header", name.as_str()),
             Self::Query(name) => ("query", name.as_str()),
             Self::Cookie(name) => ("cookie", name.as_str()),
             Self::Certificate => return false,
         };
-        parameter.place == place && parameter.name.eq_ignore_ascii_case(name)
+        parameter.location == location && parameter.name.eq_ignore_ascii_case(name)
     }
 
     /// Recognises a credential that is declared as an ordinary parameter. A model must not supply
     /// it.
-    pub(super) fn behind(parameter: &Parameter) -> Option<Self> {
+    pub(super) fn from_parameter(parameter: &Parameter) -> Option<Self> {
         let name = &parameter.name;
         // A query parameter such as `token` or `syncToken` is just as likely to be a paging cursor.
         let is_cursor = || {
@@ -42,7 +42,7 @@ impl Credential {
             words.last().is_some_and(|last| last == "token")
                 && !matches!(&*words[0], "access" | "api" | "auth" | "private")
         };
-        match &*parameter.place {
+        match &*parameter.location {
             "header" if is_credential_header(name) => Some(Self::Header(name.clone())),
             "query" if is_credential_field(name) && !is_cursor() => Some(Self::Query(name.clone())),
             "cookie" if is_credential_header(name) => Some(Self::Cookie(name.clone())),
@@ -55,7 +55,7 @@ impl Credential {
 pub(super) fn alternatives<'a>(
     document: &OpenApiDocument<'a>,
     operation: &Operation<'a>,
-) -> Result<Vec<Vec<Credential>>, Unfit> {
+) -> Result<Vec<Vec<AuthScheme>>, OperationError> {
     let (mut usable, mut unusable) = (Vec::new(), None);
     for requirement in operation.inherited("security").map_or(&[][..], Json::items) {
         let all =
@@ -66,7 +66,7 @@ pub(super) fn alternatives<'a>(
         }
     }
     match unusable {
-        Some(name) if usable.is_empty() => return Err(Unfit::Security(name.clone())),
+        Some(name) if usable.is_empty() => return Err(OperationError::Security(name.clone())),
         None if usable.is_empty() => usable.push(Vec::new()),
         _ => {}
     }
@@ -75,7 +75,7 @@ pub(super) fn alternatives<'a>(
             parameter.is_required() || parameter.name.eq_ignore_ascii_case("authorization");
         for credentials in usable.iter_mut().filter(|_| is_needed) {
             if !credentials.iter().any(|credential| credential.fills(&parameter)) {
-                credentials.extend(Credential::behind(&parameter));
+                credentials.extend(AuthScheme::from_parameter(&parameter));
             }
         }
     }
@@ -91,12 +91,12 @@ pub(super) fn scope(document: &OpenApiDocument, operation: &Operation) -> Option
     let schemes = operation.inherited("security")?.items().iter().flat_map(Json::members);
     let (_, scopes) = schemes
         .into_iter()
-        .find(|(name, _)| matches!(credential(document, name), Some(Credential::Client(_))))?;
+        .find(|(name, _)| matches!(credential(document, name), Some(AuthScheme::Client(_))))?;
     Some(scopes.items().iter().map(Json::to_text).collect::<Vec<_>>().join(" "))
         .filter(|scope| !scope.is_empty())
 }
 
-fn credential(document: &OpenApiDocument, name: &str) -> Option<Credential> {
+fn credential(document: &OpenApiDocument, name: &str) -> Option<AuthScheme> {
     let root = document.root;
     let scheme = root
         .at(&["components", "securitySchemes", name])
@@ -108,13 +108,13 @@ fn credential(document: &OpenApiDocument, name: &str) -> Option<Credential> {
         .or((word("flow") == "application").then_some(scheme));
     let token_url = client_flow.map(|flow| text(flow, "tokenUrl")).filter(|url| !url.is_empty());
     Some(match (&*word("type"), &*word("in"), &*word("scheme")) {
-        ("apikey", "header", _) => Credential::Header(text(scheme, "name")),
-        ("apikey", "query", _) => Credential::Query(text(scheme, "name")),
-        ("apikey", "cookie", _) => Credential::Cookie(text(scheme, "name")),
-        ("basic", ..) | ("http", _, "basic") => Credential::Basic,
-        ("http", _, "bearer") | ("openidconnect", ..) => Credential::Bearer,
-        ("oauth2", ..) => token_url.map_or(Credential::Bearer, Credential::Client),
-        ("mutualtls", ..) => Credential::Certificate,
+        ("apikey", "header", _) => AuthScheme::Header(text(scheme, "name")),
+        ("apikey", "query", _) => AuthScheme::Query(text(scheme, "name")),
+        ("apikey", "cookie", _) => AuthScheme::Cookie(text(scheme, "name")),
+        ("basic", ..) | ("http", _, "basic") => AuthScheme::Basic,
+        ("http", _, "bearer") | ("openidconnect", ..) => AuthScheme::Bearer,
+        ("oauth2", ..) => token_url.map_or(AuthScheme::Bearer, AuthScheme::Client),
+        ("mutualtls", ..) => AuthScheme::Certificate,
         _ => return None,
     })
 }

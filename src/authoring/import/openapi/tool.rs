@@ -1,13 +1,13 @@
 //! Writes the text of a Tool manifest for one OpenAPI operation.
 
-use super::Unfit;
-use super::answer::{self, Answer};
+use super::OperationError;
 use super::endpoints::ApiEndpoint;
 use super::inputs::{self, Inputs};
 use super::operation::{Operation, text};
-use super::security::{self, Credential};
+use super::response::{self, SuccessResponse};
+use super::security::{self, AuthScheme};
 use crate::authoring::import::plan::Draft;
-use crate::authoring::paths::{End, ResultPath, Step};
+use crate::authoring::paths::{PathEnd, PathPart, ResultPath};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
 use crate::manifest::{Choice, Kind, MethodDoc, among, words};
@@ -30,14 +30,15 @@ pub(super) fn draft<'a>(
     document: &OpenApiDocument<'a>,
     operation: &Operation<'a>,
     context: &ToolContext,
-) -> Result<Draft, Unfit> {
+) -> Result<Draft, OperationError> {
     let mut inputs = inputs::of(document, operation, &context.endpoint.credentials)?;
-    let answer = answer::of(document, operation)?;
+    let response = response::of(document, operation)?;
     let mut notes = std::mem::take(&mut inputs.notes);
-    if let Answer::Text(kind) | Answer::Json { accept: Some(kind), .. } = answer {
+    if let SuccessResponse::Text(kind) | SuccessResponse::Json { accept: Some(kind), .. } = response
+    {
         inputs.headers.push(("Accept".into(), literal(kind).into()));
     }
-    let is_blank = matches!(&answer, Answer::Json { paths, .. } if paths.iter().all(|path| risk(path).is_some()));
+    let is_blank = matches!(&response, SuccessResponse::Json { paths, .. } if paths.iter().all(|path| risk(path).is_some()));
     if is_blank {
         notes.push("it is disabled, since no field of its answer can pass unreviewed: list them under `projection`".into());
     }
@@ -63,7 +64,7 @@ pub(super) fn draft<'a>(
         .endpoint
         .credentials
         .iter()
-        .any(|credential| matches!(credential, Credential::Client(_)));
+        .any(|credential| matches!(credential, AuthScheme::Client(_)));
     yaml.block("target", |yaml| {
         yaml.entry("upstream", context.upstream);
         if let Some(scope) = security::scope(document, operation).filter(|_| is_client) {
@@ -71,20 +72,23 @@ pub(super) fn draft<'a>(
         }
         request(operation.method, inputs, yaml);
     });
-    match answer {
-        Answer::Text(_) => yaml.entry("projection", "text").note("all of the answer passes"),
-        Answer::Nothing => yaml.block("projection", |yaml| {
+    match response {
+        SuccessResponse::Text(_) => {
+            yaml.entry("projection", "text").note("all of the answer passes")
+        }
+        SuccessResponse::Nothing => yaml.block("projection", |yaml| {
             _ = yaml.item("$").note("it answers with no body, which is null")
         }),
-        Answer::Json { paths, .. } => yaml.block("projection", |yaml| {
+        SuccessResponse::Json { paths, .. } => yaml.block("projection", |yaml| {
             if is_blank {
                 yaml.item("$").note("passes only a single value; put the fields in its place");
             }
             let is_page = is_page(&paths);
             for path in &paths {
-                let (optional, subtree) = (path.is_optional && !is_page, path.end != End::Value);
+                let (optional, subtree) =
+                    (path.is_optional && !is_page, path.end != PathEnd::Value);
                 yaml.field_unless_risky(
-                    &Field { optional, subtree, ..path.way.field() },
+                    &Field { optional, subtree, ..path.value_path.field() },
                     risk(path),
                 );
             }
@@ -112,10 +116,10 @@ fn is_page(paths: &[ResultPath]) -> bool {
     const PAGING: &str = "count cursor limit more next offset page pages prev previous total";
     const BESIDE: &str = "code current elements error has message msg no num number per results size status success token";
     let (mut lists, mut beside) = (Vec::new(), Vec::new());
-    for way in paths.iter().map(|path| &path.way) {
-        match way.steps.iter().position(|step| *step == Step::Item) {
-            Some(list) => lists.push(&way.steps[..list]),
-            None => beside.extend(words(way.name())),
+    for value_path in paths.iter().map(|path| &path.value_path) {
+        match value_path.steps.iter().position(|step| *step == PathPart::Item) {
+            Some(list) => lists.push(&value_path.steps[..list]),
+            None => beside.extend(words(value_path.name())),
         }
     }
     lists.dedup();
@@ -126,11 +130,13 @@ fn is_page(paths: &[ResultPath]) -> bool {
 /// Returns the reason why a path must be reviewed before it is enabled, if there is one.
 fn risk(path: &ResultPath) -> Option<&'static str> {
     match path.end {
-        End::Value if path.is_personal => Some("looks personal"),
-        End::Value => path.way.steps.contains(&Step::AnyKey).then_some("its keys are data too"),
-        End::Unresolved => Some("its schema is missing, or in another file"),
-        End::Recurring => Some("it repeats itself from here"),
-        End::TooDeep => Some("there is more below than is listed"),
+        PathEnd::Value if path.is_personal => Some("looks personal"),
+        PathEnd::Value => {
+            path.value_path.steps.contains(&PathPart::AnyKey).then_some("its keys are data too")
+        }
+        PathEnd::Unresolved => Some("its schema is missing, or in another file"),
+        PathEnd::Recurring => Some("it repeats itself from here"),
+        PathEnd::TooDeep => Some("there is more below than is listed"),
         _ => Some("its shape is not described"),
     }
 }

@@ -3,7 +3,7 @@
 use url::form_urlencoded::byte_serialize;
 
 use super::endpoints::ApiEndpoint;
-use super::security::Credential;
+use super::security::AuthScheme;
 use crate::authoring::credentials::without_credentials;
 use crate::authoring::import::plan::{Draft, UpstreamDraft, Variable};
 use crate::authoring::names::variable;
@@ -25,16 +25,16 @@ impl ApiEndpoint {
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for credential in &self.credentials {
             match credential {
-                Credential::Bearer => {
+                AuthScheme::Bearer => {
                     let token = secret("token", "a bearer token");
                     auth = vec![("type", "bearer".into()), ("token", token)];
                 }
-                Credential::Basic => {
+                AuthScheme::Basic => {
                     let token = secret("basic_auth", "the base64 of `user:password`");
                     auth = vec![("type", "bearer".into()), ("prefix", "Basic".into())];
                     auth.push(("token", token));
                 }
-                Credential::Client(endpoint) => {
+                AuthScheme::Client(endpoint) => {
                     auth = vec![
                         ("type", "client-credentials".into()),
                         ("url", literal(endpoint)),
@@ -42,21 +42,21 @@ impl ApiEndpoint {
                         ("clientSecret", secret("client_secret", "the OAuth client's secret")),
                     ];
                 }
-                Credential::Header(header) => {
+                AuthScheme::Header(header) => {
                     let value = secret(header, &format!("the value of the header `{header}`"));
                     headers.push((header.as_str(), value));
                 }
-                Credential::Query(key) => {
+                AuthScheme::Query(key) => {
                     let hint = format!("the value of the query parameter `{key}`, percent-encoded");
                     url += if url.contains('?') { "&" } else { "?" };
                     url.extend(byte_serialize(key.as_bytes()).chain(["="]));
                     url += &secret(key, &hint);
                 }
-                Credential::Cookie(cookie) => {
+                AuthScheme::Cookie(cookie) => {
                     let value = secret(cookie, &format!("the value of the cookie `{cookie}`"));
                     cookies.push(format!("{}={value}", literal(cookie)));
                 }
-                Credential::Certificate => {
+                AuthScheme::Certificate => {
                     tls = vec![
                         ("cert", secret("cert", "the client's certificate, in PEM")),
                         ("key", secret("cert_key", "its private key, in PEM")),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use crate::authoring::paths::{End, ResultPath};
+use crate::authoring::paths::{PathEnd, ResultPath};
 use crate::authoring::tool_yaml::options;
 use crate::authoring::yaml::Yaml;
 use crate::projection::{Field, Mask};
@@ -27,15 +27,15 @@ pub(super) enum Pick {
 pub(super) fn fields(paths: &[ResultPath], picks: &Picks) -> Vec<Field> {
     let mut entries: Vec<(Field, Vec<String>)> = Vec::new();
     let mut unions = HashMap::new();
-    for path in paths.iter().filter(|path| !matches!(path.end, End::Object | End::List)) {
-        let mut field = path.way.field();
+    for path in paths.iter().filter(|path| !matches!(path.end, PathEnd::Object | PathEnd::List)) {
+        let mut field = path.value_path.field();
         match picks.get(&field.path) {
             None => continue,
             Some(Pick::Plain) => {}
             Some(Pick::String) => field.as_string = true,
             Some(Pick::Masked(mask)) => field.mask = Some(*mask),
         }
-        field.subtree = path.end == End::Unlisted;
+        field.subtree = path.end == PathEnd::Unlisted;
         let Some((parent, name)) = last_word(&field.path).filter(|_| options(&field).is_empty())
         else {
             entries.push((field, Vec::new()));

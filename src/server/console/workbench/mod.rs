@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::route::{Asked, json};
 use crate::authoring::input::parse_json;
-use crate::authoring::paths::Paths;
+use crate::authoring::paths::ResultPaths;
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, without_bom};
 use crate::mcp::Incoming;
@@ -45,9 +45,10 @@ struct SampleQuery {
 pub(super) fn sample(asked: &Asked) -> Result<Response, Error> {
     let (catalog, SampleQuery { upstream, tool }) = (asked.catalog(), asked.query()?);
     let lock = catalog.locks.get(&upstream).and_then(|file| file.lock());
-    let paths = lock.and_then(|lock| Paths::of_output(lock.tool(&tool)?)).ok_or_else(|| {
-        Error::new(ErrorCode::UnknownTool, "no lock file has an output schema for this tool")
-    })?;
+    let paths =
+        lock.and_then(|lock| ResultPaths::of_output(lock.tool(&tool)?)).ok_or_else(|| {
+            Error::new(ErrorCode::UnknownTool, "no lock file has an output schema for this tool")
+        })?;
     let (sample, is_cut) = paths.into_example();
     json(&json!({"sample": format!("{sample:#}"), "isCut": is_cut}))
 }
@@ -88,8 +89,9 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
     let value = source_value(response, Source::Auto).map_err(projection_error)?;
     // The author sees every key before copying the YAML, so an object is treated as a map only if
     // all of its keys look like data.
-    let paths =
-        Paths::of_sample(&value, &|_, members| members.iter().all(|(key, _)| reads_like_data(key)));
+    let paths = ResultPaths::of_sample(&value, &|_, members| {
+        members.iter().all(|(key, _)| reads_like_data(key))
+    });
     let fields = draft::fields(&paths.all, &picks);
     let yaml = (!fields.is_empty()).then(|| draft::yaml(&fields));
     let outcome = yaml.as_ref().map(|_| {

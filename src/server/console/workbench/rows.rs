@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::authoring::paths::{End, ResultPath, Step};
+use crate::authoring::paths::{PathEnd, PathPart, ResultPath};
 use crate::authoring::text::excerpt;
 use crate::manifest::looks_personal;
 
@@ -21,27 +21,27 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn of(ResultPath { way, end, example, .. }: &ResultPath<'a>) -> Self {
+    pub(super) fn of(ResultPath { value_path, end, example, .. }: &ResultPath<'a>) -> Self {
         // The members of a list's items are shown directly under the list, so `[*]` adds no level.
-        let level = way.steps.iter().filter(|step| **step != Step::Item).count();
-        let (label, depth) = match (end, way.steps.last()) {
-            (End::AlsoValue, _) => ("(as a plain value)", level),
+        let level = value_path.steps.iter().filter(|step| **step != PathPart::Item).count();
+        let (label, depth) = match (end, value_path.steps.last()) {
+            (PathEnd::AlsoValue, _) => ("(as a plain value)", level),
             (_, None) => ("(the result)", level),
-            (_, Some(Step::Item)) => ("(each item)", level),
-            (_, Some(Step::AnyKey)) => ("(any key)", level - 1),
-            (_, Some(Step::Member(name))) => (*name, level - 1),
+            (_, Some(PathPart::Item)) => ("(each item)", level),
+            (_, Some(PathPart::AnyKey)) => ("(any key)", level - 1),
+            (_, Some(PathPart::Member(name))) => (*name, level - 1),
         };
         let shown = || Some(excerpt(&example.to_string(), MAX_EXAMPLE_CHARS));
         let (kind, example) = match end {
-            End::Object => ("object", None),
-            End::List => ("list", None),
-            End::Unlisted => ("opaque", shown()),
+            PathEnd::Object => ("object", None),
+            PathEnd::List => ("list", None),
+            PathEnd::Unlisted => ("opaque", shown()),
             _ => ("value", shown()),
         };
         // Everything below a personal member, such as `phone`, is personal whatever its own name
         // is.
-        let names = way.names();
+        let names = value_path.names();
         let is_personal = (1..=names.len()).any(|count| looks_personal(&names[..count]));
-        Self { path: way.to_string(), label, depth, kind, example, is_personal }
+        Self { path: value_path.to_string(), label, depth, kind, example, is_personal }
     }
 }

@@ -7,7 +7,7 @@ use crate::schema::Types;
 
 /// A part of a Tool manifest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Subject {
+pub(super) enum ManifestPart {
     Target,
     ReadOnly,
     /// An argument, by the path under which the upstream receives it.
@@ -18,25 +18,25 @@ pub(super) enum Subject {
 
 pub(super) struct Incompatibility {
     pub(super) code: Code,
-    pub(super) subject: Subject,
+    pub(super) subject: ManifestPart,
     pub(super) message: String,
     pub(super) fix: String,
 }
 
 #[derive(Default)]
-pub(super) struct Fit {
+pub(super) struct Compatibility {
     /// The findings, except those that the manifest lists under `accept`.
     pub(super) findings: Vec<Incompatibility>,
     /// The types that the upstream gives each argument and field that the tool uses, for detecting
     /// drift. `None` means that the upstream lists other members but not this one.
-    pub(super) contacts: BTreeMap<Subject, Option<Types>>,
+    pub(super) used_types: BTreeMap<ManifestPart, Option<Types>>,
 }
 
-impl Fit {
+impl Compatibility {
     pub(super) fn add(
         &mut self,
         code: Code,
-        subject: Subject,
+        subject: ManifestPart,
         message: String,
         fix: impl Into<String>,
     ) {

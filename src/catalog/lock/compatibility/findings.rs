@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Fit, Subject};
+use super::{Compatibility, ManifestPart};
 use crate::catalog::{Loaded, Origin};
 use crate::manifest::{Diagnostic, Node, Report, Span};
 
@@ -24,7 +24,7 @@ impl Loaded {
                 continue;
             };
             let mut report = Report::new(&file.source);
-            for finding in Fit::of(tool, lock).findings {
+            for finding in Compatibility::of(tool, lock).findings {
                 let span = span(&document.root, &finding.subject);
                 report.add(finding.code, span, finding.message, finding.fix);
             }
@@ -35,18 +35,18 @@ impl Loaded {
     }
 }
 
-fn span(root: &Node, subject: &Subject) -> Span {
+fn span(root: &Node, subject: &ManifestPart) -> Span {
     match subject {
-        Subject::Target => root.span_at(&["target", "tool"]),
-        Subject::ReadOnly => root.span_at(&["readOnly"]),
-        Subject::Field(index, _) => root.span_at(&["projection", &index.to_string(), "path"]),
-        Subject::Argument(names) => {
+        ManifestPart::Target => root.span_at(&["target", "tool"]),
+        ManifestPart::ReadOnly => root.span_at(&["readOnly"]),
+        ManifestPart::Field(index, _) => root.span_at(&["projection", &index.to_string(), "path"]),
+        ManifestPart::Argument(names) => {
             let under = |keys: [&str; 2]| {
                 let map = root.get(keys[0])?.get(keys[1])?;
                 Some(map.entries().iter().find(|entry| *entry.name == names[0])?.key)
             };
             (under(["target", "arguments"]).or_else(|| under(["parameters", "properties"])))
-                .unwrap_or_else(|| span(root, &Subject::Target))
+                .unwrap_or_else(|| span(root, &ManifestPart::Target))
         }
     }
 }

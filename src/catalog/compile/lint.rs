@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Compiler;
-use super::reference::Place;
+use super::reference::Purpose;
 use crate::arguments::Parameters;
 use crate::catalog::Code;
 use crate::manifest::{
@@ -13,7 +13,7 @@ use crate::projection::Projector;
 use crate::projection::walker::FieldPath;
 
 impl Compiler<'_> {
-    pub(super) fn review_parameters(&mut self, parameters: &Parameters) {
+    pub(super) fn lint_parameters(&mut self, parameters: &Parameters) {
         for name in parameters.names() {
             let Some(trusted) = looks_like_identity(name) else { continue };
             let span = self.document.root.span_at(&["parameters", "properties", name]);
@@ -28,8 +28,8 @@ impl Compiler<'_> {
 
     /// Warns of `$caller.tenant` and `{{caller.tenant}}`. Other template languages expand those,
     /// but toolgate sends them as text.
-    pub(super) fn review_literal(&mut self, text: &str, span: Span, place: Place) {
-        if !matches!(place, Place::Request | Place::Target) {
+    pub(super) fn lint_literal(&mut self, text: &str, span: Span, purpose: Purpose) {
+        if !matches!(purpose, Purpose::Request | Purpose::Target) {
             return;
         }
         let roots = ["args.", "caller.", "profile.", "vars."].into_iter();
@@ -39,11 +39,11 @@ impl Compiler<'_> {
         });
         if let Some((at, _)) = meant {
             let name = text[at..].split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next();
-            self.unexpanded(name.unwrap_or_default(), span);
+            self.warn_unexpanded(name.unwrap_or_default(), span);
         }
     }
 
-    pub(super) fn unexpanded(&mut self, meant: &str, span: Span) {
+    pub(super) fn warn_unexpanded(&mut self, meant: &str, span: Span) {
         let message = "this looks like a reference, but is sent as it is written";
         let mut fix = format!("write `${{{meant}}}`");
         if matches!(self.document.body, Body::Tool(_)) {
@@ -52,7 +52,7 @@ impl Compiler<'_> {
         self.report.add(Code::UnexpandedReference, span, message, fix);
     }
 
-    pub(super) fn review_paths(&mut self, doc: &ToolDoc, projector: &Projector) {
+    pub(super) fn lint_paths(&mut self, doc: &ToolDoc, projector: &Projector) {
         let Some(ProjectionDoc::Paths(entries)) = doc.projection.get() else { return };
         let span_of = |path: &FieldPath| {
             let entry = entries.get(path.entry).and_then(Field::get);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Fit, Subject};
+use super::{Compatibility, ManifestPart};
 use crate::catalog::lock::LockedTool;
 use crate::catalog::{Code, McpTarget, Tool};
 use crate::json::Json;
@@ -32,15 +32,24 @@ struct SentMember<'a> {
     is_always_sent: bool,
 }
 
-pub(super) fn check(fit: &mut Fit, tool: &Tool, target: &McpTarget, locked: &LockedTool) {
+pub(super) fn check(
+    check_result: &mut Compatibility,
+    tool: &Tool,
+    target: &McpTarget,
+    locked: &LockedTool,
+) {
     let parameters = tool.parameters.graph().shape();
     let mut members = set_members(&target.arguments, &parameters);
     let passes = |named: &SentMember| {
         tool.reserved.binary_search_by(|r| r.as_str().cmp(named.name)).is_err()
     };
     members.extend(declared_members(&parameters).into_iter().filter(passes));
-    let mut check =
-        ArgumentCheck { fit, tool: &locked.name, path: Vec::new(), compared: HashSet::new() };
+    let mut check = ArgumentCheck {
+        check_result,
+        tool: &locked.name,
+        path: Vec::new(),
+        compared: HashSet::new(),
+    };
     check.members(members, tool.parameters.is_open(), &locked.input());
 }
 
@@ -128,7 +137,7 @@ impl<'a> SentValue<'a> {
 
     fn types(&self) -> Types {
         match self {
-            Self::Parameter(shape) => shape.solid_types(),
+            Self::Parameter(shape) => shape.non_null_types(),
             Self::Constant(value) => Types::of(value),
             Self::Some(types) => *types,
             Self::List(_) => Types::LIST,
@@ -146,7 +155,7 @@ impl<'a> SentValue<'a> {
 }
 
 struct ArgumentCheck<'a> {
-    fit: &'a mut Fit,
+    check_result: &'a mut Compatibility,
     tool: &'a str,
     path: Vec<String>,
     compared: HashSet<[Vec<usize>; 2]>,
@@ -175,7 +184,9 @@ impl ArgumentCheck<'_> {
                 _ => None,
             };
             if listed.is_some() || !names.is_empty() || self.path.len() == 1 {
-                self.fit.contacts.insert(Subject::Argument(self.path.clone()), listed);
+                self.check_result
+                    .used_types
+                    .insert(ManifestPart::Argument(self.path.clone()), listed);
             }
             match member {
                 Member::Listed(shape) | Member::Admitted(shape) => self.value(value, &shape),
@@ -202,7 +213,7 @@ impl ArgumentCheck<'_> {
     fn value(&mut self, sent: SentValue, taken: &Shape) {
         let (tool, types) = (self.tool, sent.types());
         if !types.overlaps(taken.types()) {
-            let (wanted, given) = (taken.solid_types().in_words(), types.in_words());
+            let (wanted, given) = (taken.non_null_types().in_words(), types.in_words());
             let problem = format!("must be {wanted} for `{tool}`, but is sent as {given}");
             let fix = "give it the type that the upstream takes";
             return self.add(Code::ArgumentType, problem, fix);
@@ -249,6 +260,6 @@ impl ArgumentCheck<'_> {
 
     fn add(&mut self, code: Code, problem: String, fix: impl Into<String>) {
         let message = format!("the argument `{}` {problem}", self.path.join("."));
-        self.fit.add(code, Subject::Argument(self.path.clone()), message, fix);
+        self.check_result.add(code, ManifestPart::Argument(self.path.clone()), message, fix);
     }
 }

@@ -51,7 +51,7 @@ impl<'a> Payload<'a> {
 #[derive(Default)]
 pub(crate) struct Message<'a> {
     /// Why the message is invalid. The other fields then hold what was parsed before the error.
-    pub(crate) fault: Option<ProtocolError>,
+    pub(crate) error: Option<ProtocolError>,
     /// A string or a number, as JSON text. A notification has none.
     pub(crate) id: Option<&'a str>,
     /// Empty for a response.
@@ -76,7 +76,7 @@ pub(crate) struct Message<'a> {
 impl<'a> Message<'a> {
     pub(crate) fn read(text: &'a str) -> Self {
         let mut message = Self::default();
-        message.fault = message.read_envelope(text).err();
+        message.error = message.read_envelope(text).err();
         message.is_too_deep = nests_deeper(text.as_bytes(), MAX_DEPTH);
         message
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::{Fit, Subject, target_name};
+use super::{Compatibility, ManifestPart, target_name};
 use crate::catalog::Tool;
 use crate::catalog::lock::{Lock, LockedTool};
 use crate::schema::{Shape, Types};
@@ -66,8 +66,10 @@ impl Drift {
 }
 
 fn breakages(tool: &Tool, before: Option<&Lock>, now: &Lock) -> Vec<String> {
-    let (old, new) =
-        (before.map(|lock| Fit::of(tool, lock)).unwrap_or_default(), Fit::of(tool, now));
+    let (old, new) = (
+        before.map(|lock| Compatibility::of(tool, lock)).unwrap_or_default(),
+        Compatibility::of(tool, now),
+    );
     let known: BTreeSet<_> =
         old.findings.iter().map(|finding| (finding.code, &finding.subject)).collect();
     let fresh =
@@ -75,15 +77,15 @@ fn breakages(tool: &Tool, before: Option<&Lock>, now: &Lock) -> Vec<String> {
     let (told, mut reasons): (BTreeSet<_>, Vec<_>) =
         fresh.map(|finding| (&finding.subject, finding.message.clone())).unzip();
 
-    for (subject, types) in new.contacts.iter().filter(|(subject, _)| !told.contains(subject)) {
-        if let Some(&Some(was)) = old.contacts.get(subject) {
+    for (subject, types) in new.used_types.iter().filter(|(subject, _)| !told.contains(subject)) {
+        if let Some(&Some(was)) = old.used_types.get(subject) {
             reasons.extend(changed_type(subject, was, *types));
         }
     }
     let name = target_name(tool).unwrap_or_default();
     let was_read_only = before.and_then(|lock| lock.tool(name)?.read_only_hint()) == Some(true);
     let is_no_longer = now.tool(name).is_some_and(|now| now.read_only_hint() != Some(true));
-    if tool.read_only && was_read_only && is_no_longer && !told.contains(&Subject::ReadOnly) {
+    if tool.read_only && was_read_only && is_no_longer && !told.contains(&ManifestPart::ReadOnly) {
         reasons.push(format!("the upstream no longer says that `{name}` is read-only"));
     }
     // Several projection paths often share the step that broke, so report each reason once.
@@ -94,17 +96,17 @@ fn breakages(tool: &Tool, before: Option<&Lock>, now: &Lock) -> Vec<String> {
 
 /// An argument must still accept every type that it did, and a field must have no new type. Null is
 /// ignored, because optional values gain and lose it from one SDK version to the next.
-fn changed_type(subject: &Subject, was: Types, now: Option<Types>) -> Option<String> {
+fn changed_type(subject: &ManifestPart, was: Types, now: Option<Types>) -> Option<String> {
     let what = match subject {
-        Subject::Argument(names) => format!("the argument `{}`", names.join(".")),
-        Subject::Field(_, path) => format!("the field `{path}`"),
-        Subject::Target | Subject::ReadOnly => return None,
+        ManifestPart::Argument(names) => format!("the argument `{}`", names.join(".")),
+        ManifestPart::Field(_, path) => format!("the field `{path}`"),
+        ManifestPart::Target | ManifestPart::ReadOnly => return None,
     };
     let Some(now) = now else { return Some(format!("{what} is gone")) };
     let is_vague = was == Types::ANY || now == Types::ANY;
     let (was, now) = (was.without(Types::NULL), now.without(Types::NULL));
     let incompatible = match subject {
-        Subject::Argument(_) => was.without(now),
+        ManifestPart::Argument(_) => was.without(now),
         _ if is_vague || was == Types::NONE => Types::NONE,
         _ => now.without(was),
     };

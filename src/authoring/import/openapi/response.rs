@@ -1,13 +1,13 @@
 //! Works out what an operation responds with when it succeeds.
 
-use super::Unfit;
+use super::OperationError;
 use super::operation::{Operation, json_among, kinds, text};
-use crate::authoring::paths::{Paths, ResultPath};
+use crate::authoring::paths::{ResultPath, ResultPaths};
 use crate::json::Json;
 use crate::manifest::MethodDoc;
 use crate::schema::OpenApiDocument;
 
-pub(super) enum Answer<'a> {
+pub(super) enum SuccessResponse<'a> {
     /// `accept` is the media type to ask for, if that is not `application/json`.
     Json {
         paths: Vec<ResultPath<'a>>,
@@ -27,7 +27,7 @@ fn is_prose(kind: &str) -> bool {
 pub(super) fn of<'r, 'a>(
     document: &'r OpenApiDocument<'a>,
     operation: &Operation<'a>,
-) -> Result<Answer<'r>, Unfit> {
+) -> Result<SuccessResponse<'r>, OperationError> {
     let responses = operation.own.members_of("responses");
     let mut good: Vec<_> = responses.iter().filter(|(status, _)| status.starts_with('2')).collect();
     good.sort_by_key(|(status, _)| status);
@@ -47,7 +47,7 @@ pub(super) fn of<'r, 'a>(
     let is_empty = media.is_empty()
         && (!operation.is_read() || good.iter().any(|(status, _)| status == "204"));
     if is_empty || operation.method == MethodDoc::Head {
-        return Ok(Answer::Nothing);
+        return Ok(SuccessResponse::Nothing);
     }
     match (json_among(&media), media.iter().find(|(kind, _)| is_prose(kind))) {
         (Some((holder, accept)), _) => {
@@ -56,13 +56,15 @@ pub(super) fn of<'r, 'a>(
             if whole.is_some_and(|whole| {
                 text(whole, "type") == "file" || text(whole, "format") == "binary"
             }) {
-                return Err(Unfit::Answer("a file".into()));
+                return Err(OperationError::SuccessResponse("a file".into()));
             }
-            let paths = schema.map(|_| Paths::of_shape(&document.shape(schema)).all);
-            Ok(Answer::Json { paths: paths.unwrap_or_default(), accept })
+            let paths = schema.map(|_| ResultPaths::of_shape(&document.shape(schema)).all);
+            Ok(SuccessResponse::Json { paths: paths.unwrap_or_default(), accept })
         }
-        (None, Some((kind, _))) => Ok(Answer::Text(kind)),
-        (None, None) if media.is_empty() => Ok(Answer::Json { paths: Vec::new(), accept: None }),
-        (None, None) => Err(Unfit::Answer(kinds(&media))),
+        (None, Some((kind, _))) => Ok(SuccessResponse::Text(kind)),
+        (None, None) if media.is_empty() => {
+            Ok(SuccessResponse::Json { paths: Vec::new(), accept: None })
+        }
+        (None, None) => Err(OperationError::SuccessResponse(kinds(&media))),
     }
 }

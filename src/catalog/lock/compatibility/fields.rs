@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Fit, Member, Shape, Subject};
+use super::{Compatibility, ManifestPart, Member, Shape};
 use crate::catalog::Code;
 use crate::catalog::lock::LockedTool;
 use crate::projection::walker::{FieldPath, walk};
@@ -10,8 +10,9 @@ use crate::projection::{Field, Projector, Selector, Source, member_step};
 use crate::schema::Types;
 use crate::suggest::did_you_mean;
 
-pub(super) fn check(fit: &mut Fit, projector: &Projector, locked: &LockedTool) {
-    let Some(root) = locked.output().and_then(|output| projected(fit, projector, output)) else {
+pub(super) fn check(check_result: &mut Compatibility, projector: &Projector, locked: &LockedTool) {
+    let Some(root) = locked.output().and_then(|output| projected(check_result, projector, output))
+    else {
         return;
     };
     let mut entered = HashSet::new();
@@ -23,7 +24,7 @@ pub(super) fn check(fit: &mut Fit, projector: &Projector, locked: &LockedTool) {
             let SchemaPosition { depth, path, .. } = &before[0];
             let here = root.any_of(&Vec::from_iter(before.iter().map(|it| it.shape.clone())));
             entered.extend(here.ids().iter().map(|&id| (*depth, id)));
-            let mut check = StepCheck { fit, tool: &locked.name, entry, field, path };
+            let mut check = StepCheck { check_result, tool: &locked.name, entry, field, path };
             let (step, shape) = match selector {
                 Selector::Name(name) => (member_step(name), check.member(&here, name)?),
                 other => ("[*]".into(), check.each(&here, other.takes_any_key())?),
@@ -37,31 +38,35 @@ pub(super) fn check(fit: &mut Fit, projector: &Projector, locked: &LockedTool) {
             continue;
         }
         let is_nested = |types: Types| types.without(Types::OBJECT | Types::LIST) == Types::NONE;
-        let (what, more) = match shape.solid_types() {
+        let (what, more) = match shape.non_null_types() {
             Types::OBJECT => ("an object", ".NAME"),
-            Types::LIST if is_nested(shape.items().solid_types()) => {
+            Types::LIST if is_nested(shape.items().non_null_types()) => {
                 ("a list of objects or lists", "[*].NAME")
             }
             _ => continue,
         };
         let message = format!("`{path}` selects {what}, which does not pass as a whole");
         let fix = format!("name the members to keep, as in `{path}{more}`, or say `subtree: true`");
-        fit.add(Code::FieldType, Subject::Field(entry, path), message, fix);
+        check_result.add(Code::FieldType, ManifestPart::Field(entry, path), message, fix);
     }
 }
 
 /// Returns the shape of the value that the paths apply to, if the schema describes that value.
-fn projected<'a>(fit: &mut Fit, projector: &Projector, output: Shape<'a>) -> Option<Shape<'a>> {
+fn projected<'a>(
+    check_result: &mut Compatibility,
+    projector: &Projector,
+    output: Shape<'a>,
+) -> Option<Shape<'a>> {
     let only = <[_; 1]>::try_from(output.members()).ok().map(|[only]| only);
     // The Python SDK wraps a non-object in a `result` member, but not in the text blocks.
     let wrapped = only.clone().filter(|(name, _)| *name == "result").map(|(_, inner)| inner);
     let may_hold_json = |shape: &Shape| shape.types().overlaps(Types::STRING);
     match projector.rules().source {
         Source::Auto | Source::Structured => {}
-        Source::Text => return wrapped.filter(|inner| inner.solid_types() == Types::OBJECT),
+        Source::Text => return wrapped.filter(|inner| inner.non_null_types() == Types::OBJECT),
         Source::Blocks => {
             return wrapped.filter(|inner| {
-                inner.solid_types() == Types::LIST && !may_hold_json(&inner.items())
+                inner.non_null_types() == Types::LIST && !may_hold_json(&inner.items())
             });
         }
     }
@@ -80,8 +85,8 @@ fn projected<'a>(fit: &mut Fit, projector: &Projector, output: Shape<'a>) -> Opt
     // schema. But the upstream may instead have removed the other members, so record the names that
     // the paths rely on, for `sync` to report.
     if wrapped.is_none() {
-        let subject = |(entry, name)| Subject::Field(entry, format!("${}", member_step(name)));
-        fit.contacts.extend(first_names().map(|first| (subject(first), None)));
+        let subject = |(entry, name)| ManifestPart::Field(entry, format!("${}", member_step(name)));
+        check_result.used_types.extend(first_names().map(|first| (subject(first), None)));
     }
     None
 }
@@ -95,7 +100,7 @@ struct SchemaPosition<'a> {
 
 /// Checks one step of a path against the schema.
 struct StepCheck<'a> {
-    fit: &'a mut Fit,
+    check_result: &'a mut Compatibility,
     tool: &'a str,
     entry: usize,
     field: &'a Field,
@@ -113,15 +118,15 @@ impl StepCheck<'_> {
             };
             return self.wrong_kind(here, "has no members", fix);
         }
-        let subject = Subject::Field(self.entry, path.to_owned());
+        let subject = ManifestPart::Field(self.entry, path.to_owned());
         match here.member(name) {
             Member::Listed(shape) => {
-                self.fit.contacts.insert(subject, Some(shape.types()));
+                self.check_result.used_types.insert(subject, Some(shape.types()));
                 Some(shape)
             }
             Member::Admitted(shape) => {
                 if here.lists_members() {
-                    self.fit.contacts.insert(subject, None);
+                    self.check_result.used_types.insert(subject, None);
                 }
                 Some(shape)
             }
@@ -136,7 +141,7 @@ impl StepCheck<'_> {
                     }
                 });
                 let message = format!("the result of `{}` has no `{path}`", self.tool);
-                self.fit.add(Code::UnknownField, subject, message, fix);
+                self.check_result.add(Code::UnknownField, subject, message, fix);
                 None
             }
         }
@@ -146,8 +151,8 @@ impl StepCheck<'_> {
         let mut shapes = Vec::new();
         if here.types().overlaps(Types::LIST) {
             let (items, subject) =
-                (here.items(), Subject::Field(self.entry, format!("{}[*]", self.path)));
-            self.fit.contacts.insert(subject, Some(items.types()));
+                (here.items(), ManifestPart::Field(self.entry, format!("{}[*]", self.path)));
+            self.check_result.used_types.insert(subject, Some(items.types()));
             shapes.push(items);
         }
         let has_members = takes_members && here.types().overlaps(Types::OBJECT);
@@ -165,9 +170,14 @@ impl StepCheck<'_> {
     }
 
     fn wrong_kind<T>(&mut self, here: &Shape, cause: &str, fix: String) -> Option<T> {
-        let (path, tool, kind) = (self.path, self.tool, here.solid_types().in_words());
+        let (path, tool, kind) = (self.path, self.tool, here.non_null_types().in_words());
         let message = format!("in the result of `{tool}`, `{path}` is {kind}, so it {cause}");
-        self.fit.add(Code::FieldType, Subject::Field(self.entry, path.into()), message, fix);
+        self.check_result.add(
+            Code::FieldType,
+            ManifestPart::Field(self.entry, path.into()),
+            message,
+            fix,
+        );
         None
     }
 }
