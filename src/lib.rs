@@ -42,6 +42,7 @@ mod per_user;
 mod profile;
 mod projection;
 mod schema;
+mod scrub;
 mod secret;
 #[cfg(feature = "server")]
 pub mod server;
