@@ -18,6 +18,8 @@ pub enum ErrorCode {
     Forbidden,
     /// The tool is not declared, disabled, not allowed, or not one of the agent's.
     UnknownTool,
+    /// The record does not exist, or a row rule hides it from this caller.
+    NotFound,
     /// The arguments or the request are malformed.
     InvalidArguments,
     /// The request is over 1 MiB, or nested deeper than 64.
@@ -50,6 +52,7 @@ impl ErrorCode {
             Self::Unauthenticated => ("unauthenticated", 401),
             Self::Forbidden => ("forbidden", 403),
             Self::UnknownTool => ("unknown_tool", 404),
+            Self::NotFound => ("not_found", 404),
             Self::InvalidArguments => ("invalid_arguments", 400),
             Self::RequestTooLarge => ("request_too_large", 413),
             Self::RateLimited => ("rate_limited", 429),
@@ -104,6 +107,11 @@ pub(crate) enum ErrorReason {
 }
 
 impl Error {
+    /// Every cause has the same message, so that a caller cannot tell a hidden record from none.
+    pub(crate) fn not_found() -> Self {
+        Self::new(ErrorCode::NotFound, "there is no such record, or this caller may not see it")
+    }
+
     /// An error to return from a profile store or a token source. The caller sees `message`.
     pub fn new(code: ErrorCode, message: impl Into<Cow<'static, str>>) -> Self {
         Self { code, message: message.into(), logged: None, retry_after: None, reason: None }

@@ -30,6 +30,7 @@ mod credential;
 mod demo;
 mod engine;
 mod error;
+mod grants;
 mod http;
 mod identity;
 #[cfg(feature = "_internals")]

@@ -8,6 +8,7 @@ use http::Method;
 
 use super::{Code, Headers, Origin, RateLimit, Upstream};
 use crate::arguments::Parameters;
+pub(crate) use crate::grants::Grants;
 use crate::mcp::header::HeaderParams;
 use crate::projection::Projector;
 use crate::template::{Passthrough, Template, Text};
@@ -47,13 +48,6 @@ pub(crate) struct Tool {
     pub(crate) origin: Origin,
     /// A digest of the document, which tells a changed tool from one that was only recompiled.
     pub(crate) digest: u64,
-}
-
-/// Capabilities and data scopes: what a role gives, or what a tool asks for.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Grants {
-    pub(crate) capabilities: Vec<String>,
-    pub(crate) data_scopes: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]

@@ -142,7 +142,9 @@ impl<'a> Tracer<'a> {
         self.note(true, || format!("answered with {} bytes", response.size()));
         #[cfg(feature = "cli")]
         if let Some((trace, since)) = &mut self.out {
-            trace.paths = Some(tool.projector.explain(response.body()));
+            trace.paths = Some(
+                tool.projector.explain(&crate::projection::Viewer::default(), response.body()),
+            );
             // Restart the clock, because an ordinary call does not spend this time.
             *since = Instant::now();
         }

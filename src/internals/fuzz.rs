@@ -28,6 +28,7 @@ pub fn projection(data: &[u8]) {
             subtree: bit(3),
             any_key: bit(4),
             optional: bit(5),
+            ..Field::default()
         })
     });
     let Ok(projector) =
@@ -36,7 +37,7 @@ pub fn projection(data: &[u8]) {
         return;
     };
     for answer in [ResponseBody::Rest(answer), ResponseBody::Mcp(answer)] {
-        projector.explain(answer);
+        projector.explain(&crate::projection::Viewer::default(), answer);
         if let Ok(projected) = projector.project(answer) {
             serde_json::from_str::<IgnoredAny>(projected.as_str()).expect("a projection is JSON");
         }

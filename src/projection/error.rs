@@ -5,6 +5,8 @@
 pub(super) type FieldIndex = u32;
 /// An index into a plan's list of required members.
 pub(super) type RequiredIndex = u32;
+/// The index of a view among those that a projection reaches.
+pub(super) type ViewIndex = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
@@ -40,4 +42,9 @@ pub(super) enum ProjectError {
     Mistyped(FieldIndex),
     MistypedCondition,
     MaskedKeys(FieldIndex),
+    /// No record has the member of this condition of a view's row rules.
+    MissingRowKey(ViewIndex, u32),
+    /// Prose quotes a member that a policy never returns.
+    NeverReturned,
+    NotFound,
 }

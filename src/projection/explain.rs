@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::pass::{LeafLog, Pass};
+use super::linked::Linked;
+use super::pass::{Pass, PassLog, Rules};
 use super::path::{Evaluator, Query, Tree, member_step};
-use super::plan::Plan;
 use super::raw::RawTree;
+use super::rows::HiddenBy;
 use super::scan::{End, Scanner};
 use super::source::Read;
 
@@ -23,45 +24,70 @@ pub(crate) struct Explanation {
     /// The projection's paths, or single names of a union, that select nothing in this response.
     /// It also lists the members that a filter reads and no item has.
     pub(crate) unmatched: Vec<String>,
+    /// Each row rule that hid records, such as ``where `tenantId` in the view `customer` ``, and how
+    /// many. A record counts for the first rule that it fails.
+    pub(crate) hidden_rows: Vec<(String, usize)>,
 }
 
 /// Runs the real projection pass, so that an explanation cannot disagree with a call's result.
 pub(super) fn report(
-    plan: &Plan,
-    paths: &[Query],
+    linked: &Linked,
+    rules: Rules<'_>,
     json: Scanner<'_>,
     at: usize,
 ) -> Read<Explanation> {
-    let mut pass = Pass::new(plan, json, at, usize::MAX);
-    pass.trace = Some(LeafLog::new());
+    let mut pass = Pass::new(rules, json, at, usize::MAX);
+    (pass.trace, pass.is_plain) = (Some(PassLog::default()), false);
     let end = pass.run(at)?;
-    let filtered = pass.presence.missing().map(|index| &plan.required[index as usize]);
-    let filtered = filtered
-        .filter(|required| required.by_filter)
-        .map(|required| format!("{required} in {}", paths[required.field as usize].as_str()));
-    let unmatched = paths.iter().flat_map(|path| unmatched(&pass.evaluator, path, at));
-    let unmatched = filtered.chain(unmatched).collect();
-    let trace = pass.trace.unwrap_or_default();
-    let mut leaves = LeafLister { json, trace, path: "$".into(), lists: Default::default() };
+    let log = pass.trace.take().unwrap_or_default();
+    let filtered = pass.presence.missing().map(|index| &rules.plan.required[index as usize]);
+    let mut unmatched: Vec<_> = (filtered.filter(|required| required.by_filter))
+        .filter_map(|it| Some(format!("{it} in {}", linked.path(it.field)?.as_str())))
+        .collect();
+    for path in &linked.paths {
+        unmatched.extend(missing_names(&pass.evaluator, path, &[at]));
+    }
+    for (index, view) in (0..).zip(linked.views.iter().map(|linked| &linked.view)) {
+        let keys = pass.missing_row_keys().filter(|(own, _)| *own == index);
+        let keys = keys.filter_map(|(_, position)| view.rows.conditions().nth(position as usize));
+        unmatched.extend(keys.map(|condition| format!("where `{}` in {view}", condition.key)));
+        let records = log.records.iter().filter(|(own, _)| *own == index);
+        let records: Vec<_> = records.map(|(_, at)| *at).collect();
+        for (_, path) in view.fields().filter(|_| !records.is_empty()) {
+            let missing = missing_names(&pass.evaluator, path, &records);
+            unmatched.extend(missing.iter().map(|path| format!("{path} in {view}")));
+        }
+    }
+    let hidden_rows = log.hidden.iter().map(|(&(view, rule), &count)| {
+        let view = &linked.views[view as usize].view;
+        match rule {
+            HiddenBy::Where(at) => (format!("where `{}` in {view}", view.rows.all[at].key), count),
+            HiddenBy::AnyOf => (format!("anyOf in {view}"), count),
+        }
+    });
+    let mut leaves =
+        LeafLister { json, trace: log.leaves, path: "$".into(), lists: Default::default() };
     leaves.visit(at)?;
     let [kept, masked, dropped] = leaves.lists.map(|(paths, _)| paths);
-    Ok((end, Explanation { kept, masked, dropped, unmatched }))
+    Ok((end, Explanation { kept, masked, dropped, unmatched, hidden_rows: hidden_rows.collect() }))
 }
 
 /// Lists the names in a path's last step that no object has. These do not usually fail a call.
-fn unmatched<'a>(
+fn missing_names<'a>(
     evaluator: &Evaluator<'a, 'a, RawTree<'a>>,
     path: &'a Query,
-    root: usize,
+    roots: &[usize],
 ) -> Vec<String> {
     let Some((last, before)) = path.steps().split_last().filter(|(last, _)| last.is_names_only())
     else {
         return Vec::new();
     };
     let mut missing: Vec<_> = last.names().collect();
-    evaluator.select(before, root, &mut |holder| {
-        missing.retain(|name| evaluator.tree.member(holder, name).is_none());
-    });
+    for &root in roots {
+        evaluator.select(before, root, &mut |holder| {
+            missing.retain(|name| evaluator.tree.member(holder, name).is_none());
+        });
+    }
     if missing.len() == last.selectors.len() {
         return vec![path.as_str().to_owned()];
     }
@@ -70,7 +96,7 @@ fn unmatched<'a>(
 
 struct LeafLister<'a> {
     json: Scanner<'a>,
-    trace: LeafLog,
+    trace: Vec<(usize, bool)>,
     path: String,
     lists: [(Vec<String>, HashSet<String>); 3],
 }

@@ -1,6 +1,7 @@
 //! The message for each way in which a response can fail to fit a projection.
 
 use super::error::{FieldIndex, Kind, ProjectError};
+use super::linked::Linked;
 use super::path::{Query, member_step};
 use super::plan::Plan;
 use super::rules::{ResultRules, Source};
@@ -11,8 +12,9 @@ const SEE_EXPLAIN: &str = "`toolgate call --explain` lists the paths that the re
 
 impl ProjectError {
     /// The parameters supply the paths and settings that a message quotes.
-    pub(super) fn to_error(self, paths: &[Query], plan: &Plan, rules: &ResultRules) -> Error {
-        let path = |field: FieldIndex| paths.get(field as usize).map_or("$", |path| path.as_str());
+    pub(super) fn to_error(self, linked: &Linked, plan: &Plan, rules: &ResultRules) -> Error {
+        let paths = &linked.paths;
+        let path = |field: FieldIndex| linked.path(field).map_or("$", Query::as_str);
         let message = match self {
             Self::Syntax => "the upstream's answer is not valid JSON; a tool that answers in prose needs `projection: text`".into(),
             Self::UnreadableData => "the upstream's answer holds data that is not valid JSON, so its fields cannot be told apart; have the upstream answer in JSON alone".into(),
@@ -84,7 +86,8 @@ impl ProjectError {
                     path(member.field)
                 ),
                 member => format!(
-                    "the mask on `{}` does not find {member} among values that pass unnamed; correct the path ({SEE_EXPLAIN}), or say `optional: true` if a result may lack it",
+                    "{} on `{}` does not find {member} among values that pass unnamed; correct the path ({SEE_EXPLAIN}), or say `optional: true` if a result may lack it",
+                    if linked.field(member.field).is_some_and(|(it, _)| it.mask.is_none()) { "`requires`" } else { "the mask" },
                     path(member.field)
                 ),
             },
@@ -97,7 +100,30 @@ impl ProjectError {
                 "the mask on `{}` covers an object, whose keys may be data and cannot be masked; name its members, or say `anyKey: true`",
                 path(field)
             ),
+            Self::MissingRowKey(view, condition) => {
+                let view = &linked.views[view as usize].view;
+                let key = view.rows.conditions().nth(condition as usize).map_or("", |it| &it.key);
+                format!("a row rule of {view} reads `{key}`, but no record has a plain value there; correct the key ({SEE_EXPLAIN}), end it in `[*]` if the member is a list, or say `optional: true` beside its `where`")
+            }
+            Self::NeverReturned => "the upstream's text holds a member that a policy never returns; name the tool's fields with paths in place of `projection: text`".into(),
+            Self::NotFound => return Error::not_found(),
         };
-        Error::new(ErrorCode::UnexpectedResult, message)
+        let view = self.field(plan).and_then(|field| linked.view_of(field));
+        let within = view.map(|view| format!("in {view}, ")).unwrap_or_default();
+        Error::new(ErrorCode::UnexpectedResult, within + &message)
+    }
+
+    /// The field whose path the message quotes.
+    fn field(self, plan: &Plan) -> Option<FieldIndex> {
+        match self {
+            Self::Unreviewed(field, _)
+            | Self::UnreviewedKeys(field)
+            | Self::WrongKind(field, _)
+            | Self::Encoded(field, _)
+            | Self::Mistyped(field)
+            | Self::MaskedKeys(field) => Some(field),
+            Self::MissingMember(index) => Some(plan.required[index as usize].field),
+            _ => None,
+        }
     }
 }

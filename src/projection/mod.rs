@@ -2,23 +2,30 @@
 //!
 //! `plan` merges a projection's paths into one tree at load. For each call, `source` finds the JSON
 //! value in the response, and `pass` reads its bytes once and copies what the plan selects to `output`.
-//! No tree of the response is built.
+//! No tree of the response is built. `viewer` holds what differs by caller; in that same pass, `record`
+//! applies `requires` and the row rules of views, and `enforce` applies policies.
 
+mod enforce;
 mod error;
 mod escape;
 #[cfg(feature = "cli")]
 mod explain;
+mod fields;
+mod linked;
 mod mask;
 mod message;
 mod output;
 mod pass;
 mod path;
 mod plan;
+mod policy;
 mod presence;
 mod projected;
 mod projector;
 mod prose;
 mod raw;
+mod record;
+mod rows;
 mod rules;
 mod scan;
 mod source;
@@ -26,15 +33,21 @@ mod string;
 #[cfg(test)]
 mod tests;
 mod tool_result;
+mod viewer;
 pub(crate) mod walker;
 
 use std::fmt;
 
-pub(crate) use path::{PathError, Query, Selector, Step};
+pub(crate) use fields::{Field, FieldError, FieldErrorKind, Selection, View, ViewRef};
+pub(crate) use linked::Surroundings;
+pub(crate) use path::{Query, Selector, Step};
+pub(crate) use policy::{MemberPatterns, ResultPolicy, ScrubRule};
 pub use projected::Projected;
 pub(crate) use projector::Projector;
 pub(crate) use prose::error_message;
-pub(crate) use rules::{Condition, Field, Mask, ResultRules, Selection, Source};
+pub(crate) use rows::{Alternative, RowCondition, RowRules, RowValue};
+pub(crate) use rules::{Condition, Mask, ResultRules, Source};
+pub(crate) use viewer::Viewer;
 #[cfg(feature = "cli")]
 pub(crate) use {
     explain::{Explanation, reads_like_data},

@@ -35,6 +35,15 @@ pub(super) struct OpenObject {
     /// duplicate.
     buckets: u64,
     hashed: Option<HashMap<u64, Member>>,
+    /// How many of its keys a policy has replaced.
+    pub(super) scrubbed_keys: usize,
+}
+
+/// A point that the output can be taken back to.
+#[derive(Clone, Copy)]
+pub(super) struct OutputMark {
+    text: usize,
+    members: usize,
 }
 
 impl Output {
@@ -52,6 +61,20 @@ impl Output {
     #[inline(always)]
     pub(super) fn check_size(&self) -> Result<(), ProjectError> {
         if self.text.len() > self.limit { Err(ProjectError::TooLarge) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn mark(&self) -> OutputMark {
+        OutputMark { text: self.text.len(), members: self.members.len() }
+    }
+
+    pub(super) fn undo(&mut self, mark: OutputMark) {
+        self.text.truncate(mark.text);
+        self.members.truncate(mark.members);
+    }
+
+    pub(super) fn string(&mut self, string: Quoted<'_>) -> Result<(), ProjectError> {
+        string.write(&mut self.text, &mut self.scratch)
     }
 
     /// Copies a string, number, boolean or null.
@@ -85,7 +108,7 @@ impl Output {
     #[inline(always)]
     pub(super) fn open_object(&mut self) -> OpenObject {
         self.text.push(b'{');
-        OpenObject { first: self.members.len(), buckets: 0, hashed: None }
+        OpenObject { first: self.members.len(), buckets: 0, hashed: None, scrubbed_keys: 0 }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -94,6 +117,23 @@ impl Output {
         key.write(&mut self.text, &mut self.scratch)?;
         self.text.push(b':');
         Ok(Member { key: start, value: self.text.len(), end: 0 })
+    }
+
+    pub(super) fn start_renamed_member(&mut self, key: &str) -> Member {
+        let start = self.text.len();
+        write_string(&mut self.text, key);
+        self.text.push(b':');
+        Member { key: start, value: self.text.len(), end: 0 }
+    }
+
+    /// Removes a member's key if no value was written after it, and returns whether it did.
+    #[inline(always)]
+    pub(super) fn drop_if_unwritten(&mut self, member: Member) -> bool {
+        let is_unwritten = self.text.len() == member.value;
+        if is_unwritten {
+            self.text.truncate(member.key);
+        }
+        is_unwritten
     }
 
     /// Removes a member that repeats an earlier one, and fails if the two have different values.

@@ -1,17 +1,20 @@
 //! The single pass over a response, which copies the selected values and enforces the projection's
 //! rules.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::error::{FieldIndex, Kind, ProjectError};
+use super::error::{FieldIndex, Kind, ProjectError, ViewIndex};
 use super::output::{OpenObject, Output};
 use super::path::{Evaluator, Filter, Selector};
-use super::plan::{Coverage, Named, Node, Plan, ValueOptions, bucket, check_kind};
+use super::plan::{Coverage, Named, Node, Plan, ValueOptions, ViewPlan, bucket, check_kind};
+use super::policy::Policies;
 use super::presence::Presence;
 use super::raw::{MemberIndex, RawTree};
+use super::rows::{BoundRows, HiddenBy};
 use super::scan::{End, MAX_DEPTH, Scanner};
 use super::source::encoded_container;
-use super::string::Quoted;
+use super::string::{Quoted, utf8};
 
 /// Where a value sits in its parent.
 #[derive(Clone, Copy)]
@@ -31,18 +34,43 @@ struct Object<'a> {
     out: OpenObject,
 }
 
-/// For `explain`: the offset of each leaf that passed, in order, and whether it was masked.
-pub(super) type LeafLog = Vec<(usize, bool)>;
+/// What a pass did, for `explain`.
+#[derive(Default)]
+pub(super) struct PassLog {
+    /// The offset of each leaf that passed, in order, and whether it was masked or scrubbed.
+    pub(super) leaves: Vec<(usize, bool)>,
+    /// The offset of each record that passed.
+    pub(super) records: Vec<(ViewIndex, usize)>,
+    /// How many records each rule hid.
+    pub(super) hidden: BTreeMap<(ViewIndex, HiddenBy), usize>,
+}
+
+/// The rules that a pass applies for one caller.
+#[derive(Clone, Copy)]
+pub(super) struct Rules<'a> {
+    pub(super) plan: &'a Plan,
+    pub(super) rows: &'a [BoundRows],
+    pub(super) policies: Policies<'a>,
+}
 
 pub(super) struct Pass<'a> {
-    plan: &'a Plan,
-    json: Scanner<'a>,
+    pub(super) plan: &'a Plan,
+    pub(super) rows: &'a [BoundRows],
+    pub(super) policies: Policies<'a>,
+    pub(super) scrubs: bool,
+    /// Nothing is scrubbed or explained, so the members that paths name can be copied directly.
+    pub(super) is_plain: bool,
+    pub(super) json: Scanner<'a>,
     pub(super) presence: Presence<'a>,
     pub(super) out: Output,
     pub(super) evaluator: Evaluator<'a, 'a, RawTree<'a>>,
     /// A stack of the plan nodes that match each open value, the outermost first. The nodes for the
     /// current value, nearly always one, are at the end.
-    reached: Vec<&'a Node>,
+    pub(super) reached: Vec<&'a Node>,
+    /// A stack of the members of the open records that a row rule may read, with their values' offsets.
+    pub(super) noted: Vec<(Quoted<'a>, usize)>,
+    /// The key of the nearest member that holds the current value.
+    pub(super) member_name: Option<Quoted<'a>>,
     /// If set, the root's members are indexed here, so that result conditions need no second pass.
     pub(super) root_members: Option<MemberIndex<'a>>,
     /// A path selected a value or reached its main list.
@@ -50,40 +78,87 @@ pub(super) struct Pass<'a> {
     /// A path was cut short by an empty value.
     pub(super) met_empty: bool,
     /// If set, the pass is explaining: it continues after an error, and its output is not used.
-    pub(super) trace: Option<LeafLog>,
+    pub(super) trace: Option<PassLog>,
+    /// How many values a row rule, `requires` or `neverReturn` has left out.
+    pub(super) left_out: usize,
+    pub(super) hidden_rows: usize,
+    /// The record of a lookup is hidden, null or missing.
+    pub(super) is_not_found: bool,
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn new(plan: &'a Plan, json: Scanner<'a>, root: usize, limit: usize) -> Self {
+    pub(super) fn new(rules: Rules<'a>, json: Scanner<'a>, root: usize, limit: usize) -> Self {
+        let Rules { plan, rows, policies } = rules;
         Self {
             plan,
+            rows,
+            policies,
+            scrubs: policies.scrubs(),
+            is_plain: !policies.scrubs(),
             json,
-            presence: Presence::new(json, root, &plan.required),
+            presence: Presence::new(json, &plan.required, plan.conditions()),
             out: Output::new(json.0.len() - root, limit),
             evaluator: Evaluator::strict(RawTree::new(json), root),
             reached: Vec::with_capacity(8),
+            noted: Vec::new(),
+            member_name: None,
             root_members: None,
             has_matched: false,
             met_empty: false,
             trace: None,
+            left_out: 0,
+            hidden_rows: 0,
+            is_not_found: false,
         }
     }
 
     pub(super) fn run(&mut self, root: usize) -> End {
         self.reached.push(&self.plan.root);
         let end = self.value(root, 0, ValueOptions::default(), 0)?;
+        if self.out.text.is_empty() {
+            self.out.text.extend_from_slice(b"null");
+        }
         self.out.check_size()?;
         Ok(end)
     }
 
-    /// Projects a value that `self.reached[first..]` lead to, and takes those off the stack.
+    /// Runs the pass, and then the checks that need the whole response.
+    pub(super) fn run_checked(&mut self, root: usize) -> End {
+        let projected = self.run(root);
+        if let (Ok(_), Some((view, condition))) = (projected, self.missing_row_keys().next()) {
+            return Err(ProjectError::MissingRowKey(view, condition));
+        }
+        // A response without its record may lack more, and must still fail as a hidden record does.
+        if self.is_not_found {
+            return Err(ProjectError::NotFound);
+        }
+        projected.and_then(|end| self.presence.check().map(|()| end))
+    }
+
+    /// The conditions whose member no record had, each as its view and its position there.
+    pub(super) fn missing_row_keys(&self) -> impl Iterator<Item = (ViewIndex, u32)> {
+        self.plan.views.iter().flat_map(|view| {
+            let missing =
+                (0..).zip(view.slots()).filter(|(_, slot)| self.presence.is_missing(*slot));
+            missing.map(|(condition, _)| (view.index, condition))
+        })
+    }
+
+    /// Projects a value that `self.reached[first..]` lead to, and takes those off the stack. It
+    /// writes nothing for a value that the caller may not see.
     #[inline(always)]
-    fn value(&mut self, at: usize, first: usize, mut options: ValueOptions, depth: usize) -> End {
+    pub(super) fn value(
+        &mut self,
+        at: usize,
+        first: usize,
+        mut options: ValueOptions,
+        depth: usize,
+    ) -> End {
         let (mut selected, mut continues) = (None, false);
         for node in &self.reached[first..] {
             options = options.and(node.options);
             selected = selected.or(node.selected);
-            continues |= !node.children.is_empty();
+            continues |= !node.is_leaf;
         }
         self.has_matched |= selected.is_some();
         let end = if continues || self.trace.is_some() || self.json.is_container(at) {
@@ -92,10 +167,19 @@ impl<'a> Pass<'a> {
                 end => end,
             }
         } else {
-            self.out.scalar(self.json, at, options)
+            self.scalar(at, options)
         };
         self.reached.truncate(first);
         end
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, at: usize, options: ValueOptions) -> End {
+        if self.policies.all.is_empty() {
+            self.out.scalar(self.json, at, options)
+        } else {
+            self.scalar_under_policy(at, options)
+        }
     }
 
     /// Projects a container, or a scalar that some path wants to step into, after checking that its
@@ -108,12 +192,12 @@ impl<'a> Pass<'a> {
         selected: Option<FieldIndex>,
         depth: usize,
     ) -> End {
-        let json = self.json;
-        let kind = match json.byte(at) {
-            b'{' => Kind::Object,
-            b'[' => Kind::List,
-            _ => Kind::Scalar,
-        };
+        if self.plan.has_guards
+            && let Some(end) = self.guarded(at, nodes.clone(), options, depth)
+        {
+            return end;
+        }
+        let (json, kind) = (self.json, self.json.kind(at));
         if kind != Kind::Scalar && depth >= MAX_DEPTH {
             return Err(ProjectError::TooDeep);
         }
@@ -151,7 +235,7 @@ impl<'a> Pass<'a> {
             Kind::List => self.list(at, nodes, options, depth),
             Kind::Scalar => {
                 self.note_leaf(at, options);
-                self.out.scalar(json, at, options)
+                self.scalar(at, options)
             }
         }
     }
@@ -179,13 +263,14 @@ impl<'a> Pass<'a> {
 
     fn note_leaf(&mut self, at: usize, options: ValueOptions) {
         if let Some(trace) = &mut self.trace {
-            trace.push((at, options.mask.is_some()));
+            trace.leaves.push((at, options.mask.is_some()));
         }
     }
 
     fn empty(&mut self, at: usize, nodes: Range<usize>, kind: Kind) -> End {
         for node in &self.reached[nodes] {
             self.met_empty |= !node.children.is_empty();
+            self.is_not_found |= node.required.iter().any(|(_, it)| self.plan.lookups.contains(it));
             // `null` is not a list: an error envelope has one where its data would be.
             let fits = kind == Kind::List || (node.needs_list.is_none() && node.suits(kind));
             self.has_matched |= node.is_main_list && fits;
@@ -225,12 +310,11 @@ impl<'a> Pass<'a> {
                 object.missing.extend(&node.required);
             }
         }
-        let is_plain =
-            object.missing.is_empty() && object.member_index.is_none() && self.trace.is_none();
+        let is_plain = self.is_plain && object.missing.is_empty() && object.member_index.is_none();
         let mut emptied_list = None;
         let end = match *reached {
             [node] if is_plain && node.non_name_children.is_empty() => {
-                self.named_members(at, node, &mut object)?
+                self.named_members(at, node, &mut object, |_| false)?
             }
             _ => self.general_members(at, &mut object, &mut emptied_list)?,
         };
@@ -239,8 +323,37 @@ impl<'a> Pass<'a> {
             member_index.finish(at);
             self.evaluator.tree.member_index = member_index;
         }
-        let missing = object.missing.first().map(|(_, field)| ProjectError::MissingList(*field));
+        let mut missing = None;
+        for (_, field) in object.missing {
+            if self.plan.lookups.contains(field) {
+                self.is_not_found = true;
+            } else {
+                missing.get_or_insert(ProjectError::MissingList(*field));
+            }
+        }
         missing.or(emptied_list).map_or(Ok(end), Err)
+    }
+
+    /// Projects a record whose view only names members, and notes those that its row rules may read.
+    #[inline(always)]
+    pub(super) fn noting_object(
+        &mut self,
+        view: &'a ViewPlan,
+        at: usize,
+        options: ValueOptions,
+        depth: usize,
+    ) -> End {
+        let first = self.reached.len();
+        self.reached.push(&view.root);
+        let (nodes, out) = (first..first + 1, self.out.open_object());
+        let mut object =
+            Object { nodes, options, depth, missing: Vec::new(), member_index: None, out };
+        let end = self.named_members(at, &view.root, &mut object, |bucket| {
+            bucket.is_none_or(|bucket| view.may_read(bucket))
+        })?;
+        self.out.close_object(&object.out);
+        self.reached.truncate(first);
+        Ok(end)
     }
 
     /// Projects an object's members in the general case. A map under `anyKey` can be a main list, so
@@ -258,11 +371,12 @@ impl<'a> Pass<'a> {
         };
         let (mut kept, mut emptied) = (0_usize, 0);
         let end = json.members(at, |key, value| {
-            let start = self.out.text.len();
+            let (start, left_out) = (self.out.text.len(), self.left_out);
             let end = self.member(key, value, object)?;
             let written = self.out.text.get(start..).unwrap_or_default();
             kept += usize::from(!written.is_empty());
-            emptied += usize::from(written.ends_with(b":{},") && !json.is_empty(value));
+            let is_emptied = written.ends_with(b":{},") && !json.is_empty(value);
+            emptied += usize::from(is_emptied && self.left_out == left_out);
             Ok(end)
         })?;
         *emptied_list = (kept > 0 && emptied == kept).then_some(ProjectError::EmptiedList(field));
@@ -270,16 +384,26 @@ impl<'a> Pass<'a> {
     }
 
     /// Projects the members of an object that paths enter by names alone. Most of a call's time is
-    /// spent here, so members that no rule can refuse bypass [`Self::member`].
+    /// spent here, so members that no rule can refuse bypass [`Self::member`]. `is_noted` takes the
+    /// bucket of each key, or `None` for a key with an escape.
     #[inline(never)]
-    fn named_members(&mut self, at: usize, node: &'a Node, object: &mut Object<'a>) -> End {
+    fn named_members(
+        &mut self,
+        at: usize,
+        node: &'a Node,
+        object: &mut Object<'a>,
+        is_noted: impl Fn(Option<usize>) -> bool,
+    ) -> End {
         let json = self.json;
         json.members(
             at,
             #[inline(always)]
             |key, value| {
-                let Some(name) = key.unescaped() else { return self.member(key, value, object) };
-                let bucket = bucket(name);
+                let name = key.unescaped().map(|name| (name, bucket(name)));
+                if is_noted(name.map(|(_, bucket)| bucket)) {
+                    self.noted.push((key, value));
+                }
+                let Some((name, bucket)) = name else { return self.member(key, value, object) };
                 match node.named(name, bucket) {
                     None if object.options.coverage == Coverage::None => {
                         json.skip(value, object.depth + 1)
@@ -299,13 +423,14 @@ impl<'a> Pass<'a> {
     #[inline(never)]
     fn member(&mut self, key: Quoted<'a>, value: usize, object: &mut Object<'a>) -> End {
         let (name, nodes, depth) = (key.decoded()?, object.nodes.clone(), object.depth + 1);
-        let bucket = bucket(&name);
+        let mut bucket = bucket(&name);
         for index in nodes.clone() {
             let node = self.reached[index];
             if let Some(named) = node.named(&name, bucket) {
                 self.reached.extend(named.children.iter().map(|&child| &node.children[child]));
             }
         }
+        let is_policed = !self.policies.all.is_empty() && self.reached.len() == nodes.end;
         let tested =
             self.push_matching_nodes(nodes.clone(), Position::Member(&name), value, depth)?;
         if object.options.hides_keys
@@ -315,17 +440,31 @@ impl<'a> Pass<'a> {
         {
             return Err(ProjectError::MaskedKeys(field));
         }
-        let end = if self.reached.len() > nodes.end || object.options.coverage != Coverage::None {
+        let end = if self.reached.len() == nodes.end && object.options.coverage == Coverage::None {
+            tested.map_or_else(|| self.json.skip(value, depth), Ok)?
+        } else if is_policed && self.policies.never_returns(utf8(&name)?) {
+            self.reached.truncate(nodes.end);
+            self.leave_out(value, depth)?
+        } else {
             object.missing.retain(|(required, _)| *required.as_bytes() != *name);
-            let member = self.out.start_member(key)?;
+            let is_scrubbed = is_policed && self.scrubs;
+            let new_key =
+                if is_scrubbed { self.scrubbed_key(&name, &mut object.out)? } else { None };
+            let member = match new_key {
+                Some(new_key) => {
+                    bucket = super::plan::bucket(new_key.as_bytes());
+                    self.out.start_renamed_member(&new_key)
+                }
+                None => self.out.start_member(key)?,
+            };
+            let outer_name = self.member_name.replace(key);
             let end = self.value(value, nodes.end, object.options, depth)?;
+            self.member_name = outer_name;
             // A value that broke a rule is half written, and cannot be compared with another.
-            if self.trace.is_none() {
+            if !self.out.drop_if_unwritten(member) && self.trace.is_none() {
                 self.out.end_member(&mut object.out, member, bucket)?;
             }
             end
-        } else {
-            tested.map_or_else(|| self.json.skip(value, depth), Ok)?
         };
         if let Some(member_index) = &mut object.member_index {
             member_index.note(key, value, end);
@@ -358,12 +497,15 @@ impl<'a> Pass<'a> {
             if self.reached.len() == nodes.end && options.coverage == Coverage::None {
                 return tested.map_or_else(|| json.skip(item, depth + 1), Ok);
             }
-            let start = self.out.text.len();
+            let (start, left_out) = (self.out.text.len(), self.left_out);
             let end = self.value(item, nodes.end, options, depth + 1)?;
+            let written = self.out.text.len() - start;
+            if written == 0 {
+                return Ok(end);
+            }
             kept += 1;
-            emptied_list += usize::from(
-                self.out.text.len() == start + 2 && !json.is_empty(item) && json.byte(item) == b'{',
-            );
+            let is_emptied = written == 2 && !json.is_empty(item) && json.byte(item) == b'{';
+            emptied_list += usize::from(is_emptied && self.left_out == left_out);
             self.out.end_item()?;
             Ok(end)
         })?;

@@ -1,12 +1,18 @@
 //! A projection's paths merged into one tree, so that one pass over a result serves them all.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::error::{FieldIndex, Kind, ProjectError, RequiredIndex};
-use super::path::{Filter, Member, Selector, Step};
+use super::error::{FieldIndex, Kind, ProjectError, RequiredIndex, ViewIndex};
+use super::fields::{Field, View};
+use super::linked::{Linked, LinkedView};
+use super::path::{Filter, Member, Query, Selector, Step};
 use super::presence::Required;
-use super::rules::{Field, Mask};
+use super::rows::RowRules;
+use super::rules::Mask;
 use super::string::equal;
+use crate::grants::Grants;
 
 /// Which parts of a value pass without being named by a path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,22 +49,152 @@ impl ValueOptions {
 #[derive(Debug, Default)]
 pub(super) struct Plan {
     pub(super) root: Node,
+    pub(super) views: Vec<ViewPlan>,
     pub(super) required: Vec<Required>,
-    /// Whether a mask lies beside a path that passes members unnamed.
+    /// Whether a mask or an unmet `requires` lies beside a path that passes members unnamed.
     pub(super) checks_masks: bool,
+    /// Whether any node has a view or is hidden.
+    pub(super) has_guards: bool,
+    /// The fields that reach a record by names alone, and fail with `not_found` without it.
+    pub(super) lookups: Vec<FieldIndex>,
+}
+
+#[derive(Debug)]
+pub(super) struct ViewPlan {
+    pub(super) index: ViewIndex,
+    view: Arc<View>,
+    pub(super) root: Node,
+    /// Where the evidence for its conditions starts among the slots of `Presence`.
+    pub(super) first_slot: usize,
+    /// One bit for the [`bucket`] of each member of a record that a condition starts at.
+    read_buckets: u64,
+    /// Whether a filter in it mentions `$`, which must then stand for the record.
+    pub(super) reads_root: bool,
+}
+
+impl ViewPlan {
+    #[inline(always)]
+    pub(super) fn rows(&self) -> &RowRules {
+        &self.view.rows
+    }
+
+    /// Whether a condition may read a member whose name is in this bucket.
+    #[inline(always)]
+    pub(super) fn may_read(&self, bucket: usize) -> bool {
+        self.read_buckets & (1 << bucket) != 0
+    }
+
+    /// The slots of its conditions' evidence.
+    pub(super) fn slots(&self) -> Range<usize> {
+        self.first_slot..self.first_slot + self.rows().conditions().count()
+    }
+}
+
+/// A field as it applies to the callers that a plan is for.
+struct Insertion<'a> {
+    index: FieldIndex,
+    field: &'a Field,
+    steps: &'a [Step],
+    mask: Option<Mask>,
+    is_hidden: bool,
+    view: Option<ViewIndex>,
+    /// The call fails if the path's main list is missing. That is never so inside a view.
+    needs_main_list: bool,
+    is_lookup: bool,
 }
 
 impl Plan {
-    pub(super) fn new<'a>(fields: impl Iterator<Item = (&'a Field, &'a [Step])>) -> Self {
-        let (mut plan, mut has_mask, mut passes_unnamed) = (Self::default(), false, false);
-        for (index, (field, steps)) in (0..).zip(fields) {
-            plan.root.insert(index, field, steps, &mut plan.required);
-            has_mask |= field.mask.is_some();
-            passes_unnamed |= field.subtree || field.any_key;
+    /// `holds` says which `requires` and `unmaskFor` the plan's callers meet.
+    pub(super) fn new(linked: &Linked, holds: &dyn Fn(&Grants) -> bool) -> Self {
+        let mut plan = Self::default();
+        plan.root = plan.tree(linked, linked.own_fields(), None, holds);
+        for (index, LinkedView { view, first_field, .. }) in (0..).zip(&linked.views) {
+            let root = plan.tree(linked, view.fields(), Some(*first_field), holds);
+            let keys = || view.rows.conditions().map(|condition| condition.path.steps());
+            let read_names = keys().filter_map(<[Step]>::first).flat_map(Step::names);
+            let read_buckets = read_names.fold(0, |all, name| all | 1 << bucket(name.as_bytes()));
+            let steps = view.fields().map(|(_, path)| path.steps()).chain(keys()).flatten();
+            let reads_root = mentions_root(steps);
+            let view = view.clone();
+            plan.views.push(ViewPlan {
+                index,
+                view,
+                root,
+                first_slot: 0,
+                read_buckets,
+                reads_root,
+            });
         }
-        plan.root.index();
-        Self { checks_masks: has_mask && passes_unnamed, ..plan }
+        let mut next_slot = plan.required.len();
+        for view in &mut plan.views {
+            view.first_slot = next_slot;
+            next_slot = view.slots().end;
+        }
+        plan
     }
+
+    /// Merges one list of fields. `first_in_view` is the number of the first, if they are a view's.
+    fn tree<'a>(
+        &mut self,
+        linked: &Linked,
+        fields: impl Iterator<Item = (&'a Field, &'a Query)>,
+        first_in_view: Option<FieldIndex>,
+        holds: &dyn Fn(&Grants) -> bool,
+    ) -> Node {
+        let mut root = Node { shows: true, ..Node::default() };
+        let (mut conceals, mut passes_unnamed) = (false, false);
+        for (index, (field, path)) in (first_in_view.unwrap_or(0)..).zip(fields) {
+            let steps = path.steps();
+            let mask = field.mask.filter(|_| !field.unmask_for.as_ref().is_some_and(holds));
+            let is_hidden = !holds(&field.requires);
+            let view = field.view.as_ref().and_then(|view| linked.index_of(view));
+            let needs_main_list = first_in_view.is_none() && !field.optional;
+            let is_lookup = needs_main_list && !is_hidden && linked.is_lookup(field, path);
+            self.lookups.extend(is_lookup.then_some(index));
+            self.has_guards |= is_hidden || view.is_some();
+            conceals |= mask.is_some() || is_hidden;
+            passes_unnamed |= field.subtree || field.any_key;
+            let insertion = Insertion {
+                index,
+                field,
+                steps,
+                mask,
+                is_hidden,
+                view,
+                needs_main_list,
+                is_lookup,
+            };
+            root.insert(&insertion, &mut self.required);
+        }
+        self.checks_masks |= conceals && passes_unnamed;
+        root.index();
+        root
+    }
+
+    /// How many conditions the row rules of all views have.
+    pub(super) fn conditions(&self) -> usize {
+        self.views.last().map_or(0, |view| view.slots().end - self.required.len())
+    }
+
+    /// Whether some path names a matching member with its step at `depth`.
+    pub(super) fn names_at(
+        &self,
+        node: &Node,
+        depth: usize,
+        matches: &dyn Fn(&str) -> bool,
+    ) -> bool {
+        let is_match = |selector: &Selector| matches!(selector, Selector::Name(it) if matches(it));
+        node.view.is_some_and(|view| self.names_at(&self.views[view as usize].root, depth, matches))
+            || node.children.iter().any(|child| match depth.checked_sub(1) {
+                None => child.selectors.iter().any(is_match),
+                Some(depth) => self.names_at(child, depth, matches),
+            })
+    }
+}
+
+fn mentions_root<'a>(steps: impl IntoIterator<Item = &'a Step>) -> bool {
+    let mut reads = steps.into_iter().flat_map(Step::filters).flat_map(Filter::reads);
+    reads.any(|(from_root, steps)| from_root || mentions_root(steps))
 }
 
 /// The position in a response that some paths reach by the same steps. Each `FieldIndex` here is the
@@ -69,7 +205,7 @@ pub(super) struct Node {
     pub(super) selectors: Vec<Selector>,
     /// A field whose path ends here or passes through.
     pub(super) field: FieldIndex,
-    /// A masked field whose path ends here or passes through.
+    /// A field that is masked or hidden, and whose path ends here or passes through.
     pub(super) masking: Option<FieldIndex>,
     /// A field whose path ends here.
     pub(super) selected: Option<FieldIndex>,
@@ -79,6 +215,16 @@ pub(super) struct Node {
     pub(super) filtered_members: Vec<RequiredIndex>,
     /// The members that masked paths step to from here.
     pub(super) masked_members: Vec<RequiredIndex>,
+    /// A field that the caller may see ends here or passes through.
+    pub(super) shows: bool,
+    /// A field whose `requires` the caller does not meet ends here.
+    pub(super) hides: bool,
+    /// The values here are records of this view.
+    pub(super) view: Option<ViewIndex>,
+    /// The call fails with `not_found` if the record here is hidden or null.
+    pub(super) is_lookup: bool,
+    /// Every path ends here, and none is hidden or has a view.
+    pub(super) is_leaf: bool,
     pub(super) options: ValueOptions,
     pub(super) children: Vec<Node>,
     /// The indexes of the children whose step has a wildcard, an index, a slice or a filter.
@@ -89,7 +235,7 @@ pub(super) struct Node {
     pub(super) is_main_list: bool,
     /// A path whose main list is here, and which is not optional.
     pub(super) needs_items: Option<FieldIndex>,
-    /// The members that lead to the main list of a path that is not optional.
+    /// The members that lead to a lookup's record, or to the main list of a path that is not optional.
     pub(super) required: Vec<(String, FieldIndex)>,
     /// For each `Kind` of value, whether every step from here can be taken from it.
     suits: [bool; 3],
@@ -115,13 +261,10 @@ pub(super) fn bucket(key: &[u8]) -> usize {
 }
 
 impl Node {
-    fn insert(
-        &mut self,
-        index: FieldIndex,
-        field: &Field,
-        steps: &[Step],
-        required: &mut Vec<Required>,
-    ) {
+    fn insert(&mut self, insertion: &Insertion<'_>, required: &mut Vec<Required>) {
+        let Insertion { index, field, steps, mask, is_hidden, view, needs_main_list, is_lookup } =
+            *insertion;
+        let conceals = mask.is_some() || is_hidden;
         let note = |slot: &mut Option<FieldIndex>, applies: bool| {
             *slot = slot.or(applies.then_some(index))
         };
@@ -134,20 +277,21 @@ impl Node {
         let main_list = steps.iter().position(|step| !step.is_names_only());
         let mut node = self;
         for (position, step) in steps.iter().enumerate() {
-            if !field.optional && main_list.is_some_and(|main_list| position < main_list) {
-                let new = |name: &&str| node.required.iter().all(|(known, _)| known != name);
+            if is_lookup || (needs_main_list && main_list.is_some_and(|list| position < list)) {
+                let new =
+                    |name: &&str| is_lookup || node.required.iter().all(|(known, _)| known != name);
                 let names: Vec<_> =
                     step.names().filter(new).map(|name| (name.to_owned(), index)).collect();
                 node.required.extend(names);
             }
             node.is_main_list |= main_list == Some(position);
-            note(&mut node.needs_items, main_list == Some(position) && !field.optional);
+            note(&mut node.needs_items, main_list == Some(position) && needs_main_list);
             note(
                 &mut node.needs_list,
                 !field.any_key && step.selectors.iter().any(Selector::takes_any_key),
             );
             for selector in &step.selectors {
-                if field.mask.is_some() && *selector != Selector::Wildcard {
+                if conceals && *selector != Selector::Wildcard {
                     let selector = selector.clone();
                     let member = Member { from_root: false, parent: Vec::new(), selector };
                     require(&mut node.masked_members, false, member);
@@ -166,22 +310,29 @@ impl Node {
                 node.children.len() - 1
             });
             node = &mut node.children[child];
-            note(&mut node.masking, field.mask.is_some());
+            note(&mut node.masking, conceals);
+            node.shows |= !is_hidden;
             for member in step.filters().flat_map(Filter::members) {
                 require(&mut node.filtered_members, true, member);
             }
         }
-        note(&mut node.selected, true);
+        if is_hidden {
+            node.hides = true;
+            return;
+        }
+        (node.view, node.is_lookup) = (node.view.or(view), node.is_lookup || is_lookup);
+        note(&mut node.selected, view.is_none());
         let coverage = if field.subtree { Coverage::Subtree } else { Coverage::None };
-        let hides_keys = field.mask.is_some() && !field.any_key;
+        let hides_keys = mask.is_some() && !field.any_key;
         note(&mut node.hiding_keys, hides_keys);
-        let (mask, as_string) = (field.mask, field.as_string);
+        let as_string = field.as_string;
         node.options = node.options.and(ValueOptions { mask, as_string, coverage, hides_keys });
     }
 
     fn index(&mut self) {
         self.suits = [Kind::Object, Kind::List, Kind::Scalar]
             .map(|kind| self.children.iter().all(|child| child.enters(kind)));
+        self.is_leaf = self.children.is_empty() && !self.hides && self.view.is_none();
         self.children.iter_mut().for_each(Self::index);
         let mut by_name = BTreeMap::<_, Vec<usize>>::new();
         for (index, child) in self
@@ -202,7 +353,7 @@ impl Node {
                 .iter()
                 .map(|&index| &self.children[index])
                 .try_fold(ValueOptions::default(), |options, child| {
-                    child.children.is_empty().then_some(options.and(child.options))
+                    child.is_leaf.then_some(options.and(child.options))
                 });
             self.names.push(Named { name: name.as_bytes().into(), children, leaf });
         }
@@ -213,11 +364,13 @@ impl Node {
 
     /// Whether the step that leads here can be taken from a value of this kind.
     pub(super) fn enters(&self, kind: Kind) -> bool {
-        self.selectors.iter().any(|selector| match (selector, kind) {
-            (_, Kind::Scalar) => false,
-            (Selector::Name(_), _) => kind == Kind::Object,
-            _ => kind == Kind::List || selector.takes_any_key(),
-        })
+        self.selectors.iter().any(|selector| enters(selector, kind))
+    }
+
+    /// Whether paths go on from here, all by names, and none ends here.
+    #[inline(always)]
+    pub(super) fn has_only_names(&self) -> bool {
+        self.non_name_children.is_empty() && self.selected.is_none() && self.view.is_none()
     }
 
     /// Whether a path goes on to members that it does not name.
@@ -244,6 +397,15 @@ impl Node {
             candidates = rest;
         }
         None
+    }
+}
+
+/// Whether a selector can be applied to a value of this kind.
+pub(super) fn enters(selector: &Selector, kind: Kind) -> bool {
+    match (selector, kind) {
+        (_, Kind::Scalar) => false,
+        (Selector::Name(_), _) => kind == Kind::Object,
+        _ => kind == Kind::List || selector.takes_any_key(),
     }
 }
 

@@ -1,9 +1,10 @@
-//! Checks that the members which filters read and masks hide exist in a response.
+//! Checks that the members which filters and row rules read, and which masks hide, exist in a response.
 //!
 //! One item may lack a member. If every item lacks it, the member was misspelt or renamed, and the
 //! rule that names it did nothing. A member is looked for only until it is found, which is nearly
 //! always in the first item.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::error::{FieldIndex, ProjectError, RequiredIndex};
@@ -47,14 +48,52 @@ type Paths<'e, 'a> = &'e Evaluator<'a, 'a, RawTree<'a>>;
 
 pub(super) struct Presence<'a> {
     json: Scanner<'a>,
-    root: usize,
     required: &'a [Required],
+    /// One slot for each required member, and then one for each condition of a row rule.
     seen: Vec<Seen>,
+    /// Each change to `seen`, with the value before it. A hidden record's changes are undone, so that
+    /// it cannot decide whether a call fails.
+    changes: Vec<(usize, Seen)>,
+    /// For the members that start at `$`: the root in which each was last looked for.
+    searched: BTreeMap<usize, usize>,
 }
 
 impl<'a> Presence<'a> {
-    pub(super) fn new(json: Scanner<'a>, root: usize, required: &'a [Required]) -> Self {
-        Self { json, root, required, seen: vec![Seen::Nothing; required.len()] }
+    pub(super) fn new(json: Scanner<'a>, required: &'a [Required], conditions: usize) -> Self {
+        let seen = vec![Seen::Nothing; required.len() + conditions];
+        Self { json, required, seen, changes: Vec::new(), searched: BTreeMap::new() }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_found(&self, slot: usize) -> bool {
+        self.seen[slot] == Seen::Found
+    }
+
+    /// Whether the member in this slot was looked for and never found.
+    pub(super) fn is_missing(&self, slot: usize) -> bool {
+        matches!(self.seen[slot], Seen::Missing | Seen::Exposed)
+    }
+
+    /// Notes whether a record has the member that a condition reads.
+    pub(super) fn note(&mut self, slot: usize, is_found: bool) {
+        self.raise(slot, if is_found { Seen::Found } else { Seen::Missing });
+    }
+
+    fn raise(&mut self, slot: usize, seen: Seen) {
+        if seen > self.seen[slot] {
+            self.changes.push((slot, std::mem::replace(&mut self.seen[slot], seen)));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn mark(&self) -> usize {
+        self.changes.len()
+    }
+
+    pub(super) fn undo(&mut self, mark: usize) {
+        for (slot, before) in self.changes.drain(mark..).rev() {
+            self.seen[slot] = before;
+        }
     }
 
     /// Looks for these members from the value at `at`. `exposed` says that the value passes.
@@ -76,16 +115,16 @@ impl<'a> Presence<'a> {
     #[inline(never)]
     fn observe_member(&mut self, paths: Paths<'_, 'a>, index: usize, at: usize, exposed: bool) {
         let Member { from_root, parent, selector } = &self.required[index].member;
-        let before = self.seen[index];
+        let root = paths.root();
         // `$` is the same for every item, so it is read once. An item that is `null` is no record.
         let seen = match from_root {
-            true if before != Seen::Nothing => return,
-            true => self.search(paths, parent, selector, self.root, Seen::Exposed).max(Seen::Empty),
+            true if self.searched.insert(index, root) == Some(root) => return,
+            true => self.search(paths, parent, selector, root, Seen::Exposed).max(Seen::Empty),
             false if self.json.is_null(at) => return,
             false if exposed => self.search(paths, parent, selector, at, Seen::Exposed),
             false => self.search(paths, parent, selector, at, Seen::Missing),
         };
-        self.seen[index] = before.max(seen);
+        self.raise(index, seen);
     }
 
     fn search(
@@ -121,8 +160,7 @@ impl<'a> Presence<'a> {
 
     /// The members that were looked for and not found.
     pub(super) fn missing(&self) -> impl Iterator<Item = RequiredIndex> {
-        let is_missing = |seen: &Seen| matches!(seen, Seen::Missing | Seen::Exposed);
-        (0..).zip(&self.seen).filter_map(move |(index, seen)| is_missing(seen).then_some(index))
+        (0..self.required.len() as RequiredIndex).filter(|&index| self.is_missing(index as usize))
     }
 
     pub(super) fn check(&self) -> Result<(), ProjectError> {

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::error::ProjectError;
+use super::path::{Evaluator, Query};
+use super::raw::RawTree;
+use super::scan::Scanner;
 use super::string::utf8;
 
 /// A tool's result, cut down to what its manifest names: compact, valid JSON text.
@@ -23,6 +26,15 @@ impl Projected {
             return Ok(Self(utf8(&json)?.to_owned()));
         }
         String::from_utf8(json).map(Self).map_err(|_| ProjectError::NotUtf8)
+    }
+
+    /// The values at a path, as they are written.
+    pub(crate) fn select<'a>(&'a self, path: &'a Query) -> Vec<&'a str> {
+        let (json, mut values) = (Scanner(self.0.as_bytes()), Vec::new());
+        Evaluator::new(RawTree::new(json), 0).select(path.steps(), 0, &mut |at| {
+            values.extend(json.skip(at, 0).ok().map(|end| &self.0[at..end]));
+        });
+        values
     }
 
     /// The JSON text.

@@ -1,66 +1,151 @@
 //! A tool's compiled `projection` and `result`, and the function that applies them to a response.
 
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::sync::Arc;
+
 use super::error::ProjectError;
-use super::pass::Pass;
+use super::linked::Linked;
+use super::pass::{Pass, Rules};
 use super::path::{Evaluator, Match};
 use super::plan::Plan;
+use super::policy::Policies;
 use super::raw::{MemberIndex, RawTree};
 use super::scan::Scanner;
 use super::source::{Read, SourceFinder, diagnose};
 use super::tool_result::{ResponseParts, ToolResult};
+use super::viewer::Plans;
 use super::{
-    Condition, Field, PathError, Projected, Query, ResponseBody, ResultError, ResultRules,
-    Selection, Source, Step, string, tool_result,
+    Condition, Field, FieldError, Projected, ResponseBody, ResultError, ResultPolicy, ResultRules,
+    Selection, Source, Step, Surroundings, View, ViewRef, Viewer, string, tool_result,
 };
 #[cfg(feature = "cli")]
 use super::{Explanation, explain};
+use crate::error::Error;
+use crate::grants::Grants;
 use crate::json::write_string;
+use crate::template::Scope;
 
 #[derive(Debug)]
 pub(crate) struct Projector {
-    selection: Selection,
+    linked: Linked,
     rules: ResultRules,
-    paths: Vec<Query>,
-    plan: Plan,
+    policies: Vec<Arc<ResultPolicy>>,
+    plans: Plans,
 }
 
 impl Projector {
-    /// Each problem comes with the index of its field.
+    /// Compiles a projection that names no `View` document and is under no policy.
     pub(crate) fn compile(
         selection: Selection,
         rules: ResultRules,
-    ) -> Result<Self, Vec<(usize, PathError)>> {
-        let (mut paths, mut problems) = (Vec::new(), Vec::new());
-        for (index, field) in selection.fields().iter().enumerate() {
-            match Query::parse(&field.path).and_then(refuse_descent) {
-                Ok(path) => paths.push(path),
-                Err(problem) => problems.push((index, problem)),
-            }
-        }
-        if !problems.is_empty() {
-            return Err(problems);
-        }
-        let plan = Plan::new(selection.fields().iter().zip(paths.iter().map(Query::steps)));
-        Ok(Self { selection, rules, paths, plan })
+    ) -> Result<Self, Vec<FieldError>> {
+        Self::compile_in(selection, rules, Surroundings::default())
+    }
+
+    /// An error inside a view has the index of the tool's field that leads to the view.
+    pub(crate) fn compile_in(
+        selection: Selection,
+        rules: ResultRules,
+        surroundings: Surroundings<'_>,
+    ) -> Result<Self, Vec<FieldError>> {
+        let linked = Linked::new(selection, surroundings)?;
+        let plans = Plans::new(&linked);
+        Ok(Self { linked, rules, policies: surroundings.policies.to_vec(), plans })
     }
 
     pub(crate) fn selection(&self) -> &Selection {
-        &self.selection
+        &self.linked.selection
     }
 
     pub(crate) fn rules(&self) -> &ResultRules {
         &self.rules
     }
 
-    /// Each field with its parsed steps; none for `projection: text`.
-    pub(crate) fn fields(&self) -> impl Iterator<Item = (&Field, &[Step])> {
-        self.selection.fields().iter().zip(self.paths.iter().map(Query::steps))
+    pub(crate) fn policies(&self) -> &[Arc<ResultPolicy>] {
+        &self.policies
     }
 
+    /// The tool's own fields, each with its parsed steps. There are none for `projection: text`.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&Field, &[Step])> {
+        self.linked.own_fields().map(|(field, path)| (field, path.steps()))
+    }
+
+    /// Every view that the projection reaches, once, with the index of the tool's field that first
+    /// leads to it.
+    pub(crate) fn views(&self) -> impl Iterator<Item = (usize, &Arc<View>)> {
+        self.linked.views.iter().map(|linked| (linked.origin, &linked.view))
+    }
+
+    /// Finds the view that a field of the tool, or of one of its views, refers to.
+    pub(crate) fn view(&self, reference: &ViewRef) -> Option<&Arc<View>> {
+        Some(&self.linked.views[self.linked.index_of(reference)? as usize].view)
+    }
+
+    /// Whether the tool reads one record by names alone, so that it can fail with `not_found`.
+    pub(crate) fn is_lookup(&self) -> bool {
+        self.linked.own_fields().any(|(field, path)| self.linked.is_lookup(field, path))
+    }
+
+    /// Decides what a caller may see. `holds` says whether they have every entry of a `requires`. It
+    /// fails with `forbidden` if a row rule needs a value that they lack, so call it before sending.
+    pub(crate) fn viewer(
+        &self,
+        scope: &Scope,
+        holds: &dyn Fn(&Grants) -> bool,
+    ) -> Result<Viewer, Error> {
+        let rows = self.linked.views.iter().map(|linked| linked.view.rows.bind(scope, holds));
+        let is_lifted = |policy: &ResultPolicy| {
+            let guard = policy.scrub.as_ref().and_then(|scrub| scrub.unmask_for.as_ref());
+            guard.is_some_and(|guard| !guard.is_empty() && holds(guard))
+        };
+        Ok(Viewer {
+            rows: rows.collect::<Result<_, _>>()?,
+            plan: self.plans.choose(&self.linked, holds),
+            lifted: (0..self.policies.len()).filter(|&i| is_lifted(&self.policies[i])).collect(),
+        })
+    }
+
+    fn rules_for<'a>(&'a self, viewer: &'a Viewer) -> Rules<'a> {
+        Rules {
+            plan: viewer.plan.as_deref().unwrap_or(&self.plans.strictest),
+            rows: &viewer.rows,
+            policies: Policies { all: &self.policies, lifted: &viewer.lifted },
+        }
+    }
+
+    /// Applies the tool's policies to a text that leaves outside a result, such as a shown error. It
+    /// returns `None` if the text quotes a member that is never returned.
+    pub(crate) fn scrub<'t>(&self, viewer: &Viewer, text: &'t str) -> Option<Cow<'t, str>> {
+        let policies = self.rules_for(viewer).policies;
+        (!policies.is_quoted_in(text)).then(|| policies.scrub(text, None))
+    }
+
+    /// Projects a response for a caller who holds no right.
     pub(crate) fn project(&self, response: ResponseBody<'_>) -> Result<Projected, ResultError> {
-        let read = |json: Scanner<'_>, at| self.read(json, at);
+        self.project_for(&Viewer::default(), response).0
+    }
+
+    /// Also returns how many records the row rules hid. That number must not reach the caller.
+    pub(crate) fn project_for(
+        &self,
+        viewer: &Viewer,
+        response: ResponseBody<'_>,
+    ) -> (Result<Projected, ResultError>, usize) {
+        let hidden_rows = Cell::new(0);
+        (self.project_counting(viewer, response, &hidden_rows), hidden_rows.get())
+    }
+
+    fn project_counting(
+        &self,
+        viewer: &Viewer,
+        response: ResponseBody<'_>,
+        hidden_rows: &Cell<usize>,
+    ) -> Result<Projected, ResultError> {
+        let rules = self.rules_for(viewer);
+        let read = |json: Scanner<'_>, at| self.read(rules, json, at, hidden_rows);
         let source_finder =
-            SourceFinder { source: self.rules.source, paths: &self.paths, read: &read };
+            SourceFinder { source: self.rules.source, plan: rules.plan, read: &read };
         let (parts, outcome) =
             source_finder.find(response).map_err(|error| self.mismatch(error))?;
         if let Ok(Err(refusal @ (ResultError::Unauthorized | ResultError::Denied))) = outcome {
@@ -75,7 +160,7 @@ impl Projector {
                 return Err(ResultError::Failed { text: parts.error_text() });
             }
         }
-        let json = match (&self.selection, outcome) {
+        let json = match (self.selection(), outcome) {
             (_, Ok(Err(rejection))) => return Err(rejection),
             (Selection::Text, Err(_)) if self.rules.success.is_some() => {
                 return Err(ResultError::Failed { text: parts.error_text() });
@@ -83,7 +168,7 @@ impl Projector {
             (Selection::Text, Err(ProjectError::TooDeep)) if self.rules.has_refusals() => {
                 Err(ProjectError::TooDeep)
             }
-            (Selection::Text, _) => self.prose(&parts),
+            (Selection::Text, _) => self.prose(viewer, &parts),
             (Selection::Fields(_), Ok(Ok(json))) => Ok(json),
             (Selection::Fields(_), Err(error)) => Err(diagnose(&parts, error)),
         };
@@ -96,7 +181,8 @@ impl Projector {
             let end = json.skip(at, 0)?;
             Ok((end, self.check_refusals(&Evaluator::strict(RawTree::new(json), at))))
         };
-        let source_finder = SourceFinder { source: Source::Text, paths: &self.paths, read: &read };
+        let source_finder =
+            SourceFinder { source: Source::Text, plan: &self.plans.strictest, read: &read };
         let texts = result.texts().filter(|_| self.rules.has_refusals());
         let mut is_mistyped = false;
         for checked in texts.filter_map(|text| source_finder.document(&text.decoded().ok()?).ok()) {
@@ -112,40 +198,48 @@ impl Projector {
     /// Reports whether each leaf is kept, masked or dropped, even where [`Self::project`] fails. The
     /// report is empty if the response has no JSON.
     #[cfg(feature = "cli")]
-    pub(crate) fn explain(&self, response: ResponseBody<'_>) -> Explanation {
-        if self.selection == Selection::Text {
+    pub(crate) fn explain(&self, viewer: &Viewer, response: ResponseBody<'_>) -> Explanation {
+        if *self.selection() == Selection::Text {
             return Explanation { kept: vec!["$.text".into()], ..Explanation::default() };
         }
-        let read = |json: Scanner<'_>, at| explain::report(&self.plan, &self.paths, json, at);
+        let rules = self.rules_for(viewer);
+        let read = |json: Scanner<'_>, at| explain::report(&self.linked, rules, json, at);
         let source_finder =
-            SourceFinder { source: self.rules.source, paths: &self.paths, read: &read };
+            SourceFinder { source: self.rules.source, plan: rules.plan, read: &read };
         source_finder.find(response).and_then(|(_, report)| report).unwrap_or_default()
     }
 
     /// Projects the source value. A failed result condition takes priority over a projection error,
     /// because an error response seldom has the shape of a result. Conditions are evaluated last, since
     /// they reuse the index that the pass builds.
-    fn read(&self, json: Scanner<'_>, at: usize) -> Read<Result<Vec<u8>, ResultError>> {
+    fn read(
+        &self,
+        rules: Rules<'_>,
+        json: Scanner<'_>,
+        at: usize,
+        hidden_rows: &Cell<usize>,
+    ) -> Read<Result<Vec<u8>, ResultError>> {
         let ResultRules { success, max_bytes, .. } = &self.rules;
-        let mut pass = Pass::new(&self.plan, json, at, *max_bytes);
+        let mut pass = Pass::new(rules, json, at, *max_bytes);
         pass.root_members =
             (success.is_some() || self.rules.has_refusals()).then(MemberIndex::default);
-        let projected = match self.selection {
+        let projected = match self.selection() {
             Selection::Text => pass.evaluator.tree.prepare(at, 0),
-            Selection::Fields(_) => {
-                pass.run(at).and_then(|end| pass.presence.check().map(|()| end))
-            }
+            Selection::Fields(_) => pass.run_checked(at),
         };
+        hidden_rows.set(pass.hidden_rows);
         let end = projected.or_else(|_| json.skip(at, 0))?;
         let checked = self.check_conditions(&pass.evaluator, &json.0[at..end]);
         let has_result = pass.has_matched
             || json.is_empty(at)
             || (success.is_some() && pass.met_empty)
-            || self.selection == Selection::Text;
+            || *self.selection() == Selection::Text;
         let outcome = checked.and_then(|()| match projected {
             Ok(_) if has_result => Ok(pass.out.text),
             Ok(_) => Err(self.mismatch(ProjectError::NothingSelected)),
-            Err(error) => Err(self.mismatch(error)),
+            Err(error) => {
+                Err(ResultError::Mismatch(error.to_error(&self.linked, rules.plan, &self.rules)))
+            }
         });
         Ok((end, outcome))
     }
@@ -190,13 +284,14 @@ impl Projector {
         evaluator.tree.check().map(|()| found).map_err(|error| self.mismatch(error))
     }
 
-    fn prose(&self, parts: &ResponseParts<'_>) -> Result<Vec<u8>, ProjectError> {
+    fn prose(&self, viewer: &Viewer, parts: &ResponseParts<'_>) -> Result<Vec<u8>, ProjectError> {
         let (text, mut json) = (parts.prose()?, br#"{"text":"#.to_vec());
         let fits = |bytes: &[u8]| {
             if bytes.len() > self.rules.max_bytes { Err(ProjectError::TooLarge) } else { Ok(()) }
         };
         fits(&text)?;
-        write_string(&mut json, string::utf8(&text)?);
+        let scrubbed = self.scrub(viewer, string::utf8(&text)?);
+        write_string(&mut json, &scrubbed.ok_or(ProjectError::NeverReturned)?);
         if let ResponseParts::Tool(ToolResult { other_blocks: count @ 1.., .. }) = parts {
             json.extend_from_slice(format!(r#","omittedBlocks":{count}"#).as_bytes());
         }
@@ -205,21 +300,8 @@ impl Projector {
     }
 
     fn mismatch(&self, error: ProjectError) -> ResultError {
-        ResultError::Mismatch(error.to_error(&self.paths, &self.plan, &self.rules))
+        ResultError::Mismatch(error.to_error(&self.linked, &self.plans.strictest, &self.rules))
     }
-}
-
-fn refuse_descent(path: Query) -> Result<Query, PathError> {
-    if !path.descends() {
-        return Ok(path);
-    }
-    Err(PathError {
-        message: format!(
-            "`{}` has a `..` segment, which would reach places that nobody has reviewed",
-            path.as_str()
-        ),
-        fix: Some("spell out each step, as in `$.items[*].id`".into()),
-    })
 }
 
 /// The value that paths would be applied to, unprojected: for drafting a manifest from a sample.
@@ -229,9 +311,13 @@ pub(crate) fn source_value(
     source: Source,
 ) -> Result<crate::json::Json, ResultError> {
     let mismatch = |error: ProjectError| {
-        ResultError::Mismatch(error.to_error(&[], &Plan::default(), &ResultRules::default()))
+        ResultError::Mismatch(error.to_error(
+            &Linked::empty(),
+            &Plan::default(),
+            &ResultRules::default(),
+        ))
     };
-    let (parts, value) = SourceFinder { source, paths: &[], read: &RawTree::parse }
+    let (parts, value) = SourceFinder { source, plan: &Plan::default(), read: &RawTree::parse }
         .find(response)
         .map_err(mismatch)?;
     match &parts {

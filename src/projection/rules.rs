@@ -1,8 +1,8 @@
-//! What a manifest says about a result: which value to read, how to tell a failure, what to keep.
+//! What a manifest says about a result: which value to read, how to tell a failure, and how to mask.
 
 use serde::Deserialize;
 
-use super::path::Query;
+use super::path::{PathError, Query};
 use crate::json::Json;
 
 /// How a value is hidden.
@@ -15,34 +15,6 @@ pub(crate) enum Mask {
     Email,
     /// Shows only that there is a value: `***`.
     Redact,
-}
-
-/// One entry of a `projection`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Field {
-    pub(crate) path: String,
-    pub(crate) mask: Option<Mask>,
-    pub(crate) as_string: bool,
-    pub(crate) subtree: bool,
-    pub(crate) any_key: bool,
-    pub(crate) optional: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Selection {
-    /// The tool responds in prose, which passes as `{"text": …}`.
-    Text,
-    Fields(Vec<Field>),
-}
-
-impl Selection {
-    /// Returns no fields for `projection: text`.
-    pub(crate) fn fields(&self) -> &[Field] {
-        match self {
-            Self::Text => &[],
-            Self::Fields(fields) => fields,
-        }
-    }
 }
 
 /// Which part of an MCP result is projected.
@@ -91,4 +63,17 @@ impl Default for ResultRules {
             max_bytes: 1 << 20,
         }
     }
+}
+
+pub(super) fn refuse_descent(path: Query) -> Result<Query, PathError> {
+    if !path.descends() {
+        return Ok(path);
+    }
+    Err(PathError {
+        message: format!(
+            "`{}` has a `..` segment, which would reach places that nobody has reviewed",
+            path.as_str()
+        ),
+        fix: Some("spell out each step, as in `$.items[*].id`".into()),
+    })
 }

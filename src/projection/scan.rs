@@ -9,7 +9,7 @@
 //! debug build each inlined copy has its own stack slots, and 128 levels would overflow a thread's
 //! stack.
 
-use super::error::ProjectError;
+use super::error::{Kind, ProjectError};
 use super::string::{self, Quoted};
 
 pub(super) const MAX_DEPTH: usize = 128;
@@ -54,6 +54,15 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub(super) fn is_container(self, at: usize) -> bool {
         matches!(self.byte(at), b'[' | b'{')
+    }
+
+    #[inline(always)]
+    pub(super) fn kind(self, at: usize) -> Kind {
+        match self.byte(at) {
+            b'{' => Kind::Object,
+            b'[' => Kind::List,
+            _ => Kind::Scalar,
+        }
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::ResponseBody;
 use super::error::ProjectError;
-use super::path::Query;
+use super::plan::Plan;
 use super::prose::{data_start, holds_data};
 use super::rules::Source;
 use super::scan::Scanner;
@@ -20,8 +20,8 @@ pub(super) type Read<T> = Result<(usize, T), ProjectError>;
 /// directly, with no check beforehand, so a usual response is read only once.
 pub(super) struct SourceFinder<'f, T> {
     pub(super) source: Source,
-    /// A wrapper member that one of these paths names is not unwrapped.
-    pub(super) paths: &'f [Query],
+    /// A wrapper member that a path of this plan names is not unwrapped.
+    pub(super) plan: &'f Plan,
     pub(super) read: &'f dyn Fn(Scanner<'_>, usize) -> Read<T>,
 }
 
@@ -92,8 +92,7 @@ impl<T> SourceFinder<'_, T> {
             }
             Ok((end, ()))
         };
-        let source_finder =
-            SourceFinder { source: Source::Blocks, paths: self.paths, read: &append };
+        let source_finder = SourceFinder { source: Source::Blocks, plan: self.plan, read: &append };
         for text in result.texts() {
             let (text, before) =
                 (text.decoded().map_err(|_| ProjectError::NotAToolResult)?, list.borrow().len());
@@ -151,8 +150,7 @@ impl<T> SourceFinder<'_, T> {
         let (key, value) = json.key(json.past_spaces(at + 1)).ok()?;
         let (string, end) = encoded_container(json, value)?;
         let close = json.past_spaces(end);
-        let mut steps = self.paths.iter().filter_map(|path| path.steps().get(step));
-        (json.byte(close) == b'}' && !steps.any(|step| step.names().any(|name| key.is(name))))
+        (json.byte(close) == b'}' && !self.plan.names_at(&self.plan.root, step, &|it| key.is(it)))
             .then_some((string, close + 1))
     }
 }

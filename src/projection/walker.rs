@@ -3,8 +3,9 @@
 
 use std::collections::HashMap;
 
+use super::fields::Field;
 use super::path::{Selector, Step};
-use super::rules::{Field, Mask};
+use super::rules::Mask;
 
 /// Unions multiply, so a path with more expansions than this is only compared as a whole.
 const MAX_EXPANSIONS: usize = 4096;
@@ -73,7 +74,7 @@ impl<'a> FieldPath<'a> {
             (Selector::Name(_), Selector::Name(_)) => own == theirs,
             (Selector::Name(_), _) if !filtered.field.any_key => false,
             (_, Selector::Name(_)) if !self.field.any_key => false,
-            _ => selectors_overlap(own, theirs),
+            _ => own.overlaps(theirs),
         };
         for (depth, step) in filtered.steps.iter().enumerate() {
             let Some(own) = self.steps.get(depth) else {
@@ -171,9 +172,10 @@ impl<'a> PathTrie<'a> {
                 Some(Selector::Index(_) | Selector::Slice { .. }) => Vec::new(),
                 _ => node.named.values().collect(),
             };
-            let others = node.others.iter().filter(|(own, _)| {
-                steps.get(depth).is_none_or(|step| selectors_overlap(own, step))
-            });
+            let others = node
+                .others
+                .iter()
+                .filter(|(own, _)| steps.get(depth).is_none_or(|step| own.overlaps(step)));
             waiting.extend(
                 named.into_iter().chain(others.map(|(_, next)| next)).map(|next| (next, depth + 1)),
             );
@@ -223,10 +225,9 @@ impl ExpandedPath<'_> {
     /// Whether both paths select the same values, and write them in the same way.
     pub(crate) fn is_equivalent(&self, other: &ExpandedPath) -> bool {
         // `optional` only decides whether a call fails, which `diff` compares separately.
-        let options =
-            |Field { path: _, mask, as_string, subtree, any_key, optional: _ }: &Field| {
-                (*mask, *as_string, *subtree, *any_key)
-            };
+        let options = |Field { path: _, mask, as_string, subtree, any_key, .. }: &Field| {
+            (*mask, *as_string, *subtree, *any_key)
+        };
         self.steps == other.steps && options(self.field) == options(other.field)
     }
 
@@ -258,40 +259,15 @@ impl ExpandedPath<'_> {
     }
 }
 
-/// Returns the range of indexes that a selector takes, if it does not depend on the list.
-fn index_range(selector: &Selector) -> Option<(i64, i64)> {
-    match *selector {
-        Selector::Wildcard => Some((0, i64::MAX)),
-        Selector::Index(index @ 0..) => Some((index, index.saturating_add(1))),
-        Selector::Slice {
-            start: start @ (None | Some(0..)),
-            end: end @ (None | Some(0..)),
-            step: 1,
-        } => Some((start.unwrap_or(0), end.unwrap_or(i64::MAX))),
-        _ => None,
-    }
-}
-
 /// Whether `wide` is certain to select everything that `narrow` selects.
 fn includes(wide: &Selector, narrow: &Selector, any_key: bool) -> bool {
     match (wide, narrow) {
         _ if wide == narrow => true,
         (Selector::Wildcard, Selector::Name(_)) => any_key,
         (_, Selector::Name(_)) => false,
-        _ => index_range(wide).is_some_and(|(first, end)| {
-            let (from, to) = index_range(narrow).unwrap_or((0, i64::MAX));
+        _ => wide.index_range().is_some_and(|(first, end)| {
+            let (from, to) = narrow.index_range().unwrap_or((0, i64::MAX));
             first <= from && to <= end
         }),
-    }
-}
-
-fn selectors_overlap(left: &Selector, right: &Selector) -> bool {
-    match (left, right) {
-        (Selector::Name(_), other) | (other, Selector::Name(_)) => {
-            left == right || other.takes_any_key()
-        }
-        _ => index_range(left)
-            .zip(index_range(right))
-            .is_none_or(|(left, right)| left.0 < right.1 && right.0 < left.1),
     }
 }

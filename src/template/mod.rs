@@ -125,6 +125,13 @@ impl Part {
 }
 
 impl Trusted {
+    /// Returns the caller's value. An unusable one is `forbidden`, and so is an absent one unless
+    /// `optional` is set.
+    pub(crate) fn resolve(&self, scope: &Scope, optional: bool) -> Result<Option<Json>, Error> {
+        let part = Part::Trusted { value: self.clone(), optional };
+        Ok(part.value(scope)?.map(Cow::into_owned))
+    }
+
     fn read(&self, scope: &Scope) -> Option<ProfileValue> {
         let text = match self {
             Self::Tenant => scope.caller?.tenant(),

@@ -41,6 +41,7 @@ impl Compiler<'_> {
                         subtree: doc.subtree.get() == Some(&true),
                         any_key: doc.any_key.get() == Some(&true),
                         optional: doc.optional.get() == Some(&true),
+                        ..projection::Field::default()
                     })
                 });
                 let fields: Vec<_> = fields.collect();
@@ -51,8 +52,8 @@ impl Compiler<'_> {
             Ok(projector) => return Some(projector),
             Err(problems) => problems,
         };
-        for (index, problem) in problems {
-            let span = spans.get(index).copied().unwrap_or(field.span);
+        for problem in problems {
+            let span = spans.get(problem.index).copied().unwrap_or(field.span);
             self.report.add(
                 Code::InvalidPath,
                 span,

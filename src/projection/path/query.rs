@@ -71,6 +71,29 @@ impl Step {
 }
 
 impl Selector {
+    /// Whether both could select the same child of some value.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Name(_), it) | (it, Self::Name(_)) => self == other || it.takes_any_key(),
+            _ => (self.index_range().zip(other.index_range()))
+                .is_none_or(|(left, right)| left.0 < right.1 && right.0 < left.1),
+        }
+    }
+
+    /// Returns the range of indexes that it takes, if that does not depend on the list.
+    pub(crate) fn index_range(&self) -> Option<(i64, i64)> {
+        match *self {
+            Self::Wildcard => Some((0, i64::MAX)),
+            Self::Index(index @ 0..) => Some((index, index.saturating_add(1))),
+            Self::Slice {
+                start: start @ (None | Some(0..)),
+                end: end @ (None | Some(0..)),
+                step: 1,
+            } => Some((start.unwrap_or(0), end.unwrap_or(i64::MAX))),
+            _ => None,
+        }
+    }
+
     /// Whether the selector can take members of an object without naming them.
     pub(crate) fn takes_any_key(&self) -> bool {
         matches!(self, Self::Wildcard | Self::Filter(_))

@@ -70,6 +70,9 @@ pub(in crate::projection) struct Evaluator<'q, 'a: 'q, T: Tree<'a>> {
     document: PhantomData<&'a ()>,
 }
 
+/// The root that a view's record has replaced, with the values that were read from it.
+pub(in crate::projection) struct OuterRoot<'q, N>(N, Vec<CachedOperand<'q, N>>);
+
 struct CachedPattern<'q> {
     by: &'q Operand,
     source: Vec<u8>,
@@ -91,6 +94,19 @@ impl<'q, 'a, T: Tree<'a>> Evaluator<'q, 'a, T> {
 
     pub(in crate::projection) fn strict(tree: T, root: T::Node) -> Self {
         Self { is_strict: true, ..Self::new(tree, root) }
+    }
+
+    pub(in crate::projection) fn root(&self) -> T::Node {
+        self.root
+    }
+
+    /// Makes `$` stand for a view's record until [`Self::leave_root`] is given the returned value.
+    pub(in crate::projection) fn enter_root(&mut self, root: T::Node) -> OuterRoot<'q, T::Node> {
+        OuterRoot(std::mem::replace(&mut self.root, root), self.root_operands.take())
+    }
+
+    pub(in crate::projection) fn leave_root(&mut self, outer: OuterRoot<'q, T::Node>) {
+        (self.root, self.root_operands) = (outer.0, outer.1.into());
     }
 
     /// Returns whether a type mismatch has left a filter undecided, and clears that flag.

@@ -152,7 +152,7 @@ fn every_bad_field_is_reported_by_index() {
         .map(|path| Field { path: path.into(), ..Field::default() });
     let errors =
         Projector::compile(Selection::Fields(fields.into()), ResultRules::default()).unwrap_err();
-    assert_eq!(errors.iter().map(|(index, _)| *index).collect::<Vec<_>>(), [1, 2, 3]);
+    assert_eq!(errors.iter().map(|it| it.index).collect::<Vec<_>>(), [1, 2, 3]);
 }
 
 #[test]

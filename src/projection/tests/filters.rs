@@ -1,7 +1,7 @@
 //! A filter or a mask that cannot be applied fails the call.
 
 use super::{assert_unfit, compile, project};
-use crate::projection::{ResponseBody, ResultRules};
+use crate::projection::{ResponseBody, ResultRules, Viewer};
 
 /// The ids of the items that pass, or the error. `$.me` is 7 and `$.none` is `null`.
 fn ids(filter: &str, items: &str, optional: bool) -> String {
@@ -179,6 +179,6 @@ fn keys_pass_under_a_mask_only_with_any_key() {
 #[test]
 fn explain_lists_the_members_that_a_filter_does_not_find() {
     let projector = compile("['$[?@.a > 0 && !@.x].a']", ResultRules::default());
-    let report = projector.explain(ResponseBody::Rest(br#"[{"a":1}]"#));
+    let report = projector.explain(&Viewer::default(), ResponseBody::Rest(br#"[{"a":1}]"#));
     assert_eq!(report.unmatched, ["`x` in $[?@.a > 0 && !@.x].a"]);
 }

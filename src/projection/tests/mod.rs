@@ -2,57 +2,30 @@
 
 mod compliance;
 mod filters;
+mod policies;
 mod properties;
 mod prose;
 mod rules;
 mod sources;
+mod views;
+mod yaml;
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Field, Mask, Projector, ResponseBody, ResultError, ResultRules, Selection};
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Entry {
-    Path(String),
-    Map(Options),
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct Options {
-    path: String,
-    mask: Option<Mask>,
-    r#as: Option<String>,
-    subtree: bool,
-    any_key: bool,
-    optional: bool,
-}
+use super::{Projected, Projector, ResponseBody, ResultError, ResultRules};
+use yaml::selection;
 
 fn compile(projection: &str, rules: ResultRules) -> Projector {
-    let field = |entry| match entry {
-        Entry::Path(path) => Field { path, ..Field::default() },
-        Entry::Map(Options { path, mask, r#as, subtree, any_key, optional }) => {
-            Field { path, mask, as_string: r#as.is_some(), subtree, any_key, optional }
-        }
-    };
-    let selection = match projection {
-        "text" => Selection::Text,
-        _ => Selection::Fields(
-            serde_yaml::from_str::<Vec<Entry>>(projection)
-                .unwrap()
-                .into_iter()
-                .map(field)
-                .collect(),
-        ),
-    };
-    Projector::compile(selection, rules).unwrap()
+    Projector::compile(selection(projection), rules).unwrap()
 }
 
 /// The result, or how the call failed.
 fn outcome(projector: &Projector, answer: ResponseBody<'_>) -> String {
-    match projector.project(answer) {
+    describe(projector.project(answer))
+}
+
+fn describe(result: Result<Projected, ResultError>) -> String {
+    match result {
         Ok(projected) => projected.into_string(),
         Err(ResultError::Mismatch(error)) => error.to_string(),
         Err(ResultError::Failed { text }) => format!("failed: {text}"),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{compile, outcome, text_block};
 use crate::json::Json;
 use crate::projection::path::{Evaluator, Parsed};
-use crate::projection::{Query, ResponseBody, ResultRules};
+use crate::projection::{Query, ResponseBody, ResultRules, Viewer};
 
 /// What a projection must give, worked out on a tree: `selected` whole, `redacted` masked, and the
 /// nodes on the way to the ends of `paths`.
@@ -258,7 +258,7 @@ fn damaged_text_is_refused_exactly_when_it_is_not_json() {
                 outcome.starts_with("unexpected_result")
                     || Json::parse(outcome.as_bytes(), 128).is_ok()
             );
-            projector.explain(ResponseBody::Rest(&bytes));
+            projector.explain(&Viewer::default(), ResponseBody::Rest(&bytes));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What passes, what does not, and which changes of an upstream are noticed.
 
 use super::{assert_unfit, compile, outcome, project};
-use crate::projection::{Explanation, ResponseBody, ResultRules};
+use crate::projection::{Explanation, ResponseBody, ResultRules, Viewer};
 
 #[test]
 fn scalars_empty_values_and_flat_lists_pass_as_written() {
@@ -224,7 +224,10 @@ fn the_deepest_object_takes_under_half_of_a_threads_stack() {
         let body = format!("{}1{}", r#"{"a":"#.repeat(128), "}".repeat(128));
         let projector = compile("[{path: $, subtree: true}]", ResultRules::default());
         assert_eq!(outcome(&projector, ResponseBody::Rest(body.as_bytes())), body);
-        assert_eq!(projector.explain(ResponseBody::Rest(body.as_bytes())).kept.len(), 1);
+        assert_eq!(
+            projector.explain(&Viewer::default(), ResponseBody::Rest(body.as_bytes())).kept.len(),
+            1
+        );
         assert_eq!(project(&format!("[${}]", ".a".repeat(128)), &body), body);
     };
     std::thread::Builder::new().stack_size(768 << 10).spawn(walks).unwrap().join().unwrap();
@@ -259,19 +262,26 @@ fn explain_sorts_the_leaves_even_when_the_call_fails() {
         kept: list(&["$.items[*].id"]),
         masked: list(&["$.items[*].m"]),
         dropped: list(&["$.owner['a-b']", "$.items[*].idCard", "$.items[*].by.*[*]"]),
-        unmatched: Vec::new(),
+        ..Explanation::default()
     };
-    assert_eq!(projector.explain(ResponseBody::Rest(body.as_bytes())), expected);
+    assert_eq!(
+        projector.explain(&Viewer::default(), ResponseBody::Rest(body.as_bytes())),
+        expected
+    );
     let wide =
         format!("{{{}}}", (0..999).map(|n| format!(r#""k{n}":0"#)).collect::<Vec<_>>().join(","));
-    assert_eq!(projector.explain(ResponseBody::Rest(wide.as_bytes())).dropped[200..], ["…"]);
+    assert_eq!(
+        projector.explain(&Viewer::default(), ResponseBody::Rest(wide.as_bytes())).dropped[200..],
+        ["…"]
+    );
 }
 
 #[test]
 fn explain_lists_the_paths_that_lead_to_nothing() {
     let paths = r#"[{path: $.o, subtree: true}, {path: $.o.mobil, mask: last4}, "$.items[*]['id','nmae']"]"#;
     let body = br#"{"o":{"mobile":"13800000001"},"items":[{"name":"a"},{"id":2}]}"#;
-    let report = compile(paths, ResultRules::default()).explain(ResponseBody::Rest(body));
+    let report = compile(paths, ResultRules::default())
+        .explain(&Viewer::default(), ResponseBody::Rest(body));
     assert_eq!(report.unmatched, ["$.o.mobil", "`nmae` in $.items[*]['id','nmae']"]);
 }
 

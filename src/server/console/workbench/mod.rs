@@ -96,7 +96,7 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
     let yaml = (!fields.is_empty()).then(|| draft::yaml(&fields));
     let outcome = yaml.as_ref().map(|_| {
         let projector = Projector::compile(Selection::Fields(fields), ResultRules::default())
-            .map_err(|errors| invalid(&errors[0].1))?;
+            .map_err(|errors| invalid(&errors[0].message))?;
         projector.project(response).map_err(projection_error)
     });
     let outcome = outcome.transpose();

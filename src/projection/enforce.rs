@@ -1,0 +1,70 @@
+//! The part of the pass that applies `neverReturn` and `scrub` to keys and values.
+
+use std::borrow::Cow;
+
+use super::error::ProjectError;
+use super::output::OpenObject;
+use super::pass::Pass;
+use super::plan::{Coverage, ValueOptions};
+use super::scan::End;
+use super::source::encoded_container;
+use super::string::utf8;
+use crate::json::write_string;
+
+impl Pass<'_> {
+    /// Copies a string, number, boolean or null under a policy. A masked value is not scrubbed, since
+    /// the mask already says what may be seen of it.
+    #[inline(never)]
+    pub(super) fn scalar_under_policy(&mut self, at: usize, options: ValueOptions) -> End {
+        let (json, policies) = (self.json, self.policies);
+        // A string that holds JSON has members too, but they cannot be dropped one by one.
+        if options.coverage == Coverage::Subtree
+            && let Some((string, _)) = encoded_container(json, at)
+            && policies.is_quoted_in(utf8(&string.decoded()?)?)
+        {
+            return self.leave_out(at, 0);
+        }
+        if !self.scrubs || options.mask.is_some() {
+            return self.out.scalar(json, at, options);
+        }
+        let member = self.member_name.map(|key| key.decoded()).transpose()?;
+        let member = member.as_deref().map(utf8).transpose()?;
+        let (scrubbed, end) = match json.byte(at) {
+            b'"' => {
+                let (string, end) = json.string(at)?;
+                match policies.scrub(utf8(&string.decoded()?)?, member) {
+                    Cow::Owned(scrubbed) => (Some(Cow::Owned(scrubbed)), end),
+                    Cow::Borrowed(_) => return self.out.string(string).map(|()| end),
+                }
+            }
+            b'-' | b'0'..=b'9' => {
+                let end = json.skip(at, 0)?;
+                let digits = utf8(&json.0[at..end])?;
+                (member.and_then(|name| policies.scrub_number(digits, name)).map(Cow::from), end)
+            }
+            _ => (None, at),
+        };
+        let Some(scrubbed) = scrubbed else { return self.out.scalar(json, at, options) };
+        write_string(&mut self.out.text, &scrubbed);
+        if let Some(trace) = &mut self.trace {
+            trace.leaves.pop_if(|(leaf, _)| *leaf == at);
+            trace.leaves.push((at, true));
+        }
+        Ok(end)
+    }
+
+    /// Returns the replacement for a key that no path names, if `scrub` finds something in it. Keys
+    /// after the first are numbered, so that two addresses do not become one member.
+    pub(super) fn scrubbed_key(
+        &self,
+        name: &[u8],
+        object: &mut OpenObject,
+    ) -> Result<Option<String>, ProjectError> {
+        let Cow::Owned(key) = self.policies.scrub(utf8(name)?, None) else { return Ok(None) };
+        object.scrubbed_keys += 1;
+        Ok(Some(match object.scrubbed_keys {
+            1 => key,
+            number => format!("{key} ({number})"),
+        }))
+    }
+}

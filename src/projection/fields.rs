@@ -1,0 +1,185 @@
+//! The entries of a `projection`, in a tool or in a view, and the rules that they must follow.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::path::{Query, Step};
+use super::rows::RowRules;
+use super::rules::{Mask, refuse_descent};
+use crate::grants::Grants;
+
+/// One entry of a `projection`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Field {
+    pub(crate) path: String,
+    pub(crate) mask: Option<Mask>,
+    pub(crate) as_string: bool,
+    pub(crate) subtree: bool,
+    pub(crate) any_key: bool,
+    pub(crate) optional: bool,
+    /// The values at and under the path are left out for a caller who lacks any of these.
+    pub(crate) requires: Grants,
+    /// The mask is lifted for a caller who holds all of these.
+    pub(crate) unmask_for: Option<Grants>,
+    /// Each value at the path is a record of this view.
+    pub(crate) view: Option<ViewRef>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ViewRef {
+    /// A `View` document. It is referred to by name so that views can recur.
+    Named(String),
+    Inline(Arc<View>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Selection {
+    /// The tool responds in prose, which passes as `{"text": …}`.
+    Text,
+    Fields(Vec<Field>),
+}
+
+impl Selection {
+    /// Returns no fields for `projection: text`.
+    pub(crate) fn fields(&self) -> &[Field] {
+        match self {
+            Self::Text => &[],
+            Self::Fields(fields) => fields,
+        }
+    }
+}
+
+/// The rows and fields of one kind of record. In its paths, `$` is the record.
+#[derive(Debug, PartialEq)]
+pub(crate) struct View {
+    /// A view that is written in place has no name.
+    pub(crate) name: Option<String>,
+    pub(crate) rows: RowRules,
+    fields: Vec<Field>,
+    paths: Vec<Query>,
+}
+
+impl View {
+    pub(crate) fn compile(
+        name: Option<String>,
+        rows: RowRules,
+        fields: Vec<Field>,
+    ) -> Result<Self, Vec<FieldError>> {
+        Ok(Self { name, rows, paths: parse_paths(&fields)?, fields })
+    }
+
+    /// Each field with its parsed path.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&Field, &Query)> {
+        self.fields.iter().zip(&self.paths)
+    }
+}
+
+/// Names the view as a message does.
+impl fmt::Display for View {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "the view `{name}`"),
+            None => f.write_str("the view that is written in place"),
+        }
+    }
+}
+
+/// Why an entry of a `projection` is refused at load.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct FieldError {
+    /// The position of the entry in the list that was compiled.
+    pub(crate) index: usize,
+    pub(crate) kind: FieldErrorKind,
+    pub(crate) message: String,
+    pub(crate) fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FieldErrorKind {
+    InvalidPath,
+    /// The entry has options that cannot be used together.
+    InvalidOption,
+    /// The entry could reach a record that a view owns.
+    ViewOverlap,
+    UnknownView,
+    /// Views refer to each other at `$`, with no step between them.
+    ViewCycle,
+    /// The entry names a member that a policy never returns.
+    NeverReturn,
+}
+
+impl FieldError {
+    pub(super) fn new(index: usize, kind: FieldErrorKind, message: String, fix: &str) -> Self {
+        Self { index, kind, message, fix: Some(fix.to_owned()) }
+    }
+}
+
+/// Parses the paths of one `projection`, and checks the entries against each other.
+pub(super) fn parse_paths(fields: &[Field]) -> Result<Vec<Query>, Vec<FieldError>> {
+    let (mut paths, mut errors) = (Vec::new(), Vec::new());
+    for (index, field) in fields.iter().enumerate() {
+        match Query::parse(&field.path).and_then(refuse_descent) {
+            Ok(path) => paths.push(path),
+            Err(error) => errors.push(FieldError {
+                index,
+                kind: FieldErrorKind::InvalidPath,
+                message: error.message,
+                fix: error.fix,
+            }),
+        }
+    }
+    if errors.is_empty() {
+        errors.extend(invalid_options(fields, &paths).chain(overlaps(fields, &paths)));
+    }
+    if errors.is_empty() { Ok(paths) } else { Err(errors) }
+}
+
+fn invalid_options<'a>(
+    fields: &'a [Field],
+    paths: &'a [Query],
+) -> impl Iterator<Item = FieldError> + 'a {
+    fields.iter().zip(paths).enumerate().filter_map(|(index, (field, path))| {
+        let (message, fix) = if field.subtree && field.view.is_some() {
+            ("`subtree` would pass the fields that the view leaves out", "remove `subtree`")
+        } else if path.steps().is_empty() && !field.requires.is_empty() {
+            (
+                "`requires` on `$` would leave nothing to return",
+                "move it to the tool's `requires`, or to a row rule under `anyOf`",
+            )
+        } else if field.unmask_for.is_some() && field.mask.is_none() {
+            (
+                "`unmaskFor` has no mask to lift, so every caller would see the value",
+                "add a `mask`, or use `requires` to leave the field out",
+            )
+        } else if field.unmask_for.as_ref().is_some_and(Grants::is_empty) {
+            (
+                "`unmaskFor` asks for nothing, so it would lift the mask for every caller",
+                "list the `capabilities` or `dataScopes` that lift it",
+            )
+        } else {
+            return None;
+        };
+        Some(FieldError::new(index, FieldErrorKind::InvalidOption, message.into(), fix))
+    })
+}
+
+/// A view owns the values at its path. Any other path that could end above them, at them or under
+/// them would go round its rules.
+fn overlaps<'a>(fields: &'a [Field], paths: &'a [Query]) -> impl Iterator<Item = FieldError> + 'a {
+    let owners: Vec<_> = (0..fields.len()).filter(|&index| fields[index].view.is_some()).collect();
+    paths.iter().enumerate().filter_map(move |(index, path)| {
+        // Of two views that overlap, only the later one is reported.
+        let is_other = |owner: usize| owner < index || (owner > index && fields[index].view.is_none());
+        let meets = |owner: usize| path.steps().iter().zip(paths[owner].steps()).all(may_meet);
+        let owner = owners.iter().find(|&&owner| is_other(owner) && meets(owner))?;
+        let (path, owner) = (path.as_str(), paths[*owner].as_str());
+        let message = format!("`{path}` could reach the records that the view at `{owner}` owns");
+        let fix = "move the field into the view's `projection`, or make the paths end at different members";
+        Some(FieldError::new(index, FieldErrorKind::ViewOverlap, message, fix))
+    })
+}
+
+/// Whether two steps could select the same child of some value.
+fn may_meet((left, right): (&Step, &Step)) -> bool {
+    left.selectors.iter().any(|left| right.selectors.iter().any(|right| left.overlaps(right)))
+}

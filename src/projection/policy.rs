@@ -1,0 +1,154 @@
+//! The parts of a `Policy` that act on a result: `neverReturn` and `scrub`.
+
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock};
+
+use regex::{Regex, RegexSet};
+
+use super::escape::unescape;
+use super::path::Step;
+use crate::grants::Grants;
+use crate::scrub::{Scrubber, replace};
+
+/// How many more times a text is decoded to look for finds, when it quotes JSON within JSON.
+const MAX_INNER_ESCAPES: usize = 3;
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct ResultPolicy {
+    /// The name of the `Policy` document.
+    pub(crate) name: String,
+    pub(crate) never_return: MemberPatterns,
+    pub(crate) scrub: Option<ScrubRule>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct ScrubRule {
+    pub(crate) scrubber: Scrubber,
+    /// The exact names of members whose values are left alone.
+    pub(crate) except: Vec<String>,
+    /// Nothing is scrubbed for a caller who holds all of these.
+    pub(crate) unmask_for: Option<Grants>,
+}
+
+/// Patterns for member names. `*` stands for any text. Letter case, `_`, `-` and a leading `@` do
+/// not count.
+#[derive(Debug, Default)]
+pub(crate) struct MemberPatterns {
+    written: Vec<String>,
+    set: RegexSet,
+}
+
+impl PartialEq for MemberPatterns {
+    fn eq(&self, other: &Self) -> bool {
+        self.written == other.written
+    }
+}
+
+impl MemberPatterns {
+    /// Fails only if the patterns are too large to compile.
+    pub(crate) fn new(written: Vec<String>) -> Result<Self, regex::Error> {
+        let regex = |pattern: &String| {
+            let parts: Vec<_> = Self::fold(pattern).split('*').map(regex::escape).collect();
+            format!("(?s)^{}$", parts.join(".*"))
+        };
+        Ok(Self { set: RegexSet::new(written.iter().map(regex))?, written })
+    }
+
+    pub(crate) fn written(&self) -> &[String] {
+        &self.written
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        !self.written.is_empty() && self.set.is_match(&Self::fold(name))
+    }
+
+    /// The form in which names and patterns are compared.
+    pub(crate) fn fold(name: &str) -> String {
+        let counted = name.trim_start_matches('@').chars().filter(|c| !matches!(c, '_' | '-'));
+        counted.flat_map(char::to_lowercase).collect()
+    }
+
+    /// The first matching name that a path steps to or that one of its filters reads.
+    pub(super) fn find_in<'a>(&self, steps: &'a [Step]) -> Option<&'a str> {
+        steps.iter().find_map(|step| {
+            let mut read = step.filters().flat_map(|filter| filter.reads());
+            let named = step.names().find(|name| self.matches(name));
+            named.or_else(|| read.find_map(|(_, steps)| self.find_in(steps)))
+        })
+    }
+}
+
+/// A tool's policies, as they apply to one caller.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Policies<'a> {
+    pub(super) all: &'a [Arc<ResultPolicy>],
+    /// The indexes of the policies whose `scrub.unmaskFor` the caller holds.
+    pub(super) lifted: &'a [usize],
+}
+
+impl<'a> Policies<'a> {
+    pub(super) fn never_returns(self, name: &str) -> bool {
+        self.all.iter().any(|policy| policy.never_return.matches(name))
+    }
+
+    /// Whether a text quotes JSON, or a printed map, that has a member which is never returned.
+    pub(super) fn is_quoted_in(self, text: &str) -> bool {
+        static KEY: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"["']([^"'\\]+)\\*["']\s*:"#).expect("the pattern is valid")
+        });
+        self.all.iter().any(|policy| !policy.never_return.written.is_empty())
+            && KEY.captures_iter(text).any(|key| self.never_returns(&key[1]))
+    }
+
+    pub(super) fn scrubs(self) -> bool {
+        self.scrubbers(None).next().is_some()
+    }
+
+    fn scrubbers(self, member: Option<&str>) -> impl Iterator<Item = &'a Scrubber> {
+        let applying = self.all.iter().enumerate().filter(move |(i, _)| !self.lifted.contains(i));
+        applying
+            .filter_map(|(_, policy)| policy.scrub.as_ref())
+            .filter(move |rule| !rule.except.iter().any(|name| Some(&**name) == member))
+            .map(|rule| &rule.scrubber)
+    }
+
+    /// Returns the placeholder for a JSON number whose member's name says what it is.
+    pub(super) fn scrub_number(self, digits: &str, member: &str) -> Option<&'a str> {
+        self.scrubbers(Some(member)).find_map(|scrubber| scrubber.number(digits, member))
+    }
+
+    /// Replaces each find in a decoded text. `member` is the name of the member that holds it.
+    pub(super) fn scrub<'t>(self, text: &'t str, member: Option<&str>) -> Cow<'t, str> {
+        let mut scrubbed = self.replace_finds(text, member);
+        // A text that quotes JSON has escapes of its own, such as `\u0040`, which can hide a find.
+        // It is returned decoded only if decoding shows one.
+        let mut decoded: Option<String> = None;
+        for _ in 0..MAX_INNER_ESCAPES {
+            let Some(inner) = decode_escapes(decoded.as_deref().unwrap_or(&scrubbed)) else {
+                break;
+            };
+            decoded = match self.replace_finds(&inner, member) {
+                Cow::Borrowed(_) => Some(inner),
+                Cow::Owned(replaced) => {
+                    scrubbed = Cow::Owned(replaced);
+                    None
+                }
+            };
+        }
+        scrubbed
+    }
+
+    fn replace_finds<'t>(self, text: &'t str, member: Option<&str>) -> Cow<'t, str> {
+        let mut finds = Vec::new();
+        self.scrubbers(member).for_each(|scrubber| scrubber.find(text, member, &mut finds));
+        replace(text, &mut finds)
+    }
+}
+
+/// Returns `None` if the text has no backslash, or one that starts no JSON escape.
+fn decode_escapes(text: &str) -> Option<String> {
+    memchr::memchr(b'\\', text.as_bytes())?;
+    let mut decoded = Vec::new();
+    unescape(text.as_bytes(), &mut decoded).ok()?;
+    String::from_utf8(decoded).ok()
+}

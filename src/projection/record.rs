@@ -1,0 +1,291 @@
+//! The part of the pass that applies `requires` and views.
+//!
+//! A record's conditions may depend on its last member. Reading each record twice would double the
+//! cost, so the usual record is projected first, while the members that the conditions read are
+//! noted. If it then fails, its output and every other effect are undone.
+
+use std::ops::Range;
+
+use super::error::{Kind, ProjectError, ViewIndex};
+use super::pass::Pass;
+use super::path::{Selector, Step, Tree};
+use super::plan::{Coverage, Node, ValueOptions, ViewPlan, bucket, enters};
+use super::rows::{HiddenBy, RowCondition, ValueSet};
+use super::scan::{End, MAX_DEPTH};
+
+/// What a record has at the key of a condition.
+#[derive(Clone, Copy, Default)]
+struct Reading {
+    /// The key leads to a plain value, or meets a `null` or an empty list on its way.
+    is_found: bool,
+    holds: bool,
+}
+
+/// A record whose conditions are being evaluated.
+#[derive(Clone, Copy)]
+struct Record {
+    at: usize,
+    /// Where its members start in [`Pass::noted`].
+    first_noted: usize,
+}
+
+impl<'a> Pass<'a> {
+    /// Handles a value that `requires` hides or that a view owns, and returns `None` for any other.
+    /// Nothing is written for a value that is left out.
+    #[inline]
+    pub(super) fn guarded(
+        &mut self,
+        at: usize,
+        nodes: Range<usize>,
+        options: ValueOptions,
+        depth: usize,
+    ) -> Option<End> {
+        let reached = &self.reached[nodes];
+        let is_shown = options.coverage != Coverage::None || reached.iter().any(|node| node.shows);
+        if !is_shown || reached.iter().any(|node| node.hides) {
+            return Some(self.leave_out(at, depth));
+        }
+        let (node, view) = reached.iter().find_map(|node| Some((*node, node.view?)))?;
+        Some(self.record(node, view, at, options, depth))
+    }
+
+    /// Skips a value that the caller may not see. It still shows that the paths fit the response.
+    pub(super) fn leave_out(&mut self, at: usize, depth: usize) -> End {
+        self.has_matched = true;
+        self.left_out += 1;
+        self.json.skip(at, depth)
+    }
+
+    fn record(
+        &mut self,
+        node: &Node,
+        index: ViewIndex,
+        at: usize,
+        options: ValueOptions,
+        depth: usize,
+    ) -> End {
+        let view = &self.plan.views[index as usize];
+        let start = self.out.text.len();
+        let outer_root = view.reads_root.then(|| self.evaluator.enter_root(at));
+        let end = if view.rows().is_empty() {
+            self.fields(view, at, options, depth)
+        } else {
+            self.checked_record(view, at, options, depth)
+        };
+        if let Some(outer_root) = outer_root {
+            self.evaluator.leave_root(outer_root);
+        }
+        if node.is_lookup && end.is_ok() {
+            self.is_not_found |= self.out.text.len() == start || self.json.is_null(at);
+        }
+        end
+    }
+
+    fn fields(
+        &mut self,
+        view: &'a ViewPlan,
+        at: usize,
+        options: ValueOptions,
+        depth: usize,
+    ) -> End {
+        self.has_matched |= self.json.is_empty(at);
+        if let Some(trace) = &mut self.trace {
+            trace.records.push((view.index, at));
+        }
+        self.reached.push(&view.root);
+        self.value(at, self.reached.len() - 1, options, depth)
+    }
+
+    #[inline]
+    fn checked_record(
+        &mut self,
+        view: &'a ViewPlan,
+        at: usize,
+        options: ValueOptions,
+        depth: usize,
+    ) -> End {
+        let record = Record { at, first_noted: self.noted.len() };
+        let is_usual = self.is_plain
+            && view.root.has_only_names()
+            && self.json.byte(at) == b'{'
+            && (1..MAX_DEPTH).contains(&depth)
+            && !self.json.is_empty(at);
+        if is_usual {
+            let (output, evidence) = (self.out.mark(), self.presence.mark());
+            let (reached, hidden_rows) = (self.reached.len(), self.hidden_rows);
+            let projected = self.noting_object(view, at, options, depth);
+            if projected.is_ok() && self.hidden_by(view, record)?.is_none() {
+                self.noted.truncate(record.first_noted);
+                return projected;
+            }
+            let has_new_evidence = evidence != self.presence.mark();
+            self.out.undo(output);
+            self.presence.undo(evidence);
+            self.reached.truncate(reached);
+            self.hidden_rows = hidden_rows;
+            if let Ok(end) = projected {
+                // What the record itself shows about its conditions' members must be kept.
+                if has_new_evidence {
+                    self.hidden_by(view, record)?;
+                }
+                return Ok(self.hide(record, end));
+            }
+            // An error inside a hidden record must not fail the call, which would show that it exists.
+            self.noted.truncate(record.first_noted);
+            let end = self.note_members(view, at, depth)?;
+            return match self.hidden_by(view, record)? {
+                Some(_) => Ok(self.hide(record, end)),
+                None => projected,
+            };
+        }
+        let end = self.note_members(view, at, depth)?;
+        if let Some(rule) = self.hidden_by(view, record)? {
+            if let Some(trace) = &mut self.trace {
+                *trace.hidden.entry((view.index, rule)).or_default() += 1;
+            }
+            return Ok(self.hide(record, end));
+        }
+        self.noted.truncate(record.first_noted);
+        self.fields(view, at, options, depth)
+    }
+
+    fn hide(&mut self, record: Record, end: usize) -> usize {
+        self.noted.truncate(record.first_noted);
+        self.has_matched = true;
+        self.left_out += 1;
+        self.hidden_rows += usize::from(!self.json.is_null(record.at));
+        end
+    }
+
+    /// Reads a record without projecting it, and notes the members that its conditions may read.
+    fn note_members(&mut self, view: &ViewPlan, at: usize, depth: usize) -> End {
+        let json = self.json;
+        if json.byte(at) != b'{' || depth >= MAX_DEPTH {
+            return json.skip(at, depth);
+        }
+        json.members(at, |key, value| {
+            if key.unescaped().is_none_or(|name| view.may_read(bucket(name))) {
+                self.noted.push((key, value));
+            }
+            json.skip(value, depth + 1)
+        })
+    }
+
+    /// Returns the first rule that a record fails.
+    fn hidden_by(
+        &mut self,
+        view: &'a ViewPlan,
+        record: Record,
+    ) -> Result<Option<HiddenBy>, ProjectError> {
+        let Some(bound) = self.rows.get(view.index as usize) else {
+            return Ok(Some(HiddenBy::AnyOf));
+        };
+        let (rows, mut slot) = (view.rows(), view.first_slot);
+        let failed = self.first_failing(&rows.all, &bound.all, slot, record, false)?;
+        slot += rows.all.len();
+        let mut is_admitted = rows.any_of.is_empty();
+        for (alternative, values) in rows.any_of.iter().zip(&bound.any_of) {
+            if let Some(values) = values {
+                let is_decided = is_admitted || failed.is_some();
+                let failing =
+                    self.first_failing(&alternative.all, values, slot, record, is_decided);
+                is_admitted |= failing?.is_none();
+            }
+            slot += alternative.all.len();
+        }
+        Ok(failed.map(HiddenBy::Where).or((!is_admitted).then_some(HiddenBy::AnyOf)))
+    }
+
+    /// Once the record's fate `is_decided`, a condition is evaluated only while no record has had its
+    /// member, and the result means nothing.
+    #[inline]
+    fn first_failing(
+        &mut self,
+        conditions: &'a [RowCondition],
+        values: &[ValueSet],
+        first_slot: usize,
+        record: Record,
+        is_decided: bool,
+    ) -> Result<Option<usize>, ProjectError> {
+        let mut failing = None;
+        for (position, (condition, values)) in conditions.iter().zip(values).enumerate() {
+            let slot = first_slot + position;
+            let needs_evidence = !condition.optional && !self.presence.is_found(slot);
+            if (is_decided || failing.is_some()) && !needs_evidence {
+                continue;
+            }
+            let reading = self.read_condition(condition.path.steps(), values, record)?;
+            if needs_evidence && !self.json.is_empty(record.at) {
+                self.presence.note(slot, reading.is_found);
+            }
+            failing = failing.or((!reading.holds).then_some(position));
+        }
+        Ok(failing)
+    }
+
+    #[inline]
+    fn read_condition(
+        &self,
+        steps: &'a [Step],
+        values: &ValueSet,
+        record: Record,
+    ) -> Result<Reading, ProjectError> {
+        let reading = match steps {
+            [Step { selectors, .. }, rest @ ..]
+                if self.json.byte(record.at) == b'{'
+                    && let [Selector::Name(name)] = &selectors[..] =>
+            {
+                match self.noted_member(name, record)? {
+                    Some(value) => self.read_values(rest, values, value),
+                    None => Reading { is_found: false, holds: values.has_null },
+                }
+            }
+            _ => self.read_values(steps, values, record.at),
+        };
+        self.evaluator.tree.check()?;
+        // A filter in the key could not decide, so the condition cannot be shown to hold.
+        Ok(if self.evaluator.take_mistyped() { Reading::default() } else { reading })
+    }
+
+    #[inline]
+    fn noted_member(&self, name: &str, record: Record) -> Result<Option<usize>, ProjectError> {
+        let json = self.json;
+        let text = |at| Ok(&json.0[at..json.skip(at, 0)?]);
+        let mut found = None;
+        for &(_, value) in self.noted[record.first_noted..].iter().filter(|(key, _)| key.is(name)) {
+            // Parsers disagree on which of two members with one name counts, so neither may decide.
+            if let Some(earlier) = found.replace(value)
+                && text(earlier)? != text(value)?
+            {
+                return Err(ProjectError::Duplicate);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Follows the rest of a condition's key from the value at `at`.
+    fn read_values(&self, steps: &'a [Step], values: &ValueSet, at: usize) -> Reading {
+        let json = self.json;
+        let Some((step, rest)) = steps.split_first().filter(|_| !json.is_null(at)) else {
+            return match self.evaluator.tree.scalar(at) {
+                Some(scalar) => Reading { is_found: true, holds: values.contains(&scalar) },
+                None => Reading { is_found: json.is_empty(at), holds: false },
+            };
+        };
+        let kind = json.kind(at);
+        if !step.selectors.iter().any(|selector| enters(selector, kind)) {
+            return Reading { is_found: kind == Kind::List && json.is_empty(at), holds: false };
+        }
+        let mut reading: Option<Reading> = None;
+        for selector in &step.selectors {
+            self.evaluator.apply(selector, at, &mut |child| {
+                let (own, all) =
+                    (self.read_values(rest, values, child), reading.unwrap_or_default());
+                let (is_found, holds) = (all.is_found || own.is_found, all.holds || own.holds);
+                reading = Some(Reading { is_found, holds });
+            });
+        }
+        // A list may be empty or short, and a filter may select nothing. Only a name can be wrong.
+        reading.unwrap_or(Reading { is_found: !step.is_names_only(), holds: values.has_null })
+    }
+}

@@ -1,0 +1,185 @@
+//! A view's row rules, and the values that they stand for once the caller is known.
+
+use std::cmp::Ordering;
+
+use super::path::{PathError, Query, Scalar, member_step};
+use super::rules::refuse_descent;
+use super::string::equal;
+use crate::error::Error;
+use crate::grants::Grants;
+use crate::json::{Decimal, Json};
+use crate::template::{Scope, Trusted};
+
+/// Which records a caller may see. The default lets every record through.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct RowRules {
+    /// The `where` of the view. Every condition must hold.
+    pub(crate) all: Vec<RowCondition>,
+    /// If there are any alternatives, at least one must hold.
+    pub(crate) any_of: Vec<Alternative>,
+}
+
+/// One entry of `anyOf`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Alternative {
+    pub(crate) requires: Grants,
+    pub(crate) all: Vec<RowCondition>,
+}
+
+/// One entry of a `where`. It holds if some value at `path` equals some of `values`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RowCondition {
+    /// The key as the manifest writes it.
+    pub(crate) key: String,
+    pub(crate) path: Query,
+    pub(crate) values: Vec<RowValue>,
+    /// If set, it is no error when no record has the member.
+    pub(crate) optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum RowValue {
+    /// A string, a number, a boolean or `null`.
+    Literal(Json),
+    Trusted(Trusted),
+}
+
+/// The values of a view's conditions for one caller, in the order of [`RowRules`].
+#[derive(Clone, Debug)]
+pub(super) struct BoundRows {
+    pub(super) all: Vec<ValueSet>,
+    /// `None` stands for an alternative that does not apply to this caller.
+    pub(super) any_of: Vec<Option<Vec<ValueSet>>>,
+}
+
+/// The rule that hid a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum HiddenBy {
+    /// The condition at this position in the view's `where`.
+    Where(usize),
+    AnyOf,
+}
+
+impl RowRules {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all.is_empty() && self.any_of.is_empty()
+    }
+
+    /// Every condition: those of `where`, then those of each alternative.
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = &RowCondition> {
+        self.all.iter().chain(self.any_of.iter().flat_map(|alternative| &alternative.all))
+    }
+
+    /// Fails with `forbidden` if `where` needs a trusted value that the caller lacks, or if any
+    /// value that applies is unusable.
+    pub(super) fn bind(
+        &self,
+        scope: &Scope,
+        holds: &dyn Fn(&Grants) -> bool,
+    ) -> Result<BoundRows, Error> {
+        let all = self.all.iter().map(|it| it.bind(scope, false).map(Option::unwrap_or_default));
+        let any_of = self.any_of.iter().map(|alternative| {
+            if !holds(&alternative.requires) {
+                return Ok(None);
+            }
+            let sets = alternative.all.iter().map(|condition| condition.bind(scope, true));
+            Ok(sets.collect::<Result<Vec<_>, Error>>()?.into_iter().collect())
+        });
+        Ok(BoundRows {
+            all: all.collect::<Result<_, _>>()?,
+            any_of: any_of.collect::<Result<_, Error>>()?,
+        })
+    }
+}
+
+impl RowCondition {
+    /// A key is a path if it is `$` or starts with `$.` or `$[`, and otherwise a member's name.
+    pub(crate) fn new(key: &str, values: Vec<RowValue>, optional: bool) -> Result<Self, PathError> {
+        let is_path = matches!(key.as_bytes(), [b'$'] | [b'$', b'.' | b'[', ..]);
+        let path = if is_path { key.to_owned() } else { format!("${}", member_step(key)) };
+        let path = Query::parse(&path).and_then(refuse_descent)?;
+        Ok(Self { key: key.to_owned(), path, values, optional })
+    }
+
+    /// Returns `None` if a trusted value is absent and `may_be_absent` is set.
+    fn bind(&self, scope: &Scope, may_be_absent: bool) -> Result<Option<ValueSet>, Error> {
+        let (mut set, mut is_complete) = (ValueSet::default(), true);
+        for value in &self.values {
+            match value {
+                RowValue::Literal(literal) => set.insert(literal),
+                RowValue::Trusted(trusted) => match trusted.resolve(scope, may_be_absent)? {
+                    Some(found) => found.one_or_many().iter().for_each(|item| set.insert(item)),
+                    None => is_complete = false,
+                },
+            }
+        }
+        set.texts.sort_unstable();
+        set.numbers.sort_unstable_by(|left, right| compare_numbers(left, right));
+        Ok(is_complete.then_some(set))
+    }
+}
+
+/// The values that a condition accepts. They are sorted, because a profile may list thousands.
+#[derive(Clone, Debug, Default)]
+pub(super) struct ValueSet {
+    /// The strings, and the digits of each integer, since an integer equals the string of its digits.
+    texts: Vec<Box<[u8]>>,
+    numbers: Vec<Box<[u8]>>,
+    /// Some number has a fraction or an exponent, so an integer may equal it in another spelling.
+    has_decimals: bool,
+    /// Whether `false` and `true` are accepted.
+    booleans: [bool; 2],
+    pub(super) has_null: bool,
+}
+
+impl ValueSet {
+    fn insert(&mut self, value: &Json) {
+        match value {
+            Json::Null => self.has_null = true,
+            Json::Bool(value) => self.booleans[usize::from(*value)] = true,
+            Json::String(text) => self.texts.push(text.as_bytes().into()),
+            Json::Number(digits) => {
+                let digits = digits.as_bytes();
+                self.texts.extend(is_integer(digits).then(|| digits.into()));
+                self.has_decimals |= !is_integer(digits);
+                self.numbers.push(digits.into());
+            }
+            Json::List(_) | Json::Object(_) => {}
+        }
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, value: &Scalar<'_>) -> bool {
+        match value {
+            Scalar::Null => self.has_null,
+            Scalar::Bool(value) => self.booleans[usize::from(*value)],
+            Scalar::String(text) => self.has_text(text),
+            Scalar::Number(digits) if is_integer(digits) => {
+                self.has_text(digits) || (self.has_decimals && self.has_number(digits))
+            }
+            Scalar::Number(digits) => self.has_number(digits),
+        }
+    }
+
+    #[inline]
+    fn has_text(&self, text: &[u8]) -> bool {
+        // A few comparisons for equality are faster than a search that has to order the texts.
+        if self.texts.len() <= 8 {
+            return self.texts.iter().any(|own| equal(own, text));
+        }
+        self.texts.binary_search_by(|own| (**own).cmp(text)).is_ok()
+    }
+
+    fn has_number(&self, digits: &[u8]) -> bool {
+        self.numbers.binary_search_by(|own| compare_numbers(own, digits)).is_ok()
+    }
+}
+
+/// Whether a JSON number is written with no fraction and no exponent.
+fn is_integer(number: &[u8]) -> bool {
+    number.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-'))
+}
+
+fn compare_numbers(left: &[u8], right: &[u8]) -> Ordering {
+    Decimal::new(left).compare(&Decimal::new(right))
+}
