@@ -41,7 +41,12 @@ impl<'a> Rights<'a> {
     }
 
     pub(super) fn permit(&self, tool: &Tool) -> bool {
-        self.is_bound_to(tool) && self.first_missing(&tool.requires).is_none()
+        self.is_bound_to(tool) && self.hold(&tool.requires)
+    }
+
+    /// Whether the caller has every entry of a `requires` or an `unmaskFor`.
+    pub(super) fn hold(&self, needed: &Grants) -> bool {
+        self.first_missing(needed).is_none()
     }
 
     pub(super) fn user_has(&self, capability: &str) -> bool {

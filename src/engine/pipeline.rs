@@ -15,7 +15,7 @@ use super::{Call, Core};
 use crate::caller::Caller;
 use crate::error::Error;
 use crate::json::Json;
-use crate::projection::Projected;
+use crate::projection::{Projected, Viewer};
 use crate::upstream::{AttemptError, Lease, MockUpstream, Request, UserAccess};
 
 impl Core {
@@ -35,16 +35,28 @@ impl Core {
         let trace = &mut Tracer::new(core, named.map(AsRef::as_ref), call.traceparent, trace);
         let outcome = async {
             let flags = in_flight.as_ref().map_err(Error::clone)?.flags();
-            let tool = Rights::of(&snapshot.catalog, caller)?.authorize(call.tool)?;
+            let rights = &Rights::of(&snapshot.catalog, caller)?;
+            let tool = rights.authorize(call.tool)?;
             trace.authorized(tool);
             audit.check_health()?;
             let arguments = core.validate(caller, tool, call).await?;
             trace.validated(&arguments);
 
             let upstream = &snapshot.upstreams[&tool.upstream.name];
-            CallContext { core, snapshot, upstream, tool, caller, flags, mock, audit, trace }
-                .run_with_deadline(arguments)
-                .await
+            CallContext {
+                core,
+                snapshot,
+                upstream,
+                tool,
+                caller,
+                rights,
+                flags,
+                mock,
+                audit,
+                trace,
+            }
+            .run_with_deadline(arguments)
+            .await
         };
         let outcome = outcome.await;
         trace.finished(&outcome);
@@ -59,9 +71,9 @@ impl<'a> CallContext<'a, '_, '_> {
         arguments: Json,
         admission: &mut Admission<'a>,
     ) -> Result<Projected, AttemptError> {
-        let (access, request) = self.map(arguments).await?;
+        let (access, request, viewer) = self.map(arguments).await?;
         let _slot = self.admit(admission).await?;
-        self.attempt_with_one_retry(access, &request).await
+        self.attempt_with_one_retry(access, &request, &viewer).await
     }
 
     /// `lease` still holds the session of the previous attempt, if there was one.
@@ -70,12 +82,13 @@ impl<'a> CallContext<'a, '_, '_> {
         access: &mut UserAccess,
         lease: &mut Lease<'a>,
         request: &Request<'_>,
+        viewer: &Viewer,
     ) -> Result<Projected, AttemptError> {
         if self.mock.is_none() {
             self.get_token(access).await?;
             self.get_session(access, lease).await?;
         }
         let response = self.send(access, lease, request).await?;
-        self.project(response).await
+        self.project(response, viewer).await
     }
 }

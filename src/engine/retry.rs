@@ -8,7 +8,7 @@ use super::redact::redact;
 use super::steps::CallContext;
 use crate::catalog::Tool;
 use crate::error::{Error, ErrorCode};
-use crate::projection::Projected;
+use crate::projection::{Projected, Viewer};
 use crate::upstream::{AttemptError, Cause, Effect, Lease, Request, UserAccess};
 
 impl CallContext<'_, '_, '_> {
@@ -16,13 +16,14 @@ impl CallContext<'_, '_, '_> {
         &mut self,
         mut access: UserAccess,
         request: &Request<'_>,
+        viewer: &Viewer,
     ) -> Result<Projected, AttemptError> {
         let client = &self.upstream.client;
         let mut lease = Lease::none();
         loop {
             self.audit.attempts += 1;
             self.audit.sent.store(false, Ordering::Relaxed);
-            let failure = match self.attempt(&mut access, &mut lease, request).await {
+            let failure = match self.attempt(&mut access, &mut lease, request, viewer).await {
                 Ok(projected) => return Ok(projected),
                 Err(failure) => failure,
             };

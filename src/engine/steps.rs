@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::audit::PendingRecord;
+use super::authorize::Rights;
 use super::snapshot::{Snapshot, UpstreamState};
 use super::trace::Tracer;
 use super::{Call, Core, Stage, mapping};
@@ -13,7 +14,7 @@ use crate::catalog::Tool;
 use crate::credential::RevocationFlags;
 use crate::error::Error;
 use crate::json::Json;
-use crate::projection::Projected;
+use crate::projection::{Projected, Viewer};
 use crate::upstream::{
     AttemptError, Lease, MockUpstream, Request, SendOptions, UpstreamResponse, UserAccess,
 };
@@ -45,6 +46,7 @@ pub(super) struct CallContext<'a, 'b, 'm> {
     pub(super) upstream: &'a UpstreamState,
     pub(super) tool: &'a Arc<Tool>,
     pub(super) caller: &'a Caller,
+    pub(super) rights: &'a Rights<'a>,
     pub(super) flags: &'a RevocationFlags,
     pub(super) mock: Option<&'a MockUpstream<'m>>,
     pub(super) audit: &'a mut PendingRecord<'b>,
@@ -52,17 +54,19 @@ pub(super) struct CallContext<'a, 'b, 'm> {
 }
 
 impl<'a> CallContext<'a, '_, '_> {
-    /// Looks up the caller's profile, and builds the request from the tool's `target`.
+    /// Looks up the caller's profile, decides what they may see, and builds the request from the
+    /// tool's `target`. A caller who lacks a value that a row rule needs is refused here.
     pub(super) async fn map(
         &mut self,
         arguments: Json,
-    ) -> Result<(UserAccess, Request<'a>), Error> {
-        let Self { snapshot, upstream, tool, caller, .. } = *self;
+    ) -> Result<(UserAccess, Request<'a>, Viewer), Error> {
+        let Self { snapshot, upstream, tool, caller, rights, .. } = *self;
         let principal =
             snapshot.principal(caller, upstream, tool.scope.clone(), tool.needs_profile).await?;
+        let viewer = tool.projector.viewer(&principal.trusted(), &|needed| rights.hold(needed))?;
         let request = mapping::request(tool, arguments, &principal)?;
         self.trace.mapped(&request);
-        Ok((UserAccess { principal, token: None }, request))
+        Ok((UserAccess { principal, token: None }, request, viewer))
     }
 
     pub(super) async fn get_token(&mut self, access: &mut UserAccess) -> Result<(), AttemptError> {
@@ -112,19 +116,23 @@ impl<'a> CallContext<'a, '_, '_> {
     pub(super) async fn project(
         &mut self,
         response: UpstreamResponse,
+        viewer: &Viewer,
     ) -> Result<Projected, AttemptError> {
         self.audit.bytes_in = response.size();
-        self.trace.responded(self.tool, &response);
+        self.trace.responded(self.tool, viewer, &response);
         // The result keeps the response's memory reservation while it waits for room below.
-        let project = move |tool: &Tool| {
-            (tool.projector.project(response.body()), response.into_reservation())
+        let project = move |tool: &Tool, viewer: &Viewer| {
+            (tool.projector.project_for(viewer, response.body()), response.into_reservation())
         };
-        let (projected, _reservation) = if self.audit.bytes_in <= INLINE_PROJECTION_BYTES {
-            project(self.tool)
-        } else {
-            let tool = self.tool.clone();
-            Box::pin(self.core.run_blocking(self.caller.id(), move || project(&tool))).await?
-        };
+        let ((projected, hidden_rows), _reservation) =
+            if self.audit.bytes_in <= INLINE_PROJECTION_BYTES {
+                project(self.tool, viewer)
+            } else {
+                let (tool, viewer) = (self.tool.clone(), viewer.clone());
+                Box::pin(self.core.run_blocking(self.caller.id(), move || project(&tool, &viewer)))
+                    .await?
+            };
+        self.audit.hidden_rows = hidden_rows;
         // A write waited for room before it was sent, so that its result is never refused.
         #[cfg(feature = "server")]
         if let (true, Ok(result)) = (self.tool.read_only, &projected) {

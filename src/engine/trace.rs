@@ -12,7 +12,7 @@ use crate::credential::TokenOrigin;
 use crate::error::Error;
 use crate::json::Json;
 use crate::mcp::Revision;
-use crate::projection::Projected;
+use crate::projection::{Projected, Viewer};
 use crate::upstream::{AttemptError, Request, UpstreamResponse};
 
 /// Only the command line and the console ask for a trace.
@@ -137,14 +137,12 @@ impl<'a> Tracer<'a> {
         });
     }
 
-    pub(super) fn responded(&mut self, tool: &Tool, response: &UpstreamResponse) {
+    pub(super) fn responded(&mut self, tool: &Tool, viewer: &Viewer, response: &UpstreamResponse) {
         self.enter(Stage::Upstream);
         self.note(true, || format!("answered with {} bytes", response.size()));
         #[cfg(feature = "cli")]
         if let Some((trace, since)) = &mut self.out {
-            trace.paths = Some(
-                tool.projector.explain(&crate::projection::Viewer::default(), response.body()),
-            );
+            trace.paths = Some(tool.projector.explain(viewer, response.body()));
             // Restart the clock, because an ordinary call does not spend this time.
             *since = Instant::now();
         }

@@ -30,6 +30,7 @@ pub(in crate::engine) struct PendingRecord<'a> {
     pub(in crate::engine) sent: &'a AtomicBool,
     pub(in crate::engine) attempts: u8,
     pub(in crate::engine) bytes_in: usize,
+    pub(in crate::engine) hidden_rows: usize,
 }
 
 impl<'a> PendingRecord<'a> {
@@ -51,6 +52,7 @@ impl<'a> PendingRecord<'a> {
             sent,
             attempts: 0,
             bytes_in: 0,
+            hidden_rows: 0,
         }
     }
 
@@ -118,6 +120,7 @@ impl<'a> PendingRecord<'a> {
             error,
             bytes_in: self.bytes_in,
             bytes_out,
+            hidden_rows: self.hidden_rows,
         };
         if self.sinks.is_empty() {
             let AuditRecord { request_id, tool, attempts, .. } = record;

@@ -120,4 +120,6 @@ pub struct AuditRecord<'a> {
     pub bytes_in: usize,
     /// The size of the projected result.
     pub bytes_out: usize,
+    /// How many records the row rules hid. Never show this number to the caller.
+    pub hidden_rows: usize,
 }

@@ -194,6 +194,7 @@ mod tests {
                 error: None,
                 bytes_in: 0,
                 bytes_out: 0,
+                hidden_rows: 0,
             };
             (0..20).for_each(|_| history.add(0, &record, false));
         }

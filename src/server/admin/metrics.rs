@@ -27,6 +27,7 @@ pub(crate) struct Metrics {
     latency: Family<Label, Histogram>,
     bytes_in: Family<Label, Counter>,
     bytes_dropped: Family<Label, Counter>,
+    hidden_rows: Family<Label, Counter>,
     dropped_log_lines: &'static AtomicU64,
 }
 
@@ -38,6 +39,7 @@ impl Metrics {
             latency: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
             bytes_in: Family::default(),
             bytes_dropped: Family::default(),
+            hidden_rows: Family::default(),
         }
     }
 
@@ -50,6 +52,7 @@ impl Metrics {
         all.register_with_unit("projection_input", help, Unit::Bytes, self.bytes_in.clone());
         let help = "What projection removed from them";
         all.register_with_unit("projection_dropped", help, Unit::Bytes, self.bytes_dropped.clone());
+        all.register("rows_hidden", "Records that row rules left out", self.hidden_rows.clone());
         let dropped = ConstCounter::new(self.dropped_log_lines.load(Ordering::Relaxed));
         all.register("log_lines_dropped", "Log lines that stderr had no room for", dropped);
         register_status(&mut all, engine);
@@ -72,6 +75,9 @@ impl AuditSink for Metrics {
             let dropped = record.bytes_in.saturating_sub(record.bytes_out);
             self.bytes_in.get_or_create(&tool).inc_by(record.bytes_in as u64);
             self.bytes_dropped.get_or_create(&tool).inc_by(dropped as u64);
+        }
+        if record.hidden_rows > 0 {
+            self.hidden_rows.get_or_create(&tool).inc_by(record.hidden_rows as u64);
         }
         self.calls.get_or_create(&(tool, [("status", record.status.as_str())])).inc();
     }
