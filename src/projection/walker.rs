@@ -1,10 +1,15 @@
 //! Reasons about a compiled projection without a response: where its paths lead, and how they
 //! overlap. The lock check, the lints and `diff` all read paths through this module.
+//!
+//! A view owns the records at its path, so paths overlap only within one [`FieldList`], and each list
+//! can be read alone. Views recur and fan out, so they are never expanded into the paths above them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
 
-use super::fields::Field;
+use super::fields::{Field, View};
 use super::path::{Selector, Step};
+use super::projector::Projector;
 use super::rules::Mask;
 
 /// Unions multiply, so a path with more expansions than this is only compared as a whole.
@@ -47,6 +52,61 @@ pub(crate) fn expand<'a>(
 
 pub(crate) fn path_text(steps: &[&Selector]) -> String {
     steps.iter().fold("$".into(), |path, step| path + &step.to_string())
+}
+
+/// The entries of one `projection`: the tool's own, or those of a view.
+#[derive(Clone, Copy)]
+pub(crate) struct FieldList<'a> {
+    projector: &'a Projector,
+    /// This is `None` for the tool's own entries.
+    pub(crate) view: Option<&'a View>,
+}
+
+impl<'a> FieldList<'a> {
+    pub(crate) fn of_tool(projector: &'a Projector) -> Self {
+        Self { projector, view: None }
+    }
+
+    /// The tool's own list, and then that of each view that it reaches, once.
+    pub(crate) fn all(projector: &'a Projector) -> impl Iterator<Item = Self> {
+        let views = projector.views().map(|(_, view)| Some(&**view));
+        std::iter::once(None).chain(views).map(move |view| Self { projector, view })
+    }
+
+    pub(crate) fn fields(self) -> impl Iterator<Item = (&'a Field, &'a [Step])> {
+        let own = self.view.is_none().then(|| self.projector.fields());
+        let in_view = self.view.into_iter().flat_map(View::fields);
+        own.into_iter().flatten().chain(in_view.map(|(field, path)| (field, path.steps())))
+    }
+
+    pub(crate) fn paths(self) -> Vec<FieldPath<'a>> {
+        FieldPath::all(self.fields())
+    }
+
+    /// The list of the view that one of this list's fields refers to.
+    pub(crate) fn under(self, field: &Field) -> Option<Self> {
+        let view = self.projector.view(field.view.as_ref()?)?;
+        Some(Self { view: Some(view), ..self })
+    }
+
+    /// Tells the lists of one projection apart, even if two views have the same contents.
+    pub(crate) fn id(self) -> usize {
+        self.view.map_or(0, |view| std::ptr::from_ref(view).addr())
+    }
+}
+
+/// Visits `start`, and then each position that a visit returns, nearest first. Positions with the
+/// same `key` are visited once, which ends the walk through views that recur.
+pub(crate) fn visit_once<T, K: Eq + Hash>(
+    start: T,
+    key: impl Fn(&T) -> K,
+    mut visit: impl FnMut(T) -> Vec<T>,
+) {
+    let mut seen = HashSet::from([key(&start)]);
+    let mut waiting = VecDeque::from([start]);
+    while let Some(position) = waiting.pop_front() {
+        waiting.extend(visit(position).into_iter().filter(|next| seen.insert(key(next))));
+    }
 }
 
 /// One path of a projection, with its options.
@@ -115,7 +175,8 @@ pub(crate) struct ExpandedPath<'a> {
     pub(crate) field: &'a Field,
 }
 
-/// A projection's expanded paths, indexed by their steps.
+/// The expanded paths of one [`FieldList`], indexed by their steps. Unless a method says otherwise, it
+/// answers for a caller who holds every `requires` and no `unmaskFor`.
 #[derive(Default)]
 pub(crate) struct PathTrie<'a> {
     pub(crate) paths: Vec<ExpandedPath<'a>>,
@@ -196,7 +257,8 @@ impl<'a> PathTrie<'a> {
             .any(|own| own.covers(path) && (!hides_keys || own.steps.len() == path.steps.len()))
     }
 
-    /// Whether this projection is certain to return, unmasked, everything at and below `steps`.
+    /// Whether this projection is certain to return to every caller, unmasked, everything at and below
+    /// `steps`.
     pub(crate) fn reveals(&self, steps: &[&Selector]) -> bool {
         let overlapping = self.overlapping(steps);
         // If another path goes deeper, the value is an object or a list that is only partly
@@ -206,7 +268,10 @@ impl<'a> PathTrie<'a> {
             (own.field.subtree || is_leaf && own.steps.len() == steps.len())
                 && own.contains(steps, own.field.any_key)
         };
-        overlapping.iter().all(|own| own.field.mask.is_none()) && overlapping.iter().any(passes)
+        let hides = |field: &Field| {
+            field.mask.is_some() || field.view.is_some() || !field.requires.is_empty()
+        };
+        !overlapping.iter().any(|own| hides(own.field)) && overlapping.iter().any(passes)
     }
 
     /// Returns the mask that is certain to apply to every value that `steps` select.
@@ -222,18 +287,34 @@ impl ExpandedPath<'_> {
         self.field.mask.is_some() && !self.field.any_key
     }
 
-    /// Whether both paths select the same values, and write them in the same way.
+    /// Whether both paths select the same values for the same callers, and write them in the same
+    /// way. A named view is compared by its name alone.
     pub(crate) fn is_equivalent(&self, other: &ExpandedPath) -> bool {
         // `optional` only decides whether a call fails, which `diff` compares separately.
-        let options = |Field { path: _, mask, as_string, subtree, any_key, .. }: &Field| {
-            (*mask, *as_string, *subtree, *any_key)
-        };
+        fn options(field: &Field) -> impl PartialEq {
+            let Field {
+                path: _,
+                optional: _,
+                mask,
+                as_string,
+                subtree,
+                any_key,
+                requires,
+                unmask_for,
+                view,
+            } = field;
+            (mask, as_string, subtree, any_key, requires, unmask_for, view)
+        }
         self.steps == other.steps && options(self.field) == options(other.field)
     }
 
+    /// A path with a view returns records, and one without returns scalars, so neither covers the other
+    /// except as a `subtree`. Two paths with views are compared as if the views were the same.
     pub(crate) fn covers(&self, other: &ExpandedPath) -> bool {
+        let is_same_kind =
+            !other.field.subtree && self.field.view.is_some() == other.field.view.is_some();
         let is_deep_enough =
-            self.field.subtree || (self.steps.len() == other.steps.len() && !other.field.subtree);
+            self.field.subtree || (self.steps.len() == other.steps.len() && is_same_kind);
         let chooses_keys = other.field.any_key
             && other.steps[..self.steps.len().min(other.steps.len())]
                 .iter()
