@@ -2,6 +2,7 @@
 
 mod compliance;
 mod filters;
+mod model;
 mod policies;
 mod properties;
 mod prose;
