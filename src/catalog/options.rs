@@ -1,6 +1,7 @@
 //! What a load depends on besides the folder.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 
 #[derive(Clone, Default)]
 pub(crate) struct LoadOptions {
@@ -9,6 +10,8 @@ pub(crate) struct LoadOptions {
     pub(crate) allow_sensitive: BTreeSet<String>,
     /// If this is false, the Identity and the Agents are checked without reading their variables.
     pub(crate) verify_callers: bool,
+    /// The files that `--policy` names. Each must exist, and hold only Policy documents.
+    pub(crate) policy_files: Vec<PathBuf>,
 }
 
 /// Where references get their values. It has no `Debug`, since overrides hold secrets.

@@ -33,7 +33,7 @@ fn options(variables: &[(&str, &str)], allowed: &[&str]) -> LoadOptions {
     LoadOptions {
         environment: Environment::Process { overrides },
         allow_sensitive: allowed.iter().map(|&name| name.into()).collect(),
-        verify_callers: false,
+        ..LoadOptions::default()
     }
 }
 

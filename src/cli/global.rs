@@ -18,6 +18,15 @@ pub(crate) struct GlobalArgs {
         default_value = "tool-manifests"
     )]
     pub(crate) manifests: PathBuf,
+    /// A file of Policy documents that apply besides those in the folder (repeat it, or separate with commas)
+    #[arg(
+        long = "policy",
+        global = true,
+        value_name = "FILE",
+        env = "TOOLGATE_POLICY",
+        value_delimiter = ','
+    )]
+    pub(crate) policy_files: Vec<PathBuf>,
     /// Offer this stdio upstream, or this tool with `readOnly: false` (repeat it, or separate with commas)
     #[arg(
         long,
@@ -38,6 +47,7 @@ impl GlobalArgs {
             environment: Environment::default(),
             allow_sensitive: names.map(str::to_owned).collect(),
             verify_callers: false,
+            policy_files: self.policy_files.clone(),
         }
     }
 

@@ -77,6 +77,13 @@ impl Builder {
         self
     }
 
+    /// Applies the Policy documents in this file, besides those in the folder. The file is reloaded
+    /// with the folder. [`build`](Self::build) fails if it is missing, empty or has an error.
+    pub fn policy(mut self, file: impl Into<PathBuf>) -> Self {
+        self.options.policy_files.push(file.into());
+        self
+    }
+
     /// Sets `${NAME}` and `${secret:NAME}`, in place of the process's environment variable.
     pub fn variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         if let Environment::Process { overrides } = &mut self.options.environment {
