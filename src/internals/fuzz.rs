@@ -6,10 +6,11 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::catalog::{Environment, Folder, LoadOptions, Loader};
+use super::{Projection, offline_loader};
 use crate::json::Json;
 use crate::mcp::{self, Incoming};
-use crate::projection::{Field, Mask, Projector, ResponseBody, ResultRules, Selection};
+use crate::projection::{Field, Mask, Projector, ResponseBody, ResultRules, Selection, Viewer};
+use crate::scrub::{Kind, Scrubber};
 use crate::template::{self, Piece};
 
 /// Paths, one a line after a character that picks their options; an empty line; and a response.
@@ -37,11 +38,44 @@ pub fn projection(data: &[u8]) {
         return;
     };
     for answer in [ResponseBody::Rest(answer), ResponseBody::Mcp(answer)] {
-        projector.explain(&crate::projection::Viewer::default(), answer);
+        projector.explain(&Viewer::default(), answer);
         if let Ok(projected) = projector.project(answer) {
             serde_json::from_str::<IgnoredAny>(projected.as_str()).expect("a projection is JSON");
         }
     }
+}
+
+/// The `rows` and `projection` of a view, an empty line, and a response. The view is named `v`, so it
+/// can recur, and a policy applies if the response's length is odd.
+pub fn view(data: &[u8]) {
+    const TOOL: &str = "apiVersion: toolgate/v1\nkind: Upstream\nname: u\ntransport: rest\n\
+        url: https://example.com\n---\napiVersion: toolgate/v1\nkind: Tool\nname: t\ndescription: d\n\
+        readOnly: true\nrequires: {capabilities: [c], dataScopes: [s]}\ntarget: {upstream: u, path: /}\n\
+        projection: [{path: '$[*]', view: v}]\n---\n";
+    const POLICY: &str = "apiVersion: toolgate/v1\nkind: Policy\nname: p\nneverReturn: ['*secret*']\n\
+        scrub: {find: [phone, email, card, iban, ssn, cn-id, ip, credential]}\n---\n";
+    let Some(split) = memchr::memmem::find(data, b"\n\n") else { return };
+    let (Ok(view), response) = (str::from_utf8(&data[..split]), &data[split + 2..]) else { return };
+    let policy = if response.len() % 2 == 1 { POLICY } else { "" };
+    let manifest = format!("{TOOL}{policy}apiVersion: toolgate/v1\nkind: View\nname: v\n{view}");
+    if let Some(projected) = Projection::new(&manifest).and_then(|it| it.of_body(response)) {
+        serde_json::from_str::<IgnoredAny>(projected.as_str()).expect("a projection is JSON");
+    }
+}
+
+/// A member's name, a line break, and the text or number that the member holds.
+pub fn scrub(data: &[u8]) {
+    let Some((member, text)) = str::from_utf8(data).ok().and_then(|it| it.split_once('\n')) else {
+        return;
+    };
+    let (scrubber, mut finds) =
+        (Scrubber::new(Kind::ALL, []).expect("it has no pattern"), Vec::new());
+    scrubber.find(text, Some(member), &mut finds);
+    for find in &finds {
+        assert!(text.get(find.range.clone()).is_some_and(|found| !found.is_empty()));
+    }
+    assert_eq!(crate::scrub::replace(text, &mut finds) == text, finds.is_empty());
+    scrubber.number(text, member);
 }
 
 /// A scalar of a manifest.
@@ -86,11 +120,10 @@ pub fn mcp_message(data: &[u8]) {
     }
 }
 
-/// One file of a manifest folder. It is loaded offline, so that it can make nothing read or run.
+/// One file of a manifest folder.
 pub fn manifest(data: &[u8]) {
     let Ok(text) = str::from_utf8(data) else { return };
-    let options = LoadOptions { environment: Environment::Offline, ..LoadOptions::default() };
-    let mut loader = Loader::new(Folder::Memory(vec![("fuzz.yaml".into(), text.into())]), options);
+    let mut loader = offline_loader(text);
     let loaded = loader.load(&HashSet::new());
     for diagnostic in &loaded.diagnostics {
         assert!(diagnostic.line() >= 1 && diagnostic.column() >= 1);

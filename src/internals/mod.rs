@@ -2,37 +2,50 @@
 
 pub mod fuzz;
 
-use crate::json::Json;
-use crate::projection::Projected;
-use crate::projection::{
-    Condition, Field, Mask, Projector, Query, ResponseBody, ResultRules, Selection,
-};
+use std::collections::HashSet;
+use std::sync::Arc;
 
-/// A compiled projection with no limit on its output.
+use crate::caller::Caller;
+use crate::catalog::{Environment, Folder, LoadOptions, Loader, Tool};
+use crate::grants::Grants;
+use crate::projection::{Projected, ResponseBody};
+use crate::template::Scope;
+
+/// Loads one file offline, so that it can make nothing read or run.
+fn offline_loader(text: &str) -> Loader {
+    let options = LoadOptions { environment: Environment::Offline, ..LoadOptions::default() };
+    Loader::new(Folder::Memory(vec![("manifest.yaml".into(), text.into())]), options)
+}
+
+/// The projection of one tool, for a user of the tenant `north` who holds no right.
 #[derive(Debug)]
-pub struct Projection(Projector);
+pub struct Projection {
+    tool: Arc<Tool>,
+    caller: Caller,
+}
 
 impl Projection {
-    /// `masked` paths get `last4`; `success` is a path that must lead to 0. `None` if a path is refused.
-    pub fn new(plain: &[&str], masked: &[&str], success: Option<&str>) -> Option<Self> {
-        let field =
-            |mask| move |path: &&str| Field { path: (*path).into(), mask, ..Field::default() };
-        let fields =
-            plain.iter().map(field(None)).chain(masked.iter().map(field(Some(Mask::Last4))));
-        let success = success.map(Query::parse).transpose().ok()?;
-        let success =
-            success.map(|path| Condition { path, equals: vec![Json::Number("0".into())] });
-        let rules = ResultRules { success, max_bytes: usize::MAX, ..ResultRules::default() };
-        Projector::compile(Selection::Fields(fields.collect()), rules).ok().map(Self)
+    /// Takes the first tool of a manifest file. It returns `None` if no tool loads.
+    pub fn new(manifest: &str) -> Option<Self> {
+        let loaded = offline_loader(manifest).load(&HashSet::new());
+        let caller = Caller::new("north", "ann").with_profile_list("stores", ["Riverside", "Hill"]);
+        Some(Self { tool: loaded.catalog.tools.first()?.clone(), caller })
     }
 
     /// Projects bytes that begin with an MCP tool result.
     pub fn of_tool_result(&self, bytes: &[u8]) -> Option<Projected> {
-        self.0.project(ResponseBody::Mcp(bytes)).ok()
+        self.project(ResponseBody::Mcp(bytes))
     }
 
     /// Projects a REST body.
     pub fn of_body(&self, bytes: &[u8]) -> Option<Projected> {
-        self.0.project(ResponseBody::Rest(bytes)).ok()
+        self.project(ResponseBody::Rest(bytes))
+    }
+
+    fn project(&self, response: ResponseBody<'_>) -> Option<Projected> {
+        let (caller, profile) = (Some(&self.caller), Some(self.caller.profile()));
+        let scope = Scope { caller, profile, ..Scope::default() };
+        let viewer = self.tool.projector.viewer(&scope, &Grants::is_empty).ok()?;
+        self.tool.projector.project_for(&viewer, response).0.ok()
     }
 }

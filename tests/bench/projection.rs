@@ -8,10 +8,11 @@ mod records;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
 use toolgate::Projected;
 use toolgate::internals::Projection;
 
-use records::{FOUR, Script, Shape, TWELVE, reply};
+use records::{FOUR, Script, Shape, TWELVE, reply, view};
 
 const SIZES: [(&str, usize); 4] =
     [("1 KB", 1_000), ("64 KB", 64_000), ("1 MB", 1_000_000), ("10 MB", 10_000_000)];
@@ -50,42 +51,70 @@ fn row(title: &str, shape: Shape, script: Script, projection: &Projection) {
     println!();
 }
 
+/// A tool with `$.total` and these entries, and with the policy if there is one.
+fn compile(entries: &[Value], success: Option<&str>, policy: Option<&Value>) -> Projection {
+    let mut tool = json!({
+        "kind": "Tool", "name": "list", "description": "List the agents.", "readOnly": true,
+        "requires": {"capabilities": ["crm.read"], "dataScopes": ["agent:read"]},
+        "target": {"upstream": "crm", "tool": "list"}, "result": {"maxBytes": "20MiB"},
+        "projection": ([&["$.total".into()], entries].concat()),
+    });
+    if let Some(path) = success {
+        tool["result"]["success"] = json!({"path": path, "equals": 0});
+    }
+    let upstream = json!({"kind": "Upstream", "name": "crm", "url": "https://crm.example.com"});
+    let documents = [&upstream, &tool].into_iter().chain(policy).map(|document| {
+        format!("---\napiVersion: toolgate/v1\n{}", serde_yaml::to_string(document).unwrap())
+    });
+    Projection::new(&documents.collect::<String>()).expect("the manifests are valid")
+}
+
+/// Scrubs one long text in which there is little to find, as in most prose.
+fn prose_row(title: &str, text: &str, policy: &Value) {
+    let projection = compile(&["$.text".into()], None, Some(policy));
+    print!("| {title:<34} |");
+    for (_, size) in SIZES {
+        let text = &text.repeat(size.div_ceil(text.len()));
+        let body = json!({"text": text[..text.floor_char_boundary(size)]}).to_string();
+        let project = || projection.of_body(black_box(body.as_bytes())).expect("the text fits");
+        let time = fastest(200_000_usize.div_ceil(size), || drop(black_box(project())));
+        print!(" {:>6.0} |", body.len() as f64 / time.as_secs_f64() / 1e6);
+    }
+    println!();
+}
+
 fn main() {
-    let compile = |path: &str, masked: &[&str], success| {
-        Projection::new(&["$.total", path], masked, success).expect("valid paths")
-    };
-    let four = compile(FOUR, &[], None);
-    // Each filter keeps every record, which is its worst case.
-    let filtered = |filter: &str| compile(&FOUR.replace('*', filter), &[], None);
+    use Script::{Chinese, Escaped, Latin};
+    use Shape::{Both, EncodedTwice, Rest, TextOnly};
+
+    let plain = |path: &str| compile(&[path.into()], None, None);
+    let four = plain(FOUR);
+    let masked = [FOUR.into(), json!({"path": "$.items[*].mobile", "mask": "last4"})];
+    let masked = compile(&masked, None, None);
+    // Each filter and row rule keeps every record, which is its worst case.
+    let filtered = |filter: &str| plain(&FOUR.replace('*', filter));
+    let viewed = compile(&[view()], None, None);
+    let policy = records::policy();
     println!("| {:<34} |{}", "MB/s", SIZES.map(|(name, _)| format!(" {name:>6} |")).concat());
     println!("|---{}|", "|--:".repeat(SIZES.len()));
-    row("MCP, 4 of 12 fields", Shape::Both, Script::Latin, &four);
-    row("MCP, all 12", Shape::Both, Script::Latin, &compile(TWELVE, &[], None));
-    row(
-        "MCP, 4 and a mask",
-        Shape::Both,
-        Script::Latin,
-        &compile(FOUR, &["$.items[*].mobile"], None),
-    );
-    row("MCP, Chinese", Shape::Both, Script::Chinese, &four);
-    row("MCP, Chinese as escapes", Shape::Both, Script::Escaped, &four);
-    row("MCP, text block only", Shape::TextOnly, Script::Latin, &four);
-    row("MCP, text block encoded twice", Shape::EncodedTwice, Script::Latin, &four);
-    row("REST, 4 of 12 fields", Shape::Rest, Script::Latin, &four);
-    row("REST, result.success", Shape::Rest, Script::Latin, &compile(FOUR, &[], Some("$.code")));
-    row("REST, a filter", Shape::Rest, Script::Latin, &filtered("?@.level>=0"));
-    row(
-        "REST, a filter of three terms",
-        Shape::Rest,
-        Script::Latin,
-        &filtered("?@.level>=0 && @.store!='x' && search(@.email,'@')"),
-    );
-    row(
-        "REST, a filter that reads the root",
-        Shape::Rest,
-        Script::Latin,
-        &filtered("?@.level>=$.code"),
-    );
-    let time = fastest(100, || drop(black_box(compile(TWELVE, &["$.items[*].mobile"], None))));
-    println!("\nCompiling a projection of 3 paths and 13 fields takes {time:.1?}.");
+    row("MCP, 4 of 12 fields", Both, Latin, &four);
+    row("MCP, all 12", Both, Latin, &plain(TWELVE));
+    row("MCP, 4 and a mask", Both, Latin, &masked);
+    row("MCP, 4 and a mask, in a view", Both, Latin, &viewed);
+    row("MCP, Chinese", Both, Chinese, &four);
+    row("MCP, Chinese as escapes", Both, Escaped, &four);
+    row("MCP, text block only", TextOnly, Latin, &four);
+    row("MCP, text block encoded twice", EncodedTwice, Latin, &four);
+    row("REST, 4 of 12 fields", Rest, Latin, &four);
+    row("REST, 4 and a mask", Rest, Latin, &masked);
+    row("REST, 4 and a mask, in a view", Rest, Latin, &viewed);
+    row("REST, that view, scrubbed", Rest, Latin, &compile(&[view()], None, Some(&policy)));
+    row("REST, result.success", Rest, Latin, &compile(&[FOUR.into()], Some("$.code"), None));
+    row("REST, a filter", Rest, Latin, &filtered("?@.level>=0"));
+    let three_terms = "?@.level>=0 && @.store!='x' && search(@.email,'@')";
+    row("REST, a filter of three terms", Rest, Latin, &filtered(three_terms));
+    row("REST, a filter that reads the root", Rest, Latin, &filtered("?@.level>=$.code"));
+    prose_row("English prose, scrubbed", include_str!("../../docs/security.md"), &policy);
+    let chinese = include_str!("../../docs/getting-started.zh.md");
+    prose_row("Chinese prose, scrubbed", chinese, &policy);
 }

@@ -1,9 +1,22 @@
 //! The sample CRM records of 12 fields that the benchmarks answer with.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const FOUR: &str = "$.items[*]['id','name','store','level']";
 pub const TWELVE: &str = "$.items[*]['id','name','mobile','email','idCard','store','level','salary','active','hiredAt','address','note']";
+
+/// The four fields and a masked one, under two conditions that every record in Latin script passes.
+pub fn view() -> Value {
+    let rows = json!({"where": {"store": "${profile.stores}", "level": [0, 1, 2, 3, 4]}});
+    let fields = json!(["$['id','name','store','level']", {"path": "$.mobile", "mask": "last4"}]);
+    json!({"path": "$.items[*]", "view": {"rows": rows, "projection": fields}})
+}
+
+/// A policy that scrubs every kind.
+pub fn policy() -> Value {
+    let kinds = ["phone", "email", "card", "iban", "ssn", "cn-id", "ip", "credential"];
+    json!({"kind": "Policy", "name": "company", "neverReturn": ["idCard"], "scrub": {"find": kinds}})
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {

@@ -61,6 +61,10 @@ pub enum Keep {
     FourAndMask,
     /// A filter that every record passes, which is its worst case.
     Filtered,
+    /// The four fields and the mask, in a view with two conditions.
+    Viewed,
+    /// That view, under a policy that scrubs every kind.
+    Scrubbed,
 }
 
 #[derive(Clone, Copy)]
@@ -103,7 +107,7 @@ impl Case {
             item.as_object_mut().unwrap().retain(|name, _| {
                 self.keep == Keep::Twelve || ["id", "name", "store", "level"].contains(&&**name)
             });
-            if self.keep == Keep::FourAndMask {
+            if matches!(self.keep, Keep::FourAndMask | Keep::Viewed | Keep::Scrubbed) {
                 item["mobile"] = mobile.into();
             }
         }

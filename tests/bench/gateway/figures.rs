@@ -17,7 +17,7 @@ const WINDOW: Duration = Duration::from_secs(5);
 pub async fn print(keys: &[&str]) {
     let wanted: Vec<_> = KEYS.into_iter().filter(|key| keys.contains(key)).collect();
     if !wanted.is_empty() {
-        println!("| Figure | Measured | Target |\n|---|--:|--:|");
+        println!("| Figure | Measured |\n|---|--:|");
     }
     for key in wanted {
         match key {
@@ -45,7 +45,7 @@ async fn warm(case: Case) -> Rig {
 
 async fn idle() {
     let mebibytes = warm(USUAL).await.process.memory("VmRSS") / 1024.0 / 1024.0;
-    println!("| Idle memory with 10 tools, after one call | {mebibytes:.1} MiB | 20 MiB |");
+    println!("| Idle memory with 10 tools, after one call | {mebibytes:.1} MiB |");
 }
 
 async fn users() {
@@ -56,13 +56,9 @@ async fn users() {
     let made = [&rig.mock.tokens, &rig.mock.sessions].map(|made| made.load(Ordering::Relaxed));
     assert_eq!(made, [users; 2], "each user has one token and one session");
     let each = (rig.process.memory("VmRSS") - before) / users as f64;
-    println!(
-        "| Memory for each of 100,000 users with a token and a session | {each:.0} B | 2 KB |"
-    );
+    println!("| Memory for each of 100,000 users with a token and a session | {each:.0} B |");
     let (threads, files) = (rig.process.count("task"), rig.process.count("fd"));
-    println!(
-        "| Threads, and open files and sockets, with those users | {threads} and {files} | none for each user |"
-    );
+    println!("| Threads, and open files and sockets, with those users | {threads} and {files} |");
 }
 
 async fn peak() {
@@ -77,7 +73,7 @@ async fn peak() {
         let before = rig.process.memory("VmRSS");
         rig.client(&HUGE.tool()).await.checked_call(&case.expected(HUGE)).await;
         let times = (rig.process.memory("VmHWM") - before) / HUGE.bytes as f64;
-        println!("| Peak memory of a 10 MB reply, {title} | {times:.1}× its size | 3× |");
+        println!("| Peak memory of a 10 MB response, {title} | {times:.1}× its size |");
     }
 }
 
@@ -104,11 +100,11 @@ async fn reload() {
     let (busy, delays) = tokio::join!(client.p99(&reply, CONNECTIONS, WINDOW), saves());
     let (worst, usual) = (ms(*delays.iter().max().unwrap()), ms(median(delays)));
     println!(
-        "| From saving one file among 1,000 to live, under load: median, worst of 10 | {usual}, {worst} | 250 ms |"
+        "| From saving one file among 1,000 to live, under load: median, worst of 10 | {usual}, {worst} |"
     );
     let (times, busy, quiet) = (busy.div_duration_f64(quiet), ms(busy), ms(quiet));
     println!(
-        "| The p99 of calls with two such saves a second, and with none | {busy}, {quiet} ({times:.1}×) | 2× |"
+        "| The p99 of calls with two such saves a second, and with none | {busy}, {quiet} ({times:.1}×) |"
     );
 }
 
@@ -129,10 +125,7 @@ async fn call() {
             let printed = serde_json::from_slice::<serde_json::Value>(&output.stdout);
             assert_eq!(printed.unwrap(), USUAL.expected(SMALL));
         }
-        println!(
-            "| What `toolgate call` adds, with {title} tools | {} | 20 ms |",
-            ms(median(added))
-        );
+        println!("| What `toolgate call` adds, with {title} tools | {} |", ms(median(added)));
     }
 }
 
@@ -146,7 +139,7 @@ async fn beside() {
         let beside = ms(client.p99(&reply, 1, WINDOW).await);
         assert!(large.try_wait().unwrap().is_none(), "a large call failed");
         println!(
-            "| The p99 of 1 KB calls beside 4 connections of 1 MB calls, and alone: {title} | {beside}, {alone} | |"
+            "| The p99 of 1 KB calls beside 4 connections of 1 MB calls, and alone: {title} | {beside}, {alone} |"
         );
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::case::{Case, HUGE, Keep, SIZES, SMALL, Size, Wire};
 use crate::process;
-use crate::records::{FOUR, TWELVE};
+use crate::records::{self, FOUR, TWELVE};
 
 const ISSUER: &str = "https://login.example.com";
 const SECRET: &str = "a sample secret that only this benchmark uses";
@@ -20,6 +20,11 @@ pub fn write(folder: &Path, case: Case, upstream: SocketAddr) -> Vec<String> {
     let sizes = SIZES.into_iter().chain([HUGE]).map(|size| (size.tool(), size));
     let others = (0..).map(|n| (format!("crm.other_{n}"), SMALL));
     sizes.chain(others).take(case.tools).for_each(|(name, size)| tool(folder, case, &name, size));
+    if case.keep == Keep::Scrubbed {
+        let mut policy = records::policy();
+        policy.as_object_mut().unwrap().remove("kind");
+        save(&folder.join("policy.yaml"), "Policy", &policy);
+    }
 
     let key_file = folder.with_file_name("key");
     let (member, key, algorithm, signer) = if case.rs256 {
@@ -36,18 +41,25 @@ pub fn write(folder: &Path, case: Case, upstream: SocketAddr) -> Vec<String> {
     };
     std::fs::write(&key_file, key).unwrap();
     let key = format!("${{file:{}}}", key_file.display());
-    let identity = json!({
+    let mut identity = json!({
         "issuers": [{"issuer": ISSUER, "audience": "toolgate", member: key}],
         "roles": {"sales": {"capabilities": ["crm.read"], "dataScopes": ["agent:read"]}},
     });
+    let has_view = matches!(case.keep, Keep::Viewed | Keep::Scrubbed);
+    if has_view {
+        identity["issuers"][0]["claims"] = json!({"profile": {"stores": "$.stores"}});
+    }
     save(&folder.join("identity.yaml"), "Identity", &identity);
 
     let token = |user: usize| {
-        let claims = json!({
+        let mut claims = json!({
             "iss": ISSUER, "aud": "toolgate", "exp": jsonwebtoken::get_current_timestamp() + 3600,
             "tenant": "north", "sub": format!("user-{user}"), "roles": ["sales"],
             "phone_number": format!("138{user:08}"), "email": format!("user{user}@example.com"),
         });
+        if has_view {
+            claims["stores"] = json!(["Riverside", "Hill"]);
+        }
         jsonwebtoken::encode(&Header::new(algorithm), &claims, &signer).unwrap()
     };
     (0..case.users).map(token).collect()
@@ -80,6 +92,7 @@ pub fn tool(folder: &Path, case: Case, name: &str, size: Size) {
             json!(["$.total", FOUR, {"path": "$.items[*].mobile", "mask": "last4"}])
         }
         Keep::Filtered => json!(["$.total", FOUR.replace('*', "?@.level>=0")]),
+        Keep::Viewed | Keep::Scrubbed => json!(["$.total", records::view()]),
     };
     let target = match case.wire {
         Wire::Rest => json!({"upstream": "crm", "path": format!("/list_{}", size.bytes)}),
