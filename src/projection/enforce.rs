@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::error::ProjectError;
+use super::node::{Coverage, ValueOptions};
 use super::output::OpenObject;
 use super::pass::Pass;
-use super::plan::{Coverage, ValueOptions};
 use super::scan::End;
 use super::source::encoded_container;
 use super::string::utf8;

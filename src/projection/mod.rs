@@ -14,6 +14,8 @@ mod fields;
 mod linked;
 mod mask;
 mod message;
+mod node;
+mod object;
 mod output;
 mod pass;
 mod path;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::hash::BuildHasher;
 
 use super::error::ProjectError;
-use super::plan::ValueOptions;
+use super::node::ValueOptions;
 use super::scan::{End, Scanner};
 use super::string::{Quoted, append, utf8};
 use crate::json::write_string;

@@ -7,9 +7,10 @@
 use std::ops::Range;
 
 use super::error::{Kind, ProjectError, ViewIndex};
+use super::node::{Coverage, Node, ValueOptions, bucket, enters};
 use super::pass::Pass;
 use super::path::{Selector, Step, Tree};
-use super::plan::{Coverage, Node, ValueOptions, ViewPlan, bucket, enters};
+use super::plan::ViewPlan;
 use super::rows::{HiddenBy, RowCondition, ValueSet};
 use super::scan::{End, MAX_DEPTH};
 

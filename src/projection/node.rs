@@ -1,0 +1,304 @@
+//! One position in a plan's tree: the steps that lead on from it, and what applies to a value there.
+
+use std::collections::BTreeMap;
+
+use super::error::{FieldIndex, Kind, ProjectError, RequiredIndex, ViewIndex};
+use super::fields::Field;
+use super::path::{Filter, Member, Selector, Step};
+use super::presence::Required;
+use super::rules::Mask;
+use super::string::equal;
+
+/// Which parts of a value pass without being named by a path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Coverage {
+    #[default]
+    None,
+    /// The value is a selected list of scalars and empty values, or an item of one.
+    FlatList,
+    Subtree,
+}
+
+/// The combined options of the paths that end at a value or above it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct ValueOptions {
+    pub(super) mask: Option<Mask>,
+    pub(super) as_string: bool,
+    pub(super) coverage: Coverage,
+    /// The value is under a mask without `anyKey`, so no key may pass unnamed.
+    pub(super) hides_keys: bool,
+}
+
+impl ValueOptions {
+    #[inline]
+    pub(super) fn and(self, other: Self) -> Self {
+        Self {
+            mask: Mask::stricter(self.mask, other.mask),
+            as_string: self.as_string || other.as_string,
+            coverage: self.coverage.max(other.coverage),
+            hides_keys: self.hides_keys || other.hides_keys,
+        }
+    }
+}
+
+/// A field as it applies to the callers that a plan is for.
+pub(super) struct Insertion<'a> {
+    pub(super) index: FieldIndex,
+    pub(super) field: &'a Field,
+    pub(super) steps: &'a [Step],
+    pub(super) mask: Option<Mask>,
+    pub(super) is_hidden: bool,
+    pub(super) view: Option<ViewIndex>,
+    /// The call fails if the path's main list is missing. That is never so inside a view.
+    pub(super) needs_main_list: bool,
+    pub(super) is_lookup: bool,
+}
+
+/// The position in a response that some paths reach by the same steps. Each `FieldIndex` here is the
+/// first such field, for an error message to quote.
+#[derive(Debug, Default)]
+pub(super) struct Node {
+    /// The step that leads here from the parent.
+    pub(super) selectors: Vec<Selector>,
+    /// A field whose path ends here or passes through.
+    pub(super) field: FieldIndex,
+    /// A field that is masked or hidden, and whose path ends here or passes through.
+    pub(super) masking: Option<FieldIndex>,
+    /// A field whose path ends here.
+    pub(super) selected: Option<FieldIndex>,
+    /// A masked field that ends here and does not have `anyKey`.
+    pub(super) hiding_keys: Option<FieldIndex>,
+    /// The members that the filters of the step to this node read in an item.
+    pub(super) filtered_members: Vec<RequiredIndex>,
+    /// The members that masked paths step to from here.
+    pub(super) masked_members: Vec<RequiredIndex>,
+    /// A field that the caller may see ends here or passes through.
+    pub(super) shows: bool,
+    /// A field whose `requires` the caller does not meet ends here.
+    pub(super) hides: bool,
+    /// The values here are records of this view.
+    pub(super) view: Option<ViewIndex>,
+    /// The call fails with `not_found` if the record here is hidden or null.
+    pub(super) is_lookup: bool,
+    /// Every path ends here, and none is hidden or has a view.
+    pub(super) is_leaf: bool,
+    pub(super) options: ValueOptions,
+    pub(super) children: Vec<Node>,
+    /// The indexes of the children whose step has a wildcard, an index, a slice or a filter.
+    pub(super) non_name_children: Vec<usize>,
+    /// A path that goes on with `*` or a filter, and does not say `anyKey`.
+    pub(super) needs_list: Option<FieldIndex>,
+    /// Some path's main list is here.
+    pub(super) is_main_list: bool,
+    /// A path whose main list is here, and which is not optional.
+    pub(super) needs_items: Option<FieldIndex>,
+    /// The members that lead to a lookup's record, or to the main list of a path that is not optional.
+    pub(super) required: Vec<(String, FieldIndex)>,
+    /// For each `Kind` of value, whether every step from here can be taken from it.
+    suits: [bool; 3],
+    /// The other children by name, sorted by [`bucket`].
+    names: Vec<Named>,
+    /// Where each bucket starts in `names`.
+    buckets: Option<Box<[u32; 65]>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Named {
+    name: Box<[u8]>,
+    pub(super) children: Vec<usize>,
+    /// The options for this member, if every path that reaches it ends there.
+    pub(super) leaf: Option<ValueOptions>,
+}
+
+/// A cheap hash of a key into 64 buckets, from its length and its first and last bytes.
+#[inline(always)]
+pub(super) fn bucket(key: &[u8]) -> usize {
+    let byte = |byte: Option<&u8>| byte.map_or(0, |&byte| usize::from(byte));
+    (key.len() * 9 + byte(key.first()) * 5 + byte(key.last())) % 64
+}
+
+impl Node {
+    /// A root is always shown, even if every field under it is hidden.
+    pub(super) fn root() -> Self {
+        Self { shows: true, ..Self::default() }
+    }
+
+    pub(super) fn insert(&mut self, insertion: &Insertion<'_>, required: &mut Vec<Required>) {
+        let Insertion { index, field, steps, mask, is_hidden, view, needs_main_list, is_lookup } =
+            *insertion;
+        let conceals = mask.is_some() || is_hidden;
+        let note = |slot: &mut Option<FieldIndex>, applies: bool| {
+            *slot = slot.or(applies.then_some(index))
+        };
+        let mut require = |known: &mut Vec<RequiredIndex>, by_filter, member: Member| {
+            if !field.optional && known.iter().all(|&it| required[it as usize].member != member) {
+                known.push(required.len() as RequiredIndex);
+                required.push(Required { field: index, by_filter, member });
+            }
+        };
+        let main_list = steps.iter().position(|step| !step.is_names_only());
+        let mut node = self;
+        for (position, step) in steps.iter().enumerate() {
+            if is_lookup || (needs_main_list && main_list.is_some_and(|list| position < list)) {
+                let new =
+                    |name: &&str| is_lookup || node.required.iter().all(|(known, _)| known != name);
+                let names: Vec<_> =
+                    step.names().filter(new).map(|name| (name.to_owned(), index)).collect();
+                node.required.extend(names);
+            }
+            node.is_main_list |= main_list == Some(position);
+            note(&mut node.needs_items, main_list == Some(position) && needs_main_list);
+            note(
+                &mut node.needs_list,
+                !field.any_key && step.selectors.iter().any(Selector::takes_any_key),
+            );
+            for selector in &step.selectors {
+                if conceals && *selector != Selector::Wildcard {
+                    let selector = selector.clone();
+                    let member = Member { from_root: false, parent: Vec::new(), selector };
+                    require(&mut node.masked_members, false, member);
+                }
+            }
+            let known = node.children.iter().position(|child| child.selectors == step.selectors);
+            let child = known.unwrap_or_else(|| {
+                node.non_name_children
+                    .extend((!step.is_names_only()).then_some(node.children.len()));
+                node.children.reserve_exact(usize::from(node.children.is_empty()));
+                node.children.push(Self {
+                    selectors: step.selectors.clone(),
+                    field: index,
+                    ..Self::default()
+                });
+                node.children.len() - 1
+            });
+            node = &mut node.children[child];
+            note(&mut node.masking, conceals);
+            node.shows |= !is_hidden;
+            for member in step.filters().flat_map(Filter::members) {
+                require(&mut node.filtered_members, true, member);
+            }
+        }
+        if is_hidden {
+            node.hides = true;
+            return;
+        }
+        (node.view, node.is_lookup) = (node.view.or(view), node.is_lookup || is_lookup);
+        note(&mut node.selected, view.is_none());
+        let coverage = if field.subtree { Coverage::Subtree } else { Coverage::None };
+        let hides_keys = mask.is_some() && !field.any_key;
+        note(&mut node.hiding_keys, hides_keys);
+        let as_string = field.as_string;
+        node.options = node.options.and(ValueOptions { mask, as_string, coverage, hides_keys });
+    }
+
+    pub(super) fn index(&mut self) {
+        self.suits = [Kind::Object, Kind::List, Kind::Scalar]
+            .map(|kind| self.children.iter().all(|child| child.enters(kind)));
+        self.is_leaf = self.children.is_empty() && !self.hides && self.view.is_none();
+        self.children.iter_mut().for_each(Self::index);
+        let mut by_name = BTreeMap::<_, Vec<usize>>::new();
+        for (index, child) in self
+            .children
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !self.non_name_children.contains(index))
+        {
+            for selector in &child.selectors {
+                if let Selector::Name(name) = selector {
+                    by_name.entry((bucket(name.as_bytes()), name)).or_default().push(index);
+                }
+            }
+        }
+        for ((_, name), mut children) in by_name {
+            children.dedup();
+            let leaf = children
+                .iter()
+                .map(|&index| &self.children[index])
+                .try_fold(ValueOptions::default(), |options, child| {
+                    child.is_leaf.then_some(options.and(child.options))
+                });
+            self.names.push(Named { name: name.as_bytes().into(), children, leaf });
+        }
+        let start =
+            |wanted| self.names.partition_point(|named| bucket(&named.name) < wanted) as u32;
+        self.buckets = (!self.names.is_empty()).then(|| Box::new(std::array::from_fn(start)));
+    }
+
+    /// Whether the step that leads here can be taken from a value of this kind.
+    pub(super) fn enters(&self, kind: Kind) -> bool {
+        self.selectors.iter().any(|selector| enters(selector, kind))
+    }
+
+    /// Whether paths go on from here, all by names, and none ends here.
+    #[inline(always)]
+    pub(super) fn has_only_names(&self) -> bool {
+        self.non_name_children.is_empty() && self.selected.is_none() && self.view.is_none()
+    }
+
+    /// Whether a path goes on to members that it does not name.
+    pub(super) fn takes_any_key(&self) -> bool {
+        self.children.iter().flat_map(|child| &child.selectors).any(Selector::takes_any_key)
+    }
+
+    #[inline(always)]
+    pub(super) fn suits(&self, kind: Kind) -> bool {
+        self.suits[kind as usize]
+    }
+
+    /// Finds the children whose step is made of names only and includes this one.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn named(&self, key: &[u8], bucket: usize) -> Option<&Named> {
+        let starts = self.buckets.as_deref()?;
+        let mut candidates = &self.names[starts[bucket] as usize..starts[bucket + 1] as usize];
+        // Written as a loop because `Iterator::find` is not inlined here, and this is the innermost
+        // loop.
+        while let [named, rest @ ..] = candidates {
+            if equal(&named.name, key) {
+                return Some(named);
+            }
+            candidates = rest;
+        }
+        None
+    }
+}
+
+/// Whether a selector can be applied to a value of this kind.
+pub(super) fn enters(selector: &Selector, kind: Kind) -> bool {
+    match (selector, kind) {
+        (_, Kind::Scalar) => false,
+        (Selector::Name(_), _) => kind == Kind::Object,
+        _ => kind == Kind::List || selector.takes_any_key(),
+    }
+}
+
+/// Checks that a non-empty value may pass, where a path ends at it or some step does not suit its kind.
+pub(super) fn check_kind(
+    reached: &[&Node],
+    kind: Kind,
+    coverage: Coverage,
+    selected: Option<FieldIndex>,
+) -> Result<(), ProjectError> {
+    let steps = |fit: bool| {
+        reached
+            .iter()
+            .flat_map(|node| &node.children)
+            .filter(move |child| child.enters(kind) == fit)
+    };
+    let masks = |fit: bool| steps(fit).find_map(|child| child.masking);
+    let error = match (coverage, selected) {
+        (Coverage::FlatList, _) => None,
+        (_, Some(_)) if kind == Kind::Scalar => None,
+        // A subtree may have any shape. But if a masked path cannot follow that shape, its value would
+        // pass in clear.
+        (Coverage::Subtree, _) => masks(false)
+            .filter(|_| masks(true).is_none())
+            .map(|field| ProjectError::WrongKind(field, kind)),
+        (Coverage::None, Some(field)) => {
+            steps(true).next().is_none().then_some(ProjectError::Unreviewed(field, kind))
+        }
+        (Coverage::None, None) => {
+            steps(false).next().map(|child| ProjectError::WrongKind(child.field, kind))
+        }
+    };
+    error.map_or(Ok(()), Err)
+}

@@ -1,0 +1,214 @@
+//! The part of the pass that projects an object's members.
+
+use std::ops::Range;
+
+use super::error::{FieldIndex, Kind, ProjectError};
+use super::node::{self, Coverage, Named, Node, ValueOptions};
+use super::output::OpenObject;
+use super::pass::{Pass, Position};
+use super::plan::ViewPlan;
+use super::raw::MemberIndex;
+use super::scan::End;
+use super::string::{Quoted, utf8};
+
+/// An object that is being projected.
+struct Object<'a> {
+    nodes: Range<usize>,
+    options: ValueOptions,
+    depth: usize,
+    /// The members that lead to a main list and have not been seen yet.
+    missing: Vec<&'a (String, FieldIndex)>,
+    member_index: Option<MemberIndex<'a>>,
+    out: OpenObject,
+}
+
+impl<'a> Pass<'a> {
+    #[inline(never)]
+    pub(super) fn object(
+        &mut self,
+        at: usize,
+        nodes: Range<usize>,
+        options: ValueOptions,
+        depth: usize,
+    ) -> End {
+        let member_index = if depth == 0 { self.root_members.take() } else { None };
+        let mut object = Object {
+            nodes,
+            options,
+            depth,
+            missing: Vec::new(),
+            member_index,
+            out: self.out.open_object(),
+        };
+        let reached = &self.reached[object.nodes.clone()];
+        for node in reached {
+            if let Some(field) = node.needs_list {
+                return Err(ProjectError::UnreviewedKeys(field));
+            }
+            self.has_matched |= node.is_main_list && node.suits(Kind::Object);
+            if !node.required.is_empty() {
+                object.missing.extend(&node.required);
+            }
+        }
+        let is_plain = self.is_plain && object.missing.is_empty() && object.member_index.is_none();
+        let mut emptied_list = None;
+        let end = match *reached {
+            [node] if is_plain && node.non_name_children.is_empty() => {
+                self.named_members(at, node, &mut object, |_| false)?
+            }
+            _ => self.general_members(at, &mut object, &mut emptied_list)?,
+        };
+        self.out.close_object(&object.out);
+        if let Some(mut member_index) = object.member_index {
+            member_index.finish(at);
+            self.evaluator.tree.member_index = member_index;
+        }
+        let mut missing = None;
+        for (_, field) in object.missing {
+            if self.plan.lookups.contains(field) {
+                self.is_not_found = true;
+            } else {
+                missing.get_or_insert(ProjectError::MissingList(*field));
+            }
+        }
+        missing.or(emptied_list).map_or(Ok(end), Err)
+    }
+
+    /// Projects a record whose view only names members, and notes those that its row rules may read.
+    #[inline(always)]
+    pub(super) fn noting_object(
+        &mut self,
+        view: &'a ViewPlan,
+        at: usize,
+        options: ValueOptions,
+        depth: usize,
+    ) -> End {
+        let first = self.reached.len();
+        self.reached.push(&view.root);
+        let (nodes, out) = (first..first + 1, self.out.open_object());
+        let mut object =
+            Object { nodes, options, depth, missing: Vec::new(), member_index: None, out };
+        let end = self.named_members(at, &view.root, &mut object, |bucket| {
+            bucket.is_none_or(|bucket| view.may_read(bucket))
+        })?;
+        self.out.close_object(&object.out);
+        self.reached.truncate(first);
+        Ok(end)
+    }
+
+    /// Projects an object's members in the general case. A map under `anyKey` can be a main list, so
+    /// this also checks that its items keep some member.
+    #[inline(never)]
+    fn general_members(
+        &mut self,
+        at: usize,
+        object: &mut Object<'a>,
+        emptied_list: &mut Option<ProjectError>,
+    ) -> End {
+        let (json, reached) = (self.json, &self.reached[object.nodes.clone()]);
+        let Some(field) = reached.iter().find_map(|node| node.needs_items) else {
+            return json.members(at, |key, value| self.member(key, value, object));
+        };
+        let (mut kept, mut emptied) = (0_usize, 0);
+        let end = json.members(at, |key, value| {
+            let (start, left_out) = (self.out.text.len(), self.left_out);
+            let end = self.member(key, value, object)?;
+            let written = self.out.text.get(start..).unwrap_or_default();
+            kept += usize::from(!written.is_empty());
+            let is_emptied = written.ends_with(b":{},") && !json.is_empty(value);
+            emptied += usize::from(is_emptied && self.left_out == left_out);
+            Ok(end)
+        })?;
+        *emptied_list = (kept > 0 && emptied == kept).then_some(ProjectError::EmptiedList(field));
+        Ok(end)
+    }
+
+    /// Projects the members of an object that paths enter by names alone. Most of a call's time is
+    /// spent here, so members that no rule can refuse bypass [`Self::member`]. `is_noted` takes the
+    /// bucket of each key, or `None` for a key with an escape.
+    #[inline(never)]
+    fn named_members(
+        &mut self,
+        at: usize,
+        node: &'a Node,
+        object: &mut Object<'a>,
+        is_noted: impl Fn(Option<usize>) -> bool,
+    ) -> End {
+        let json = self.json;
+        json.members(
+            at,
+            #[inline(always)]
+            |key, value| {
+                let name = key.unescaped().map(|name| (name, node::bucket(name)));
+                if is_noted(name.map(|(_, bucket)| bucket)) {
+                    self.noted.push((key, value));
+                }
+                let Some((name, bucket)) = name else { return self.member(key, value, object) };
+                match node.named(name, bucket) {
+                    None if object.options.coverage == Coverage::None => {
+                        json.skip(value, object.depth + 1)
+                    }
+                    Some(&Named { leaf: Some(options), .. }) if !json.is_container(value) => {
+                        self.has_matched = true;
+                        let member = self.out.start_member(key)?;
+                        let end = self.out.scalar(json, value, options.and(object.options))?;
+                        self.out.end_member(&mut object.out, member, bucket).map(|()| end)
+                    }
+                    _ => self.member(key, value, object),
+                }
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn member(&mut self, key: Quoted<'a>, value: usize, object: &mut Object<'a>) -> End {
+        let (name, nodes, depth) = (key.decoded()?, object.nodes.clone(), object.depth + 1);
+        let mut bucket = node::bucket(&name);
+        for index in nodes.clone() {
+            let node = self.reached[index];
+            if let Some(named) = node.named(&name, bucket) {
+                self.reached.extend(named.children.iter().map(|&child| &node.children[child]));
+            }
+        }
+        let is_policed = !self.policies.all.is_empty() && self.reached.len() == nodes.end;
+        let tested =
+            self.push_matching_nodes(nodes.clone(), Position::Member(&name), value, depth)?;
+        if object.options.hides_keys
+            && object.options.coverage != Coverage::None
+            && self.reached.len() == nodes.end
+            && let Some(field) = self.reached.iter().find_map(|node| node.hiding_keys)
+        {
+            return Err(ProjectError::MaskedKeys(field));
+        }
+        let end = if self.reached.len() == nodes.end && object.options.coverage == Coverage::None {
+            tested.map_or_else(|| self.json.skip(value, depth), Ok)?
+        } else if is_policed && self.policies.never_returns(utf8(&name)?) {
+            self.reached.truncate(nodes.end);
+            self.leave_out(value, depth)?
+        } else {
+            object.missing.retain(|(required, _)| *required.as_bytes() != *name);
+            let is_scrubbed = is_policed && self.scrubs;
+            let new_key =
+                if is_scrubbed { self.scrubbed_key(&name, &mut object.out)? } else { None };
+            let member = match new_key {
+                Some(new_key) => {
+                    bucket = node::bucket(new_key.as_bytes());
+                    self.out.start_renamed_member(&new_key)
+                }
+                None => self.out.start_member(key)?,
+            };
+            let outer_name = self.member_name.replace(key);
+            let end = self.value(value, nodes.end, object.options, depth)?;
+            self.member_name = outer_name;
+            // A value that broke a rule is half written, and cannot be compared with another.
+            if !self.out.drop_if_unwritten(member) && self.trace.is_none() {
+                self.out.end_member(&mut object.out, member, bucket)?;
+            }
+            end
+        };
+        if let Some(member_index) = &mut object.member_index {
+            member_index.note(key, value, end);
+        }
+        Ok(end)
+    }
+}
