@@ -51,7 +51,7 @@ impl<'a> Excerpts<'a> {
                 Kind::Identity => {
                     (part.identity, part.roles) = (whole.identity.clone(), whole.roles.clone());
                 }
-                Kind::Tool | Kind::Test => {}
+                Kind::Tool | Kind::View | Kind::Policy | Kind::Test => {}
             }
         }
         part.offer(tools.into_values().collect());

@@ -94,10 +94,15 @@ pub(crate) struct Agent {
 impl Agent {
     /// Whether a tool, by its declared name, is one of this agent's.
     pub(crate) fn binds(&self, tool: &str) -> bool {
-        let is_provider_name =
-            |entry: &str| entry.len() == tool.len() && entry == Tool::provider_name(tool);
-        self.tools.iter().any(|entry| matches(entry, tool) || is_provider_name(entry))
+        lists_tool(&self.tools, tool)
     }
+}
+
+/// Whether some entry of a `tools` list is a pattern that fits the tool, or is its provider name.
+pub(super) fn lists_tool(entries: &[String], tool: &str) -> bool {
+    let is_provider_name =
+        |entry: &str| entry.len() == tool.len() && entry == Tool::provider_name(tool);
+    entries.iter().any(|entry| matches(entry, tool) || is_provider_name(entry))
 }
 
 /// Whether `name` fits a pattern in which `*` stands for any run of characters.

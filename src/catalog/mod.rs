@@ -10,6 +10,7 @@ mod loader;
 mod lock;
 mod options;
 mod origin;
+mod policy;
 mod selection;
 #[cfg(test)]
 mod tests;
@@ -30,15 +31,17 @@ pub(crate) use lock::{Drift, Lock, LockError};
 pub(crate) use lock::{LockFile, LockedTool};
 pub(crate) use options::{Environment, LoadOptions};
 pub(crate) use origin::Origin;
+pub(crate) use policy::Policy;
 pub(crate) use selection::VersionSelector;
-pub(crate) use tool::{Grants, McpTarget, RestTarget, Target, Tool};
+pub(crate) use tool::{AuditRules, Grants, McpTarget, RestTarget, Target, Tool};
 pub(crate) use unregistered::{Unregistered, UnregisteredReason};
 pub(crate) use upstream::{
     Auth, Command, Credential, Ensure, Expiry, Headers, Network, OAuth, RateLimit, SessionPolicy,
     Transport, Upstream,
 };
 
-pub(crate) use crate::manifest::{Code, Folder, Rate, SessionMode};
+pub(crate) use crate::manifest::{Code, Folder, Forbidden, Rate, SessionMode};
+use crate::projection::View;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Catalog {
@@ -58,6 +61,10 @@ pub(crate) struct Catalog {
     /// The lock file of each MCP upstream, including those that have not been synced.
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands show it"))]
     pub(crate) locks: BTreeMap<String, LockFile>,
+    /// Every valid View, including those that no tool uses.
+    pub(crate) views: BTreeMap<String, Arc<View>>,
+    /// Every valid Policy, sorted by name. Each is already compiled into the tools that it matches.
+    pub(crate) policies: Vec<Arc<Policy>>,
     /// What each role adds to a caller.
     pub(crate) roles: HashMap<String, Grants>,
     pub(crate) agents: HashMap<String, Arc<Agent>>,

@@ -10,7 +10,7 @@ use super::{Code, Headers, Origin, RateLimit, Upstream};
 use crate::arguments::Parameters;
 pub(crate) use crate::grants::Grants;
 use crate::mcp::header::HeaderParams;
-use crate::projection::Projector;
+use crate::projection::{Projector, Query};
 use crate::template::{Passthrough, Template, Text};
 
 #[derive(Debug)]
@@ -41,13 +41,25 @@ pub(crate) struct Tool {
     pub(crate) projector: Projector,
     /// Whether the manifest says `result.errors: show`.
     pub(crate) shows_errors: bool,
-    /// Whether it, or its upstream, refers to a profile value.
+    /// `None` if the tool's audit lines record no user, argument or result.
+    pub(crate) audit: Option<AuditRules>,
+    /// Whether it, its upstream or one of its views refers to a profile value.
     pub(crate) needs_profile: bool,
     /// Each code in an `accept` list, with the index of its projection path if it has one.
     pub(super) accepted: BTreeSet<(Code, Option<usize>)>,
     pub(crate) origin: Origin,
-    /// A digest of the document, which tells a changed tool from one that was only recompiled.
+    /// A digest of the document, of the views that it reaches and of the policies that match it. It
+    /// tells a changed tool from one that was only recompiled.
     pub(crate) digest: u64,
+}
+
+/// What a tool's audit lines record, besides the caller's tenant and user.
+#[derive(Debug, PartialEq)]
+pub(crate) struct AuditRules {
+    /// The names of declared parameters.
+    pub(crate) arguments: Vec<String>,
+    /// Paths into the result as the caller gets it.
+    pub(crate) result: Vec<Query>,
 }
 
 #[derive(Debug, PartialEq)]

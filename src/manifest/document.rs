@@ -3,19 +3,24 @@
 use super::decode::{Decode, FieldLabel};
 use super::yaml::ParsedTree;
 use super::{
-    AgentDoc, Choice, Code, IdentityDoc, Node, Report, ScalarValue, Span, TestDoc, ToolDoc,
-    UpstreamDoc, Value,
+    AgentDoc, Choice, Code, IdentityDoc, Node, PolicyDoc, Report, ScalarValue, Span, TestDoc,
+    ToolDoc, UpstreamDoc, Value, ViewDoc,
 };
 use crate::suggest::{closest, one_of};
 
 pub(super) const VERSION: &str = "toolgate/v1";
 
-choice!(Kind { "Upstream" Upstream, "Tool" Tool, "Identity" Identity, "Agent" Agent, "Test" Test, });
+choice!(Kind {
+    "Upstream" Upstream, "Tool" Tool, "View" View, "Policy" Policy, "Identity" Identity,
+    "Agent" Agent, "Test" Test,
+});
 
 #[derive(Debug)]
 pub(crate) enum Body {
     Upstream(Box<UpstreamDoc>),
     Tool(Box<ToolDoc>),
+    View(Box<ViewDoc>),
+    Policy(Box<PolicyDoc>),
     Identity(Box<IdentityDoc>),
     Agent(Box<AgentDoc>),
     Test(Box<TestDoc>),
@@ -75,6 +80,8 @@ fn body(root: &Node, report: &mut Report) -> Option<Body> {
     Some(match Kind::parse(kind)? {
         Kind::Upstream => Body::Upstream(UpstreamDoc::decode(node, label, report)?.into()),
         Kind::Tool => Body::Tool(ToolDoc::decode(node, label, report)?.into()),
+        Kind::View => Body::View(ViewDoc::decode(node, label, report)?.into()),
+        Kind::Policy => Body::Policy(PolicyDoc::decode(node, label, report)?.into()),
         Kind::Identity => Body::Identity(IdentityDoc::decode(node, label, report)?.into()),
         Kind::Agent => Body::Agent(AgentDoc::decode(node, label, report)?.into()),
         Kind::Test => Body::Test(TestDoc::decode(node, label, report)?.into()),

@@ -15,6 +15,9 @@ mod folder;
 mod identity;
 pub(crate) mod keywords;
 mod node;
+mod policy;
+mod projection;
+mod rows;
 #[cfg(feature = "cli")]
 mod schema;
 mod setting;
@@ -40,6 +43,9 @@ pub(crate) use keywords::{
 };
 pub(crate) use mapping::Mapping;
 pub(crate) use node::{Node, Span, Value};
+pub(crate) use policy::{Forbidden, PolicyDoc, ScrubDoc};
+pub(crate) use projection::{EntryDoc, PathDoc, ProjectionDoc, ViewDoc, ViewRefDoc};
+pub(crate) use rows::{AlternativeDoc, GrantsDoc, RowsDoc, ValuesDoc};
 #[cfg(feature = "cli")]
 pub(crate) use schema::schema_of;
 pub(crate) use setting::{Bytes, Choice, Rate, RateLimitDoc, ScalarValue, Setting};
@@ -47,7 +53,7 @@ pub(crate) use test::TestDoc;
 #[cfg(feature = "cli")]
 pub(crate) use test::{CallerDoc, CaseDoc, ExpectDoc, ResponseDoc};
 pub(crate) use tool::{
-    ConditionDoc, ErrorsDoc, MethodDoc, ProjectionDoc, ResultDoc, TargetDoc, ToolDoc,
+    AuditDoc, ConditionDoc, ErrorsDoc, MethodDoc, ResultDoc, TargetDoc, ToolDoc,
 };
 pub use upstream::TransportKind;
 pub(crate) use upstream::{AuthDoc, AuthType, ClientAuth, SessionMode, TlsDoc, UpstreamDoc};

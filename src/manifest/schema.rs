@@ -5,7 +5,10 @@ use serde_json::json;
 
 use super::decode::Decode;
 use super::document::VERSION;
-use super::{AgentDoc, Choice, IdentityDoc, Kind, TestDoc, ToolDoc, UpstreamDoc};
+use super::projection::{InlineViewDoc, VIEW_DEFINITION};
+use super::{
+    AgentDoc, Choice, IdentityDoc, Kind, PolicyDoc, TestDoc, ToolDoc, UpstreamDoc, ViewDoc,
+};
 
 impl Kind {
     /// Returns the JSON Schema of a document of this kind.
@@ -13,6 +16,8 @@ impl Kind {
         let mut schema = match self {
             Self::Upstream => UpstreamDoc::schema(),
             Self::Tool => ToolDoc::schema(),
+            Self::View => ViewDoc::schema(),
+            Self::Policy => PolicyDoc::schema(),
             Self::Identity => IdentityDoc::schema(),
             Self::Agent => AgentDoc::schema(),
             Self::Test => TestDoc::schema(),
@@ -34,10 +39,13 @@ impl Kind {
 pub(crate) fn schema_of(kind: Option<Kind>) -> serde_json::Value {
     let mut schema = kind.map_or_else(any_kind, |kind| kind.schema().to_value());
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    if matches!(kind, None | Some(Kind::Tool | Kind::View)) {
+        schema["definitions"] = json!({VIEW_DEFINITION: InlineViewDoc::schema()});
+    }
     schema
 }
 
-/// Branches on `kind`, so that an editor reports errors against one kind instead of all five.
+/// Branches on `kind`, so that an editor reports errors against one kind instead of all of them.
 fn any_kind() -> serde_json::Value {
     let branch = |kind: &Kind| json!({"if": {"properties": {"kind": {"const": kind.word()}}, "required": ["kind"]}, "then": kind.schema()});
     json!({

@@ -5,15 +5,12 @@ use std::time::Duration;
 use schemars::{Schema, json_schema};
 
 use super::decode::{Decode, FieldLabel};
-use super::node::MapEntry;
-use super::{Bytes, List, Map, Node, RateLimitDoc, Report, Setting, Value};
-use crate::projection::{Mask, Source};
+use super::{Bytes, List, Map, Node, ProjectionDoc, RateLimitDoc, Report, Setting};
+use crate::projection::Source;
 
 choice!(MethodDoc { "GET" Get, "HEAD" Head, "POST" Post, "PUT" Put, "PATCH" Patch, "DELETE" Delete, });
 choice!(impl Source { "auto" Auto, "structured" Structured, "text" Text, "blocks" Blocks, });
 choice!(ErrorsDoc { "hide" Hide, "show" Show, });
-choice!(impl Mask { "last4" Last4, "email" Email, "redact" Redact, });
-choice!(AsDoc { "string" String, });
 
 mapping! {
     /// One thing that a model may call.
@@ -42,6 +39,8 @@ mapping! {
         optional "timeout" timeout: Setting<Duration>,
         /// Counted for this tool alone, beside the upstream's limit.
         optional "rateLimit" rate_limit: RateLimitDoc,
+        /// Adds the caller, and the arguments and result values that it names, to this tool's audit lines.
+        optional "audit" audit: AuditDoc,
         /// The codes of warnings, and of lock file findings, that have been reviewed and do not apply to this tool.
         optional "accept" accept: List<String>,
     }
@@ -102,32 +101,22 @@ mapping! {
 }
 
 mapping! {
+    /// What the tool's audit lines record, besides the caller's tenant and user.
+    AuditDoc {
+        /// The names of the parameters whose values are recorded.
+        optional "arguments" arguments: List<String>,
+        /// JSONPaths into the result as the caller gets it, such as $.items[*].id. Their values are recorded as `subjects`.
+        optional "result" result: List<String>,
+    }
+}
+
+mapping! {
     /// A test on the answer.
     ConditionDoc {
         /// A JSONPath, such as $.code.
         required "path" path: String,
         /// The value that it must have, or a list of values of which any will do.
         required "equals" equals: Node,
-    }
-}
-
-mapping! {
-    /// A path with options.
-    PathDoc {
-        /// An RFC 9535 JSONPath, such as $.items[*].id.
-        required "path" path: String,
-        /// Hides all or part of each value at or under the path.
-        optional "mask" mask: Mask,
-        /// Quotes a number, for ids that JavaScript would round.
-        optional "as" convert: AsDoc,
-        /// Lets a whole object or list pass, with whatever the upstream adds to it later.
-        optional "subtree" subtree: bool,
-        /// Lets `*` or a filter choose among an object's members, and lets keys pass under a mask.
-        optional "anyKey" any_key: bool,
-        /// The answer may lack the list that this path steps into, the members that its filters read, and the member that it masks.
-        optional "optional" optional: bool,
-        /// The codes of warnings, and of lock file findings, that have been reviewed and do not apply to this path.
-        optional "accept" accept: List<String>,
     }
 }
 
@@ -145,47 +134,5 @@ impl Decode for SuccessDoc {
 
     fn schema() -> Schema {
         json_schema!({"anyOf": [{"const": "none"}, ConditionDoc::schema()]})
-    }
-}
-
-/// An entry of `projection`. A bare string is a map with only `path`.
-#[derive(Debug)]
-pub(crate) struct EntryDoc(pub(crate) PathDoc);
-
-impl Decode for EntryDoc {
-    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
-        if node.text().is_none() {
-            return PathDoc::decode(node, label, report).map(Self);
-        }
-        let entry = MapEntry { name: "path".into(), key: node.span, node: node.clone() };
-        PathDoc::decode(&Node { value: Value::Map([entry].into()), span: node.span }, label, report)
-            .map(Self)
-    }
-
-    fn schema() -> Schema {
-        json_schema!({"anyOf": [{"type": "string", "pattern": "^\\$"}, PathDoc::schema()]})
-    }
-}
-
-#[derive(Debug)]
-pub(crate) enum ProjectionDoc {
-    Text,
-    Paths(List<EntryDoc>),
-}
-
-impl Decode for ProjectionDoc {
-    fn decode(node: &Node, label: FieldLabel, report: &mut Report) -> Option<Self> {
-        match node.value {
-            Value::Scalar { ref text, .. } if &**text == "text" => Some(Self::Text),
-            Value::List(_) => Decode::decode(node, label, report).map(Self::Paths),
-            _ => {
-                let fix = "put each path on a line of its own, as in `- $.items[*].id`";
-                label.expected("a list of paths, or the word `text`", node, fix, report)
-            }
-        }
-    }
-
-    fn schema() -> Schema {
-        json_schema!({"anyOf": [{"const": "text"}, List::<EntryDoc>::schema()]})
     }
 }

@@ -8,6 +8,10 @@ use super::rows::RowRules;
 use super::rules::{Mask, refuse_descent};
 use crate::grants::Grants;
 
+/// How many views may be laid over one record, each at the `$` of the one before. The limit bounds
+/// the stack that a deep result needs.
+const MAX_STACKED_VIEWS: usize = 4;
+
 /// One entry of a `projection`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Field {
@@ -71,6 +75,23 @@ impl View {
     /// Each field with its parsed path.
     pub(crate) fn fields(&self) -> impl Iterator<Item = (&Field, &Query)> {
         self.fields.iter().zip(&self.paths)
+    }
+
+    /// Fails if paths that are only `$` lead from this view to itself, or through too many views.
+    pub(crate) fn check_stacking<'a>(
+        &'a self,
+        find: impl Fn(&'a ViewRef) -> Option<&'a Self>,
+    ) -> Result<(), FieldError> {
+        let at_root = |view: &Self| view.paths.iter().position(|path| path.steps().is_empty());
+        let next = |view: &&'a Self| find(view.fields[at_root(view)?].view.as_ref()?);
+        if std::iter::successors(Some(self), next).nth(MAX_STACKED_VIEWS).is_none() {
+            return Ok(());
+        }
+        let message = format!(
+            "{self} leads to itself, or to more than {MAX_STACKED_VIEWS} views, by paths that are only `$`"
+        );
+        let fix = "give the path a step, as in `$.children[*]`, or list the fields in the view";
+        Err(FieldError::new(at_root(self).unwrap_or(0), FieldErrorKind::ViewCycle, message, fix))
     }
 }
 

@@ -8,10 +8,6 @@ use super::fields::{Field, FieldError, FieldErrorKind, Selection, View, ViewRef,
 use super::path::{Query, Step};
 use super::policy::ResultPolicy;
 
-/// How many views may be laid over one record, each at the `$` of the one before. The limit bounds
-/// the stack that a deep result needs.
-const MAX_STACKED_VIEWS: usize = 4;
-
 /// What a tool's projection takes from the rest of the catalog.
 #[derive(Clone, Copy)]
 pub(crate) struct Surroundings<'a> {
@@ -121,38 +117,17 @@ impl Linked {
     }
 
     fn check_stacking(&self, first: &LinkedView) -> Result<(), FieldError> {
-        let stacked = std::iter::successors(Some(first), |linked| {
-            let (field, _) = linked.view.fields().find(|(_, path)| path.steps().is_empty())?;
-            Some(&self.views[self.index_of(field.view.as_ref()?)? as usize])
-        });
-        if stacked.take(MAX_STACKED_VIEWS + 1).count() <= MAX_STACKED_VIEWS {
-            return Ok(());
-        }
-        let message = format!(
-            "{} leads to itself, or to more than {MAX_STACKED_VIEWS} views, by paths that are only `$`",
-            first.view
-        );
-        let fix = "give the path a step, as in `$.children[*]`, or list the fields in the view";
-        Err(FieldError::new(first.origin, FieldErrorKind::ViewCycle, message, fix))
+        let find = |reference| Some(&*self.views[self.index_of(reference)? as usize].view);
+        first.view.check_stacking(find).map_err(|error| FieldError { index: first.origin, ..error })
     }
 
     fn never_returned(&self, policy: &ResultPolicy) -> Vec<FieldError> {
         let own = self.paths.iter().enumerate().map(|(index, path)| (index, path, None));
         let in_views = self.views.iter().flat_map(|LinkedView { view, origin, .. }| {
-            view.fields().map(move |(_, path)| (*origin, path, Some(view)))
+            view.fields().map(move |(_, path)| (*origin, path, Some(&**view)))
         });
-        let errors = own.chain(in_views).filter_map(|(index, path, view)| {
-            let member = policy.never_return.find_in(path.steps())?;
-            let within = view.map(|view| format!(" in {view}")).unwrap_or_default();
-            let message = format!(
-                "`{}`{within} names `{member}`, which the policy `{}` never returns",
-                path.as_str(),
-                policy.name
-            );
-            let fix = "remove that member from the path; a mask does not make it allowed";
-            Some(FieldError::new(index, FieldErrorKind::NeverReturn, message, fix))
-        });
-        errors.collect()
+        let paths = own.chain(in_views);
+        paths.filter_map(|(index, path, view)| policy.check_path(index, path, view).err()).collect()
     }
 
     pub(super) fn index_of(&self, reference: &ViewRef) -> Option<ViewIndex> {

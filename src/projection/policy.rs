@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 use regex::{Regex, RegexSet};
 
 use super::escape::unescape;
-use super::path::Step;
+use super::fields::{FieldError, FieldErrorKind, View};
+use super::path::{Query, Step};
 use crate::grants::Grants;
 use crate::scrub::{Scrubber, replace};
 
@@ -19,6 +20,26 @@ pub(crate) struct ResultPolicy {
     pub(crate) name: String,
     pub(crate) never_return: MemberPatterns,
     pub(crate) scrub: Option<ScrubRule>,
+}
+
+impl ResultPolicy {
+    /// Fails if the entry at `index` names a member that is never returned. The message names `view`.
+    pub(crate) fn check_path(
+        &self,
+        index: usize,
+        path: &Query,
+        view: Option<&View>,
+    ) -> Result<(), FieldError> {
+        let Some(member) = self.never_return.find_in(path.steps()) else { return Ok(()) };
+        let within = view.map(|view| format!(" in {view}")).unwrap_or_default();
+        let message = format!(
+            "`{}`{within} names `{member}`, which the policy `{}` never returns",
+            path.as_str(),
+            self.name
+        );
+        let fix = "remove that member from the path; a mask does not make it allowed";
+        Err(FieldError::new(index, FieldErrorKind::NeverReturn, message, fix))
+    }
 }
 
 #[derive(Debug, PartialEq)]

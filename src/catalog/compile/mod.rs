@@ -3,6 +3,7 @@
 //! A step that fails reports a diagnostic and returns `None` or a harmless default, so that later
 //! steps still run and one pass finds every error. A document with an error is then discarded.
 
+mod audit;
 mod auth;
 mod callers;
 mod claims;
@@ -12,20 +13,24 @@ mod issuer;
 mod lint;
 mod network;
 mod passthrough;
+mod policy;
 mod projection;
 mod reference;
+mod rows;
 mod target;
 mod test;
 mod tool;
 mod transport;
 mod upstream;
 mod value;
+mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-pub(super) use tool::CompiledTool;
+pub(super) use tool::{CompiledTool, ToolContext};
 pub(super) use upstream::CompiledUpstream;
+pub(super) use view::DeclaredView;
 
 use super::{Code, Environment, Origin};
 use crate::json::Json;
@@ -121,6 +126,13 @@ impl<'a> Compiler<'a> {
         if !field.is_set {
             let fix = format!("add it, as in `{key}: {example}`");
             self.report.add(Code::MissingKey, field.span, format!("{whose} needs `{key}`"), fix);
+        }
+    }
+
+    /// Reports a list or a map that is written but has nothing in it.
+    fn refuse_empty<T>(&mut self, field: &Field<Vec<T>>, key: &str, fix: &str) {
+        if field.get().is_some_and(Vec::is_empty) {
+            self.report.add(Code::InvalidValue, field.key, format!("`{key}` is empty"), fix);
         }
     }
 

@@ -1,67 +1,59 @@
 //! Compiles `projection` and `result`.
 
-use super::Compiler;
+use std::sync::Arc;
+
 use super::reference::Purpose;
-use super::value::{PATH_FIX, constant};
+use super::value::constant;
+use super::view::PathList;
+use super::{Compiler, ToolContext};
 use crate::catalog::Code;
 use crate::json::Json;
-use crate::manifest::{ConditionDoc, ErrorsDoc, Field, ProjectionDoc, ResultDoc};
-use crate::projection::{self, Condition, Mask, Projector, ResultRules, Selection};
+use crate::manifest::{ConditionDoc, ErrorsDoc, Field, PathDoc, ProjectionDoc, ResultDoc, ToolDoc};
+use crate::projection::{Condition, Projector, ResultRules, Selection, Surroundings};
 
 impl Compiler<'_> {
     pub(super) fn projector(
         &mut self,
-        field: &Field<ProjectionDoc>,
+        doc: &ToolDoc,
         rules: ResultRules,
+        context: &ToolContext,
     ) -> Option<Projector> {
-        let mut spans = Vec::new();
-        let selection = match field.get()? {
-            ProjectionDoc::Text => Selection::Text,
-            ProjectionDoc::Paths(entries) if entries.is_empty() => {
-                let message = "`projection` is empty, so nothing could pass";
-                return self.fail(
-                    Code::InvalidValue,
-                    field.span,
-                    message,
-                    "list the paths of the fields to return",
-                );
-            }
+        let (selection, docs) = match doc.projection.get()? {
+            ProjectionDoc::Text => (Selection::Text, Vec::new()),
             ProjectionDoc::Paths(entries) => {
-                let fields = entries.iter().filter_map(Field::get).filter_map(|entry| {
-                    let doc = &entry.0;
-                    self.accept(&doc.accept, Some(spans.len()));
-                    let path =
-                        self.resolved(doc.path.get()?, doc.path.span, Purpose::Verbatim)?.value;
-                    spans.push(doc.path.span);
-                    Some(projection::Field {
-                        path,
-                        // One that cannot be read has been reported, and its field is not unmasked as well.
-                        mask: doc.mask.get().copied().or(doc.mask.is_set.then_some(Mask::Redact)),
-                        as_string: doc.convert.is_set,
-                        subtree: doc.subtree.get() == Some(&true),
-                        any_key: doc.any_key.get() == Some(&true),
-                        optional: doc.optional.get() == Some(&true),
-                        ..projection::Field::default()
-                    })
-                });
-                let fields: Vec<_> = fields.collect();
-                Selection::Fields(Some(fields).filter(|fields| !fields.is_empty())?)
+                let PathList { fields, docs } = self.path_list(entries, doc.projection.span)?;
+                (Selection::Fields(fields), docs)
             }
         };
-        let problems = match Projector::compile(selection, rules) {
-            Ok(projector) => return Some(projector),
-            Err(problems) => problems,
-        };
-        for problem in problems {
-            let span = spans.get(problem.index).copied().unwrap_or(field.span);
-            self.report.add(
-                Code::InvalidPath,
-                span,
-                problem.message,
-                problem.fix.unwrap_or_else(|| PATH_FIX.into()),
-            );
+        for (index, doc) in docs.iter().enumerate() {
+            self.accept(&doc.accept, Some(index));
         }
-        None
+        // A tool with an error is discarded. It is compiled with no policy, so that the projector
+        // does not report the same `neverReturn` name again.
+        let policies = context.policies.iter().filter(|_| !self.report.has_errors());
+        let surroundings = Surroundings {
+            views: &|name| Some(Arc::clone(&context.views.get(name)?.view)),
+            policies: &policies.map(|policy| Arc::clone(&policy.result)).collect::<Vec<_>>(),
+            read_only: doc.read_only.get() != Some(&false),
+        };
+        let projector = Projector::compile_in(selection, rules, surroundings)
+            .map_err(|errors| self.report_fields(errors, &docs))
+            .ok()?;
+        if !surroundings.read_only {
+            self.refuse_row_rules(&projector, &docs);
+        }
+        Some(projector)
+    }
+
+    fn refuse_row_rules(&mut self, projector: &Projector, docs: &[&PathDoc]) {
+        for (index, view) in projector.views().filter(|(_, view)| !view.rows.is_empty()) {
+            let message = format!(
+                "{view} has row rules, which would hide this tool's response but not stop its write"
+            );
+            let fix = "use a view with no `rows` here, and have the upstream refuse the write, \
+                       for example by sending `${caller.tenant}` from `target`";
+            self.report.add(Code::RowsOnWrite, docs[index].view.span, message, fix);
+        }
     }
 
     /// Lays a `result` over what it inherits, key by key. The flag is `errors: show`.

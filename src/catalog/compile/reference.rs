@@ -25,6 +25,8 @@ pub(super) enum Purpose {
     Request,
     /// A tool's target allows only vars, trusted values and arguments.
     Target,
+    /// A row rule allows only the caller's and the profile's values, and none that is optional.
+    Row,
 }
 
 pub(super) enum ExpandedPart {
@@ -68,12 +70,29 @@ impl Compiler<'_> {
         reference: &Reference,
         purpose: Purpose,
     ) -> Option<(String, &'static str)> {
-        use Purpose::{Address, Credential, Fixed, Lookup, Request, Target, Verbatim};
+        use Purpose::{Address, Credential, Fixed, Lookup, Request, Row, Target, Verbatim};
         let in_tool = matches!(self.document.body, Body::Tool(_));
+        let has_paths = in_tool || matches!(self.document.body, Body::View(_));
         let (reason, fix) = match (reference, purpose) {
-            (Reference::Trusted { .. } | Reference::Argument(_), Verbatim) if in_tool => (
-                "is not expanded here: a projection is the same for every call",
-                "send it from `target`, so that the upstream chooses the rows",
+            (Reference::Trusted { value: Trusted::AuthScope, .. }, Row) => {
+                ("is the same for every caller", "write the value itself")
+            }
+            (Reference::Trusted { optional: true, .. }, Row) => (
+                "cannot be optional in a row rule",
+                "remove the `?`; under `anyOf`, an alternative does not apply to a caller who lacks its value",
+            ),
+            (Reference::Trusted { .. }, Row) => return None,
+            (Reference::Argument(_), Row) => (
+                "comes from a model, which must not choose the rows that it may see",
+                "compare with `${caller.…}` or `${profile.…}`, and send the argument from `target`",
+            ),
+            (_, Row) => (
+                "is not expanded in a row rule",
+                "write the value itself, or one `${caller.…}` or `${profile.…}` reference",
+            ),
+            (Reference::Trusted { .. } | Reference::Argument(_), Verbatim) if has_paths => (
+                "is not expanded here: a path is the same for every call",
+                "send it from `target`, so that the upstream chooses the rows; or compare the caller's value under a view's `rows.where`",
             ),
             (_, Verbatim) => {
                 ("is not expanded here", "write the value itself, or `$${` for a literal `${`")

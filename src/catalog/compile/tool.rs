@@ -1,18 +1,42 @@
 //! Compiles a Tool against its upstream.
 
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::reference::Purpose;
-use super::{CompiledUpstream, Compiler, Vars};
+use super::{CompiledUpstream, Compiler, DeclaredView, Vars};
 use crate::arguments::{Parameters, SchemaError};
-use crate::catalog::{Code, Grants, Tool};
+use crate::catalog::{Code, Grants, Policy, Tool};
 use crate::manifest::{Field, List, ToolDoc, Value};
+use crate::projection::{Projector, RowValue};
 use crate::suggest::did_you_mean;
+use crate::template::Trusted;
 
 pub(in crate::catalog) struct CompiledTool {
     /// `None` if the tool or its upstream has an error.
     pub(in crate::catalog) tool: Option<Arc<Tool>>,
     pub(in crate::catalog) enabled: bool,
+}
+
+/// The views and policies that a tool is compiled with.
+pub(in crate::catalog) struct ToolContext {
+    /// The Views that it reaches, except those that have an error or break one of its policies.
+    pub(in crate::catalog) views: BTreeMap<String, Arc<DeclaredView>>,
+    pub(in crate::catalog) policies: Vec<Arc<Policy>>,
+}
+
+impl ToolContext {
+    fn digests(&self) -> impl Iterator<Item = u64> {
+        let views = self.views.values().map(|view| view.digest);
+        views.chain(self.policies.iter().map(|policy| policy.digest))
+    }
+}
+
+impl PartialEq for ToolContext {
+    fn eq(&self, other: &Self) -> bool {
+        self.digests().eq(other.digests())
+    }
 }
 
 impl<'a> Compiler<'a> {
@@ -21,17 +45,23 @@ impl<'a> Compiler<'a> {
         &mut self,
         doc: &ToolDoc,
         upstream: Option<&'a CompiledUpstream>,
+        context: &ToolContext,
     ) -> CompiledTool {
         self.vars =
             upstream.and_then(|upstream| upstream.vars.as_ref()).map_or(Vars::Unknown, Vars::Of);
         let enabled = self.setting(&doc.enabled) != Some(false);
         let accepted = self.accept(&doc.accept, None);
-        let tool = self.build(doc, upstream).map(Arc::new);
+        let tool = self.build(doc, upstream, context).map(Arc::new);
         self.report.diagnostics.retain(|diagnostic| !accepted.contains(&diagnostic.code()));
         CompiledTool { tool, enabled }
     }
 
-    fn build(&mut self, doc: &ToolDoc, through: Option<&CompiledUpstream>) -> Option<Tool> {
+    fn build(
+        &mut self,
+        doc: &ToolDoc,
+        through: Option<&CompiledUpstream>,
+        context: &ToolContext,
+    ) -> Option<Tool> {
         let name = self.name(&doc.name);
         let description = doc.description.get().map(|text| text.trim().to_owned());
         if description.as_deref() == Some("") {
@@ -56,7 +86,9 @@ impl<'a> Compiler<'a> {
             inherited,
             through.is_some_and(|upstream| upstream.shows_errors),
         );
-        let projector = self.projector(&doc.projection, rules);
+        context.policies.iter().for_each(|policy| self.check_tool(doc, shows_errors, policy));
+        let projector = self.projector(doc, rules, context);
+        let audit = doc.audit.get().map(|audit| self.audit(audit, parameters.as_ref()));
         parameters.iter().for_each(|parameters| self.lint_parameters(parameters));
         projector.iter().for_each(|projector| self.lint_paths(doc, projector));
 
@@ -70,6 +102,12 @@ impl<'a> Compiler<'a> {
             self.report.add(Code::MissingScope, doc.target.key, message, fix);
         }
         let (name, (target, reserved, passthrough)) = (name?, target?);
+        let projector = projector?;
+        let needs_profile =
+            through.needs_profile || self.needs_profile() || rows_need_profile(&projector);
+        let mut digest = DefaultHasher::new();
+        self.document.root.hash(&mut digest);
+        context.digests().for_each(|part| digest.write_u64(part));
         Some(Tool {
             provider_name: Tool::provider_name(&name),
             name,
@@ -87,12 +125,13 @@ impl<'a> Compiler<'a> {
             timeout: timeout.unwrap_or(upstream.timeout),
             upstream,
             rate_limit,
-            projector: projector?,
+            projector,
             shows_errors,
-            needs_profile: through.needs_profile || self.needs_profile(),
+            audit,
+            needs_profile,
             accepted: std::mem::take(&mut self.accepted),
             origin: self.origin(),
-            digest: self.document.root.digest(),
+            digest: digest.finish(),
         })
     }
 
@@ -153,4 +192,10 @@ impl<'a> Compiler<'a> {
         self.accepted.extend(codes.iter().map(|&code| (code, path)));
         codes
     }
+}
+
+fn rows_need_profile(projector: &Projector) -> bool {
+    let conditions = projector.views().flat_map(|(_, view)| view.rows.conditions());
+    let mut values = conditions.flat_map(|condition| &condition.values);
+    values.any(|value| matches!(value, RowValue::Trusted(Trusted::Profile(_))))
 }

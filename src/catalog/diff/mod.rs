@@ -51,7 +51,7 @@ pub(crate) fn changes(old: &DiffSide, new: &DiffSide, redact: RedactFn) -> Vec<C
                 Kind::Tool => tool::compare([old, new], name, &mut changes),
                 Kind::Identity => callers::identity([old, new], &mut changes),
                 Kind::Agent => callers::agent([old, new], name, &mut changes),
-                Kind::Test => {}
+                Kind::View | Kind::Policy | Kind::Test => {}
             }
             let origin = [new, old].into_iter().find_map(|side| side.raw(kind, name).origin());
             all.extend(changes.into_changes(kind, name, origin.cloned().unwrap_or_default()));

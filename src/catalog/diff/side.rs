@@ -56,6 +56,8 @@ impl<'a> DiffSide<'a> {
             // These are compared as the Identity.
             identity: _,
             roles: _,
+            views: _,
+            policies: _,
             // These only record origins and index the tools.
             revision: _,
             upstream_origins: _,
@@ -71,7 +73,7 @@ impl<'a> DiffSide<'a> {
             Kind::Tool => tools.iter().map(|tool| tool.name.as_str()).collect(),
             Kind::Identity => vec![""],
             Kind::Agent => agents.keys().map(String::as_str).collect(),
-            Kind::Test => Vec::new(),
+            Kind::View | Kind::Policy | Kind::Test => Vec::new(),
         }
     }
 }

@@ -180,6 +180,7 @@ fn settings<'a>(tool: &Tool, raw: &'a RawDocument) -> FlatSettings<'a> {
         #[cfg(feature = "server")]
             mirrored: _,
         needs_profile: _,
+        audit: _,
         origin: _,
         digest: _,
     } = tool;

@@ -1,16 +1,19 @@
 //! Assembles compiled documents into a catalog. It makes the checks that span several documents,
 //! and decides which tools and upstreams are registered.
 
+mod access;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::compile::{CompiledTool, CompiledUpstream, Compiler};
+use self::access::ViewIndex;
+use super::compile::{CompiledTool, CompiledUpstream, Compiler, DeclaredView, ToolContext};
 use super::identity::matches;
 use super::{
-    Agent, Catalog, Code, Environment, Folder, LoadOptions, LockFile, Origin, Tool, Unregistered,
-    UnregisteredReason,
+    Agent, Catalog, Code, Environment, Folder, LoadOptions, LockFile, Origin, Policy, Tool,
+    Unregistered, UnregisteredReason,
 };
 use crate::manifest::{
     AgentDoc, Body, Diagnostic, Document, Field, File, IdentityDoc, Kind, Report, Span, TestDoc,
@@ -22,15 +25,19 @@ use crate::suggest::did_you_mean;
 #[derive(Default)]
 pub(super) struct CompileCache {
     upstreams: BTreeMap<String, Arc<CompiledUpstream>>,
+    views: HashMap<String, Arc<DeclaredView>>,
+    policies: HashMap<String, Arc<Policy>>,
     tools: HashMap<String, Arc<CachedTool>>,
     pub(super) locks: BTreeMap<String, LockFile>,
 }
 
-/// A compiled tool, which is valid for as long as its document and its upstream are unchanged.
+/// A compiled tool, which is valid for as long as its document, its upstream, its views and its
+/// policies are unchanged.
 struct CachedTool {
     file: Arc<File>,
     span: Span,
     upstream: Option<Arc<CompiledUpstream>>,
+    context: ToolContext,
     compiled: CompiledTool,
     diagnostics: Vec<Diagnostic>,
 }
@@ -60,6 +67,7 @@ pub(super) struct Assembly<'a> {
     folder: &'a Folder,
     live_catalog: Option<&'a LiveCatalog<'a>>,
     names: Names,
+    views: ViewIndex<'a>,
     /// The name of every tool, including those that do not compile.
     tool_names: BTreeSet<String>,
     /// The kind and name, if known, of each unreadable document. A reference that may point to one
@@ -69,7 +77,7 @@ pub(super) struct Assembly<'a> {
 
 impl<'a> Assembly<'a> {
     pub(super) fn of(
-        files: &[Arc<File>],
+        files: &'a [Arc<File>],
         folder: &'a Folder,
         options: &'a LoadOptions,
         before: &'a CompileCache,
@@ -85,10 +93,12 @@ impl<'a> Assembly<'a> {
             folder,
             live_catalog,
             names: Names::new(),
+            views: ViewIndex::default(),
             tool_names: BTreeSet::new(),
             unreadable: HashSet::new(),
         };
-        // The order matters: tools refer to upstreams, and agents and tests refer to tools.
+        // The order matters: a tool is compiled with its upstream, its views and its policies. The
+        // tools that agents, tests and policies name are checked last.
         for (file, document) in documents(files) {
             let (kind, name) = (document.kind(), document.name().map(str::to_owned));
             if name.is_none() || matches!(document.body, Body::Unreadable) {
@@ -100,6 +110,7 @@ impl<'a> Assembly<'a> {
                 all.upstream(file, document, doc);
             }
         }
+        all.views_and_policies(files);
         let tools = documents(files).filter_map(|(file, document)| match &document.body {
             Body::Tool(doc) => all.tool(file, document, doc),
             _ => None,
@@ -111,7 +122,11 @@ impl<'a> Assembly<'a> {
                 Body::Identity(doc) => all.identity(file, document, doc),
                 Body::Agent(doc) => all.agent(file, document, doc),
                 Body::Test(doc) => all.test(file, document, doc),
-                Body::Upstream(_) | Body::Tool(_) | Body::Unreadable => {}
+                Body::Policy(doc) => {
+                    let named = doc.tools.iter().filter(|it| it.get().is_some_and(|it| it != "*"));
+                    named.for_each(|pattern| all.expect_tool(file, pattern));
+                }
+                Body::Upstream(_) | Body::Tool(_) | Body::View(_) | Body::Unreadable => {}
             }
         }
         all
@@ -151,21 +166,29 @@ impl<'a> Assembly<'a> {
     }
 
     /// Compiles a tool, and returns it if it is to be registered.
-    fn tool(&mut self, file: &Arc<File>, document: &Document, doc: &ToolDoc) -> Option<Arc<Tool>> {
+    fn tool(
+        &mut self,
+        file: &Arc<File>,
+        document: &Document,
+        doc: &'a ToolDoc,
+    ) -> Option<Arc<Tool>> {
         let upstream =
             doc.target.get().and_then(|target| self.find_upstream(file, &target.upstream));
+        let context = self.tool_context(file, doc);
         let unchanged =
             doc.name.get().and_then(|name| self.before.tools.get(name)).filter(|before| {
                 Arc::ptr_eq(&before.file, file)
+                    && before.context == context
                     && before.span == document.root.span
                     && before.upstream.as_ref().map(Arc::as_ptr)
                         == upstream.as_ref().map(Arc::as_ptr)
             });
         let entry = unchanged.cloned().unwrap_or_else(|| {
             let mut compiler = Compiler::new(file, document, &Environment::Offline);
-            let compiled = compiler.tool(doc, upstream.as_deref());
+            let compiled = compiler.tool(doc, upstream.as_deref(), &context);
             let (file, span, upstream) = (Arc::clone(file), document.root.span, upstream.clone());
-            Arc::new(CachedTool { diagnostics: compiler.finish(), file, span, upstream, compiled })
+            let diagnostics = compiler.finish();
+            Arc::new(CachedTool { file, span, upstream, context, compiled, diagnostics })
         });
         self.diagnostics.extend(entry.diagnostics.iter().cloned());
         let name = doc.name.get()?;
