@@ -53,11 +53,21 @@ pub(super) fn request<'a>(
     })
 }
 
-fn rest(target: &RestTarget, scope: &Scope) -> Result<RestRequest, Error> {
+fn rest<'a>(target: &'a RestTarget, scope: &Scope) -> Result<RestRequest<'a>, Error> {
+    // Many servers decode a comma list before they split it, so a trusted one must pass the checks
+    // of a list inside a text: no item may hold a comma.
+    for (_, value) in target.query.iter().filter(|(name, _)| target.comma_lists.contains(name)) {
+        if let Template::Text(text) = value
+            && text.has_trusted()
+        {
+            text.render(scope)?;
+        }
+    }
     Ok(RestRequest {
         method: target.method.clone(),
         path: target.path.render_url(scope)?,
         query: render_query(&target.query, scope)?,
+        comma_lists: &target.comma_lists,
         headers: render_headers(&target.headers, scope)?,
         body: target.body.as_ref().map(|body| body.render(scope)).transpose()?.flatten(),
     })

@@ -15,14 +15,16 @@ use crate::projection::ResponseBody;
 /// A tool's target with one call's values filled in.
 pub(crate) enum Request<'a> {
     Mcp { target: &'a McpTarget, arguments: Json },
-    Rest(RestRequest),
+    Rest(RestRequest<'a>),
 }
 
-pub(crate) struct RestRequest {
+pub(crate) struct RestRequest<'a> {
     pub(crate) method: Method,
     /// The path is already percent-encoded.
     pub(crate) path: String,
     pub(crate) query: Vec<(String, Json)>,
+    /// The keys of `query` whose lists are sent as `a,b`.
+    pub(crate) comma_lists: &'a [String],
     pub(crate) headers: HeaderMap,
     pub(crate) body: Option<Json>,
 }

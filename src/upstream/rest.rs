@@ -1,11 +1,12 @@
 //! The REST transport, which sends one HTTP request and takes the response body as the result.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use http::{Method, StatusCode};
 use reqwest::Response;
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::error_response::ErrorResponse;
 use super::{
@@ -15,27 +16,51 @@ use crate::catalog::Transport;
 use crate::http::{JSON, MAX_REDIRECTS, read_metered};
 use crate::json::Json;
 
-impl RestRequest {
+impl RestRequest<'_> {
     fn url(&self, base: &Url) -> Url {
         let mut url = base.clone();
         if !self.path.is_empty() {
             url.set_path(&[base.path().trim_end_matches('/'), &self.path].concat());
         }
         for (name, value) in &self.query {
-            // A list repeats its name for each item. Null is left out, since a query cannot express
-            // it.
-            for value in value.one_or_many().iter().filter(|value| **value != Json::Null) {
-                url.query_pairs_mut().append_pair(name, &value.to_text());
+            let mut items = query_items(value);
+            if !self.comma_lists.contains(name) {
+                items.for_each(|item| _ = url.query_pairs_mut().append_pair(name, &item));
+            } else if let Some(first) = items.next() {
+                url.query_pairs_mut().append_pair(name, &first);
+                // The separators are not encoded, so that a server can tell them from an item's commas.
+                let mut query = url.query().unwrap_or_default().to_owned();
+                for item in items {
+                    query.push(',');
+                    query.extend(form_urlencoded::byte_serialize(item.as_bytes()));
+                }
+                url.set_query(Some(&query));
             }
         }
         url
     }
+
+    /// The query as a Test manifest writes it, with each comma list as one text.
+    #[cfg(feature = "cli")]
+    pub(crate) fn joined_query(&self) -> Vec<(String, Json)> {
+        let join = |(name, value): &(String, Json)| {
+            let items: Vec<_> = query_items(value).collect();
+            let is_joined = self.comma_lists.contains(name) && !items.is_empty();
+            (name.clone(), if is_joined { Json::String(items.join(",")) } else { value.clone() })
+        };
+        self.query.iter().map(join).collect()
+    }
+}
+
+/// The texts that a value is sent as. Null is left out, since a query cannot express it.
+fn query_items(value: &Json) -> impl Iterator<Item = Cow<'_, str>> {
+    value.one_or_many().iter().filter(|item| **item != Json::Null).map(Json::to_text)
 }
 
 pub(super) async fn send(
     context: &UpstreamContext,
     access: &UserAccess,
-    request: &RestRequest,
+    request: &RestRequest<'_>,
     options: &SendOptions<'_>,
 ) -> Result<UpstreamResponse, AttemptError> {
     let Transport::Rest(base) = &context.spec.transport else {

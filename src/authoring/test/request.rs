@@ -28,7 +28,7 @@ impl SentRequest {
             Request::Rest(request) => {
                 headers.extend(request.headers.clone());
                 let (method, path) = (request.method.to_string(), request.path.clone());
-                let (query, body) = (request.query.clone(), request.body.clone());
+                let (query, body) = (request.joined_query(), request.body.clone());
                 Self::Rest(Rest { method, path, query, headers, body })
             }
         }

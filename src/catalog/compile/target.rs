@@ -93,8 +93,9 @@ impl Compiler<'_> {
             self.forbid(doc, &["body"], &format!("a {word} request"), fix);
         }
         let path = self.path(&doc.path);
-        let mut query = self.members(&doc.query, Purpose::Target);
-        doc.comma_lists.iter().for_each(|key| self.comma_list(key, &mut query));
+        let query = self.members(&doc.query, Purpose::Target);
+        let comma_lists =
+            doc.comma_lists.iter().filter_map(|key| self.comma_list(key, &query)).collect();
         let headers = self.headers(
             &doc.headers,
             Purpose::Target,
@@ -106,20 +107,20 @@ impl Compiler<'_> {
             method: Method::from_bytes(word.as_bytes()).ok()?,
             path: path?,
             query,
+            comma_lists,
             headers,
             body,
         })
     }
 
-    fn comma_list(&mut self, key: &Field<String>, query: &mut [(String, Template)]) {
-        let Some(name) = key.get().map(|name| name.replace("$${", "${")) else { return };
-        match query.iter_mut().find(|(other, _)| *other == name) {
-            // An empty literal puts the reference in a longer text, where a list becomes `a,b`.
-            Some((_, Template::Text(text))) => text.parts.push(Part::Literal(String::new())),
+    fn comma_list(&mut self, key: &Field<String>, query: &[(String, Template)]) -> Option<String> {
+        let name = key.get()?.replace("$${", "${");
+        match query.iter().find(|(other, _)| *other == name) {
+            Some((_, Template::Text(_))) => Some(name),
             _ => {
                 let message = format!("`query` does not set `{name}` from an argument");
                 let fix = format!("add `{name}: ${{args.NAME}}` under `query`");
-                self.report.add(Code::InvalidValue, key.span, message, fix);
+                self.fail(Code::InvalidValue, key.span, message, fix)
             }
         }
     }

@@ -73,7 +73,7 @@ fn settings<'a>(
             values.push(("target.arguments", Template::Object(arguments.clone())));
             "target.arguments"
         }
-        Target::Rest(RestTarget { method, path, query, headers, body }) => {
+        Target::Rest(RestTarget { method, path, query, comma_lists, headers, body }) => {
             settings.set("target.method", method);
             settings.text("target.path", path);
             // A trailing `/` in the upstream's URL is sent only if the target has no path.
@@ -85,6 +85,9 @@ fn settings<'a>(
                 headers.iter().map(|(name, text)| (name.to_string(), Template::Text(text.clone())));
             values.push(("target.headers", Template::Object(headers.collect())));
             values.push(("target.query", Template::Object(query.clone())));
+            for name in comma_lists {
+                settings.set(&child_key("target.commaLists", name), true);
+            }
             values.extend(body.clone().map(|body| ("target.body", body)));
             if *method == Method::DELETE && body.is_some() {
                 settings.set("target.hasBody", true);
