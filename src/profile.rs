@@ -29,7 +29,7 @@ pub(crate) enum ProfileValue {
 }
 
 impl Profile {
-    /// The value of `${profile.NAME}`, if it is one text. An empty value counts as absent.
+    /// The value of `${profile.NAME}`, if it is one text. A blank value counts as absent.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.value(name)?.usable()?.as_str()
     }
@@ -54,10 +54,11 @@ impl Profile {
         self.with(name.into(), Json::List(items.collect()))
     }
 
-    /// Returns `None` if the value is absent or an empty string.
+    /// Returns `None` if the value is absent or a blank string.
     pub(crate) fn value(&self, name: &str) -> Option<&ProfileValue> {
         let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
-        Some(value).filter(|value| value.usable().and_then(Json::as_str) != Some(""))
+        let text = value.usable().and_then(Json::as_str);
+        text.is_none_or(|text| !text.trim().is_empty()).then_some(value)
     }
 
     /// A later value replaces an earlier one of the same name.

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::caller::{CallerArgs, LOGIN_TOKEN};
-use super::hints::{note_unknown_roles, note_unknown_tool};
+use super::hints::{note_not_found, note_unknown_roles, note_unknown_tool};
 use super::session::with_engine;
 use super::{CommandError, CommandStatus, GlobalArgs, explain, note, print};
 use crate::engine::Call;
@@ -24,11 +24,23 @@ pub(crate) struct Args {
     /// The arguments, as a JSON object; `-` reads them from standard input
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
-    /// Show each step's decision and time, and the paths kept and dropped, on stderr
+    /// Show each step's decision and time, the paths kept and dropped, and the rows hidden
     #[arg(long)]
     explain: bool,
+    /// How to print the explanation
+    #[arg(long, value_enum, default_value_t, requires = "explain")]
+    format: ExplainFormat,
     #[command(flatten)]
     caller: CallerArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum ExplainFormat {
+    /// For a terminal, on stderr
+    #[default]
+    Text,
+    /// One object on stdout: {"result" or "error": …, "explain": {…}}
+    Json,
 }
 
 impl Args {
@@ -41,26 +53,30 @@ impl Args {
         }
         with_engine(global, global.load_options(), async |engine| {
             let call = Call::new(&self.tool, without_bom(&arguments));
-            let outcome = if self.explain {
+            let (outcome, trace) = if self.explain {
                 let (outcome, trace) = engine.explain(&caller, call).await;
-                super::output::print_to_stderr(explain::render(&trace));
-                outcome
+                (outcome, Some(trace))
             } else {
-                engine.call(&caller, call).await
+                (engine.call(&caller, call).await, None)
             };
-            match &outcome {
-                Ok(result) => print(result)?,
-                Err(error) => {
-                    match error.code() {
-                        ErrorCode::UnknownTool => note_unknown_tool(&engine.catalog(), &self.tool),
-                        _ if error.reason == Some(ErrorReason::NoLoginToken) => {
-                            note(format_args!("give it in {LOGIN_TOKEN}"))
-                        }
-                        ErrorCode::Forbidden => note_unknown_roles(&engine.catalog(), &caller),
-                        _ => {}
+            if let (Some(trace), ExplainFormat::Text) = (&trace, self.format) {
+                super::output::print_to_stderr(explain::render(trace));
+            }
+            if let Err(error) = &outcome {
+                match error.code() {
+                    ErrorCode::UnknownTool => note_unknown_tool(&engine.catalog(), &self.tool),
+                    ErrorCode::NotFound => note_not_found(trace.as_ref()),
+                    _ if error.reason == Some(ErrorReason::NoLoginToken) => {
+                        note(format_args!("give it in {LOGIN_TOKEN}"))
                     }
-                    print(error.to_json())?;
+                    ErrorCode::Forbidden => note_unknown_roles(&engine.catalog(), &caller),
+                    _ => {}
                 }
+            }
+            match (&outcome, trace.filter(|_| self.format == ExplainFormat::Json)) {
+                (_, Some(trace)) => print(explain::to_json(&outcome, &trace))?,
+                (Ok(result), None) => print(result)?,
+                (Err(error), None) => print(error.to_json())?,
             }
             Ok(CommandStatus::findings_if(outcome.is_err()))
         })

@@ -1,8 +1,13 @@
 //! Formats a call's trace for `toolgate call --explain`.
 
-use super::output::{BAD, CHANGED, DIM, GOOD};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::output::{BAD, CHANGED, DIM, GOOD, counted};
 use crate::authoring::text::one_line;
 use crate::engine::Trace;
+use crate::error::Error;
+use crate::projection::{Explanation, Projected};
 
 pub(crate) fn render(trace: &Trace) -> String {
     let mut lines: Vec<String> = (trace.steps.iter())
@@ -28,10 +33,49 @@ pub(crate) fn render(trace: &Trace) -> String {
                 paths.iter().map(|path| format!("{style}{fate:<8}{style:#} {}", one_line(path))),
             );
         }
+        lines.extend(report.hidden_rows.iter().map(|(rule, count)| {
+            let (rows, rule) = (counted(*count, "row"), one_line(rule));
+            format!("{CHANGED}{:<8}{CHANGED:#} {rows} by {rule}", "hidden")
+        }));
     }
     if !trace.stderr.trim().is_empty() {
         lines.push("\nthe child's stderr ends:".into());
         lines.extend(trace.stderr.trim().lines().map(|line| format!("  {}", one_line(line))));
     }
     lines.join("\n")
+}
+
+/// Writes the outcome and its explanation as one JSON object.
+pub(super) fn to_json(outcome: &Result<Projected, Error>, trace: &Trace) -> String {
+    // The result is not put in a `Value`, so that its numbers keep their digits.
+    #[derive(Serialize)]
+    struct Report<'a> {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        result: Option<&'a Projected>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<&'a Error>,
+        explain: Value,
+    }
+    let steps = trace.steps.iter().map(|step| {
+        json!({
+            "stage": step.stage.name(),
+            "passed": step.passed,
+            "decision": step.decision,
+            "tookMs": step.took.as_micros() as f64 / 1000.0,
+        })
+    });
+    let Explanation { kept, masked, dropped, unmatched, hidden_rows } =
+        trace.paths.clone().unwrap_or_default();
+    let hidden_rows = hidden_rows.iter().map(|(rule, count)| json!({"rule": rule, "rows": count}));
+    let explain = json!({
+        "steps": steps.collect::<Vec<_>>(),
+        "kept": kept,
+        "masked": masked,
+        "dropped": dropped,
+        "missing": unmatched,
+        "hiddenRows": hidden_rows.collect::<Vec<_>>(),
+        "stderr": trace.stderr,
+    });
+    let report = Report { result: outcome.as_ref().ok(), error: outcome.as_ref().err(), explain };
+    serde_json::to_string(&report).expect("a result is valid JSON")
 }

@@ -1,11 +1,12 @@
-//! Tells the operator why a declared tool is not offered. A model is only told that it does not
-//! exist.
+//! Tells the operator why a tool is not offered, or a record is not found. A model is only told that
+//! it does not exist.
 
 use std::collections::BTreeSet;
 
 use super::note;
 use crate::caller::Caller;
 use crate::catalog::{Catalog, Tool, Unregistered, UnregisteredReason};
+use crate::engine::Trace;
 use crate::suggest::did_you_mean;
 
 /// Points out a mistyped `--role`, which would otherwise just look like missing rights.
@@ -61,6 +62,22 @@ pub(super) fn note_unknown_tool(catalog: &Catalog, name: &str) {
     } else if let Some(fix) = did_you_mean(name, catalog.tools.iter().map(|it| it.name.as_str())) {
         note(fix);
     }
+}
+
+/// Explains a call that failed with `not_found`. Only a trace tells a hidden record from none.
+pub(super) fn note_not_found(trace: Option<&Trace>) {
+    note(match trace.map(|trace| &trace.paths) {
+        None => "add `--explain` to see whether the record is missing or a row rule hides it",
+        Some(None) => {
+            "the upstream answered with status 404 or 410; if the record exists, check `target.path`"
+        }
+        Some(Some(paths)) if paths.hidden_rows.is_empty() => {
+            "the response has no record at the path of the view; if the record exists, check that path"
+        }
+        Some(Some(_)) => {
+            "a row rule hides the record from this caller; check the caller's flags against the view"
+        }
+    });
 }
 
 fn explain(unregistered: &Unregistered) {

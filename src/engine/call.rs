@@ -44,6 +44,11 @@ impl<'a> Call<'a> {
         Self { traceparent: value.into().filter(|value| is_traceparent(value)), ..self }
     }
 
+    /// The second field of the `traceparent`.
+    pub(super) fn trace_id(&self) -> Option<&'a str> {
+        self.traceparent?.split('-').nth(1)
+    }
+
     pub(super) fn check_ids(&self) -> Result<(), Error> {
         let is_too_long = |id: Option<&str>| id.is_some_and(|id| id.len() > MAX_ID_LENGTH);
         if is_too_long(self.conversation) || is_too_long(self.request_id) {

@@ -30,12 +30,13 @@ impl Core {
         let (core, snapshot) = (self, &*self.snapshot.load_full());
         // This is dropped after the audit record, so that a shutdown waits for the record.
         let in_flight = core.in_flight.begin(caller.id(), call.conversation);
-        let (named, sent) = (snapshot.catalog.tool(call.tool), AtomicBool::new(false));
-        let audit = &mut PendingRecord::begin(&core.audit, Some(caller), call, named, &sent);
-        let trace = &mut Tracer::new(core, named.map(AsRef::as_ref), call.traceparent, trace);
+        let (catalog, sent) = (&*snapshot.catalog, AtomicBool::new(false));
+        let audit = &mut PendingRecord::begin(&core.audit, catalog, Some(caller), call, &sent);
+        let trace = &mut Tracer::new(core, audit.tool, call.traceparent, trace);
+        audit.own_trace_id = trace.own_trace_id();
         let outcome = async {
             let flags = in_flight.as_ref().map_err(Error::clone)?.flags();
-            let rights = &Rights::of(&snapshot.catalog, caller)?;
+            let rights = &Rights::of(catalog, caller)?;
             let tool = rights.authorize(call.tool)?;
             trace.authorized(tool);
             audit.check_health()?;
@@ -88,7 +89,9 @@ impl<'a> CallContext<'a, '_, '_> {
             self.get_token(access).await?;
             self.get_session(access, lease).await?;
         }
-        let response = self.send(access, lease, request).await?;
-        self.project(response, viewer).await
+        match self.send(access, lease, request).await {
+            Ok(response) => self.project(response, viewer).await,
+            Err(failure) => Err(self.hide_missing_record(request, failure)),
+        }
     }
 }

@@ -7,16 +7,19 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::catalog::Tool;
-use crate::projection::error_message;
+use crate::projection::{Viewer, error_message};
 use crate::secret::Secret;
 use crate::upstream::{AttemptError, UserAccess};
 
 const MAX_SHOWN_CHARS: usize = 500;
+/// How much of a message is scrubbed. It far exceeds what is shown, since scrubbing shortens a text.
+const MAX_SCRUBBED_BYTES: usize = 16 << 10;
 
 /// Appends the upstream's message to the caller's error if the tool allows it. The message is never
 /// logged. Data that came with it is never shown, because no projection has filtered it.
 pub(super) fn redact(
     tool: &Tool,
+    viewer: &Viewer,
     failure: AttemptError,
     access: &UserAccess,
     secrets: impl FnOnce() -> Vec<Secret>,
@@ -25,8 +28,12 @@ pub(super) fn redact(
     let Some(message) = message.filter(|message| !message.is_empty()) else { return failure };
     let (secrets, principal) = (secrets(), &access.principal);
     let profiles = principal.profile.values().chain(principal.caller.profile().values());
-    let cleaned =
-        redact_values(&unescape(&message), secrets.iter().map(Secret::expose).chain(profiles));
+    // Secrets go first, since a policy might replace only a part of one. Profile values go last,
+    // since removing a short one, such as a store's id, would hide a phone number from the policy.
+    let secrets = secrets.iter().map(Secret::expose);
+    let message = redact_values(&unescape(&message), secrets, MAX_SCRUBBED_BYTES);
+    let Some(scrubbed) = tool.projector.scrub(viewer, &message) else { return failure };
+    let cleaned = redact_values(&scrubbed, profiles, 2 * MAX_SHOWN_CHARS * char::MAX.len_utf8());
     let mut shown: String = cleaned.trim().chars().take(MAX_SHOWN_CHARS).collect();
     if shown.len() < cleaned.trim().len() {
         shown.push('…');
@@ -52,8 +59,12 @@ fn unescape(text: &str) -> Cow<'_, str> {
 }
 
 /// Replaces every URL and each hidden value with `***`, ignoring case and also matching the
-/// URL-encoded form. It stops once the output is longer than what can be shown.
-fn redact_values<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> String {
+/// URL-encoded form. It stops once the output is longer than `max_bytes`.
+fn redact_values<'a>(
+    text: &str,
+    hidden: impl Iterator<Item = &'a str>,
+    max_bytes: usize,
+) -> String {
     let spellings = |value: &str| {
         [value.to_owned(), url::form_urlencoded::byte_serialize(value.as_bytes()).collect()]
     };
@@ -63,7 +74,7 @@ fn redact_values<'a>(text: &str, hidden: impl Iterator<Item = &'a str>) -> Strin
     hidden.sort_by_key(|value| std::cmp::Reverse(value.len()));
     let (mut out, mut rest) = (String::new(), text);
     while let Some(next) = rest.chars().next()
-        && out.len() <= 2 * MAX_SHOWN_CHARS * char::MAX.len_utf8()
+        && out.len() <= max_bytes
     {
         let begins = |value: &str| {
             rest.get(..value.len()).is_some_and(|start| start.eq_ignore_ascii_case(value))
@@ -109,7 +120,7 @@ mod tests {
     fn escapes_hide_nothing_even_in_json_that_is_cut_short() {
         let message = r#"{"m":"tok\/1\u003d li\\u0040x.com li&#64;x.com \u674e"#;
         assert_eq!(
-            redact_values(&unescape(message), ["tok/1=", "li@x.com"].into_iter()),
+            redact_values(&unescape(message), ["tok/1=", "li@x.com"].into_iter(), 100),
             r#"{"m":"*** *** *** 李"#
         );
     }
@@ -119,7 +130,7 @@ mod tests {
         let message = "用户 Li@Example.com (li%40example.com), token abc-123 at https://crm.internal/x?y\nfailed";
         let hidden = ["abc", "abc-123", "li@example.com", ""];
         assert_eq!(
-            redact_values(message, hidden.into_iter()),
+            redact_values(message, hidden.into_iter(), 100),
             "用户 *** (***), token *** at *** failed"
         );
     }

@@ -55,7 +55,7 @@ impl CallContext<'_, '_, '_> {
                 }
                 None => {
                     let secrets = || client.secrets(&lease, &access);
-                    return Err(redact(self.tool, failure, &access, secrets));
+                    return Err(redact(self.tool, viewer, failure, &access, secrets));
                 }
             }
         }
@@ -94,7 +94,8 @@ pub(super) fn final_error(tool: &Tool, failure: AttemptError, sent: bool, stage:
     }
     let (upstream, step, code) = (&tool.upstream.name, stage.name(), error.code().as_str());
     // Refusals by a limit come in floods, and the audit log and the metrics already count them.
-    if stage == Stage::Admit && error.code() != ErrorCode::UpstreamTimeout {
+    let is_limited = stage == Stage::Admit && error.code() != ErrorCode::UpstreamTimeout;
+    if is_limited || error.code() == ErrorCode::NotFound {
         tracing::debug!(tool = tool.name, upstream, step, code, "{}", error.for_log());
     } else {
         tracing::warn!(tool = tool.name, upstream, step, code, "{}", error.for_log());

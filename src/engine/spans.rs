@@ -62,6 +62,11 @@ impl<'a> Spans<'a> {
         self.step = Some((stage, span));
     }
 
+    pub(super) fn trace_id(&self) -> Option<String> {
+        let span = self.call.span();
+        span.span_context().is_valid().then(|| span.span_context().trace_id().to_string())
+    }
+
     /// Returns the header value that makes the upstream's spans children of the current step.
     pub(super) fn traceparent(&self) -> Option<String> {
         let step =

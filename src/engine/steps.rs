@@ -113,6 +113,21 @@ impl<'a> CallContext<'a, '_, '_> {
         client.send(lease, access, request, &options).await
     }
 
+    /// Makes a lookup's 404 or 410 fail exactly as a hidden record does, so that a caller cannot tell
+    /// which records exist. An MCP server's 404 is about the session, and is left as it is.
+    pub(super) fn hide_missing_record(
+        &mut self,
+        request: &Request<'_>,
+        failure: AttemptError,
+    ) -> AttemptError {
+        let is_rest = matches!(request, Request::Rest(_));
+        if !(failure.is_missing && is_rest && self.tool.projector.is_lookup()) {
+            return failure;
+        }
+        self.trace.found_no_record();
+        Error::not_found().into()
+    }
+
     pub(super) async fn project(
         &mut self,
         response: UpstreamResponse,

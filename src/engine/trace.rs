@@ -15,6 +15,8 @@ use crate::mcp::Revision;
 use crate::projection::{Projected, Viewer};
 use crate::upstream::{AttemptError, Request, UpstreamResponse};
 
+const ANSWERED: &str = "answered";
+
 /// Only the command line and the console ask for a trace.
 #[cfg(not(feature = "cli"))]
 pub(crate) enum Trace {}
@@ -24,7 +26,7 @@ pub(crate) enum Trace {}
 pub(crate) struct Trace {
     /// The steps hold names and sizes, but no value from an argument, a profile or a result.
     pub(crate) steps: Vec<TraceStep>,
-    /// The dropped paths quote the upstream's keys, so only an operator may see them.
+    /// This quotes the upstream's keys and counts the hidden rows, so only an operator may see it.
     pub(crate) paths: Option<crate::projection::Explanation>,
     /// The end of a child process's stderr, which only an operator may see.
     pub(crate) stderr: String,
@@ -86,6 +88,15 @@ impl<'a> Tracer<'a> {
         self.traceparent.map(Cow::from)
     }
 
+    /// The id of the trace that the call's own span belongs to, if it has one.
+    pub(super) fn own_trace_id(&self) -> Option<String> {
+        #[cfg(feature = "otel")]
+        if let Some(spans) = &self.spans {
+            return spans.trace_id();
+        }
+        None
+    }
+
     pub(super) fn authorized(&mut self, tool: &Tool) {
         self.note(true, || {
             let (capabilities, scopes) =
@@ -139,13 +150,26 @@ impl<'a> Tracer<'a> {
 
     pub(super) fn responded(&mut self, tool: &Tool, viewer: &Viewer, response: &UpstreamResponse) {
         self.enter(Stage::Upstream);
-        self.note(true, || format!("answered with {} bytes", response.size()));
+        self.note(true, || {
+            // The console shows the steps to the caller, and the size would tell of hidden records.
+            if tool.projector.views().next().is_some() {
+                return ANSWERED.into();
+            }
+            format!("{ANSWERED} with {} bytes", response.size())
+        });
         #[cfg(feature = "cli")]
         if let Some((trace, since)) = &mut self.out {
             trace.paths = Some(tool.projector.explain(viewer, response.body()));
             // Restart the clock, because an ordinary call does not spend this time.
             *since = Instant::now();
         }
+        self.enter(Stage::Project);
+    }
+
+    /// Records a lookup's 404 or 410 with the same steps as a response whose record is hidden.
+    pub(super) fn found_no_record(&mut self) {
+        self.enter(Stage::Upstream);
+        self.note(true, || ANSWERED.into());
         self.enter(Stage::Project);
     }
 

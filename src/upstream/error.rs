@@ -47,6 +47,8 @@ pub(crate) struct AttemptError {
     /// The upstream's own error text. It is not projected, so only `result.errors: show` may use
     /// it.
     pub(crate) upstream_text: Option<String>,
+    /// Whether the upstream responded with status 404 or 410.
+    pub(crate) is_missing: bool,
 }
 
 impl AttemptError {
@@ -126,7 +128,8 @@ impl AttemptError {
 
 impl From<Error> for AttemptError {
     fn from(error: Error) -> Self {
-        Self { cause: Cause::Final, effect: Effect::Answered, error, upstream_text: None }
+        let (cause, effect) = (Cause::Final, Effect::Answered);
+        Self { cause, effect, error, upstream_text: None, is_missing: false }
     }
 }
 

@@ -89,13 +89,14 @@ impl ErrorResponse {
 impl From<ErrorResponse> for AttemptError {
     fn from(ErrorResponse { status, rpc, body, .. }: ErrorResponse) -> Self {
         let detail = format!("the upstream answered with status {status}");
-        match rpc {
+        let failure = match rpc {
             Some(error) if status == 200 => Self::rpc(error),
             Some(error) => {
                 Self::failed(format!("{detail}, JSON-RPC error {}", error.code), error.message)
             }
             None => Self::failed(detail, body),
-        }
+        };
+        Self { is_missing: matches!(status, 404 | 410), ..failure }
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Instant, SystemTime};
 
 use super::{AuditHealth, AuditRecord, AuditSink, AuditStatus};
 use crate::caller::Caller;
-use crate::catalog::Tool;
+use crate::catalog::{Catalog, Tool};
 use crate::engine::Call;
 #[cfg(feature = "server")]
 use crate::engine::Engine;
@@ -21,11 +21,15 @@ pub(in crate::engine) struct PendingRecord<'a> {
     sinks: &'a [Arc<dyn AuditSink>],
     caller: Option<&'a Caller>,
     call: Call<'a>,
-    tool: Option<&'a Arc<Tool>>,
+    revision: &'a str,
     began: Instant,
     written: bool,
     /// The generated request id. It is kept so that both records of a write have the same one.
     random_id: Option<String>,
+    /// The tool that the call names, whether or not the caller may use it.
+    pub(in crate::engine) tool: Option<&'a Tool>,
+    /// The trace id of the call's own span, which a call without a `traceparent` has too.
+    pub(in crate::engine) own_trace_id: Option<String>,
     /// Whether the request has been sent to the upstream.
     pub(in crate::engine) sent: &'a AtomicBool,
     pub(in crate::engine) attempts: u8,
@@ -36,16 +40,18 @@ pub(in crate::engine) struct PendingRecord<'a> {
 impl<'a> PendingRecord<'a> {
     pub(in crate::engine) fn begin(
         sinks: &'a [Arc<dyn AuditSink>],
+        catalog: &'a Catalog,
         caller: Option<&'a Caller>,
         call: Call<'a>,
-        tool: Option<&'a Arc<Tool>>,
         sent: &'a AtomicBool,
     ) -> Self {
         Self {
             sinks,
             caller,
             call,
-            tool,
+            revision: &catalog.revision,
+            tool: catalog.tool(call.tool).map(AsRef::as_ref),
+            own_trace_id: None,
             began: Instant::now(),
             written: false,
             random_id: None,
@@ -113,6 +119,8 @@ impl<'a> PendingRecord<'a> {
             request_id,
             tool: self.tool.map_or_else(|| cut(self.call.tool), |tool| &tool.name),
             upstream: self.tool.map(|tool| tool.upstream.name.as_str()),
+            revision: self.revision,
+            trace_id: self.own_trace_id.as_deref().or(self.call.trace_id()),
             caller: self.caller,
             status,
             duration,
@@ -123,10 +131,11 @@ impl<'a> PendingRecord<'a> {
             hidden_rows: self.hidden_rows,
         };
         if self.sinks.is_empty() {
-            let AuditRecord { request_id, tool, attempts, .. } = record;
+            let AuditRecord { request_id, tool, upstream, revision, trace_id, attempts, .. } =
+                record;
             let agent = self.caller.and_then(Caller::agent);
             let status = status.as_str();
-            tracing::info!(target: "toolgate::audit", request_id, tool, agent, status, ?duration, attempts, error);
+            tracing::info!(target: "toolgate::audit", request_id, tool, upstream, agent, status, ?duration, attempts, error, revision, trace_id);
         }
         record
     }
@@ -171,8 +180,7 @@ impl Engine {
     /// Audits a call that an interface refused before the pipeline could run.
     pub(crate) fn record_refusal(&self, caller: Option<&Caller>, call: Call<'_>, error: &Error) {
         let (catalog, sent) = (self.catalog(), AtomicBool::new(false));
-        let tool = catalog.tool(call.tool);
-        PendingRecord::begin(&self.0.audit, caller, call, tool, &sent).write(
+        PendingRecord::begin(&self.0.audit, &catalog, caller, call, &sent).write(
             AuditStatus::Failed(error.code()),
             Some(error.for_log()),
             0,

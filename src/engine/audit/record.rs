@@ -106,6 +106,10 @@ pub struct AuditRecord<'a> {
     pub tool: &'a str,
     /// The tool's upstream; `None` where no such tool is offered.
     pub upstream: Option<&'a str>,
+    /// The digest of the manifests that the call ran under, as in [`Status`](crate::Status).
+    pub revision: &'a str,
+    /// The W3C trace id, from the call's `traceparent` or its own span.
+    pub trace_id: Option<&'a str>,
     /// Who called; `None` where they could not be verified.
     pub caller: Option<&'a Caller>,
     /// How the call ended, or that a write is about to be sent.

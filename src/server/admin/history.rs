@@ -187,6 +187,8 @@ mod tests {
                 request_id: "r",
                 tool: "crm.list",
                 upstream: Some("crm"),
+                revision: "",
+                trace_id: None,
                 caller: Some(&caller),
                 status: crate::AuditStatus::Ok,
                 duration: Duration::ZERO,

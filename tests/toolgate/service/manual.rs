@@ -38,7 +38,7 @@ async fn each_request_gets_the_answer_shown_after_it() {
     }
     let (mut written, shown) =
         (served.process.stdout.json(1).await.remove(0), block(OPERATIONS, "durationMs"));
-    for varying in ["time", "durationMs"] {
+    for varying in ["time", "durationMs", "revision"] {
         assert_eq!(written[varying].is_string(), shown[varying].is_string());
         written[varying] = shown[varying].clone();
     }

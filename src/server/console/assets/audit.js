@@ -13,6 +13,7 @@ const REFUSALS = new Set([
   "unauthenticated",
   "forbidden",
   "unknown_tool",
+  "not_found",
   "invalid_arguments",
   "request_too_large",
   "rate_limited",
