@@ -29,6 +29,8 @@ pub(crate) struct Loaded {
     /// The canonical paths of the directories to watch for changes, each without recursion.
     pub(crate) watch: Vec<PathBuf>,
     pub(crate) files: Vec<Arc<File>>,
+    /// The Views and Policies that a reload took from another version of their file than `files` has.
+    pub(crate) extracts: Vec<Arc<File>>,
     /// Each disabled tool and upstream with its file, including those that did not compile.
     pub(super) disabled: Vec<(Kind, String, PathBuf)>,
     pub(super) cache: Arc<CompileCache>,
@@ -43,16 +45,17 @@ impl Loader {
     /// Loads the folder. `open` lists the canonical paths of files that are still being written.
     /// For those, the previous content is used, if there is any.
     pub(crate) fn load(&mut self, open: &HashSet<PathBuf>) -> Loaded {
-        let Scan { files, mut diagnostics, watch } = self.scanner.scan(&self.folder, open);
-        let is_blank = |file: &Arc<File>| file.documents.is_empty() && file.diagnostics.is_empty();
-        if diagnostics.is_empty() && files.iter().all(is_blank) {
+        let Scan { files, mut diagnostics, watch } =
+            self.scanner.scan(&self.folder, &self.options.policy_files, open);
+        let mut manifests = files.iter().filter(|file| !self.is_policy_file(&file.source.path));
+        if diagnostics.is_empty() && manifests.all(|file| file.is_blank()) {
             let root = self.folder.path();
             let message = format!("`{}` holds no manifest", root.display());
             let fix =
                 "add a .yaml file, or name another folder with `-m DIR` or TOOLGATE_MANIFESTS";
             diagnostics.push(Diagnostic::new(Code::NoManifests, root, 1, message, fix));
         }
-        let loaded = self.compile(files, diagnostics, &self.cache, None);
+        let loaded = self.compile(files, Vec::new(), diagnostics, &self.cache, None);
         self.cache = Arc::clone(&loaded.cache);
         Loaded { watch: watch.into_iter().collect(), ..loaded }
     }
@@ -62,22 +65,31 @@ impl Loader {
         self.scanner.modified(path)
     }
 
+    /// Whether `--policy` names this file.
+    pub(crate) fn is_policy_file(&self, path: &Path) -> bool {
+        self.options.policy_files.iter().any(|file| file == path)
+    }
+
     /// Compiles these files. `live_catalog` is given if the result is to replace a live catalog.
     pub(super) fn compile(
         &self,
         files: Vec<Arc<File>>,
+        extracts: Vec<Arc<File>>,
         mut diagnostics: Vec<Diagnostic>,
         before: &CompileCache,
         live_catalog: Option<&LiveCatalog>,
     ) -> Loaded {
-        let mut assembly = Assembly::of(&files, &self.folder, &self.options, before, live_catalog);
+        let mut all = [&files[..], &extracts].concat();
+        // The first document with a name keeps it, so the policy files come first.
+        all.sort_by_key(|file| !self.is_policy_file(&file.source.path));
+        let mut assembly = Assembly::of(&all, &self.folder, &self.options, before, live_catalog);
         diagnostics.extend(files.iter().flat_map(|file| &file.diagnostics).cloned());
         diagnostics.append(&mut assembly.diagnostics);
         let Assembly { catalog, disabled, cache, .. } = assembly;
-        let revision = self.revision(&files, &cache);
+        let revision = self.revision(&all, &cache);
         let catalog = Catalog { revision, locks: cache.locks.clone(), ..catalog };
         let cache = Arc::new(cache);
-        Loaded { catalog, diagnostics, watch: Vec::new(), files, disabled, cache }.in_order()
+        Loaded { catalog, diagnostics, watch: Vec::new(), files, extracts, disabled, cache }.in_order()
     }
 
     /// A short digest of the files' names and contents, and of the lock files.

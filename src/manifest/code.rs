@@ -57,6 +57,7 @@ macro_rules! codes {
 
 codes! {
     Error NoManifests "no-manifests",
+    Error InvalidPolicyFile "invalid-policy-file",
     Error Unreadable "unreadable",
     Error NotUtf8 "not-utf8",
     Error FileTooLarge "file-too-large",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{Context, Digest, SHA256, digest};
 
 use super::yaml::{self, ParsedTree};
-use super::{Body, Code, Diagnostic, Document, Node, Report, Source, Span, Value};
+use super::{Body, Choice, Code, Diagnostic, Document, Kind, Node, Report, Source, Span, Value};
 
 #[derive(Debug)]
 pub(crate) struct File {
@@ -38,6 +38,33 @@ impl File {
         Self { source, documents, diagnostics, digest: digest(&SHA256, bytes) }
     }
 
+    /// Parses a file that `--policy` names. A document of any other kind is reported and dropped.
+    pub(super) fn parse_policies(path: PathBuf, bytes: &[u8]) -> Self {
+        let mut file = Self::parse(path, bytes);
+        let mut report = Report::new(&file.source);
+        if file.is_blank() {
+            let fix = "write a document with `kind: Policy` in it, or leave out `--policy`";
+            let (path, message) = (&file.source.path, "this policy file holds no Policy");
+            file.diagnostics.push(Diagnostic::new(Code::InvalidPolicyFile, path, 1, message, fix));
+        }
+        file.documents.retain(|document| {
+            let Some(kind) = document.kind().filter(|kind| *kind != Kind::Policy) else {
+                return true;
+            };
+            let message = format!("a policy file cannot hold a document of kind {}", kind.word());
+            let fix = "move it to the manifest folder; this file is only for `kind: Policy`";
+            report.add(Code::InvalidPolicyFile, document.root.span_at(&["kind"]), message, fix);
+            false
+        });
+        file.diagnostics.append(&mut report.diagnostics);
+        file
+    }
+
+    /// Whether the file holds nothing but comments and white space.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.documents.is_empty() && self.diagnostics.is_empty()
+    }
+
     /// Returns a copy that contains only `document`, with its `enabled` key removed.
     #[cfg(feature = "cli")]
     pub(crate) fn only_enabled(&self, document: &Document) -> Self {
@@ -60,10 +87,20 @@ impl File {
         {
             return Arc::clone(file);
         }
+        Arc::new(file.rebuilt(roots, file.digest.as_ref()))
+    }
+
+    /// Returns a copy with only these of the file's documents. None of them may have an error in its
+    /// YAML, because that would be lost. The digest ignores the rest of the file.
+    pub(crate) fn extract(&self, documents: &[&Document]) -> Self {
+        self.rebuilt(documents.iter().map(|document| document.root.clone()).collect(), &[])
+    }
+
+    fn rebuilt(&self, roots: Vec<Node>, digest_prefix: &[u8]) -> Self {
         let mut all = Context::new(&SHA256);
-        all.update(file.digest.as_ref());
+        all.update(digest_prefix);
         roots.iter().for_each(|root| all.update(&root.digest().to_le_bytes()));
-        Arc::new(Self { digest: all.finish(), ..file.with_roots(roots) })
+        Self { digest: all.finish(), ..self.with_roots(roots) }
     }
 
     fn with_roots(&self, roots: Vec<Node>) -> Self {

@@ -1,4 +1,5 @@
-//! Finds the manifests in a folder, and parses only those that changed since the last scan.
+//! Finds the manifests in a folder and reads the policy files. It parses only the files that changed
+//! since the last scan.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
@@ -32,7 +33,8 @@ impl Folder {
 /// The result of scanning a folder once.
 #[derive(Debug, Default)]
 pub(crate) struct Scan {
-    /// The files, sorted by path. An unreadable file is included, with its diagnostic.
+    /// The policy files, and then the folder's files sorted by path. An unreadable file is included,
+    /// with its diagnostic.
     pub(crate) files: Vec<Arc<File>>,
     /// Errors that cannot be hiding a manifest, such as a dangling symlink.
     pub(crate) diagnostics: Vec<Diagnostic>,
@@ -50,6 +52,7 @@ struct KnownFile {
 }
 
 type KnownFiles = HashMap<PathBuf, KnownFile>;
+type ParseFn = fn(PathBuf, &[u8]) -> File;
 
 /// Caches the files of its last scan. It is cheap to clone.
 #[derive(Clone, Default)]
@@ -59,16 +62,18 @@ pub(crate) struct Scanner {
 
 impl Scanner {
     /// A file whose canonical path is in `open` is still being written, so its old content is used.
-    pub(crate) fn scan(&mut self, folder: &Folder, open: &HashSet<PathBuf>) -> Scan {
+    pub(crate) fn scan(&mut self, folder: &Folder, policy_files: &[PathBuf], open: &HashSet<PathBuf>) -> Scan {
         let (scan, known, seen) = Default::default();
         let mut folder_scan =
             FolderScan { before: &self.known, open, scan, known, seen, ancestors: Vec::new() };
+        // These come first, so that one that lies in the folder is not read again as a manifest.
+        policy_files.iter().for_each(|path| folder_scan.policy_file(path));
         match folder {
             Folder::Disk(root) => folder_scan.root(root),
-            Folder::Parsed(files) => folder_scan.scan.files.clone_from(files),
+            Folder::Parsed(files) => folder_scan.scan.files.extend_from_slice(files),
             Folder::Memory(files) => {
                 for (path, text) in files.iter().filter(|(path, _)| is_manifest(path)) {
-                    let file = folder_scan.parse(path, text.as_bytes());
+                    let file = folder_scan.parse(path, text.as_bytes(), File::parse);
                     folder_scan.keep(path, KnownFile { file, fingerprint: None, modified: None });
                 }
             }
@@ -108,6 +113,36 @@ impl FolderScan<'_> {
         let message = format!("`{}` {diagnostic}", root.display());
         let fix = "name the manifest folder with `-m DIR` or TOOLGATE_MANIFESTS";
         self.scan.diagnostics.push(Diagnostic::new(Code::NoManifests, root, 1, message, fix));
+    }
+
+    /// A policy file that cannot be read is an error and never a deletion, which would lift it.
+    fn policy_file(&mut self, path: &Path) {
+        self.watch_link(path);
+        let folder = std::path::absolute(path).ok();
+        self.scan.watch.extend(folder.and_then(|path| path.parent()?.canonicalize().ok()));
+        let read = path.canonicalize().and_then(|canonical| {
+            self.scan.watch.extend(canonical.parent().map(Path::to_owned));
+            // A folder must stay unseen, or naming the manifest folder here would hide its files.
+            if canonical.is_file() && !self.seen.insert(canonical.clone()) {
+                return Ok(None);
+            }
+            if !self.open.contains(&canonical) {
+                return self.read(path, &canonical, File::parse_policies).map(Some);
+            }
+            let known = self.before.get(path).ok_or(io::Error::other("it is being written"))?;
+            Ok(Some(KnownFile { fingerprint: None, ..known.clone() }))
+        });
+        match read {
+            Ok(known) => known.into_iter().for_each(|known| self.keep(path, known)),
+            Err(error) => {
+                let message = match error.kind() {
+                    io::ErrorKind::NotFound => "this policy file does not exist".into(),
+                    _ => format!("this policy file cannot be read: {error}"),
+                };
+                let fix = "restore it, or name another with `--policy FILE` or TOOLGATE_POLICY";
+                self.refuse(Diagnostic::new(Code::InvalidPolicyFile, path, 1, message, fix));
+            }
+        }
     }
 
     /// Deployments often switch releases by repointing a symlink above the folder, so watch those
@@ -190,7 +225,7 @@ impl FolderScan<'_> {
             }
             return;
         }
-        match self.read(path, &canonical) {
+        match self.read(path, &canonical, File::parse) {
             Ok(known) => self.keep(path, known),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
@@ -202,7 +237,7 @@ impl FolderScan<'_> {
         }
     }
 
-    fn read(&self, path: &Path, canonical: &Path) -> io::Result<KnownFile> {
+    fn read(&self, path: &Path, canonical: &Path, parse: ParseFn) -> io::Result<KnownFile> {
         let metadata = file_metadata(canonical, MAX_FILE_BYTES)?;
         let fingerprint = FileFingerprint::of(&metadata);
         if let Some(known) = self
@@ -214,13 +249,13 @@ impl FolderScan<'_> {
         }
         let bytes = read_limited(canonical, &metadata, MAX_FILE_BYTES)?;
         let modified = metadata.modified().ok().filter(|_| metadata.len() == bytes.len() as u64);
-        Ok(KnownFile { file: self.parse(path, &bytes), fingerprint, modified })
+        Ok(KnownFile { file: self.parse(path, &bytes, parse), fingerprint, modified })
     }
 
-    fn parse(&self, path: &Path, bytes: &[u8]) -> Arc<File> {
+    fn parse(&self, path: &Path, bytes: &[u8], parse: ParseFn) -> Arc<File> {
         match self.before.get(path) {
             Some(KnownFile { file, .. }) if file.holds(bytes) => Arc::clone(file),
-            _ => Arc::new(File::parse(path.to_owned(), bytes)),
+            _ => Arc::new(parse(path.to_owned(), bytes)),
         }
     }
 

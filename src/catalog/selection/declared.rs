@@ -13,6 +13,8 @@ pub(super) struct Declared<'a> {
     /// Each declared name, with its document if that was read without an error.
     mentions: HashMap<Mention<'a>, Option<&'a Document>>,
     disabled: HashSet<Mention<'a>>,
+    /// The names that more than one document has.
+    repeated: HashSet<Mention<'a>>,
     /// For each document of a broken file, its kind and whether it says `enabled: false`.
     sections: Vec<(Option<Kind>, bool)>,
 }
@@ -24,6 +26,9 @@ impl<'a> Declared<'a> {
             let name = label(document).map(|(_, name)| name).or(document.name());
             let enabled = document.root.get("enabled").and_then(|node| bool::parse(node.text()?));
             let sound = Some(document).filter(|document| document.is_valid);
+            if declared.mentions.contains_key(&(document.kind(), name)) {
+                declared.repeated.insert((document.kind(), name));
+            }
             declared.note((document.kind(), name), sound, enabled == Some(false));
         }
         if file.diagnostics.iter().any(Diagnostic::is_error) {
@@ -65,6 +70,10 @@ impl<'a> Declared<'a> {
     pub(super) fn may_name(&self, kind: Kind, name: &str) -> bool {
         self.names(kind, name)
             || [Some(kind), None].into_iter().any(|kind| self.mentions.contains_key(&(kind, None)))
+    }
+
+    pub(super) fn is_repeated(&self, (kind, name): (Kind, &str)) -> bool {
+        self.repeated.contains(&(Some(kind), Some(name)))
     }
 
     pub(super) fn sound_document(&self, kind: Kind, name: &'a str) -> Option<&'a Document> {

@@ -1,4 +1,5 @@
-//! Holds failing files in order: a file depends on those that declare its tools' upstreams.
+//! Holds failing files in order: a file depends on those that declare its tools' upstreams, and
+//! on any file with a broken View or Policy.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -12,6 +13,10 @@ impl<'a> VersionSelector<'a> {
     /// Defers a failing file to the next round if it uses an upstream of another failing file,
     /// because it may load once that other file is back at its live version.
     pub(super) fn defer_dependents(&self, failing: &mut Failing<'a>) {
+        // The other errors may come from a version of a View or Policy that will not be used.
+        if failing.iter().any(|(path, errors)| self.has_broken_rule(path, errors)) {
+            return failing.retain(|path, errors| self.has_broken_rule(path, errors));
+        }
         let failing_upstreams: HashSet<_> =
             failing.keys().flat_map(|path| self.files[path].upstreams()).collect();
         let waits =

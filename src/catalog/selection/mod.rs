@@ -3,17 +3,19 @@
 //! Every file starts at its saved version. The chosen versions are assembled, each file with an
 //! error is *held*, and this repeats until no new file has an error. A held file stays at its live
 //! version, without anything that the folder has since revoked. A held file that was never live is
-//! left out.
+//! left out. Views and Policies are the exception: [`rules`] chooses each of them separately.
 
 mod declared;
 mod dependencies;
 mod restrict;
+mod rules;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::declared::{Declared, label};
+use self::rules::{ChosenRules, Label, is_truncated, rule_label};
 use super::assemble::{LiveCatalog, name_key};
 use super::{Catalog, Code, Loaded, Loader, Origin};
 use crate::manifest::{Diagnostic, Document, File, Kind, Node};
@@ -32,6 +34,8 @@ pub(crate) struct VersionSelector<'a> {
     held: BTreeMap<&'a Path, Vec<Diagnostic>>,
     /// The file and first line of each document that was refused even in its live version.
     refused: HashSet<(&'a Path, usize)>,
+    /// Each saved View or Policy of a held file that was tried, and did not compile.
+    failed_rules: HashSet<(&'a Path, Label<'a>)>,
     rounds: usize,
 }
 
@@ -61,7 +65,12 @@ impl<'a> VersionSelector<'a> {
             files.insert(&file.source.path, versions);
         }
         let mut names = HashMap::new();
-        for file in &live.files {
+        let in_policy_files: HashSet<_> = (saved.files.iter())
+            .filter(|file| loader.is_policy_file(&file.source.path))
+            .flat_map(|file| file.documents.iter().filter_map(label))
+            .collect();
+        let whole = live.files.iter().map(|file| (file, true));
+        for (file, is_whole) in whole.chain(live.extracts.iter().map(|file| (file, false))) {
             let path = file.source.path.as_path();
             // If a folder is unreadable, every live file in it is held, not treated as deleted.
             let folder = || path.ancestors().find_map(|folder| files.get(folder)?.saved);
@@ -73,10 +82,14 @@ impl<'a> VersionSelector<'a> {
                 held.insert(path, Vec::new());
             }
             let versions = files.entry(path).or_default();
-            versions.live = Some(file);
+            if is_whole {
+                versions.live = Some(file);
+            }
             for document in &file.documents {
                 if let Some((kind, name)) = label(document)
                     && versions.declared.names(kind, name)
+                    // A policy file takes a name from the folder, even one that is live there.
+                    && (!in_policy_files.contains(&(kind, name)) || loader.is_policy_file(path))
                 {
                     let register_name = (name.to_owned(), Origin::of(file, document));
                     names.insert(name_key(kind, name), register_name);
@@ -84,7 +97,8 @@ impl<'a> VersionSelector<'a> {
             }
         }
         let live_catalog = LiveCatalog { catalog: &live.catalog, names };
-        Self { loader, saved, live, files, live_catalog, held, refused: HashSet::new(), rounds: 0 }
+        let (refused, failed_rules) = Default::default();
+        Self { loader, saved, live, files, live_catalog, held, refused, failed_rules, rounds: 0 }
     }
 
     /// Holds files until the rest can be served, and returns the result. `check` reports the errors
@@ -95,7 +109,8 @@ impl<'a> VersionSelector<'a> {
         mut check: impl FnMut(&Catalog, &dyn Fn(&Path) -> bool) -> Vec<Diagnostic>,
     ) -> Loaded {
         loop {
-            let candidate = self.assemble();
+            let rules = (!self.can_use_saved()).then(|| self.choose_rules());
+            let candidate = rules.as_ref().map_or_else(|| self.saved.clone(), |it| self.assemble(it));
             let is_changing = |path: &Path| {
                 !self.held.contains_key(path)
                     && self.files.get(path).is_some_and(Versions::is_changed)
@@ -104,6 +119,7 @@ impl<'a> VersionSelector<'a> {
             let errors = candidate.diagnostics.iter().filter(|found| found.is_error());
             // A missing issuer may be the effect of another error, so it is checked last.
             if !self.hold(errors.chain(&refusals))
+                && !rules.is_some_and(|rules| self.give_up_failed(&rules, &candidate.catalog))
                 && !self.withdraw(&refusals)
                 && !self.hold(&self.check_issuer_remains(&candidate.catalog))
             {
@@ -147,6 +163,13 @@ impl<'a> VersionSelector<'a> {
         true
     }
 
+    /// Goes back to the live version of each rule that did not compile. Returns whether there was any.
+    fn give_up_failed(&mut self, rules: &ChosenRules<'a>, catalog: &Catalog) -> bool {
+        let before = self.failed_rules.len();
+        self.failed_rules.extend(rules.failed(catalog));
+        self.failed_rules.len() > before
+    }
+
     /// Drops the documents that these errors point to in files that are already held. Returns
     /// whether any was not dropped before.
     fn withdraw(&mut self, errors: &[Diagnostic]) -> bool {
@@ -171,11 +194,19 @@ impl<'a> VersionSelector<'a> {
         })
     }
 
-    fn assemble(&self) -> Loaded {
+    fn is_folder_missing(&self) -> bool {
+        self.saved.diagnostics.iter().any(|found| found.code() == Code::NoManifests)
+    }
+
+    /// Whether the next candidate is the folder as it is saved, which is already assembled.
+    fn can_use_saved(&self) -> bool {
         let is_duplicate = |found: &Diagnostic| found.code() == Code::DuplicateName;
-        if self.held.is_empty() && !self.saved.diagnostics.iter().any(is_duplicate) {
-            return self.saved.clone();
-        }
+        self.held.is_empty()
+            && !self.saved.diagnostics.iter().any(is_duplicate)
+            && !self.is_folder_missing()
+    }
+
+    fn assemble(&self, rules: &ChosenRules) -> Loaded {
         let (held, others): (Vec<_>, Vec<_>) =
             self.files.iter().partition(|(path, _)| self.held.contains_key(*path));
         let taken: HashSet<_> = (others.iter().filter_map(|(_, versions)| versions.saved))
@@ -196,6 +227,9 @@ impl<'a> VersionSelector<'a> {
             let file = if errors.is_some() { versions.live? } else { versions.saved? };
             Some(File::edited(file, |document| {
                 let root = match errors {
+                    Some(_) if rule_label(document).is_some() => {
+                        rules.contains(path, document).then(|| document.root.clone())?
+                    }
                     Some(errors) => self.surviving_document(path, errors, document, &taken)?,
                     None => document.root.clone(),
                 };
@@ -203,8 +237,9 @@ impl<'a> VersionSelector<'a> {
                 Some(if is_disabled { restrict::disable(&root) } else { root })
             }))
         };
-        let files = self.files.iter().filter_map(choose).collect();
-        self.loader.compile(files, Vec::new(), &self.live.cache, Some(&self.live_catalog))
+        let files: Vec<_> = self.files.iter().filter_map(choose).collect();
+        let extracts = rules.extracts(&files);
+        self.loader.compile(files, extracts, Vec::new(), &self.live.cache, Some(&self.live_catalog))
     }
 
     /// Returns what stays live of a document whose file is held, or `None` if it is withdrawn.
@@ -223,7 +258,7 @@ impl<'a> VersionSelector<'a> {
             return None;
         }
         // A document that is missing from a truncated file was not deleted on purpose, so keep it.
-        if errors.iter().any(|error| error.code() == Code::TruncatedFile) {
+        if is_truncated(errors) {
             return Some(document.root.clone());
         }
         let declared = &self.files[path].declared;

@@ -57,6 +57,10 @@ pub enum ItemKind {
     Role,
     /// The Identity's issuers and profile lookup.
     Identity,
+    /// A View.
+    View,
+    /// A Policy, from the folder or from a policy file.
+    Policy,
 }
 
 impl ItemKind {
@@ -68,6 +72,8 @@ impl ItemKind {
             Self::Agent => "agent",
             Self::Role => "role",
             Self::Identity => "identity",
+            Self::View => "view",
+            Self::Policy => "policy",
         }
     }
 }
@@ -84,6 +90,10 @@ impl Changes {
         }
         let mut changes = Self::default();
         changes.compare(ItemKind::Upstream, &named(&old.upstreams), &named(&new.upstreams));
+        let [before, after] =
+            [old, new].map(|catalog| named(catalog.policies.iter().map(|it| (&it.name, it))));
+        changes.compare(ItemKind::Policy, &before, &after);
+        changes.compare(ItemKind::View, &named(&old.views), &named(&new.views));
         changes.compare(ItemKind::Tool, &tools(old), &tools(new));
         changes.compare(ItemKind::Agent, &named(&old.agents), &named(&new.agents));
         changes.compare(ItemKind::Role, &named(&old.roles), &named(&new.roles));

@@ -36,8 +36,9 @@ impl<'a> Truncations<'a> {
                 known.source.text == file.source.text && (accepts || is_saved_again)
             })
         };
+        // An extract has a later text than the live version of its file, so it takes that one's place.
         let before: HashMap<_, _> =
-            live.files.iter().map(|file| (&file.source.path, file)).collect();
+            live.files.iter().chain(&live.extracts).map(|file| (&file.source.path, file)).collect();
         let files = (saved.files.iter())
             .filter_map(|file| Some((file, *before.get(&file.source.path)?)))
             .filter(|(file, live)| is_truncated(&file.source.text, &live.source.text))

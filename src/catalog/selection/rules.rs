@@ -1,0 +1,184 @@
+//! Chooses the version of each View and Policy. They are called rules here.
+//!
+//! A rule limits what tools in other files return, so it does not wait for its own file. A valid one
+//! goes live even from a held file, and a broken one keeps its live version.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{VersionSelector, label};
+use crate::catalog::assemble::documents;
+use crate::catalog::{Catalog, Code};
+use crate::manifest::{Diagnostic, Document, File, Kind};
+
+pub(super) type Label<'a> = (Kind, &'a str);
+
+/// Where a version of a rule comes from. The earliest variant wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    /// It is saved in a file that is not held.
+    LoadedFile,
+    /// It is saved and valid in a held file, which is also where the rule is live.
+    HeldFile,
+    /// It is live, and its file is held and has not given the name up.
+    Live,
+    /// It is saved and valid in a held file, and is new there.
+    NewInHeldFile,
+    /// It is live, and its absence from its file may not be a deletion.
+    Missing,
+}
+
+#[derive(Clone, Copy)]
+struct Version<'a> {
+    source: Source,
+    file: &'a Arc<File>,
+    document: &'a Document,
+}
+
+/// The version of each rule that the next catalog uses.
+pub(super) struct ChosenRules<'a>(HashMap<Label<'a>, Version<'a>>);
+
+impl<'a> ChosenRules<'a> {
+    /// Whether this document of the file at `path` is the same as the chosen version of its rule.
+    pub(super) fn contains(&self, path: &Path, document: &Document) -> bool {
+        let chosen: &HashMap<Label, Version> = &self.0;
+        rule_label(document).and_then(|label| chosen.get(&label)).is_some_and(|chosen| {
+            chosen.file.source.path == path && chosen.document.root.digest() == document.root.digest()
+        })
+    }
+
+    /// Returns files that hold the chosen rules which none of `files` does.
+    pub(super) fn extracts(&self, files: &[Arc<File>]) -> Vec<Arc<File>> {
+        let mut missing: HashMap<Label, Version> = self.0.clone();
+        for (file, document) in documents(files) {
+            if let Some(label) = rule_label(document)
+                && self.contains(&file.source.path, document)
+            {
+                missing.remove(&label);
+            }
+        }
+        // The order must not vary, because the revision depends on it.
+        let mut by_file = BTreeMap::<_, (&File, Vec<_>)>::new();
+        for Version { file, document, .. } in missing.into_values() {
+            let key = (&file.source.path, file.digest.as_ref());
+            by_file.entry(key).or_insert((file, Vec::new())).1.push(document);
+        }
+        let extract = |(file, mut documents): (&File, Vec<&Document>)| {
+            documents.sort_by_key(|document| document.root.span.start);
+            Arc::new(file.extract(&documents))
+        };
+        by_file.into_values().map(extract).collect()
+    }
+
+    /// The rules that were taken from the saved version of a held file, and did not compile.
+    pub(super) fn failed(&self, catalog: &Catalog) -> Vec<(&'a Path, Label<'a>)> {
+        let is_compiled = |(kind, name): Label| match kind {
+            Kind::View => catalog.views.contains_key(name),
+            _ => catalog.policies.iter().any(|policy| policy.name == name),
+        };
+        (self.0.iter())
+            .filter(|(_, it)| matches!(it.source, Source::HeldFile | Source::NewInHeldFile))
+            .filter(|(label, _)| !is_compiled(**label))
+            .map(|(label, version)| (version.file.source.path.as_path(), *label))
+            .collect()
+    }
+}
+
+impl<'a> VersionSelector<'a> {
+    pub(super) fn choose_rules(&self) -> ChosenRules<'a> {
+        let mut versions = Vec::new();
+        let mut live_paths = HashMap::new();
+        for (file, document) in documents(&self.live.files).chain(documents(&self.live.extracts)) {
+            let Some(label) = rule_label(document) else { continue };
+            live_paths.insert(label, file.source.path.as_path());
+            let source = self.live_source(&file.source.path, label);
+            versions.extend(source.map(|source| (label, Version { source, file, document })));
+        }
+        for (file, document) in documents(&self.saved.files) {
+            let Some(label) = rule_label(document) else { continue };
+            let path = file.source.path.as_path();
+            let source = match self.held.get(path) {
+                None => Source::LoadedFile,
+                Some(errors) if !self.is_usable(file, document, errors) => continue,
+                Some(_) if live_paths.get(&label) == Some(&path) => Source::HeldFile,
+                Some(_) => Source::NewInHeldFile,
+            };
+            versions.push((label, Version { source, file, document }));
+        }
+        // Whoever can edit the folder must not be able to replace a Policy of a policy file.
+        versions.sort_by_key(|(_, Version { source, file, .. })| {
+            (*source == Source::Missing || !self.loader.is_policy_file(&file.source.path), *source)
+        });
+        // A later entry replaces an earlier one, so the best must come last.
+        ChosenRules(versions.into_iter().rev().collect())
+    }
+
+    /// Whether the file has a View or Policy that holding the file would replace or leave out.
+    pub(super) fn has_broken_rule(&self, path: &'a Path, errors: &[Diagnostic]) -> bool {
+        let Some(saved) = self.files[path].saved else { return false };
+        let declared = &self.files[path].declared;
+        let is_unusable = |it| rule_label(it).is_some() && !self.is_usable(saved, it, errors);
+        let is_hidden = |(kind, name): Label| {
+            declared.sound_document(kind, name).is_none()
+                && (declared.may_name(kind, name) || is_truncated(errors))
+        };
+        let live = self.files[path].live.into_iter().flat_map(|file| &file.documents);
+        saved.documents.iter().any(is_unusable) || live.filter_map(rule_label).any(is_hidden)
+    }
+
+    /// Returns `None` if the live version of this rule was deleted or has been replaced.
+    fn live_source(&self, path: &Path, (kind, name): Label) -> Option<Source> {
+        let declared = &self.files[path].declared;
+        if let Some(errors) = self.held.get(path) {
+            if declared.names(kind, name) || is_truncated(errors) || self.loader.is_policy_file(path)
+            {
+                return Some(Source::Live);
+            }
+            // A broken Policy with another name may be this one, since the name may be the mistake.
+            let mut saved = self.files[path].saved.into_iter().flat_map(|file| {
+                file.documents.iter().map(move |document| (file, document))
+            });
+            let may_be_renamed = kind == Kind::Policy
+                && saved.any(|(file, document)| {
+                    document.kind().is_none_or(|kind| kind == Kind::Policy)
+                        && !self.is_usable(file, document, errors)
+                });
+            if may_be_renamed || declared.may_name(kind, name) {
+                return Some(Source::Missing);
+            }
+        }
+        let has_moved = self.held.keys().any(|held| self.files[held].declared.names(kind, name));
+        // The folder may come back with this Policy broken, and with its tools intact.
+        let awaits_folder =
+            kind == Kind::Policy && self.is_folder_missing() && !self.loader.is_policy_file(path);
+        (has_moved || awaits_folder).then_some(Source::Missing)
+    }
+
+    /// Whether a saved rule can go live although its file has these errors.
+    fn is_usable(&self, file: &File, document: &Document, errors: &[Diagnostic]) -> bool {
+        let Some(label) = rule_label(document).filter(|_| document.is_valid) else { return false };
+        let span = document.root.span;
+        let rest = file.source.text.get(span.start as usize..).unwrap_or_default();
+        let length = 1 + rest.lines().skip(1).take_while(|line| !line.starts_with("---")).count();
+        let lines = span.line as usize..span.line as usize + length;
+        // An unknown view may be known again once its own file is held. If not, compiling shows it.
+        let is_inside = |found: &Diagnostic| {
+            found.is_error() && found.code() != Code::UnknownView && lines.contains(&found.line())
+        };
+        let path = file.source.path.as_path();
+        !is_truncated(errors)
+            && !errors.iter().chain(&file.diagnostics).any(is_inside)
+            && !self.files[path].declared.is_repeated(label)
+            && !self.failed_rules.contains(&(path, label))
+    }
+}
+
+pub(super) fn is_truncated(errors: &[Diagnostic]) -> bool {
+    errors.iter().any(|error| error.code() == Code::TruncatedFile)
+}
+
+/// Returns the kind and name of a View or Policy, and `None` for any other document.
+pub(super) fn rule_label(document: &Document) -> Option<Label<'_>> {
+    label(document).filter(|(kind, _)| matches!(kind, Kind::View | Kind::Policy))
+}
