@@ -46,7 +46,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
-        let (folder, caller) = (global.load(global.offline_options()), self.caller.caller().ok());
+        let (folder, caller) = (global.load_for_authoring()?, self.caller.caller().ok());
         let upstream = McpUpstream::find(&folder, &self.upstream, caller.as_ref())?;
         let locked = upstream.locked()?;
         let name = add::free_name(&upstream, &self.tool, self.name.as_deref())?;

@@ -4,7 +4,7 @@ use super::serve::{self, DEFAULT_ADDRESS, HttpArgs};
 use super::session::block_on;
 use super::{CommandError, CommandStatus, GlobalArgs, print};
 use crate::demo::{self, Crm, Playground};
-use crate::engine::AuditLog;
+use crate::engine::{AuditLog, Builder};
 
 const ANY_FREE_PORT: &str = "127.0.0.1:0";
 
@@ -21,13 +21,14 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &GlobalArgs) -> Result<CommandStatus, CommandError> {
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         block_on(async {
             let crm = Crm::start().await?;
+            let builder = global.policy_files.iter().fold(demo::builder(&crm), Builder::policy);
             if self.serve {
-                keep_serving(&crm, self.http).await?;
+                keep_serving(&crm, builder, self.http).await?;
             } else {
-                let engine = demo::builder(&crm).build().await?;
+                let engine = builder.build().await?;
                 print(demo::tour(&engine, &crm).await.map_err(CommandError::other)?)?;
             }
             Ok(CommandStatus::Success)
@@ -35,7 +36,7 @@ impl Args {
     }
 }
 
-async fn keep_serving(crm: &Crm, mut http: HttpArgs) -> Result<(), CommandError> {
+async fn keep_serving(crm: &Crm, builder: Builder, mut http: HttpArgs) -> Result<(), CommandError> {
     // A real toolgate may well be running on the usual port.
     if http.listen == DEFAULT_ADDRESS && std::net::TcpListener::bind(DEFAULT_ADDRESS).is_err() {
         http.listen = ANY_FREE_PORT.into();
@@ -43,7 +44,7 @@ async fn keep_serving(crm: &Crm, mut http: HttpArgs) -> Result<(), CommandError>
     http.admin_listen.get_or_insert_with(|| ANY_FREE_PORT.into());
     let playground = Playground::new()?;
     let server = http
-        .bind(playground.trusted_by(demo::builder(crm)).audit(AuditLog::stdout()?), false)
+        .bind(playground.trusted_by(builder).audit(AuditLog::stdout()?), false)
         .await?;
     let (admin, _) = server.admin.as_ref().expect("an admin address was just set");
     let instructions = playground.instructions(crm, server.listener.address(), admin.address());

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::authoring::folder::load_once;
 use crate::catalog::{Environment, Folder, LoadOptions, Loaded};
+use crate::manifest::LoadError;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Manifests")]
@@ -54,6 +55,17 @@ impl GlobalArgs {
     /// These options read no variable, and include the disabled and sensitive tools.
     pub(crate) fn offline_options(&self) -> LoadOptions {
         LoadOptions { environment: Environment::Offline, ..self.load_options() }
+    }
+
+    /// Loads offline for a command that works on a folder with errors. It fails only on an error in a
+    /// policy file.
+    pub(crate) fn load_for_authoring(&self) -> Result<Loaded, LoadError> {
+        let loaded = self.load(self.offline_options());
+        let errors: Vec<_> = (loaded.diagnostics.iter())
+            .filter(|it| it.is_error() && self.policy_files.iter().any(|file| file == it.file()))
+            .cloned()
+            .collect();
+        if errors.is_empty() { Ok(loaded) } else { Err(LoadError::new(errors)) }
     }
 
     pub(crate) fn load(&self, options: LoadOptions) -> Loaded {

@@ -82,8 +82,9 @@ struct FileError(PathBuf, ImportError);
 
 impl Args {
     pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
+        let existing = global.load_for_authoring()?;
         let (summary, drafted) =
-            self.plan()?.save(&global.manifests).map_err(CommandError::other)?;
+            self.plan()?.save(&global.manifests, &existing).map_err(CommandError::other)?;
         let mut lines = Vec::new();
         for written in summary.upstreams.iter().chain(&summary.tools) {
             lines.push(format!("wrote    {} ({})", written.path.display(), written.name));

@@ -38,7 +38,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
-        let mut loaded = global.load(global.offline_options());
+        let mut loaded = global.load_for_authoring()?;
         // `--check` cannot verify a tool that does not compile, so it needs valid manifests.
         if self.check || loaded.catalog.upstreams.is_empty() {
             loaded = loaded.checked()?;

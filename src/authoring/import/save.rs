@@ -2,13 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::plan::{Draft, ImportPlan, Skipped, UpstreamDraft, Variable};
 use crate::authoring::folder::{Declarations, load_offline};
 use crate::authoring::names::safe_file_name;
+use crate::authoring::policies::{comment_out_violations, policies_of};
 use crate::authoring::yaml_file::{self, WriteError};
 use crate::catalog::{Folder, Loaded};
-use crate::manifest::{Choice, Diagnostic, Kind};
+use crate::manifest::{Choice, Diagnostic, File, Kind};
 
 pub(crate) struct SavedDraft {
     pub(crate) name: String,
@@ -29,22 +31,29 @@ pub(crate) struct ImportSummary {
 
 impl ImportPlan {
     /// Writes the drafts under `root`, which need not exist. Also returns them compiled.
-    pub(crate) fn save(self, root: &Path) -> Result<(ImportSummary, Loaded), WriteError> {
+    /// `existing` is that folder, loaded offline.
+    pub(crate) fn save(mut self, root: &Path, existing: &Loaded) -> Result<(ImportSummary, Loaded), WriteError> {
+        let policies = policies_of(existing);
+        for UpstreamDraft { draft, tools, .. } in &mut self.upstreams {
+            let upstream = [draft.parsed()];
+            for tool in tools {
+                if comment_out_violations(&mut tool.yaml, &upstream, &policies) > 0 {
+                    tool.notes.push("the paths that a policy rules out are commented out".into());
+                }
+            }
+        }
         let drafts = self
             .upstreams
             .iter()
             .flat_map(|upstream| [&upstream.draft].into_iter().chain(&upstream.tools));
-        let drafted = load_offline(Folder::Memory(
-            drafts.map(|draft| (draft.path(), draft.yaml.as_str().into())).collect(),
-        ));
-        let existing = load_offline(Folder::Disk(root.into()));
+        let drafted = load_offline(Folder::Parsed(drafts.map(Draft::parsed).chain(policies).collect()));
         let mut findings = HashMap::<_, Vec<_>>::new();
         for found in &drafted.diagnostics {
             findings.entry(found.file()).or_default().push(found);
         }
         let mut saver = Saver {
             root,
-            declared: Declarations::of(&existing),
+            declared: Declarations::of(existing),
             findings,
             summary: ImportSummary { skipped: self.skipped, ..ImportSummary::default() },
         };
@@ -79,6 +88,10 @@ impl Draft {
     /// Returns the in-memory path under which the draft is validated.
     fn path(&self) -> PathBuf {
         Path::new(&self.name).join(format!("{}.yaml", self.file))
+    }
+
+    fn parsed(&self) -> Arc<File> {
+        Arc::new(File::parse(self.path(), self.yaml.as_str().as_bytes()))
     }
 }
 

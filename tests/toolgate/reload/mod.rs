@@ -2,8 +2,11 @@
 
 mod held;
 mod panics;
+mod policies;
+mod policy_files;
 mod sensitive;
 mod truncated;
+mod views;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -30,6 +33,19 @@ fn tool(name: &str, description: &str) -> String {
          requires: {{capabilities: [crm.read], dataScopes: [crm:read]}}\n\
          target: {{upstream: crm, tool: list}}\nprojection:\n  - path: $.total\n"
     )
+}
+
+fn tool_names(engine: &Engine) -> Vec<String> {
+    engine.tools(&user("li")).iter().map(|tool| tool.name().to_owned()).collect()
+}
+
+/// A tool that passes these paths, in place of `$.total`.
+fn passing(name: &str, paths: &str) -> String {
+    tool(name, "A tool.").replace("\n  - path: $.total", &format!(" [{paths}]"))
+}
+
+fn policy(name: &str, rules: &str) -> String {
+    format!("apiVersion: toolgate/v1\nkind: Policy\nname: {name}\n{rules}\n")
 }
 
 /// Reloads, and gives each error as its file's name and its code.
