@@ -28,5 +28,7 @@ pub(super) fn comment_out_violations(
     let file = Arc::new(File::parse("the draft".into(), draft.as_str().as_bytes()));
     let loaded = load_offline(Folder::Parsed([upstream, policies, &[file]].concat()));
     let violations = loaded.diagnostics.iter().filter(|found| found.code().is_policy_violation());
-    violations.filter(|found| draft.comment_out_item(found.line(), "a policy rules this out")).count()
+    violations
+        .filter(|found| draft.comment_out_item(found.line(), "a policy rules this out"))
+        .count()
 }

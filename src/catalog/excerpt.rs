@@ -10,7 +10,8 @@ use crate::manifest::{Document, Kind};
 /// A catalog with an index, so that the cost of an excerpt depends only on the excerpt's size.
 pub(crate) struct Excerpts<'a> {
     catalog: &'a Catalog,
-    /// Each tool is listed under its own document's kind and name, and under its upstream's.
+    /// Each tool is listed under its own document's kind and name, and under those of its upstream
+    /// and its views.
     tools: HashMap<(Kind, &'a str), Vec<&'a Arc<Tool>>>,
 }
 
@@ -21,7 +22,9 @@ impl<'a> Excerpts<'a> {
         [&catalog.tools, &catalog.unregistered_tools].map(|listed| {
             let mut tools = HashMap::<_, Vec<_>>::new();
             for tool in listed {
-                for key in [(Kind::Tool, &*tool.name), (Kind::Upstream, &*tool.upstream.name)] {
+                let views = tool.projector.views().filter_map(|(_, view)| view.name.as_deref());
+                let keys = [(Kind::Tool, &*tool.name), (Kind::Upstream, &*tool.upstream.name)];
+                for key in keys.into_iter().chain(views.map(|name| (Kind::View, name))) {
                     tools.entry(key).or_default().push(tool);
                 }
             }
@@ -29,7 +32,7 @@ impl<'a> Excerpts<'a> {
         })
     }
 
-    /// Returns what these documents declare, and the tools of the upstreams among them.
+    /// Returns what these documents declare, and the tools of the upstreams and views among them.
     pub(crate) fn excerpt(&self, documents: impl Iterator<Item = &'a Document>) -> Catalog {
         let (whole, mut part, mut tools) = (self.catalog, Catalog::default(), HashMap::new());
         for document in documents {
@@ -51,9 +54,16 @@ impl<'a> Excerpts<'a> {
                 Kind::Identity => {
                     (part.identity, part.roles) = (whole.identity.clone(), whole.roles.clone());
                 }
-                Kind::Tool | Kind::View | Kind::Policy | Kind::Test => {}
+                Kind::View => {
+                    part.views.extend(whole.views.get(name).map(|it| (name.into(), it.clone())));
+                }
+                Kind::Policy if !part.policies.iter().any(|it| it.name == name) => {
+                    part.policies.extend(whole.policies.iter().find(|it| it.name == name).cloned());
+                }
+                Kind::Tool | Kind::Policy | Kind::Test => {}
             }
         }
+        part.policies.sort_by(|a, b| a.name.cmp(&b.name));
         part.offer(tools.into_values().collect());
         part
     }

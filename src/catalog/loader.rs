@@ -89,7 +89,8 @@ impl Loader {
         let revision = self.revision(&all, &cache);
         let catalog = Catalog { revision, locks: cache.locks.clone(), ..catalog };
         let cache = Arc::new(cache);
-        Loaded { catalog, diagnostics, watch: Vec::new(), files, extracts, disabled, cache }.in_order()
+        Loaded { catalog, diagnostics, watch: Vec::new(), files, extracts, disabled, cache }
+            .in_order()
     }
 
     /// A short digest of the files' names and contents, and of the lock files.

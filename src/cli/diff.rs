@@ -59,8 +59,8 @@ enum FailOn {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &GlobalArgs) -> Result<CommandStatus, CommandError> {
-        let changes = compare(&self.old, &self.new)?;
+    pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
+        let changes = compare(&self.old, &self.new, &global.policy_files)?;
         if !self.old.exists() {
             note(format_args!("`{}` does not exist, so everything is new", self.old.display()));
         }

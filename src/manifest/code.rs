@@ -127,6 +127,11 @@ codes! {
 }
 
 impl Code {
+    /// Whether the manifest is valid in itself, and a Policy rules it out.
+    pub(crate) fn is_policy_violation(self) -> bool {
+        matches!(self, Self::NeverReturn | Self::ForbiddenByPolicy)
+    }
+
     /// Whether `accept` may name this code: a warning, or an error that depends on the upstream's
     /// behaviour.
     pub(crate) fn can_be_accepted(self) -> bool {

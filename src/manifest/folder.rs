@@ -62,7 +62,12 @@ pub(crate) struct Scanner {
 
 impl Scanner {
     /// A file whose canonical path is in `open` is still being written, so its old content is used.
-    pub(crate) fn scan(&mut self, folder: &Folder, policy_files: &[PathBuf], open: &HashSet<PathBuf>) -> Scan {
+    pub(crate) fn scan(
+        &mut self,
+        folder: &Folder,
+        policy_files: &[PathBuf],
+        open: &HashSet<PathBuf>,
+    ) -> Scan {
         let (scan, known, seen) = Default::default();
         let mut folder_scan =
             FolderScan { before: &self.known, open, scan, known, seen, ancestors: Vec::new() };

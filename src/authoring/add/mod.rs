@@ -69,8 +69,7 @@ pub(crate) fn write(
         (*passing, *commented_out) = (*passing - ruled_out, *commented_out + ruled_out);
     }
     let drafted = File::parse(format!("the draft of {name}").into(), yaml.as_str().as_bytes());
-    load_offline(Folder::Parsed([own, policies, vec![Arc::new(drafted)]].concat()))
-        .checked()?;
+    load_offline(Folder::Parsed([own, policies, vec![Arc::new(drafted)]].concat())).checked()?;
     let directory = upstream.lock_file.path.parent().unwrap_or(root);
     Ok((yaml_file::create(root, directory, name, &yaml)?, projection))
 }

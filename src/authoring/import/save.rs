@@ -32,7 +32,11 @@ pub(crate) struct ImportSummary {
 impl ImportPlan {
     /// Writes the drafts under `root`, which need not exist. Also returns them compiled.
     /// `existing` is that folder, loaded offline.
-    pub(crate) fn save(mut self, root: &Path, existing: &Loaded) -> Result<(ImportSummary, Loaded), WriteError> {
+    pub(crate) fn save(
+        mut self,
+        root: &Path,
+        existing: &Loaded,
+    ) -> Result<(ImportSummary, Loaded), WriteError> {
         let policies = policies_of(existing);
         for UpstreamDraft { draft, tools, .. } in &mut self.upstreams {
             let upstream = [draft.parsed()];
@@ -46,7 +50,8 @@ impl ImportPlan {
             .upstreams
             .iter()
             .flat_map(|upstream| [&upstream.draft].into_iter().chain(&upstream.tools));
-        let drafted = load_offline(Folder::Parsed(drafts.map(Draft::parsed).chain(policies).collect()));
+        let drafted =
+            load_offline(Folder::Parsed(drafts.map(Draft::parsed).chain(policies).collect()));
         let mut findings = HashMap::<_, Vec<_>>::new();
         for found in &drafted.diagnostics {
             findings.entry(found.file()).or_default().push(found);

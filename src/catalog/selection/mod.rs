@@ -36,6 +36,8 @@ pub(crate) struct VersionSelector<'a> {
     refused: HashSet<(&'a Path, usize)>,
     /// Each saved View or Policy of a held file that was tried, and did not compile.
     failed_rules: HashSet<(&'a Path, Label<'a>)>,
+    /// Each View whose live version breaks a Policy.
+    ruled_out_views: HashSet<Label<'a>>,
     rounds: usize,
 }
 
@@ -97,8 +99,19 @@ impl<'a> VersionSelector<'a> {
             }
         }
         let live_catalog = LiveCatalog { catalog: &live.catalog, names };
-        let (refused, failed_rules) = Default::default();
-        Self { loader, saved, live, files, live_catalog, held, refused, failed_rules, rounds: 0 }
+        let (refused, failed_rules, ruled_out_views) = Default::default();
+        Self {
+            loader,
+            saved,
+            live,
+            files,
+            live_catalog,
+            held,
+            refused,
+            failed_rules,
+            ruled_out_views,
+            rounds: 0,
+        }
     }
 
     /// Holds files until the rest can be served, and returns the result. `check` reports the errors
@@ -110,7 +123,8 @@ impl<'a> VersionSelector<'a> {
     ) -> Loaded {
         loop {
             let rules = (!self.can_use_saved()).then(|| self.choose_rules());
-            let candidate = rules.as_ref().map_or_else(|| self.saved.clone(), |it| self.assemble(it));
+            let candidate =
+                rules.as_ref().map_or_else(|| self.saved.clone(), |it| self.assemble(it));
             let is_changing = |path: &Path| {
                 !self.held.contains_key(path)
                     && self.files.get(path).is_some_and(Versions::is_changed)
@@ -119,7 +133,7 @@ impl<'a> VersionSelector<'a> {
             let errors = candidate.diagnostics.iter().filter(|found| found.is_error());
             // A missing issuer may be the effect of another error, so it is checked last.
             if !self.hold(errors.chain(&refusals))
-                && !rules.is_some_and(|rules| self.give_up_failed(&rules, &candidate.catalog))
+                && !rules.is_some_and(|rules| self.revise_rules(&rules, &candidate))
                 && !self.withdraw(&refusals)
                 && !self.hold(&self.check_issuer_remains(&candidate.catalog))
             {
@@ -161,13 +175,6 @@ impl<'a> VersionSelector<'a> {
         }
         self.held.append(&mut failing);
         true
-    }
-
-    /// Goes back to the live version of each rule that did not compile. Returns whether there was any.
-    fn give_up_failed(&mut self, rules: &ChosenRules<'a>, catalog: &Catalog) -> bool {
-        let before = self.failed_rules.len();
-        self.failed_rules.extend(rules.failed(catalog));
-        self.failed_rules.len() > before
     }
 
     /// Drops the documents that these errors point to in files that are already held. Returns

@@ -4,13 +4,14 @@
 //! goes live even from a held file, and a broken one keeps its live version.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{VersionSelector, label};
 use crate::catalog::assemble::documents;
-use crate::catalog::{Catalog, Code};
-use crate::manifest::{Diagnostic, Document, File, Kind};
+use crate::catalog::{Catalog, Code, Loaded};
+use crate::manifest::{Body, Diagnostic, Document, File, Kind};
 
 pub(super) type Label<'a> = (Kind, &'a str);
 
@@ -44,7 +45,8 @@ impl<'a> ChosenRules<'a> {
     pub(super) fn contains(&self, path: &Path, document: &Document) -> bool {
         let chosen: &HashMap<Label, Version> = &self.0;
         rule_label(document).and_then(|label| chosen.get(&label)).is_some_and(|chosen| {
-            chosen.file.source.path == path && chosen.document.root.digest() == document.root.digest()
+            chosen.file.source.path == path
+                && chosen.document.root.digest() == document.root.digest()
         })
     }
 
@@ -69,19 +71,6 @@ impl<'a> ChosenRules<'a> {
             Arc::new(file.extract(&documents))
         };
         by_file.into_values().map(extract).collect()
-    }
-
-    /// The rules that were taken from the saved version of a held file, and did not compile.
-    pub(super) fn failed(&self, catalog: &Catalog) -> Vec<(&'a Path, Label<'a>)> {
-        let is_compiled = |(kind, name): Label| match kind {
-            Kind::View => catalog.views.contains_key(name),
-            _ => catalog.policies.iter().any(|policy| policy.name == name),
-        };
-        (self.0.iter())
-            .filter(|(_, it)| matches!(it.source, Source::HeldFile | Source::NewInHeldFile))
-            .filter(|(label, _)| !is_compiled(**label))
-            .map(|(label, version)| (version.file.source.path.as_path(), *label))
-            .collect()
     }
 }
 
@@ -114,6 +103,31 @@ impl<'a> VersionSelector<'a> {
         ChosenRules(versions.into_iter().rev().collect())
     }
 
+    /// Learns from a candidate which rules need their other version. Returns whether any does.
+    pub(super) fn revise_rules(&mut self, rules: &ChosenRules<'a>, candidate: &Loaded) -> bool {
+        let mut is_revised = false;
+        for (&label, &Version { source, file, document }) in &rules.0 {
+            let path = file.source.path.as_path();
+            let is_ruled_out = || {
+                let lines = lines_of(file, document);
+                let mut violations =
+                    candidate.diagnostics.iter().filter(|it| it.code().is_policy_violation());
+                violations.any(|found| found.file() == path && lines.contains(&found.line()))
+            };
+            is_revised |= match source {
+                Source::HeldFile | Source::NewInHeldFile => {
+                    !is_compiled(document, &candidate.catalog)
+                        && self.failed_rules.insert((path, label))
+                }
+                Source::Live | Source::Missing => {
+                    is_ruled_out() && self.ruled_out_views.insert(label)
+                }
+                Source::LoadedFile => false,
+            };
+        }
+        is_revised
+    }
+
     /// Whether the file has a View or Policy that holding the file would replace or leave out.
     pub(super) fn has_broken_rule(&self, path: &'a Path, errors: &[Diagnostic]) -> bool {
         let Some(saved) = self.files[path].saved else { return false };
@@ -131,14 +145,17 @@ impl<'a> VersionSelector<'a> {
     fn live_source(&self, path: &Path, (kind, name): Label) -> Option<Source> {
         let declared = &self.files[path].declared;
         if let Some(errors) = self.held.get(path) {
-            if declared.names(kind, name) || is_truncated(errors) || self.loader.is_policy_file(path)
+            if declared.names(kind, name)
+                || is_truncated(errors)
+                || self.loader.is_policy_file(path)
             {
                 return Some(Source::Live);
             }
             // A broken Policy with another name may be this one, since the name may be the mistake.
-            let mut saved = self.files[path].saved.into_iter().flat_map(|file| {
-                file.documents.iter().map(move |document| (file, document))
-            });
+            let mut saved = self.files[path]
+                .saved
+                .into_iter()
+                .flat_map(|file| file.documents.iter().map(move |document| (file, document)));
             let may_be_renamed = kind == Kind::Policy
                 && saved.any(|(file, document)| {
                     document.kind().is_none_or(|kind| kind == Kind::Policy)
@@ -158,20 +175,45 @@ impl<'a> VersionSelector<'a> {
     /// Whether a saved rule can go live although its file has these errors.
     fn is_usable(&self, file: &File, document: &Document, errors: &[Diagnostic]) -> bool {
         let Some(label) = rule_label(document).filter(|_| document.is_valid) else { return false };
-        let span = document.root.span;
-        let rest = file.source.text.get(span.start as usize..).unwrap_or_default();
-        let length = 1 + rest.lines().skip(1).take_while(|line| !line.starts_with("---")).count();
-        let lines = span.line as usize..span.line as usize + length;
-        // An unknown view may be known again once its own file is held. If not, compiling shows it.
-        let is_inside = |found: &Diagnostic| {
-            found.is_error() && found.code() != Code::UnknownView && lines.contains(&found.line())
+        let lines = lines_of(file, document);
+        let counts = |found: &&Diagnostic| match found.code() {
+            // The view may be known again once its own file is held. If not, compiling shows it.
+            Code::UnknownView => false,
+            // If the live version breaks a policy too, it is no better for the tools under that
+            // policy, and the other tools need the saved one.
+            code if code.is_policy_violation() => !self.ruled_out_views.contains(&label),
+            _ => found.is_error(),
         };
         let path = file.source.path.as_path();
         !is_truncated(errors)
-            && !errors.iter().chain(&file.diagnostics).any(is_inside)
+            && !errors
+                .iter()
+                .chain(&file.diagnostics)
+                .filter(counts)
+                .any(|it| lines.contains(&it.line()))
             && !self.files[path].declared.is_repeated(label)
             && !self.failed_rules.contains(&(path, label))
     }
+}
+
+/// Whether the catalog has this rule, and every View that it names.
+fn is_compiled(document: &Document, catalog: &Catalog) -> bool {
+    let name = document.name().unwrap_or_default();
+    match &document.body {
+        Body::View(doc) => {
+            let named = doc.all_paths().into_iter().filter_map(|path| path.view_name());
+            named.chain([name]).all(|name| catalog.views.contains_key(name))
+        }
+        _ => catalog.policies.iter().any(|policy| policy.name == name),
+    }
+}
+
+/// The line numbers from the start of a document to the next `---`.
+fn lines_of(file: &File, document: &Document) -> Range<usize> {
+    let span = document.root.span;
+    let rest = file.source.text.get(span.start as usize..).unwrap_or_default();
+    let length = 1 + rest.lines().skip(1).take_while(|line| !line.starts_with("---")).count();
+    span.line as usize..span.line as usize + length
 }
 
 pub(super) fn is_truncated(errors: &[Diagnostic]) -> bool {

@@ -4,7 +4,7 @@ use std::fs;
 
 use toolgate::{Engine, ItemKind};
 
-use super::{call, held, tool_names, passing, policy, reload};
+use super::{call, held, passing, policy, reload, tool_names};
 use crate::support::{CALL, Latch, Manifests, Mock, Reply, Wire};
 
 pub(super) const SCRUB: &str = "scrub: {find: [email]}";
@@ -55,7 +55,8 @@ async fn a_policy_withdraws_only_what_it_rules_out_and_deleting_it_brings_that_b
 #[tokio::test]
 async fn a_valid_policy_applies_to_held_tools_even_from_their_own_broken_file() {
     let strict = policy("strict", &format!("{NO_TOTAL}\n{SCRUB}"));
-    for mistake in ["colour: red", "title: [unclosed", "title: \"unclosed", "name: twice", "\tx: 1"] {
+    for mistake in ["colour: red", "title: [unclosed", "title: \"unclosed", "name: twice", "\tx: 1"]
+    {
         let broken = format!("{}{mistake}\n", tools());
         for text in [format!("{broken}---\n{strict}"), format!("{strict}---\n{broken}")] {
             let (_mock, folder, engine) = under("forbid: [text]").await;

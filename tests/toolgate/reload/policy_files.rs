@@ -7,7 +7,7 @@ use serde_json::json;
 use toolgate::Engine;
 
 use super::policies::{CLEAR, NO_TOTAL, SCRUB, SCRUBBED, note, two_tools};
-use super::{held, tool_names, passing, policy, reload};
+use super::{held, passing, policy, reload, tool_names};
 use crate::support::{
     CALLER, Events, Manifests, Served, admin, eventually, run, token, toolgate, until,
 };

@@ -2,7 +2,7 @@
 
 use toolgate::{Engine, ErrorCode};
 
-use super::{call, held, tool_names, passing, reload};
+use super::{call, held, passing, policy, reload, tool_names};
 use crate::support::{CALL, Manifests, Mock, Reply, Wire};
 
 const OWN_ROWS: &str = "rows:\n  where:\n    tenant: ${caller.tenant}\n";
@@ -88,6 +88,28 @@ async fn a_broken_view_keeps_its_last_good_version_and_holds_no_tool_back() {
         assert_eq!(both(&engine).await, [OWN, OWN], "{broken}");
         assert_eq!(call(&engine, &format!("crm.c{round}")).await.unwrap(), OWN);
     }
+}
+
+#[tokio::test]
+async fn a_view_that_one_tools_policy_rules_out_can_still_be_tightened_for_the_others() {
+    let (_mock, folder, engine) = through(&customer("")).await;
+    folder.write("policy.yaml", &policy("some", "tools: [crm.a]\nneverReturn: [id]"));
+    assert_eq!(reload(&engine).await, ["view.yaml never-return"]);
+    assert_eq!(tool_names(&engine), ["crm.b"]);
+
+    folder.write("view.yaml", &customer(OWN_ROWS));
+    assert_eq!(reload(&engine).await, ["view.yaml never-return"]);
+    assert_eq!(tool_names(&engine), ["crm.b"]);
+    assert_eq!(call(&engine, "crm.b").await.unwrap(), OWN);
+}
+
+#[tokio::test]
+async fn an_edit_that_makes_a_view_break_a_policy_withdraws_nothing() {
+    let (_mock, folder, engine) = through(&customer(OWN_ROWS)).await;
+    folder.write("policy.yaml", &policy("company", "neverReturn: [tenant]"));
+    folder.write("view.yaml", &view("customer", OWN_ROWS, "$.id, $.tenant"));
+    assert_eq!(reload(&engine).await, ["view.yaml never-return"]);
+    assert_eq!(both(&engine).await, [OWN, OWN]);
 }
 
 #[tokio::test]
