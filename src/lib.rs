@@ -56,8 +56,8 @@ pub use arguments::Format;
 pub use caller::Caller;
 pub use credential::{Minted, TokenRequest, TokenSource};
 pub use engine::{
-    AuditHealth, AuditLog, AuditRecord, AuditSink, AuditStatus, BreakerState, Builder, Call,
-    ChangedItem, Changes, Engine, ItemKind, Status, ToolInfo, UpstreamStatus,
+    AuditDetails, AuditHealth, AuditLog, AuditRecord, AuditSink, AuditStatus, BreakerState,
+    Builder, Call, ChangedItem, Changes, Engine, ItemKind, Status, ToolInfo, UpstreamStatus,
 };
 pub use error::{Error, ErrorCode};
 pub use identity::ProfileStore;

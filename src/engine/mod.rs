@@ -39,7 +39,7 @@ use crate::projection::Projected;
 use self::core::Core;
 #[cfg(feature = "server")]
 pub(crate) use audit::random_request_id;
-pub use audit::{AuditHealth, AuditLog, AuditRecord, AuditSink, AuditStatus};
+pub use audit::{AuditDetails, AuditHealth, AuditLog, AuditRecord, AuditSink, AuditStatus};
 pub use builder::Builder;
 pub use call::Call;
 pub(crate) use call::Stage;

@@ -42,6 +42,7 @@ impl Core {
             audit.check_health()?;
             let arguments = core.validate(caller, tool, call).await?;
             trace.validated(&arguments);
+            audit.validated(&arguments);
 
             let upstream = &snapshot.upstreams[&tool.upstream.name];
             CallContext {

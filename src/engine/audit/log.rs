@@ -8,13 +8,12 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::{Condvar, Mutex};
-use serde::Serialize;
 use tokio::sync::oneshot;
 
+use super::line::AuditLine;
 use super::output::{NamedFile, Output, Stream};
 use super::{AuditHealth, AuditRecord, AuditSink};
 use crate::background::survive_file_size_limit;
-use crate::caller::Caller;
 
 /// How long the writer collects lines before it writes them as one batch.
 const BATCH_DELAY: Duration = Duration::from_millis(10);
@@ -79,7 +78,8 @@ impl AuditLog {
         Self::start(NamedFile::open(path.as_ref())?)
     }
 
-    /// Adds the caller's `tenant` and `user` to each line. A user id is often personal data.
+    /// Adds the caller's `tenant` and `user` to each line, and not only to those of tools with
+    /// `audit`. A user id is often personal data.
     #[must_use]
     pub fn with_callers(mut self, names_callers: bool) -> Self {
         self.names_callers = names_callers;
@@ -96,22 +96,7 @@ impl AuditLog {
     }
 
     fn enqueue(&self, record: &AuditRecord<'_>, start: Option<oneshot::Sender<()>>) {
-        let caller = record.caller.filter(|_| self.names_callers);
-        let line = AuditLine {
-            time: jiff::Timestamp::try_from(record.time).unwrap_or_default(),
-            request_id: record.request_id,
-            tool: record.tool,
-            upstream: record.upstream,
-            agent: record.caller.and_then(Caller::agent),
-            status: record.status.as_str(),
-            duration_ms: record.duration.as_micros() as f64 / 1000.0,
-            attempts: record.attempts,
-            error: record.error,
-            revision: record.revision,
-            trace_id: record.trace_id,
-            tenant: caller.map(Caller::tenant),
-            user: caller.map(Caller::user),
-        };
+        let line = AuditLine::new(record, self.names_callers);
         let mut state = self.queue.state.lock();
         if state.unwritten() >= MAX_BYTES && record.attempts == 0 {
             state.left_out += 1;
@@ -190,34 +175,6 @@ impl std::fmt::Debug for AuditLog {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("AuditLog").field("health", &self.health()).finish_non_exhaustive()
     }
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct AuditLine<'a> {
-    #[serde(serialize_with = "to_the_millisecond")]
-    time: jiff::Timestamp,
-    request_id: &'a str,
-    tool: &'a str,
-    upstream: Option<&'a str>,
-    agent: Option<&'a str>,
-    status: &'a str,
-    duration_ms: f64,
-    attempts: u8,
-    error: Option<&'a str>,
-    revision: &'a str,
-    trace_id: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tenant: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    user: Option<&'a str>,
-}
-
-fn to_the_millisecond<S: serde::Serializer>(
-    time: &jiff::Timestamp,
-    out: S,
-) -> Result<S::Ok, S::Error> {
-    out.collect_str(&format_args!("{time:.3}"))
 }
 
 impl State {

@@ -1,6 +1,8 @@
 //! Writes one audit record for each call, whether it succeeded, failed, was refused or was
 //! cancelled. A write gets a second record, which is stored before the write is sent.
 
+mod details;
+mod line;
 mod log;
 mod output;
 mod pending;
@@ -10,4 +12,4 @@ pub use self::log::AuditLog;
 #[cfg(feature = "server")]
 pub(crate) use self::pending::random_request_id;
 pub(super) use self::pending::{PendingRecord, health};
-pub use self::record::{AuditHealth, AuditRecord, AuditSink, AuditStatus};
+pub use self::record::{AuditDetails, AuditHealth, AuditRecord, AuditSink, AuditStatus};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
+use super::details::PendingDetails;
 use super::{AuditHealth, AuditRecord, AuditSink, AuditStatus};
 use crate::caller::Caller;
 use crate::catalog::{Catalog, Tool};
@@ -11,6 +12,7 @@ use crate::engine::Call;
 #[cfg(feature = "server")]
 use crate::engine::Engine;
 use crate::error::{Error, ErrorCode};
+use crate::json::Json;
 use crate::projection::Projected;
 
 /// A tool name or request id that the caller chose is cut to this many bytes.
@@ -22,6 +24,8 @@ pub(in crate::engine) struct PendingRecord<'a> {
     caller: Option<&'a Caller>,
     call: Call<'a>,
     revision: &'a str,
+    /// It is boxed, so that the calls of other tools do not carry its size.
+    details: Option<Box<PendingDetails<'a>>>,
     began: Instant,
     written: bool,
     /// The generated request id. It is kept so that both records of a write have the same one.
@@ -45,12 +49,15 @@ impl<'a> PendingRecord<'a> {
         call: Call<'a>,
         sent: &'a AtomicBool,
     ) -> Self {
+        let tool = catalog.tool(call.tool).map(AsRef::as_ref);
+        let rules = tool.and_then(|tool| tool.audit.as_ref());
         Self {
             sinks,
             caller,
             call,
             revision: &catalog.revision,
-            tool: catalog.tool(call.tool).map(AsRef::as_ref),
+            tool,
+            details: rules.map(|rules| Box::new(PendingDetails::new(rules))),
             own_trace_id: None,
             began: Instant::now(),
             written: false,
@@ -70,6 +77,10 @@ impl<'a> PendingRecord<'a> {
         }
     }
 
+    pub(in crate::engine) fn validated(&mut self, arguments: &Json) {
+        self.details.iter_mut().for_each(|details| details.add_arguments(arguments));
+    }
+
     /// Stores a `started` record in every sink, so that a write is on record even if the process is
     /// killed before the upstream responds.
     pub(in crate::engine) async fn record_start(&mut self) -> Result<(), Error> {
@@ -86,7 +97,10 @@ impl<'a> PendingRecord<'a> {
 
     pub(in crate::engine) fn finish(&mut self, outcome: &Result<Projected, Error>) {
         match outcome {
-            Ok(projected) => self.write(AuditStatus::Ok, None, projected.as_str().len()),
+            Ok(projected) => {
+                self.details.iter_mut().for_each(|details| details.add_subjects(projected));
+                self.write(AuditStatus::Ok, None, projected.as_str().len());
+            }
             Err(error) => self.write(AuditStatus::Failed(error.code()), Some(error.for_log()), 0),
         }
     }
@@ -129,13 +143,10 @@ impl<'a> PendingRecord<'a> {
             bytes_in: self.bytes_in,
             bytes_out,
             hidden_rows: self.hidden_rows,
+            details: self.details.as_deref().map(PendingDetails::as_details),
         };
         if self.sinks.is_empty() {
-            let AuditRecord { request_id, tool, upstream, revision, trace_id, attempts, .. } =
-                record;
-            let agent = self.caller.and_then(Caller::agent);
-            let status = status.as_str();
-            tracing::info!(target: "toolgate::audit", request_id, tool, upstream, agent, status, ?duration, attempts, error, revision, trace_id);
+            log(&record);
         }
         record
     }
@@ -155,6 +166,31 @@ impl Drop for PendingRecord<'_> {
             self.write(AuditStatus::Cancelled, None, 0);
         }
     }
+}
+
+fn log(record: &AuditRecord<'_>) {
+    let &AuditRecord { request_id, tool, upstream, duration, attempts, error, details, .. } =
+        record;
+    let named = record.caller.filter(|_| details.is_some());
+    tracing::info!(
+        target: "toolgate::audit",
+        request_id,
+        tool,
+        upstream,
+        agent = record.caller.and_then(Caller::agent),
+        status = record.status.as_str(),
+        ?duration,
+        attempts,
+        error,
+        revision = record.revision,
+        trace_id = record.trace_id,
+        tenant = named.map(Caller::tenant),
+        user = named.map(Caller::user),
+        arguments = details.and_then(|it| it.arguments),
+        subjects = details.map(|it| it.subjects),
+        omitted_arguments = details.map(|it| it.omitted_arguments),
+        omitted_subjects = details.map(|it| it.omitted_subjects),
+    );
 }
 
 fn unrecorded(what: &str) -> Error {

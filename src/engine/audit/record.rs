@@ -94,7 +94,7 @@ impl AuditStatus {
 
 string_enum!(AuditStatus);
 
-/// The audit record of one call. It holds no argument and no result.
+/// The audit record of one call. Only its [`details`](Self::details) hold arguments or result values.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct AuditRecord<'a> {
@@ -126,4 +126,24 @@ pub struct AuditRecord<'a> {
     pub bytes_out: usize,
     /// How many records the row rules hid. Never show this number to the caller.
     pub hidden_rows: usize,
+    /// What the tool's `audit` names; `None` for a tool without `audit`. A sink should store the
+    /// caller's tenant and user with it.
+    pub details: Option<AuditDetails<'a>>,
+}
+
+/// The arguments and result values that a tool's `audit` names, as JSON text on one line. Numbers keep
+/// their digits. They may be personal data.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct AuditDetails<'a> {
+    /// An object of the named arguments, as validated, of at most 16 KiB. It is `None` if the call
+    /// ended before its arguments were accepted.
+    pub arguments: Option<&'a str>,
+    /// A list of the values at the named paths of the result, as the caller got it, of at most
+    /// 64 KiB. It is empty if there is no result.
+    pub subjects: &'a str,
+    /// How many arguments did not fit.
+    pub omitted_arguments: usize,
+    /// How many subjects did not fit.
+    pub omitted_subjects: usize,
 }

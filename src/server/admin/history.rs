@@ -1,6 +1,8 @@
 //! Keeps recent audit lines and chart data for the console. Each tenant has its own, so that one
 //! tenant's calls neither appear in another's console nor evict its lines.
 //!
+//! A record's arguments and subjects are not kept, since an admin may have no right to see them.
+//!
 //! Total memory is bounded: the more tenants there are, the fewer lines each one keeps.
 
 use std::collections::{HashMap, VecDeque};
@@ -197,6 +199,7 @@ mod tests {
                 bytes_in: 0,
                 bytes_out: 0,
                 hidden_rows: 0,
+                details: None,
             };
             (0..20).for_each(|_| history.add(0, &record, false));
         }

@@ -3,6 +3,7 @@
 mod audit;
 mod auth;
 mod charsets;
+mod comma_lists;
 mod crowding;
 mod embedders;
 mod eras;
@@ -17,10 +18,12 @@ mod retries;
 mod sessions;
 mod shares;
 #[cfg(unix)]
+mod shown_errors;
 mod stdio;
 mod streamable;
 mod tls;
 mod tokens;
+mod views;
 mod writes;
 
 use std::time::Duration;

@@ -1,6 +1,7 @@
 //! `toolgate serve`, as its clients and its operator meet it.
 
 mod audit;
+mod audit_details;
 mod callers;
 mod cancellation;
 mod connections;
@@ -18,4 +19,5 @@ mod sync;
 mod tenants;
 mod unread;
 mod v1;
+mod views;
 mod workbench;

@@ -10,6 +10,7 @@
 
 mod binary;
 mod client;
+mod customers;
 mod login;
 mod machine;
 mod manifests;
@@ -24,6 +25,7 @@ mod wait;
 
 pub use binary::{CALLER, PROGRAM, Ran, program, run, run_blocking, toolgate};
 pub use client::{Events, Got, client, eventually, rest_of, send};
+pub use customers::{GET, SEARCH, customer, customers};
 pub use login::{IDENTITY, SECRET, admin, login, now, token};
 pub use machine::{allow_many_descriptors, closed_port, root, skipped, suite};
 pub use manifests::{ENSURE, Manifests, READ, WRITE};
