@@ -1,5 +1,6 @@
 //! The path of every call: authorize, validate, map and admit it; then get a token and a session,
-//! send the request and project the response, with at most one retry; and last, audit it.
+//! send the request and project the response for its caller, with at most one retry; and last, audit
+//! it.
 //!
 //! Every interface comes through here. The steps are in [`steps`](super::steps),
 //! [`admission`](super::admission) and [`retry`](super::retry).

@@ -93,7 +93,8 @@ pub(super) fn final_error(tool: &Tool, failure: AttemptError, sent: bool, stage:
         }
     }
     let (upstream, step, code) = (&tool.upstream.name, stage.name(), error.code().as_str());
-    // Refusals by a limit come in floods, and the audit log and the metrics already count them.
+    // Refusals by a limit come in floods, and a missing record is no fault. The audit log and the
+    // metrics already count both.
     let is_limited = stage == Stage::Admit && error.code() != ErrorCode::UpstreamTimeout;
     if is_limited || error.code() == ErrorCode::NotFound {
         tracing::debug!(tool = tool.name, upstream, step, code, "{}", error.for_log());

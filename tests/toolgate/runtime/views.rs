@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use toolgate::{BreakerState, Call, Caller, ErrorCode};
 
 use crate::support::{
-    CALL, CALLER, ENSURE, GET, IDENTITY, Mock, READ, Reply, Rig, SEARCH, Wire, code, customer,
-    customers, run, toolgate, user, user_of,
+    AGENT_KEY, CALL, CALLER, ENSURE, GET, IDENTITY, Mock, READ, Reply, Rig, SEARCH, SECRET, Wire,
+    code, customer, customers, run, toolgate, user, user_of,
 };
 
 async fn rig(wire: Wire, tools: &str) -> Rig {
@@ -50,9 +50,13 @@ async fn a_role_opens_rows_and_fields_and_an_agent_opens_only_fields() {
     let mock = Mock::start(Wire::Rest).await;
     let roles = "roles: {lead: {capabilities: [pii.read], dataScopes: [customer:all]}}";
     let agent = "{apiVersion: toolgate/v1, kind: Agent, name: hr, tools: ['*'], \
+                 key: '${secret:AGENT_KEY}', \
                  capabilities: [hr.read, customer:all]}";
     let folder = customers(&mock, "").file("identity.yaml", &format!("{IDENTITY}{roles}"));
-    let rig = Rig::over(folder.file("agent.yaml", agent), mock, |builder| builder).await;
+    let rig = Rig::over(folder.file("agent.yaml", agent), mock, |builder| {
+        builder.variable("AGENT_KEY", AGENT_KEY)
+    })
+    .await;
 
     let masked = search(&rig, &user("li")).await[0]["mobile"].take();
     assert!(masked.as_str().unwrap().ends_with("*1234"), "{masked}");
@@ -87,10 +91,9 @@ async fn the_profile_is_looked_up_only_for_a_tool_whose_view_reads_it() {
     );
     let folder = customers(&mock, "").file("identity.yaml", &format!("{IDENTITY}{lookup}"));
     let folder = folder.tool(READ, &mock, "projection: [$.customer.id]");
-    let rig = Rig::over(folder, mock, |builder| {
-        builder.variable("JWT_SECRET", crate::support::SECRET).verify_callers()
-    })
-    .await;
+    let rig =
+        Rig::over(folder, mock, |builder| builder.variable("JWT_SECRET", SECRET).verify_callers())
+            .await;
     rig.read().await.unwrap();
     assert_eq!(store.count(CALL), 0);
     assert_eq!(ids(&rig, &user("zhao")).await, [2, 3]);
@@ -151,7 +154,7 @@ async fn only_explain_tells_the_operator_why_a_record_is_not_found() {
     let folder = customers(&mock, "");
     for (reply, hint) in [
         (Reply::data(json!({"customer": customer(4, "globex", 3, "li")})), "a row rule hides the"),
-        (Reply::data(json!({"customer": null})), "no record at the path"),
+        (Reply::data(json!({})), "no record at the path"),
         (Reply::status(404), "status 404 or 410"),
     ] {
         mock.always(CALL, reply);
