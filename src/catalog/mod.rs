@@ -33,6 +33,7 @@ pub(crate) use options::{Environment, LoadOptions};
 pub(crate) use origin::Origin;
 pub(crate) use policy::Policy;
 pub(crate) use selection::VersionSelector;
+use tool::Accepted;
 pub(crate) use tool::{AuditRules, Grants, McpTarget, RestTarget, Target, Tool};
 pub(crate) use unregistered::{Unregistered, UnregisteredReason};
 pub(crate) use upstream::{

@@ -13,6 +13,9 @@ use crate::mcp::header::HeaderParams;
 use crate::projection::{Projector, Query};
 use crate::template::{Passthrough, Template, Text};
 
+/// Each code in an `accept` list, with the index of its path if the list is on a path.
+pub(super) type Accepted = BTreeSet<(Code, Option<usize>)>;
+
 #[derive(Debug)]
 pub(crate) struct Tool {
     pub(crate) name: String,
@@ -45,8 +48,7 @@ pub(crate) struct Tool {
     pub(crate) audit: Option<AuditRules>,
     /// Whether it, its upstream or one of its views refers to a profile value.
     pub(crate) needs_profile: bool,
-    /// Each code in an `accept` list, with the index of its projection path if it has one.
-    pub(super) accepted: BTreeSet<(Code, Option<usize>)>,
+    pub(super) accepted: Accepted,
     pub(crate) origin: Origin,
     /// A digest of the document, of the views that it reaches and of the policies that match it. It
     /// tells a changed tool from one that was only recompiled.

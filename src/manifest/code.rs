@@ -116,6 +116,8 @@ codes! {
     Warning PersonalField "personal-field",
     Warning IdentityParameter "identity-parameter",
     Warning BypassedFilter "bypassed-filter",
+    Warning HiddenRowsCounted "hidden-rows-counted",
+    Warning UnmatchedAuditPath "unmatched-audit-path",
     Warning UnsentArgument "unsent-argument",
     Warning UnexpandedReference "unexpanded-reference",
     Warning UnknownFormat "unknown-format",

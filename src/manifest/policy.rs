@@ -1,13 +1,31 @@
 //! `kind: Policy`, as it is written.
 
-use super::{GrantsDoc, List, Map};
+use schemars::{Schema, json_schema};
+
+use super::{GrantsDoc, List, Map, ScalarValue};
 use crate::scrub::Kind as ScrubKind;
+use crate::suggest::did_you_mean;
 
 choice!(Forbidden { "subtree" Subtree, "anyKey" AnyKey, "text" Text, "showErrors" ShowErrors, });
-choice!(impl ScrubKind {
-    "phone" Phone, "email" Email, "card" Card, "iban" Iban, "ssn" Ssn, "cn-id" CnId, "ip" Ip,
-    "credential" Credential,
-});
+
+impl ScalarValue for ScrubKind {
+    fn expected() -> String {
+        format!("one of `{}`", Self::ALL.map(Self::word).join("`, `"))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        Self::from_word(&text.to_ascii_lowercase())
+    }
+
+    fn fix(written: &str) -> String {
+        did_you_mean(written, Self::ALL.map(Self::word))
+            .unwrap_or_else(|| "choose one of these, or describe it under `patterns`".into())
+    }
+
+    fn schema() -> Schema {
+        json_schema!({"enum": Self::ALL.map(Self::word)})
+    }
+}
 
 mapping! {
     /// What no manifest may do. Every Policy that matches a tool applies, and a tool cannot opt out.

@@ -50,6 +50,8 @@ mapping! {
         optional "rows" rows: RowsDoc,
         /// It lists the JSONPaths of the fields that may pass, where `$` is the record.
         required "projection" projection: List<EntryDoc>,
+        /// The codes of warnings, and of lock file findings, that have been reviewed and do not apply to this view.
+        optional "accept" accept: List<String>,
     }
 }
 

@@ -63,7 +63,9 @@ impl Decode for ValuesDoc {
             Some((item, fix))
         });
         match wrong {
-            Some((item, fix)) => label.expected("a value, or a list of values", item, fix, report),
+            Some((item, fix)) => {
+                label.expected("a literal, a reference or a list of those", item, fix, report)
+            }
             None => Some(Self(items)),
         }
     }

@@ -59,6 +59,8 @@ pub(crate) struct View {
     /// A view that is written in place has no name.
     pub(crate) name: Option<String>,
     pub(crate) rows: RowRules,
+    /// Each code in the `accept` list of a field, with that field's index. The lock check reads them.
+    pub(crate) accepted: Vec<(String, usize)>,
     fields: Vec<Field>,
     paths: Vec<Query>,
 }
@@ -69,7 +71,7 @@ impl View {
         rows: RowRules,
         fields: Vec<Field>,
     ) -> Result<Self, Vec<FieldError>> {
-        Ok(Self { name, rows, paths: parse_paths(&fields)?, fields })
+        Ok(Self { name, rows, accepted: Vec::new(), paths: parse_paths(&fields)?, fields })
     }
 
     /// Each field with its parsed path.

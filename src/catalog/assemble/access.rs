@@ -34,15 +34,14 @@ impl<'a> Assembly<'a> {
         for (file, document) in documents(files) {
             match &document.body {
                 Body::Policy(doc) => self.policy(file, document, doc),
-                Body::View(doc) => {
-                    self.view(file, document, doc);
-                    views.push((file, doc));
-                }
+                Body::View(doc) => views.push((file, doc, self.view(file, document, doc))),
                 _ => {}
             }
         }
         self.catalog.policies.sort_by(|a, b| a.name.cmp(&b.name));
-        for (file, doc) in views {
+        for (file, doc, mut compiler) in views {
+            compiler.lint_counts_in_views(&|name| Some(&*self.cache.views.get(name)?.view));
+            self.diagnostics.extend(compiler.finish());
             self.expect_views(file, &doc.all_paths());
         }
         self.remove_cycles();
@@ -71,20 +70,21 @@ impl<'a> Assembly<'a> {
         }
     }
 
-    fn view(&mut self, file: &'a File, document: &'a Document, doc: &'a ViewDoc) {
+    /// Returns the compiler unfinished, because one lint needs the other views.
+    fn view(&mut self, file: &'a File, document: &'a Document, doc: &'a ViewDoc) -> Compiler<'a> {
         let mut compiler = Compiler::new(file, document, &Environment::Offline);
         let view = compiler.named_view(doc);
-        self.diagnostics.extend(compiler.finish());
-        let Some(name) = doc.name.get() else { return };
-        if !self.register_name(Kind::View, name, doc.name.span, file, document) {
-            return;
+        if let Some(name) = doc.name.get()
+            && self.register_name(Kind::View, name, doc.name.span, file, document)
+        {
+            self.views.by_name.insert(name, ViewSource { file, document, paths: doc.all_paths() });
+            if let Some(view) = view {
+                let unchanged = self.before.views.get(name).filter(|before| ***before == view);
+                let view = unchanged.cloned().unwrap_or_else(|| Arc::new(view));
+                self.cache.views.insert(name.clone(), view);
+            }
         }
-        self.views.by_name.insert(name, ViewSource { file, document, paths: doc.all_paths() });
-        if let Some(view) = view {
-            let unchanged = self.before.views.get(name).filter(|before| ***before == view);
-            let view = unchanged.cloned().unwrap_or_else(|| Arc::new(view));
-            self.cache.views.insert(name.clone(), view);
-        }
+        compiler
     }
 
     /// Reports each `view` that names no View.

@@ -5,17 +5,22 @@ use super::reference::Purpose;
 use crate::arguments::Parameters;
 use crate::catalog::{AuditRules, Code};
 use crate::manifest::{AuditDoc, Field};
+use crate::projection::walker::{FieldList, expand, path_text, visit_once};
+use crate::projection::{Projector, Query, Selection, Selector, Step};
 use crate::suggest::did_you_mean;
 
 impl Compiler<'_> {
-    /// `parameters` is `None` if the tool's schema has an error.
-    pub(super) fn audit(&mut self, doc: &AuditDoc, parameters: Option<&Parameters>) -> AuditRules {
+    /// `parameters` and `projector` are `None` if they have an error.
+    pub(super) fn audit(
+        &mut self,
+        doc: &AuditDoc,
+        parameters: Option<&Parameters>,
+        projector: Option<&Projector>,
+    ) -> AuditRules {
         let arguments = doc.arguments.iter();
         AuditRules {
-            arguments: arguments
-                .filter_map(|item| self.audited_argument(item, parameters))
-                .collect(),
-            result: doc.result.iter().filter_map(|item| self.query(item)).collect(),
+            arguments: arguments.filter_map(|it| self.audited_argument(it, parameters)).collect(),
+            result: doc.result.iter().filter_map(|it| self.audited_path(it, projector)).collect(),
         }
     }
 
@@ -24,13 +29,68 @@ impl Compiler<'_> {
         field: &Field<String>,
         parameters: Option<&Parameters>,
     ) -> Option<String> {
-        let (name, parameters) = (self.string(field, Purpose::Verbatim)?, parameters?);
-        if parameters.names().contains(&name) {
+        let (name, declared) = (self.string(field, Purpose::Verbatim)?, parameters?.names());
+        if declared.contains(&name) {
             return Some(name);
         }
-        let fix = did_you_mean(&name, parameters.names().iter().map(String::as_str))
+        let fix = did_you_mean(&name, declared.iter().map(String::as_str))
             .unwrap_or_else(|| "name one of the top-level `properties` of `parameters`".into());
         let message = format!("`parameters` does not declare `{name}`");
         self.fail(Code::UnknownArgument, field.span, message, fix)
     }
+
+    fn audited_path(
+        &mut self,
+        field: &Field<String>,
+        projector: Option<&Projector>,
+    ) -> Option<Query> {
+        let (path, projector) = (self.query(field)?, projector?);
+        let expanded = expand(&[], path.steps()).unwrap_or_default();
+        if let Some(steps) = expanded.iter().find(|steps| !may_return(projector, steps)) {
+            let message = format!(
+                "the projection returns nothing at `{}`, so nothing would be recorded",
+                path_text(steps)
+            );
+            let fix = "write the path as it is in the tool's result, or add it to `projection`";
+            self.report.add(Code::UnmatchedAuditPath, field.span, message, fix);
+        }
+        Some(path)
+    }
+}
+
+/// Whether some result of the projection could have a value at these steps.
+fn may_return(projector: &Projector, steps: &[&Selector]) -> bool {
+    if *projector.selection() == Selection::Text {
+        let text = Selector::Name("text".into());
+        return steps.len() <= 1 && steps.iter().all(|step| step.overlaps(&text));
+    }
+    let mut found = false;
+    let key = |(list, rest): &(FieldList, &[&Selector])| (list.id(), rest.len());
+    visit_once((FieldList::of_tool(projector), steps), key, |(list, steps)| {
+        let mut deeper = Vec::new();
+        for (field, own) in list.fields() {
+            // Items move up when others are left out, so any two selectors of items may meet.
+            let meets = |(own, wanted): (&Step, &&Selector)| {
+                own.selectors.iter().any(|own| match (own, wanted) {
+                    (Selector::Name(_), _) => own.overlaps(wanted),
+                    (_, Selector::Name(_)) => field.any_key && own.takes_any_key(),
+                    _ => true,
+                })
+            };
+            if !own.iter().zip(steps).all(meets) {
+                continue;
+            }
+            match (steps.get(own.len()..).unwrap_or_default(), list.under(field)) {
+                ([], _) => found = true,
+                (rest, Some(view)) => deeper.push((view, rest)),
+                // Without `subtree`, a path may still end at a list of scalars.
+                (rest, None) => {
+                    found |=
+                        field.subtree || !rest.iter().any(|it| matches!(it, Selector::Name(_)));
+                }
+            }
+        }
+        deeper
+    });
+    found
 }

@@ -11,6 +11,7 @@ mod credential;
 mod headers;
 mod issuer;
 mod lint;
+mod lint_paths;
 mod network;
 mod passthrough;
 mod policy;
@@ -25,14 +26,15 @@ mod upstream;
 mod value;
 mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub(super) use tool::{CompiledTool, ToolContext};
 pub(super) use upstream::CompiledUpstream;
 pub(super) use view::DeclaredView;
 
-use super::{Code, Environment, Origin};
+use self::view::CompiledView;
+use super::{Accepted, Code, Environment, Origin};
 use crate::json::Json;
 use crate::manifest::{Diagnostic, Document, Field, File, Mapping, Report, Span};
 use crate::template::Trusted;
@@ -49,8 +51,10 @@ pub(super) struct Compiler<'a> {
     arguments: Vec<(Vec<String>, Span)>,
     /// Each trusted value that has been referred to so far.
     trusted: Vec<TrustedUse>,
-    /// Each code in an `accept` list so far, with the index of its projection path if it has one.
-    accepted: BTreeSet<(Code, Option<usize>)>,
+    /// The `accept` lists of the document, and of a tool's own paths.
+    accepted: Accepted,
+    /// Each view that has been compiled so far, named or written in place.
+    views: Vec<CompiledView>,
 }
 
 /// What `${vars.…}` reads from.
@@ -94,7 +98,8 @@ impl<'a> Compiler<'a> {
             vars,
             arguments: Vec::new(),
             trusted: Vec::new(),
-            accepted: BTreeSet::new(),
+            accepted: Accepted::new(),
+            views: Vec::new(),
         }
     }
 
@@ -102,7 +107,9 @@ impl<'a> Compiler<'a> {
         Origin::of(self.file, self.document)
     }
 
-    pub(super) fn finish(self) -> Vec<Diagnostic> {
+    /// Returns the diagnostics, except those that the document's own `accept` list names.
+    pub(super) fn finish(mut self) -> Vec<Diagnostic> {
+        self.report.diagnostics.retain(|found| !self.accepted.contains(&(found.code(), None)));
         self.report.diagnostics
     }
 

@@ -62,17 +62,13 @@ impl Compiler<'_> {
         let except = doc.except.iter().filter_map(|item| self.member_name(item)).collect();
         let unmask_for = self.grants(&doc.unmask_for, "unmaskFor");
         let kinds = doc.find.iter().filter_map(Field::get).copied();
-        let patterns =
-            || doc.patterns.iter().filter_map(|(name, it)| Some((&**name, &**it.get()?, it.span)));
-        let scrubber = Scrubber::new(kinds, patterns().map(|(name, source, _)| (name, source)));
-        // A scrubber stops at its first wrong pattern, so each is tried alone to report them all.
-        for (name, source, span) in patterns().filter(|_| scrubber.is_err()) {
-            if let Err(error) = Scrubber::new([], [(name, source)]) {
-                let fix = "write a regular expression in single quotes, such as `'E\\d{6}'`; \
-                           look-around and backreferences are not supported";
-                self.report.add(Code::InvalidPattern, span, error.to_string(), fix);
-            }
-        }
+        let patterns = doc.patterns.iter().filter_map(|(name, it)| Some((&**name, &**it.get()?)));
+        let scrubber = Scrubber::new(kinds, patterns).map_err(|error| {
+            let span = self.document.root.span_at(&["scrub", "patterns", error.name()]);
+            let fix = "write a regular expression in single quotes, such as `'E\\d{6}'`, \
+                       with no look-around and no backreference";
+            self.report.add(Code::InvalidPattern, span, error.to_string(), fix);
+        });
         Some(ScrubRule { scrubber: scrubber.ok()?, except, unmask_for })
     }
 

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::lint_paths::{ListSource, Record};
 use super::reference::Purpose;
 use super::value::constant;
-use super::view::PathList;
 use super::{Compiler, ToolContext};
 use crate::catalog::Code;
 use crate::json::Json;
 use crate::manifest::{ConditionDoc, ErrorsDoc, Field, PathDoc, ProjectionDoc, ResultDoc, ToolDoc};
+use crate::projection::walker::FieldList;
 use crate::projection::{Condition, Projector, ResultRules, Selection, Surroundings};
 
 impl Compiler<'_> {
@@ -18,16 +19,14 @@ impl Compiler<'_> {
         rules: ResultRules,
         context: &ToolContext,
     ) -> Option<Projector> {
-        let (selection, docs) = match doc.projection.get()? {
-            ProjectionDoc::Text => (Selection::Text, Vec::new()),
+        let (selection, docs, source) = match doc.projection.get()? {
+            ProjectionDoc::Text => (Selection::Text, Vec::new(), ListSource::default()),
             ProjectionDoc::Paths(entries) => {
-                let PathList { fields, docs } = self.path_list(entries, doc.projection.span)?;
-                (Selection::Fields(fields), docs)
+                let list = self.path_list(entries, doc.projection.span, false)?;
+                (Selection::Fields(list.fields), list.docs, list.source)
             }
         };
-        for (index, doc) in docs.iter().enumerate() {
-            self.accept(&doc.accept, Some(index));
-        }
+        self.accepted.extend(&source.accepted);
         // A tool with an error is discarded. It is compiled with no policy, so that the projector
         // does not report the same `neverReturn` name again.
         let policies = context.policies.iter().filter(|_| !self.report.has_errors());
@@ -42,6 +41,11 @@ impl Compiler<'_> {
         if !surroundings.read_only {
             self.refuse_row_rules(&projector, &docs);
         }
+        let paths = FieldList::of_tool(&projector).paths();
+        let find = |name: &str| Some(&*context.views.get(name)?.view);
+        self.lint_paths(&paths, &source, Record::default());
+        self.lint_counts(&paths, &source, false, &find);
+        self.lint_counts_in_views(&find);
         Some(projector)
     }
 

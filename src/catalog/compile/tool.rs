@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::reference::Purpose;
 use super::{CompiledUpstream, Compiler, DeclaredView, Vars};
 use crate::arguments::{Parameters, SchemaError};
-use crate::catalog::{Code, Grants, Policy, Tool};
+use crate::catalog::{Accepted, Code, Grants, Policy, Tool};
 use crate::manifest::{Field, List, ToolDoc, Value};
 use crate::projection::{Projector, RowValue};
 use crate::suggest::did_you_mean;
@@ -50,9 +50,8 @@ impl<'a> Compiler<'a> {
         self.vars =
             upstream.and_then(|upstream| upstream.vars.as_ref()).map_or(Vars::Unknown, Vars::Of);
         let enabled = self.setting(&doc.enabled) != Some(false);
-        let accepted = self.accept(&doc.accept, None);
+        self.accepted = self.accept(&doc.accept, None);
         let tool = self.build(doc, upstream, context).map(Arc::new);
-        self.report.diagnostics.retain(|diagnostic| !accepted.contains(&diagnostic.code()));
         CompiledTool { tool, enabled }
     }
 
@@ -88,9 +87,9 @@ impl<'a> Compiler<'a> {
         );
         context.policies.iter().for_each(|policy| self.check_tool(doc, shows_errors, policy));
         let projector = self.projector(doc, rules, context);
-        let audit = doc.audit.get().map(|audit| self.audit(audit, parameters.as_ref()));
+        let audit =
+            doc.audit.get().map(|audit| self.audit(audit, parameters.as_ref(), projector.as_ref()));
         parameters.iter().for_each(|parameters| self.lint_parameters(parameters));
-        projector.iter().for_each(|projector| self.lint_paths(doc, projector));
 
         let through = through?;
         let upstream = through.upstream.clone().filter(|_| self.is_valid())?;
@@ -129,7 +128,7 @@ impl<'a> Compiler<'a> {
             shows_errors,
             audit,
             needs_profile,
-            accepted: std::mem::take(&mut self.accepted),
+            accepted: self.accepted.clone(),
             origin: self.origin(),
             digest: digest.finish(),
         })
@@ -171,8 +170,8 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// Records the codes in the `accept` list of the tool, or of one of its paths.
-    pub(super) fn accept(&mut self, list: &Field<List<String>>, path: Option<usize>) -> Vec<Code> {
+    /// Compiles the `accept` list of a document, or of the path with this index.
+    pub(super) fn accept(&mut self, list: &Field<List<String>>, path: Option<usize>) -> Accepted {
         let warnings = || Code::ALL.iter().copied().filter(|code| code.can_be_accepted());
         let code = |item: &Field<String>| {
             let name = item.get()?;
@@ -188,9 +187,7 @@ impl<'a> Compiler<'a> {
                 )
             })
         };
-        let codes: Vec<_> = list.iter().filter_map(code).collect();
-        self.accepted.extend(codes.iter().map(|&code| (code, path)));
-        codes
+        list.iter().filter_map(code).map(|code| (code, path)).collect()
     }
 }
 

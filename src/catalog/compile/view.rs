@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::Compiler;
+use super::lint_paths::{FindView, ListSource, Record};
 use super::reference::Purpose;
 use super::value::PATH_FIX;
 use crate::catalog::Code;
 use crate::manifest::{EntryDoc, Field, List, PathDoc, RowsDoc, Span, ViewDoc, ViewRefDoc};
-use crate::projection::{self, FieldError, FieldErrorKind, Mask, View, ViewRef};
+use crate::projection::walker::FieldPath;
+use crate::projection::{self, FieldError, FieldErrorKind, Mask, Query, Step, View, ViewRef};
 
 /// A valid View document.
 #[derive(Debug)]
@@ -28,12 +30,21 @@ impl PartialEq for DeclaredView {
 pub(super) struct PathList<'d> {
     pub(super) fields: Vec<projection::Field>,
     pub(super) docs: Vec<&'d PathDoc>,
+    pub(super) source: ListSource,
+}
+
+pub(super) struct CompiledView {
+    view: Arc<View>,
+    source: ListSource,
 }
 
 impl Compiler<'_> {
     pub(in crate::catalog) fn named_view(&mut self, doc: &ViewDoc) -> Option<DeclaredView> {
+        self.accepted = self.accept(&doc.accept, None);
         let name = self.name(&doc.name);
-        let view = self.view(name, &doc.rows, &doc.projection).filter(|_| self.is_valid())?;
+        let record = Record { name: name.as_deref(), is_guarded: false };
+        let view = self.view(name.clone(), &doc.rows, &doc.projection, record);
+        let view = view.filter(|_| self.is_valid())?;
         Some(DeclaredView { view, digest: self.document.root.digest() })
     }
 
@@ -42,41 +53,73 @@ impl Compiler<'_> {
         name: Option<String>,
         rows: &Field<RowsDoc>,
         projection: &Field<List<EntryDoc>>,
+        record: Record,
     ) -> Option<Arc<View>> {
         let rows = self.rows(rows);
-        let PathList { fields, docs } = self.path_list(projection.get()?, projection.span)?;
-        View::compile(name, rows, fields)
-            .map_err(|errors| self.report_fields(errors, &docs))
-            .ok()
-            .map(Arc::new)
+        let PathList { fields, docs, source } =
+            self.path_list(projection.get()?, projection.span, record.is_guarded)?;
+        let view = View::compile(name, rows, fields);
+        let mut view = view.map_err(|errors| self.report_fields(errors, &docs)).ok()?;
+        // The document's own list counts for each entry.
+        for &(code, entry) in self.accepted.iter().chain(&source.accepted) {
+            let entries = entry.map_or(0..docs.len(), |entry| entry..entry + 1);
+            view.accepted.extend(entries.map(|entry| (code.as_str().to_owned(), entry)));
+        }
+        let view = Arc::new(view);
+        self.lint_paths(&paths_of(&view), &source, record);
+        self.views.push(CompiledView { view: Arc::clone(&view), source });
+        Some(view)
     }
 
-    /// Returns `None` if no entry could be compiled.
+    /// This lint reads the row rules of other Views, so it runs once they are all compiled.
+    pub(in crate::catalog) fn lint_counts_in_views(&mut self, find: FindView) {
+        let views = std::mem::take(&mut self.views);
+        for CompiledView { view, source } in &views {
+            self.lint_counts(&paths_of(view), source, !view.rows.is_empty(), find);
+        }
+        self.views = views;
+    }
+
+    /// Returns `None` if no entry could be compiled. `is_guarded` says whether a mask or a
+    /// `requires` above the list applies to all of it.
     pub(super) fn path_list<'d>(
         &mut self,
         entries: &'d List<EntryDoc>,
         span: Span,
+        is_guarded: bool,
     ) -> Option<PathList<'d>> {
         if entries.is_empty() {
             let message = "`projection` is empty, so nothing could pass";
             let fix = "list the paths of the fields to return";
             return self.fail(Code::InvalidValue, span, message, fix);
         }
-        let docs = PathDoc::listed(entries).into_iter();
-        let (fields, docs): (Vec<_>, _) =
-            docs.filter_map(|doc| Some((self.field(doc)?, doc))).unzip();
-        (!fields.is_empty()).then_some(PathList { fields, docs })
+        let mut list =
+            PathList { fields: Vec::new(), docs: Vec::new(), source: ListSource::default() };
+        for doc in PathDoc::listed(entries) {
+            let accepted = self.accept(&doc.accept, Some(list.fields.len()));
+            let Some(field) = self.field(doc, is_guarded) else { continue };
+            list.fields.push(field);
+            list.docs.push(doc);
+            list.source.spans.push(doc.path.span);
+            list.source.accepted.extend(accepted);
+        }
+        (!list.fields.is_empty()).then_some(list)
     }
 
     /// An entry whose view or `requires` has an error is left out, so that it never passes more
     /// than was meant.
-    fn field(&mut self, doc: &PathDoc) -> Option<projection::Field> {
+    fn field(&mut self, doc: &PathDoc, is_guarded: bool) -> Option<projection::Field> {
         let requires = self.grants(&doc.requires, "requires");
         let unmask_for = self.grants(&doc.unmask_for, "unmaskFor");
         let view = doc.view.get().and_then(|view| match view {
             ViewRefDoc::Named(name) => Some(ViewRef::Named(name.clone())),
-            ViewRefDoc::Inline(doc) => {
-                self.view(None, &doc.rows, &doc.projection).map(ViewRef::Inline)
+            ViewRefDoc::Inline(inline) => {
+                let path = doc.path.get().and_then(|path| Query::parse(path).ok());
+                let record = Record {
+                    name: path.iter().flat_map(Query::steps).flat_map(Step::names).last(),
+                    is_guarded: is_guarded || doc.mask.is_set || doc.requires.is_set,
+                };
+                self.view(None, &inline.rows, &inline.projection, record).map(ViewRef::Inline)
             }
         });
         let path = self.resolved(doc.path.get()?, doc.path.span, Purpose::Verbatim)?.value;
@@ -113,4 +156,8 @@ impl Compiler<'_> {
             self.report.add(code, span, message, fix.unwrap_or_else(|| PATH_FIX.into()));
         }
     }
+}
+
+fn paths_of(view: &View) -> Vec<FieldPath<'_>> {
+    FieldPath::all(view.fields().map(|(field, path)| (field, path.steps())))
 }

@@ -1,11 +1,13 @@
 //! Guesses from a name whether its value is a credential or personal data. `validate`, diagnostics,
 //! `diff`, the drafts and the console all use the one list of words in [`list`].
 
+mod count;
 mod credential;
 mod list;
 mod personal;
 mod words;
 
+pub(crate) use count::{counts_items_of, looks_like_count};
 pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};
 pub(crate) use personal::{looks_like_identity, looks_personal};
 pub(crate) use words::{among, words};
