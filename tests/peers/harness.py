@@ -230,7 +230,7 @@ def http(url, token=None, body=None, headers=None):
         return answer.status, json.loads(answer.read() or "null")
 
 
-def invoke(service, name, token, **arguments):
+def invoke(service, name, token, /, **arguments):
     return http(f"{service.url}/v1/tools/{name}/invoke", token, {"arguments": arguments})
 
 

@@ -6,7 +6,7 @@ from harness import DOCS, EXAMPLES, TOOLGATE, Folder, invoke, login, processes_n
 from manual import blocks, replay, section
 
 
-@pytest.mark.parametrize("name", ["time", "git", "jeecgboot", "token-exchange"])
+@pytest.mark.parametrize("name", ["time", "git", "jeecgboot", "token-exchange", "datasette"])
 def test_each_folder_validates_with_no_warning(name):
     run(TOOLGATE, "-m", EXAMPLES / name, "validate", "--deny-warnings")
 
@@ -62,6 +62,13 @@ def test_jeecgboot_says_who_is_calling_and_its_codes_are_understood(url_of):
         assert outcome("login-u4") == "upstream_denied"
         assert outcome("login-u1", page=101) == "upstream_error"
         assert outcome("ended") == "unauthenticated"
+
+
+def test_jeecgboot_says_whose_department_is_calling(url_of):
+    with Folder(EXAMPLES / "jeecgboot", {"JEECG_URL": url_of("jeecg")}).serve() as service:
+        for token, ids in [("login-u1", ["1", "2"]), ("login-u2", ["2"])]:
+            _, answer = invoke(service, "jeecg.record_list", token)
+            assert [row["id"] for row in answer["result"]["result"]["records"]] == ids
 
 
 def test_the_token_exchange_recipe_prints_what_it_shows(orders_example):

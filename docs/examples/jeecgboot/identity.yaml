@@ -9,5 +9,8 @@ issuers:
       tenant: $.result.userInfo.loginTenantId
       user: $.result.userInfo.id
       roles: staff               # a literal: everyone who is signed in
+      profile:
+        username: $.result.userInfo.username
+        orgCode: $.result.userInfo.orgCode
 roles:
-  staff: {capabilities: [directory.read], dataScopes: [user:read]}
+  staff: {capabilities: [directory.read], dataScopes: [user:read, record:read, record:department]}

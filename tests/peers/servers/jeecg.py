@@ -13,11 +13,17 @@ def user(number, tenant, realname):
         "phone": f"1380000000{number}",
         "birthday": "1990-01-01",
         "loginTenantId": tenant,
+        "orgCode": "A01A01",
     }
 
 
 USERS = [user(1, 1000, "张三"), user(2, 1000, "李四"), user(3, 2000, "王五"), user(4, 2000, "赵六")]
 LOGINS = {f"login-{each['username']}": each for each in USERS}
+RECORDS = [
+    {"id": "1", "name": "本人的记录", "createBy": "u1", "sysOrgCode": "A01A02", "salaryMoney": 1},
+    {"id": "2", "name": "同部门的记录", "createBy": "u2", "sysOrgCode": "A01A01", "salaryMoney": 2},
+    {"id": "3", "name": "别处的记录", "createBy": "u5", "sysOrgCode": "A01A02", "salaryMoney": 3},
+]
 app = Flask(__name__)
 
 
@@ -51,6 +57,11 @@ def user_list():
     rows = [u for u in USERS if u["loginTenantId"] == tenant and fnmatchcase(u["realname"], name)]
     records = rows[(page - 1) * size : page * size]
     return envelope(0, result={"records": records, "total": len(rows), "size": size})
+
+
+@app.get("/jeecg-boot/test/jeecgDemo/list")
+def record_list():
+    return envelope(200, result={"records": RECORDS, "total": len(RECORDS)})
 
 
 app.json.sort_keys = False
