@@ -20,12 +20,15 @@ macro_rules! shipped {
 }
 
 /// The manifests are compiled in, so that the demo runs from any folder.
-const MANIFESTS: [(&str, &str); 6] = shipped![
+const MANIFESTS: [(&str, &str); 9] = shipped![
     "identity.yaml",
+    "policy.yaml",
     "sales-assistant.yaml",
     "xiaoqu/upstream.yaml",
     "xiaoqu/agent_count.yaml",
     "xiaoqu/agent_list.yaml",
+    "xiaoqu/property.yaml",
+    "xiaoqu/property_get.yaml",
     "xiaoqu/property_list.yaml"
 ];
 

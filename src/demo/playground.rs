@@ -37,8 +37,7 @@ impl Playground {
     }
 
     pub(crate) fn instructions(&self, crm: &Crm, service: SocketAddr, admin: SocketAddr) -> String {
-        let token = self.login(&USERS[0], &["sales"]);
-        let other = self.login(&USERS[2], &["sales"]);
+        let [token, manager, other] = USERS.map(|account| self.login(&account, &[account.role]));
         let operator = self.login(&USERS[0], &["sales", "admin"]);
         let server = json!({
             "type": "http",
@@ -46,21 +45,27 @@ impl Playground {
             "headers": {"Authorization": format!("Bearer {token}")},
         });
         let variables = crm.variables().map(|(name, value)| format!("{name}={value}")).join(" ");
-        let invoke = format!(
-            "http://{service}/v1/tools/xiaoqu.agent_list/invoke -H 'Content-Type: application/json' -d"
-        );
+        let [agents, property] = ["agent_list", "property_get"].map(|tool| {
+            format!("http://{service}/v1/tools/xiaoqu.{tool}/invoke -H 'Content-Type: application/json' -d")
+        });
         let (mobile, secret) = (USERS[0].mobile, &self.secret);
         format!(
             r#"# The shipped manifests are being served, against a sample CRM. Ctrl-C stops both.
 
-# Logins for two users, of the tenants north and south:
+# Logins for a sales agent and a manager of the tenant north, and a sales agent of south:
 NORTH={token}
+MANAGER={manager}
 SOUTH={other}
 
-# List the tools, and call one as each user:
+# List the tools, and call one in each tenant:
 curl -s -H "Authorization: Bearer $NORTH" http://{service}/v1/tools
-curl -s -H "Authorization: Bearer $NORTH" {invoke} '{{"arguments":{{"keyword":"li"}}}}'
-curl -s -H "Authorization: Bearer $SOUTH" {invoke} '{{"arguments":{{}}}}'
+curl -s -H "Authorization: Bearer $NORTH" {agents} '{{"arguments":{{"keyword":"li"}}}}'
+curl -s -H "Authorization: Bearer $SOUTH" {agents} '{{"arguments":{{}}}}'
+
+# Get one of north's properties as each user:
+curl -s -H "Authorization: Bearer $NORTH" {property} '{{"arguments":{{"id":503}}}}'
+curl -s -H "Authorization: Bearer $MANAGER" {property} '{{"arguments":{{"id":503}}}}'
+curl -s -H "Authorization: Bearer $SOUTH" {property} '{{"arguments":{{"id":503}}}}'
 
 # In a checkout, run your own edits of tool-manifests/ against the same CRM:
 export {variables} TOOLGATE_JWT_SECRET={secret}
@@ -106,6 +111,7 @@ http://{admin}/#token={operator}
             "sub": account.user,
             "roles": roles,
             "phone_number": account.mobile,
+            "stores": [account.store],
         });
         let parts = [json!({"alg": "HS256", "typ": "JWT"}), claims];
         let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");

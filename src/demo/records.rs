@@ -3,18 +3,37 @@
 
 use crate::json::Json;
 
-/// A user of the sample CRM, who sees the rows of one store.
+/// A user of the sample CRM.
 pub(crate) struct SampleUser {
     pub(crate) tenant: &'static str,
     pub(crate) user: &'static str,
     pub(crate) mobile: &'static str,
-    store: &'static str,
+    pub(super) role: &'static str,
+    pub(super) store: &'static str,
 }
 
 pub(crate) const USERS: [SampleUser; 3] = [
-    SampleUser { tenant: "north", user: "u1", mobile: "13800000001", store: "Chaoyang" },
-    SampleUser { tenant: "north", user: "u2", mobile: "13800000002", store: "Haidian" },
-    SampleUser { tenant: "south", user: "u1", mobile: "13800000003", store: "Nanshan" },
+    SampleUser {
+        tenant: "north",
+        user: "u1",
+        mobile: "13800000001",
+        role: "sales",
+        store: "Chaoyang",
+    },
+    SampleUser {
+        tenant: "north",
+        user: "u2",
+        mobile: "13800000002",
+        role: "manager",
+        store: "Haidian",
+    },
+    SampleUser {
+        tenant: "south",
+        user: "u1",
+        mobile: "13800000003",
+        role: "sales",
+        store: "Nanshan",
+    },
 ];
 
 /// Each row has an id, a name and a store.
@@ -27,14 +46,15 @@ const AGENTS: [(u32, &str, &str); 6] = [
     (203, "Zhou Ba", "Nanshan"),
 ];
 
-/// The id, title, community, district (which is also the store), rooms and area.
-type Property = (u32, &'static str, &'static str, &'static str, u32, u32);
+/// The id, tenant, district (which is also the store), listing user, title, community and rooms.
+type Property = (u32, &'static str, &'static str, &'static str, &'static str, &'static str, u32);
 
-const PROPERTIES: [Property; 4] = [
-    (501, "南向两居 近地铁", "示例花园", "Chaoyang", 2, 86),
-    (502, "高层三居 带车位", "示例花园", "Chaoyang", 3, 121),
-    (503, "学区一居", "样本家园", "Haidian", 1, 48),
-    (601, "海景四居", "演示湾", "Nanshan", 4, 168),
+const PROPERTIES: [Property; 5] = [
+    (501, "north", "Chaoyang", "u1", "南向两居 近地铁", "示例花园", 2),
+    (502, "north", "Chaoyang", "u3", "高层三居 带车位", "示例花园", 3),
+    (503, "north", "Haidian", "u1", "学区一居", "样本家园", 1),
+    (504, "north", "Haidian", "u3", "精装两居", "样本家园", 2),
+    (601, "south", "Nanshan", "u1", "海景四居", "演示湾", 4),
 ];
 
 impl SampleUser {
@@ -42,6 +62,7 @@ impl SampleUser {
         format!("{}@{}.example.com", self.user, self.tenant)
     }
 
+    /// The agents of this user's store.
     pub(super) fn agents(&self) -> Vec<Json> {
         let visible = AGENTS.iter().filter(|(.., store)| *store == self.store);
         let record = |(id, name, store): &(u32, &str, &str)| {
@@ -53,21 +74,22 @@ impl SampleUser {
         };
         visible.map(record).collect()
     }
+}
 
-    pub(super) fn properties(&self) -> Vec<Json> {
-        let visible =
-            PROPERTIES.into_iter().filter(|(_, _, _, district, ..)| *district == self.store);
-        let record = |(id, title, community, district, rooms, area): Property| {
-            parse(&format!(
-                r#"{{"id":{id},"title":"{title}","community":"{community}","district":"{district}",
-                    "price":{},"area":{area},"rooms":{rooms},"status":"for sale","floorPrice":{},"doorCode":"9{id}",
-                    "owner":{{"name":"业主{id}","mobile":"13700000{id}","idCard":"000000197001010{id}"}}}}"#,
-                area * 60_000,
-                area * 55_000
-            ))
-        };
-        visible.map(record).collect()
-    }
+/// The properties of every tenant.
+pub(super) fn properties() -> Vec<Json> {
+    let record = |(id, tenant, store, user, title, community, rooms): Property| {
+        let area = 10 + rooms * 38;
+        parse(&format!(
+            r#"{{"id":{id},"tenantId":"{tenant}","store":"{store}","listedBy":"{user}","title":"{title}",
+                "community":"{community}","district":"{store}","price":{},"area":{area},"rooms":{rooms},
+                "status":"for sale","floorPrice":{},"doorCode":"9{id}","note":"Call 13600000{id} first.",
+                "owner":{{"name":"业主{id}","mobile":"13700000{id}","idCard":"000000197001010{id}"}}}}"#,
+            area * 60_000,
+            area * 55_000
+        ))
+    };
+    PROPERTIES.map(record).into()
 }
 
 pub(super) fn parse(text: &str) -> Json {

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::json::Json;
 
 const TOOL: &str = "xiaoqu.agent_list";
+const LOOKUP: &str = "xiaoqu.property_get";
 const HEADING: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const KEPT: Style = AnsiColor::Green.on_default();
@@ -23,9 +24,10 @@ pub(crate) async fn tour(engine: &Engine, crm: &Crm) -> Result<String, Error> {
     let scenes = [
         ("Only the fields that the manifest names reach a model", projection(engine, crm).await?),
         (
-            "Each user has a token and a session of their own, and sees their own rows",
-            users(engine).await?,
+            "Each user has their own token and session, and a view chooses their rows",
+            rows(engine).await?,
         ),
+        ("The view and the policy choose each caller's fields", fields(engine).await?),
         ("A call that is not allowed never leaves the engine", refusals(engine, crm).await),
         (
             "A token that the CRM has revoked is renewed within the call",
@@ -45,8 +47,9 @@ pub(crate) async fn tour(engine: &Engine, crm: &Crm) -> Result<String, Error> {
 
 fn caller(account: &SampleUser) -> Caller {
     Caller::new(account.tenant, account.user)
-        .with_roles(["sales"])
+        .with_roles([account.role])
         .with_profile("mobile", account.mobile)
+        .with_profile_list("stores", [account.store])
 }
 
 async fn projection(engine: &Engine, crm: &Crm) -> Result<Vec<String>, Error> {
@@ -59,26 +62,56 @@ async fn projection(engine: &Engine, crm: &Crm) -> Result<Vec<String>, Error> {
         format!("{DIM}{:<18}{:<26}projected, for the model{DIM:#}", "field", "raw, from the CRM"),
     ];
     lines.extend(raw.iter().map(|(path, value)| {
-        let (style, shown) = match kept.iter().find(|(kept_path, _)| kept_path == path) {
-            Some((_, same)) if same == value => (KEPT, same.as_str()),
-            Some((_, masked)) => (MASKED, masked.as_str()),
-            None => (DIM, "(dropped)"),
-        };
+        let (style, shown) = compare(&kept, path, value);
         format!("{path:<18}{value:<26}{style}{shown}{style:#}")
     }));
     Ok(lines)
 }
 
-async fn users(engine: &Engine) -> Result<Vec<String>, Error> {
+async fn rows(engine: &Engine) -> Result<Vec<String>, Error> {
     let mut lines = Vec::new();
     for account in &USERS {
-        let result = parse(engine.call(&caller(account), Call::new(TOOL, "{}")).await?.as_str());
+        let list = Call::new("xiaoqu.property_list", "{}");
+        let result = parse(engine.call(&caller(account), list).await?.as_str());
         let rows = result.items_of("items");
-        let names: Vec<_> = rows.iter().filter_map(|row| row.get("name")?.as_str()).collect();
-        let SampleUser { tenant, user, .. } = account;
-        lines.push(format!("tenant {tenant}, user {user}: {KEPT}{}{KEPT:#}", names.join(", ")));
+        let ids: Vec<_> = rows.iter().filter_map(|row| Some(row.get("id")?.to_string())).collect();
+        let SampleUser { tenant, user, role, .. } = account;
+        let who = format!("tenant {tenant}, user {user}, {role}:");
+        lines.push(format!("{who:<33}properties {KEPT}{}{KEPT:#}", ids.join(", ")));
+    }
+    for (id, what) in [(601, "which is south's"), (999, "which does not exist")] {
+        let arguments = format!(r#"{{"id":{id}}}"#);
+        let outcome = match engine.call(&caller(&USERS[0]), Call::new(LOOKUP, &arguments)).await {
+            Ok(result) => result.to_string(),
+            Err(error) => format!("{REFUSED}{}{REFUSED:#}", error.code()),
+        };
+        lines.push(format!("north asks for {id}, {what}: {outcome}"));
     }
     Ok(lines)
+}
+
+/// Shows the fields in which one property differs between a sales agent and a manager.
+async fn fields(engine: &Engine) -> Result<Vec<String>, Error> {
+    let seen_by = async |account| {
+        let result = engine.call(&caller(account), Call::new(LOOKUP, r#"{"id":503}"#)).await;
+        result.map(|result| leaves(&parse(result.as_str()), ""))
+    };
+    let (sales, manager) = (seen_by(&USERS[0]).await?, seen_by(&USERS[1]).await?);
+    let mut lines = vec![format!("{DIM}{:<24}{:<26}manager{DIM:#}", "field", "sales")];
+    lines.extend(manager.iter().filter(|leaf| !sales.contains(leaf)).map(|(path, value)| {
+        let (style, shown) = compare(&sales, path, value);
+        format!("{path:<24}{style}{shown:<26}{style:#}{KEPT}{value}{KEPT:#}")
+    }));
+    Ok(lines)
+}
+
+/// Returns what `kept` has in place of a value, and the style that marks it.
+fn compare<'a>(kept: &'a [(String, String)], path: &str, value: &str) -> (Style, &'a str) {
+    match kept.iter().find(|(kept_path, _)| kept_path == path) {
+        Some((_, same)) if same == value => (KEPT, same),
+        Some((_, masked)) => (MASKED, masked),
+        None => (DIM, "(dropped)"),
+    }
 }
 
 async fn refusals(engine: &Engine, crm: &Crm) -> Vec<String> {

@@ -17,13 +17,18 @@ async fn the_demo_runs_from_any_folder_whatever_the_environment_says() {
         |start: &str| ran.stdout.lines().find(|line| line.trim().starts_with(start)).expect(start);
     assert!(line("items[0].mobile").ends_with(r#""*******0101""#));
     assert!(line("items[0].idCard").ends_with("(dropped)"));
-    assert!(line("tenant north, user u1").ends_with("Zhang San, Li Si"));
-    assert!(line("tenant north, user u2").ends_with("Wang Wu"));
+    assert!(line("tenant north, user u1").ends_with("properties 501, 503"));
+    assert!(line("tenant north, user u2").ends_with("properties 503, 504"));
+    assert!(line("tenant south, user u1").ends_with("properties 601"));
+    assert!(line("north asks for 601").ends_with("not_found"));
+    assert!(line("property.floorPrice").contains("(dropped)"));
+    assert!(line("property.note").contains("Call [phone] first."));
+    assert!(line("property.owner.mobile").ends_with(r#""13700000503""#));
     assert!(line("no role").ends_with("forbidden"));
     assert!(line("requests that reached the CRM").ends_with(": 0"));
     assert!(line("upstream").contains("401") && line("result").ends_with(r#"{"count":2}"#));
     assert!(line("The CRM minted 4 tokens").contains("0 remain open"));
-    assert!(ran.stdout.lines().count() <= 40 && ran.stdout.lines().all(|line| line.len() <= 80));
+    assert!(ran.stdout.lines().count() <= 48 && ran.stdout.lines().all(|line| line.len() <= 80));
 }
 
 #[tokio::test]
@@ -124,7 +129,12 @@ async fn the_shipped_tools_are_off_until_their_upstream_is_enabled() {
         (
             &["--format", "mcp"][..],
             "/name",
-            &["xiaoqu.agent_count", "xiaoqu.agent_list", "xiaoqu.property_list"][..],
+            &[
+                "xiaoqu.agent_count",
+                "xiaoqu.agent_list",
+                "xiaoqu.property_get",
+                "xiaoqu.property_list",
+            ][..],
         ),
         (
             &["--format", "openai", "--agent", "sales-assistant"],

@@ -64,7 +64,9 @@ async fn the_lines_that_the_demo_prints_work_when_pasted() {
         return;
     }
     let output = demo.shell(root(), script).await;
-    for expected in ["xiaoqu.property_list", "Li Si", "Zhao Liu", "业主501"] {
+    for expected in
+        ["xiaoqu.property_list", "Li Si", "Zhao Liu", "业主501", "floorPrice", "not_found"]
+    {
         assert!(output.contains(expected), "{expected} is not in {output}");
     }
 }
@@ -80,9 +82,13 @@ async fn getting_started_works_in_both_languages() {
         include_str!("../../docs/getting-started.zh.md"),
     ] {
         let address = closed_port().1.to_string();
-        let serve =
-            format!("toolgate serve --listen {address} >/dev/null 2>&1 & trap \"kill $!\" EXIT");
-        let script = blocks(page, "sh").concat().replace("127.0.0.1:8400", &address);
+        let serve = format!(
+            "env toolgate serve --listen {address} >/dev/null 2>&1 & trap \"kill $!\" EXIT"
+        );
+        // One call is meant to fail, and the `json` blocks check what each call prints.
+        let calls_may_fail = "toolgate() { env toolgate \"$@\" || [ \"$1\" = call ]; }\n";
+        let script = calls_may_fail.to_owned() + &blocks(page, "sh").concat();
+        let script = script.replace("127.0.0.1:8400", &address);
         let output =
             demo.shell(&Manifests::new(), &script.replace("toolgate serve &", &serve)).await;
         assert!(output.contains("crm_find_agents"), "{output}");
@@ -92,11 +98,11 @@ async fn getting_started_works_in_both_languages() {
 
 #[tokio::test]
 async fn the_readmes_manifest_works_beside_the_shipped_upstream() {
+    let readme = include_str!("../../README.md");
     let folder = Manifests::new()
-        .file("tool.yaml", blocks(include_str!("../../README.md"), "yaml")[0])
+        .file("tool.yaml", blocks(readme, "yaml")[0])
         .file("upstream.yaml", include_str!("../../tool-manifests/xiaoqu/upstream.yaml"));
-    let call = r#"toolgate -m . call xiaoqu.find_agents --args '{"keyword":"li"}' --tenant north --user u1 \
-        --capability xiaoqu.read --data-scope agent:read --profile mobile=13800000001"#;
-    let output = Demo::serve().await.shell(&folder, call).await;
-    assert_eq!(output.trim(), r#"{"items":[{"id":102,"name":"Li Si","mobile":"*******0102"}]}"#);
+    let call = r#"toolgate -m . call xiaoqu.find_properties --args '{"keyword":"样本"}' --tenant north --user u1 \
+        --capability xiaoqu.read --data-scope property:read --profile mobile=13800000001"#;
+    assert_eq!(Demo::serve().await.shell(&folder, call).await, blocks(readme, "json")[0]);
 }

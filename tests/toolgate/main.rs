@@ -5,6 +5,7 @@ mod diff;
 #[cfg(target_os = "linux")]
 mod faults;
 mod first_steps;
+mod guides;
 mod identity;
 mod imports;
 mod layout;

@@ -69,7 +69,7 @@ fn shipped() -> PathBuf {
 async fn every_shipped_tool_is_tested_and_passes_with_no_variable_set() {
     let ran = run(toolgate(shipped()).arg("test")).await;
     assert_eq!((ran.code, &*ran.stderr), (0, ""), "{ran:?}");
-    assert!(ran.stdout.ends_with("10 passed, 0 failed.\n"), "{ran:?}");
+    assert!(ran.stdout.ends_with("17 passed, 0 failed.\n"), "{ran:?}");
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 apiVersion: toolgate/v1
 kind: Tool
 name: xiaoqu.property_list
-description: List the properties that the caller may see, twenty to a page.
+description: List the properties that the caller may see. A page may be short, so go on while hasMore is true.
 readOnly: true
 requires:
   capabilities: [xiaoqu.read]
@@ -20,9 +20,9 @@ target:
     query: ${args.keyword}
     pageSize: 20
     tenantId: ${caller.tenant}
-projection: # the names of these fields are assumptions: adapt them to your deployment
-  - $.total
-  - $.items[*]['id','title','community','district','price','area','rooms','status']
-  - $.items[*].owner.name
-  - path: $.items[*].owner.mobile
-    mask: last4
+projection: # `total` is left out, because it counts the properties that the view hides
+  - $.hasMore
+  - path: $.items[*]
+    view: property
+audit:
+  result: ["$.items[*].id"]

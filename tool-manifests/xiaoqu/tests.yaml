@@ -48,30 +48,82 @@ apiVersion: toolgate/v1
 kind: Test
 tool: xiaoqu.property_list
 cases:
-  - name: shows only an owner's name and the end of their mobile
-    caller: {tenant: t1, user: u1, roles: [sales], agent: sales-assistant}
+  - name: shows a sales agent only the properties that they listed
+    caller: {tenant: t1, user: u1, roles: [sales], agent: sales-assistant, profile: {stores: [B]}}
     arguments: {district: North, page: 2}
-    upstream:
+    upstream: &properties
       result:
-        total: 21
+        total: 24
+        hasMore: false
         items:
-          - id: 1234567890123456789
-            title: Sample flat
-            price: 3200000
-            floorPrice: 2900000
-            owner: {name: Sample Owner, mobile: "13800000009", idCard: X-2}
+          - {id: 1, tenantId: t1, store: A, listedBy: u1}
+          - {id: 2, tenantId: t1, store: B, listedBy: u2}
+          - {id: 3, tenantId: t1, store: C, listedBy: u2}
+          - {id: 4, tenantId: t2, store: B, listedBy: u1}
     expect:
       sent: {district: North, page: 2, pageSize: 20, tenantId: t1}
-      result:
-        total: 21
-        items:
-          - id: 1234567890123456789
-            title: Sample flat
-            price: 3200000
-            owner: {name: Sample Owner, mobile: "*******0009"}
+      result: {hasMore: false, items: [{id: 1}]}
+  - name: shows a manager those of their stores too
+    caller: {tenant: t1, user: u1, roles: [manager], profile: {stores: [B]}}
+    upstream: *properties
+    expect:
+      result: {hasMore: false, items: [{id: 1}, {id: 2}]}
+  - name: shows an analyst those of the whole tenant, and no other
+    caller: {tenant: t1, user: u9, roles: [analyst]}
+    upstream: *properties
+    expect:
+      result: {hasMore: false, items: [{id: 1}, {id: 2}, {id: 3}]}
+  - name: fails when the tenant's member is renamed
+    upstream: {result: {items: [{id: 1, tenant: t1, listedBy: u1}]}}
+    expect: {error: unexpected_result}
   - name: needs the data scope for properties
     caller: {tenant: t1, user: u1, capabilities: [xiaoqu.read], dataScopes: [agent:read]}
     expect: {error: forbidden, sent: null}
   - name: reports the CRM's error
     upstream: {error: no such district}
     expect: {error: upstream_error}
+---
+apiVersion: toolgate/v1
+kind: Test
+tool: xiaoqu.property_get
+cases:
+  - name: hides the owner's numbers and the floor price from a sales agent
+    caller: {tenant: t1, user: u1, roles: [sales]}
+    arguments: {id: 1234567890123456789}
+    upstream: &property
+      result:
+        property:
+          id: 1234567890123456789
+          tenantId: t1
+          store: A
+          listedBy: u1
+          floorPrice: 2900000
+          note: Call 13800000008 first.
+          owner: {name: Sample Owner, mobile: "13800000009", idCard: X-2}
+    expect:
+      sent: {id: 1234567890123456789, tenantId: t1}
+      result:
+        property:
+          id: 1234567890123456789
+          note: Call [phone] first.
+          owner: {name: Sample Owner, mobile: "*******0009"}
+  - name: shows them to the store's manager
+    caller: {tenant: t1, user: u2, roles: [manager], profile: {stores: [A]}}
+    arguments: {id: 1234567890123456789}
+    upstream: *property
+    expect:
+      result:
+        property:
+          id: 1234567890123456789
+          floorPrice: 2900000
+          note: Call 13800000008 first.
+          owner: {name: Sample Owner, mobile: "13800000009"}
+  - name: does not find another tenant's property
+    caller: {tenant: t2, user: u1, roles: [analyst]}
+    arguments: {id: 1234567890123456789}
+    upstream: *property
+    expect: {error: not_found}
+  - name: says the same of a property that does not exist
+    arguments: {id: 9}
+    upstream: {result: {property: null}}
+    expect: {error: not_found}
