@@ -152,16 +152,14 @@ impl<'a> VersionSelector<'a> {
                 return Some(Source::Live);
             }
             // A broken Policy with another name may be this one, since the name may be the mistake.
-            let mut saved = self.files[path]
-                .saved
-                .into_iter()
-                .flat_map(|file| file.documents.iter().map(move |document| (file, document)));
-            let may_be_renamed = kind == Kind::Policy
-                && saved.any(|(file, document)| {
+            // A held file with no saved version is a link that leads nowhere, and may hide it too.
+            let may_hide_policy = self.files[path].saved.is_none_or(|file| {
+                file.documents.iter().any(|document| {
                     document.kind().is_none_or(|kind| kind == Kind::Policy)
                         && !self.is_usable(file, document, errors)
-                });
-            if may_be_renamed || declared.may_name(kind, name) {
+                })
+            });
+            if kind == Kind::Policy && may_hide_policy || declared.may_name(kind, name) {
                 return Some(Source::Missing);
             }
         }

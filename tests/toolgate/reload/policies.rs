@@ -114,6 +114,16 @@ async fn a_policy_that_moves_and_breaks_stays_until_it_is_deleted() {
     assert_eq!(note(&engine).await, CLEAR);
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_policy_stays_while_its_link_leads_nowhere() {
+    let (_mock, folder, engine) = under(SCRUB).await;
+    folder.remove("policy.yaml");
+    std::os::unix::fs::symlink("nowhere", folder.path("policy.yaml")).unwrap();
+    assert_eq!(reload(&engine).await, ["policy.yaml unreadable"]);
+    assert_eq!(note(&engine).await, SCRUBBED);
+}
+
 #[tokio::test]
 async fn a_policy_outlasts_its_folder() {
     let (_mock, folder, engine) = under(SCRUB).await;

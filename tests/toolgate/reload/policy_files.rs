@@ -171,7 +171,7 @@ async fn every_command_stops_without_its_policy_file() {
     let commands: [&[&str]; 11] = [
         &["validate"],
         &["test"],
-        &["tools"],
+        &[&["tools"], &CALLER[..]].concat(),
         &["access"],
         &["demo"],
         &["sync"],
