@@ -153,7 +153,8 @@ impl Core {
         UpstreamClient::new(spec.clone(), &self.shared, self.token_sources.get(&spec.name).cloned())
     }
 
-    /// A token source mints for each user, and a session belongs to the user whose token opened it.
+    /// Refuses `session: shared` on an upstream that has a token source. Each user then has their own
+    /// token, and a shared session would run everyone's calls as the user who opened it.
     fn refuse_shared_sessions(&self, catalog: &Catalog) -> Result<(), LoadError> {
         let shared = catalog.upstreams.values().filter(|upstream| {
             upstream.session.mode == SessionMode::Shared

@@ -80,8 +80,11 @@ impl<'a> Declared<'a> {
         *self.mentions.get(&(Some(kind), Some(name)))?
     }
 
-    /// Lists the tools and upstreams that the file disables. If both the file and its `live`
-    /// version have only one document of a kind, that document's name need not be readable.
+    /// Lists the tools and upstreams that the file disables.
+    ///
+    /// A syntax error can hide the name of the document that says `enabled: false`. If that is the
+    /// file's only tool, and the `live` version also has just one, then it must be that tool. The
+    /// same goes for an upstream.
     pub(super) fn disabled(&self, live: Option<&'a Arc<File>>) -> Vec<(Kind, &'a str)> {
         let mut found = Vec::new();
         for kind in [Kind::Tool, Kind::Upstream] {
