@@ -6,8 +6,7 @@ use crate::support::{Manifests, blocks, run, toolgate};
 
 const VIEWS: &str = include_str!("../../docs/views.md");
 const POLICIES: &str = include_str!("../../docs/policies.md");
-const UPSTREAM: &str =
-    "{apiVersion: toolgate/v1, kind: Upstream, name: crm, transport: rest, url: 'http://127.0.0.1:9'}";
+const UPSTREAM: &str = "{apiVersion: toolgate/v1, kind: Upstream, name: crm, transport: rest, url: 'http://127.0.0.1:9'}";
 
 fn folder(documents: &[&str]) -> Manifests {
     Manifests::of(&[("crm.yaml", UPSTREAM), ("page.yaml", &documents.join("---\n"))])

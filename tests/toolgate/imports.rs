@@ -92,7 +92,7 @@ async fn each_argument_goes_where_and_how_it_is_described() {
     let sent = mock.last(CALL);
     assert_eq!(
         sent.uri,
-        "/api/customers/7?id=x&with=a%2Cb&page.size=5&filter%5Bcity%5D=e&tag=c&tag=d"
+        "/api/customers/7?id=x&with=a,b&page.size=5&filter%5Bcity%5D=e&tag=c&tag=d"
     );
     assert_eq!(sent.header("x-trace"), Some("t"));
     assert!(
