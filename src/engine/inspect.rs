@@ -46,8 +46,10 @@ impl Engine {
         caller: &Caller,
         call: Call<'_>,
         mock: &MockUpstream<'_>,
-    ) -> Result<Projected, Error> {
-        self.0.call(caller, call, None, Some(mock)).await
+    ) -> (Result<Projected, Error>, Trace) {
+        let mut trace = Trace::default();
+        let outcome = self.0.call(caller, call, Some(&mut trace), Some(mock)).await;
+        (outcome, trace)
     }
 
     /// Lists all of an MCP upstream's tools.

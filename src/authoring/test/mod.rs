@@ -42,7 +42,7 @@ pub(crate) struct TestCase<'a> {
     doc: &'a CaseDoc,
 }
 
-/// One expectation that a case did not meet.
+/// One expectation that a case did not meet, or a note on why.
 pub(crate) struct CaseFailure {
     pub(crate) summary: String,
     /// The differing values, if the summary alone does not explain the failure.
@@ -114,7 +114,7 @@ impl TestCase<'_> {
         let mut observe =
             |request: &Request, headers: HeaderMap| sent = Some(SentRequest::of(request, headers));
         let script = MockUpstream { status, body, observe: Mutex::new(&mut observe) };
-        let outcome = engine.call_with_mock(&caller, call, &script).await;
+        let (outcome, trace) = engine.call_with_mock(&caller, call, &script).await;
 
         let Some(expect) = self.doc.expect.get() else { return Vec::new() };
         let wants_outcome = expect.result.is_set || expect.error.is_set;
@@ -133,7 +133,12 @@ impl TestCase<'_> {
         } else {
             check_outcome(expect, &outcome)
         };
-        check_sent(expect, sent, &outcome).into_iter().chain(on_outcome).collect()
+        let hidden = trace.paths.filter(|_| on_outcome.is_some()).map(|paths| paths.hidden_rows);
+        let hidden = hidden.into_iter().flatten().map(|(rule, count)| {
+            let rows = if count == 1 { "row" } else { "rows" };
+            CaseFailure::plain(format!("note: {count} {rows} hidden by {rule}"))
+        });
+        check_sent(expect, sent, &outcome).into_iter().chain(on_outcome).chain(hidden).collect()
     }
 }
 

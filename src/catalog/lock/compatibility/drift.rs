@@ -99,7 +99,7 @@ fn breakages(tool: &Tool, before: Option<&Lock>, now: &Lock) -> Vec<String> {
 fn changed_type(subject: &ManifestPart, was: Types, now: Option<Types>) -> Option<String> {
     let what = match subject {
         ManifestPart::Argument(names) => format!("the argument `{}`", names.join(".")),
-        ManifestPart::Field(_, path) => format!("the field `{path}`"),
+        ManifestPart::Field(site, path) => format!("the field `{path}`{}", site.usage()),
         ManifestPart::Target | ManifestPart::ReadOnly => return None,
     };
     let Some(now) = now else { return Some(format!("{what} is gone")) };

@@ -1,54 +1,102 @@
-//! Checks a projection's paths against the output schema in the upstream's lock file.
+//! Checks a projection's paths, and those of its views, against the output schema in the upstream's
+//! lock file.
 
 use std::collections::HashSet;
 
-use super::{Compatibility, ManifestPart, Member, Shape};
+use super::result::{ListSite, PathRole, PathSite};
+use super::steps::{PathCheck, SchemaPosition};
+use super::{Compatibility, ManifestPart, Shape, rows};
 use crate::catalog::Code;
 use crate::catalog::lock::LockedTool;
-use crate::projection::walker::{FieldPath, walk};
-use crate::projection::{Field, Projector, Selector, Source, member_step};
+use crate::projection::walker::{FieldList, FieldPath, visit_once};
+use crate::projection::{Projector, Source, member_step};
 use crate::schema::Types;
-use crate::suggest::did_you_mean;
+
+/// A recursive view over a recursive schema with alternatives can meet very many kinds of record.
+/// Only the nearest this many are checked.
+const MAX_RECORDS: usize = 10_000;
+
+/// A `projection`, and the value in the schema that is its `$`.
+struct Record<'a> {
+    list: FieldList<'a>,
+    site: ListSite,
+    /// The path from the root of the result.
+    path: String,
+    shape: Shape<'a>,
+}
 
 pub(super) fn check(check_result: &mut Compatibility, projector: &Projector, locked: &LockedTool) {
-    let Some(root) = locked.output().and_then(|output| projected(check_result, projector, output))
+    let Some(shape) = locked.output().and_then(|output| projected(check_result, projector, output))
     else {
         return;
     };
-    let mut entered = HashSet::new();
-    let mut ends = Vec::new();
-    for FieldPath { entry, field, steps } in FieldPath::all(projector.fields()) {
-        let start = SchemaPosition { depth: 0, path: "$".into(), shape: root.clone() };
-        let reached = walk(steps, start, |before, selector| {
-            // After a union, the value may have any of its shapes. Messages name its first member.
-            let SchemaPosition { depth, path, .. } = &before[0];
-            let here = root.any_of(&Vec::from_iter(before.iter().map(|it| it.shape.clone())));
-            entered.extend(here.ids().iter().map(|&id| (*depth, id)));
-            let mut check = StepCheck { check_result, tool: &locked.name, entry, field, path };
-            let (step, shape) = match selector {
-                Selector::Name(name) => (member_step(name), check.member(&here, name)?),
-                other => ("[*]".into(), check.each(&here, other.takes_any_key())?),
-            };
-            Some(SchemaPosition { depth: depth + 1, path: format!("{path}{step}"), shape })
-        });
-        ends.extend(reached.into_iter().filter(|_| !field.subtree).map(|end| (entry, end)));
-    }
-    for (entry, SchemaPosition { depth, path, shape }) in ends {
-        if shape.ids().iter().any(|&id| entered.contains(&(depth, id))) {
-            continue;
-        }
-        let is_nested = |types: Types| types.without(Types::OBJECT | Types::LIST) == Types::NONE;
-        let (what, more) = match shape.non_null_types() {
-            Types::OBJECT => ("an object", ".NAME"),
-            Types::LIST if is_nested(shape.items().non_null_types()) => {
-                ("a list of objects or lists", "[*].NAME")
-            }
-            _ => continue,
+    let (list, site) = (FieldList::of_tool(projector), ListSite::default());
+    let root = Record { list, site, path: "$".into(), shape };
+    let key = |it: &Record| (it.list.id(), it.site.origin, it.shape.ids().to_vec());
+    let mut visited = 0;
+    visit_once(root, key, |record| {
+        visited += 1;
+        if visited > MAX_RECORDS { Vec::new() } else { record.check(check_result, &locked.name) }
+    });
+}
+
+impl<'a> Record<'a> {
+    /// Returns the records at the paths that have a view.
+    fn check(&self, check_result: &mut Compatibility, tool: &str) -> Vec<Self> {
+        let path_check = |role, any_key| PathCheck {
+            tool,
+            site: self.site.at(role),
+            record: &self.path,
+            any_key,
         };
-        let message = format!("`{path}` selects {what}, which does not pass as a whole");
-        let fix = format!("name the members to keep, as in `{path}{more}`, or say `subtree: true`");
-        check_result.add(Code::FieldType, ManifestPart::Field(entry, path), message, fix);
+        for (role, condition) in self.list.view.into_iter().flat_map(|it| rows::keys(&it.rows)) {
+            rows::check(check_result, &path_check(role, true), condition, &self.shape);
+        }
+        let (mut entered, mut ends) = (HashSet::new(), Vec::new());
+        for FieldPath { entry, field, steps } in self.list.paths() {
+            let check = path_check(PathRole::Entry(entry), field.any_key);
+            let reached = check.follow(check_result, steps, &self.shape, |depth, here| {
+                entered.extend(here.ids().iter().map(|&id| (depth, id)));
+            });
+            ends.extend(reached.into_iter().filter(|_| !field.subtree).map(|it| (entry, field, it)));
+        }
+        let mut records = Vec::new();
+        for (entry, field, end) in ends {
+            let check = path_check(PathRole::Entry(entry), field.any_key);
+            if let Some((view, list)) = field.view.as_ref().zip(self.list.under(field)) {
+                if end.shape.non_null_types() == Types::LIST && needs_object(list) {
+                    let fix = format!("write `{}[*]`, so that each item is a record", end.path);
+                    check.wrong_kind(check_result, &end, "is not one record of the view", fix);
+                } else {
+                    let (site, path) = (self.site.under(entry, view), check.in_result(&end.path));
+                    records.push(Self { list, site, path, shape: end.shape });
+                }
+            } else if !end.shape.ids().iter().any(|&id| entered.contains(&(end.depth, id))) {
+                check_passes_whole(check_result, &check, end);
+            }
+        }
+        records
     }
+}
+
+/// Whether every path of a view begins with a member's name.
+fn needs_object(list: FieldList) -> bool {
+    list.fields().all(|(_, steps)| steps.first().is_some_and(|step| step.is_names_only()))
+}
+
+fn check_passes_whole(check_result: &mut Compatibility, check: &PathCheck, end: SchemaPosition) {
+    let SchemaPosition { path, shape, .. } = end;
+    let is_nested = |types: Types| types.without(Types::OBJECT | Types::LIST) == Types::NONE;
+    let (what, more) = match shape.non_null_types() {
+        Types::OBJECT => ("an object", ".NAME"),
+        Types::LIST if is_nested(shape.items().non_null_types()) => {
+            ("a list of objects or lists", "[*].NAME")
+        }
+        _ => return,
+    };
+    let message = format!("{} selects {what}, which does not pass as a whole", check.quoted(&path));
+    let fix = format!("name the members to keep, as in `{path}{more}`, or say `subtree: true`");
+    check_result.add(Code::FieldType, check.subject(&path), message, fix);
 }
 
 /// Returns the shape of the value that the paths apply to, if the schema describes that value.
@@ -73,111 +121,34 @@ fn projected<'a>(
     let Some((only, _)) = only.filter(|(_, shape)| may_hold_json(shape)) else {
         return Some(output).filter(|output| !may_hold_json(output));
     };
-    let paths = FieldPath::all(projector.fields());
-    let first_names = || {
-        let firsts = paths.iter().filter_map(|path| Some((path.entry, path.steps.first()?)));
-        firsts.flat_map(|(entry, step)| step.names().map(move |name| (entry, name)))
-    };
-    if first_names().any(|(_, name)| name == only) {
+    let first_names = first_names(projector);
+    if first_names.iter().any(|(_, name)| *name == only) {
         return Some(output);
     }
     // The projector decodes a lone string member that no path names, and its contents have no
     // schema. But the upstream may instead have removed the other members, so record the names that
     // the paths rely on, for `sync` to report.
     if wrapped.is_none() {
-        let subject = |(entry, name)| ManifestPart::Field(entry, format!("${}", member_step(name)));
-        check_result.used_types.extend(first_names().map(|first| (subject(first), None)));
+        for (site, name) in first_names {
+            check_result.use_field(ManifestPart::Field(site, format!("${}", member_step(name))), None);
+        }
     }
     None
 }
 
-/// Where the first `depth` steps of a path lead in the schema.
-struct SchemaPosition<'a> {
-    depth: usize,
-    path: String,
-    shape: Shape<'a>,
-}
-
-/// Checks one step of a path against the schema.
-struct StepCheck<'a> {
-    check_result: &'a mut Compatibility,
-    tool: &'a str,
-    entry: usize,
-    field: &'a Field,
-    /// The steps before this one.
-    path: &'a str,
-}
-
-impl StepCheck<'_> {
-    fn member<'s>(&mut self, here: &Shape<'s>, name: &str) -> Option<Shape<'s>> {
-        let path = format!("{}{}", self.path, member_step(name));
-        if !here.types().overlaps(Types::OBJECT) {
-            let fix = match here.types().overlaps(Types::LIST) {
-                true => format!("write `{}[*]{}`", self.path, member_step(name)),
-                false => format!("end the path at `{}`", self.path),
-            };
-            return self.wrong_kind(here, "has no members", fix);
-        }
-        let subject = ManifestPart::Field(self.entry, path.to_owned());
-        match here.member(name) {
-            Member::Listed(shape) => {
-                self.check_result.used_types.insert(subject, Some(shape.types()));
-                Some(shape)
-            }
-            Member::Admitted(shape) => {
-                if here.lists_members() {
-                    self.check_result.used_types.insert(subject, None);
-                }
-                Some(shape)
-            }
-            Member::Absent => {
-                let names = here.names();
-                let fix = did_you_mean(name, names.iter().copied()).unwrap_or_else(|| {
-                    let shown: Vec<_> =
-                        names.iter().take(20).map(|name| format!("`{name}`")).collect();
-                    match shown.is_empty() {
-                        true => "remove the path".into(),
-                        false => format!("`{}` has {}", self.path, shown.join(", ")),
-                    }
-                });
-                let message = format!("the result of `{}` has no `{path}`", self.tool);
-                self.check_result.add(Code::UnknownField, subject, message, fix);
-                None
+/// The members of the root that a path names, whether it is the tool's or that of a view at `$`.
+fn first_names(projector: &Projector) -> Vec<(PathSite, &str)> {
+    let mut names = Vec::new();
+    let mut next = Some((FieldList::of_tool(projector), ListSite::default()));
+    // This ends, because views that lead to each other at `$` are refused at load.
+    while let Some((list, site)) = next.take() {
+        for FieldPath { entry, field, steps } in list.paths() {
+            if let Some(first) = steps.first() {
+                names.extend(first.names().map(|name| (site.at(PathRole::Entry(entry)), name)));
+            } else {
+                next = list.under(field).zip(field.view.as_ref().map(|it| site.under(entry, it)));
             }
         }
     }
-
-    fn each<'s>(&mut self, here: &Shape<'s>, takes_members: bool) -> Option<Shape<'s>> {
-        let mut shapes = Vec::new();
-        if here.types().overlaps(Types::LIST) {
-            let (items, subject) =
-                (here.items(), ManifestPart::Field(self.entry, format!("{}[*]", self.path)));
-            self.check_result.used_types.insert(subject, Some(items.types()));
-            shapes.push(items);
-        }
-        let has_members = takes_members && here.types().overlaps(Types::OBJECT);
-        if has_members && self.field.any_key {
-            shapes.extend(here.members().into_iter().map(|(_, shape)| shape).chain(here.others()));
-        } else if shapes.is_empty() {
-            let fix = match (here.names().into_iter().collect::<Vec<_>>().as_slice(), has_members) {
-                ([only], _) => format!("did you mean `{}{}[*]`?", self.path, member_step(only)),
-                (_, true) => "name the members to keep, or say `anyKey: true`".into(),
-                _ => "remove that step".into(),
-            };
-            return self.wrong_kind(here, "is no list", fix);
-        }
-        Some(here.any_of(&shapes))
-    }
-
-    fn wrong_kind<T>(&mut self, here: &Shape, cause: &str, fix: String) -> Option<T> {
-        let (path, tool, kind) = (self.path, self.tool, here.non_null_types().in_words());
-        let message = format!("in the result of `{tool}`, `{path}` is {kind}, so it {cause}");
-        self.check_result.add(
-            Code::FieldType,
-            ManifestPart::Field(self.entry, path.into()),
-            message,
-            fix,
-        );
-        None
-    }
+    names
 }

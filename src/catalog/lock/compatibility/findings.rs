@@ -1,10 +1,11 @@
 //! Turns the findings of the lock check into diagnostics that point into the manifest.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::{Compatibility, ManifestPart};
+use super::result::{Incompatibility, PathSite};
+use super::{Compatibility, ManifestPart, PathRole};
 use crate::catalog::{Loaded, Origin};
-use crate::manifest::{Diagnostic, Node, Report, Span};
+use crate::manifest::{Diagnostic, Kind, Node, Report, Span};
 
 impl Loaded {
     /// Adds the findings of the lock check. Only `validate` calls this, because a stale lock must not
@@ -15,6 +16,9 @@ impl Loaded {
             locks.iter().filter_map(|(name, file)| file.diagnostic(name)).collect();
         let tools: HashMap<_, _> =
             self.catalog.declared_tools().map(|tool| (tool.name.as_str(), tool)).collect();
+        let views = self.documents().filter(|(_, it)| it.kind() == Some(Kind::View));
+        let views: HashMap<_, _> = views.filter_map(|it| Some((it.1.name()?, it))).collect();
+        let mut reported = HashSet::new();
         for (file, document) in self.documents() {
             let tool = document.name().and_then(|name| tools.get(name));
             let Some(tool) = tool.filter(|tool| tool.origin == Origin::of(file, document)) else {
@@ -23,12 +27,22 @@ impl Loaded {
             let Some(lock) = locks.get(&tool.upstream.name).and_then(|file| file.lock()) else {
                 continue;
             };
-            let mut report = Report::new(&file.source);
             for finding in Compatibility::of(tool, lock).findings {
-                let span = span(&document.root, &finding.subject);
-                report.add(finding.code, span, finding.message, finding.fix);
+                let Incompatibility { code, subject, message, fix } = finding;
+                let view = match &subject {
+                    ManifestPart::Field(site, _) => site.list.document.as_deref(),
+                    _ => None,
+                };
+                let (file, document) =
+                    view.and_then(|name| views.get(name).copied()).unwrap_or((file, document));
+                let span = span(&document.root, &subject);
+                // Tools that share a view and a target would each report the same line.
+                if view.is_none() || reported.insert((&file.source.path, span.line, message.clone())) {
+                    let mut report = Report::new(&file.source);
+                    report.add(code, span, message, fix);
+                    found.append(&mut report.diagnostics);
+                }
             }
-            found.append(&mut report.diagnostics);
         }
         self.diagnostics.append(&mut found);
         self.in_order()
@@ -39,7 +53,7 @@ fn span(root: &Node, subject: &ManifestPart) -> Span {
     match subject {
         ManifestPart::Target => root.span_at(&["target", "tool"]),
         ManifestPart::ReadOnly => root.span_at(&["readOnly"]),
-        ManifestPart::Field(index, _) => root.span_at(&["projection", &index.to_string(), "path"]),
+        ManifestPart::Field(site, _) => root.span_at(&keys_to(site)),
         ManifestPart::Argument(names) => {
             let under = |keys: [&str; 2]| {
                 let map = root.get(keys[0])?.get(keys[1])?;
@@ -49,4 +63,19 @@ fn span(root: &Node, subject: &ManifestPart) -> Span {
                 .unwrap_or_else(|| span(root, &ManifestPart::Target))
         }
     }
+}
+
+/// The keys and indexes that lead from the root of a document to a path.
+fn keys_to(site: &PathSite) -> Vec<String> {
+    let entry = |index: &usize, key: &str| ["projection".into(), index.to_string(), key.into()];
+    let mut keys = Vec::from_iter(site.list.nesting.iter().flat_map(|index| entry(index, "view")));
+    match &site.role {
+        PathRole::Entry(index) => keys.extend(entry(index, "path")),
+        PathRole::RowKey { alternative, key } => {
+            keys.push("rows".into());
+            keys.extend(alternative.iter().flat_map(|index| ["anyOf".into(), index.to_string()]));
+            keys.extend(["where".into(), key.clone()]);
+        }
+    }
+    keys
 }

@@ -5,9 +5,11 @@ mod drift;
 mod fields;
 mod findings;
 mod result;
+mod rows;
+mod steps;
 
 pub(crate) use self::drift::Drift;
-use self::result::{Compatibility, ManifestPart, target_name};
+use self::result::{Compatibility, ManifestPart, PathRole, target_name};
 use super::Lock;
 use crate::catalog::{Code, Target, Tool};
 use crate::schema::{Member, Shape};
@@ -36,15 +38,14 @@ impl Compatibility {
             let message = format!("the upstream `{upstream}` has no tool `{name}`");
             check_result.add(Code::UnknownTarget, ManifestPart::Target, message, fix);
         }
-        check_result.findings.retain(|finding| {
-            let path = if let ManifestPart::Field(index, _) = finding.subject {
-                Some(index)
-            } else {
-                None
-            };
-            !tool.accepted.contains(&(finding.code, None))
-                && !tool.accepted.contains(&(finding.code, path))
-        });
+        check_result.findings.retain(|it| !is_accepted(tool, it.code, &it.subject));
         check_result
     }
+}
+
+fn is_accepted(tool: &Tool, code: Code, subject: &ManifestPart) -> bool {
+    let by_tool = |entry| tool.accepted.contains(&(code, entry));
+    let ManifestPart::Field(site, _) = subject else { return by_tool(None) };
+    let entry = if let PathRole::Entry(index) = site.role { Some(index) } else { None };
+    by_tool(None) || by_tool(site.list.origin.or(entry))
 }
