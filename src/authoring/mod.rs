@@ -9,7 +9,7 @@ pub(crate) mod import;
 pub(crate) mod input;
 pub(crate) mod names;
 pub(crate) mod paths;
-mod policies;
+pub(crate) mod restrictions;
 pub(crate) mod sync;
 pub(crate) mod test;
 pub(crate) mod text;

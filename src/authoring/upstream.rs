@@ -86,6 +86,11 @@ impl<'a> McpUpstream<'a> {
         documents.find(|(_, it)| it.kind() == Some(Kind::Upstream) && it.name() == Some(self.name))
     }
 
+    /// Returns a key of the upstream's `result` as it is written. A drafted tool inherits it.
+    pub(super) fn result_setting(&self, key: &str) -> Option<&'a str> {
+        self.document()?.1.root.get("result")?.get(key)?.text()
+    }
+
     /// Returns a manifest set with only this upstream, enabled. An engine built from it needs no
     /// other upstream's variables.
     pub(crate) fn own_manifests(&self) -> Vec<Arc<File>> {

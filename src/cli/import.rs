@@ -10,6 +10,7 @@ use super::{CommandError, CommandStatus, GlobalArgs, print};
 use crate::authoring::import::{ImportError, ImportPlan, mcp_json, openapi};
 use crate::authoring::names::{MAX_UPSTREAM_NAME, parse_name};
 use crate::authoring::text::one_line;
+use crate::catalog::Catalog;
 use crate::manifest::{Choice, MethodDoc, ScalarValue};
 
 /// Write manifests to start from, out of an OpenAPI description or a client's list of MCP servers
@@ -83,8 +84,10 @@ struct FileError(PathBuf, ImportError);
 impl Args {
     pub(crate) fn run(self, global: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let existing = global.load_for_authoring()?;
-        let (summary, drafted) =
-            self.plan()?.save(&global.manifests, &existing).map_err(CommandError::other)?;
+        let (summary, drafted) = self
+            .plan(&existing.catalog)?
+            .save(&global.manifests, &existing)
+            .map_err(CommandError::other)?;
         let mut lines = Vec::new();
         for written in summary.upstreams.iter().chain(&summary.tools) {
             lines.push(format!("wrote    {} ({})", written.path.display(), written.name));
@@ -106,13 +109,15 @@ impl Args {
         ))
     }
 
-    fn plan(&self) -> Result<ImportPlan, CommandError> {
+    fn plan(&self, catalog: &Catalog) -> Result<ImportPlan, CommandError> {
         let (file, plan) = match &self.source {
             ImportSource::Openapi { file, name, url, only, methods } => {
                 let methods = methods.iter().copied().collect::<Option<Vec<_>>>();
                 let methods = methods.as_deref().unwrap_or(MethodDoc::VALUES);
                 let (name, url) = (name.as_deref(), url.as_deref());
-                (file, openapi::plan(file, &openapi::OpenApiOptions { name, url, methods, only }))
+                let policies = &catalog.policies;
+                let options = openapi::OpenApiOptions { name, url, methods, only, policies };
+                (file, openapi::plan(file, &options))
             }
             ImportSource::McpJson { file, only } => (file, mcp_json::plan(file, only)),
         };

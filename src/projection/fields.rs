@@ -59,8 +59,9 @@ pub(crate) struct View {
     /// A view that is written in place has no name.
     pub(crate) name: Option<String>,
     pub(crate) rows: RowRules,
-    /// Each code in the `accept` list of a field, with that field's index. The lock check reads them.
-    pub(crate) accepted: Vec<(String, usize)>,
+    /// Each code in an `accept` list, with the index of its field if it has one. The lock check reads
+    /// them.
+    pub(crate) accepted: Vec<(String, Option<usize>)>,
     fields: Vec<Field>,
     paths: Vec<Query>,
 }

@@ -82,6 +82,11 @@ impl Projector {
         Some(&self.linked.views[self.linked.index_of(reference)? as usize].view)
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_row_rules(&self) -> bool {
+        self.views().any(|(_, view)| !view.rows.is_empty())
+    }
+
     /// Whether the tool reads one record by names alone, so that it can fail with `not_found`.
     pub(crate) fn is_lookup(&self) -> bool {
         self.linked.own_fields().any(|(field, path)| self.linked.is_lookup(field, path))

@@ -74,6 +74,13 @@ impl Scrubber {
         replace(text, &mut finds)
     }
 
+    /// The names of the kinds and the patterns that it finds.
+    #[cfg(feature = "cli")]
+    pub(crate) fn names(&self) -> Vec<&str> {
+        let kinds = Kind::ALL.into_iter().filter(|&kind| self.kinds.contains(kind));
+        kinds.map(|kind| kind.word()).chain(self.patterns.iter().map(Pattern::name)).collect()
+    }
+
     /// Appends the finds in `text`. They are in no order and may overlap.
     pub(crate) fn find<'a>(
         &'a self,

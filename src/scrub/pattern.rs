@@ -39,6 +39,11 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
+    #[cfg(feature = "cli")]
+    pub(super) fn name(&self) -> &str {
+        self.placeholder.trim_matches(['[', ']'])
+    }
+
     pub(super) fn new(name: &str, source: &str) -> Result<Self, PatternError> {
         let (placeholder, name) = (format!("[{name}]"), name.to_owned());
         match regex_syntax::parse(source) {

@@ -462,3 +462,58 @@ def test_a_service_that_hangs_is_not_called_ready_until_it_answers(page, shop, v
     shop.service.popen.send_signal(signal.SIGCONT)
     expect(page.locator(".facts")).to_contain_text("Serviceready")
     expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_views_and_policies_are_shown_as_text_and_bind_the_workbench(page, shop, visit):
+    rows = {
+        "where": {"tenantId": "${caller.tenant}", "label": MARKUP},
+        "anyOf": [
+            {"requires": {"dataScopes": ["customer:all"]}},
+            {"requires": {"dataScopes": ["customer:store"]}, "where": {"id": "${profile.stores}"}},
+        ],
+    }
+    fields = [
+        "$['id','name']",
+        {"path": "$.mobile", "mask": "last4", "unmaskFor": {"capabilities": ["pii.read"]}},
+        {"path": "$.bonus", "requires": {"capabilities": ["hr.read"]}},
+        {"path": "$.referrals[*]", "view": "customer"},
+    ]
+    documents = [
+        {"kind": "View", "name": "customer", "rows": rows, "projection": fields},
+        {"kind": "Policy", "name": "company", "tools": ["crm.*"], "neverReturn": ["idCard"]},
+    ]
+    texts = [json.dumps({"apiVersion": "toolgate/v1"} | document) for document in documents]
+    (shop.folder / ".draft").write_text("\n---\n".join(texts))
+    (shop.folder / ".draft").replace(shop.folder / "rules.yaml")
+    projection = [{"path": "$.items[*]", "view": "customer"}]
+    save_tools(
+        shop, {"name": "crm.mine", "projection": projection, "audit": {"arguments": ["tier"]}}
+    )
+
+    visit("tools")
+    page.get_by_label("Search tools").fill("bonus")
+    expect(page.get_by_role("option")).to_have_text(re.compile("crm.mine"))
+    page.get_by_role("option").click()
+    for name, said in [
+        ("Exposed fields", "view customer"),
+        ("View customer", "tenantId is the caller's tenant"),
+        ("View customer", "the caller holds customer:store and id is in the caller's stores"),
+        ("View customer", "<b>bold</b>"),
+        ("View customer", "Unmasked for pii.read"),
+        ("View customer", "Only for hr.read"),
+        ("Policy company", "idCard"),
+        ("What its audit lines record", "tier"),
+    ]:
+        expect(region(page, name)).to_contain_text(said)
+    expect(region(page, "View customer").locator("img, b, script")).to_have_count(0)
+
+    page.get_by_role("link", name="Workbench").click()
+    page.get_by_role("button", name="try an example").click()
+    card = page.get_by_role("treeitem").filter(has_text="idCard")
+    expect(card).to_contain_text("the policy company never returns idCard")
+    page.get_by_role("button", name="Tick all").click()
+    expect(region(page, "YAML")).to_contain_text("mobile")
+    expect(region(page, "YAML")).not_to_contain_text("idCard")
+    page.get_by_label("The tool's name, for its policies").fill("hr.new")
+    card.get_by_role("checkbox").check()
+    expect(region(page, "YAML")).to_contain_text("idCard")

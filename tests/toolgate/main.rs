@@ -10,6 +10,7 @@ mod identity;
 mod imports;
 mod layout;
 mod manifest_tests;
+mod manifest_tests_of_views;
 mod manifests;
 mod onboarding;
 mod projection;

@@ -4,8 +4,10 @@ use super::parameters::Drafted;
 use super::projection::{self, DraftedPaths};
 use super::sample::Sample;
 use crate::authoring::paths::{ResultPaths, ValuePath};
+use crate::authoring::restrictions::Restrictions;
+use crate::authoring::upstream::McpUpstream;
 use crate::authoring::yaml::{Yaml, literal};
-use crate::catalog::LockedTool;
+use crate::catalog::{Forbidden, LockedTool};
 use crate::json::Json;
 use crate::manifest::Kind;
 use crate::schema::{Member, Types};
@@ -13,12 +15,15 @@ use crate::schema::{Member, Types};
 const HEADING: &str =
     "A draft. Before you enable it, read the descriptions, which are the upstream's own words and
 will reach a model, choose who may call it, and remove each field that a model does not need.";
+const ASK_FOR_JSON: &str =
+    "Have the upstream answer in JSON, and list its fields in place of this path.";
 
 pub(super) fn draft(
     name: &str,
-    upstream: &str,
+    upstream: &McpUpstream,
     tool: &LockedTool,
     sample: Option<&Sample>,
+    restrictions: &Restrictions,
 ) -> (Yaml, DraftedPaths) {
     let mut yaml = Yaml::document(Kind::Tool, HEADING);
     yaml.entry("name", name).entry("enabled", false);
@@ -38,28 +43,44 @@ pub(super) fn draft(
         Some(false) => "as the upstream says; it is offered only with --allow-sensitive",
         None => "the upstream does not say; make it true if the tool changes nothing",
     });
-    yaml.requires(upstream, hint == Some(true));
-    arguments_and_target(&mut yaml, upstream, tool);
+    yaml.requires(upstream.name, hint == Some(true));
+    arguments_and_target(&mut yaml, upstream.name, tool);
+    let is_in_blocks = matches!(sample, Some(Sample::Data(data)) if data.is_in_blocks);
+    let inherits_shown_errors = upstream.result_setting("errors") == Some("show");
+    let hides_errors =
+        restrictions.option_refusal(Forbidden::ShowErrors).filter(|_| inherits_shown_errors);
+    if is_in_blocks || hides_errors.is_some() {
+        yaml.block("result", |yaml| {
+            if is_in_blocks {
+                yaml.entry("source", "blocks");
+            }
+            if let Some(reason) = &hides_errors {
+                yaml.entry("errors", "hide").note(reason);
+            }
+        });
+    }
     let projection = match sample {
+        Some(Sample::Prose) if let Some(reason) = restrictions.option_refusal(Forbidden::Text) => {
+            yaml.comment(&format!("The sample was prose, but {reason}."));
+            yaml.comment(ASK_FOR_JSON);
+            projection::placeholder(&mut yaml, &ValuePath::default())
+        }
         Some(Sample::Prose) => {
             yaml.entry("projection", "text").note("the sample was prose, which passes whole");
             DraftedPaths::Text
         }
         Some(Sample::Unreadable) => {
             yaml.comment("The sample holds data that is not JSON, so its fields cannot be listed.");
-            yaml.comment("Have the upstream answer in JSON, and list them in place of this path.");
+            yaml.comment(ASK_FOR_JSON);
             projection::placeholder(&mut yaml, &ValuePath::default())
         }
         Some(Sample::Data(data)) => {
-            if data.is_in_blocks {
-                yaml.block("result", |yaml| _ = yaml.entry("source", "blocks"));
-            }
             yaml.comment(
                 "These paths come from one sample call, so fields that it lacked are missing.",
             );
-            projection::write(&mut yaml, data.paths())
+            projection::write(&mut yaml, data.paths(), restrictions)
         }
-        None => projection::write(&mut yaml, ResultPaths::for_draft(tool)),
+        None => projection::write(&mut yaml, ResultPaths::for_draft(tool), restrictions),
     };
     (yaml, projection)
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use super::folder::{Declarations, load_offline};
 use super::names::safe_name;
-use super::policies::{comment_out_violations, policies_of};
+use super::restrictions::{Restrictions, policies_of};
 use super::text::one_line;
 use super::upstream::McpUpstream;
 use super::yaml_file;
@@ -62,12 +62,9 @@ pub(crate) fn write(
     tool: &LockedTool,
     sample: Option<&Sample>,
 ) -> Result<(PathBuf, DraftedPaths), AddError> {
-    let (mut yaml, mut projection) = draft::draft(name, upstream.name, tool, sample);
+    let restrictions = Restrictions::of(&upstream.folder.catalog.policies, Some(name));
+    let (yaml, projection) = draft::draft(name, upstream, tool, sample, &restrictions);
     let (own, policies) = (upstream.own_manifests(), policies_of(upstream.folder));
-    let ruled_out = comment_out_violations(&mut yaml, &own, &policies);
-    if let DraftedPaths::ResultPaths { passing, commented_out } = &mut projection {
-        (*passing, *commented_out) = (*passing - ruled_out, *commented_out + ruled_out);
-    }
     let drafted = File::parse(format!("the draft of {name}").into(), yaml.as_str().as_bytes());
     load_offline(Folder::Parsed([own, policies, vec![Arc::new(drafted)]].concat())).checked()?;
     let directory = upstream.lock_file.path.parent().unwrap_or(root);

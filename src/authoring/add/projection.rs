@@ -1,6 +1,7 @@
 //! Decides which paths of a result a draft enables, and which it lists commented out.
 
 use crate::authoring::paths::{PathEnd, PathPart, ResultPath, ResultPaths, ValuePath};
+use crate::authoring::restrictions::Restrictions;
 use crate::authoring::yaml::Yaml;
 use crate::manifest::keywords::suggested_mask;
 use crate::projection::Field;
@@ -23,32 +24,41 @@ pub(super) fn is_field(path: &ResultPath) -> bool {
         || path.end == PathEnd::Untyped && !path.value_path.steps.is_empty()
 }
 
-pub(super) fn write(yaml: &mut Yaml, ResultPaths { mut all, is_cut }: ResultPaths) -> DraftedPaths {
+pub(super) fn write(
+    yaml: &mut Yaml,
+    ResultPaths { mut all, is_cut }: ResultPaths,
+    restrictions: &Restrictions,
+) -> DraftedPaths {
     all.retain(|path| {
         is_field(path) || matches!(path.end, PathEnd::Unlisted | PathEnd::Unresolved)
     });
     let is_cut = is_cut || all.len() > MAX_PATHS;
     all.truncate(MAX_PATHS);
-    if !all.iter().any(is_field) {
-        yaml.comment(
-            "Nothing describes the result. List its fields in place of this path, or write",
-        );
-        yaml.comment("`projection: text` if the tool answers in prose.");
-        return placeholder(
-            yaml,
-            all.first().map_or(&ValuePath::default(), |path| &path.value_path),
-        );
+    let refusal = |path: &ResultPath| restrictions.path_refusal(&path.value_path, !is_field(path));
+    if !all.iter().any(|path| is_field(path) && refusal(path).is_none()) {
+        if let Some(reason) = all.iter().filter(|path| is_field(path)).find_map(refusal) {
+            yaml.comment(&format!("No field of the result may pass: {reason}."));
+        } else {
+            yaml.comment(
+                "Nothing describes the result. List its fields in place of this path, or write",
+            );
+            yaml.comment("`projection: text` if the tool answers in prose.");
+        }
+        let parent = all.first().map(|path| &path.value_path);
+        let parent = parent.filter(|path| restrictions.path_refusal(path, false).is_none());
+        return placeholder(yaml, parent.unwrap_or(&ValuePath::default()));
     }
-    let entries: Vec<_> = all.iter().map(entry).collect();
-    let has_safe = entries.iter().any(|(_, risk)| risk.is_none());
-    // A projection cannot be empty, so when no path is safe the least risky ones are enabled.
-    let passes = |field: &Field, risk: Option<&str>| risk.is_none() || !has_safe && !field.subtree;
-    let passing = entries.iter().filter(|(field, risk)| passes(field, *risk)).count();
+    let entries: Vec<_> = all.iter().map(|path| (entry(path), refusal(path))).collect();
+    let has_safe = entries.iter().any(|((_, risk), refusal)| risk.is_none() && refusal.is_none());
+    let mut passing = 0;
     yaml.block("projection", |yaml| {
-        for &(ref field, risk) in &entries {
-            match risk {
-                Some(note) if passes(field, risk) => _ = yaml.field(field).note(note),
-                _ => yaml.field_unless_risky(field, risk),
+        for ((field, risk), refusal) in &entries {
+            // A projection cannot be empty, so when no path is safe the least risky ones are enabled.
+            let passes = refusal.is_none() && (risk.is_none() || !has_safe && !field.subtree);
+            passing += usize::from(passes);
+            match refusal.as_deref().or(*risk) {
+                Some(note) if passes => _ = yaml.field(field).note(note),
+                note => yaml.field_unless_risky(field, note),
             }
         }
         if is_cut {

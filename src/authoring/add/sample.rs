@@ -51,8 +51,7 @@ pub(crate) fn needs_sample(upstream: &McpUpstream, tool: &LockedTool) -> bool {
 
 /// Returns the upstream's `result.source`, which the draft will inherit.
 fn source(upstream: &McpUpstream) -> Source {
-    let written = upstream.document().and_then(|(_, it)| it.root.get("result")?.get("source"));
-    written.and_then(|word| Source::parse(word.text()?)).unwrap_or_default()
+    upstream.result_setting("source").and_then(Source::parse).unwrap_or_default()
 }
 
 pub(crate) struct SampleCall<'a> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::plan::{Draft, ImportPlan, Skipped, UpstreamDraft, Variable};
 use crate::authoring::folder::{Declarations, load_offline};
 use crate::authoring::names::safe_file_name;
-use crate::authoring::policies::{comment_out_violations, policies_of};
+use crate::authoring::restrictions::policies_of;
 use crate::authoring::yaml_file::{self, WriteError};
 use crate::catalog::{Folder, Loaded};
 use crate::manifest::{Choice, Diagnostic, File, Kind};
@@ -33,19 +33,11 @@ impl ImportPlan {
     /// Writes the drafts under `root`, which need not exist. Also returns them compiled.
     /// `existing` is that folder, loaded offline.
     pub(crate) fn save(
-        mut self,
+        self,
         root: &Path,
         existing: &Loaded,
     ) -> Result<(ImportSummary, Loaded), WriteError> {
         let policies = policies_of(existing);
-        for UpstreamDraft { draft, tools, .. } in &mut self.upstreams {
-            let upstream = [draft.parsed()];
-            for tool in tools {
-                if comment_out_violations(&mut tool.yaml, &upstream, &policies) > 0 {
-                    tool.notes.push("the paths that a policy rules out are commented out".into());
-                }
-            }
-        }
         let drafts = self
             .upstreams
             .iter()

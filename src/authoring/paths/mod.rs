@@ -94,10 +94,13 @@ impl<'a> ValuePath<'a> {
         }
     }
 
+    pub(super) fn has_any_key(&self) -> bool {
+        self.steps.contains(&PathPart::AnyKey)
+    }
+
     /// Returns a `projection` entry for this path, with `anyKey` set if the path needs it.
     pub(crate) fn field(&self) -> Field {
-        let any_key = self.steps.contains(&PathPart::AnyKey);
-        Field { path: self.to_string(), any_key, ..Field::default() }
+        Field { path: self.to_string(), any_key: self.has_any_key(), ..Field::default() }
     }
 }
 

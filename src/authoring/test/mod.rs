@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 pub(crate) use example::example;
 pub(crate) use json_diff::{DiffLine, DiffSide};
 
+use self::example::{TENANT, USER};
 use self::json_diff::json_diff;
 use self::request::SentRequest;
 use self::response::{MAX_DEPTH, MockResponse};
@@ -28,10 +29,6 @@ use crate::profile::Profile;
 use crate::projection::Projected;
 use crate::suggest::did_you_mean;
 use crate::upstream::{MockUpstream, Request};
-
-/// A case that names no caller runs with these ids.
-const TENANT: &str = "t1";
-const USER: &str = "u1";
 
 /// One call of one tool, with its position in the Test manifest.
 pub(crate) struct TestCase<'a> {

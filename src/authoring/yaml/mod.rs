@@ -78,18 +78,6 @@ impl Yaml {
         self
     }
 
-    /// Comments out the line with this number if it is a list item, and returns whether it was.
-    pub(super) fn comment_out_item(&mut self, line: usize, note: &str) -> bool {
-        let mut lines: Vec<_> = self.text.lines().map(str::to_owned).collect();
-        let Some(text) = lines.get_mut(line - 1).filter(|it| it.trim_start().starts_with("- "))
-        else {
-            return false;
-        };
-        *text = format!("{} # {note}", text.replacen("- ", "# - ", 1));
-        self.text = lines.join("\n") + "\n";
-        true
-    }
-
     fn written_by(write: impl FnOnce(&mut Self)) -> String {
         let mut yaml = Self::default();
         write(&mut yaml);

@@ -60,11 +60,8 @@ impl Compiler<'_> {
             self.path_list(projection.get()?, projection.span, record.is_guarded)?;
         let view = View::compile(name, rows, fields);
         let mut view = view.map_err(|errors| self.report_fields(errors, &docs)).ok()?;
-        // The document's own list counts for each entry.
-        for &(code, entry) in self.accepted.iter().chain(&source.accepted) {
-            let entries = entry.map_or(0..docs.len(), |entry| entry..entry + 1);
-            view.accepted.extend(entries.map(|entry| (code.as_str().to_owned(), entry)));
-        }
+        let accepted = self.accepted.iter().chain(&source.accepted);
+        view.accepted.extend(accepted.map(|&(code, entry)| (code.as_str().to_owned(), entry)));
         let view = Arc::new(view);
         self.lint_paths(&paths_of(&view), &source, record);
         self.views.push(CompiledView { view: Arc::clone(&view), source });

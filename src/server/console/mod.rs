@@ -5,6 +5,7 @@
 //! because a browser would round its numbers.
 
 mod activity;
+mod exposure;
 mod form;
 mod overview;
 mod page;

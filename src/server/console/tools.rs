@@ -2,15 +2,13 @@
 
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::form;
 use super::route::{Asked, json};
+use super::{exposure, form};
 use crate::arguments::Format;
 use crate::catalog::{Origin, Target, UnregisteredReason};
 use crate::error::{Error, ErrorCode};
-use crate::manifest::Choice;
-use crate::projection::{Field, Mask, Selection};
 
 /// Descriptions are truncated because the page downloads the whole list, to search it locally.
 const MAX_SUMMARY_BYTES: usize = 400;
@@ -24,6 +22,7 @@ enum ToolSummary<'a> {
         summary: &'a str,
         upstream: &'a str,
         read_only: bool,
+        fields: String,
     },
     Unregistered {
         name: &'a str,
@@ -42,6 +41,7 @@ pub(super) fn list(asked: &Asked) -> Result<Response, Error> {
         summary: &tool.description[..tool.description.floor_char_boundary(MAX_SUMMARY_BYTES)],
         upstream: &tool.upstream.name,
         read_only: tool.read_only,
+        fields: exposure::names(&tool.projector),
     });
     let mut unregistered: Vec<_> =
         catalog.unregistered.iter().filter(|off| !off.is_upstream).collect();
@@ -66,10 +66,7 @@ pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
     let bound = catalog.agents.iter().filter(|(_, agent)| agent.binds(&tool.name));
     let mut agents: Vec<_> = bound.map(|(name, _)| name).collect();
     agents.sort();
-    let fields = match tool.projector.selection() {
-        Selection::Text => None,
-        Selection::Fields(fields) => Some(fields.iter().map(field).collect::<Vec<_>>()),
-    };
+    let policies = catalog.policies.iter().filter(|policy| policy.applies_to(&tool.name));
     json(&json!({
         "name": tool.name,
         "title": tool.title,
@@ -87,19 +84,10 @@ pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
         "agents": agents,
         "inputs": form::inputs(&tool.parameters.exported(Format::Anthropic)),
         "schema": tool.parameters.schema().to_string(),
-        "fields": fields,
+        "projections": exposure::projections(&tool.projector),
+        "policies": Vec::from_iter(policies.map(|policy| exposure::policy(policy))),
+        "audit": tool.audit.as_ref().map(exposure::audit),
     }))
-}
-
-fn field(field: &Field) -> Value {
-    let options = [
-        ("as: string", field.as_string),
-        ("subtree", field.subtree),
-        ("anyKey", field.any_key),
-        ("optional", field.optional),
-    ];
-    let options: Vec<_> = options.iter().filter(|(_, is_set)| *is_set).map(|set| set.0).collect();
-    json!({"path": field.path, "mask": field.mask.map(Mask::word), "options": options})
 }
 
 pub(super) fn source(origin: &Origin) -> String {

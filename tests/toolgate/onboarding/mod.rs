@@ -4,7 +4,9 @@ mod add;
 mod drift;
 mod lock_checks;
 mod manual;
+mod policies;
 mod sync;
+mod views;
 
 use serde_json::{Value, json};
 

@@ -213,7 +213,7 @@ async fn add_and_import_comment_out_what_a_policy_rules_out() {
         assert_eq!(code, 0, "{said}");
     }
     for draft in [folder.read("crm.list.yaml"), folder.read("shop/stock.yaml")] {
-        assert!(draft.contains("# - $.total # a policy rules this out"), "{draft}");
+        assert!(draft.contains("# - $.total # the policy `company` never returns"), "{draft}");
     }
 }
 

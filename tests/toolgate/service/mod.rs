@@ -6,6 +6,7 @@ mod callers;
 mod cancellation;
 mod connections;
 mod console;
+mod console_views;
 mod embedded;
 mod lifecycle;
 mod limits;

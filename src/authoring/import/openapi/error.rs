@@ -10,6 +10,8 @@ pub(super) enum OperationError {
     Body(String),
     #[error("it answers with {0}, which is neither JSON nor text")]
     SuccessResponse(String),
+    #[error("it answers in prose, and {0}")]
+    ForbiddenProse(String),
     #[error("it needs the {0} parameter `{1}`, which a tool cannot send")]
     Parameter(String, String),
     #[error("it needs the security scheme `{0}`, which toolgate cannot use")]

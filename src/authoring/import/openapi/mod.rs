@@ -11,11 +11,14 @@ mod upstream;
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use self::error::OperationError;
 use super::plan::{ImportError, ImportPlan, UPSTREAM_FILE, parse_json};
 use crate::authoring::input::read_text;
 use crate::authoring::names::{MAX_NAME, NameAllocator, ascii_words};
+use crate::authoring::restrictions::Restrictions;
+use crate::catalog::Policy;
 use crate::json::Json;
 use crate::manifest::{MethodDoc, read_value};
 use crate::schema::OpenApiDocument;
@@ -31,6 +34,7 @@ pub(crate) struct OpenApiOptions<'a> {
     pub(crate) methods: &'a [MethodDoc],
     /// Each pattern selects operations by id, tool name, path or tag.
     pub(crate) only: &'a [String],
+    pub(crate) policies: &'a [Arc<Policy>],
 }
 
 pub(crate) fn plan(file: &Path, options: &OpenApiOptions) -> Result<ImportPlan, ImportError> {
@@ -72,6 +76,7 @@ pub(crate) fn plan(file: &Path, options: &OpenApiOptions) -> Result<ImportPlan, 
                 upstream: &upstream_name(index),
                 file,
                 endpoint: &endpoints[index],
+                restrictions: Restrictions::of(options.policies, Some(&tool_name)),
             };
             Ok((index, tool::draft(&document, operation, &context)?))
         });

@@ -8,7 +8,9 @@ use super::response::{self, SuccessResponse};
 use super::security::{self, AuthScheme};
 use crate::authoring::import::plan::Draft;
 use crate::authoring::paths::{PathEnd, PathPart, ResultPath};
+use crate::authoring::restrictions::Restrictions;
 use crate::authoring::yaml::{Yaml, literal};
+use crate::catalog::Forbidden;
 use crate::json::Json;
 use crate::manifest::{Choice, Kind, MethodDoc, among, words};
 use crate::projection::Field;
@@ -24,6 +26,7 @@ pub(super) struct ToolContext<'p> {
     pub(super) upstream: &'p str,
     pub(super) file: &'p str,
     pub(super) endpoint: &'p ApiEndpoint,
+    pub(super) restrictions: Restrictions<'p>,
 }
 
 pub(super) fn draft<'a>(
@@ -33,6 +36,16 @@ pub(super) fn draft<'a>(
 ) -> Result<Draft, OperationError> {
     let mut inputs = inputs::of(document, operation, &context.endpoint.credentials)?;
     let response = response::of(document, operation)?;
+    if let SuccessResponse::Text(_) = response
+        && let Some(reason) = context.restrictions.option_refusal(Forbidden::Text)
+    {
+        return Err(OperationError::ForbiddenProse(reason));
+    }
+    let risk = |path: &ResultPath| {
+        let refusal =
+            context.restrictions.path_refusal(&path.value_path, path.end != PathEnd::Value);
+        refusal.or_else(|| risk(path).map(str::to_owned))
+    };
     let mut notes = std::mem::take(&mut inputs.notes);
     if let SuccessResponse::Text(kind) | SuccessResponse::Json { accept: Some(kind), .. } = response
     {
@@ -89,7 +102,7 @@ pub(super) fn draft<'a>(
                     (path.is_optional && !is_page, path.end != PathEnd::Value);
                 yaml.field_unless_risky(
                     &Field { optional, subtree, ..path.value_path.field() },
-                    risk(path),
+                    risk(path).as_deref(),
                 );
             }
         }),

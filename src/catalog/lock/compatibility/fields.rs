@@ -3,13 +3,13 @@
 
 use std::collections::HashSet;
 
-use super::result::{ListSite, PathRole, PathSite};
+use super::result::{Incompatibility, ListSite, PathRole, PathSite};
 use super::steps::{PathCheck, SchemaPosition};
 use super::{Compatibility, ManifestPart, Shape, rows};
 use crate::catalog::Code;
 use crate::catalog::lock::LockedTool;
 use crate::projection::walker::{FieldList, FieldPath, visit_once};
-use crate::projection::{Projector, Source, member_step};
+use crate::projection::{Projector, Source, View, member_step};
 use crate::schema::Types;
 
 /// A recursive view over a recursive schema with alternatives can meet very many kinds of record.
@@ -43,6 +43,7 @@ pub(super) fn check(check_result: &mut Compatibility, projector: &Projector, loc
 impl<'a> Record<'a> {
     /// Returns the records at the paths that have a view.
     fn check(&self, check_result: &mut Compatibility, tool: &str) -> Vec<Self> {
+        let first_finding = check_result.findings.len();
         let path_check = |role, any_key| PathCheck {
             tool,
             site: self.site.at(role),
@@ -58,7 +59,9 @@ impl<'a> Record<'a> {
             let reached = check.follow(check_result, steps, &self.shape, |depth, here| {
                 entered.extend(here.ids().iter().map(|&id| (depth, id)));
             });
-            ends.extend(reached.into_iter().filter(|_| !field.subtree).map(|it| (entry, field, it)));
+            ends.extend(
+                reached.into_iter().filter(|_| !field.subtree).map(|it| (entry, field, it)),
+            );
         }
         let mut records = Vec::new();
         for (entry, field, end) in ends {
@@ -75,8 +78,26 @@ impl<'a> Record<'a> {
                 check_passes_whole(check_result, &check, end);
             }
         }
+        if let Some(view) = self.list.view {
+            // A view that recurs meets the same mismatch at each depth, and reports only the first.
+            for finding in check_result.findings.split_off(first_finding) {
+                let is_same = |it: &Incompatibility| {
+                    (it.code, &it.subject) == (finding.code, &finding.subject)
+                };
+                if !accepts(view, &finding) && !check_result.findings.iter().any(is_same) {
+                    check_result.findings.push(finding);
+                }
+            }
+        }
         records
     }
+}
+
+/// Whether the view, or the path of it that the finding is at, lists the code under `accept`.
+fn accepts(view: &View, finding: &Incompatibility) -> bool {
+    let ManifestPart::Field(site, _) = &finding.subject else { return false };
+    let mut accepted = view.accepted.iter().filter(|(code, _)| code == finding.code.as_str());
+    accepted.any(|(_, entry)| entry.is_none_or(|entry| site.role == PathRole::Entry(entry)))
 }
 
 /// Whether every path of a view begins with a member's name.
@@ -130,7 +151,8 @@ fn projected<'a>(
     // the paths rely on, for `sync` to report.
     if wrapped.is_none() {
         for (site, name) in first_names {
-            check_result.use_field(ManifestPart::Field(site, format!("${}", member_step(name))), None);
+            check_result
+                .use_field(ManifestPart::Field(site, format!("${}", member_step(name))), None);
         }
     }
     None

@@ -37,7 +37,9 @@ impl Loaded {
                     view.and_then(|name| views.get(name).copied()).unwrap_or((file, document));
                 let span = span(&document.root, &subject);
                 // Tools that share a view and a target would each report the same line.
-                if view.is_none() || reported.insert((&file.source.path, span.line, message.clone())) {
+                if view.is_none()
+                    || reported.insert((&file.source.path, span.line, message.clone()))
+                {
                     let mut report = Report::new(&file.source);
                     report.add(code, span, message, fix);
                     found.append(&mut report.diagnostics);

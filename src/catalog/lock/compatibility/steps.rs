@@ -45,7 +45,9 @@ impl PathCheck<'_> {
             enter(*depth, &shape);
             let here = SchemaPosition { depth: *depth, path: path.clone(), shape };
             let (step, shape) = match selector {
-                Selector::Name(name) => (member_step(name), self.member(check_result, &here, name)?),
+                Selector::Name(name) => {
+                    (member_step(name), self.member(check_result, &here, name)?)
+                }
                 other => ("[*]".into(), self.each(check_result, &here, other.takes_any_key())?),
             };
             Some(SchemaPosition { depth: depth + 1, path: format!("{path}{step}"), shape })
@@ -104,7 +106,8 @@ impl PathCheck<'_> {
                         (false, _) => format!("`{parent}` has {}", shown.join(", ")),
                     }
                 });
-                let message = format!("the result of `{}` has no {}", self.tool, self.quoted(&path));
+                let message =
+                    format!("the result of `{}` has no {}", self.tool, self.quoted(&path));
                 check_result.add(Code::UnknownField, self.subject(&path), message, fix);
                 None
             }

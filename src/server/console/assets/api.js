@@ -70,6 +70,7 @@
  * @property {string} [summary]
  * @property {string} [upstream]
  * @property {boolean} [readOnly]
+ * @property {string} [fields] the names of its fields and views
  * @property {string} [withheld]
  * @property {string} [source]
  *
@@ -82,6 +83,29 @@
  * @property {string[]} options JSON text
  * @property {string[]} limits
  * @property {Input[]} inputs
+ *
+ * @typedef {{literal?: string, caller?: string, profile?: string}} RowValue a literal is JSON text
+ * @typedef {{key: string, values: RowValue[]}} Condition
+ *
+ * @typedef {object} Field
+ * @property {string} path
+ * @property {?string} mask
+ * @property {string[]} options
+ * @property {string[]} requires
+ * @property {string[]} unmaskFor
+ * @property {?number} view a position in the tool's `projections`
+ *
+ * @typedef {object} Projection
+ * @property {?string} name
+ * @property {Condition[]} where
+ * @property {{requires: string[], where: Condition[]}[]} anyOf
+ * @property {Field[]} fields
+ *
+ * @typedef {object} Policy
+ * @property {string} name
+ * @property {string[]} neverReturn
+ * @property {string[]} forbid
+ * @property {?{kinds: string[], except: string[], unmaskFor: string[]}} scrub
  *
  * @typedef {object} Tool
  * @property {string} name
@@ -96,7 +120,9 @@
  * @property {string[]} agents
  * @property {Input[]} inputs
  * @property {string} schema JSON text
- * @property {?{path: string, mask: ?string, options: string[]}[]} fields null for prose
+ * @property {Projection[]} projections the tool's own and then its views, or none for prose
+ * @property {Policy[]} policies
+ * @property {?{arguments: string[], result: string[]}} audit
  *
  * @typedef {object} Trial
  * @property {string} requestId
@@ -111,9 +137,11 @@
  * @property {"object" | "list" | "value" | "opaque"} kind
  * @property {?string} example
  * @property {boolean} isPersonal
+ * @property {?string} refusal why a policy refuses it
  *
  * @typedef {object} Draft
  * @property {boolean} isMcp
+ * @property {boolean} hasPolicies
  * @property {Row[]} rows
  * @property {boolean} isCut
  * @property {?string} yaml
@@ -232,7 +260,7 @@ export class Api {
   }
 
   /**
-   * @param {{sample: string, isMcp: ?boolean, picks: Record<string, string>}} job
+   * @param {{sample: string, isMcp: ?boolean, tool: ?string, picks: Record<string, string>}} job
    * @returns {Promise<Draft>}
    */
   project(job) {

@@ -4,8 +4,8 @@ import { ApiError, catalogKey, reason } from "./api.js";
 import { auditTable } from "./audit.js";
 import { charts } from "./charts.js";
 import { fill, h, update } from "./dom.js";
+import { exposure } from "./exposure.js";
 import { rules } from "./form.js";
-import { counted } from "./format.js";
 import { jsonBlock } from "./json.js";
 import { address, chips, empty, facts, notice, panel, sentence, table, tag } from "./parts.js";
 import { trial } from "./trial.js";
@@ -49,36 +49,6 @@ function parameters({ inputs, schema }) {
   );
 }
 
-/** @param {Tool} tool */
-function exposed({ fields }) {
-  if (!fields)
-    return panel("Exposed fields", null, empty("It answers in prose, which passes whole."));
-  const rows = fields.map(({ path, mask, options }) =>
-    h(
-      "tr",
-      "",
-      h("td", "wide", h("code", "", path)),
-      h(
-        "td",
-        "tight",
-        h(
-          "span",
-          "chips",
-          mask ? tag(`masked: ${mask}`, "warn") : tag("exposed", "good"),
-          ...options.map((option) => tag(option)),
-        ),
-      ),
-    ),
-  );
-  const masked = fields.filter((field) => field.mask).length;
-  return panel(
-    "Exposed fields",
-    `${counted(fields.length, "path")}, ${masked} masked`,
-    table(["Path", "Passes as"], h("tbody", "", ...rows)),
-    h("p", "foot hint", "Everything else in the result is dropped."),
-  );
-}
-
 /**
  * @param {Tool} tool
  * @param {Overview} overview
@@ -111,7 +81,7 @@ const heading = (name, mark, ...more) =>
 function view(tool, trial) {
   const { name } = tool;
   const [warnings, graphs, calls] = [h("div", "stack"), h("div", "charts"), h("div")];
-  const details = h("div", "stack", graphs, h("div", "pair", parameters(tool), exposed(tool)));
+  const details = h("div", "stack", graphs, h("div", "pair", parameters(tool), exposure(tool)));
   const tabs = [
     { tab: "", label: "Details", content: details },
     { tab: "try", label: "Try it", content: trial },

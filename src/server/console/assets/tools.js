@@ -194,7 +194,7 @@ export function toolsPage(api, refresh) {
       entries = (await api.tools()).map((tool) => ({
         tool,
         name: fold(tool.name),
-        text: fold([tool.name, tool.title, tool.summary, tool.upstream].join(" ")),
+        text: fold([tool.name, tool.title, tool.summary, tool.upstream, tool.fields].join(" ")),
       }));
       overview = fresh;
       filter();

@@ -1,7 +1,7 @@
 // Shows a sample's fields as a tree of checkboxes. Only one row is a tab stop; arrows move it.
 
 import { button, h, select } from "./dom.js";
-import { tag } from "./parts.js";
+import { sentence, tag } from "./parts.js";
 
 /** @import { Row } from "./api.js" */
 
@@ -16,6 +16,12 @@ const FIELD_OPTIONS = [
 
 /** @param {Row} row */
 const isGroup = (row) => row.kind === "object" || row.kind === "list";
+
+/**
+ * A row that a policy refuses cannot be ticked. It is not `disabled`, so the arrows can reach it.
+ * @param {Row} row
+ */
+const isOffered = (row) => !isGroup(row) && !row.refusal;
 
 /**
  * Returns the option, such as a mask, that a field gets when it is first ticked.
@@ -35,6 +41,7 @@ function line(row, toggle) {
   const box = h("input", {
     type: "checkbox",
     "aria-label": row.path + (isGroup(row) ? ", all fields" : ""),
+    "aria-disabled": row.refusal && "true",
   });
   const treatment = isGroup(row)
     ? null
@@ -48,12 +55,16 @@ function line(row, toggle) {
     twist,
     h(
       "label",
-      { title: row.path },
+      { title: row.refusal?.replaceAll("`", "") ?? row.path },
       box,
       h("code", "", row.label, row.kind === "list" && h("span", "quiet", "[ ]")),
-      row.isPersonal && !isGroup(row) && tag("personal", "warn"),
-      row.kind === "opaque" && tag("passes whole", "bad"),
-      h("code", "example", row.example),
+      ...(row.refusal
+        ? [tag("refused", "bad"), h("span", "example", sentence(row.refusal))]
+        : [
+            row.isPersonal && !isGroup(row) && tag("personal", "warn"),
+            row.kind === "opaque" && tag("passes whole", "bad"),
+            h("code", "example", row.example),
+          ]),
     ),
     treatment,
   );
@@ -104,7 +115,7 @@ export function fieldTree(rows, picks, changed) {
    * @param {boolean} isOn
    */
   function tick(some, isOn) {
-    for (const row of some.filter((row) => !isGroup(row))) {
+    for (const row of some.filter(isOffered)) {
       if (!isOn) picks.delete(row.path);
       else if (row.kind === "value" || some.length === 1)
         picks.set(row.path, picks.get(row.path) ?? usual(row));
@@ -116,13 +127,13 @@ export function fieldTree(rows, picks, changed) {
   function show() {
     lines.forEach(({ row, box, treatment }, at) => {
       if (treatment) {
-        box.checked = picks.has(row.path);
+        box.checked = isOffered(row) && picks.has(row.path);
         treatment.hidden = !box.checked;
         treatment.value = picks.get(row.path) ?? "plain";
         treatment.classList.toggle("chosen", treatment.value !== "plain");
         return;
       }
-      const leaves = under(at).filter((row) => !isGroup(row));
+      const leaves = under(at).filter(isOffered);
       const hasAny = leaves.some((row) => picks.has(row.path));
       box.checked = hasAny && leaves.every((row) => picks.has(row.path) || row.kind === "opaque");
       box.indeterminate = hasAny && !box.checked;

@@ -89,6 +89,12 @@ export function workbenchPage(api) {
     "aria-label": "Sample result",
   });
   const schemas = h("select", { "aria-label": "Locked output schema" });
+  const toolName = h("input", {
+    type: "text",
+    placeholder: "The tool's name. Without it, every policy applies.",
+    "aria-label": "The tool's name, for its policies",
+  });
+  const forTool = h("div", { class: "picker", hidden: true }, toolName);
   const whole = h("input", { type: "checkbox" });
   const [fields, output, caveat] = [h("div", "body"), h("div", "results"), h("div")];
 
@@ -113,10 +119,12 @@ export function workbenchPage(api) {
       const draft = await api.project({
         sample: sample.value,
         isMcp,
+        tool: toolName.value.trim() || null,
         picks: Object.fromEntries(picks),
       });
       if (mine !== turn) return;
       whole.checked = draft.isMcp;
+      forTool.hidden = !draft.hasPolicies;
       if (drawn !== JSON.stringify(draft.rows)) {
         [tree, drawn] = [fieldTree(draft.rows, picks, project), JSON.stringify(draft.rows)];
         fill(
@@ -142,11 +150,16 @@ export function workbenchPage(api) {
     project();
   }
 
+  function projectAfterPause() {
+    clearTimeout(timer);
+    timer = setTimeout(project, TYPING_PAUSE_MS);
+  }
+
+  toolName.addEventListener("input", projectAfterPause);
   sample.addEventListener("input", () => {
     [schemas.value, isMcp] = ["", null];
     fill(caveat);
-    clearTimeout(timer);
-    timer = setTimeout(project, TYPING_PAUSE_MS);
+    projectAfterPause();
   });
   whole.addEventListener("change", () => {
     isMcp = whole.checked;
@@ -191,7 +204,7 @@ export function workbenchPage(api) {
         sample,
         caveat,
       ),
-      panel("Fields", all, fields),
+      panel("Fields", all, forTool, fields),
       output,
     ),
     async refresh(overview) {

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
+use super::rows::refusal;
 use crate::authoring::paths::{PathEnd, ResultPath};
+use crate::authoring::restrictions::Restrictions;
 use crate::authoring::tool_yaml::options;
 use crate::authoring::yaml::Yaml;
 use crate::projection::{Field, Mask};
@@ -23,14 +25,20 @@ pub(super) enum Pick {
     Masked(Mask),
 }
 
-/// Returns the entries in the order of `paths`. Picks left over from an earlier sample are ignored.
-pub(super) fn fields(paths: &[ResultPath], picks: &Picks) -> Vec<Field> {
+/// Returns the entries in the order of `paths`. Picks left over from an earlier sample are ignored,
+/// and so are those that a policy refuses.
+pub(super) fn fields(
+    paths: &[ResultPath],
+    picks: &Picks,
+    restrictions: &Restrictions,
+) -> Vec<Field> {
     let mut entries: Vec<(Field, Vec<String>)> = Vec::new();
     let mut unions = HashMap::new();
     for path in paths.iter().filter(|path| !matches!(path.end, PathEnd::Object | PathEnd::List)) {
         let mut field = path.value_path.field();
         match picks.get(&field.path) {
             None => continue,
+            Some(_) if refusal(path, restrictions).is_some() => continue,
             Some(Pick::Plain) => {}
             Some(Pick::String) => field.as_string = true,
             Some(Pick::Masked(mask)) => field.mask = Some(*mask),

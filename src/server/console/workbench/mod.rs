@@ -11,11 +11,12 @@ use serde_json::json;
 use super::route::{Asked, json};
 use crate::authoring::input::parse_json;
 use crate::authoring::paths::ResultPaths;
+use crate::authoring::restrictions::Restrictions;
 use crate::error::{Error, ErrorCode};
 use crate::json::{Json, without_bom};
 use crate::mcp::Incoming;
 use crate::projection::{
-    Projected, Projector, ResponseBody, ResultError, ResultRules, Selection, Source,
+    Projected, Projector, ResponseBody, ResultError, ResultRules, Selection, Source, Surroundings,
     reads_like_data, source_value,
 };
 use draft::Picks;
@@ -61,10 +62,12 @@ struct PreviewRequest {
     is_mcp: Option<bool>,
     #[serde(default)]
     picks: Picks,
+    /// The name of the tool that the projection is for, which decides the policies that apply.
+    tool: Option<String>,
 }
 
 pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
-    let PreviewRequest { sample, is_mcp, picks } =
+    let PreviewRequest { sample, is_mcp, picks, tool } =
         serde_json::from_slice(&asked.body).map_err(invalid)?;
     let text = without_bom(sample.as_bytes());
     // `parse_json` goes first because its errors have a position. The projector is the fallback
@@ -92,18 +95,24 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
     let paths = ResultPaths::of_sample(&value, &|_, members| {
         members.iter().all(|(key, _)| reads_like_data(key))
     });
-    let fields = draft::fields(&paths.all, &picks);
+    let catalog = asked.catalog();
+    let restrictions = Restrictions::of(&catalog.policies, tool.as_deref());
+    let fields = draft::fields(&paths.all, &picks, &restrictions);
     let yaml = (!fields.is_empty()).then(|| draft::yaml(&fields));
     let outcome = yaml.as_ref().map(|_| {
-        let projector = Projector::compile(Selection::Fields(fields), ResultRules::default())
-            .map_err(|errors| invalid(&errors[0].message))?;
+        let policies = &restrictions.result_policies();
+        let surroundings = Surroundings { policies, ..Surroundings::default() };
+        let projector =
+            Projector::compile_in(Selection::Fields(fields), ResultRules::default(), surroundings)
+                .map_err(|errors| invalid(&errors[0].message))?;
         projector.project(response).map_err(projection_error)
     });
     let outcome = outcome.transpose();
     let output = outcome.iter().flatten().map(Projected::as_str).next();
     json(&json!({
         "isMcp": is_mcp,
-        "rows": paths.all.iter().map(Row::of).collect::<Vec<_>>(),
+        "hasPolicies": !catalog.policies.is_empty(),
+        "rows": paths.all.iter().map(|path| Row::of(path, &restrictions)).collect::<Vec<_>>(),
         "isCut": paths.is_cut,
         "yaml": yaml,
         "output": output,

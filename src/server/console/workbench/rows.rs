@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::authoring::paths::{PathEnd, PathPart, ResultPath};
+use crate::authoring::restrictions::Restrictions;
 use crate::authoring::text::excerpt;
 use crate::manifest::looks_personal;
 
@@ -18,10 +19,13 @@ pub(super) struct Row<'a> {
     /// The value as JSON text. A row that only groups other rows has none.
     example: Option<String>,
     is_personal: bool,
+    /// Why a policy keeps the row from being ticked.
+    refusal: Option<String>,
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn of(ResultPath { value_path, end, example, .. }: &ResultPath<'a>) -> Self {
+    pub(super) fn of(path: &ResultPath<'a>, restrictions: &Restrictions) -> Self {
+        let ResultPath { value_path, end, example, .. } = path;
         // The members of a list's items are shown directly under the list, so `[*]` adds no level.
         let level = value_path.steps.iter().filter(|step| **step != PathPart::Item).count();
         let (label, depth) = match (end, value_path.steps.last()) {
@@ -42,6 +46,18 @@ impl<'a> Row<'a> {
         // is.
         let names = value_path.names();
         let is_personal = (1..=names.len()).any(|count| looks_personal(&names[..count]));
-        Self { path: value_path.to_string(), label, depth, kind, example, is_personal }
+        Self {
+            path: value_path.to_string(),
+            label,
+            depth,
+            kind,
+            example,
+            is_personal,
+            refusal: refusal(path, restrictions),
+        }
     }
+}
+
+pub(super) fn refusal(path: &ResultPath, restrictions: &Restrictions) -> Option<String> {
+    restrictions.path_refusal(&path.value_path, path.end == PathEnd::Unlisted)
 }
