@@ -2,6 +2,8 @@
 //! and decides which tools and upstreams are registered.
 
 mod access;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;

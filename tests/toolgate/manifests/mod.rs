@@ -1,5 +1,6 @@
 //! `toolgate validate`, run on folders that each test writes.
 
+mod access;
 mod files;
 mod output;
 mod published;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::run;
 use crate::support::{Manifests, blocks, root};
@@ -33,12 +33,14 @@ fn the_examples_in_the_manual_are_valid() {
     let (code, output) =
         Manifests::of(&[("a.yaml", &examples())]).validate(&["--deny-warnings"], &[]);
     assert_eq!(code, 0, "{output}");
-    assert!(output.contains("3 upstreams, 2 tools"), "{output}");
+    assert!(output.contains("3 upstreams, 3 tools, 1 view, 1 policy"), "{output}");
 }
 
 #[test]
 fn the_schemas_are_current() {
-    for name in ["manifest", "upstream", "tool", "identity", "agent", "test", "lock"] {
+    for name in
+        ["manifest", "upstream", "tool", "view", "policy", "identity", "agent", "test", "lock"]
+    {
         let args: Vec<_> = ["schema", name].into_iter().filter(|arg| *arg != "manifest").collect();
         let path = format!("schemas/{name}.schema.json");
         let is_current =
@@ -58,5 +60,23 @@ fn the_schema_accepts_what_the_loader_does() {
         schema.validate(&document).unwrap();
         document["typo"] = 1.into();
         assert!(!schema.is_valid(&document));
+    }
+}
+
+#[test]
+fn each_schema_follows_views_in_place_to_any_depth() {
+    let nested = |key: &str| {
+        (0..3).fold(json!([{key: "$.id"}]), |inner, _| {
+            json!([{"path": "$.a", "view": {"rows": {"where": {"a": null}}, "projection": inner}}])
+        })
+    };
+    for name in ["manifest", "view"] {
+        let text = fs::read_to_string(root().join(format!("schemas/{name}.schema.json"))).unwrap();
+        let schema = jsonschema::validator_for(&serde_json::from_str(&text).unwrap()).unwrap();
+        let is_valid = |key| {
+            let view = json!({"apiVersion": "toolgate/v1", "kind": "View", "name": "a", "projection": nested(key)});
+            schema.is_valid(&view)
+        };
+        assert!(is_valid("path") && !is_valid("paht"), "{name}");
     }
 }
