@@ -32,9 +32,9 @@ pub(super) fn note(text: impl Display) {
 
 /// Formats a count with its noun, as in `1 tool` and `2 identities`.
 pub(super) fn counted(count: usize, noun: &str) -> String {
-    match noun.strip_suffix("ty") {
+    match noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o'])) {
         _ if count == 1 => format!("1 {noun}"),
-        Some(stem) => format!("{count} {stem}ties"),
+        Some(stem) => format!("{count} {stem}ies"),
         None => format!("{count} {noun}s"),
     }
 }

@@ -3,13 +3,15 @@
 //! An error in a View is reported once, in that View. The tools that reach it do not load, and have
 //! no error of their own.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Assembly, documents};
 use crate::catalog::compile::{Compiler, DeclaredView, ToolContext};
 use crate::catalog::{Code, Environment, Policy};
-use crate::manifest::{Body, Document, File, Kind, PathDoc, PolicyDoc, ToolDoc, ViewDoc};
+use crate::manifest::{
+    Body, Diagnostic, Document, File, Kind, PathDoc, PolicyDoc, ToolDoc, ViewDoc,
+};
 use crate::projection::ViewRef;
 use crate::suggest::did_you_mean;
 
@@ -142,6 +144,15 @@ impl<'a> Assembly<'a> {
                 });
         }
         obeys_all
+    }
+
+    /// `personal-field` advises a mask, which is wrong for a path that a policy rules out.
+    pub(super) fn drop_advice_to_mask(&mut self) {
+        let position = |found: &Diagnostic| (found.file().to_owned(), found.line(), found.column());
+        let errors = self.diagnostics.iter().filter(|found| found.code() == Code::NeverReturn);
+        let ruled_out: HashSet<_> = errors.map(position).collect();
+        self.diagnostics
+            .retain(|it| it.code() != Code::PersonalField || !ruled_out.contains(&position(it)));
     }
 
     /// Finds the policies that match a tool, and the views that it reaches and may use.

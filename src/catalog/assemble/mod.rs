@@ -131,6 +131,7 @@ impl<'a> Assembly<'a> {
                 Body::Upstream(_) | Body::Tool(_) | Body::View(_) | Body::Unreadable => {}
             }
         }
+        all.drop_advice_to_mask();
         all
     }
 
