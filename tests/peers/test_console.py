@@ -492,8 +492,8 @@ def test_views_and_policies_are_shown_as_text_and_bind_the_workbench(page, shop,
 
     visit("tools")
     page.get_by_label("Search tools").fill("bonus")
-    expect(page.get_by_role("option")).to_have_text(re.compile("crm.mine"))
-    page.get_by_role("option").click()
+    expect(page.locator("[data-tool]")).to_have_text([re.compile("crm.mine")])
+    page.get_by_role("option", name="crm.mine").click()
     for name, said in [
         ("Exposed fields", "view customer"),
         ("View customer", "tenantId is the caller's tenant"),
