@@ -49,7 +49,8 @@ fn load(rules: &str) -> (Loader, Loaded) {
 fn recompiled(from: &str, to: &str) -> Vec<String> {
     let ((loader, before), (_, edited)) = (load(RULES), load(&RULES.replace(from, to)));
     let files = vec![Arc::clone(&edited.files[0]), Arc::clone(&before.files[1])];
-    let after = loader.compile(files, Vec::new(), &before.cache, None).checked().unwrap();
+    let after =
+        loader.compile(files, Vec::new(), Vec::new(), &before.cache, None).checked().unwrap();
     let changed = before.catalog.tools.iter().zip(&after.catalog.tools).filter(|(old, new)| {
         assert_eq!(Arc::ptr_eq(old, new), old.digest == new.digest, "{}", old.name);
         !Arc::ptr_eq(old, new)
