@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::access::{AttributedChange, attribute};
 use super::credentials::{looks_secret, without_credentials};
 use super::folder::load_once;
 use super::text::one_line;
-use crate::catalog::diff::{self, Change, DiffSide};
+use crate::catalog::diff::{self, DiffSide};
 use crate::catalog::{Code, Environment, Folder, LoadOptions, Loaded};
 use crate::manifest::LoadError;
 use crate::template::{self, Piece, Reference};
@@ -16,16 +17,16 @@ pub(crate) fn compare(
     old: &Path,
     new: &Path,
     policy_files: &[PathBuf],
-) -> Result<Vec<Change>, LoadError> {
+) -> Result<Vec<AttributedChange>, LoadError> {
     let mut before = load(old, !old.exists(), applying_to(old, new, policy_files));
     // A tool that a policy rules out is not offered, and the change that fixes it must be comparable.
     before.diagnostics.retain(|diagnostic| !diagnostic.code().is_policy_violation());
     let before = before.checked()?;
     let after = load(new, false, applying_to(new, old, policy_files)).checked()?;
-    let mut changes =
-        diff::changes(&DiffSide::offline(old, &before), &DiffSide::offline(new, &after), shown);
+    let sides = [&DiffSide::offline(old, &before), &DiffSide::offline(new, &after)];
+    let mut changes = diff::changes(sides[0], sides[1], shown);
     changes.iter_mut().for_each(|change| change.message = one_line(&change.message));
-    Ok(changes)
+    Ok(attribute(changes, sides))
 }
 
 /// Leaves out each policy file that lies in the `other` folder alone, since this folder has its own

@@ -1,6 +1,7 @@
-//! The logic behind the commands that draft and check manifests: `sync`, `add`, `import`, `test`
-//! and `diff`.
+//! The logic behind the commands that draft and check manifests: `sync`, `add`, `import`, `test`,
+//! `diff` and `access`.
 
+pub(crate) mod access;
 pub(crate) mod add;
 mod credentials;
 pub(crate) mod diff;

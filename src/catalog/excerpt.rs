@@ -22,7 +22,7 @@ impl<'a> Excerpts<'a> {
         [&catalog.tools, &catalog.unregistered_tools].map(|listed| {
             let mut tools = HashMap::<_, Vec<_>>::new();
             for tool in listed {
-                let views = tool.projector.views().filter_map(|(_, view)| view.name.as_deref());
+                let views = tool.view_names();
                 let keys = [(Kind::Tool, &*tool.name), (Kind::Upstream, &*tool.upstream.name)];
                 for key in keys.into_iter().chain(views.map(|name| (Kind::View, name))) {
                     tools.entry(key).or_default().push(tool);

@@ -1,6 +1,7 @@
 //! Compiles manifests into a [`Catalog`], the immutable set of tools, upstreams and identities that
 //! the engine serves.
 
+pub(crate) mod access;
 mod assemble;
 mod compile;
 pub(crate) mod diff;

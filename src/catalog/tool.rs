@@ -98,6 +98,11 @@ pub(crate) struct RestTarget {
 }
 
 impl Tool {
+    /// The name of each View that the tool reaches.
+    pub(crate) fn view_names(&self) -> impl Iterator<Item = &str> {
+        self.projector.views().filter_map(|(_, view)| view.name.as_deref())
+    }
+
     /// Model providers refuse dots in a name.
     pub(crate) fn provider_name(name: &str) -> String {
         name.replace('.', "_")

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::output::{BAD, CHANGED, counted};
 use super::{CommandError, CommandStatus, GlobalArgs, note, print};
+use crate::authoring::access::{AttributedChange, reach};
 use crate::authoring::diff::compare;
 use crate::authoring::text::one_line;
 use crate::catalog::diff::{Change, ChangeEffect, quoted};
@@ -17,7 +18,7 @@ use crate::manifest::Choice;
 const MAX_MARKDOWN_BYTES: usize = 60_000;
 const NO_CHANGE: &str = "No change in meaning.";
 
-/// Show what a change to the manifests exposes or breaks
+/// Show what a change to the manifests exposes or breaks, and whom it affects
 ///
 /// It compares meaning, not text, and needs no variable or secret. A change is widening if more may
 /// be seen or done, or where that cannot be told; it is breaking if what worked may stop working.
@@ -74,31 +75,40 @@ impl Args {
                 FailOn::Widening => ChangeEffect::Widening,
                 FailOn::Breaking => ChangeEffect::Breaking,
             };
-            changes.iter().any(|change| change.effect == effect)
+            changes.iter().any(|it| it.change.effect == effect)
         };
         Ok(CommandStatus::findings_if(self.fail_on.iter().any(is_hit)))
     }
 }
 
-fn sections(changes: &[Change]) -> impl Iterator<Item = (&'static str, Style, &[Change])> {
-    changes.chunk_by(|a, b| a.effect == b.effect).map(|section| match section[0].effect {
-        ChangeEffect::Widening => ("Widening", CHANGED.bold(), section),
-        ChangeEffect::Breaking => ("Breaking", BAD.bold(), section),
-        ChangeEffect::Other => ("Other", Style::new().bold(), section),
+fn sections(
+    changes: &[AttributedChange],
+) -> impl Iterator<Item = (&'static str, Style, &[AttributedChange])> {
+    changes.chunk_by(|a, b| a.change.effect == b.change.effect).map(|section| {
+        match section[0].change.effect {
+            ChangeEffect::Widening => ("Widening", CHANGED.bold(), section),
+            ChangeEffect::Breaking => ("Breaking", BAD.bold(), section),
+            ChangeEffect::Other => ("Other", Style::new().bold(), section),
+        }
     })
 }
 
 /// Groups the changes by document, and gives each group a heading.
-fn documents(section: &[Change]) -> impl Iterator<Item = (String, &[Change])> {
-    section.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name)).map(|changes| {
-        let Change { kind, name, .. } = &changes[0];
-        let kind = kind.word();
-        (if name.is_empty() { kind.into() } else { format!("{kind} {}", quoted(name)) }, changes)
-    })
+fn documents(section: &[AttributedChange]) -> impl Iterator<Item = (String, &[AttributedChange])> {
+    section.chunk_by(|a, b| (a.change.kind, &a.change.name) == (b.change.kind, &b.change.name)).map(
+        |changes| {
+            let Change { kind, name, .. } = &changes[0].change;
+            let kind = kind.word();
+            (
+                if name.is_empty() { kind.into() } else { format!("{kind} {}", quoted(name)) },
+                changes,
+            )
+        },
+    )
 }
 
 /// Writes a summary such as `3 changes: 2 widening, 1 other.`
-fn summary(changes: &[Change]) -> String {
+fn summary(changes: &[AttributedChange]) -> String {
     if changes.is_empty() {
         return NO_CHANGE.into();
     }
@@ -107,43 +117,51 @@ fn summary(changes: &[Change]) -> String {
     format!("{}: {}.", counted(changes.len(), "change"), counts.collect::<Vec<_>>().join(", "))
 }
 
-fn text(changes: &[Change]) -> String {
+fn text(changes: &[AttributedChange]) -> String {
     let mut out = String::new();
     for (title, style, section) in sections(changes) {
         let _ = writeln!(out, "{style}{title}{style:#}");
         for (heading, changes) in documents(section) {
-            let _ =
-                writeln!(out, "  {heading} ({}:{})", one_line(&changes[0].file), changes[0].line);
-            out.extend(changes.iter().map(|change| format!("    - {}\n", change.message)));
+            let Change { file, line, .. } = &changes[0].change;
+            let _ = writeln!(out, "  {heading} ({}:{line})", one_line(file));
+            out.extend(reach(changes).map(|reach| format!("    {reach}\n")));
+            for AttributedChange { change, affects, .. } in changes {
+                let _ = writeln!(out, "    - {}", change.message);
+                out.extend(affects.iter().map(|sentence| format!("      {sentence}\n")));
+            }
         }
         out.push('\n');
     }
     out + &summary(changes)
 }
 
-fn json(changes: &[Change]) -> String {
+fn json(changes: &[AttributedChange]) -> String {
     #[derive(Serialize)]
     struct ChangesJson<'a> {
-        changes: &'a [Change],
+        changes: &'a [AttributedChange],
     }
     serde_json::to_string_pretty(&ChangesJson { changes }).expect("changes are plain data")
 }
 
-fn markdown(changes: &[Change]) -> String {
+fn markdown(changes: &[AttributedChange]) -> String {
     let mut out = format!("## toolgate diff\n\n{}", summary(changes));
     let mut left = changes.len();
     for (title, _, section) in sections(changes) {
         let _ = write!(out, "\n\n### {title}\n");
         for (heading, changes) in documents(section) {
             let _ = write!(out, "\n- {heading}");
-            for change in changes {
-                if out.len() + change.message.len() > MAX_MARKDOWN_BYTES {
+            let mut reach = reach(changes).map(|reach| format!(" {reach}"));
+            for AttributedChange { change, affects, .. } in changes {
+                let mut item =
+                    format!("{}\n  - {}", reach.take().unwrap_or_default(), change.message);
+                item.extend(affects.iter().map(|sentence| format!("\n    - {sentence}")));
+                if out.len() + item.len() > MAX_MARKDOWN_BYTES {
                     let more = counted(left, "more change");
                     return format!(
                         "{out}\n\n**{more} did not fit.** `toolgate diff` without `--format markdown` lists them all."
                     );
                 }
-                let _ = write!(out, "\n  - {}", change.message);
+                out += &item;
                 left -= 1;
             }
         }

@@ -2,6 +2,7 @@
 //!
 //! Results and findings go to stdout, everything else to stderr.
 
+mod access;
 mod add;
 mod call;
 mod caller;
@@ -76,6 +77,7 @@ commands! {
     Import(import::Args),
     Test(test::Args),
     Diff(diff::Args),
+    Access(access::Args),
     Schema(schema::Args),
     Completions(CompletionsArgs),
 }

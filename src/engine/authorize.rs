@@ -12,14 +12,14 @@ impl Engine {
     pub(crate) const ALL_TENANTS: &str = "toolgate.admin.all_tenants";
 }
 
-pub(super) struct Rights<'a> {
+pub(crate) struct Rights<'a> {
     catalog: &'a Catalog,
     caller: &'a Caller,
     agent: Option<&'a Agent>,
 }
 
 impl<'a> Rights<'a> {
-    pub(super) fn of(catalog: &'a Catalog, caller: &'a Caller) -> Result<Self, Error> {
+    pub(crate) fn of(catalog: &'a Catalog, caller: &'a Caller) -> Result<Self, Error> {
         let refused = |why| Error::new(ErrorCode::Unauthenticated, why);
         if caller.tenant().trim().is_empty() || caller.user().trim().is_empty() {
             return Err(refused("a call needs a caller with a tenant and a user"));
@@ -40,12 +40,12 @@ impl<'a> Rights<'a> {
         Err(Error::new(ErrorCode::Forbidden, format!("this tool needs the {kind} `{name}`")))
     }
 
-    pub(super) fn permit(&self, tool: &Tool) -> bool {
+    pub(crate) fn permit(&self, tool: &Tool) -> bool {
         self.is_bound_to(tool) && self.hold(&tool.requires)
     }
 
     /// Whether the caller has every entry of a `requires` or an `unmaskFor`.
-    pub(super) fn hold(&self, needed: &Grants) -> bool {
+    pub(crate) fn hold(&self, needed: &Grants) -> bool {
         self.first_missing(needed).is_none()
     }
 

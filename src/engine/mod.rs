@@ -40,6 +40,8 @@ use self::core::Core;
 #[cfg(feature = "server")]
 pub(crate) use audit::random_request_id;
 pub use audit::{AuditDetails, AuditHealth, AuditLog, AuditRecord, AuditSink, AuditStatus};
+#[cfg(feature = "cli")]
+pub(crate) use authorize::Rights;
 pub use builder::Builder;
 pub use call::Call;
 pub(crate) use call::Stage;

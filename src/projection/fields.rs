@@ -204,6 +204,6 @@ fn overlaps<'a>(fields: &'a [Field], paths: &'a [Query]) -> impl Iterator<Item =
 }
 
 /// Whether two steps could select the same child of some value.
-fn may_meet((left, right): (&Step, &Step)) -> bool {
+pub(crate) fn may_meet((left, right): (&Step, &Step)) -> bool {
     left.selectors.iter().any(|left| right.selectors.iter().any(|right| left.overlaps(right)))
 }

@@ -8,7 +8,7 @@ use crate::json::write_string;
 impl Mask {
     /// The mask for a value that two paths reach. Either of two different ones would show something
     /// that the other hides.
-    pub(super) fn stricter(left: Option<Self>, right: Option<Self>) -> Option<Self> {
+    pub(crate) fn stricter(left: Option<Self>, right: Option<Self>) -> Option<Self> {
         match (left, right) {
             (Some(left), Some(right)) if left != right => Some(Self::Redact),
             _ => left.or(right),

@@ -40,9 +40,10 @@ pub(crate) mod walker;
 
 use std::fmt;
 
-pub(crate) use fields::{Field, FieldError, FieldErrorKind, Selection, View, ViewRef};
+pub(crate) use fields::{Field, FieldError, FieldErrorKind, Selection, View, ViewRef, may_meet};
 pub(crate) use linked::Surroundings;
 pub(crate) use path::{Query, Selector, Step};
+pub(crate) use plan::mentions_root;
 pub(crate) use policy::{MemberPatterns, ResultPolicy, ScrubRule};
 pub use projected::Projected;
 pub(crate) use projector::Projector;

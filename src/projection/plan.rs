@@ -146,7 +146,7 @@ impl Plan {
     }
 }
 
-fn mentions_root<'a>(steps: impl IntoIterator<Item = &'a Step>) -> bool {
+pub(crate) fn mentions_root<'a>(steps: impl IntoIterator<Item = &'a Step>) -> bool {
     let mut reads = steps.into_iter().flat_map(Step::filters).flat_map(Filter::reads);
     reads.any(|(from_root, steps)| from_root || mentions_root(steps))
 }

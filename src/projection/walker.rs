@@ -274,6 +274,11 @@ impl<'a> PathTrie<'a> {
         !overlapping.iter().any(|own| hides(own.field)) && overlapping.iter().any(passes)
     }
 
+    /// Whether every value that `steps` select is at or below a value that some path selects.
+    pub(crate) fn contains(&self, steps: &[&Selector]) -> bool {
+        self.overlapping(steps).iter().any(|own| own.contains(steps, true))
+    }
+
     /// Returns the mask that is certain to apply to every value that `steps` select.
     pub(crate) fn mask_at(&self, steps: &[&Selector]) -> Option<Mask> {
         // A `*` without `anyKey` fails the call on an object, so it too leaves no member unmasked.
@@ -341,7 +346,7 @@ impl ExpandedPath<'_> {
 }
 
 /// Whether `wide` is certain to select everything that `narrow` selects.
-fn includes(wide: &Selector, narrow: &Selector, any_key: bool) -> bool {
+pub(crate) fn includes(wide: &Selector, narrow: &Selector, any_key: bool) -> bool {
     match (wide, narrow) {
         _ if wide == narrow => true,
         (Selector::Wildcard, Selector::Name(_)) => any_key,

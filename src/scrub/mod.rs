@@ -77,8 +77,14 @@ impl Scrubber {
     /// The names of the kinds and the patterns that it finds.
     #[cfg(feature = "cli")]
     pub(crate) fn names(&self) -> Vec<&str> {
-        let kinds = Kind::ALL.into_iter().filter(|&kind| self.kinds.contains(kind));
-        kinds.map(|kind| kind.word()).chain(self.patterns.iter().map(Pattern::name)).collect()
+        self.kinds().map(|(name, _)| name).collect()
+    }
+
+    /// The name of each kind that it finds, with the regular expression if it is a pattern.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let built_in = Kind::ALL.into_iter().filter(|&kind| self.kinds.contains(kind));
+        let patterns = self.patterns.iter().map(|it| (it.name(), Some(it.source())));
+        built_in.map(|kind| (kind.word(), None)).chain(patterns)
     }
 
     /// Appends the finds in `text`. They are in no order and may overlap.

@@ -39,7 +39,6 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    #[cfg(feature = "cli")]
     pub(super) fn name(&self) -> &str {
         self.placeholder.trim_matches(['[', ']'])
     }
@@ -65,6 +64,10 @@ impl Pattern {
                 Err(PatternError::Syntax { name, reason })
             }
         }
+    }
+
+    pub(super) fn source(&self) -> &str {
+        self.regex.as_str()
     }
 
     /// Each search is linear, but one for `.*!|a` reads to the end of the text to return a single

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::change::{ChangeEffect, ChangeList, quoted};
+use super::change::{ChangeEffect, ChangeList, Topic, quoted, spell};
 use super::raw_document::{RawDocument, reads_environment};
 use super::settings::{FlatSettings, child_key};
 use super::side::DiffSide;
-use super::tool::{Permission, permissions, spell};
+use crate::catalog::access::{Permission, permissions};
 use crate::catalog::{Agent, Claim, Claims, Identity, Issuer, ProfileLookup, Verification};
 use crate::json::Json;
 use crate::manifest::Kind;
@@ -27,21 +27,37 @@ pub(super) fn identity(sides: [&DiffSide; 2], changes: &mut ChangeList) {
     let roles = sides.map(|side| &side.catalog.roles);
     for role in BTreeSet::from_iter(roles.iter().flat_map(|roles| roles.keys())) {
         let [old, new] = roles.map(|roles| roles.get(role).map(permissions).unwrap_or_default());
-        grants(&format!("the role {} ", quoted(role)), &old, &new, changes);
+        grants(role, &format!("the role {} ", quoted(role)), &old, &new, changes);
     }
 }
 
 fn grants(
     holder: &str,
+    who: &str,
     old: &BTreeSet<Permission>,
     new: &BTreeSet<Permission>,
     changes: &mut ChangeList,
 ) {
+    let topic = |&(kind, name): &Permission| Topic::Grant {
+        holder: holder.into(),
+        kind,
+        name: name.into(),
+    };
     for permission in new.difference(old) {
-        changes.widening("grant-added", format!("{holder}gains {}", spell(permission)));
+        changes.add_about(
+            topic(permission),
+            ChangeEffect::Widening,
+            "grant-added",
+            format!("{who}gains {}", spell(permission)),
+        );
     }
     for permission in old.difference(new) {
-        changes.breaking("grant-removed", format!("{holder}loses {}", spell(permission)));
+        changes.add_about(
+            topic(permission),
+            ChangeEffect::Breaking,
+            "grant-removed",
+            format!("{who}loses {}", spell(permission)),
+        );
     }
 }
 
@@ -182,7 +198,7 @@ pub(super) fn agent(sides: [&DiffSide; 2], name: &str, changes: &mut ChangeList)
         Some(_) => changes.widening("key-changed", "has another `key`"),
         None => {}
     }
-    grants("", &old, &new, changes);
+    grants(name, "", &old, &new, changes);
     let is_new = |pattern: &&String| {
         pattern.contains('*') && !agents[0].is_some_and(|agent| agent.binds(pattern))
     };

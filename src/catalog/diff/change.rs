@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::{Serialize, Serializer};
 
 use crate::catalog::Origin;
+use crate::catalog::access::Permission;
 use crate::manifest::{Choice, Kind};
 
 const MAX_QUOTED_CHARS: usize = 200;
@@ -38,20 +39,63 @@ pub(crate) struct Change {
     pub(crate) message: String,
     pub(crate) file: String,
     pub(crate) line: usize,
+    #[serde(skip)]
+    #[cfg_attr(
+        not(feature = "cli"),
+        expect(dead_code, reason = "only `diff` says who is affected")
+    )]
+    pub(crate) topic: Topic,
+}
+
+/// The part of a caller's access that a change is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Topic {
+    /// The change applies alike to everyone whom its document reaches.
+    Document,
+    /// Whether the tool can be called.
+    Call,
+    /// A path, and where its list of fields is within the document.
+    Field {
+        location: String,
+        path: String,
+    },
+    Rows {
+        location: String,
+    },
+    Scrub,
+    /// A permission or a tool that a role or an agent gains or loses.
+    Grant {
+        holder: String,
+        kind: &'static str,
+        name: String,
+    },
 }
 
 fn serialize_kind<S: Serializer>(kind: &Kind, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(kind.word())
 }
 
-/// Wraps text in a Markdown code span, so that it cannot become a link, a mention or HTML.
+/// Works like [`code_span`], but cuts a long text.
 pub(crate) fn quoted(text: &str) -> String {
     let mut shown: String = text.chars().take(MAX_QUOTED_CHARS).collect();
     shown.extend((shown.len() < text.len()).then_some('…'));
+    code_span(&shown)
+}
+
+/// Wraps text in a Markdown code span, so that it cannot become a link, a mention or HTML.
+pub(crate) fn code_span(shown: &str) -> String {
     let longest = shown.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let (fence, pad) =
         ("`".repeat(longest + 1), if longest > 0 || shown.is_empty() { " " } else { "" });
     format!("{fence}{pad}{shown}{pad}{fence}")
+}
+
+pub(super) fn spell((what, name): &Permission) -> String {
+    format!("the {what} {}", quoted(name))
+}
+
+pub(super) fn spell_all<'a>(all: impl IntoIterator<Item = Permission<'a>>) -> String {
+    Vec::from_iter(all.into_iter().map(|permission| spell(&permission))).join(" and ")
 }
 
 /// Returns the part of a setting's value that is safe to print, which leaves out credentials.
@@ -59,7 +103,7 @@ pub(super) type RedactFn = fn(key: &str, value: &str) -> Option<String>;
 
 /// The changes to one document.
 pub(super) struct ChangeList {
-    all: Vec<(ChangeEffect, &'static str, String)>,
+    all: Vec<(ChangeEffect, &'static str, String, Topic)>,
     pub(super) redact: RedactFn,
 }
 
@@ -74,7 +118,17 @@ impl ChangeList {
         code: &'static str,
         message: impl Into<String>,
     ) {
-        self.all.push((effect, code, message.into()));
+        self.add_about(Topic::Document, effect, code, message);
+    }
+
+    pub(super) fn add_about(
+        &mut self,
+        topic: Topic,
+        effect: ChangeEffect,
+        code: &'static str,
+        message: impl Into<String>,
+    ) {
+        self.all.push((effect, code, message.into(), topic));
     }
 
     pub(super) fn widening(&mut self, code: &'static str, message: impl Into<String>) {
@@ -96,7 +150,7 @@ impl ChangeList {
     /// Downgrades the changes to a document that is disabled on both sides. This is safe because
     /// the change that enables it is reported as widening.
     pub(super) fn while_disabled(&mut self) {
-        for (effect, _, message) in &mut self.all {
+        for (effect, _, message, _) in &mut self.all {
             *effect = ChangeEffect::Other;
             message.push_str(" (it is disabled)");
         }
@@ -110,7 +164,7 @@ impl ChangeList {
     ) -> impl Iterator<Item = Change> {
         let mut seen = HashSet::new();
         let distinct = self.all.into_iter().filter(move |report_to| seen.insert(report_to.clone()));
-        distinct.map(move |(effect, code, message)| Change {
+        distinct.map(move |(effect, code, message, topic)| Change {
             effect,
             code,
             kind,
@@ -118,6 +172,7 @@ impl ChangeList {
             message,
             file: origin.file.to_string_lossy().into(),
             line: origin.line,
+            topic,
         })
     }
 }

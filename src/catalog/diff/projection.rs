@@ -1,303 +1,199 @@
-//! Compares the fields that two versions of a tool return.
+//! Compares what two versions of a tool return, through all the views that they reach.
+//!
+//! Each pair of views is compared once, however many tools and paths lead to it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
 
-use super::change::{ChangeList, quoted};
-use crate::manifest::Choice;
-use crate::projection::walker::{ExpandedPath, PathTrie, expand, path_text};
-use crate::projection::{Field, Mask, Projector, Selection, Selector, Source, Step};
+use super::change::{ChangeList, RedactFn, Topic, quoted};
+use super::finding::Finding;
+use super::list_pair::ListPair;
+use super::paths::Unwrapping;
+use super::side::DiffSide;
+use crate::catalog::Tool;
+use crate::catalog::access::Entry;
+use crate::projection::walker::{FieldList, visit_once};
+use crate::projection::{Projector, ScrubRule, Selection, Source};
 
 const PROSE: &str = "the upstream's whole text (`projection: text`)";
 
-pub(super) fn describe_new(projector: &Projector, changes: &mut ChangeList) {
-    if *projector.selection() == Selection::Text {
-        changes.widening("field-added", format!("returns {PROSE}"));
-    }
-    added(&PathTrie::default(), &PathTrie::new(projector.fields()), changes);
+/// The addresses of two views and of the scrub rules over them, and how near the top they are.
+type PairKey = (Option<usize>, usize, Option<Unwrapping>, Vec<usize>);
+
+/// The pairs of views that have been lined up so far.
+#[derive(Default)]
+pub(super) struct ListPairs<'a>(HashMap<PairKey, Rc<ListPair<'a>>>);
+
+/// A pair of lists, as one tool reaches it.
+#[derive(Clone)]
+pub(super) struct Visit<'a> {
+    pub(super) pair: Rc<ListPair<'a>>,
+    /// The View that its changes are reported for. `None` stands for the tool.
+    pub(super) view: Option<&'a str>,
+    /// The words that say where the list is in that document. They are empty for its own list.
+    pub(super) location: String,
+    /// Whether the pair is the tool's own lists, which no other tool shares.
+    pub(super) is_own: bool,
 }
 
-pub(super) fn compare(old: &Projector, new: &Projector, changes: &mut ChangeList) {
-    match (old.selection(), new.selection()) {
-        (old, new) if old == new => return,
-        (_, Selection::Text) => changes.widening("field-added", format!("now returns {PROSE}")),
-        (Selection::Text, _) => {
-            changes.breaking("field-removed", format!("no longer returns {PROSE}"))
-        }
-        _ => {}
-    }
-    let projectors = [old, new];
-    let [old, new] = projectors.map(|projector| PathTrie::new(projector.fields()));
-    unwrapping(projectors, &old, &new, changes);
-    added(&old, &new, changes);
-    removed(&old, &new, changes);
-    // A new mask may be inside a subtree that was already returned.
-    let newly_masked = new.paths.iter().filter(|it| it.field.mask.is_some() && old.covers(it));
-    for path in old.paths.iter().chain(newly_masked) {
-        masks(path, &old, &new, changes);
-        output_options(path, &old, &new, changes);
-    }
-    new.paths.iter().for_each(|path| filters(path, &old, &new, changes));
-    old.paths.iter().for_each(|path| mask_checks(path, &old, &new, changes));
-}
-
-/// The projector decodes a response such as `{"result": "{…}"}` and applies the paths to the JSON
-/// in the string, unless a path names `result`. So a newly named member may return that string
-/// whole, past the masks, filters and conditions that applied to its contents.
-fn unwrapping(
-    projectors: [&Projector; 2],
-    old: &PathTrie,
-    new: &PathTrie,
-    changes: &mut ChangeList,
-) {
-    let [before, after] = projectors.map(Projector::rules);
-    let has_conditions =
-        [&before.success, &before.unauthorized, &before.denied].iter().any(|it| it.is_some());
-    if old.reveals(&[]) && !has_conditions {
-        return;
-    }
-    // With `source: blocks`, the first step selects blocks and the second selects their members.
-    for depth in 0..=usize::from(after.source == Source::Blocks) {
-        let steps = projectors[0].fields().filter_map(|(_, steps)| steps.get(depth));
-        let named: HashSet<_> = steps.flat_map(Step::names).collect();
-        // `added` reports the paths that are not covered.
-        for path in new.paths.iter().filter(|path| old.covers(path)) {
-            let Some(member @ Selector::Name(name)) = path.steps.get(depth) else { continue };
-            let wrapper = [&[&Selector::Wildcard][..depth], &[member]].concat();
-            if !named.contains(name.as_str()) && !withholds_string(new, &wrapper) {
-                let shown = quoted_path(&wrapper);
-                changes.widening("field-added", format!("now names {shown}, so JSON in a string there is returned without being projected"));
-            }
+impl Visit<'_> {
+    pub(super) fn topic(&self, finding: &Finding) -> Topic {
+        let location = self.location.clone();
+        if finding.is_about_rows() {
+            Topic::Rows { location }
+        } else {
+            Topic::Field { location, path: finding.path() }
         }
     }
 }
 
-/// Whether a string at `wrapper`, as the only member of its object, is redacted or fails the call.
-fn withholds_string(trie: &PathTrie, wrapper: &[&Selector]) -> bool {
-    let is_selected = trie.overlapping(wrapper).iter().any(|it| it.steps.len() == wrapper.len());
-    let has_root_subtree = trie.paths.iter().any(|it| it.steps.is_empty() && it.field.subtree);
-    let fails = |masked: &ExpandedPath| match masked.steps[..] {
-        // A mask cannot step into a string.
-        _ if masked.steps.starts_with(wrapper) => !is_selected,
-        // Inside a `subtree`, a mask that is not optional fails the call if its member is missing.
-        [Selector::Name(_), ..] => has_root_subtree && wrapper.len() == 1 && !masked.field.optional,
-        _ => false,
-    };
-    trie.mask_at(wrapper) == Some(Mask::Redact)
-        || trie.paths.iter().any(|it| it.field.mask.is_some() && fails(it))
-}
-
-fn added(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
-    for path in new.paths.iter().filter(|path| !old.covers(path)) {
-        let mask = new.mask_at(&path.steps).map(|mask| format!(", masked as `{}`", mask.word()));
-        let what = format!(
-            "{}{}{}",
-            quoted_path(&path.steps),
-            extent(path.field),
-            mask.unwrap_or_default()
-        );
-        let before =
-            old.overlapping(&path.steps).into_iter().find(|before| is_other_items(before, path));
-        match before {
-            Some(before) => {
-                let message = format!(
-                    "returns {what}, where it returned only {}",
-                    quoted_path(&before.steps)
-                );
-                changes.widening("filter-changed", message);
-            }
-            None => changes.widening("field-added", format!("returns {what}")),
-        }
-    }
-    // An oversized path is not analysed. If it has a mask or a filter, any other change to the
-    // projection might bypass that, so the path is reported even when it has not changed.
-    for field in
-        new.oversized.iter().filter(|field| is_guard(field) || !old.oversized.contains(field))
-    {
-        changes
-            .widening("field-added", format!("returns {}{}", quoted(&field.path), extent(field)));
-    }
-}
-
-fn removed(old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
-    for path in old.paths.iter().filter(|path| !new.covers(path)) {
-        let shown = quoted_path(&path.steps);
-        match new.overlapping(&path.steps).into_iter().find(|after| is_other_items(path, after)) {
-            Some(after) if path.covers(after) => {
-                changes.other(
-                    "filter-changed",
-                    format!("returns only {} of {shown}", quoted_path(&after.steps)),
-                );
-            }
-            // `added` reports the new path as widening.
-            Some(_) => {}
-            None => changes.breaking(
-                "field-removed",
-                format!("no longer returns {shown}{}", extent(path.field)),
-            ),
-        }
-    }
-    for field in old.oversized.iter().filter(|field| !new.oversized.contains(field)) {
-        let message = format!("no longer has the path {} as it was", quoted(&field.path));
-        if is_guard(field) {
-            changes.widening("mask-weakened", &message);
-        }
-        changes.breaking("field-removed", message);
-    }
-}
-
-/// Whether two paths return the same field, and differ only in which list items they take.
-fn is_other_items(first: &ExpandedPath, second: &ExpandedPath) -> bool {
-    let is_name = |step: &Selector| matches!(step, Selector::Name(_));
-    first.steps != second.steps
-        && first.steps.len() == second.steps.len()
-        && extent(first.field) == extent(second.field)
-        && first.steps.iter().zip(&second.steps).all(|(a, b)| a == b || !(is_name(a) || is_name(b)))
-}
-
-fn is_guard(field: &Field) -> bool {
-    field.mask.is_some() || field.path.contains('?')
-}
-
-fn quoted_path(steps: &[&Selector]) -> String {
-    quoted(&path_text(steps))
-}
-
-fn extent(field: &Field) -> &'static str {
-    match (field.subtree, field.any_key) {
-        (false, false) => "",
-        (true, false) => " with all that is under it (`subtree`)",
-        (false, true) => " under any key (`anyKey`)",
-        (true, true) => " under any key, with all that is under it (`anyKey`, `subtree`)",
-    }
-}
-
-/// Checks that whatever is still returned at or below a masked path is hidden at least as well.
-fn masks(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
-    let before = old.mask_at(&path.steps);
-    let hides_as_much =
-        |mask: Option<Mask>| mask == before || mask == Some(Mask::Redact) || before.is_none();
-    let (after, shown) = (new.mask_at(&path.steps), quoted_path(&path.steps));
-    if hides_as_much(after) {
-        if let Some(mask) = after.filter(|_| after != before) {
-            changes.other("mask-added", format!("now masks {shown} as `{}`", mask.word()));
-        }
-        return;
-    }
-    let Some(was) = before.map(Mask::word) else { return };
-    for passing in new.overlapping(&path.steps) {
-        // A shorter path returns deeper values only as a `subtree`, or as a list of scalars.
-        let reaches = match path.steps.get(passing.steps.len()..) {
-            None | Some([]) => true,
-            Some([Selector::Name(_)] | [_, _, ..]) => passing.field.subtree,
-            Some([_]) => true,
-        };
-        let masks = [new.mask_at(&path.intersection(passing)), new.mask_at(&passing.steps)];
-        if reaches && !masks.into_iter().any(hides_as_much) {
-            let message = match masks[0] {
-                Some(mask) => format!("masks {shown} as `{}`, where it was `{was}`", mask.word()),
-                None => format!("no longer masks {shown} as `{was}`"),
-            };
-            changes.widening("mask-weakened", message);
-        }
-    }
-}
-
-/// A call fails if a mask matches nothing, or if there are unnamed keys below it. Removing either
-/// check is widening while an overlapping `subtree` or `anyKey` path returns unnamed members.
-fn mask_checks(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
-    let overlapping = new.overlapping(&path.steps);
-    let Some(was) = path.field.mask.and(old.mask_at(&path.steps)) else { return };
-    let masks = || overlapping.iter().filter(|it| it.field.mask.is_some());
-    // If no mask is left at all, `masks` has reported it.
-    if masks().next().is_none() {
-        return;
-    }
-    let shown = quoted_path(&path.steps);
-    for open in overlapping.iter().filter(|it| it.field.subtree || it.field.any_key) {
-        let is_hidden =
-            new.mask_at(&open.steps).is_some_and(|mask| mask == was || mask == Mask::Redact);
-        let is_checked = masks().any(|it| !it.field.optional && it.steps == path.steps);
-        let keeps_keys =
-            masks().any(|it| it.hides_keys() && it.contains(&path.intersection(open), true));
-        if !(path.field.optional || is_hidden || is_checked) {
-            changes.widening(
-                "mask-weakened",
-                format!("no longer fails where the mask on {shown} meets nothing"),
-            );
-        }
-        if path.hides_keys() && open.field.subtree && !keeps_keys {
-            changes
-                .widening("mask-weakened", format!("now passes the keys under the masked {shown}"));
-        }
-    }
-}
-
-/// The items that a filter returns reveal the values that it reads. So a filter is harmless only if
-/// the old projection already revealed those values.
-fn filters(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
-    for end in
-        (1..=path.steps.len()).filter(|end| matches!(path.steps[end - 1], Selector::Filter(_)))
-    {
-        let (items, shown) = (&path.steps[..end], quoted_path(&path.steps[..end]));
-        let has_filter = |it: &ExpandedPath| it.steps.get(end - 1) == items.last();
-        // Other paths to the same values hide which items the filter selected.
-        let other_paths = |own: &ExpandedPath| {
-            Vec::from_iter(old.overlapping(&own.steps).into_iter().filter(|it| !has_filter(it)))
-        };
-        let is_kept = |own: &&ExpandedPath| {
-            new.overlapping(&own.steps).iter().any(|it| it.is_equivalent(own))
-        };
-        let same: Vec<_> = old.overlapping(items).into_iter().filter(|it| has_filter(it)).collect();
-        let was_revealed = same.iter().any(|own| {
-            let start = ExpandedPath { steps: own.steps[..end].to_vec(), field: own.field };
-            start.contains(items, own.field.any_key) && other_paths(own).is_empty()
-                || own.is_equivalent(path) && other_paths(own).iter().all(is_kept)
+impl<'a> ListPairs<'a> {
+    /// Returns the tool's own lists and each pair of views below them. The walk goes only through
+    /// the entries, on the old side or the new, that `is_open`.
+    pub(super) fn visit(
+        &mut self,
+        old: Option<&'a Projector>,
+        new: &'a Projector,
+        is_open: &dyn Fn(usize, &Entry) -> bool,
+    ) -> Vec<Visit<'a>> {
+        let policies = old.iter().flat_map(|old| old.policies());
+        let scrubs = Vec::from_iter(policies.filter_map(|policy| policy.scrub.as_ref()));
+        let unwraps = old.map(Projector::rules).map(|rules| Unwrapping {
+            depth: usize::from(new.rules().source == Source::Blocks),
+            has_conditions: rules.success.is_some()
+                || rules.unauthorized.is_some()
+                || rules.denied.is_some(),
         });
-        if !was_revealed && old.covers(path) && !reads_known(items, old) {
-            let message = format!("selects {shown} by a value that it did not return");
-            changes.widening("filter-changed", message);
-        }
-        let is_checked = new
-            .overlapping(items)
-            .iter()
-            .any(|it| !it.field.optional && it.steps.starts_with(items));
-        if !is_checked && same.iter().any(|own| !own.field.optional) {
-            let message = format!("no longer fails where the filter of {shown} finds no member");
-            changes.widening("filter-changed", message);
-        }
+        let (old, new) = (old.map(FieldList::of_tool), FieldList::of_tool(new));
+        let pair = Rc::new(ListPair::new(old, new, unwraps, scrubs.clone()));
+        let mut visits = Vec::new();
+        let start = Visit { pair, view: None, location: String::new(), is_own: true };
+        visit_once(
+            start,
+            |visit| Rc::as_ptr(&visit.pair),
+            |visit| {
+                let views = visit.pair.alignment.views();
+                let open = views.into_iter().filter(|(_, new)| is_open(1, new));
+                let next = open.filter_map(|(old, new)| {
+                    self.below(&visit, old.filter(|old| is_open(0, old)), new, &scrubs)
+                });
+                let next = next.collect();
+                visits.push(visit);
+                next
+            },
+        );
+        visits
     }
-}
 
-/// Whether `old` returned, unmasked, every value that the filter in the last step reads.
-fn reads_known(steps: &[&Selector], old: &PathTrie) -> bool {
-    let Some((Selector::Filter(filter), list)) = steps.split_last() else { return true };
-    let items = [list, &[&Selector::Wildcard]].concat();
-    filter.reads().into_iter().all(|(from_root, steps)| {
-        let start = if from_root { &[][..] } else { &items };
-        let is_known = |read: &Vec<_>| {
-            old.reveals(read) && (start.len()..read.len()).all(|at| reads_known(&read[..=at], old))
+    fn below(
+        &mut self,
+        above: &Visit<'a>,
+        old: Option<&Entry<'a>>,
+        entry: &Entry<'a>,
+        scrubs: &[&'a ScrubRule],
+    ) -> Option<Visit<'a>> {
+        let (old, new) = (old.and_then(Entry::view), entry.view()?);
+        let unwraps = above.pair.unwraps.and_then(|it| {
+            Some(Unwrapping { depth: it.depth.checked_sub(entry.steps.len())?, ..it })
+        });
+        let addresses = scrubs.iter().map(|rule| std::ptr::from_ref(*rule).addr()).collect();
+        let pair = (self.0.entry((old.map(FieldList::id), new.id(), unwraps, addresses)))
+            .or_insert_with(|| Rc::new(ListPair::new(old, new, unwraps, scrubs.to_vec())));
+        let name = |list: FieldList<'a>| list.view?.name.as_deref();
+        let (view, location) = match (old.and_then(name), name(new)) {
+            (Some(old), Some(new)) if old == new => (Some(new), String::new()),
+            (Some(old), Some(new)) => (
+                above.view,
+                format!("in the view {}, which replaces {}: ", quoted(new), quoted(old)),
+            ),
+            (None, Some(new)) => (above.view, format!("in the view {}: ", quoted(new))),
+            (_, None) => (above.view, format!("{}at {}: ", above.location, quoted(&entry.path()))),
         };
-        expand(start, steps).is_some_and(|reads| reads.iter().all(is_known))
-    })
+        Some(Visit { pair: pair.clone(), view, location, is_own: false })
+    }
 }
 
-/// Reports changes to `as` and `optional`. `mask_checks` and `filters` report the checks that
-/// `optional` turns off.
-fn output_options(path: &ExpandedPath, old: &PathTrie, new: &PathTrie, changes: &mut ChangeList) {
-    let options = |trie: &PathTrie| {
-        let same: Vec<_> =
-            trie.overlapping(&path.steps).into_iter().filter(|it| it.steps == path.steps).collect();
-        let is_quoted = same.iter().any(|it| it.field.as_string);
-        (!same.is_empty()).then(|| (is_quoted, same.iter().all(|it| it.field.optional)))
-    };
-    let Some((before, after)) = options(old).zip(options(new)) else { return };
-    let is = |is_now| {
-        format!("{} is {}", quoted_path(&path.steps), if is_now { "now" } else { "no longer" })
-    };
-    if before.0 != after.0 {
-        changes.breaking("field-retyped", is(after.0) + " `as: string`");
+pub(super) struct ProjectionDiff<'a> {
+    sides: [&'a DiffSide<'a>; 2],
+    redact: RedactFn,
+    pairs: ListPairs<'a>,
+    findings: HashMap<*const ListPair<'a>, Vec<Finding>>,
+    /// The pairs whose findings a View already has, each with that View and its location in it.
+    reported: HashSet<(*const ListPair<'a>, &'a str, String)>,
+    /// The changes to each View that an enabled tool reaches on both sides.
+    views: BTreeMap<&'a str, ChangeList>,
+}
+
+impl<'a> ProjectionDiff<'a> {
+    pub(super) fn new(sides: [&'a DiffSide<'a>; 2], redact: RedactFn) -> Self {
+        let (pairs, findings, reported, views) = Default::default();
+        Self { sides, redact, pairs, findings, reported, views }
     }
-    if before.1 != after.1 {
-        changes.other("setting-changed", is(after.1) + " `optional`");
+
+    /// Adds the tool's own changes to `changes`, and keeps those to its Views for [`Self::view`].
+    pub(super) fn compare(
+        &mut self,
+        old: Option<&'a Tool>,
+        new: &'a Tool,
+        changes: &mut ChangeList,
+    ) {
+        let (before, after) = (old.map(|old| &old.projector), &new.projector);
+        match (before.map(Projector::selection), after.selection()) {
+            (Some(old), new) if old == new && after.views().next().is_none() => return,
+            (None, Selection::Text) => changes.widening("field-added", format!("returns {PROSE}")),
+            (_, Selection::Text) => changes.widening("field-added", format!("now returns {PROSE}")),
+            (Some(Selection::Text), _) => {
+                changes.breaking("field-removed", format!("no longer returns {PROSE}"))
+            }
+            _ => {}
+        }
+        let is_disabled = self.sides[1].is_disabled(new);
+        for visit in self.pairs.visit(before, after, &|_, _| true) {
+            let address = Rc::as_ptr(&visit.pair);
+            let changes = match visit.view {
+                None => &mut *changes,
+                Some(view)
+                    if is_disabled
+                        || !self.reported.insert((address, view, visit.location.clone())) =>
+                {
+                    continue;
+                }
+                Some(view) => {
+                    self.views.entry(view).or_insert_with(|| ChangeList::new(self.redact))
+                }
+            };
+            let findings = if visit.is_own {
+                &visit.pair.findings()
+            } else {
+                &*self.findings.entry(address).or_insert_with(|| visit.pair.findings())
+            };
+            for finding in findings {
+                let message = format!("{}{}", visit.location, finding.message);
+                changes.add_about(visit.topic(finding), finding.effect, finding.code, message);
+            }
+        }
+    }
+
+    /// The changes to a View that `tool` reaches. A disabled tool keeps them among its own.
+    pub(super) fn changes_to(&mut self, view: &'a str, tool: &Tool) -> Option<&mut ChangeList> {
+        let is_enabled = !self.sides[1].is_disabled(tool);
+        is_enabled.then(|| self.views.entry(view).or_insert_with(|| ChangeList::new(self.redact)))
+    }
+
+    /// Returns the changes to a View. Call it once every tool has been compared.
+    pub(super) fn view(&mut self, name: &'a str) -> ChangeList {
+        let found = self.views.remove(name);
+        let is_used = found.is_some();
+        let mut changes = found.unwrap_or_else(|| ChangeList::new(self.redact));
+        // A view exposes nothing until a tool uses it, and that is reported for the tool.
+        match self.sides.map(|side| side.catalog.views.get(name)) {
+            [None, _] => changes.other("added", "is new"),
+            [_, None] => changes.other("removed", "is removed"),
+            [old, new] if !is_used && old != new => {
+                changes.other("view-changed", "has changed, and no enabled tool goes on using it")
+            }
+            _ => {}
+        }
+        changes
     }
 }

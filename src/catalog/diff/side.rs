@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use super::raw_document::RawDocument;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Tool};
 use crate::manifest::Kind;
 
 pub(crate) struct DiffSide<'a> {
-    pub(super) catalog: &'a Catalog,
+    pub(crate) catalog: &'a Catalog,
     /// The documents by kind and name. It is empty if the catalog's references are all resolved.
     documents: HashMap<(Kind, &'a str), RawDocument>,
 }
@@ -48,16 +48,21 @@ impl<'a> DiffSide<'a> {
         documents.get(&(kind, name)).unwrap_or(RawDocument::NONE)
     }
 
+    /// Whether the tool is disabled in every deployment.
+    pub(crate) fn is_disabled(&self, tool: &Tool) -> bool {
+        self.raw(Kind::Tool, &tool.name).is_disabled
+    }
+
     pub(super) fn names(&self, kind: Kind) -> Vec<&'a str> {
         let Catalog {
             upstreams,
             tools,
             agents,
+            views,
+            policies,
             // These are compared as the Identity.
             identity: _,
             roles: _,
-            views: _,
-            policies: _,
             // These only record origins and index the tools.
             revision: _,
             upstream_origins: _,
@@ -73,7 +78,9 @@ impl<'a> DiffSide<'a> {
             Kind::Tool => tools.iter().map(|tool| tool.name.as_str()).collect(),
             Kind::Identity => vec![""],
             Kind::Agent => agents.keys().map(String::as_str).collect(),
-            Kind::View | Kind::Policy | Kind::Test => Vec::new(),
+            Kind::View => views.keys().map(String::as_str).collect(),
+            Kind::Policy => policies.iter().map(|policy| policy.name.as_str()).collect(),
+            Kind::Test => Vec::new(),
         }
     }
 }

@@ -2,19 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use super::change::{ChangeEffect, ChangeList, quoted};
+use super::change::{ChangeEffect, ChangeList, Topic, quoted, spell};
+use super::projection::ProjectionDiff;
 use super::raw_document::{INHERITED_SCOPE, RawDocument};
 use super::settings::{Difference, FlatSettings};
 use super::side::DiffSide;
-use super::{projection, target};
-use crate::catalog::{Grants, Tool};
+use super::{accept, audit, target};
+use crate::catalog::Tool;
+use crate::catalog::access::permissions;
 use crate::manifest::{Choice, Kind};
-use crate::projection::walker::{FieldPath, expand, path_text};
 use crate::projection::{Condition, ResultRules};
 
 const SHOWS_ERRORS: &str = "shows the upstream's error text (`result.errors: show`)";
 
-pub(super) fn compare(sides: [&DiffSide; 2], name: &str, changes: &mut ChangeList) {
+pub(super) fn compare<'a>(
+    sides: [&'a DiffSide; 2],
+    name: &str,
+    projections: &mut ProjectionDiff<'a>,
+    changes: &mut ChangeList,
+) {
     let [old, new] = sides.map(|side| {
         let tool = side.catalog.tool(name).filter(|tool| tool.name == name)?;
         Some((&**tool, side.raw(Kind::Tool, name)))
@@ -22,18 +28,25 @@ pub(super) fn compare(sides: [&DiffSide; 2], name: &str, changes: &mut ChangeLis
     match (old, new) {
         (None, None) => {}
         (None, Some((_, raw))) if raw.is_disabled => changes.other("added", "is new, and disabled"),
-        (None, Some((tool, _))) => describe_new(tool, "added", "is new", changes),
+        (None, Some((tool, _))) => describe_new(tool, "added", "is new", projections, changes),
         (Some((_, raw)), None) if raw.is_disabled => {
             changes.other("removed", "is removed (it was disabled)")
         }
-        (Some(_), None) => changes.breaking("removed", "is removed"),
+        (Some(_), None) => {
+            changes.add_about(Topic::Call, ChangeEffect::Breaking, "removed", "is removed")
+        }
         // A reload reuses the compiled tool if its manifest has not changed.
         (Some(old), Some(new)) if std::ptr::eq(old.0, new.0) => {}
         (Some(old), Some(new)) => match (old.1.is_disabled, new.1.is_disabled) {
-            (true, false) => describe_new(new.0, "enabled", "is now enabled", changes),
-            (false, true) => changes.breaking("disabled", "is now disabled"),
+            (true, false) => describe_new(new.0, "enabled", "is now enabled", projections, changes),
+            (false, true) => changes.add_about(
+                Topic::Call,
+                ChangeEffect::Breaking,
+                "disabled",
+                "is now disabled",
+            ),
             (is_disabled, _) => {
-                contents([old, new], changes);
+                contents([old, new], projections, changes);
                 if is_disabled {
                     changes.while_disabled();
                 }
@@ -43,24 +56,39 @@ pub(super) fn compare(sides: [&DiffSide; 2], name: &str, changes: &mut ChangeLis
 }
 
 /// Reports everything that a new or newly enabled tool exposes.
-fn describe_new(tool: &Tool, code: &'static str, how: &str, changes: &mut ChangeList) {
+fn describe_new<'a>(
+    tool: &'a Tool,
+    code: &'static str,
+    how: &str,
+    projections: &mut ProjectionDiff<'a>,
+    changes: &mut ChangeList,
+) {
     let listed =
         |names: &[String]| names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
     let needs = listed(&[&tool.requires.capabilities[..], &tool.requires.data_scopes].concat());
     let does = if tool.read_only { "reads" } else { "changes data" };
     let upstream = quoted(&tool.upstream.name);
-    changes
-        .widening(code, format!("{how}: it {does} through {upstream}, for callers with {needs}"));
+    changes.add_about(
+        Topic::Call,
+        ChangeEffect::Widening,
+        code,
+        format!("{how}: it {does} through {upstream}, for callers with {needs}"),
+    );
     if !tool.parameters.names().is_empty() {
         changes.widening("argument-added", format!("takes {}", listed(tool.parameters.names())));
     }
-    projection::describe_new(&tool.projector, changes);
+    projections.compare(None, tool, changes);
+    audit::compare(None, tool.audit.as_ref(), changes);
     if tool.shows_errors {
         changes.widening("errors-shown", SHOWS_ERRORS);
     }
 }
 
-fn contents(sides: [(&Tool, &RawDocument); 2], changes: &mut ChangeList) {
+fn contents<'a>(
+    sides: [(&'a Tool, &RawDocument); 2],
+    projections: &mut ProjectionDiff<'a>,
+    changes: &mut ChangeList,
+) {
     let [old, new] = sides.map(|(tool, _)| tool);
     match (old.read_only, new.read_only) {
         (true, false) => {
@@ -76,28 +104,32 @@ fn contents(sides: [(&Tool, &RawDocument); 2], changes: &mut ChangeList) {
     }
     let [before, after] = [old, new].map(|tool| permissions(&tool.requires));
     for permission in before.difference(&after) {
-        changes
-            .widening("requirement-dropped", format!("no longer requires {}", spell(permission)));
+        changes.add_about(
+            Topic::Call,
+            ChangeEffect::Widening,
+            "requirement-dropped",
+            format!("no longer requires {}", spell(permission)),
+        );
     }
     for permission in after.difference(&before) {
-        changes.breaking("requirement-added", format!("now requires {}", spell(permission)));
+        changes.add_about(
+            Topic::Call,
+            ChangeEffect::Breaking,
+            "requirement-added",
+            format!("now requires {}", spell(permission)),
+        );
     }
     target::compare(sides, changes);
-    projection::compare(&old.projector, &new.projector, changes);
+    projections.compare(Some(old), new, changes);
+    audit::compare(old.audit.as_ref(), new.audit.as_ref(), changes);
     match (old.shows_errors, new.shows_errors) {
         (false, true) => changes.widening("errors-shown", format!("now {SHOWS_ERRORS}")),
         (true, false) => changes.other("result-changed", "now hides the upstream's error text"),
         _ => {}
     }
-    let [before, after] = [old, new].map(accepted);
-    for (code, path) in after.difference(&before) {
-        let place = path.as_ref().map(|path| format!(" at {}", quoted(path))).unwrap_or_default();
-        let is_known = before.contains(&(code, None));
-        changes.add(
-            ChangeEffect::widening_unless(is_known),
-            "accept-added",
-            format!("now accepts `{code}`{place}"),
-        );
+    for (view, effect, message) in accept::added(old, new) {
+        let shared = view.and_then(|view| projections.changes_to(view, new));
+        shared.unwrap_or(changes).add(effect, "accept-added", message);
     }
     let [before, after] = sides.map(|(tool, raw)| settings(tool, raw));
     for difference in before.differences(&after) {
@@ -108,34 +140,6 @@ fn contents(sides: [(&Tool, &RawDocument); 2], changes: &mut ChangeList) {
             _ => difference.report_to("", classify(&difference), changes),
         }
     }
-}
-
-/// A kind of permission, such as `capability`, and its name.
-pub(super) type Permission<'a> = (&'static str, &'a str);
-
-pub(super) fn permissions(grants: &Grants) -> BTreeSet<Permission<'_>> {
-    let Grants { capabilities, data_scopes } = grants;
-    let scopes = data_scopes.iter().map(|name| ("data scope", name.as_str()));
-    capabilities.iter().map(|name| ("capability", name.as_str())).chain(scopes).collect()
-}
-
-pub(super) fn spell((what, name): &Permission) -> String {
-    format!("the {what} {}", quoted(name))
-}
-
-/// Returns each code in an `accept` list, with the path that it is accepted for, if any.
-fn accepted(tool: &Tool) -> BTreeSet<(&'static str, Option<String>)> {
-    let (paths, mut all) = (FieldPath::all(tool.projector.fields()), BTreeSet::new());
-    for (code, entry) in &tool.accepted {
-        all.extend(entry.is_none().then_some((code.as_str(), None)));
-        for path in paths.iter().filter(|path| Some(path.entry) == *entry) {
-            let texts = expand(&[], path.steps).map_or(vec![path.field.path.clone()], |expanded| {
-                expanded.iter().map(|steps| path_text(steps)).collect()
-            });
-            all.extend(texts.into_iter().map(|text| (code.as_str(), Some(text))));
-        }
-    }
-    all
 }
 
 fn classify(difference: &Difference) -> (ChangeEffect, &'static str) {
@@ -168,6 +172,7 @@ fn settings<'a>(tool: &Tool, raw: &'a RawDocument) -> FlatSettings<'a> {
         requires: _,
         shows_errors: _,
         accepted: _,
+        audit: _,
         // `target::compare` compares these.
         parameters: _,
         target: _,
@@ -180,7 +185,6 @@ fn settings<'a>(tool: &Tool, raw: &'a RawDocument) -> FlatSettings<'a> {
         #[cfg(feature = "server")]
             mirrored: _,
         needs_profile: _,
-        audit: _,
         origin: _,
         digest: _,
     } = tool;

@@ -1,5 +1,8 @@
 //! `toolgate diff` reports what a change means, and nothing of how it is spelt.
 
+mod access;
+mod guards;
+mod guards_property;
 mod mutate;
 mod property;
 mod widenings;

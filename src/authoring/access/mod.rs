@@ -1,0 +1,13 @@
+//! Says who can reach what: in one folder for `toolgate access`, and between two for `toolgate diff`.
+//! Rights are decided by the engine's own code, for a caller who stands for a role or an agent.
+
+mod attribution;
+mod holder;
+mod record;
+mod report;
+mod sentence;
+
+pub(crate) use attribution::{AttributedChange, attribute, reach};
+pub(crate) use holder::Holder;
+pub(crate) use record::{FieldAccess, Needs, RecordAccess, RowAccess};
+pub(crate) use report::{AccessReport, HolderAccess, ScrubAccess, ToolAccess};

@@ -1,0 +1,126 @@
+//! What each role and agent can reach in one folder.
+
+use serde::Serialize;
+
+use super::holder::Holder;
+use super::record::{Needs, Reach, RecordAccess, records};
+use crate::catalog::access::{permissions, scrub_rules};
+use crate::catalog::diff::DiffSide;
+use crate::catalog::{Catalog, Claim, Grants, Issuer, Tool};
+use crate::engine::Rights;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct AccessReport<'a> {
+    pub(crate) access: Vec<HolderAccess<'a>>,
+    pub(crate) issuer_grants: Vec<IssuerGrant<'a>>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct HolderAccess<'a> {
+    #[serde(flatten)]
+    pub(crate) holder: Holder<'a>,
+    pub(crate) tools: Vec<ToolAccess<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ToolAccess<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) read_only: bool,
+    #[serde(skip_serializing_if = "Needs::is_empty")]
+    pub(crate) needs: Needs,
+    pub(crate) records: Vec<RecordAccess>,
+    /// Whether the upstream's error text is passed on.
+    pub(crate) shows_errors: bool,
+    pub(crate) never_return: Vec<&'a str>,
+    pub(crate) scrub: Vec<ScrubAccess<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ScrubAccess<'a> {
+    pub(crate) policy: &'a str,
+    pub(crate) find: Vec<&'a str>,
+    pub(crate) except: &'a [String],
+    #[serde(skip_serializing_if = "Needs::is_empty")]
+    pub(crate) unmask_for: Needs,
+}
+
+/// Roles or permissions that an issuer gives to all its users, whatever their tokens say.
+#[derive(Serialize)]
+pub(crate) struct IssuerGrant<'a> {
+    /// The issuer's position in the Identity, from 1. Its name may come from a variable.
+    pub(crate) issuer: usize,
+    pub(crate) claim: &'static str,
+    pub(crate) values: &'a [String],
+}
+
+impl<'a> AccessReport<'a> {
+    /// Reports on `only`, or else on each role, each agent, and a user with neither.
+    pub(crate) fn new(folder: &DiffSide<'a>, only: Option<Holder<'a>>) -> Self {
+        let catalog = folder.catalog;
+        let holders = match only {
+            Some(holder) => vec![holder],
+            None => {
+                let declared = Holder::declared(&[catalog]).into_iter();
+                declared.chain([Holder { role: None, agent: None }]).collect()
+            }
+        };
+        let enabled = Vec::from_iter(catalog.tools.iter().filter(|it| !folder.is_disabled(it)));
+        let access = holders.into_iter().map(|holder| HolderAccess {
+            holder,
+            tools: enabled
+                .iter()
+                .filter_map(|tool| ToolAccess::new(catalog, holder, tool))
+                .collect(),
+        });
+        let issuers = catalog.identity.iter().flat_map(|identity| &identity.issuers);
+        let issuer_grants = (1..).zip(issuers).flat_map(issuer_grants).collect();
+        Self { access: access.collect(), issuer_grants }
+    }
+}
+
+fn issuer_grants(
+    (issuer, Issuer { claims, .. }): (usize, &Issuer),
+) -> impl Iterator<Item = IssuerGrant<'_>> {
+    let all = [
+        ("roles", &claims.roles),
+        ("capabilities", &claims.capabilities),
+        ("dataScopes", &claims.data_scopes),
+    ];
+    all.into_iter().filter_map(move |(claim, source)| match source {
+        Claim::Literal(values) if !values.is_empty() => Some(IssuerGrant { issuer, claim, values }),
+        _ => None,
+    })
+}
+
+impl<'a> ToolAccess<'a> {
+    /// Returns `None` if the holder cannot call the tool.
+    fn new(catalog: &Catalog, holder: Holder<'_>, tool: &'a Tool) -> Option<Self> {
+        let (caller, bare) = (holder.caller([tool].into_iter()), holder.caller([].into_iter()));
+        let rights = Rights::of(catalog, &caller).ok().filter(|rights| rights.permit(tool))?;
+        let bare = Rights::of(catalog, &bare).ok()?;
+        let holds = |needed: &Grants| rights.hold(needed);
+        let may_hold = |needed: &Grants| holder.role.is_none() || holds(needed);
+        let scrub = scrub_rules(tool, &holds).map(|(policy, rule)| {
+            let lifting = rule.unmask_for.iter().filter(|it| may_hold(it)).flat_map(permissions);
+            ScrubAccess {
+                policy,
+                find: rule.scrubber.names(),
+                except: &rule.except,
+                unmask_for: Needs::among(lifting.collect(), &holds),
+            }
+        });
+        let withheld = tool.projector.policies().iter().flat_map(|it| it.never_return.written());
+        Some(Self {
+            name: &tool.name,
+            read_only: tool.read_only,
+            needs: Needs::among(permissions(&tool.requires), &|needed| bare.hold(needed)),
+            records: records(tool, Reach { holds: &holds, may_hold: &may_hold }),
+            shows_errors: tool.shows_errors,
+            never_return: withheld.map(String::as_str).collect(),
+            scrub: scrub.collect(),
+        })
+    }
+}

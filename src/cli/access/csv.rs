@@ -1,0 +1,67 @@
+//! Writes the access report as a table, with the quoting of RFC 4180.
+
+use super::wording;
+use crate::authoring::access::{AccessReport, HolderAccess, ToolAccess};
+use crate::authoring::text::one_line;
+
+const HEADER: &str = "role,agent,tool,view,item,name,access,details";
+
+pub(super) fn table(report: &AccessReport) -> String {
+    let mut lines = vec![HEADER.to_owned()];
+    let mut add = |cells: [&str; 8]| lines.push(cells.map(cell).join(","));
+    for HolderAccess { holder, tools } in &report.access {
+        let (role, agent) = (holder.role.unwrap_or_default(), holder.agent.unwrap_or_default());
+        if tools.is_empty() {
+            add([role, agent, "", "", "tool", "", "none", ""]);
+        }
+        for tool in tools {
+            items(tool, |[view, item, name, access, details]| {
+                add([role, agent, tool.name, view, item, name, access, details]);
+            });
+        }
+    }
+    for grant in &report.issuer_grants {
+        let (issuer, values) = (grant.issuer.to_string(), grant.values.join(", "));
+        add(["", "", "", "", "issuer", &issuer, grant.claim, &values]);
+    }
+    lines.join("\n")
+}
+
+/// Calls `add` with the last five cells of each line about a tool.
+fn items(tool: &ToolAccess, mut add: impl FnMut([&str; 5])) {
+    let does = if tool.read_only { "read" } else { "write" };
+    add(["", "tool", "", does, &wording::needs(&tool.needs, one_line)]);
+    for record in &tool.records {
+        let view = record.view.as_deref().unwrap_or_default();
+        if let Some(rows) = &record.rows {
+            let rule = wording::rows(rows, one_line);
+            add([view, "rows", "", rows.extent, if rule == rows.extent { "" } else { &rule }]);
+        }
+        for field in &record.fields {
+            add([
+                view,
+                "field",
+                &field.path,
+                field.access,
+                &wording::field_details(field, one_line),
+            ]);
+        }
+    }
+    if tool.shows_errors {
+        add(["", "errors", "", "clear", ""]);
+    }
+    tool.never_return.iter().for_each(|name| add(["", "neverReturn", name, "hidden", ""]));
+    for scrub in &tool.scrub {
+        add(["", "scrub", scrub.policy, "scrubbed", &wording::scrub(scrub, one_line)]);
+    }
+}
+
+/// A spreadsheet runs a cell that starts like a formula, even in quotes, unless `'` comes first. Some
+/// also split a line at `;`, so such a cell is quoted too.
+fn cell(text: &str) -> String {
+    let mut text = one_line(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+        text.insert(0, '\'');
+    }
+    if text.contains([',', ';', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+}
