@@ -46,6 +46,12 @@ impl ErrorResponse {
         Ok(Self { status, rpc, body: String::from_utf8_lossy(&body).into_owned(), has_id })
     }
 
+    /// Converts a REST error. Its `error` member may look like JSON-RPC's, but only its message counts.
+    pub(super) fn into_rest_error(self) -> AttemptError {
+        let body = self.rpc.map_or(self.body, |error| error.message);
+        Self { rpc: None, body, ..self }.into()
+    }
+
     /// Converts an error that calls for a new session. Only the signals that the MCP specification
     /// defines prove that a write was not carried out, since a tool could send the same text.
     pub(super) fn into_session_gone(self) -> AttemptError {

@@ -98,7 +98,7 @@ pub(super) async fn send(
             response = Box::pin(context.send(Method::GET, next, headers, None)).await?;
         }
         if !response.status().is_success() {
-            return Err(Box::pin(ErrorResponse::read(response)).await?.into());
+            return Err(Box::pin(ErrorResponse::read(response)).await?.into_rest_error());
         }
         Ok(UpstreamResponse::rest(read_metered(response, context.meter(access.user())).await?))
     };
