@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::Compiler;
 use crate::catalog::{Accepted, Code};
-use crate::manifest::keywords::{counts_items_of, looks_like_count};
+use crate::manifest::keywords::{counts_items_of, looks_like_count, looks_like_cursor};
 use crate::manifest::{Span, looks_personal};
 use crate::projection::walker::{FieldPath, visit_once};
 use crate::projection::{Field, Step, View, ViewRef};
@@ -92,7 +92,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// Warns of a count beside a list that row rules shorten. Inside a record that has row rules of
+    /// Warns of a count or a cursor beside a list that row rules shorten. Inside a record that has row rules of
     /// its own, most counts are facts about that record, so only a count of the list is reported.
     pub(super) fn lint_counts(
         &mut self,
@@ -109,16 +109,19 @@ impl Compiler<'_> {
         let checked = source.checked(Code::HiddenRowsCounted, paths);
         for path in checked.filter(|path| path.field.view.is_none() && !is_guarded(path.field)) {
             let names = path.steps.iter().flat_map(Step::names);
-            let found = names.filter(|name| looks_like_count(name)).find_map(|name| {
-                let counts = |list: &&&FieldPath| {
-                    let list = list.steps.iter().flat_map(Step::names).last();
-                    !has_row_rules || counts_items_of(name, list.unwrap_or_default())
-                };
-                Some((name, &lists.iter().find(counts)?.field.path))
-            });
+            let found = names
+                .filter(|name| looks_like_count(name) || looks_like_cursor(name))
+                .find_map(|name| {
+                    let counts = |list: &&&FieldPath| {
+                        let list = list.steps.iter().flat_map(Step::names).last();
+                        !has_row_rules || counts_items_of(name, list.unwrap_or_default())
+                    };
+                    Some((name, &lists.iter().find(counts)?.field.path))
+                });
             let Some((name, list)) = found else { continue };
+            let effect = if looks_like_count(name) { "also count" } else { "hold values of" };
             let message =
-                format!("`{name}` may also count the records that the row rules at `{list}` hide");
+                format!("`{name}` may {effect} the records that the row rules at `{list}` hide");
             let fix = "remove it, or give it a `requires`; if the upstream filters by the same rule, \
                        say `accept: [hidden-rows-counted]`";
             self.report.add(Code::HiddenRowsCounted, source.spans[path.entry], message, fix);

@@ -1,4 +1,4 @@
-//! Recognises names that suggest a count or a total. The guess only causes a warning.
+//! Recognises names that suggest a count, a total or a cursor. The guess only causes a warning.
 
 use super::words::{among, words};
 
@@ -16,6 +16,19 @@ pub(crate) fn looks_like_count(name: &str) -> bool {
     words.iter().enumerate().any(counts)
 }
 
+/// Whether a member's name looks like a paging cursor, which often holds values of the page's last
+/// record. A page number or a flag such as `hasNext` holds none.
+pub(crate) fn looks_like_cursor(name: &str) -> bool {
+    let words = words(name);
+    match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["has" | "is", ..] => false,
+        ["next"]
+        | ["next", .., "url" | "link" | "token" | "key" | "id"]
+        | [.., "page", "token"] => true,
+        words => words.contains(&"cursor"),
+    }
+}
+
 /// Whether a count's name says that it counts the items of the member `list`, or names nothing else.
 pub(crate) fn counts_items_of(name: &str, list: &str) -> bool {
     let list = words(list);
@@ -25,7 +38,7 @@ pub(crate) fn counts_items_of(name: &str, list: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{counts_items_of, looks_like_count};
+    use super::{counts_items_of, looks_like_count, looks_like_cursor};
 
     #[test]
     fn a_count_is_told_from_an_ordinal_and_from_a_word_that_contains_one() {
@@ -35,6 +48,16 @@ mod tests {
         for name in ["pageNum", "page", "pageSize", "account", "country", "summary", "discount"] {
             assert!(!looks_like_count(name), "{name}");
         }
+    }
+
+    #[test]
+    fn a_cursor_is_told_from_a_flag_and_from_a_page_number() {
+        assert!(
+            ["next", "next_url", "endCursor", "nextPageToken"].into_iter().all(looks_like_cursor)
+        );
+        assert!(
+            !["hasMore", "hasNext", "nextPage", "nextVisit"].into_iter().any(looks_like_cursor)
+        );
     }
 
     #[test]

@@ -7,7 +7,7 @@ mod list;
 mod personal;
 mod words;
 
-pub(crate) use count::{counts_items_of, looks_like_count};
+pub(crate) use count::{counts_items_of, looks_like_count, looks_like_cursor};
 pub(crate) use credential::{is_credential_field, is_credential_header, is_credential_variable};
 pub(crate) use personal::{looks_like_identity, looks_personal};
 pub(crate) use words::{among, words};

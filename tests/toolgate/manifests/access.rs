@@ -126,6 +126,7 @@ fn a_wrong_path_is_reported_alike_in_a_tool_in_a_view_and_in_a_view_in_place() {
         "- $.a[?@.b].c #! bypassed-filter `view`\n- $.a[*].d",
         "- $.total #! hidden-rows-counted\n- {path: '$.a[*]', view: customer}",
         "- {path: $.total, accept: [hidden-rows-counted]}\n- {path: '$.a[*]', view: customer}",
+        "- $.next #! hidden-rows-counted\n- $.hasMore\n- {path: '$.a[*]', view: customer}",
         "- $.total\n- {path: $.a, view: customer}",
         "- $.total\n- {path: '$.a[*]', view: {projection: [$.id]}}",
         "- $.total #! hidden-rows-counted\n- {path: $.a, view: {projection: [{path: '$[*]', view: customer}]}}",
