@@ -76,3 +76,16 @@ async fn an_upstream_that_needs_a_user_is_not_contacted() {
     assert_eq!(send(served.invoke(&token("li"))).await.status, 200);
     assert_eq!((served.mock.count(LIST), served.mock.mints()), (0, 1));
 }
+
+#[tokio::test]
+async fn a_row_rule_that_the_upstream_no_longer_fits_is_drift() {
+    let mock = Mock::start(Wire::Stateless).await;
+    mock.always(LIST, Reply::result(json!({"tools": tools("boolean")})));
+    let view = "projection: [{path: $, view: {rows: {where: {total: 1}}, projection: [$.user]}}]";
+    let folder =
+        Manifests::new().identity().upstream("crm", &mock, "").tool("crm.list", &mock, view);
+    let folder = folder.file("crm.lock.json", &lock("integer"));
+    let served = Served::over(folder, mock, |command| command).await;
+    let sync = becomes(&served, "drifted").await;
+    assert!(sync["reason"].as_str().unwrap().contains("`$.total` (in a row rule"), "{sync}");
+}
