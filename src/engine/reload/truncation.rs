@@ -40,6 +40,8 @@ impl<'a> Truncations<'a> {
         let before: HashMap<_, _> =
             live.files.iter().chain(&live.extracts).map(|file| (&file.source.path, file)).collect();
         let files = (saved.files.iter())
+            // A file that is missing or unreadable has no text, and its own error already holds it.
+            .filter(|file| !file.source.text.is_empty() || file.diagnostics.is_empty())
             .filter_map(|file| Some((file, *before.get(&file.source.path)?)))
             .filter(|(file, live)| is_truncated(&file.source.text, &live.source.text))
             .filter(|(file, _)| !is_confirmed(file));

@@ -42,7 +42,7 @@ async fn an_unusable_file_stops_a_start_and_later_keeps_the_last_good_one() {
             Some(content) => other.write("company.yaml", &content),
             None => other.remove("company.yaml"),
         }
-        assert!(reload(&engine).await.contains(&format!("company.yaml {code}")));
+        assert_eq!(reload(&engine).await, [format!("company.yaml {code}")]);
         assert_eq!(held(&engine), ["company.yaml"]);
         assert_eq!(tool_names(&engine), ["crm.note", "crm.total"]);
         assert_eq!(note(&engine).await, SCRUBBED);
