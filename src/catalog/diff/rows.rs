@@ -18,10 +18,6 @@ static ALWAYS: [Alternative; 1] = [Alternative {
 pub(super) enum Callers<'a> {
     Any,
     /// One caller, with their rights under the first set of rules and under the second.
-    #[cfg_attr(
-        not(feature = "cli"),
-        expect(dead_code, reason = "only `diff` says who is affected")
-    )]
     One([Holds<'a>; 2]),
 }
 
