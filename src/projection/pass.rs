@@ -65,7 +65,8 @@ pub(super) struct Pass<'a> {
     pub(super) root_members: Option<MemberIndex<'a>>,
     /// A path selected a value or reached its main list.
     pub(super) has_matched: bool,
-    /// A path was cut short by an empty value.
+    /// A path met `null`, `""`, `[]` or `{}` before its end. Where `result.success` holds, that counts
+    /// as an empty result and not as a mismatch.
     pub(super) met_empty: bool,
     /// If set, the pass is explaining: it continues after an error, and its output is not used.
     pub(super) trace: Option<PassLog>,
