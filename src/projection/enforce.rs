@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::error::ProjectError;
-use super::node::{Coverage, ValueOptions};
+use super::node::ValueOptions;
 use super::output::OpenObject;
 use super::pass::Pass;
 use super::scan::End;
@@ -18,8 +18,7 @@ impl Pass<'_> {
     pub(super) fn scalar_under_policy(&mut self, at: usize, options: ValueOptions) -> End {
         let (json, policies) = (self.json, self.policies);
         // A string that holds JSON has members too, but they cannot be dropped one by one.
-        if options.coverage == Coverage::Subtree
-            && let Some((string, _)) = encoded_container(json, at)
+        if let Some((string, _)) = encoded_container(json, at)
             && policies.is_quoted_in(utf8(&string.decoded()?)?)
         {
             return self.leave_out(at, 0);

@@ -8,7 +8,8 @@ use super::output::OpenObject;
 use super::pass::{Pass, Position};
 use super::plan::ViewPlan;
 use super::raw::MemberIndex;
-use super::scan::End;
+use super::scan::{End, Scanner};
+use super::source::encoded_container;
 use super::string::{Quoted, utf8};
 
 /// An object that is being projected.
@@ -134,7 +135,8 @@ impl<'a> Pass<'a> {
         object: &mut Object<'a>,
         is_noted: impl Fn(Option<usize>) -> bool,
     ) -> End {
-        let json = self.json;
+        let (json, has_policy) = (self.json, !self.policies.all.is_empty());
+        let has_members = |at| json.is_container(at) || (has_policy && holds_json(json, at));
         json.members(
             at,
             #[inline(always)]
@@ -148,7 +150,7 @@ impl<'a> Pass<'a> {
                     None if object.options.coverage == Coverage::None => {
                         json.skip(value, object.depth + 1)
                     }
-                    Some(&Named { leaf: Some(options), .. }) if !json.is_container(value) => {
+                    Some(&Named { leaf: Some(options), .. }) if !has_members(value) => {
                         self.has_matched = true;
                         let member = self.out.start_member(key)?;
                         let end = self.out.scalar(json, value, options.and(object.options))?;
@@ -211,4 +213,10 @@ impl<'a> Pass<'a> {
         }
         Ok(end)
     }
+}
+
+/// Whether a value is a string that begins like an object or a list.
+#[inline(never)]
+fn holds_json(json: Scanner<'_>, at: usize) -> bool {
+    encoded_container(json, at).is_some()
 }

@@ -153,7 +153,13 @@ impl<'a> Pass<'a> {
         }
         self.has_matched |= selected.is_some();
         let end = if continues || self.trace.is_some() || self.json.is_container(at) {
-            match self.project_checked(at, first..self.reached.len(), options, selected, depth) {
+            let nodes = first..self.reached.len();
+            let projected = if self.plan.has_guards {
+                self.guarded(at, nodes, options, selected, depth)
+            } else {
+                self.project_checked(at, nodes, options, selected, depth)
+            };
+            match projected {
                 Err(_) if self.trace.is_some() => self.json.skip(at, depth),
                 end => end,
             }
@@ -175,7 +181,7 @@ impl<'a> Pass<'a> {
 
     /// Projects a container, or a scalar that some path wants to step into, after checking that its
     /// kind fits.
-    fn project_checked(
+    pub(super) fn project_checked(
         &mut self,
         at: usize,
         nodes: Range<usize>,
@@ -183,11 +189,6 @@ impl<'a> Pass<'a> {
         selected: Option<FieldIndex>,
         depth: usize,
     ) -> End {
-        if self.plan.has_guards
-            && let Some(end) = self.guarded(at, nodes.clone(), options, depth)
-        {
-            return end;
-        }
         let (json, kind) = (self.json, self.json.kind(at));
         if kind != Kind::Scalar && depth >= MAX_DEPTH {
             return Err(ProjectError::TooDeep);

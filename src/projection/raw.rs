@@ -111,6 +111,7 @@ impl<'a> RawTree<'a> {
 impl<'a> Tree<'a> for RawTree<'a> {
     type Node = usize;
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn scalar(&self, at: usize) -> Option<Scalar<'a>> {
         let json = self.json;
         self.or_note(match json.byte(at) {

@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use super::error::{Kind, ProjectError, ViewIndex};
+use super::error::{FieldIndex, Kind, ProjectError, ViewIndex};
 use super::node::{Coverage, Node, ValueOptions, bucket, enters};
 use super::pass::Pass;
 use super::path::{Selector, Step, Tree};
 use super::plan::ViewPlan;
-use super::rows::{HiddenBy, RowCondition, ValueSet};
+use super::rows::{Accepted, HiddenBy, RowCondition, ValueSet};
 use super::scan::{End, MAX_DEPTH};
 
 /// What a record has at the key of a condition.
@@ -31,23 +31,28 @@ struct Record {
 }
 
 impl<'a> Pass<'a> {
-    /// Handles a value that `requires` hides or that a view owns, and returns `None` for any other.
-    /// Nothing is written for a value that is left out.
-    #[inline]
+    /// Projects a value that `requires` may hide or that a view may own. Nothing is written for a value
+    /// that is left out.
+    #[inline(never)]
     pub(super) fn guarded(
         &mut self,
         at: usize,
         nodes: Range<usize>,
         options: ValueOptions,
+        selected: Option<FieldIndex>,
         depth: usize,
-    ) -> Option<End> {
-        let reached = &self.reached[nodes];
-        let is_shown = options.coverage != Coverage::None || reached.iter().any(|node| node.shows);
-        if !is_shown || reached.iter().any(|node| node.hides) {
-            return Some(self.leave_out(at, depth));
+    ) -> End {
+        let (mut is_shown, mut is_hidden) = (options.coverage != Coverage::None, false);
+        let mut owner = None;
+        for &node in &self.reached[nodes.clone()] {
+            (is_shown, is_hidden) = (is_shown || node.shows, is_hidden || node.hides);
+            owner = owner.or(node.view.map(|view| (node, view)));
         }
-        let (node, view) = reached.iter().find_map(|node| Some((*node, node.view?)))?;
-        Some(self.record(node, view, at, options, depth))
+        match owner {
+            _ if is_hidden || !is_shown => self.leave_out(at, depth),
+            Some((node, view)) => self.record(node, view, at, options, depth),
+            None => self.project_checked(at, nodes, options, selected, depth),
+        }
     }
 
     /// Skips a value that the caller may not see. It still shows that the paths fit the response.
@@ -141,7 +146,7 @@ impl<'a> Pass<'a> {
         }
         let end = self.note_members(view, at, depth)?;
         if let Some(rule) = self.hidden_by(view, record)? {
-            if let Some(trace) = &mut self.trace {
+            if let Some(trace) = self.trace.as_mut().filter(|_| !self.json.is_null(at)) {
                 *trace.hidden.entry((view.index, rule)).or_default() += 1;
             }
             return Ok(self.hide(record, end));
@@ -199,7 +204,7 @@ impl<'a> Pass<'a> {
 
     /// Once the record's fate `is_decided`, a condition is evaluated only while no record has had its
     /// member, and the result means nothing.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn first_failing(
         &mut self,
         conditions: &'a [RowCondition],
@@ -209,12 +214,13 @@ impl<'a> Pass<'a> {
         is_decided: bool,
     ) -> Result<Option<usize>, ProjectError> {
         let mut failing = None;
-        for (position, (condition, values)) in conditions.iter().zip(values).enumerate() {
+        for (position, (condition, trusted)) in conditions.iter().zip(values).enumerate() {
             let slot = first_slot + position;
             let needs_evidence = !condition.optional && !self.presence.is_found(slot);
             if (is_decided || failing.is_some()) && !needs_evidence {
                 continue;
             }
+            let values = Accepted { literals: &condition.literals, trusted };
             let reading = self.read_condition(condition.path.steps(), values, record)?;
             if needs_evidence && !self.json.is_empty(record.at) {
                 self.presence.note(slot, reading.is_found);
@@ -224,11 +230,11 @@ impl<'a> Pass<'a> {
         Ok(failing)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_condition(
         &self,
         steps: &'a [Step],
-        values: &ValueSet,
+        values: Accepted<'_>,
         record: Record,
     ) -> Result<Reading, ProjectError> {
         let reading = match steps {
@@ -237,8 +243,9 @@ impl<'a> Pass<'a> {
                     && let [Selector::Name(name)] = &selectors[..] =>
             {
                 match self.noted_member(name, record)? {
+                    Some(value) if rest.is_empty() => self.read_value(values, value),
                     Some(value) => self.read_values(rest, values, value),
-                    None => Reading { is_found: false, holds: values.has_null },
+                    None => Reading { is_found: false, holds: values.has_null() },
                 }
             }
             _ => self.read_values(steps, values, record.at),
@@ -248,7 +255,7 @@ impl<'a> Pass<'a> {
         Ok(if self.evaluator.take_mistyped() { Reading::default() } else { reading })
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn noted_member(&self, name: &str, record: Record) -> Result<Option<usize>, ProjectError> {
         let json = self.json;
         let text = |at| Ok(&json.0[at..json.skip(at, 0)?]);
@@ -264,14 +271,19 @@ impl<'a> Pass<'a> {
         Ok(found)
     }
 
+    #[inline(always)]
+    fn read_value(&self, values: Accepted<'_>, at: usize) -> Reading {
+        match self.evaluator.tree.scalar(at) {
+            Some(scalar) => Reading { is_found: true, holds: values.contains(&scalar) },
+            None => Reading { is_found: self.json.is_empty(at), holds: false },
+        }
+    }
+
     /// Follows the rest of a condition's key from the value at `at`.
-    fn read_values(&self, steps: &'a [Step], values: &ValueSet, at: usize) -> Reading {
+    fn read_values(&self, steps: &'a [Step], values: Accepted<'_>, at: usize) -> Reading {
         let json = self.json;
         let Some((step, rest)) = steps.split_first().filter(|_| !json.is_null(at)) else {
-            return match self.evaluator.tree.scalar(at) {
-                Some(scalar) => Reading { is_found: true, holds: values.contains(&scalar) },
-                None => Reading { is_found: json.is_empty(at), holds: false },
-            };
+            return self.read_value(values, at);
         };
         let kind = json.kind(at);
         if !step.selectors.iter().any(|selector| enters(selector, kind)) {
@@ -287,6 +299,6 @@ impl<'a> Pass<'a> {
             });
         }
         // A list may be empty or short, and a filter may select nothing. Only a name can be wrong.
-        reading.unwrap_or(Reading { is_found: !step.is_names_only(), holds: values.has_null })
+        reading.unwrap_or(Reading { is_found: !step.is_names_only(), holds: values.has_null() })
     }
 }

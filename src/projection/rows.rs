@@ -35,6 +35,8 @@ pub(crate) struct RowCondition {
     pub(crate) values: Vec<RowValue>,
     /// If set, it is no error when no record has the member.
     pub(crate) optional: bool,
+    /// The literals among `values`, which are the same for every caller.
+    pub(super) literals: ValueSet,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,7 +46,7 @@ pub(crate) enum RowValue {
     Trusted(Trusted),
 }
 
-/// The values of a view's conditions for one caller, in the order of [`RowRules`].
+/// The trusted values of a view's conditions for one caller, in the order of [`RowRules`].
 #[derive(Clone, Debug)]
 pub(super) struct BoundRows {
     pub(super) all: Vec<ValueSet>,
@@ -98,58 +100,64 @@ impl RowCondition {
         let is_path = matches!(key.as_bytes(), [b'$'] | [b'$', b'.' | b'[', ..]);
         let path = if is_path { key.to_owned() } else { format!("${}", member_step(key)) };
         let path = Query::parse(&path).and_then(refuse_descent)?;
-        Ok(Self { key: key.to_owned(), path, values, optional })
+        let literals = values.iter().filter_map(|value| match value {
+            RowValue::Literal(literal) => Some(literal.clone()),
+            RowValue::Trusted(_) => None,
+        });
+        Ok(Self { key: key.to_owned(), path, literals: ValueSet::new(literals), values, optional })
     }
 
-    /// Returns `None` if a trusted value is absent and `may_be_absent` is set.
+    /// Returns the caller's trusted values, or `None` if one is absent and `may_be_absent` is set.
     fn bind(&self, scope: &Scope, may_be_absent: bool) -> Result<Option<ValueSet>, Error> {
-        let (mut set, mut is_complete) = (ValueSet::default(), true);
-        for value in &self.values {
-            match value {
-                RowValue::Literal(literal) => set.insert(literal),
-                RowValue::Trusted(trusted) => match trusted.resolve(scope, may_be_absent)? {
-                    Some(found) => found.one_or_many().iter().for_each(|item| set.insert(item)),
-                    None => is_complete = false,
-                },
-            }
-        }
-        set.texts.sort_unstable();
-        set.numbers.sort_unstable_by(|left, right| compare_numbers(left, right));
-        Ok(is_complete.then_some(set))
+        let found = self.values.iter().filter_map(|value| match value {
+            RowValue::Literal(_) => None,
+            RowValue::Trusted(trusted) => Some(trusted.resolve(scope, may_be_absent)),
+        });
+        let found: Option<Vec<_>> = found.collect::<Result<Vec<_>, _>>()?.into_iter().collect();
+        Ok(found.map(ValueSet::new))
     }
 }
 
 /// The values that a condition accepts. They are sorted, because a profile may list thousands.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct ValueSet {
     /// The strings, and the digits of each integer, since an integer equals the string of its digits.
-    texts: Vec<Box<[u8]>>,
-    numbers: Vec<Box<[u8]>>,
+    texts: Vec<Vec<u8>>,
+    numbers: Vec<Vec<u8>>,
     /// Some number has a fraction or an exponent, so an integer may equal it in another spelling.
     has_decimals: bool,
     /// Whether `false` and `true` are accepted.
     booleans: [bool; 2],
-    pub(super) has_null: bool,
+    has_null: bool,
 }
 
 impl ValueSet {
-    fn insert(&mut self, value: &Json) {
+    fn new(values: impl IntoIterator<Item = Json>) -> Self {
+        let mut set = Self::default();
+        values.into_iter().for_each(|value| set.insert(value));
+        set.texts.sort_unstable();
+        set.numbers.sort_unstable_by(|left, right| compare_numbers(left, right));
+        set
+    }
+
+    fn insert(&mut self, value: Json) {
         match value {
             Json::Null => self.has_null = true,
-            Json::Bool(value) => self.booleans[usize::from(*value)] = true,
-            Json::String(text) => self.texts.push(text.as_bytes().into()),
+            Json::Bool(value) => self.booleans[usize::from(value)] = true,
+            Json::String(text) => self.texts.push(text.into_bytes()),
             Json::Number(digits) => {
-                let digits = digits.as_bytes();
-                self.texts.extend(is_integer(digits).then(|| digits.into()));
-                self.has_decimals |= !is_integer(digits);
-                self.numbers.push(digits.into());
+                let digits = digits.into_bytes();
+                self.texts.extend(is_integer(&digits).then(|| digits.clone()));
+                self.has_decimals |= !is_integer(&digits);
+                self.numbers.push(digits);
             }
-            Json::List(_) | Json::Object(_) => {}
+            Json::List(items) => items.into_iter().for_each(|item| self.insert(item)),
+            Json::Object(_) => {}
         }
     }
 
-    #[inline]
-    pub(super) fn contains(&self, value: &Scalar<'_>) -> bool {
+    #[inline(always)]
+    fn contains(&self, value: &Scalar<'_>) -> bool {
         match value {
             Scalar::Null => self.has_null,
             Scalar::Bool(value) => self.booleans[usize::from(*value)],
@@ -161,7 +169,7 @@ impl ValueSet {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_text(&self, text: &[u8]) -> bool {
         // A few comparisons for equality are faster than a search that has to order the texts.
         if self.texts.len() <= 8 {
@@ -172,6 +180,25 @@ impl ValueSet {
 
     fn has_number(&self, digits: &[u8]) -> bool {
         self.numbers.binary_search_by(|own| compare_numbers(own, digits)).is_ok()
+    }
+}
+
+/// The values that one condition accepts from one caller.
+#[derive(Clone, Copy)]
+pub(super) struct Accepted<'a> {
+    pub(super) literals: &'a ValueSet,
+    pub(super) trusted: &'a ValueSet,
+}
+
+impl Accepted<'_> {
+    #[inline(always)]
+    pub(super) fn contains(self, value: &Scalar<'_>) -> bool {
+        self.literals.contains(value) || self.trusted.contains(value)
+    }
+
+    /// A trusted value is never `null`.
+    pub(super) fn has_null(self) -> bool {
+        self.literals.has_null
     }
 }
 

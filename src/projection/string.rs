@@ -106,6 +106,7 @@ pub(super) fn equal(left: &[u8], right: &[u8]) -> bool {
     }
     left.len() == right.len()
         && match left.len() {
+            1 => left[0] == right[0],
             2..4 => ends::<2>(left, right),
             4..8 => ends::<4>(left, right),
             8..=16 => ends::<8>(left, right),

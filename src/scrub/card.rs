@@ -2,7 +2,7 @@
 
 use super::chars::value;
 use super::digits::Candidate;
-use super::number::Evidence;
+use super::find::Evidence;
 
 pub(super) fn evidence(candidate: Candidate<'_>) -> Option<Evidence> {
     let Candidate { plus, digits, groups, .. } = candidate;

@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 
 use super::chars::{next, previous, skip, value};
 use super::digits::Candidate;
-use super::number::Evidence;
+use super::find::Evidence;
 use super::{Find, Kind};
 
 pub(super) fn v4(candidate: Candidate<'_>) -> Option<Evidence> {

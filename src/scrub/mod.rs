@@ -1,8 +1,8 @@
 //! Replaces personal data and credentials in free text, where no path can reach them.
 //!
 //! - [`Scrubber::new`] takes the [`Kind`]s to find and a policy's own named patterns.
-//! - [`Scrubber::scrub`] turns `call 415-555-0132` into `call [phone]`. It takes decoded text, and
-//!   the name of the JSON member that holds it, which counts as context.
+//! - [`Scrubber::find`] and then [`replace`] turn `call 415-555-0132` into `call [phone]`. The first
+//!   takes decoded text, and the name of the JSON member that holds it, which counts as context.
 //! - [`Scrubber::number`] decides about a JSON number, which is scrubbed only where its member's
 //!   name says what it is.
 //! - To apply several scrubbers, call [`Scrubber::find`] of each on the original text and then
@@ -19,6 +19,7 @@ mod credential;
 mod date;
 mod digits;
 mod email;
+mod find;
 mod iban;
 mod ip;
 mod kind;
@@ -31,11 +32,9 @@ mod scan;
 mod tests;
 mod vocabulary;
 
-use std::borrow::Cow;
-use std::cmp::Reverse;
-use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use find::{Find, replace};
 pub(crate) use kind::Kind;
 use kind::Kinds;
 use pattern::Pattern;
@@ -48,15 +47,6 @@ pub(crate) struct Scrubber {
     patterns: Arc<[Pattern]>,
 }
 
-/// A part of a text that must not leave.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Find<'a> {
-    /// Byte offsets in the text.
-    pub(crate) range: Range<usize>,
-    /// What takes its place, such as `[phone]`.
-    pub(crate) placeholder: &'a str,
-}
-
 impl Scrubber {
     /// Each of `patterns` is a name and a regular expression.
     pub(crate) fn new<'a>(
@@ -65,13 +55,6 @@ impl Scrubber {
     ) -> Result<Self, PatternError> {
         let patterns = patterns.into_iter().map(|(name, source)| Pattern::new(name, source));
         Ok(Self { kinds: Kinds::new(kinds), patterns: patterns.collect::<Result<_, _>>()? })
-    }
-
-    /// Returns `text` with each find replaced, borrowed if there is none.
-    pub(crate) fn scrub<'t>(&self, text: &'t str, member_name: Option<&str>) -> Cow<'t, str> {
-        let mut finds = Vec::new();
-        self.find(text, member_name, &mut finds);
-        replace(text, &mut finds)
     }
 
     /// The names of the kinds and the patterns that it finds.
@@ -109,25 +92,4 @@ impl Scrubber {
             .map(Kind::placeholder)
             .or_else(|| self.patterns.iter().find_map(|p| p.number(digits, member_name)))
     }
-}
-
-/// Replaces `finds`, which must all come from `text`. Finds that overlap become one placeholder:
-/// that of the first to start, and of those the longest.
-pub(crate) fn replace<'t>(text: &'t str, finds: &mut [Find<'_>]) -> Cow<'t, str> {
-    if finds.is_empty() {
-        return Cow::Borrowed(text);
-    }
-    // Each recognizer appends in order, and the stable sort merges such runs in linear time.
-    finds.sort_by_key(|find| (find.range.start, Reverse(find.range.end)));
-    let mut scrubbed = String::with_capacity(text.len());
-    let mut end = 0;
-    for Find { range, placeholder } in finds {
-        if range.start >= end {
-            scrubbed.push_str(&text[end..range.start]);
-            scrubbed.push_str(placeholder);
-        }
-        end = end.max(range.end);
-    }
-    scrubbed.push_str(&text[end..]);
-    Cow::Owned(scrubbed)
 }

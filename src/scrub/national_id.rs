@@ -3,7 +3,7 @@
 use super::chars::value;
 use super::date;
 use super::digits::Candidate;
-use super::number::Evidence;
+use super::find::Evidence;
 
 pub(super) fn ssn(candidate: Candidate<'_>) -> Option<Evidence> {
     let evidence = match (candidate.groups, candidate.separators) {

@@ -5,21 +5,9 @@ use std::ops::Range;
 use super::chars::{next, previous};
 use super::context::{self, Context};
 use super::digits::{Candidate, DigitRun};
+use super::find::Evidence;
 use super::kind::{Kind, Kinds};
 use super::{Find, card, date, ip, national_id, phone};
-
-/// How far a format alone shows what a number is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Evidence {
-    /// It is a find if it has a label of its kind.
-    Weak,
-    /// It is a find if a word of its kind is near.
-    Moderate,
-    /// It is a find unless it has the label of something else.
-    Strong,
-    /// It is a find whatever surrounds it.
-    Conclusive,
-}
 
 /// The fewest characters in a number of any kind.
 const SHORTEST: usize = 7;

@@ -2,7 +2,7 @@
 
 use super::chars::skip;
 use super::digits::Candidate;
-use super::number::Evidence;
+use super::find::Evidence;
 use super::{date, ip};
 
 pub(super) fn evidence(candidate: Candidate<'_>) -> Option<Evidence> {

@@ -84,7 +84,7 @@ enum Difference<'a> {
 }
 
 fn difference<'a>(first: &'a RowCondition, second: &'a RowCondition) -> Option<Difference<'a>> {
-    let RowCondition { key: _, path: _, values, optional } = second;
+    let RowCondition { key: _, path: _, values, optional, .. } = second;
     let may_be_absent = |value: &&RowValue| matches!(value, RowValue::Trusted(it) if !matches!(it, Trusted::Tenant | Trusted::User));
     if !has_same_key(first, second) {
         return Some(Difference::Key);

@@ -30,6 +30,8 @@ fn such_a_member_is_dropped_wherever_it_would_pass_unnamed() {
     let body = r#"{"a":[{"b":{"Pass\u0057ord":{"x":1},"id":1,"raw":"{\"id-card\":1}"}}],
         "m":{"top_secret":1,"open":2}}"#;
     assert_eq!(seen(&tool.unwrap(), "{}", body), r#"{"a":[{"b":{"id":1}}],"m":{"open":2}}"#);
+    let named = under(NEVER, r#"["$['id','raw']"]"#).unwrap();
+    assert_eq!(seen(&named, "{}", r#"{"raw":"{\"password\":1}","id":"[1]"}"#), r#"{"id":"[1]"}"#);
     let prose = under(NEVER, "text").unwrap();
     assert_unfit(&seen(&prose, "{}", r#"user: {"password": "SECRET"}"#), "never returns");
     assert_eq!(seen(&prose, "{}", "wrong password"), r#"{"text":"wrong password"}"#);

@@ -29,3 +29,12 @@ fn assert_scrubs(marked: &str, member_name: Option<&str>) {
     let (input, output) = unmark(marked);
     assert_eq!(all_kinds().scrub(&input, member_name), output, "{input} in {member_name:?}");
 }
+
+impl Scrubber {
+    /// Returns `text` with each find replaced, borrowed if there is none.
+    fn scrub<'t>(&self, text: &'t str, member_name: Option<&str>) -> std::borrow::Cow<'t, str> {
+        let mut finds = Vec::new();
+        self.find(text, member_name, &mut finds);
+        super::replace(text, &mut finds)
+    }
+}

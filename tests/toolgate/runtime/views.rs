@@ -155,6 +155,7 @@ async fn only_explain_tells_the_operator_why_a_record_is_not_found() {
     for (reply, hint) in [
         (Reply::data(json!({"customer": customer(4, "globex", 3, "li")})), "a row rule hides the"),
         (Reply::data(json!({})), "no record at the path"),
+        (Reply::data(json!({"customer": null})), "no record at the path"),
         (Reply::status(404), "status 404 or 410"),
     ] {
         mock.always(CALL, reply);
