@@ -45,20 +45,18 @@ impl Json {
     /// Parses one JSON text. A member that is written twice is kept twice.
     pub(crate) fn parse(text: &[u8], max_depth: usize) -> Result<Self, ParseError> {
         let mut reader = Jiter::new(text);
-        let first = reader.peek()?;
-        let value = Self::read(&mut reader, first, 0, max_depth)?;
+        let value = Self::read(&mut reader, 0, max_depth)?;
         reader.finish()?;
         Ok(value)
     }
 
     /// Parses the value that `text` begins with, whatever follows it.
     pub(crate) fn parse_prefix(text: &[u8], max_depth: usize) -> Result<Self, ParseError> {
-        let mut reader = Jiter::new(text);
-        let first = reader.peek()?;
-        Self::read(&mut reader, first, 0, max_depth)
+        Self::read(&mut Jiter::new(text), 0, max_depth)
     }
 
-    fn read(reader: &mut Jiter, peek: Peek, depth: usize, max: usize) -> Result<Self, ParseError> {
+    fn read(reader: &mut Jiter, depth: usize, max: usize) -> Result<Self, ParseError> {
+        let peek = reader.peek()?;
         Ok(match peek {
             Peek::Array | Peek::Object if depth == max => return Err(ParseError::TooDeep(max)),
             Peek::Null => reader.known_null().map(|()| Self::Null)?,
@@ -67,8 +65,8 @@ impl Json {
             Peek::Array => {
                 let mut items = Vec::new();
                 let mut next = reader.known_array()?;
-                while let Some(peek) = next {
-                    items.push(Self::read(reader, peek, depth + 1, max)?);
+                while next.is_some() {
+                    items.push(Self::read(reader, depth + 1, max)?);
                     next = reader.array_step()?;
                 }
                 Self::List(items)
@@ -77,8 +75,7 @@ impl Json {
                 let mut members = Vec::new();
                 let mut next = reader.known_object()?.map(str::to_owned);
                 while let Some(key) = next {
-                    let peek = reader.peek()?;
-                    members.push((key, Self::read(reader, peek, depth + 1, max)?));
+                    members.push((key, Self::read(reader, depth + 1, max)?));
                     next = reader.next_key()?.map(str::to_owned);
                 }
                 Self::Object(members)
@@ -118,8 +115,12 @@ impl Json {
         }
     }
 
+    /// Iterates over a list's items or an object's values.
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
+        self.items().iter().chain(self.members().iter().map(|(_, member)| member))
+    }
+
     /// Returns the members of the member `name`, or an empty slice.
-    #[cfg(feature = "cli")]
     pub(crate) fn members_of(&self, name: &str) -> &[(String, Self)] {
         self.get(name).map_or(&[], Self::members)
     }
