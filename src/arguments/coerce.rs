@@ -33,11 +33,8 @@ impl Coercer<'_> {
                 let part = parts[at];
                 if graph[part].composite {
                     let chosen = ALTERNATIVES.map(|keyword| self.choose(part, keyword, value));
-                    for schema in chosen
-                        .into_iter()
-                        .flatten()
-                        .chain(self.budget.conditional_schemas(part, value))
-                    {
+                    let conditional = self.budget.conditional_schemas(part, value);
+                    for schema in chosen.into_iter().flatten().chain(conditional) {
                         graph.include(&mut parts, schema);
                     }
                 }
@@ -101,20 +98,19 @@ impl Coercer<'_> {
             self.scalar(&schemas, value);
             return true;
         }
-        schemas.iter().all(|&id| graph.accepts(id, value))
+        graph.all_accept(&schemas, value)
             || schemas.iter().any(|&id| graph[id].is_false())
             || parts.iter().any(|&part| graph[part].requires().any(|required| required == name))
     }
 
     fn scalar(&self, schemas: &[Id], value: &mut Json) {
         let types = self.graph.common_types(schemas);
-        let fits = |value: &Json| schemas.iter().all(|&id| self.graph.accepts(id, value));
         if let Json::String(text) = value
             && types.overlaps(Types::NUMBER | Types::BOOLEAN)
             && text.trim_ascii() == text
             && let Ok(meant @ (Json::Number(_) | Json::Bool(_))) = Json::parse(text.as_bytes(), 0)
             && types.allows(&meant)
-            && !fits(value)
+            && !self.graph.all_accept(schemas, value)
         {
             *value = meant;
         }

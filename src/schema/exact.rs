@@ -17,18 +17,31 @@ pub(super) const KEYWORD: &str = "x-exact";
 
 /// Whether this module checks the keyword in place of `jsonschema`.
 pub(super) fn applies(keyword: &str, value: &Json) -> bool {
+    !rules_for(keyword, value).is_empty()
+}
+
+fn rules_for(keyword: &str, value: &Json) -> Vec<ExactRule> {
+    let number = || Decimal::new(&*value.to_text()).into_owned();
+    let limit = |limit: i128| Decimal::new(&limit.to_string()).into_owned();
+    let one_of = |values: &[Json]| ExactRule::OneOf(values.iter().map(Canonical::from).collect());
     match keyword {
-        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" => true,
-        "const" | "enum" => holds_number(value),
-        "format" => value.as_str().and_then(vocabulary::integer_range).is_some(),
-        _ => false,
+        "minimum" => vec![ExactRule::Bound(number(), Ordering::is_ge)],
+        "maximum" => vec![ExactRule::Bound(number(), Ordering::is_le)],
+        "exclusiveMinimum" => vec![ExactRule::Bound(number(), Ordering::is_gt)],
+        "exclusiveMaximum" => vec![ExactRule::Bound(number(), Ordering::is_lt)],
+        "multipleOf" => vec![ExactRule::MultipleOf(number())],
+        "const" if holds_number(value) => vec![one_of(std::slice::from_ref(value))],
+        "enum" if holds_number(value) => vec![one_of(value.items())],
+        "format" if let Some((least, most)) = vocabulary::integer_range(&value.to_text()) => vec![
+            ExactRule::Bound(limit(least), Ordering::is_ge),
+            ExactRule::Bound(limit(most), Ordering::is_le),
+        ],
+        _ => Vec::new(),
     }
 }
 
 fn holds_number(value: &Json) -> bool {
-    matches!(value, Json::Number(_))
-        || value.items().iter().any(holds_number)
-        || value.members().iter().any(|(_, member)| holds_number(member))
+    matches!(value, Json::Number(_)) || value.children().any(holds_number)
 }
 
 enum ExactRule {
@@ -42,29 +55,7 @@ pub(super) struct ExactRules(Vec<ExactRule>);
 
 impl ExactRules {
     pub(super) fn new(keywords: &Json) -> Self {
-        let number = |text: &str| Decimal::new(text).into_owned();
-        let mut rules = Vec::new();
-        for (keyword, value) in keywords.members() {
-            let bound = |test| ExactRule::Bound(number(&value.to_text()), test);
-            match keyword.as_str() {
-                "minimum" => rules.push(bound(Ordering::is_ge)),
-                "maximum" => rules.push(bound(Ordering::is_le)),
-                "exclusiveMinimum" => rules.push(bound(Ordering::is_gt)),
-                "exclusiveMaximum" => rules.push(bound(Ordering::is_lt)),
-                "multipleOf" => rules.push(ExactRule::MultipleOf(number(&value.to_text()))),
-                "const" => rules.push(ExactRule::OneOf(HashSet::from([value.into()]))),
-                "enum" => rules
-                    .push(ExactRule::OneOf(value.items().iter().map(Canonical::from).collect())),
-                _ => {
-                    if let Some((least, most)) = value.as_str().and_then(vocabulary::integer_range)
-                    {
-                        rules.push(ExactRule::Bound(number(&least.to_string()), Ordering::is_ge));
-                        rules.push(ExactRule::Bound(number(&most.to_string()), Ordering::is_le));
-                    }
-                }
-            }
-        }
-        Self(rules)
+        Self(keywords.members().iter().flat_map(|(name, value)| rules_for(name, value)).collect())
     }
 }
 

@@ -15,14 +15,14 @@ enum Progress {
 }
 
 impl Graph {
-    /// Returns the first loop or overlong chain. It goes on past those, for a lenient reader's sake.
+    /// Returns the first loop or overlong chain. It infers the other types all the same, because a
+    /// lenient reader ignores the error.
     pub(super) fn infer_types(&mut self) -> Option<SchemaError> {
         for id in self.ids() {
             (self.nodes[id].types, self.nodes[id].summary) = self.own_types(id);
         }
-        let (mut progress, mut errors) = (vec![Progress::New; self.nodes.len()], Vec::new());
-        self.ids().for_each(|id| self.infer(id, &mut progress, 0, &mut errors));
-        errors.into_iter().next()
+        let mut progress = vec![Progress::New; self.nodes.len()];
+        self.ids().map(|id| self.infer(id, &mut progress, 0)).fold(None, Option::or)
     }
 
     fn own_types(&self, id: Id) -> (Types, TypeSummary) {
@@ -41,29 +41,23 @@ impl Graph {
         (allowed, TypeSummary { types, lists_members, lists_values })
     }
 
-    fn infer(
-        &mut self,
-        id: Id,
-        progress: &mut [Progress],
-        depth: usize,
-        errors: &mut Vec<SchemaError>,
-    ) {
+    fn infer(&mut self, id: Id, progress: &mut [Progress], depth: usize) -> Option<SchemaError> {
         let error = |message: &str| SchemaError::new(&self[id].path, &[], message);
         match progress[id] {
-            Progress::Done => return,
+            Progress::Done => return None,
             Progress::Open => {
                 let error = error("this schema is defined as itself, through `$ref`");
                 let fix = "a schema may refer to itself only from under `properties` or `items`";
-                return errors.push(error.fix(fix));
+                return Some(error.fix(fix));
             }
             Progress::New if depth > MAX_CHAIN => {
-                return errors.push(error("this ends a chain of more than 64 references"));
+                return Some(error("this ends a chain of more than 64 references"));
             }
             Progress::New => progress[id] = Progress::Open,
         }
-        for part in self[id].in_place().chain(self[id].under("not")).collect::<Vec<_>>() {
-            self.infer(part, progress, depth + 1, errors);
-        }
+        let parts = Vec::from_iter(self[id].in_place().chain(self[id].under("not")));
+        let errors = parts.into_iter().map(|part| self.infer(part, progress, depth + 1));
+        let first_error = errors.fold(None, Option::or);
         progress[id] = Progress::Done;
         self.nodes[id].composite = self[id].in_place().count() > 0;
         // A conjunct acts as a choice with one branch.
@@ -76,6 +70,7 @@ impl Graph {
             node.summary.lists_members |= summary.lists_members;
             node.summary.lists_values |= summary.lists_values;
         }
+        first_error
     }
 
     /// Summarizes a value that fits any one of these schemas. With no schema, nothing is known.

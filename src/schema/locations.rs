@@ -42,7 +42,7 @@ pub(crate) fn undeclared_requirements(graph: &Graph) -> Vec<SchemaError> {
     if graph.ids().all(|id| graph[id].get("required").is_none()) {
         return errors;
     }
-    for Location { parts, .. } in locations(graph).iter().filter(|path| graph.closes(&path.parts)) {
+    for Location { parts, .. } in locations(graph).iter().filter(|it| graph.closes(&it.parts)) {
         for node in parts.iter().map(|&part| &graph[part]) {
             for (index, name) in node.requires().enumerate() {
                 if graph.member(parts, name).iter().all(|&id| graph[id].is_false()) {
@@ -69,7 +69,7 @@ pub(crate) fn annotated_properties<'a>(
 ) -> Vec<(&'a Json, Vec<String>)> {
     let (mut found, mut waiting) = (Vec::new(), vec![(schema, Vec::new())]);
     while let Some((schema, path)) = waiting.pop() {
-        for (name, property) in schema.get("properties").map_or(&[][..], Json::members) {
+        for (name, property) in schema.members_of("properties") {
             let path = [path.as_slice(), std::slice::from_ref(name)].concat();
             found.extend(property.get(keyword).map(|value| (value, path.clone())));
             waiting.push((property, path));

@@ -117,33 +117,23 @@ impl<'a> GraphReader<'a> {
         }
         for (name, value) in schema.members() {
             match vocabulary::keyword(name, self.draft) {
-                Some((_, "dependencies")) => {
-                    let lists =
-                        value.members().iter().filter(|(_, needs)| matches!(needs, Json::List(_)));
-                    node.keywords.push(("dependencies", Json::Object(lists.cloned().collect())));
-                    let children = self.children(
-                        &node.path,
-                        "dependencies",
-                        KeywordRole::NamedSchemas,
-                        value,
-                        base,
-                    );
-                    node.attach("dependentSchemas", children);
-                }
                 Some((role @ (KeywordRole::Schemas | KeywordRole::NamedSchemas), keyword)) => {
                     let children = self.children(&node.path, keyword, role, value, base);
-                    if !matches!(keyword, "$defs" | "definitions") {
-                        node.attach(keyword, children);
+                    match keyword {
+                        "$defs" | "definitions" => {}
+                        "dependencies" => {
+                            let lists =
+                                value.members().iter().filter(|it| matches!(it.1, Json::List(_)));
+                            node.keywords.push((keyword, Json::Object(lists.cloned().collect())));
+                            node.attach("dependentSchemas", children);
+                        }
+                        _ => node.attach(keyword, children),
                     }
                 }
                 Some((KeywordRole::Reference, keyword)) => {
-                    let link = |target| PendingReference {
-                        from: id,
-                        keyword,
-                        target,
-                        base: base.cloned(),
-                    };
-                    self.links.extend(value.as_str().map(link));
+                    let Some(target) = value.as_str() else { continue };
+                    let base = base.cloned();
+                    self.links.push(PendingReference { from: id, keyword, target, base });
                 }
                 Some((KeywordRole::Assertion | KeywordRole::Annotation, keyword)) => {
                     self.errors.extend(unusable(keyword, value, &node.path));

@@ -17,7 +17,7 @@ pub(crate) fn to_parameters(mut schema: Json, omitted: &[&str]) -> Json {
             tidy(keywords, is_whole == Some(true));
         }
     }
-    // Arguments that nobody has named do not pass, whatever the upstream would take.
+    // The draft refuses undeclared arguments, even if the upstream would accept them.
     remove(&mut schema, &["additionalProperties"]);
     remove(&mut schema, &["description"]);
     for part in graph.shape().parts() {

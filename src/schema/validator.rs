@@ -49,6 +49,10 @@ impl Graph {
         }
     }
 
+    pub(crate) fn all_accept(&self, schemas: &[Id], value: &Json) -> bool {
+        schemas.iter().all(|&id| self.accepts(id, value))
+    }
+
     /// Returns the schemas under `patternProperties` whose pattern matches the name.
     pub(super) fn matching(&self, id: Id, name: &str) -> impl Iterator<Item = Id> {
         let patterns = self[id].named("patternProperties");

@@ -9,7 +9,7 @@ use self::KeywordRole::{Annotation, Assertion, NamedSchemas, Note, Reference, Sc
 use super::error::SchemaError;
 use crate::suggest::did_you_mean;
 
-/// What a keyword holds.
+/// What a keyword's value is, and so how the graph stores it.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum KeywordRole {
     /// One subschema, or a list of them.

@@ -32,7 +32,7 @@ fn a_name_given_twice_is_refused() {
 }
 
 #[test]
-fn each_fault_is_listed_with_no_value_and_nothing_typed_is_logged() {
+fn each_violation_is_listed_with_no_value_and_nothing_typed_is_logged() {
     let error = search().check(br#"{"keywrod":"s3cret","page":0,"since":"s3cret"}"#).unwrap_err();
     assert_eq!(
         error.message(),
@@ -44,7 +44,7 @@ fn each_fault_is_listed_with_no_value_and_nothing_typed_is_logged() {
 }
 
 #[test]
-fn a_flood_of_faults_gives_a_short_message() {
+fn a_flood_of_violations_gives_a_short_message() {
     let lists = one(r#"{"additionalProperties":{"items":{"type":"string"}}}"#);
     let flood = format!(r#"{{"a":{{"{}":[{}1]}}}}"#, "k".repeat(400_000), "1,".repeat(100_000));
     let message = error_message(&lists, &flood);
@@ -52,10 +52,10 @@ fn a_flood_of_faults_gives_a_short_message() {
 }
 
 #[test]
-fn only_what_fails_is_mended_and_only_without_loss() {
+fn only_what_fails_is_coerced_and_only_without_loss() {
     let search = search();
-    let mended = sent(&search, r#"{"keyword":"50","page":"50","exact":"true","since":null}"#);
-    assert_eq!(mended, r#"{"keyword":"50","page":50,"exact":true}"#);
+    let coerced = sent(&search, r#"{"keyword":"50","page":"50","exact":"true","since":null}"#);
+    assert_eq!(coerced, r#"{"keyword":"50","page":50,"exact":true}"#);
     for (page, expected) in [("50.0", "50"), ("5e1", "50"), ("null", "1"), (r#""50.0""#, "50")] {
         let arguments = |page| format!(r#"{{"keyword":"k","page":{page}}}"#);
         assert_eq!(sent(&search, &arguments(page)), arguments(expected));
@@ -94,7 +94,7 @@ fn only_what_fails_is_mended_and_only_without_loss() {
 }
 
 #[test]
-fn numbers_are_judged_and_sent_digit_for_digit() {
+fn numbers_are_compared_and_sent_digit_for_digit() {
     let long = "1234567890".repeat(400);
     for (schema, good, bad) in [
         (r#"{"type":"integer"}"#, long.as_str(), "12345678901234567890123.5"),
@@ -178,7 +178,7 @@ fn an_alternative_that_does_not_apply_lets_nothing_in() {
 }
 
 #[test]
-fn conditions_see_mended_values() {
+fn conditions_see_coerced_values() {
     let parameters = compile(json!({
         "properties": {"all": {"type": "boolean"}},
         "if": {"properties": {"all": {"const": true}}, "required": ["all"]},

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{DRAFT7, Format, compile, error_message, load_errors, search, sent};
 
 #[test]
-fn what_would_check_nothing_is_a_problem_with_a_place_and_a_fix() {
+fn what_would_check_nothing_is_an_error_with_a_location_and_a_fix() {
     for (schema, path, fix) in [
         (json!({"maxLenght": 5}), "maxLenght", "`maxLength`"),
         (json!({"format": "datetime"}), "format", "`date-time`"),

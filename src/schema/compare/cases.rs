@@ -72,10 +72,6 @@ impl Graph {
                 .collect(),
         )
     }
-
-    pub(super) fn all_accept(&self, schemas: &[Id], value: &Json) -> bool {
-        schemas.iter().all(|&id| self.accepts(id, value))
-    }
 }
 
 /// Whether no value of this type can fit both sides, as shown by the values that the left side lists for
