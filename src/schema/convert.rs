@@ -28,8 +28,10 @@ pub(crate) enum Placement {
     Body,
 }
 
-pub(crate) struct Converter<'r, 'a> {
-    document: &'r OpenApiDocument<'a>,
+pub(crate) struct Converter<'a> {
+    document: &'a OpenApiDocument<'a>,
+    /// Where the value that is being converted is sent.
+    placement: Placement,
     count: usize,
     /// The targets of the references that are being inlined.
     open: Vec<Address>,
@@ -43,13 +45,13 @@ fn take(members: &mut Keywords, key: &str) -> Option<Json> {
     members.iter().position(|(name, _)| name == key).map(|at| members.remove(at).1)
 }
 
-impl<'r, 'a> Converter<'r, 'a> {
+impl<'a> Converter<'a> {
     pub(crate) fn new(
-        document: &'r OpenApiDocument<'a>,
-        name: impl FnMut(&str) -> String + 'static,
+        document: &'a OpenApiDocument<'a>,
+        name: Box<dyn FnMut(&str) -> String>,
     ) -> Self {
         let (open, named, waiting) = Default::default();
-        Self { document, count: 0, open, name: Box::new(name), named, waiting }
+        Self { document, placement: Placement::Body, count: 0, open, name, named, waiting }
     }
 
     /// Returns one schema that requires everything that these schemas require.
@@ -58,32 +60,28 @@ impl<'r, 'a> Converter<'r, 'a> {
         schemas: &[&'a Json],
         placement: Placement,
     ) -> Result<Keywords, RefError> {
+        self.placement = placement;
         match schemas {
             [] => Ok(Vec::new()),
-            [only] => self.value(only, placement, 0),
-            _ => Ok(vec![("allOf".into(), self.list(schemas.iter().copied(), placement, 0)?)]),
+            [only] => self.value(only, 0),
+            _ => Ok(vec![("allOf".into(), self.list(schemas, 0)?)]),
         }
     }
 
     /// Returns the `$defs` that the converted schemas refer to.
     pub(crate) fn definitions(&mut self) -> Result<Keywords, RefError> {
+        self.placement = Placement::Body;
         let mut definitions = Vec::new();
         while let Some((name, schema)) = self.waiting.pop() {
-            definitions
-                .push((name, Json::Object(self.value(schema, Placement::Body, INLINE_DEPTH)?)));
+            definitions.push((name, Json::Object(self.value(schema, INLINE_DEPTH)?)));
         }
         Ok(definitions)
     }
 
     /// Converts the whole schema of a value. A tool's objects are closed, so an object that lists no
     /// member is explicitly opened.
-    fn value(
-        &mut self,
-        schema: &'a Json,
-        placement: Placement,
-        depth: usize,
-    ) -> Result<Keywords, RefError> {
-        let mut members = self.part(schema, placement, depth)?;
+    fn value(&mut self, schema: &'a Json, depth: usize) -> Result<Keywords, RefError> {
+        let mut members = self.part(schema, depth)?;
         if is_free_form(&members)
             && self.document.follow(schema)?.get("additionalProperties") != Some(&Json::Bool(false))
         {
@@ -92,36 +90,26 @@ impl<'r, 'a> Converter<'r, 'a> {
         Ok(members)
     }
 
-    fn list(
-        &mut self,
-        parts: impl IntoIterator<Item = &'a Json>,
-        placement: Placement,
-        depth: usize,
-    ) -> Result<Json, RefError> {
-        let parts =
-            parts.into_iter().map(|part| self.part(part, placement, depth).map(Json::Object));
+    fn list(&mut self, parts: &[&'a Json], depth: usize) -> Result<Json, RefError> {
+        let parts = parts.iter().map(|part| self.part(part, depth).map(Json::Object));
         parts.collect::<Result<_, _>>().map(Json::List)
     }
 
-    fn part(
-        &mut self,
-        schema: &'a Json,
-        placement: Placement,
-        depth: usize,
-    ) -> Result<Keywords, RefError> {
+    fn part(&mut self, schema: &'a Json, depth: usize) -> Result<Keywords, RefError> {
         self.count += 1;
         if self.count > MAX_SCHEMAS {
             return Err(RefError::TooLarge(MAX_SCHEMAS));
         }
-        let mut members = self.referred(schema, placement, depth)?;
+        let is_in_body = self.placement == Placement::Body;
+        let mut members = self.referred(schema, depth)?;
         for (key, value) in schema.members() {
             let converted = match (key.as_str(), value) {
-                ("default", _) if placement == Placement::Body || *value == Json::Null => continue,
+                ("default", _) if is_in_body || *value == Json::Null => continue,
                 ("required", Json::List(names)) => {
                     Json::List(names.iter().map(|name| (&*name.to_text()).into()).collect())
                 }
                 ("items" | "additionalProperties", Json::Object(_)) => {
-                    Json::Object(self.value(value, placement, depth + 1)?)
+                    Json::Object(self.value(value, depth + 1)?)
                 }
                 ("additionalProperties", Json::Bool(true)) => value.clone(),
                 ("properties" | "patternProperties", Json::Object(properties))
@@ -129,8 +117,8 @@ impl<'r, 'a> Converter<'r, 'a> {
                 {
                     let mut converted = Vec::new();
                     for (name, property) in properties {
-                        if is_writable(self.document, property) {
-                            let schema = self.value(property, placement, depth + 1)?;
+                        if self.document.is_writable(property) {
+                            let schema = self.value(property, depth + 1)?;
                             converted.push((name.clone(), Json::Object(schema)));
                         }
                     }
@@ -139,7 +127,7 @@ impl<'r, 'a> Converter<'r, 'a> {
                 ("allOf" | "anyOf" | "oneOf" | "prefixItems", Json::List(parts))
                     if !parts.is_empty() =>
                 {
-                    self.list(parts, placement, depth + 1)?
+                    self.list(&Vec::from_iter(parts), depth + 1)?
                 }
                 (key, _) if is_portable(key) => value.clone(),
                 _ => continue,
@@ -149,33 +137,27 @@ impl<'r, 'a> Converter<'r, 'a> {
             let adds_to_referred = members.iter().any(|(name, _)| name == key)
                 && matches!(key.as_str(), "properties" | "required" | "allOf");
             if adds_to_referred {
-                let mut parts = vec![Json::Object(members)];
+                let own = if key == "allOf" { converted.items() } else { &[] };
+                let parts = [&[Json::Object(members)], own].concat();
+                members = vec![("allOf".into(), Json::List(parts))];
                 if key == "allOf" {
-                    parts.extend_from_slice(converted.items());
-                    members = vec![("allOf".into(), Json::List(parts))];
                     continue;
                 }
-                members = vec![("allOf".into(), Json::List(parts))];
             }
             set_keyword(&mut members, if is_told_apart { "anyOf" } else { key }, converted);
         }
-        let is_nullable = placement == Placement::Body
-            && (is_set(schema, "nullable") || is_set(schema, "x-nullable"));
+        let is_nullable =
+            is_in_body && (is_set(schema, "nullable") || is_set(schema, "x-nullable"));
         Ok(modernized(members, is_nullable))
     }
 
     /// Converts a schema's `$ref`, either to its inlined target or to a reference into `$defs`.
-    fn referred(
-        &mut self,
-        schema: &'a Json,
-        placement: Placement,
-        depth: usize,
-    ) -> Result<Keywords, RefError> {
+    fn referred(&mut self, schema: &'a Json, depth: usize) -> Result<Keywords, RefError> {
         let Some(target) = self.document.target(schema)? else { return Ok(Vec::new()) };
         let address = target as Address;
         if self.count < INLINE_SCHEMAS && depth < INLINE_DEPTH && !self.open.contains(&address) {
             self.open.push(address);
-            let members = self.part(target, placement, depth + 1);
+            let members = self.part(target, depth + 1);
             self.open.pop();
             return members;
         }
@@ -186,12 +168,6 @@ impl<'r, 'a> Converter<'r, 'a> {
         });
         Ok(vec![("$ref".into(), format!("#/$defs/{name}").into())])
     }
-}
-
-/// Whether a property is one that a request may have.
-pub(crate) fn is_writable<'a>(document: &OpenApiDocument<'a>, property: &'a Json) -> bool {
-    !is_set(property, "readOnly")
-        && !document.follow(property).is_ok_and(|target| is_set(target, "readOnly"))
 }
 
 fn modernized(mut members: Keywords, is_nullable: bool) -> Keywords {

@@ -24,7 +24,7 @@ impl<'a> OpenApiDocument<'a> {
         while let Some(value) = waiting.pop() {
             // Swagger 2.0 writes a parameter's keywords in the parameter itself.
             schemas.extend(value.get("schema").into_iter().chain(value.get("in").and(Some(value))));
-            waiting.extend(value.members().iter().map(|(_, member)| member).chain(value.items()));
+            waiting.extend(value.children());
         }
         let (graph, sources) = Graph::lenient_within(root, &schemas, false);
         let ids = sources.iter().enumerate().map(|(id, &source)| (source as Address, id)).collect();
@@ -48,6 +48,12 @@ impl<'a> OpenApiDocument<'a> {
         let path = reference.strip_prefix('#').and_then(fragment_path);
         let found = path.and_then(|path| self.pointers.resolve(self.root, &path));
         found.map(Some).ok_or_else(|| RefError::unresolved(reference))
+    }
+
+    /// Whether a property is one that a request may have.
+    pub(crate) fn is_writable(&self, property: &'a Json) -> bool {
+        !is_set(property, "readOnly")
+            && !self.follow(property).is_ok_and(|target| is_set(target, "readOnly"))
     }
 
     /// Follows a chain of references to its end.

@@ -41,7 +41,7 @@ pub(crate) use locations::{annotated_properties, undeclared_requirements};
 pub(crate) use types::Types;
 #[cfg(feature = "cli")]
 pub(crate) use {
-    convert::{Converter, Placement, is_portable, is_writable},
+    convert::{Converter, Placement, is_portable},
     document::{OpenApiDocument, is_set},
     render::{Keywords, set_keyword},
     rewrite::{remove, to_parameters},

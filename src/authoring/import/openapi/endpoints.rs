@@ -7,7 +7,6 @@ use super::OperationError;
 use super::operation::{Operation, text};
 use super::security::{AuthScheme, alternatives};
 use crate::json::Json;
-use crate::schema::OpenApiDocument;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct ApiEndpoint {
@@ -17,15 +16,14 @@ pub(super) struct ApiEndpoint {
 }
 
 /// Returns the endpoints, most used first, and for each operation the index of its endpoint.
-pub(super) fn assign<'a>(
-    document: &OpenApiDocument<'a>,
-    operations: &[Operation<'a>],
+pub(super) fn assign(
+    operations: &[Operation],
     url: Option<&str>,
 ) -> (Vec<ApiEndpoint>, Vec<Result<usize, OperationError>>) {
     let options = |operation| {
         let server = server(operation, url);
         let endpoint = |credentials| ApiEndpoint { server: server.clone(), credentials };
-        Ok(alternatives(document, operation)?.into_iter().map(endpoint).collect::<Vec<_>>())
+        Ok(alternatives(operation)?.into_iter().map(endpoint).collect::<Vec<_>>())
     };
     let options: Vec<Result<_, OperationError>> = operations.iter().map(options).collect();
     // Rank each endpoint by how many operations can use it, then by its first appearance.
@@ -39,7 +37,6 @@ pub(super) fn assign<'a>(
         .collect();
     let mut endpoints: Vec<_> = choices.iter().flatten().flatten().cloned().collect();
     endpoints.sort_by_key(|endpoint| (endpoint.credentials.is_empty(), ranks[endpoint]));
-    endpoints.dedup();
     // An operation without credentials joins another upstream on its server, if there is one.
     let (mut indexes, mut kept) = (HashMap::new(), Vec::new());
     for endpoint in endpoints {
@@ -77,12 +74,8 @@ fn server(operation: &Operation, url: Option<&str>) -> String {
 fn swagger_server(operation: &Operation) -> String {
     let value =
         |key| operation.inherited(key).and_then(Json::as_str).unwrap_or_default().trim_matches('/');
-    let schemes = operation.inherited("schemes").map_or(&[][..], Json::items);
-    let scheme = if schemes.contains(&"http".into()) && !schemes.contains(&"https".into()) {
-        "http"
-    } else {
-        "https"
-    };
+    let offers = |scheme: &str| operation.inherited_items("schemes").contains(&scheme.into());
+    let scheme = if offers("http") && !offers("https") { "http" } else { "https" };
     match value("host") {
         "" => format!("/{}", value("basePath")),
         host if host.contains("://") => format!("{host}/{}", value("basePath")),
@@ -91,10 +84,7 @@ fn swagger_server(operation: &Operation) -> String {
 }
 
 fn listed_server(operation: &Operation) -> String {
-    let Some(server) = operation.inherited("servers").and_then(|servers| servers.items().first())
-    else {
-        return String::new();
-    };
+    let Some(server) = operation.inherited_items("servers").first() else { return String::new() };
     let variables = server.members_of("variables").iter();
     let known = variables.filter(|(_, variable)| variable.get("default").is_some());
     known.fold(text(server, "url"), |url, (name, variable)| {

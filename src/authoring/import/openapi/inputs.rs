@@ -10,8 +10,7 @@ use crate::authoring::names::{MAX_NAME, NameAllocator, ascii_words, underscored}
 use crate::authoring::yaml::literal;
 use crate::json::Json;
 use crate::schema::{
-    Converter, Keywords, OpenApiDocument, Placement, Types, is_portable, is_set, is_writable,
-    set_keyword,
+    Converter, Keywords, OpenApiDocument, Placement, Types, is_portable, is_set, set_keyword,
 };
 
 /// The request's parts for a manifest. Their `${args.…}` references are written and other text is escaped.
@@ -27,25 +26,22 @@ pub(super) struct Inputs {
 }
 
 struct InputsBuilder<'r, 'a> {
-    document: &'r OpenApiDocument<'a>,
     operation: &'r Operation<'a>,
-    converter: Converter<'r, 'a>,
+    converter: Converter<'a>,
     names: NameAllocator,
     properties: Keywords,
     required: Vec<Json>,
     inputs: Inputs,
 }
 
-pub(super) fn of<'a>(
-    document: &OpenApiDocument<'a>,
-    operation: &Operation<'a>,
+pub(super) fn of(
+    operation: &Operation,
     credentials: &[AuthScheme],
 ) -> Result<Inputs, OperationError> {
-    let (converter, (names, properties, required, inputs)) =
-        (converter(document), Default::default());
-    let mut builder =
-        InputsBuilder { document, operation, converter, names, properties, required, inputs };
-    let parameters = operation.parameters(document)?;
+    let (document, parameters) = (operation.document, operation.parameters()?);
+    let converter = converter(document);
+    let (names, properties, required, inputs) = Default::default();
+    let mut builder = InputsBuilder { operation, converter, names, properties, required, inputs };
     builder.path(&parameters)?;
     let mut body =
         operation.own.get("requestBody").map(|body| document.follow(body)).transpose()?;
@@ -66,7 +62,7 @@ pub(super) fn of<'a>(
             "header" => {
                 let schema = builder.schema(parameter)?;
                 let argument = builder.argument(name, schema, parameter.is_required());
-                builder.inputs.headers.push((name.clone(), mention(&argument).into()));
+                builder.inputs.headers.push((name.clone(), reference_to(&argument).into()));
             }
             _ if parameter.is_required() => {
                 return Err(OperationError::Parameter(location.clone(), name.clone()));
@@ -80,7 +76,7 @@ pub(super) fn of<'a>(
     builder.finish()
 }
 
-fn mention(argument: &str) -> String {
+fn reference_to(argument: &str) -> String {
     format!("${{args.{argument}}}")
 }
 
@@ -101,14 +97,8 @@ impl<'a> InputsBuilder<'_, 'a> {
         name
     }
 
-    /// Swagger 2.0 has a parameter's keywords in the parameter itself.
-    fn described_by(&self, parameter: &Parameter<'a>) -> &'a Json {
-        let media = parameter.json.get("content").and_then(|content| content.members().first());
-        media.map_or(parameter.json, |(_, media)| media).get("schema").unwrap_or(parameter.json)
-    }
-
     fn schema(&mut self, parameter: &Parameter<'a>) -> Result<Keywords, OperationError> {
-        let schema = self.converter.convert(&[self.described_by(parameter)], Placement::Text)?;
+        let schema = self.converter.convert(&[parameter.schema()], Placement::Text)?;
         Ok(described(schema, parameter.json))
     }
 
@@ -130,7 +120,7 @@ impl<'a> InputsBuilder<'_, 'a> {
             };
             // A `$` before a reference would escape it.
             self.inputs.path += &format!("{before}{lead}").replace('$', "%24");
-            self.inputs.path += &mention(&arguments[name]);
+            self.inputs.path += &reference_to(&arguments[name]);
             rest = after;
         }
         self.inputs.path += &literal(rest);
@@ -138,8 +128,8 @@ impl<'a> InputsBuilder<'_, 'a> {
     }
 
     fn query(&mut self, parameter: &Parameter<'a>) -> Result<(), OperationError> {
-        let Parameter { name, json, .. } = parameter;
-        let shape = self.document.shape(Some(self.described_by(parameter)));
+        let (Parameter { name, json, .. }, document) = (parameter, self.operation.document);
+        let shape = document.shape(Some(parameter.schema()));
         shape.check_references()?;
         let (style, types) = (self.operation.style(parameter), shape.named_types());
         let members = shape.members();
@@ -148,10 +138,10 @@ impl<'a> InputsBuilder<'_, 'a> {
             for (member, shape) in members {
                 let is_deep = style == Style::DeepObject;
                 let key = if is_deep { format!("{name}[{member}]") } else { member.into() };
-                let schema =
-                    self.converter.convert(&self.document.sources(&shape), Placement::Text)?;
+                let schema = self.converter.convert(&document.sources(&shape), Placement::Text)?;
                 let is_required = parameter.is_required() && required.contains(member);
-                self.query_argument(&key, schema, is_required, false);
+                let argument = self.argument(&key, schema, is_required);
+                self.send_in_query(&key, &argument, false);
             }
             return Ok(());
         }
@@ -177,8 +167,8 @@ impl<'a> InputsBuilder<'_, 'a> {
                 return Ok(());
             }
         };
-        let is_comma_list = is_list && style == Style::Commas;
-        self.query_argument(name, schema, parameter.is_required(), is_comma_list);
+        let argument = self.argument(name, schema, parameter.is_required());
+        self.send_in_query(name, &argument, is_list && style == Style::Commas);
         Ok(())
     }
 
@@ -186,16 +176,10 @@ impl<'a> InputsBuilder<'_, 'a> {
         self.inputs.notes.push(format!("the optional {sort} parameter `{name}` was left out{why}"));
     }
 
-    fn query_argument(
-        &mut self,
-        key: &str,
-        schema: Keywords,
-        is_required: bool,
-        is_comma_list: bool,
-    ) {
-        let argument = self.argument(key, schema, is_required);
+    /// A read sends each argument in the query under its own name, so only other cases need an entry.
+    fn send_in_query(&mut self, key: &str, argument: &str, is_comma_list: bool) {
         if argument != key || is_comma_list || !self.operation.is_read() {
-            self.inputs.query.push((literal(key), mention(&argument).into()));
+            self.inputs.query.push((literal(key), reference_to(argument).into()));
         }
         self.inputs.comma_lists.extend(is_comma_list.then(|| literal(key).into()));
     }
@@ -211,25 +195,29 @@ impl<'a> InputsBuilder<'_, 'a> {
         }
         let (json, kind) = json_among(&media).ok_or_else(|| OperationError::Body(kinds(&media)))?;
         self.inputs.headers.extend(kind.map(|kind| ("Content-Type".into(), literal(kind).into())));
-        let shape = self.document.shape(json.get("schema")).certain();
+        let document = self.operation.document;
+        let shape = document.shape(json.get("schema")).certain();
         shape.check_references()?;
         let (members, required) = (shape.members(), shape.requires());
         let beyond_members = ["anyOf", "oneOf", "additionalProperties", "patternProperties"];
         if members.is_empty() || !shape.under(&beyond_members).ids().is_empty() {
             let schemas = Vec::from_iter(json.get("schema"));
             let schema = described(self.converter.convert(&schemas, Placement::Body)?, holder);
-            self.inputs.body = Some(mention(&self.argument("body", schema, is_required)).into());
+            self.inputs.body =
+                Some(reference_to(&self.argument("body", schema, is_required)).into());
             return Ok(());
         }
         let mut renamed = Vec::new();
         for (name, shape) in members {
-            let schemas = self.document.sources(&shape);
-            if !schemas.iter().all(|schema| is_writable(self.document, schema)) {
+            let schemas = document.sources(&shape);
+            if !schemas.iter().all(|schema| document.is_writable(schema)) {
                 continue;
             }
             let schema = self.converter.convert(&schemas, Placement::Body)?;
             let argument = self.argument(name, schema, required.contains(name));
-            renamed.extend((argument != name).then(|| (literal(name), mention(&argument).into())));
+            renamed.extend(
+                (argument != name).then(|| (literal(name), reference_to(&argument).into())),
+            );
         }
         self.inputs.body = (!renamed.is_empty()).then_some(Json::Object(renamed));
         Ok(())
@@ -255,11 +243,12 @@ impl<'a> InputsBuilder<'_, 'a> {
 }
 
 /// Makes a converter that names each definition after the last word of its reference.
-fn converter<'r, 'a>(document: &'r OpenApiDocument<'a>) -> Converter<'r, 'a> {
+fn converter<'a>(document: &'a OpenApiDocument<'a>) -> Converter<'a> {
     let mut names = NameAllocator::default();
-    Converter::new(document, move |reference| {
+    let name = move |reference: &str| {
         names.claim(ascii_words(reference).last().unwrap_or(&"schema"), MAX_NAME)
-    })
+    };
+    Converter::new(document, Box::new(name))
 }
 
 /// Removes what a tool's schema may not have, such as a pattern that looks ahead or a default that

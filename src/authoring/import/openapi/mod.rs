@@ -47,7 +47,7 @@ pub(crate) fn plan(file: &Path, options: &OpenApiOptions) -> Result<ImportPlan, 
     let room = MAX_NAME - name.len() - 1;
     let files: Vec<_> =
         operations.iter().map(|operation| names.claim(&operation.name(), room)).collect();
-    let (endpoints, indexes) = endpoints::assign(&document, &operations, options.url);
+    let (endpoints, indexes) = endpoints::assign(&operations, options.url);
     let upstream_name =
         |index| if index == 0 { name.clone() } else { format!("{name}-{}", index + 1) };
 
@@ -71,9 +71,9 @@ pub(crate) fn plan(file: &Path, options: &OpenApiOptions) -> Result<ImportPlan, 
                 api: &name,
                 upstream: &upstream_name(index),
                 file,
-                endpoint: &endpoints[index],
+                credentials: &endpoints[index].credentials,
             };
-            Ok((index, tool::draft(&document, operation, &context)?))
+            Ok((index, tool::draft(operation, &context)?))
         });
         match drafted {
             Ok((index, draft)) => tools.entry(index).or_default().push(draft),

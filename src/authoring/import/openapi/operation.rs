@@ -15,7 +15,7 @@ pub(super) struct Operation<'a> {
     pub(super) path: &'a str,
     pub(super) own: &'a Json,
     item: &'a Json,
-    root: &'a Json,
+    pub(super) document: &'a OpenApiDocument<'a>,
 }
 
 pub(super) struct Parameter<'a> {
@@ -38,7 +38,13 @@ pub(super) enum Style {
     Json,
 }
 
-impl Parameter<'_> {
+impl<'a> Parameter<'a> {
+    /// Swagger 2.0 has a parameter's keywords in the parameter itself.
+    pub(super) fn schema(&self) -> &'a Json {
+        let media = self.json.members_of("content").first();
+        media.map_or(self.json, |(_, media)| media).get("schema").unwrap_or(self.json)
+    }
+
     pub(super) fn is_required(&self) -> bool {
         self.location == "path" || is_set(self.json, "required")
     }
@@ -51,7 +57,10 @@ pub(super) fn text(value: &Json, key: &str) -> String {
 }
 
 /// Returns every operation that a tool could call, in the order written, and records the others as skipped.
-pub(super) fn all<'a>(document: &OpenApiDocument<'a>, plan: &mut ImportPlan) -> Vec<Operation<'a>> {
+pub(super) fn all<'a>(
+    document: &'a OpenApiDocument<'a>,
+    plan: &mut ImportPlan,
+) -> Vec<Operation<'a>> {
     let (root, mut operations) = (document.root, Vec::new());
     let paths = root.members_of("paths");
     for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
@@ -63,16 +72,14 @@ pub(super) fn all<'a>(document: &OpenApiDocument<'a>, plan: &mut ImportPlan) -> 
             }
         };
         for (word, own) in item.members() {
+            let label = format!("{} {path}", word.to_uppercase());
             match (MethodDoc::parse(word), document.follow(own)) {
                 (Some(method), Ok(own)) => {
-                    operations.push(Operation { method, path, own, item, root })
+                    operations.push(Operation { method, path, own, item, document })
                 }
-                (Some(method), Err(why)) => plan.skip(format!("{} {path}", method.word()), why),
+                (Some(_), Err(why)) => plan.skip(label, why),
                 (None, _) if matches!(word.as_str(), "options" | "trace" | "query") => {
-                    plan.skip(
-                        format!("{} {path}", word.to_uppercase()),
-                        "a tool cannot use this method",
-                    );
+                    plan.skip(label, "a tool cannot use this method");
                 }
                 (None, _) => {}
             }
@@ -95,7 +102,7 @@ impl<'a> Operation<'a> {
     }
 
     pub(super) fn is_swagger(&self) -> bool {
-        self.root.get("openapi").is_none()
+        self.document.root.get("openapi").is_none()
     }
 
     /// Makes a name from the `operationId` or, if that is missing or not ASCII, from the method and path.
@@ -138,20 +145,21 @@ impl<'a> Operation<'a> {
 
     /// Looks a key up in the operation, then in its path, then in the document.
     pub(super) fn inherited(&self, key: &str) -> Option<&'a Json> {
-        [self.own, self.item, self.root].into_iter().find_map(|level| level.get(key))
+        [self.own, self.item, self.document.root].into_iter().find_map(|level| level.get(key))
+    }
+
+    pub(super) fn inherited_items(&self, key: &str) -> &'a [Json] {
+        self.inherited(key).map_or(&[], Json::items)
     }
 
     /// Returns the path's parameters and then the operation's, which replace any of the same name and
     /// location.
-    pub(super) fn parameters(
-        &self,
-        document: &OpenApiDocument<'a>,
-    ) -> Result<Vec<Parameter<'a>>, OperationError> {
+    pub(super) fn parameters(&self) -> Result<Vec<Parameter<'a>>, OperationError> {
         let listed =
             [self.item, self.own].into_iter().flat_map(|level| level.items_of("parameters"));
         let (mut parameters, mut seen) = (Vec::new(), HashSet::new());
         for json in listed.rev() {
-            let json = document.follow(json)?;
+            let json = self.document.follow(json)?;
             let (name, location) = (text(json, "name"), text(json, "in").to_ascii_lowercase());
             let folded =
                 if location == "header" { name.to_ascii_lowercase() } else { name.clone() };
@@ -185,8 +193,7 @@ impl<'a> Operation<'a> {
             let content = holder.members_of("content");
             return content.iter().map(|(kind, media)| (kind.as_str(), media)).collect();
         }
-        let kinds =
-            self.inherited(key).map_or(&[][..], Json::items).iter().filter_map(Json::as_str);
+        let kinds = self.inherited_items(key).iter().filter_map(Json::as_str);
         let media: Vec<_> = kinds.map(|kind| (kind, holder)).collect();
         if media.is_empty() { vec![(JSON, holder)] } else { media }
     }
@@ -198,12 +205,12 @@ const JSON: &str = "application/json";
 pub(super) fn json_among<'a>(media: &[(&'a str, &'a Json)]) -> Option<(&'a Json, Option<&'a str>)> {
     let essence = |kind: &str| kind.split(';').next().unwrap_or(kind).trim().to_ascii_lowercase();
     let find = |fits: fn(&str) -> bool| media.iter().find(|(kind, _)| fits(&essence(kind)));
-    let usual = find(|kind| kind == JSON)
-        .or_else(|| find(|kind| matches!(kind, "*/*" | "application/*" | "application/*+json")));
-    let other = || find(|kind| kind.ends_with("+json") || kind.ends_with("/json"));
-    usual
-        .map(|(_, holder)| (*holder, None))
-        .or_else(|| other().map(|(kind, holder)| (*holder, Some(*kind))))
+    let is_wildcard = |kind: &str| matches!(kind, "*/*" | "application/*" | "application/*+json");
+    if let Some((_, holder)) = find(|kind| kind == JSON).or_else(|| find(is_wildcard)) {
+        return Some((holder, None));
+    }
+    let (kind, holder) = find(|kind| kind.ends_with("+json") || kind.ends_with("/json"))?;
+    Some((holder, Some(kind)))
 }
 
 pub(super) fn kinds(media: &[(&str, &Json)]) -> String {

@@ -5,7 +5,6 @@ use super::operation::{Operation, json_among, kinds, text};
 use crate::authoring::paths::{ResultPath, ResultPaths};
 use crate::json::Json;
 use crate::manifest::MethodDoc;
-use crate::schema::OpenApiDocument;
 
 pub(super) enum SuccessResponse<'a> {
     /// `accept` is the media type to ask for, if that is not `application/json`.
@@ -24,10 +23,8 @@ fn is_prose(kind: &str) -> bool {
     kind.starts_with("text/") && !STRUCTURED.iter().any(|format| kind.contains(format))
 }
 
-pub(super) fn of<'r, 'a>(
-    document: &'r OpenApiDocument<'a>,
-    operation: &Operation<'a>,
-) -> Result<SuccessResponse<'r>, OperationError> {
+pub(super) fn of<'a>(operation: &Operation<'a>) -> Result<SuccessResponse<'a>, OperationError> {
+    let document = operation.document;
     let responses = operation.own.members_of("responses");
     let mut good: Vec<_> = responses.iter().filter(|(status, _)| status.starts_with('2')).collect();
     good.sort_by_key(|(status, _)| status);
@@ -53,9 +50,8 @@ pub(super) fn of<'r, 'a>(
         (Some((holder, accept)), _) => {
             let schema = holder.get("schema");
             let whole = schema.map(|schema| document.follow(schema)).transpose()?;
-            if whole.is_some_and(|whole| {
-                text(whole, "type") == "file" || text(whole, "format") == "binary"
-            }) {
+            let is_file = |it: &Json| text(it, "type") == "file" || text(it, "format") == "binary";
+            if whole.is_some_and(is_file) {
                 return Err(OperationError::SuccessResponse("a file".into()));
             }
             let paths = schema.map(|_| ResultPaths::of_shape(&document.shape(schema)).all);

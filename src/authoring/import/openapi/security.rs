@@ -4,7 +4,6 @@ use super::OperationError;
 use super::operation::{Operation, Parameter, text};
 use crate::json::Json;
 use crate::manifest::{is_credential_field, is_credential_header, words};
-use crate::schema::OpenApiDocument;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum AuthScheme {
@@ -52,14 +51,11 @@ impl AuthScheme {
 }
 
 /// Returns each set of credentials that satisfies the operation: at least one, possibly empty.
-pub(super) fn alternatives<'a>(
-    document: &OpenApiDocument<'a>,
-    operation: &Operation<'a>,
-) -> Result<Vec<Vec<AuthScheme>>, OperationError> {
+pub(super) fn alternatives(operation: &Operation) -> Result<Vec<Vec<AuthScheme>>, OperationError> {
     let (mut usable, mut unusable) = (Vec::new(), None);
-    for requirement in operation.inherited("security").map_or(&[][..], Json::items) {
+    for requirement in operation.inherited_items("security") {
         let all =
-            requirement.members().iter().map(|(name, _)| credential(document, name).ok_or(name));
+            requirement.members().iter().map(|(name, _)| credential(operation, name).ok_or(name));
         match all.collect::<Result<Vec<_>, _>>() {
             Ok(credentials) => usable.push(credentials),
             Err(name) => unusable = Some(name),
@@ -70,7 +66,7 @@ pub(super) fn alternatives<'a>(
         None if usable.is_empty() => usable.push(Vec::new()),
         _ => {}
     }
-    for parameter in operation.parameters(document)? {
+    for parameter in operation.parameters()? {
         let is_needed =
             parameter.is_required() || parameter.name.eq_ignore_ascii_case("authorization");
         for credentials in usable.iter_mut().filter(|_| is_needed) {
@@ -87,16 +83,15 @@ pub(super) fn alternatives<'a>(
 }
 
 /// Returns the OAuth scopes that the operation needs, separated by spaces.
-pub(super) fn scope(document: &OpenApiDocument, operation: &Operation) -> Option<String> {
-    let schemes = operation.inherited("security")?.items().iter().flat_map(Json::members);
-    let (_, scopes) = schemes
-        .into_iter()
-        .find(|(name, _)| matches!(credential(document, name), Some(AuthScheme::Client(_))))?;
+pub(super) fn scope(operation: &Operation) -> Option<String> {
+    let mut schemes = operation.inherited_items("security").iter().flat_map(Json::members);
+    let is_client = |name| matches!(credential(operation, name), Some(AuthScheme::Client(_)));
+    let (_, scopes) = schemes.find(|(name, _)| is_client(name))?;
     Some(scopes.items().iter().map(Json::to_text).collect::<Vec<_>>().join(" "))
         .filter(|scope| !scope.is_empty())
 }
 
-fn credential(document: &OpenApiDocument, name: &str) -> Option<AuthScheme> {
+fn credential(Operation { document, .. }: &Operation, name: &str) -> Option<AuthScheme> {
     let root = document.root;
     let scheme = root
         .at(&["components", "securitySchemes", name])

@@ -1,7 +1,6 @@
 //! Writes the text of a Tool manifest for one OpenAPI operation.
 
 use super::OperationError;
-use super::endpoints::ApiEndpoint;
 use super::inputs::{self, Inputs};
 use super::operation::{Operation, text};
 use super::response::{self, SuccessResponse};
@@ -12,7 +11,7 @@ use crate::authoring::yaml::{Yaml, literal};
 use crate::json::Json;
 use crate::manifest::{Choice, Kind, MethodDoc, among, words};
 use crate::projection::Field;
-use crate::schema::{OpenApiDocument, is_set};
+use crate::schema::is_set;
 
 /// Every model provider accepts a description of this length.
 const MAX_DESCRIPTION: usize = 1024;
@@ -23,23 +22,19 @@ pub(super) struct ToolContext<'p> {
     pub(super) api: &'p str,
     pub(super) upstream: &'p str,
     pub(super) file: &'p str,
-    pub(super) endpoint: &'p ApiEndpoint,
+    pub(super) credentials: &'p [AuthScheme],
 }
 
-pub(super) fn draft<'a>(
-    document: &OpenApiDocument<'a>,
-    operation: &Operation<'a>,
-    context: &ToolContext,
-) -> Result<Draft, OperationError> {
-    let mut inputs = inputs::of(document, operation, &context.endpoint.credentials)?;
-    let response = response::of(document, operation)?;
+pub(super) fn draft(operation: &Operation, context: &ToolContext) -> Result<Draft, OperationError> {
+    let mut inputs = inputs::of(operation, context.credentials)?;
+    let response = response::of(operation)?;
     let mut notes = std::mem::take(&mut inputs.notes);
     if let SuccessResponse::Text(kind) | SuccessResponse::Json { accept: Some(kind), .. } = response
     {
         inputs.headers.push(("Accept".into(), literal(kind).into()));
     }
-    let is_blank = matches!(&response, SuccessResponse::Json { paths, .. } if paths.iter().all(|path| risk(path).is_some()));
-    if is_blank {
+    let has_no_safe_field = matches!(&response, SuccessResponse::Json { paths, .. } if paths.iter().all(|path| risk(path).is_some()));
+    if has_no_safe_field {
         notes.push("it is disabled, since no field of its answer can pass unreviewed: list them under `projection`".into());
     }
     if is_set(operation.own, "deprecated") {
@@ -52,7 +47,7 @@ pub(super) fn draft<'a>(
         .fold(format!("Drafted from {label}."), |all, note| format!("{all}\nNote: {note}."));
     let mut yaml = Yaml::document(Kind::Tool, &comment);
     yaml.entry("name", name.as_str());
-    if is_blank {
+    if has_no_safe_field {
         yaml.entry("enabled", false);
     }
     yaml.verbatim("description", description(operation)).entry("readOnly", operation.is_read());
@@ -60,14 +55,10 @@ pub(super) fn draft<'a>(
     if let Some(parameters) = inputs.parameters.take() {
         yaml.verbatim("parameters", parameters);
     }
-    let is_client = context
-        .endpoint
-        .credentials
-        .iter()
-        .any(|credential| matches!(credential, AuthScheme::Client(_)));
+    let is_client = context.credentials.iter().any(|it| matches!(it, AuthScheme::Client(_)));
     yaml.block("target", |yaml| {
         yaml.entry("upstream", context.upstream);
-        if let Some(scope) = security::scope(document, operation).filter(|_| is_client) {
+        if let Some(scope) = security::scope(operation).filter(|_| is_client) {
             yaml.entry("scope", scope);
         }
         request(operation.method, inputs, yaml);
@@ -80,7 +71,7 @@ pub(super) fn draft<'a>(
             _ = yaml.item("$").note("it answers with no body, which is null")
         }),
         SuccessResponse::Json { paths, .. } => yaml.block("projection", |yaml| {
-            if is_blank {
+            if has_no_safe_field {
                 yaml.item("$").note("passes only a single value; put the fields in its place");
             }
             let is_page = is_page(&paths);
@@ -94,7 +85,14 @@ pub(super) fn draft<'a>(
             }
         }),
     };
-    Ok(Draft { label, name, file: context.file.into(), yaml, is_enabled: !is_blank, notes })
+    Ok(Draft {
+        label,
+        name,
+        file: context.file.into(),
+        yaml,
+        is_enabled: !has_no_safe_field,
+        notes,
+    })
 }
 
 fn request(method: MethodDoc, inputs: Inputs, yaml: &mut Yaml) {
