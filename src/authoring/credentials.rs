@@ -29,18 +29,18 @@ pub(super) fn looks_secret(name: &str, value: &str) -> bool {
         .rev()
         .skip(1)
         .filter(|word| word.starts_with('-') || word.eq_ignore_ascii_case("bearer"));
-    let has_login = |word: &str| {
-        word.split_once('@').is_some_and(|(login, _)| {
-            login.rsplit('/').next().is_some_and(|login| {
-                login.split_once(':').is_some_and(|(_, password)| !password.is_empty())
-            })
-        })
-    };
     labels.chain(flags).any(may_be_credential)
-        || value
-            .split_whitespace()
-            .any(|word| has_login(word) && !word.starts_with("npm:") && !word.contains("@sha256:"))
+        || value.split_whitespace().any(has_login)
         || is_random(value)
+}
+
+/// Returns whether a word holds `user:password@`. An npm alias and an image digest only look like that.
+fn has_login(word: &str) -> bool {
+    let login =
+        word.split_once('@').and_then(|(before, _)| before.rsplit('/').next()?.split_once(':'));
+    login.is_some_and(|(_, password)| !password.is_empty())
+        && !word.starts_with("npm:")
+        && !word.contains("@sha256:")
 }
 
 /// Returns whether the text contains a word that looks like a generated token.
@@ -85,9 +85,9 @@ pub(super) fn without_credentials(url: &str, mut stand_in: impl FnMut(&str) -> S
         };
     }
     let rest = &rest[login.unwrap_or(0)..];
-    let (place, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
+    let (address, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
     let mut before = "";
-    for (index, segment) in place.split('/').enumerate() {
+    for (index, segment) in address.split('/').enumerate() {
         let is_announced = index > 1 && Keyword::UrlPath.matches(before);
         out += if index == 0 { "" } else { "/" };
         out += &hide("key", segment, index > 0 && (is_announced || is_random(segment)));

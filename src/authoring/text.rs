@@ -1,5 +1,7 @@
 //! Makes untrusted text safe to print, or to write into a YAML comment.
 
+use crate::schema::shorten;
+
 /// Blanks each character that could end a line, control a terminal or hide from a reviewer.
 pub(crate) fn one_line(text: &str) -> String {
     text.replace(is_unprintable, " ")
@@ -13,8 +15,5 @@ pub(super) fn is_unprintable(c: char) -> bool {
 
 /// Works like [`one_line`], but cuts the text after `max_chars` and adds `…`.
 pub(crate) fn excerpt(text: &str, max_chars: usize) -> String {
-    match text.char_indices().nth(max_chars) {
-        Some((end, _)) => one_line(&text[..end]) + "…",
-        None => one_line(text),
-    }
+    one_line(&shorten(text, max_chars))
 }

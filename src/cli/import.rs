@@ -85,11 +85,11 @@ impl Args {
         let (summary, drafted) =
             self.plan()?.save(&global.manifests).map_err(CommandError::other)?;
         let mut lines = Vec::new();
-        for written in summary.upstreams.iter().chain(&summary.tools) {
-            lines.push(format!("wrote    {} ({})", written.path.display(), written.name));
-            lines.extend(written.notes.iter().map(|note| format!("         note: {note}")));
+        for (path, draft) in summary.upstreams.iter().chain(&summary.tools) {
+            lines.push(format!("wrote    {} ({})", path.display(), draft.name));
+            lines.extend(draft.notes.iter().map(|note| format!("         note: {note}")));
         }
-        lines.extend(summary.skipped.iter().map(|it| format!("skipped  {}: {}", it.what, it.why)));
+        lines.extend(summary.skipped.iter().map(|line| format!("skipped  {line}")));
         let mut wrote = counted(summary.upstreams.len(), "upstream");
         if matches!(self.source, ImportSource::Openapi { .. }) {
             wrote = format!("{wrote} and {}", counted(summary.tools.len(), "tool"));

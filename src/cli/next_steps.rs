@@ -16,9 +16,9 @@ pub(super) fn next_steps(summary: &ImportSummary, drafted: &Catalog, folder: &Pa
         true => "toolgate".into(),
         false => format!("toolgate -m '{}'", folder.to_string_lossy().replace('\'', r"'\''")),
     };
-    let enabled = summary.tools.iter().filter(|written| written.is_enabled);
+    let enabled = summary.tools.iter().filter(|(_, draft)| draft.is_enabled);
     let simplest = enabled
-        .filter_map(|written| drafted.tool(&written.name))
+        .filter_map(|(_, draft)| drafted.tool(&draft.name))
         .min_by_key(|tool| (!tool.read_only, tool.parameters.required().len()));
     if let Some(tool) = simplest {
         steps.extend([
@@ -27,9 +27,9 @@ pub(super) fn next_steps(summary: &ImportSummary, drafted: &Catalog, folder: &Pa
             "  Then remove from each `projection` what a model need not see, and grant each `requires` to a role.".into(),
         ]);
     }
-    let enabled = summary.upstreams.iter().filter(|written| written.is_enabled);
+    let enabled = summary.upstreams.iter().filter(|(_, draft)| draft.is_enabled);
     let servers: Vec<_> = enabled
-        .filter_map(|written| drafted.upstreams.get(&written.name))
+        .filter_map(|(_, draft)| drafted.upstreams.get(&draft.name))
         .filter(|upstream| upstream.transport.is_mcp())
         .collect();
     if let Some(first) = servers.first() {

@@ -1,14 +1,14 @@
 //! Writes the text of a Tool manifest for one of an MCP upstream's tools.
 
-use super::parameters::Drafted;
 use super::projection::{self, DraftedPaths};
 use super::sample::Sample;
+use crate::arguments::Parameters;
 use crate::authoring::paths::{ResultPaths, ValuePath};
 use crate::authoring::yaml::{Yaml, literal};
 use crate::catalog::LockedTool;
 use crate::json::Json;
-use crate::manifest::Kind;
-use crate::schema::{Member, Types};
+use crate::manifest::{Kind, looks_like_identity};
+use crate::schema::{Member, Types, to_parameters};
 
 const HEADING: &str =
     "A draft. Before you enable it, read the descriptions, which are the upstream's own words and
@@ -65,15 +65,12 @@ pub(super) fn draft(
 }
 
 fn arguments_and_target(yaml: &mut Yaml, upstream: &str, tool: &LockedTool) {
-    let Drafted { schema, bound, dropped } = Drafted::of(tool);
-    if !dropped.is_empty() {
-        yaml.comment(&format!(
-            "Left out, since toolgate cannot check them: {}",
-            dropped.join(", ")
-        ));
-    }
-    if let Some(schema) = schema {
-        yaml.verbatim("parameters", schema);
+    let names = tool.input().names();
+    // An argument that looks like the caller's identity is set from the caller, not by the model.
+    let bound: Vec<_> =
+        names.iter().filter_map(|&name| Some((name, looks_like_identity(name)?))).collect();
+    if bound.len() < names.len() {
+        parameters(yaml, tool, &Vec::from_iter(bound.iter().map(|(name, _)| *name)));
     }
     yaml.block("target", |yaml| {
         yaml.entry("upstream", upstream).entry("tool", tool.name.as_str());
@@ -86,7 +83,7 @@ fn arguments_and_target(yaml: &mut Yaml, upstream: &str, tool: &LockedTool) {
             });
         }
     });
-    let takes_no_id = |(name, _): &(String, _)| match tool.input().member(name) {
+    let takes_no_id = |(name, _): &(&str, _)| match tool.input().member(name) {
         Member::Listed(shape) => !shape.types().overlaps(Types::STRING),
         _ => false,
     };
@@ -94,4 +91,19 @@ fn arguments_and_target(yaml: &mut Yaml, upstream: &str, tool: &LockedTool) {
         yaml.entry("accept", Json::List(vec!["argument-type".into()]));
         yaml.note("a caller's id is sent as a string: check that the upstream takes that");
     }
+}
+
+/// Writes the upstream's input schema as `parameters`, without the `omitted` arguments.
+fn parameters(yaml: &mut Yaml, tool: &LockedTool, omitted: &[&str]) {
+    let mut schema = to_parameters(tool.input_schema.clone().unwrap_or_default(), omitted);
+    let mut dropped: Vec<_> = Parameters::prune(&mut schema, |_| true)
+        .iter()
+        .map(|error| error.path.join(".").replace("properties.", ""))
+        .collect();
+    dropped.sort();
+    if !dropped.is_empty() {
+        let dropped = dropped.join(", ");
+        yaml.comment(&format!("Left out, since toolgate cannot check them: {dropped}"));
+    }
+    yaml.verbatim("parameters", schema);
 }

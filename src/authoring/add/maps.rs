@@ -47,6 +47,5 @@ fn holds_records(members: &SampleMembers) -> bool {
 
 pub(super) fn collect_texts<'a>(value: &'a Json, texts: &mut HashSet<&'a str>) {
     texts.extend(value.as_str());
-    let inside = value.items().iter().chain(value.members().iter().map(|(_, member)| member));
-    inside.for_each(|inner| collect_texts(inner, texts));
+    value.children().for_each(|child| collect_texts(child, texts));
 }

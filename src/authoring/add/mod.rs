@@ -3,7 +3,6 @@
 mod draft;
 mod error;
 mod maps;
-mod parameters;
 mod projection;
 mod sample;
 

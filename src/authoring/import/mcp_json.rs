@@ -50,7 +50,7 @@ pub(crate) fn plan(file: &Path, only: &[String]) -> Result<ImportPlan, ImportErr
         let wanted = if ascii_words(label).is_empty() { "server".into() } else { safe_name(label) };
         let name = upstreams.claim(&wanted, MAX_UPSTREAM_NAME);
         if only.is_empty() || only.iter().any(|pattern| matches_pattern(pattern, label)) {
-            match draft(label, &name, server, Translator::new(&name, label, &mut variables)) {
+            match draft(server, Translator::new(&name, label, &mut variables)) {
                 Ok(upstream) => plan.upstreams.push(upstream),
                 Err(why) => plan.skip(label, why),
             }
@@ -59,12 +59,8 @@ pub(crate) fn plan(file: &Path, only: &[String]) -> Result<ImportPlan, ImportErr
     Ok(plan)
 }
 
-fn draft(
-    label: &str,
-    name: &str,
-    server: &Json,
-    mut references: Translator,
-) -> Result<UpstreamDraft, ServerError> {
+fn draft(server: &Json, mut references: Translator) -> Result<UpstreamDraft, ServerError> {
+    let Translator { upstream: name, label, .. } = references;
     let mut yaml = Yaml::document(
         Kind::Upstream,
         "An MCP server. None of its tools is offered until a Tool manifest declares it.",
@@ -83,7 +79,7 @@ fn draft(
     let transport = text("type").or(text("transport")).map(str::to_ascii_lowercase);
     match url.filter(|_| transport.as_deref() != Some("stdio")) {
         Some(url) => remote(url, transport.as_deref(), server, &mut references, &mut yaml)?,
-        None => child(server, &mut references, &mut yaml)?,
+        None => child_process(server, &mut references, &mut yaml)?,
     }
     for (key, instead) in [
         ("envFile", "add its variables under `env`"),
@@ -108,7 +104,7 @@ fn remote(
     if !(url.starts_with("${") || ["http", "https"].contains(&&*scheme.to_ascii_lowercase())) {
         return Err(ServerError::Scheme);
     }
-    let mut headers = map(server, "headers", references)?;
+    let mut headers = translated_map(server, "headers", references)?;
     headers.retain(|(_, value)| !value.to_text().trim().is_empty());
     // Clients send a URL's user and password as this header.
     let host = rest.split('/').next().and_then(|authority| authority.rfind('@'));
@@ -128,7 +124,11 @@ fn remote(
     Ok(())
 }
 
-fn child(server: &Json, references: &mut Translator, yaml: &mut Yaml) -> Result<(), ServerError> {
+fn child_process(
+    server: &Json,
+    references: &mut Translator,
+    yaml: &mut Yaml,
+) -> Result<(), ServerError> {
     let args = match server.get("args") {
         None | Some(Json::Null) => &[][..],
         Some(Json::List(args)) => args,
@@ -162,7 +162,7 @@ fn child(server: &Json, references: &mut Translator, yaml: &mut Yaml) -> Result<
         .enumerate()
         .map(|(index, (before, word))| argument(index, before, word, references).into());
     yaml.entry("transport", "stdio").verbatim("command", Json::List(command.collect()));
-    yaml.unless_empty("env", Json::Object(map(server, "env", references)?));
+    yaml.unless_empty("env", Json::Object(translated_map(server, "env", references)?));
     if let Some(cwd) = server.get("cwd").and_then(Json::as_str).filter(|cwd| !cwd.is_empty()) {
         yaml.verbatim("cwd", references.translated(cwd, false));
     }
@@ -215,7 +215,7 @@ fn looks_like_password(word: &str) -> bool {
         && !word.contains(['/', ':'])
 }
 
-fn map(
+fn translated_map(
     server: &Json,
     key: &'static str,
     references: &mut Translator,

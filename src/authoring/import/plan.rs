@@ -1,5 +1,6 @@
 //! The drafts that an importer produces, and the errors that stop it from producing any.
 
+use std::fmt::Display;
 use std::io;
 
 use crate::authoring::input::{self, JsonError};
@@ -44,7 +45,8 @@ pub(super) fn parse_json(text: &str) -> Result<Json, ImportError> {
 #[derive(Default)]
 pub(crate) struct ImportPlan {
     pub(super) upstreams: Vec<UpstreamDraft>,
-    pub(super) skipped: Vec<Skipped>,
+    /// Each line names an entry, and says why it was skipped.
+    pub(super) skipped: Vec<String>,
 }
 
 pub(super) struct UpstreamDraft {
@@ -53,15 +55,15 @@ pub(super) struct UpstreamDraft {
     pub(super) tools: Vec<Draft>,
 }
 
-pub(super) struct Draft {
+pub(crate) struct Draft {
     /// The imported file calls it by this name.
     pub(super) label: String,
-    pub(super) name: String,
+    pub(crate) name: String,
     pub(super) file: String,
     pub(super) yaml: Yaml,
-    pub(super) is_enabled: bool,
+    pub(crate) is_enabled: bool,
     /// The author should check these points before using the draft.
-    pub(super) notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
 }
 
 /// An environment variable that must be set before the drafts can load.
@@ -69,11 +71,6 @@ pub(crate) struct Variable {
     pub(crate) name: String,
     /// Tells the user where to find the value.
     pub(crate) hint: String,
-}
-
-pub(crate) struct Skipped {
-    pub(crate) what: String,
-    pub(crate) why: String,
 }
 
 impl Draft {
@@ -84,7 +81,7 @@ impl Draft {
 }
 
 impl ImportPlan {
-    pub(super) fn skip(&mut self, what: impl Into<String>, why: impl ToString) {
-        self.skipped.push(Skipped { what: what.into(), why: why.to_string() });
+    pub(super) fn skip(&mut self, what: impl Display, why: impl Display) {
+        self.skipped.push(format!("{what}: {why}"));
     }
 }

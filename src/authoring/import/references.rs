@@ -1,6 +1,10 @@
 //! Translates the values in a desktop client's settings: placeholders become `${…}` references, and
 //! credentials become `${secret:NAME}`.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 use super::plan::Variable;
 use crate::authoring::credentials::{looks_secret, without_credentials};
 use crate::authoring::names::{NameAllocator, ascii_words, variable};
@@ -11,52 +15,27 @@ const MAX_VARIABLE: usize = 100;
 /// A variable that starts with one of these words does not say which service it belongs to.
 const GENERIC: &str = "ACCESS API APP AUTH BEARER CLIENT DATABASE DB PRIVATE SECRET TOOLGATE";
 
+/// Matches `${name}` or `${name:-default}`.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\{(?<name>[^}]*?)(:-(?<default>[^}]*))?\}").expect("the pattern is valid")
+});
+
 /// Translates one server's values, and collects the variables that its manifest will need.
 pub(super) struct Translator<'a> {
-    upstream: &'a str,
+    pub(super) upstream: &'a str,
     /// The server's name in the client's file.
-    server: &'a str,
+    pub(super) label: &'a str,
     /// All servers share this, so that two credentials never get the same name.
     names: &'a mut NameAllocator,
     pub(super) variables: Vec<Variable>,
 }
 
-enum ValuePart<'t> {
-    Text(&'t str),
-    /// The text between the braces of `${…}`.
-    Placeholder(&'t str),
-}
-
-fn value_parts(mut text: &str) -> Vec<ValuePart<'_>> {
-    let mut value_parts = Vec::new();
-    while let Some((before, inside, after)) = text.split_once("${").and_then(|(before, rest)| {
-        rest.split_once('}').map(|(inside, after)| (before, inside, after))
-    }) {
-        value_parts.extend([ValuePart::Text(before), ValuePart::Placeholder(inside)]);
-        text = after;
-    }
-    value_parts.push(ValuePart::Text(text));
-    value_parts
-}
-
-/// Removes the names of placeholders, which are not secret, but keeps their defaults, which may be.
-fn literal_text(text: &str) -> String {
-    let literal_text = |piece| match piece {
-        ValuePart::Text(text) => text,
-        ValuePart::Placeholder(inside) => {
-            inside.split_once(":-").map_or("", |(_, default)| default)
-        }
-    };
-    value_parts(text).into_iter().map(literal_text).collect()
-}
-
 impl<'a> Translator<'a> {
-    pub(super) fn new(upstream: &'a str, server: &'a str, names: &'a mut NameAllocator) -> Self {
-        Self { upstream, server, names, variables: Vec::new() }
+    pub(super) fn new(upstream: &'a str, label: &'a str, names: &'a mut NameAllocator) -> Self {
+        Self { upstream, label, names, variables: Vec::new() }
     }
 
-    /// Returns a reference to a new secret. `place` tells the user where the settings have its
-    /// value.
+    /// Returns a reference to a new secret. `location` tells the user where to find its value.
     pub(super) fn secret(&mut self, name: &str, location: &str) -> String {
         // `GITHUB_TOKEN` keeps its familiar name. A generic `API_KEY` gets the upstream as a
         // prefix.
@@ -65,17 +44,15 @@ impl<'a> Translator<'a> {
         let wanted =
             if is_variable && is_distinct { name.into() } else { variable(self.upstream, name) };
         let name = self.names.claim(&wanted, MAX_VARIABLE);
-        self.need(&name, format!("{location} of the server `{}`", self.server));
+        let hint = format!("{location} of the server `{}`", self.label);
+        self.variables.push(Variable { name: name.clone(), hint });
         format!("${{secret:{name}}}")
-    }
-
-    fn need(&mut self, name: &str, hint: String) {
-        self.variables.push(Variable { name: name.into(), hint });
     }
 
     /// Translates an environment value, a header or a command-line argument that is called `name`.
     pub(super) fn value(&mut self, name: &str, text: &str, location: &str) -> String {
-        let own = literal_text(text);
+        // The name of a placeholder is not secret, but its default may be.
+        let own = PLACEHOLDER.replace_all(text, "$default");
         let has_placeholder = own != text;
         if !(looks_secret(name, &own) || has_placeholder && may_be_credential(name)) {
             return self.translated(text, false);
@@ -87,15 +64,10 @@ impl<'a> Translator<'a> {
         }
         match text.split_once(' ').filter(|(scheme, _)| is_scheme(scheme)) {
             Some((scheme, _)) => {
-                let name = if name.is_empty() || name.eq_ignore_ascii_case("authorization") {
-                    "token"
-                } else {
-                    name
-                };
-                format!(
-                    "{scheme} {}",
-                    self.secret(name, &format!("without `{scheme}`, {location}"))
-                )
+                let is_unnamed = name.is_empty() || name.eq_ignore_ascii_case("authorization");
+                let name = if is_unnamed { "token" } else { name };
+                let secret = self.secret(name, &format!("without `{scheme}`, {location}"));
+                format!("{scheme} {secret}")
             }
             None if name.is_empty() && text.contains("://") => self.secret("url", location),
             None => self.secret(name, location),
@@ -121,16 +93,14 @@ impl<'a> Translator<'a> {
 
     /// Translates the placeholders in a text that contains no literal credential.
     pub(super) fn translated(&mut self, text: &str, is_secret: bool) -> String {
-        let translate = |piece| match piece {
-            ValuePart::Text(text) => literal(text),
-            ValuePart::Placeholder(inside) => self.placeholder(inside, is_secret),
-        };
-        value_parts(text).into_iter().map(translate).collect()
+        // A `${` after the last `}` is never closed, so it is plain text.
+        let (closed, rest) = text.split_at(text.rfind('}').map_or(0, |at| at + 1));
+        let translate = |found: &Captures| self.placeholder(found, is_secret);
+        PLACEHOLDER.replace_all(closed, translate).into_owned() + &literal(rest)
     }
 
-    fn placeholder(&mut self, inside: &str, is_secret: bool) -> String {
-        let (head, default) =
-            inside.split_once(":-").map_or((inside, None), |(head, default)| (head, Some(default)));
+    fn placeholder(&mut self, found: &Captures, is_secret: bool) -> String {
+        let (head, default) = (&found["name"], found.name("default").map(|it| it.as_str()));
         let (name, hint) = match head.split_once(':').unwrap_or(("env", head)) {
             ("env", "pathSeparator" | "/") => return "/".into(),
             ("env", "userHome" | "HOME") => return "${HOME}".into(),
@@ -152,12 +122,10 @@ impl<'a> Translator<'a> {
             || head.starts_with("input:")
             || default
                 .map_or_else(|| may_be_credential(&name), |default| looks_secret(&name, default));
-        match default.filter(|default| !is_secret && !default.contains("${")) {
-            Some(default) => format!("${{{name}:-{default}}}"),
-            None => {
-                self.need(&name, hint);
-                if is_secret { format!("${{secret:{name}}}") } else { format!("${{{name}}}") }
-            }
+        if let Some(default) = default.filter(|default| !is_secret && !default.contains("${")) {
+            return format!("${{{name}:-{default}}}");
         }
+        self.variables.push(Variable { name: name.clone(), hint });
+        if is_secret { format!("${{secret:{name}}}") } else { format!("${{{name}}}") }
     }
 }

@@ -3,25 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::plan::{Draft, ImportPlan, Skipped, UpstreamDraft, Variable};
+use super::plan::{Draft, ImportPlan, UpstreamDraft, Variable};
 use crate::authoring::folder::{Declarations, load_offline};
 use crate::authoring::names::safe_file_name;
 use crate::authoring::yaml_file::{self, WriteError};
 use crate::catalog::{Folder, Loaded};
 use crate::manifest::{Choice, Diagnostic, Kind};
 
-pub(crate) struct SavedDraft {
-    pub(crate) name: String,
-    pub(crate) path: PathBuf,
-    pub(crate) is_enabled: bool,
-    pub(crate) notes: Vec<String>,
-}
-
 #[derive(Default)]
 pub(crate) struct ImportSummary {
-    pub(crate) upstreams: Vec<SavedDraft>,
-    pub(crate) tools: Vec<SavedDraft>,
-    pub(crate) skipped: Vec<Skipped>,
+    pub(crate) upstreams: Vec<(PathBuf, Draft)>,
+    pub(crate) tools: Vec<(PathBuf, Draft)>,
+    pub(crate) skipped: Vec<String>,
     /// This many of the skipped drafts are already in the folder.
     pub(crate) present: usize,
     pub(crate) variables: Vec<Variable>,
@@ -53,21 +46,19 @@ impl ImportPlan {
             let (name, directory) = (draft.name.clone(), root.join(safe_file_name(&draft.name)));
             let kept = existing.catalog.upstreams.get(&name);
             let mut is_usable = kept.is_some_and(|upstream| !upstream.transport.is_mcp());
-            if let Some(written) = saver.save(Kind::Upstream, draft, &directory)? {
-                saver.summary.upstreams.push(written);
+            if saver.save(Kind::Upstream, draft, &directory)? {
                 let is_new = |variable: &Variable| listed.insert(variable.name.clone());
                 saver.summary.variables.extend(variables.into_iter().filter(is_new));
                 is_usable = true;
             }
             for tool in tools {
                 if is_usable {
-                    let written = saver.save(Kind::Tool, tool, &directory)?;
-                    saver.summary.tools.extend(written);
+                    saver.save(Kind::Tool, tool, &directory)?;
                 } else {
-                    let why = format!(
-                        "there is no REST upstream `{name}` for it; choose another `--name`"
-                    );
-                    saver.summary.skipped.push(Skipped { what: tool.label, why });
+                    saver.summary.skipped.push(format!(
+                        "{}: there is no REST upstream `{name}` for it; choose another `--name`",
+                        tool.label
+                    ));
                 }
             }
         }
@@ -91,13 +82,8 @@ struct Saver<'a> {
 }
 
 impl Saver<'_> {
-    /// Returns `None` if the draft is skipped.
-    fn save(
-        &mut self,
-        kind: Kind,
-        draft: Draft,
-        directory: &Path,
-    ) -> Result<Option<SavedDraft>, WriteError> {
+    /// Returns false if the draft is skipped.
+    fn save(&mut self, kind: Kind, mut draft: Draft, directory: &Path) -> Result<bool, WriteError> {
         let findings = self.findings.remove(&*draft.path()).unwrap_or_default();
         let why = if let Some((_, file)) = self.declared.conflict(kind, &draft.name) {
             self.summary.present += 1;
@@ -108,9 +94,11 @@ impl Saver<'_> {
         } else {
             match yaml_file::create(self.root, directory, &draft.file, &draft.yaml) {
                 Ok(path) => {
-                    let Draft { name, is_enabled, mut notes, .. } = draft;
-                    notes.extend(findings.iter().map(|warning| warning.message().to_owned()));
-                    return Ok(Some(SavedDraft { name, path, is_enabled, notes }));
+                    draft.notes.extend(findings.iter().map(|warning| warning.message().to_owned()));
+                    let ImportSummary { tools, upstreams, .. } = &mut self.summary;
+                    let saved = if kind == Kind::Tool { tools } else { upstreams };
+                    saved.push((path, draft));
+                    return Ok(true);
                 }
                 Err(taken @ WriteError::Exists(_)) => {
                     self.summary.present += 1;
@@ -119,7 +107,7 @@ impl Saver<'_> {
                 Err(other) => return Err(other),
             }
         };
-        self.summary.skipped.push(Skipped { what: draft.label, why });
-        Ok(None)
+        self.summary.skipped.push(format!("{}: {why}", draft.label));
+        Ok(false)
     }
 }

@@ -78,8 +78,8 @@ impl<'a> SampleVisitor<'_, 'a> {
 
     fn leaf(&mut self, values: &[&Json], value_path: &ValuePath<'a>, end: PathEnd) {
         let has_object = values.iter().any(|value| matches!(value, Json::Object(_)));
-        let telling = values.iter().find(|value| !is_empty(value)).unwrap_or(&values[0]);
-        self.add(value_path, if has_object { PathEnd::Unlisted } else { end }, telling);
+        let example = values.iter().find(|value| !is_empty(value)).unwrap_or(&values[0]);
+        self.add(value_path, if has_object { PathEnd::Unlisted } else { end }, example);
     }
 
     /// Adds a path, and returns false if the limits on their number or length prevent that.

@@ -85,24 +85,19 @@ impl<'a> LeafFinder<'a> {
             return Some(());
         }
         let (nested, scalar_items) = contents(shape);
-        let is_nested = !nested.is_empty();
         let item = scalar_items.and_then(|items| example::scalar(&items, value_path.name()));
-        match example::scalar(shape, value_path.name()).or(item.map(|item| Json::List(vec![item])))
-        {
-            Some(example) => {
-                let mut path = path(PathEnd::Value, example);
-                path.is_personal |= shape
-                    .values("format")
-                    .any(|format| matches!(format.as_str(), Some("email" | "password")));
-                self.found.push(path);
-            }
-            None if is_nested => {}
-            None if shape.named_types().overlaps(Types::OBJECT) => {
-                self.found.push(path(PathEnd::Unlisted, Json::Object(Vec::new())));
-            }
-            None => self.found.push(path(PathEnd::Untyped, Json::Null)),
+        let list = item.map(|item| Json::List(vec![item]));
+        if let Some(example) = example::scalar(shape, value_path.name()).or(list) {
+            let mut path = path(PathEnd::Value, example);
+            let mut formats = shape.values("format").filter_map(Json::as_str);
+            path.is_personal |= formats.any(|format| matches!(format, "email" | "password"));
+            self.found.push(path);
+        } else if nested.is_empty() && shape.named_types().overlaps(Types::OBJECT) {
+            self.found.push(path(PathEnd::Unlisted, Json::Object(Vec::new())));
+        } else if nested.is_empty() {
+            self.found.push(path(PathEnd::Untyped, Json::Null));
         }
-        if !is_nested {
+        if nested.is_empty() {
             return Some(());
         }
         let containers = shape.containers();
