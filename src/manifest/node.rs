@@ -16,8 +16,13 @@ pub(crate) struct Span {
     pub(crate) column: u32,
 }
 
+/// A position is no part of a node's content, so it adds nothing to [`Node::digest`].
+impl Hash for Span {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
 /// A node is cheap to clone, so a YAML alias is just a clone of its anchor.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Node {
     pub(crate) value: Value,
     pub(crate) span: Span,
@@ -35,7 +40,7 @@ pub(crate) enum Value {
     Map(Arc<[MapEntry]>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct MapEntry {
     pub(crate) name: Arc<str>,
     pub(crate) key: Span,
@@ -136,16 +141,4 @@ fn number(text: &str) -> Option<Json> {
     let after = if unsigned.ends_with('.') && unsigned != "." { "0" } else { "" };
     let digits = format!("{sign}{before}{unsigned}{after}");
     matches!(Json::parse(digits.as_bytes(), 0), Ok(Json::Number(_))).then_some(Json::Number(digits))
-}
-
-impl Hash for Node {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.value.hash(state);
-    }
-}
-
-impl Hash for MapEntry {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.name, &self.node).hash(state);
-    }
 }

@@ -75,11 +75,7 @@ pub(crate) trait Choice: Copy + PartialEq + 'static {
     const VALUES: &[Self];
 
     fn word(self) -> &'static str {
-        Self::VALUES
-            .iter()
-            .zip(Self::WORDS)
-            .find(|(value, _)| **value == self)
-            .map_or("", |(_, word)| word)
+        Self::VALUES.iter().position(|value| *value == self).map_or("", |at| Self::WORDS[at])
     }
 }
 

@@ -29,20 +29,21 @@ pub(super) fn parse(report: &mut Report) -> Vec<ParsedTree> {
     let mut trees = Vec::new();
     while let Some(next) = parser.next_event() {
         let step = match next {
+            Ok((Event::DocumentEnd { .. }, _)) => {
+                let root = builder.root.take().filter(|root| !matches!(root.value, Value::Null));
+                trees.extend(root.map(|root| ParsedTree { root, complete: true }));
+                continue;
+            }
             Ok((event, span)) => builder.accept(event, span_of(&span.start, &span.end)),
             Err(error) => {
                 syntax::explain(&error, span_of(error.marker(), error.marker()), builder.report);
                 Err(AbortError)
             }
         };
-        match step {
-            Ok(None | Some(Node { value: Value::Null, .. })) => {}
-            Ok(Some(root)) => trees.push(ParsedTree { root, complete: true }),
-            Err(AbortError) => {
-                trees.push(ParsedTree { root: builder.partial_root(), complete: false });
-                if !matches!(parser.proceed_next_document(), Ok(true)) {
-                    break;
-                }
+        if step.is_err() {
+            trees.push(ParsedTree { root: builder.partial_root(), complete: false });
+            if !matches!(parser.proceed_next_document(), Ok(true)) {
+                break;
             }
         }
     }
@@ -100,12 +101,11 @@ struct TreeBuilder<'r, 'a> {
 }
 
 impl TreeBuilder<'_, '_> {
-    /// Handles one parser event, and returns the root when its document ends.
-    fn accept(&mut self, event: Event, span: Span) -> Result<Option<Node>, AbortError> {
+    fn accept(&mut self, event: Event, span: Span) -> Result<(), AbortError> {
         if let Some(tag) = event.tag().filter(|tag| tag.is_custom()) {
             let message = format!("the tag `{}` means nothing in a manifest", tag.original());
             let fix = "quote a text that begins with `!`; for a variable write `${NAME}`";
-            return Err(self.refuse(Code::YamlSyntax, span, message, fix));
+            return Err(self.refuse(Code::YamlSyntax, span, &message, fix));
         }
         let (node, size, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -125,20 +125,19 @@ impl TreeBuilder<'_, '_> {
                 let value = if is_map { self.map(&children) } else { Value::List(children.into()) };
                 (Node { value, span }, size, anchor)
             }
-            Event::DocumentEnd { .. } => return Ok(self.root.take()),
-            _ => return Ok(None),
+            _ => return Ok(()),
         };
         if anchor != 0 {
             self.anchors.insert(anchor, (node.clone(), size));
         }
         let Some(parent) = self.open.last_mut() else {
             self.root = Some(node);
-            return Ok(None);
+            return Ok(());
         };
         parent.size.values += size.values;
         parent.size.depth = parent.size.depth.max(size.depth + 1);
         parent.children.push(node);
-        Ok(None)
+        Ok(())
     }
 
     fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
@@ -153,16 +152,11 @@ impl TreeBuilder<'_, '_> {
         }
     }
 
-    fn begin(
-        &mut self,
-        is_map: bool,
-        anchor: usize,
-        span: Span,
-    ) -> Result<Option<Node>, AbortError> {
+    fn begin(&mut self, is_map: bool, anchor: usize, span: Span) -> Result<(), AbortError> {
         self.check_depth(1, span)?;
         let size = ExpandedSize { values: 1, depth: 1 };
         self.open.push(OpenNode { is_map, children: Vec::new(), span, anchor, size });
-        Ok(None)
+        Ok(())
     }
 
     fn check_depth(&mut self, more: usize, span: Span) -> Result<(), AbortError> {
@@ -171,7 +165,7 @@ impl TreeBuilder<'_, '_> {
         }
         let message = format!("lists and maps are nested deeper than {MAX_DEPTH}");
         let fix = "flatten it; a schema can use `$defs` and `$ref`";
-        Err(self.refuse(Code::TooDeep, span, message, fix))
+        Err(self.refuse(Code::TooDeep, span, &message, fix))
     }
 
     fn alias(&mut self, anchor: usize, span: Span) -> Result<(Node, ExpandedSize), AbortError> {
@@ -184,7 +178,7 @@ impl TreeBuilder<'_, '_> {
         let Some(left) = self.allowance.checked_sub(size.values) else {
             let message = format!("this file's aliases repeat more than {MAX_REPEATED} values");
             let fix = "use fewer aliases within aliases";
-            return Err(self.refuse(Code::AliasLimit, span, message, fix));
+            return Err(self.refuse(Code::AliasLimit, span, &message, fix));
         };
         self.allowance = left;
         Ok((node, size))
@@ -246,13 +240,7 @@ impl TreeBuilder<'_, '_> {
         sources
     }
 
-    fn refuse(
-        &mut self,
-        code: Code,
-        span: Span,
-        message: impl Into<String>,
-        fix: &str,
-    ) -> AbortError {
+    fn refuse(&mut self, code: Code, span: Span, message: &str, fix: &str) -> AbortError {
         self.report.add(code, span, message, fix);
         AbortError
     }

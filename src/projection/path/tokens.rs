@@ -54,7 +54,15 @@ pub(super) fn tokenize(path: &str) -> Result<Vec<Token>, PathError> {
     // Each bracket or filter that is still open: its token's index, its closer and its nesting.
     let mut open = Vec::<(usize, char, usize)>::new();
     while let Some(first) = path[at..].chars().next() {
-        let (kind, length) = read_token(path, at, first, open.is_empty())?;
+        let begins_step = path[at..].trim_start_matches(is_space).starts_with(['.', '[']);
+        if open.is_empty() && at > 0 && !begins_step {
+            let fix =
+                "put a name that is not all letters, digits and `_` in brackets: `$['user-name']`";
+            return Err(
+                PathError::new(path, at, "expected `.`, `[` or the end of the path").with_fix(fix)
+            );
+        }
+        let (kind, length) = read_token(path, at, first)?;
         let index = tokens.len();
         if matches!(first, ',' | ']')
             && let Some((filter, ..)) = open.pop_if(|it| it.1 == ',')
@@ -97,16 +105,8 @@ pub(super) fn tokenize(path: &str) -> Result<Vec<Token>, PathError> {
 }
 
 /// Returns the kind and the length of the token that starts at byte `at` with `first`.
-fn read_token(
-    path: &str,
-    at: usize,
-    first: char,
-    is_top_level: bool,
-) -> Result<(TokenKind, usize), PathError> {
+fn read_token(path: &str, at: usize, first: char) -> Result<(TokenKind, usize), PathError> {
     let rest = &path[at..];
-    let error =
-        |offset, cause: &str, fix| Err(PathError::new(path, at + offset, cause).with_fix(fix));
-    let is_space = |c| matches!(c, ' ' | '\t' | '\n' | '\r');
     let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii();
     match first {
         '.' => {
@@ -118,22 +118,10 @@ fn read_token(
                     TokenKind::Dotted,
                     rest.len() - rest[dots..].trim_start_matches(in_name).len(),
                 )),
-                _ => error(
-                    dots,
-                    "expected a name or `*` after the dot",
+                _ => Err(PathError::new(path, at + dots, "expected a name or `*` after the dot").with_fix(
                     "write a member as `.name` or `['any name']`, and an item as `[0]`, with no dot",
-                ),
+                )),
             }
-        }
-        _ if is_top_level
-            && at > 0
-            && !rest.trim_start_matches(is_space).starts_with(['.', '[']) =>
-        {
-            error(
-                0,
-                "expected `.`, `[` or the end of the path",
-                "put a name that is not all letters, digits and `_` in brackets: `$['user-name']`",
-            )
         }
         '\'' | '"' => {
             let mut chars = rest.char_indices().skip(1);
@@ -172,6 +160,10 @@ fn read_token(
         }
         _ => Ok((TokenKind::Other, 1)),
     }
+}
+
+fn is_space(c: char) -> bool {
+    matches!(c, ' ' | '\t' | '\n' | '\r')
 }
 
 pub(super) fn invalid_string(path: &str, at: usize) -> PathError {
