@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use http::HeaderMap;
 
-use super::connection::{Connection, not_mcp};
+use super::connection::Connection;
 use super::session_pool::Session;
 use super::streamable::Endpoint;
 use super::{AttemptError, RpcResult, UpstreamContext, UserAccess};
-use crate::catalog::Transport;
 use crate::mcp::{self, Request};
 
 /// One call's route to an MCP server. It has no session if the server is stateless.
@@ -31,13 +30,8 @@ impl Channel<'_> {
         let Some((session, connection)) =
             self.session.and_then(|session| Some((session, session.connection()?)))
         else {
-            let Transport::StreamableHttp(url) = &self.context.spec.transport else {
-                return Err(not_mcp());
-            };
             // A stateless server takes a closed connection as the cancellation.
-            return Endpoint::stateless(self.context, url, user, headers)
-                .request(id, request)
-                .await;
+            return Endpoint::stateless(self.context, user, headers).request(id, request).await;
         };
         let mut cancel = CancelOnDrop { context: self.context, session: Some(session), id };
         let outcome = match connection {

@@ -8,9 +8,10 @@ use tokio::time::Instant;
 use super::channel::Channel;
 use super::connection::Connection;
 use super::session_pool::SessionPool;
+use super::version_negotiation::detect_revision;
 use super::{
     AttemptError, Lease, Request, SendOptions, SharedResources, UpstreamContext, UpstreamResponse,
-    UserAccess, rest, tools, version_negotiation,
+    UserAccess, rest, tools,
 };
 use crate::caller::UserId;
 use crate::catalog::{Transport, Upstream};
@@ -68,20 +69,19 @@ impl UpstreamClient {
         timeout: Duration,
     ) -> Result<Lease<'_>, AttemptError> {
         let context = &self.context;
-        let lease = |revision| self.sessions.lease(context, access, flags, revision, timeout);
+        let lease = || self.sessions.lease(context, access, flags, timeout);
         match &context.spec.transport {
             Transport::Rest(_) => Ok(Lease::none()),
-            Transport::Sse(_) | Transport::Stdio(_) => lease(context.known_revision()).await,
-            Transport::StreamableHttp(url) => {
-                match version_negotiation::detect_revision(context, url, access, timeout).await? {
+            Transport::Sse(_) | Transport::Stdio(_) => lease().await,
+            Transport::StreamableHttp(_) => {
+                match detect_revision(context, access, timeout).await? {
                     Some(revision) if revision.is_stateless() => Ok(Lease::none()),
-                    // An unanswered probe may mean an unhealthy server, so remember the revision
-                    // only after a handshake has succeeded.
-                    revision => lease(revision).await.inspect(|_| {
-                        if revision.is_none() {
-                            context.set_revision(Some(Revision::LATEST_WITH_HANDSHAKE));
-                        }
-                    }),
+                    Some(_) => lease().await,
+                    // An unanswered probe may mean an unhealthy server, so remember the revision only
+                    // after a handshake has succeeded.
+                    None => lease()
+                        .await
+                        .inspect(|_| context.set_revision(Some(Revision::LATEST_WITH_HANDSHAKE))),
                 }
             }
         }

@@ -1,13 +1,12 @@
 //! An open MCP session on any transport, and the choice of the transport that opens it.
 
-use url::Url;
-
+use super::context::not_mcp;
 use super::duplex::Duplex;
 use super::error_response::ErrorResponse;
 use super::streamable::{self, Endpoint, HttpSession};
 use super::{AttemptError, ConnectParams, sse, stdio};
 use crate::catalog::{SessionMode, Transport};
-use crate::mcp::{Revision, code};
+use crate::mcp::{Revision, RpcError, code};
 use crate::secret::Secret;
 
 /// An open session, which closes when this is dropped.
@@ -20,8 +19,8 @@ impl Connection {
     pub(super) async fn open(params: ConnectParams) -> Result<Self, AttemptError> {
         let spec = params.context.spec.clone();
         let connection = match &spec.transport {
-            Transport::StreamableHttp(url) => open_http(params, url).await.map(Self::Http),
-            Transport::Sse(url) => sse::open(params, url).await.map(Self::Duplex),
+            Transport::StreamableHttp(_) => open_http(params).await.map(Self::Http),
+            Transport::Sse(_) => sse::open(params).await.map(Self::Duplex),
             Transport::Stdio(command) => stdio::open(params, command).await.map(Self::Duplex),
             Transport::Rest(_) => Err(not_mcp()),
         }?;
@@ -48,11 +47,9 @@ impl Connection {
     }
 }
 
-async fn open_http(params: ConnectParams, url: &Url) -> Result<HttpSession, AttemptError> {
+async fn open_http(params: ConnectParams) -> Result<HttpSession, AttemptError> {
     let (context, access) = (params.context.clone(), params.access.lock().clone());
-    let headers = context.headers(&access)?;
-    let revision = params.revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
-    let server = Endpoint { context: &context, url, user: access.user(), headers, revision };
+    let server = Endpoint::for_handshake(&context, access.user(), context.headers(&access)?);
     match streamable::open(params, &server).await? {
         Ok(session) => Ok(session),
         Err(refusal) => Err(explain_refusal(&server, refusal).await),
@@ -62,12 +59,11 @@ async fn open_http(params: ConnectParams, url: &Url) -> Result<HttpSession, Atte
 /// Works out whether the server wants another revision, another transport or another URL.
 async fn explain_refusal(server: &Endpoint<'_>, refusal: ErrorResponse) -> AttemptError {
     let context = server.context;
-    let wants_stateless = refusal
-        .rpc
-        .as_ref()
-        .filter(|e| e.is_from_stateless_server() || e.code == code::METHOD_NOT_FOUND);
-    let offered =
-        wants_stateless.map(|e| e.supported.iter().copied().max().unwrap_or(Revision::LATEST));
+    let wants_stateless = |error: &&RpcError| {
+        error.is_from_stateless_server() || error.code == code::METHOD_NOT_FOUND
+    };
+    let newest = |error: &RpcError| *error.supported.iter().max().unwrap_or(&Revision::LATEST);
+    let offered = refusal.rpc.as_ref().filter(wants_stateless).map(newest);
     if refusal.status < 500 && context.spec.protocol.is_none() {
         context.set_revision(offered);
         if offered.is_some() {
@@ -89,8 +85,4 @@ async fn explain_refusal(server: &Endpoint<'_>, refusal: ErrorResponse) -> Attem
         ));
     }
     refusal.into()
-}
-
-pub(super) fn not_mcp() -> AttemptError {
-    AttemptError::misconfigured("this upstream is a REST service, and speaks no MCP")
 }

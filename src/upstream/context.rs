@@ -17,7 +17,7 @@ use super::child_process::ChildHistory;
 use super::error::with_timeout;
 use crate::background::Background;
 use crate::caller::UserId;
-use crate::catalog::{SessionMode, Upstream};
+use crate::catalog::{SessionMode, Transport, Upstream};
 use crate::credential::{Credentials, Principal, Token, TokenSource};
 use crate::error::Error;
 use crate::http::{Client, Clients, MemoryBudget, Meter, UpstreamBudget, render_headers};
@@ -59,7 +59,6 @@ pub(super) struct ConnectParams {
     pub(super) context: Arc<UpstreamContext>,
     /// The user and token of the session's latest call. Cancellations and the DELETE use them.
     pub(super) access: Arc<Mutex<UserAccess>>,
-    pub(super) revision: Option<Revision>,
     pub(super) slot: OwnedSemaphorePermit,
 }
 
@@ -104,6 +103,13 @@ impl UpstreamContext {
             next_id: AtomicU64::new(1),
             cleanup_permits: Semaphore::new(CONCURRENT_CLEANUPS),
             spec,
+        }
+    }
+
+    pub(super) fn mcp_url(&self) -> Result<&Url, AttemptError> {
+        match &self.spec.transport {
+            Transport::StreamableHttp(url) | Transport::Sse(url) => Ok(url),
+            _ => Err(not_mcp()),
         }
     }
 
@@ -174,4 +180,8 @@ impl UpstreamContext {
             }
         });
     }
+}
+
+pub(super) fn not_mcp() -> AttemptError {
+    AttemptError::misconfigured("this upstream is a REST service, and speaks no MCP")
 }

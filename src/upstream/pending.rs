@@ -49,7 +49,7 @@ impl PendingRequests {
         self.requires_ids.store(true, Ordering::Relaxed);
     }
 
-    /// Whether its stream has ended, or hangs.
+    /// Whether the stream has ended or is hung.
     pub(super) fn is_dead(&self) -> bool {
         let is_hung =
             self.unanswered_run.lock().is_some_and(|(count, _)| count >= TIMEOUTS_UNTIL_HUNG);

@@ -19,7 +19,6 @@ use super::{AttemptError, Cause, ConnectParams, UpstreamContext, UserAccess, std
 use crate::caller::{UserId, fingerprint};
 use crate::catalog::{SessionMode, Transport};
 use crate::credential::{Grant, RevocationFlags, Token};
-use crate::mcp::Revision;
 use crate::per_user::PerUser;
 
 /// At shutdown, a running handshake gets this long to return its session id, so that it can be
@@ -69,9 +68,7 @@ impl Session {
     }
 
     fn is_usable(&self) -> bool {
-        self.connection.get().is_none_or(|connection| {
-            connection.as_ref().is_ok_and(|connection| !connection.is_dead())
-        })
+        self.connection.get().is_none_or(|opened| opened.as_ref().is_ok_and(|it| !it.is_dead()))
     }
 }
 
@@ -94,7 +91,6 @@ impl SessionPool {
         context: &Arc<UpstreamContext>,
         access: &UserAccess,
         flags: &RevocationFlags,
-        revision: Option<Revision>,
         timeout: Duration,
     ) -> Result<Lease<'_>, AttemptError> {
         let profile_fingerprint = profile_fingerprint(context, access)?;
@@ -105,7 +101,7 @@ impl SessionPool {
                 continue;
             };
             if held.is_new {
-                open(context.clone(), held.session.clone(), revision, timeout);
+                open(context.clone(), held.session.clone(), timeout);
             } else {
                 *held.session.access.lock() = access.clone();
             }
@@ -210,22 +206,17 @@ fn profile_fingerprint(
 }
 
 /// Runs the handshake in its own task. Dropping it halfway would leak a session on the server.
-fn open(
-    context: Arc<UpstreamContext>,
-    session: Arc<Session>,
-    revision: Option<Revision>,
-    timeout: Duration,
-) {
+fn open(context: Arc<UpstreamContext>, session: Arc<Session>, timeout: Duration) {
     let background = context.background.clone();
     context.background.clone().spawn(async move {
         let timeout = context.handshake_time(timeout);
-        // The other transports need no id, because disconnecting ends their session.
+        // Only an HTTP session needs its id to be closed. Disconnecting ends any other.
         let needs_id = matches!(context.spec.transport, Transport::StreamableHttp(_));
         let grace = if needs_id { LATE_HANDSHAKE } else { Duration::ZERO };
         let handshake = async {
             let slot = context.session_slots.clone().acquire_owned().await;
             let (slot, access) = (slot.map_err(AttemptError::unreachable)?, session.access.clone());
-            Connection::open(ConnectParams { context, access, revision, slot }).await
+            Connection::open(ConnectParams { context, access, slot }).await
         };
         let handshake = Box::pin(AssertUnwindSafe(handshake).catch_unwind());
         let panicked = |_| Err(AttemptError::broken("the handshake panicked"));

@@ -17,19 +17,18 @@ use super::pending::{PendingRequests, both_ends};
 use super::streamable::Endpoint;
 use super::{AttemptError, ConnectParams, UserAccess};
 use crate::http::{EventPart, EventStream, is_event_stream};
-use crate::mcp::{Request, Revision};
+use crate::mcp::Request;
 
 /// If a stream names no endpoint within this time, we check whether the transport is wrong.
 const TRANSPORT_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) async fn open(params: ConnectParams, url: &Url) -> Result<Duplex, AttemptError> {
-    let ConnectParams { context, access, revision, slot } = params;
+pub(super) async fn open(params: ConnectParams) -> Result<Duplex, AttemptError> {
+    let ConnectParams { context, access, slot } = params;
     let headers = context.headers(&access.lock())?;
     let owner = context.session_owner(&access.lock());
-    let revision = revision.unwrap_or(Revision::LATEST).min(Revision::LATEST_WITH_HANDSHAKE);
-    let server = Endpoint { context: &context, url, user: &owner, headers, revision };
+    let server = Endpoint::for_handshake(&context, &owner, headers);
     let (events, endpoint) = connect_or_explain(&server).await?;
-    let headers = server.headers;
+    let Endpoint { headers, revision, .. } = server;
 
     let messages = MessageEndpoint { context: context.clone(), endpoint };
     let pending = PendingRequests::new(context.spec.max_response_bytes);
@@ -55,14 +54,14 @@ pub(super) async fn is_served_at(server: &Endpoint<'_>) -> bool {
 }
 
 async fn connect_or_explain(server: &Endpoint<'_>) -> Result<(EventStream, Url), AttemptError> {
-    let Endpoint { context, url, user, ref headers, .. } = *server;
+    let Endpoint { context, user, ref headers, .. } = *server;
     let mut connecting = std::pin::pin!(connect(server));
     let early = match timeout(TRANSPORT_PROBE_TIMEOUT, &mut connecting).await {
         Ok(Ok(Err(failure))) => Some(failure),
         Ok(connected) => return connected?,
         Err(_) => None,
     };
-    let probe = Endpoint::stateless(context, url, user, headers.clone())
+    let probe = Endpoint::stateless(context, user, headers.clone())
         .request(context.request_id(), Request::Discover);
     let speaks_json_rpc = match timeout(TRANSPORT_PROBE_TIMEOUT, probe).await {
         Ok(Ok(outcome)) => outcome.err().is_none_or(|error_response| error_response.rpc.is_some()),
@@ -77,13 +76,14 @@ async fn connect_or_explain(server: &Endpoint<'_>) -> Result<(EventStream, Url),
     }
 }
 
-/// Opens the stream. The inner error is for failures that a wrong `transport` would explain.
+/// Opens the stream. A failure that a wrong `transport` could cause is the inner error.
 async fn connect(
     server: &Endpoint<'_>,
 ) -> Result<Result<(EventStream, Url), AttemptError>, AttemptError> {
-    let (Endpoint { context, url, user, .. }, mut headers) = (server, server.headers.clone());
+    let (context, mut headers) = (server.context, server.headers.clone());
+    let url = context.mcp_url()?;
     headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
-    let response = context.send(Method::GET, Url::clone(url), headers, None).await?;
+    let response = context.send(Method::GET, url.clone(), headers, None).await?;
     if !response.status().is_success() {
         return Ok(Err(ErrorResponse::read(response).await?.into()));
     }
@@ -91,7 +91,7 @@ async fn connect(
         return Ok(Err(AttemptError::unexpected("the answer to the GET is not an event stream")));
     }
     let base = response.url().clone();
-    let mut events = EventStream::new(response, context.meter(user));
+    let mut events = EventStream::new(response, context.meter(server.user));
     while let Some(event) = events.next().await? {
         if event.name.as_deref() == Some("endpoint") {
             let endpoint = base.join(String::from_utf8_lossy(&event.data.bytes).trim()).ok();

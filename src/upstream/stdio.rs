@@ -1,5 +1,6 @@
 //! The stdio transport, in which a session is a child process and a message is a line.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,7 +39,8 @@ pub(super) fn environment<'a>(
 }
 
 pub(super) async fn open(params: ConnectParams, command: &Command) -> Result<Duplex, AttemptError> {
-    let ConnectParams { context, access, revision, slot } = params;
+    let ConnectParams { context, access, slot } = params;
+    let revision = context.known_revision();
     let env = environment(command, &access.lock())?;
     let slot = Arc::new(slot);
     let owner = context.session_owner(&access.lock());
@@ -70,12 +72,8 @@ async fn negotiate(
     context: &UpstreamContext,
     child: &Duplex,
 ) -> Result<Option<RpcResult>, AttemptError> {
-    let mut probe = std::pin::pin!(child.request(
-        child.revision,
-        context.request_id(),
-        Request::Discover,
-        HeaderMap::new()
-    ));
+    let id = context.request_id();
+    let mut probe = pin!(child.request(child.revision, id, Request::Discover, HeaderMap::new()));
     let discovered = match timeout(PROBE_TIMEOUT, &mut probe).await {
         Ok(discovered) => discovered?,
         Err(_) if context.spec.protocol.is_some() => probe.await?,

@@ -26,39 +26,32 @@ pub(super) async fn call(
     arguments: &Json,
     options: &SendOptions<'_>,
 ) -> Result<UpstreamResponse, AttemptError> {
-    let sends_header_params = channel.session.is_none();
-    let mut fetched = sends_header_params
-        .then(|| channel.context.header_params.lock().get(&target.tool).cloned())
-        .flatten();
+    let (context, name, traceparent) = (channel.context, &target.tool, options.traceparent);
+    // Only a stateless server takes `Mcp-Param-*` headers.
+    let is_stateless = channel.session.is_none();
+    let mut fetched =
+        is_stateless.then(|| context.header_params.lock().get(name).cloned()).flatten();
     // A write is sent only once, so it cannot wait for an error to learn which headers it needs.
-    if sends_header_params && !options.read_only && fetched.is_none() && target.mirrored.is_none() {
-        fetched = Box::pin(fetch_header_params(channel, &target.tool)).await.ok();
+    if is_stateless && !options.read_only && fetched.is_none() && target.mirrored.is_none() {
+        fetched = Box::pin(fetch_header_params(channel, name)).await.ok();
     }
-    let mut may_fetch = sends_header_params;
+    let mut may_fetch = is_stateless;
     let mut state = None;
     for _ in 0..MAX_ROUNDS {
         let mut headers = options.headers();
-        let header_params =
-            fetched.as_deref().or(target.mirrored.as_ref()).filter(|_| sends_header_params);
-        for (name, path) in header_params.into_iter().flatten() {
-            headers.extend(
-                arguments.at(path).and_then(header::mirror).map(|value| (name.clone(), value)),
-            );
+        let mirrored = fetched.as_deref().or(target.mirrored.as_ref()).filter(|_| is_stateless);
+        for (header, path) in mirrored.into_iter().flatten() {
+            let value = arguments.at(path).and_then(header::mirror);
+            headers.extend(value.map(|value| (header.clone(), value)));
         }
-        let traceparent = options.traceparent;
-        let request = Request::CallTool {
-            name: &target.tool,
-            arguments,
-            state: state.as_deref(),
-            traceparent,
-        };
+        let request = Request::CallTool { name, arguments, state: state.as_deref(), traceparent };
         options.sent.store(true, Ordering::Relaxed);
         // If a later round fails, an earlier one has still reached the server.
         let outcome = channel.request(request, headers).await;
         let outcome = outcome
             .map_err(|failure| if state.is_some() { failure.in_doubt() } else { failure })?;
-        if channel.context.spec.transport.is_stdio() {
-            channel.context.children.reset_backoff(&channel.context.session_owner(channel.access));
+        if context.spec.transport.is_stdio() {
+            context.children.reset_backoff(&context.session_owner(channel.access));
         }
         match outcome {
             Ok(response) => match mcp::continuation(response.result()) {
@@ -74,7 +67,7 @@ pub(super) async fn call(
                 if is_header_mismatch(&error_response) && std::mem::take(&mut may_fetch) =>
             {
                 options.sent.store(false, Ordering::Relaxed);
-                fetched = Some(Box::pin(fetch_header_params(channel, &target.tool)).await?);
+                fetched = Some(Box::pin(fetch_header_params(channel, name)).await?);
                 if !options.read_only {
                     return Err(error_response.into());
                 }

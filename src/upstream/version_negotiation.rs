@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use url::Url;
-
 use super::streamable::Endpoint;
 use super::{AttemptError, Cause, RpcResult, UpstreamContext, UserAccess};
 use crate::mcp::{Request, Revision, code};
 
+/// How long a call waits for another call's probe before it sends its own.
 const PROBE_WAIT: Duration = Duration::from_millis(500);
 /// A probe may take half of the call's timeout, and at most this long.
 const MAX_PROBE_TIME: Duration = Duration::from_secs(5);
@@ -33,21 +32,18 @@ pub(super) fn from_discovery(outcome: &RpcResult) -> Revision {
 /// respond, as some older servers do on an unknown method.
 pub(super) async fn detect_revision(
     context: &Arc<UpstreamContext>,
-    url: &Url,
     access: &UserAccess,
     timeout: Duration,
 ) -> Result<Option<Revision>, AttemptError> {
     if let Some(revision) = context.known_revision() {
         return Ok(Some(revision));
     }
-    let probing =
-        tokio::time::timeout((timeout / 2).min(MAX_PROBE_TIME), probe(context, url, access));
+    let probing = tokio::time::timeout((timeout / 2).min(MAX_PROBE_TIME), probe(context, access));
     Box::pin(probing).await.ok().transpose()
 }
 
 async fn probe(
     context: &Arc<UpstreamContext>,
-    url: &Url,
     access: &UserAccess,
 ) -> Result<Revision, AttemptError> {
     // Concurrent calls share one probe, but do not wait long for another user's.
@@ -55,7 +51,7 @@ async fn probe(
     if let Some(revision) = context.known_revision() {
         return Ok(revision);
     }
-    let endpoint = Endpoint::stateless(context, url, access.user(), context.headers(access)?);
+    let endpoint = Endpoint::stateless(context, access.user(), context.headers(access)?);
     let revision = match endpoint.request(context.request_id(), Request::Discover).await {
         // A 5xx may come from an older server or from an unhealthy new one. Try the handshake, and
         // probe again next time.

@@ -9,20 +9,17 @@ use std::sync::Arc;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method};
 use reqwest::Response;
-use url::Url;
 
 pub(super) use self::session::{HttpSession, open};
 use super::error_response::ErrorResponse;
 use super::{AttemptError, Cause, RpcResult, UpstreamContext};
 use crate::caller::UserId;
-use crate::catalog::Transport;
 use crate::http::JSON;
 use crate::mcp::{self, Request, Revision, code, header};
 
-/// The server's URL, and the headers that all of one call's requests to it carry.
+/// An HTTP MCP server as one call sees it, with the headers that all of the call's requests carry.
 pub(super) struct Endpoint<'a> {
     pub(super) context: &'a Arc<UpstreamContext>,
-    pub(super) url: &'a Url,
     /// The user whose share of the response memory budget is charged.
     pub(super) user: &'a UserId,
     pub(super) headers: HeaderMap,
@@ -32,13 +29,21 @@ pub(super) struct Endpoint<'a> {
 impl<'a> Endpoint<'a> {
     pub(super) fn stateless(
         context: &'a Arc<UpstreamContext>,
-        url: &'a Url,
         user: &'a UserId,
         mut headers: HeaderMap,
     ) -> Self {
-        headers
-            .insert(header::PROTOCOL_VERSION, HeaderValue::from_static(Revision::LATEST.as_str()));
-        Self { context, url, user, headers, revision: Revision::LATEST }
+        add_session_headers(&mut headers, None, Revision::LATEST);
+        Self { context, user, headers, revision: Revision::LATEST }
+    }
+
+    /// Proposes the known revision, or else the latest one that has a handshake.
+    pub(super) fn for_handshake(
+        context: &'a Arc<UpstreamContext>,
+        user: &'a UserId,
+        headers: HeaderMap,
+    ) -> Self {
+        let known = context.known_revision().unwrap_or(Revision::LATEST);
+        Self { context, user, headers, revision: known.min(Revision::LATEST_WITH_HANDSHAKE) }
     }
 
     pub(super) async fn request(
@@ -89,7 +94,6 @@ impl<'a> Endpoint<'a> {
     /// MCP.
     fn needs_new_session(&self, error_response: &ErrorResponse) -> bool {
         let error = error_response.rpc.as_ref();
-        let wants_stateless = error.is_some_and(mcp::RpcError::is_from_stateless_server);
         let changed_revision = if self.revision.is_stateless() {
             let about_request = |e: &mcp::RpcError| {
                 e.code == code::INVALID_PARAMS
@@ -100,7 +104,7 @@ impl<'a> Endpoint<'a> {
                 || (upstream_text.contains("protocol") && upstream_text.contains("version"));
             error_response.status == 400 && about_protocol && !error.is_some_and(about_request)
         } else {
-            wants_stateless
+            error.is_some_and(mcp::RpcError::is_from_stateless_server)
         };
         if changed_revision && self.context.spec.protocol.is_none() {
             self.context.set_revision(None);
@@ -115,12 +119,10 @@ impl<'a> Endpoint<'a> {
         if response.status().is_success() {
             return Ok(());
         }
-        let error_response = ErrorResponse::read(response).await?;
-        Err(if self.needs_new_session(&error_response) {
-            error_response.into_session_gone()
-        } else {
-            error_response.into()
-        })
+        match ErrorResponse::read(response).await? {
+            refusal if self.needs_new_session(&refusal) => Err(refusal.into_session_gone()),
+            refusal => Err(refusal.into()),
+        }
     }
 
     async fn post(
@@ -130,20 +132,22 @@ impl<'a> Endpoint<'a> {
     ) -> Result<Response, AttemptError> {
         headers.insert(CONTENT_TYPE, JSON);
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        self.context.send(Method::POST, self.url.clone(), headers, Some(message)).await
+        self.context
+            .send(Method::POST, self.context.mcp_url()?.clone(), headers, Some(message))
+            .await
     }
 }
 
-fn url(context: &UpstreamContext) -> &Url {
-    match &context.spec.transport {
-        Transport::StreamableHttp(url) => url,
-        _ => unreachable!("only a Streamable HTTP upstream has an HTTP session"),
+fn add_session_headers(headers: &mut HeaderMap, id: Option<HeaderValue>, revision: Revision) {
+    headers.insert(header::PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
+    if let Some(id) = id {
+        headers.insert(header::SESSION_ID, id);
     }
 }
 
 /// Ends the session that the headers name.
 async fn delete(context: Arc<UpstreamContext>, headers: HeaderMap) -> Result<(), AttemptError> {
-    let response = context.send(Method::DELETE, url(&context).clone(), headers, None).await?;
+    let response = context.send(Method::DELETE, context.mcp_url()?.clone(), headers, None).await?;
     // A server responds with 405 if it does not let clients end sessions.
     if response.status().is_success() || matches!(response.status().as_u16(), 404 | 405) {
         return Ok(());

@@ -31,8 +31,7 @@ impl Endpoint<'_> {
             return Box::pin(self.read_stream(id, response)).await;
         }
         let body = read_metered(response, self.context.meter(self.user)).await?;
-        let message = Incoming::read(&body.bytes);
-        message.and_then(|message| result_for(id, message, body)).ok_or_else(|| {
+        result_for(id, Incoming::read(&body.bytes), body).ok_or_else(|| {
             AttemptError::unexpected("the body is not the JSON-RPC answer to the request")
         })
     }
@@ -71,24 +70,23 @@ impl Endpoint<'_> {
                     // better.
                     let _ = self.notify(mcp::response_to(&id, &method)).await;
                 }
-                Some(message) => {
+                message => {
                     if let Some(outcome) = result_for(id, message, event.data) {
                         drain(events);
                         return Ok(outcome);
                     }
                 }
-                None => {}
             }
         }
     }
 
     async fn resume(&self, last_event: &str) -> Result<EventStream, AttemptError> {
-        let mut headers = self.headers.clone();
+        let (url, mut headers) = (self.context.mcp_url()?.clone(), self.headers.clone());
         headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
         headers
             .extend(HeaderValue::from_str(last_event).ok().map(|id| (header::LAST_EVENT_ID, id)));
         // The request was already delivered, so no failure here may claim that it was not.
-        let cause = match self.context.send(Method::GET, self.url.clone(), headers, None).await {
+        let cause = match self.context.send(Method::GET, url, headers, None).await {
             Ok(response) if response.status().is_success() && is_event_stream(&response) => {
                 return Ok(EventStream::new(response, self.context.meter(self.user)));
             }
@@ -100,8 +98,8 @@ impl Endpoint<'_> {
 }
 
 /// Picks out the response to request `ours`. An error with no id can only be for that request.
-fn result_for(ours: u64, message: Incoming, bytes: Buffered) -> Option<RpcResult> {
-    match message {
+fn result_for(ours: u64, message: Option<Incoming>, bytes: Buffered) -> Option<RpcResult> {
+    match message? {
         Incoming::Result { id, start } if id == Some(ours) => {
             Some(Ok(UpstreamResponse::mcp(bytes, start)))
         }

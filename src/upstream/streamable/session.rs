@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 
-use super::{Endpoint, delete, url};
+use super::{Endpoint, add_session_headers, delete};
 use crate::caller::UserId;
 use crate::credential::Token;
 use crate::mcp::{self, Request, Revision, header};
@@ -30,15 +30,7 @@ impl HttpSession {
         mut headers: HeaderMap,
     ) -> Endpoint<'a> {
         add_session_headers(&mut headers, self.id.clone(), self.revision);
-        let Self { context, revision, .. } = self;
-        Endpoint { context, url: url(context), user, headers, revision: *revision }
-    }
-}
-
-fn add_session_headers(headers: &mut HeaderMap, id: Option<HeaderValue>, revision: Revision) {
-    headers.insert(header::PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
-    if let Some(id) = id {
-        headers.insert(header::SESSION_ID, id);
+        Endpoint { context: &self.context, user, headers, revision: self.revision }
     }
 }
 
@@ -46,7 +38,7 @@ pub(in crate::upstream) async fn open(
     params: ConnectParams,
     endpoint: &Endpoint<'_>,
 ) -> Result<Result<HttpSession, ErrorResponse>, AttemptError> {
-    let ConnectParams { context, access, slot, .. } = params;
+    let ConnectParams { context, access, slot } = params;
     let Endpoint { user, ref headers, revision, .. } = *endpoint;
     let id = context.request_id();
     let response = endpoint.post(headers.clone(), Request::Initialize.encode(id, revision)).await?;
@@ -108,10 +100,10 @@ async fn close(
     };
     let other = match newest.filter(|newest| !newest.is(&own)) {
         Some(newer) => Some(newer),
-        None => closing_token
-            .get_or_init(|| context.credentials.mint_uncached(&access.principal))
-            .await
-            .clone(),
+        None => {
+            let mint = || context.credentials.mint_uncached(&access.principal);
+            closing_token.get_or_init(mint).await.clone()
+        }
     };
     if let (None, Some(failure)) = (&other, rejection) {
         return Err(failure);
