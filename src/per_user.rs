@@ -1,11 +1,13 @@
-//! An LRU table that is keyed by user, and can remove all of one user's entries at once. The token
-//! cache and the session pool are built on it.
+//! Tables that are keyed by user. [`PerUser`] is an LRU table that can remove all of one user's
+//! entries at once. The token cache and the session pool are built on it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
+use std::sync::{Arc, Weak};
 
 use crate::caller::UserId;
 
-/// In a full table, a user's share is one in this many entries.
+/// In a full table, a user's share is a quarter of the entries.
 pub(crate) const SHARES: usize = 4;
 /// When a user must evict one of their own entries, at most this many beyond their share are
 /// searched.
@@ -117,4 +119,20 @@ impl<K: Ord + Clone + Default, V> PerUser<K, V> {
             .clone();
         self.remove_if(&key, due)
     }
+}
+
+/// Returns the value that somebody still holds under this key, or else a new one.
+pub(crate) fn upgrade_or_default<K: Eq + Hash, V: Default>(
+    map: &mut HashMap<K, Weak<V>>,
+    key: K,
+) -> Arc<V> {
+    // Prune only when the map is about to grow, so that many insertions take linear time.
+    if map.len() == map.capacity() {
+        map.retain(|_, value| value.strong_count() > 0);
+        map.reserve(map.len());
+    }
+    let entry = map.entry(key).or_default();
+    let value = entry.upgrade().unwrap_or_default();
+    *entry = Arc::downgrade(&value);
+    value
 }

@@ -27,6 +27,7 @@ use crate::caller::{Caller, fingerprint};
 use crate::catalog::{Credential, Upstream};
 use crate::error::{Error, ErrorCode};
 use crate::http::Client;
+use crate::per_user::upgrade_or_default;
 use crate::secret::Secret;
 
 pub(crate) use principal::{Grant, Principal, RevocationFlags};
@@ -42,6 +43,7 @@ pub(crate) struct Credentials {
     source: Option<Arc<dyn TokenSource>>,
     background: Background,
     cache: TokenCache,
+    /// The tokens that were minted only to close sessions.
     closing_tokens: Mutex<HashMap<token_cache::Key, Weak<OnceCell<Option<Token>>>>>,
     mints: Arc<AtomicU64>,
 }
@@ -127,20 +129,7 @@ impl Credentials {
     /// Returns the cell for an uncached token, which closes sessions whose own token is no longer
     /// valid. Sessions that close together share the token for as long as they hold the cell.
     pub(crate) fn closing_token(&self, principal: &Principal) -> Arc<OnceCell<Option<Token>>> {
-        let mut cells = self.closing_tokens.lock();
-        let key = token_cache::key(principal);
-        cells.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            // Prune only when the map is about to grow, so that closing many sessions takes linear
-            // time.
-            if cells.len() == cells.capacity() {
-                cells.retain(|_, cell| cell.strong_count() > 0);
-                let live = cells.len();
-                cells.reserve(live);
-            }
-            let cell = Arc::default();
-            cells.insert(key, Arc::downgrade(&cell));
-            cell
-        })
+        upgrade_or_default(&mut self.closing_tokens.lock(), token_cache::key(principal))
     }
 
     /// Fills the cell of [`closing_token`](Self::closing_token).

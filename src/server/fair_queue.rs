@@ -6,18 +6,19 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedMutexGuard, Semaphore};
 
 use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
+use crate::per_user::upgrade_or_default;
 
 pub(super) struct FairQueue {
-    users: Mutex<HashMap<UserId, Weak<Semaphore>>>,
+    users: Mutex<HashMap<UserId, Weak<tokio::sync::Mutex<()>>>>,
     threads: Arc<Semaphore>,
 }
 
 pub(super) struct QueuePermit {
-    _own: OwnedSemaphorePermit,
+    _turn: OwnedMutexGuard<()>,
     threads: Arc<Semaphore>,
 }
 
@@ -30,18 +31,8 @@ impl Default for FairQueue {
 
 impl FairQueue {
     pub(super) async fn wait(&self, user: &UserId) -> QueuePermit {
-        let own = {
-            let mut users = self.users.lock();
-            if users.len() == users.capacity() {
-                users.retain(|_, own| own.strong_count() > 0);
-            }
-            let known = users.entry(user.clone()).or_default();
-            let own = known.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(1)));
-            *known = Arc::downgrade(&own);
-            own
-        };
-        let own = own.acquire_owned().await.expect("the semaphore is never closed");
-        QueuePermit { _own: own, threads: self.threads.clone() }
+        let turn = upgrade_or_default(&mut self.users.lock(), user.clone());
+        QueuePermit { _turn: turn.lock_owned().await, threads: self.threads.clone() }
     }
 }
 
@@ -53,8 +44,11 @@ impl QueuePermit {
     ) -> Result<T, Error> {
         let thread = self.threads.clone().acquire_owned().await;
         // The permits move into the closure: a blocking task keeps running after its client hangs up.
-        let done = tokio::task::spawn_blocking(move || (work(), drop((self, thread))).0).await;
-        done.map_err(|_| Error::new(ErrorCode::Internal, "the response could not be written"))
+        let done = tokio::task::spawn_blocking(move || {
+            let _permits = (self, thread);
+            work()
+        });
+        done.await.map_err(|_| Error::new(ErrorCode::Internal, "the response could not be written"))
     }
 }
 

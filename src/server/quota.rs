@@ -66,9 +66,6 @@ impl QuotaPermit {
 
 impl Drop for QuotaPermit {
     fn drop(&mut self) {
-        if self.amount == 0 {
-            return;
-        }
         let mut state = self.quota.0.lock();
         state.free += self.amount;
         if let Some(own) = state.users.remove(&self.user).filter(|own| *own > self.amount) {

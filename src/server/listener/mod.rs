@@ -28,7 +28,7 @@ pub(crate) use limits::ConnectionLimits;
 use limits::MAX_HEAD_BYTES;
 use load_shed::{LoadShedder, linger, reject};
 use slots::{ConnectionSlot, ConnectionSlots};
-use timeouts::{TimedStream, TimeoutKind};
+use timeouts::{Phase, TimedStream};
 
 const BACKLOG: u32 = 4096;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
@@ -141,7 +141,7 @@ async fn serve_http(
             tokio::select! {
                 biased;
                 _ = &mut connection => break None,
-                kind = &mut expired => break (kind == TimeoutKind::Head).then(header_timeout),
+                phase = &mut expired => break matches!(phase, Phase::Head(_)).then(header_timeout),
                 () = &mut closing, if !is_closing => {
                     // A request may have arrived since this connection was chosen for eviction.
                     if !stop.is_cancelled() && slot.is_long_idle() {

@@ -22,7 +22,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 pub(super) struct ConnectionTimeouts(Mutex<Phase>);
 
 #[derive(Clone, Copy)]
-enum Phase {
+pub(super) enum Phase {
     /// The client has connected and has sent nothing yet.
     Silent(Instant),
     /// The headers are arriving. Holds the time of their first byte.
@@ -33,12 +33,6 @@ enum Phase {
     Idle(Instant),
     /// Like `Idle`, but for an event stream, which must not be evicted for being quiet.
     Streaming(Instant),
-}
-
-#[derive(PartialEq)]
-pub(super) enum TimeoutKind {
-    Head,
-    Idle,
 }
 
 impl ConnectionTimeouts {
@@ -68,20 +62,18 @@ impl ConnectionTimeouts {
         matches!(*self.0.lock(), Phase::Silent(_) | Phase::Head(_))
     }
 
-    /// Completes when the client has run out of time.
-    pub(super) async fn expired(&self) -> TimeoutKind {
+    /// Completes when the client has run out of time, and returns the phase in which it did.
+    pub(super) async fn expired(&self) -> Phase {
         loop {
             let (now, phase) = (Instant::now(), *self.0.lock());
-            let (deadline, kind) = match phase {
-                Phase::Silent(since) => (since + FIRST_BYTE_TIMEOUT, TimeoutKind::Idle),
-                Phase::Head(since) => (since + HEADER_TIMEOUT, TimeoutKind::Head),
-                Phase::Serving => (now + HEADER_TIMEOUT, TimeoutKind::Idle),
-                Phase::Idle(since) | Phase::Streaming(since) => {
-                    (since + IDLE_TIMEOUT, TimeoutKind::Idle)
-                }
+            let deadline = match phase {
+                Phase::Silent(since) => since + FIRST_BYTE_TIMEOUT,
+                Phase::Head(since) => since + HEADER_TIMEOUT,
+                Phase::Serving => now + HEADER_TIMEOUT,
+                Phase::Idle(since) | Phase::Streaming(since) => since + IDLE_TIMEOUT,
             };
             if deadline <= now {
-                return kind;
+                return phase;
             }
             // The phase can change during the sleep, but no new phase has an earlier deadline.
             sleep_until(deadline.min(now + HEADER_TIMEOUT)).await;
@@ -155,15 +147,13 @@ impl AsyncWrite for TimedStream<'_> {
 mod tests {
     use tokio::time::{Instant, timeout};
 
-    use super::{
-        ConnectionTimeouts, FIRST_BYTE_TIMEOUT, HEADER_TIMEOUT, IDLE_TIMEOUT, TimeoutKind,
-    };
+    use super::{ConnectionTimeouts, FIRST_BYTE_TIMEOUT, HEADER_TIMEOUT, IDLE_TIMEOUT, Phase};
 
     #[tokio::test(start_paused = true)]
     async fn a_long_call_is_no_stall_but_an_idle_or_trickling_client_is() {
         let timeouts = ConnectionTimeouts::new();
         let began = Instant::now();
-        assert!(timeouts.expired().await == TimeoutKind::Idle);
+        assert!(matches!(timeouts.expired().await, Phase::Silent(_)));
         assert_eq!(began.elapsed(), FIRST_BYTE_TIMEOUT);
 
         timeouts.request_began();
@@ -171,14 +161,14 @@ mod tests {
 
         timeouts.response_began(false);
         let began = Instant::now();
-        assert!(timeouts.expired().await == TimeoutKind::Idle);
+        assert!(matches!(timeouts.expired().await, Phase::Idle(_)));
         assert_eq!(began.elapsed(), IDLE_TIMEOUT);
 
         let began = Instant::now();
         timeouts.received();
         assert!(timeout(HEADER_TIMEOUT / 2, timeouts.expired()).await.is_err());
         timeouts.received();
-        assert!(timeouts.expired().await == TimeoutKind::Head);
+        assert!(matches!(timeouts.expired().await, Phase::Head(_)));
         assert_eq!(began.elapsed(), HEADER_TIMEOUT);
     }
 }

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::iter::once;
 use std::pin::pin;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use http::{HeaderMap, StatusCode};
@@ -24,7 +25,7 @@ const MAX_SUBSCRIPTION_ID: usize = 256;
 
 /// The authenticated client that sent the payload being served.
 pub(super) struct Peer<'a> {
-    pub(super) service: &'a Service,
+    pub(super) service: &'a Arc<Service>,
     pub(super) caller: &'a Caller,
     pub(super) ids: CorrelationIds<'a>,
     /// `headers` and `credentials` are `None` over stdio.
@@ -81,7 +82,7 @@ impl Peer<'_> {
                 message.error = Some(invalid("this method cannot be part of a batch".into()));
             }
         }
-        // Each response counts against the user's memory at once, because it waits for the slowest.
+        // Charge each response to the user at once: it stays in memory until the slowest call ends.
         let responses = messages.iter().map(|message| async {
             match self.dispatch_one(message).await {
                 Dispatched::Message(_, response) | Dispatched::LoggedOut(_, response) => {

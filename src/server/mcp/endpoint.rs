@@ -47,11 +47,8 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
     let (context, body) = RequestContext::begin(request);
     let (method, headers) = (&context.head.method, &context.head.headers);
     if let Err(error) = service.host_policy.check(headers) {
-        return context.finish(reject(
-            &service,
-            &context,
-            &AdmissionError::unread(error, None, body).await,
-        ));
+        let rejected = AdmissionError::unread(error, None, body).await;
+        return context.finish(reject(&service, &context, &rejected));
     }
     if method == Method::OPTIONS {
         return context.finish(add_cors_headers(headers, preflight(headers)));
@@ -67,13 +64,8 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
                 revision: headers.get(header::PROTOCOL_VERSION).map(|it| it.to_str().unwrap_or("")),
             };
             match *method {
-                Method::POST => to_response(
-                    &service,
-                    &context,
-                    &peer,
-                    peer.dispatch(&admitted.body.bytes).await,
-                ),
-                Method::GET if accepts_events(headers) => listen(&service, &peer),
+                Method::POST => respond(&context, &peer, peer.dispatch(&admitted.body.bytes).await),
+                Method::GET if accepts_events(headers) => listen(&peer),
                 _ => not_allowed(),
             }
         }
@@ -82,28 +74,22 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
     context.finish(add_cors_headers(headers, response))
 }
 
-fn to_response(
-    service: &Arc<Service>,
-    context: &RequestContext,
-    peer: &Peer<'_>,
-    dispatch: Dispatched,
-) -> Response {
-    match dispatch {
-        Dispatched::Message(status, message) => service.respond(peer.caller, status, message),
+fn respond(context: &RequestContext, peer: &Peer<'_>, dispatched: Dispatched) -> Response {
+    let Peer { service, caller, .. } = peer;
+    match dispatched {
+        Dispatched::Message(status, message) => service.respond(caller, status, message),
         Dispatched::Result(result) if result.is_large() => {
             peer.meter(result).into_response(StatusCode::OK)
         }
-        Dispatched::Result(result) => {
-            service.respond(peer.caller, StatusCode::OK, result.into_bytes())
-        }
+        Dispatched::Result(result) => service.respond(caller, StatusCode::OK, result.into_bytes()),
         Dispatched::Batch(responses) => responses.into_response(StatusCode::OK),
         Dispatched::LoggedOut(error, _) => context.error_response(service, &error),
         Dispatched::Handshake(revision, message) => {
             tracing::debug!(revision = revision.as_str(), "an MCP client has connected");
-            service.respond(peer.caller, StatusCode::OK, message)
+            service.respond(caller, StatusCode::OK, message)
         }
         Dispatched::Subscription { id, tool_changes } => {
-            events(Subscription::open(service, peer, Some(id), tool_changes))
+            events(Subscription::open(peer, Some(id), tool_changes))
         }
         Dispatched::Accepted => StatusCode::ACCEPTED.into_response(),
         // A cancelled request must get no JSON-RPC response, and only an event stream may be empty.
@@ -112,10 +98,10 @@ fn to_response(
 }
 
 /// Opens the notification stream that a client of a stateful revision requests with GET.
-fn listen(service: &Arc<Service>, peer: &Peer<'_>) -> Response {
+fn listen(peer: &Peer<'_>) -> Response {
     match peer.assumed_revision() {
         Ok(revision) if revision.is_stateless() => not_allowed(),
-        Ok(_) => events(Subscription::open(service, peer, None, true)),
+        Ok(_) => events(Subscription::open(peer, None, true)),
         Err(error) => response::json(StatusCode::BAD_REQUEST, error.encode(None)),
     }
 }

@@ -63,7 +63,7 @@ pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Outp
             tokio::select! {
                 Some(()) = running.next() => {}
                 line = lines.recv(), if running.len() < MAX_RUNNING => match line {
-                    Some(line) => running.push(session.take(line)),
+                    Some(line) => running.push(session.handle(line)),
                     None => break,
                 },
                 () = stopping.cancelled() => break,
@@ -84,7 +84,7 @@ pub(crate) async fn serve(engine: Engine, caller: Caller, stop: impl Future<Outp
 }
 
 impl StdioServer {
-    async fn take(&self, line: InputLine) {
+    async fn handle(&self, line: InputLine) {
         let peer = Peer {
             service: &self.service,
             caller: &self.caller,
@@ -106,8 +106,7 @@ impl StdioServer {
             }),
             Dispatched::Handshake(revision, message) => {
                 let is_first = self.agreed.set(revision).is_ok();
-                let subscription =
-                    is_first.then(|| Subscription::open(&self.service, &peer, None, true));
+                let subscription = is_first.then(|| Subscription::open(&peer, None, true));
                 self.send(message).await;
                 if let Some(Ok(subscription)) = subscription {
                     self.relay(subscription).await;
@@ -115,7 +114,7 @@ impl StdioServer {
                 return;
             }
             Dispatched::Subscription { id, tool_changes } => {
-                match Subscription::open(&self.service, &peer, Some(id.clone()), tool_changes) {
+                match Subscription::open(&peer, Some(id.clone()), tool_changes) {
                     Ok(subscription) => {
                         let relay = pin!(self.relay(subscription));
                         self.service.cancellations.run(peer.request_key(&id), relay).await;

@@ -1,6 +1,5 @@
 //! Notifies an MCP client when the list of tools that it may call has changed.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::dispatch::Peer;
-use crate::caller::Caller;
+use crate::caller::{Caller, fingerprint};
 use crate::error::{Error, ErrorCode};
 use crate::mcp::server::response as write;
 use crate::secret::Secret;
@@ -27,17 +26,14 @@ impl Service {
         if digests.len() > 2 * catalog.tools.len() {
             digests.clear();
         }
-        let mut list = DefaultHasher::new();
-        for tool in offered.iter().filter_map(|offered| catalog.tool(offered.name())) {
-            list.write_u64(*digests.entry(tool.digest).or_insert_with(|| {
-                let (mut entry, schema) =
-                    (DefaultHasher::new(), tool.parameters.schema().to_string());
-                (&tool.name, &tool.title, &tool.description, tool.read_only, schema)
-                    .hash(&mut entry);
-                entry.finish()
-            }));
-        }
-        list.finish()
+        let tools = offered.iter().filter_map(|offered| catalog.tool(offered.name()));
+        let list = tools.map(|tool| {
+            *digests.entry(tool.digest).or_insert_with(|| {
+                let schema = tool.parameters.schema().to_string();
+                fingerprint((&tool.name, &tool.title, &tool.description, tool.read_only, schema))
+            })
+        });
+        fingerprint(list.collect::<Vec<_>>())
     }
 }
 
@@ -75,11 +71,11 @@ enum StreamState {
 
 impl Subscription {
     pub(super) fn open(
-        service: &Arc<Service>,
         peer: &Peer<'_>,
         id: Option<String>,
         tool_changes: bool,
     ) -> Result<Self, Error> {
+        let service = peer.service;
         let _stream = service.streams.try_acquire(peer.caller.id(), 1).ok_or_else(|| {
             let message = format!(
                 "this user's share of the streams is in use: at most {MAX_STREAMS_PER_USER} streams, \
