@@ -23,7 +23,7 @@ pub struct Caller {
     agent: Option<Arc<str>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Person {
     id: UserId,
     roles: Vec<String>,
@@ -41,18 +41,8 @@ struct Person {
 impl Caller {
     /// A user with no rights yet. A call whose tenant or user is empty fails `unauthenticated`.
     pub fn new(tenant: impl AsRef<str>, user: impl AsRef<str>) -> Self {
-        let person = Person {
-            id: UserId::new(NO_ISSUER, tenant.as_ref(), user.as_ref()),
-            roles: Vec::new(),
-            capabilities: Vec::new(),
-            data_scopes: Vec::new(),
-            profile: Profile::default(),
-            login_token: None,
-            login_fingerprint: 0,
-            login_expiry: None,
-            rights_fingerprint: OnceLock::new(),
-        };
-        Self { person: Arc::new(person), agent: None }
+        let id = UserId::new(NO_ISSUER, tenant.as_ref(), user.as_ref());
+        Self { person: Arc::new(Person { id, ..Person::default() }), agent: None }
     }
 
     /// Adds roles. The Identity manifest says what each grants.
@@ -213,7 +203,7 @@ pub(crate) const NO_ISSUER: &str = "";
 /// Two issuers may give the same tenant and user id to different people, so the issuer is part of
 /// the key. The digest comes first so that ordered maps rarely have to follow a pointer; equality
 /// still compares the names.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct UserId {
     digest: u64,
     /// The names share one allocation, because several tables hold this key for every user.
@@ -235,7 +225,7 @@ impl UserId {
 
     /// The owner of a shared session. No caller can be this: a call with an empty id is refused.
     pub(crate) fn nobody() -> Self {
-        Self { digest: 0, names: Arc::default() }
+        Self::default()
     }
 
     pub(crate) fn issuer(&self) -> &str {

@@ -8,7 +8,7 @@ use reqwest::Response;
 use super::{HttpError, Meter, Reservation};
 use crate::json::without_bom;
 
-/// The announced length is allocated only once one in this many of its bytes has arrived.
+/// A buffer for the whole `Content-Length` is allocated only after a sixteenth has arrived.
 const ARRIVED_BEFORE_RESERVING: usize = 16;
 
 /// A response body in memory, which counts against the memory budget until it is dropped.
@@ -95,11 +95,10 @@ pub(crate) async fn read_head(mut response: Response) -> Vec<u8> {
 
     let mut head = Vec::new();
     let read = async {
-        while let Ok(Some(chunk)) = response.chunk().await {
+        while head.len() < LIMIT
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
             head.extend_from_slice(&chunk[..chunk.len().min(LIMIT - head.len())]);
-            if head.len() == LIMIT {
-                break;
-            }
         }
     };
     let _ = tokio::time::timeout(TIMEOUT, read).await;

@@ -66,8 +66,7 @@ pub(crate) fn too_many_requests(response: &reqwest::Response) -> Error {
             SystemTime::from(moment).duration_since(SystemTime::now()).ok()
         }
     });
+    let wait = wait.unwrap_or(Duration::from_secs(1)).min(Duration::from_hours(24));
     Error::new(ErrorCode::RateLimited, "the upstream is limiting calls; try again later")
-        .with_retry_after(
-            wait.unwrap_or(Duration::from_secs(1)).min(Duration::from_secs(24 * 60 * 60)),
-        )
+        .with_retry_after(wait)
 }

@@ -14,12 +14,10 @@ pub(crate) fn admit_agent(
     let Some(name) = name else {
         // A client that sends a key means to act as an agent, and must not get the user's wider
         // rights.
-        return match key {
-            Some(key) if !key.is_empty() => {
-                Err(refusal("an agent key was sent, but no agent was named"))
-            }
-            _ => Ok(caller),
-        };
+        if key.is_some_and(|key| !key.is_empty()) {
+            return Err(refusal("an agent key was sent, but no agent was named"));
+        }
+        return Ok(caller);
     };
     let refused =
         |why| refusal("the agent is unknown, or its key is missing or wrong").logged_as(why);

@@ -47,15 +47,12 @@ where
 
     /// Returns the cached value if `is_fresh` accepts it, or else looks it up. Failures are not
     /// cached.
-    pub(super) async fn get<F>(
+    pub(super) async fn get(
         &self,
         key: &K,
         is_fresh: impl Fn(&V) -> bool,
-        fetch: impl FnOnce() -> F,
-    ) -> Result<V, Error>
-    where
-        F: Future<Output = Result<V, Error>>,
-    {
+        fetch: impl Future<Output = Result<V, Error>>,
+    ) -> Result<V, Error> {
         let mut slot = self.slots.get_with_by_ref(key, Slot::default);
         match slot.get() {
             Some(Ok(response)) if is_fresh(response) => return Ok(response.clone()),
@@ -65,7 +62,7 @@ where
             }
             None => {}
         }
-        let response = slot.get_or_init(|| async { fetch().await.map_err(Box::new) }).await;
+        let response = slot.get_or_init(|| async { fetch.await.map_err(Box::new) }).await;
         response.clone().map_err(|error| {
             self.discard(key, &slot);
             *error

@@ -34,10 +34,7 @@ pub(super) fn check_stated(issuer: &Issuer, claims: &Json) -> Result<Option<Syst
         return Err(refusal("the token is not valid yet"));
     }
     if let (Some(accepted), Some(stated)) = (&issuer.audience, claims.get("aud"))
-        && !stated
-            .one_or_many()
-            .iter()
-            .any(|name| accepted.iter().any(|ours| name.as_str() == Some(ours)))
+        && !accepted.iter().any(|ours| stated.one_or_many().contains(&ours.as_str().into()))
     {
         return Err(refusal("the token is meant for another audience"));
     }
@@ -120,11 +117,8 @@ pub(super) fn login_fingerprint(claims: &Json) -> u64 {
 fn expect_no_path(name: &str, claim: &Claim, claims: &Json) -> Result<(), Error> {
     let Claim::Literal(values) = claim else { return Ok(()) };
     let names_a_claim = |value: &String| {
-        claims
-            .get(value)
-            .or_else(|| claims.at(&value.split('.').collect::<Vec<_>>()))
-            .and_then(text)
-            .is_some()
+        let nested = || claims.at(&value.split('.').collect::<Vec<_>>());
+        claims.get(value).or_else(nested).and_then(text).is_some()
     };
     if !values.iter().any(names_a_claim) {
         return Ok(());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::HeaderMap;
 use jsonwebtoken::AlgorithmFamily;
 use parking_lot::RwLock;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::Instant;
 use url::Url;
 
@@ -57,8 +57,8 @@ impl State {
 }
 
 impl Jwks {
-    pub(super) fn new(url: Url, service: Service) -> Self {
-        Self { url, service, state: RwLock::default(), fetch_lock: Arc::default() }
+    pub(super) fn new(url: Url, service: Service) -> Arc<Self> {
+        Arc::new(Self { url, service, state: RwLock::default(), fetch_lock: Arc::default() })
     }
 
     /// Returns the keys unless they are too old to use, and starts a refresh if one is due.
@@ -71,11 +71,7 @@ impl Jwks {
         if !state.has_just_failed()
             && let Ok(fetch_lock) = Arc::clone(&self.fetch_lock).try_lock_owned()
         {
-            let jwks = Arc::clone(self);
-            tokio::spawn(async move {
-                jwks.fetch().await;
-                drop(fetch_lock);
-            });
+            tokio::spawn(Arc::clone(self).fetch(fetch_lock));
         }
         Some(keys)
     }
@@ -127,22 +123,14 @@ impl Jwks {
         }
         // Fetch in a task, so that a caller who disconnects neither cancels it nor evades the
         // limit.
-        let jwks = Arc::clone(self);
-        let task = tokio::spawn(async move {
-            jwks.fetch().await;
-            drop(last_miss);
-        });
-        task.await.unwrap_or_default();
+        tokio::spawn(Arc::clone(self).fetch(last_miss)).await.unwrap_or_default();
     }
 
-    async fn fetch(&self) {
-        let response =
-            self.service.get(self.url.clone(), HeaderMap::new(), &[]).await.and_then(|document| {
-                let is_set = |document: &Json| matches!(document.get("keys"), Some(Json::List(_)));
-                document.filter(is_set).ok_or_else(|| {
-                    self.service.unavailable("the answer at `jwksUrl` has no `keys`")
-                })
-            });
+    async fn fetch(self: Arc<Self>, _fetch_lock: OwnedMutexGuard<Option<Instant>>) {
+        let response = self.service.get(self.url.clone(), HeaderMap::new(), &[]).await;
+        let is_set = |document: &Json| matches!(document.get("keys"), Some(Json::List(_)));
+        let no_keys = || self.service.unavailable("the answer at `jwksUrl` has no `keys`");
+        let response = response.and_then(|document| document.filter(is_set).ok_or_else(no_keys));
         let mut state = self.state.write();
         state.attempts += 1;
         match response {

@@ -23,19 +23,13 @@ pub(super) enum Keyring {
 impl Keyring {
     pub(super) fn local(text: &Text, read: Reader) -> Result<Self, KeyError> {
         let content = text.valid_secret();
-        let keys = KeySet {
-            keys: content.as_ref().map_or(Ok(Vec::new()), |it| read(it.expose()))?,
-            generation: 0,
-        };
-        Ok(if text.parts.iter().any(|part| matches!(part, Part::Secret(SecretSource::File(_)))) {
-            Self::Rotating(Rotating {
-                text: text.clone(),
-                read,
-                last: Mutex::new((content, Arc::new(keys))),
-            })
-        } else {
-            Self::Fixed(keys)
-        })
+        let keys = content.as_ref().map_or(Ok(Vec::new()), |it| read(it.expose()))?;
+        let keys = KeySet { keys, generation: 0 };
+        if !text.parts.iter().any(|part| matches!(part, Part::Secret(SecretSource::File(_)))) {
+            return Ok(Self::Fixed(keys));
+        }
+        let last = Mutex::new((content, Arc::new(keys)));
+        Ok(Self::Rotating(Rotating { text: text.clone(), read, last }))
     }
 
     /// The generation of the current keys, or `None` if they must be fetched first.

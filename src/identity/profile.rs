@@ -114,7 +114,7 @@ impl ProfileCache {
             rights: fingerprint((caller.rights_fingerprint(), caller.login_fingerprint())),
             last_logout: self.cached.last_logout(caller.id()),
         };
-        self.cached.get(&key, |_| true, || self.store.profile(caller)).await
+        self.cached.get(&key, |_| true, async { self.store.profile(caller).await }).await
     }
 
     /// Ensures that no later call gets a profile whose lookup began before now.

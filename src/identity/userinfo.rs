@@ -42,11 +42,8 @@ impl Userinfo {
         let headers = HeaderMap::from_iter([(self.header.clone(), value)]);
         let response =
             self.service.get(self.url.clone(), headers, &REJECTIONS).await?.ok_or_else(rejected)?;
-        let is_foreign = issuer
-            .issuer
-            .as_deref()
-            .zip(response.get("iss"))
-            .is_some_and(|(ours, stated)| stated.as_str() != Some(ours));
+        let names = issuer.issuer.as_deref().zip(response.get("iss"));
+        let is_foreign = names.is_some_and(|(ours, stated)| stated.as_str() != Some(ours));
         let is_inactive = response.get("active").is_some_and(|active| {
             !["true", "1"].iter().any(|yes| active.to_text().eq_ignore_ascii_case(yes))
         });
@@ -78,7 +75,7 @@ impl UserinfoCache {
             caller.login_expiry().is_none_or(|expiry| SystemTime::now() < expiry)
                 && self.last_logout(caller.id()).is_none_or(|logout| logout < *began)
         };
-        let timed = || async {
+        let timed = async {
             let began = Instant::now();
             Ok((fetch.await?, began))
         };

@@ -126,24 +126,21 @@ impl Verifier {
         let mut failure = None;
         if let Some(Jwt { claims, signature: Some(signature) }) = &jwt {
             for at in route.signers {
-                let (issuer, Method::Keys(keys)) = (&self.identity.issuers[at], &self.methods[at])
-                else {
-                    continue;
-                };
-                let outcome = keys.verify(signature).await.transpose().map(|generation| {
-                    let generation = generation?;
+                let Method::Keys(keys) = &self.methods[at] else { continue };
+                let Some(generation) = keys.verify(signature).await.transpose() else { continue };
+                let issuer = &self.identity.issuers[at];
+                let outcome = generation.and_then(|generation| {
                     let expiry = claims::check_required(issuer, claims)?;
                     let caller = claims::caller(issuer, claims, token, Some(expiry))?
                         .with_login_fingerprint(claims::login_fingerprint(claims));
                     Ok(VerifiedToken { caller, issuer: at, generation })
                 });
                 match outcome {
-                    Some(Ok(signed)) => {
+                    Ok(signed) => {
                         self.signed.insert(key, signed.clone());
                         return Ok(signed.caller);
                     }
-                    Some(Err(error)) => failure = Some(more_severe(failure, error)),
-                    None => {}
+                    Err(error) => failure = Some(more_severe(failure, error)),
                 }
             }
         }
@@ -170,10 +167,9 @@ fn method(issuer: &Issuer, clients: &Clients) -> Result<Method, KeyError> {
     Ok(match &issuer.verification {
         Verification::Secret(text) => Method::Keys(Keyring::local(text, Key::from_secret)?),
         Verification::PublicKey(text) => Method::Keys(Keyring::local(text, Key::from_pem)?),
-        Verification::Jwks(url) => Method::Keys(Keyring::Published(Arc::new(Jwks::new(
-            url.clone(),
-            service("key service", url),
-        )))),
+        Verification::Jwks(url) => {
+            Method::Keys(Keyring::Published(Jwks::new(url.clone(), service("key service", url))))
+        }
         Verification::Userinfo { url, header, prefix } => Method::Userinfo(Box::new(Userinfo {
             url: url.clone(),
             header: header.clone(),

@@ -55,60 +55,41 @@ impl Incoming {
     pub(crate) fn read(message: &[u8]) -> Option<Self> {
         let mut reader = Jiter::new(message);
         let (mut id, mut method, mut error, mut result) = (None, None, None, None);
-        let mut key = reader.next_object().ok()?.map(EnvelopeKey::of);
+        let mut key = reader.next_object().ok()?.map(envelope_key);
         while let Some(member) = key {
             let peek = reader.peek().ok()?;
             let start = reader.current_index();
-            if member == EnvelopeKey::Result && message[start] != b'n' {
-                if let Some(id) = id.as_ref().map(number).or_else(|| trailing_id(message).map(Some))
-                {
-                    return Some(Self::Result { id, start });
-                }
-                result = Some(start);
+            // Stop at a result that is not null, if its id can be found without reading it.
+            if member == "result"
+                && message[start] != b'n'
+                && let Some(id) = id.as_ref().map(number).or_else(|| trailing_id(message).map(Some))
+            {
+                return Some(Self::Result { id, start });
             }
             reader.known_skip(peek).ok()?;
             let value = || Json::parse(reader.slice_to_current(start), MAX_DEPTH).ok();
             match member {
-                EnvelopeKey::Id => id = value(),
-                EnvelopeKey::Method => method = value(),
-                EnvelopeKey::Error => error = value().filter(|error| *error != Json::Null),
-                EnvelopeKey::Result => result = Some(start),
-                EnvelopeKey::Other => {}
+                "id" => id = value(),
+                "method" => method = value(),
+                "error" => error = value().filter(|error| *error != Json::Null),
+                "result" => result = Some(start),
+                _ => {}
             }
-            key = reader.next_key().ok()?.map(EnvelopeKey::of);
+            key = reader.next_key().ok()?.map(envelope_key);
         }
+        let ours = id.as_ref().and_then(number);
         Some(match (method, id, error, result) {
             (Some(Json::String(method)), Some(id), ..) => Self::Request { id, method },
             (Some(_), ..) => Self::Notification,
-            (None, id, Some(error), _) => {
-                Self::Error { id: id.as_ref().and_then(number), error: RpcError::of(&error) }
-            }
-            (None, id, None, start) => {
-                Self::Result { id: id.as_ref().and_then(number), start: start? }
-            }
+            (None, _, Some(error), _) => Self::Error { id: ours, error: RpcError::of(&error) },
+            (None, _, None, start) => Self::Result { id: ours, start: start? },
         })
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum EnvelopeKey {
-    Id,
-    Method,
-    Error,
-    Result,
-    Other,
-}
-
-impl EnvelopeKey {
-    fn of(name: &str) -> Self {
-        match name {
-            "id" => Self::Id,
-            "method" => Self::Method,
-            "error" => Self::Error,
-            "result" => Self::Result,
-            _ => Self::Other,
-        }
-    }
+/// Returns a key that does not borrow the reader, or an empty one for a member that is skipped.
+fn envelope_key(name: &str) -> &'static str {
+    ["id", "method", "error", "result"].into_iter().find(|key| *key == name).unwrap_or("")
 }
 
 /// Our ids are integers. Some servers echo them as strings, or as `1.0`.

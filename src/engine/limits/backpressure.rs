@@ -28,8 +28,8 @@ const USER_BYTES: usize = TOTAL_BYTES / 4;
 const MAX_BYTES: usize = TOTAL_BYTES * 3 / 2;
 /// The most memory that one chunk keeps alive.
 const CHUNK_BYTES: usize = 256 << 10;
-/// A client has fallen behind when it lags `GRACE` behind a reader that would finish in
-/// `READ_TIME`.
+/// A client must read fast enough to finish a response in `READ_TIME`. It has fallen behind when it
+/// is `GRACE` later than that pace.
 const READ_TIME: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_millis(500);
 

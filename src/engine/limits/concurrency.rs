@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use crate::caller::UserId;
 use crate::error::{Error, ErrorCode};
 
-/// One user may take one in this many of the slots, and of the queue.
+/// One user may take a quarter of the slots, and a quarter of the queue.
 const SHARES: usize = 4;
 /// The queue holds this many calls for each slot, and at least `MIN_QUEUE`.
 const QUEUE_PER_SLOT: usize = 4;

@@ -20,9 +20,12 @@ pub(crate) struct RateLimiter {
     /// Names the limit in messages, such as "the tool `crm.search`".
     subject: String,
     spec: RateLimit,
-    per_user: Option<Counter>,
-    per_tenant: Option<Counter>,
+    per_user: Counter,
+    per_tenant: Counter,
 }
+
+/// When the allowance of each user or tenant is full again.
+type Counter = Mutex<HashMap<UserId, Instant>>;
 
 impl RateLimiter {
     /// A reload that leaves a limit as it was does not reset its counts.
@@ -33,8 +36,7 @@ impl RateLimiter {
         name: &str,
     ) -> Option<Arc<Self>> {
         let fresh = || {
-            let (per_user, per_tenant) =
-                (spec.per_user.map(Counter::new), spec.per_tenant.map(Counter::new));
+            let (per_user, per_tenant) = Default::default();
             Arc::new(Self { subject: format!("the {kind} `{name}`"), spec, per_user, per_tenant })
         };
         (spec != RateLimit::default())
@@ -44,50 +46,36 @@ impl RateLimiter {
     /// Forgets the users and tenants whose allowance has filled up again.
     pub(crate) fn sweep(&self) {
         let now = Instant::now();
-        for counter in self.per_user.iter().chain(&self.per_tenant) {
-            let mut full_at = counter.full_at.lock();
+        for counter in [&self.per_user, &self.per_tenant] {
+            let mut full_at = counter.lock();
             full_at.retain(|_, time| *time > now);
             full_at.shrink_to_fit();
         }
     }
 }
 
-struct Counter {
-    rate: Rate,
-    /// When the allowance of each user or tenant is full again.
-    full_at: Mutex<HashMap<UserId, Instant>>,
-}
-
-impl Counter {
-    fn new(rate: Rate) -> Self {
-        Self { rate, full_at: Mutex::default() }
-    }
-}
-
 /// One limit that a call counts against.
 pub(crate) struct Charge<'a> {
-    limits: &'a RateLimiter,
-    counter: &'a Counter,
+    pub(crate) subject: &'a str,
+    pub(crate) rate: Rate,
     /// The user who is charged. For a tenant's limit, the issuer and the user are empty.
-    payer: UserId,
+    pub(crate) payer: UserId,
+    counter: &'a Counter,
 }
 
 /// Lists a call's limits. Their order is fixed, so [`charge_all`] can hold all their locks without
 /// deadlock.
 pub(crate) fn charges<'a>(
-    limits: [Option<&'a Arc<RateLimiter>>; 2],
+    limiters: [Option<&'a Arc<RateLimiter>>; 2],
     user: &UserId,
 ) -> Vec<Charge<'a>> {
-    let limits = limits.into_iter().flatten();
-    let of_user = limits.clone().filter_map(|limits| {
-        Some(Charge { limits, counter: limits.per_user.as_ref()?, payer: user.clone() })
+    let limiters = limiters.into_iter().flatten().map(Arc::as_ref);
+    let of_user = limiters.clone().filter_map(|RateLimiter { subject, spec, per_user, .. }| {
+        Some(Charge { subject, rate: spec.per_user?, payer: user.clone(), counter: per_user })
     });
-    let of_tenant = limits.filter_map(|limits| {
-        Some(Charge {
-            limits,
-            counter: limits.per_tenant.as_ref()?,
-            payer: UserId::new(NO_ISSUER, user.tenant(), ""),
-        })
+    let tenant = || UserId::new(NO_ISSUER, user.tenant(), "");
+    let of_tenant = limiters.filter_map(|RateLimiter { subject, spec, per_tenant, .. }| {
+        Some(Charge { subject, rate: spec.per_tenant?, payer: tenant(), counter: per_tenant })
     });
     of_user.chain(of_tenant).collect()
 }
@@ -95,8 +83,8 @@ pub(crate) fn charges<'a>(
 /// Counts a call against all of these limits, or against none if one of them refuses it.
 pub(crate) fn charge_all(charges: &[Charge]) -> Result<(), Error> {
     let Some((charge, others)) = charges.split_first() else { return Ok(()) };
-    let Rate { calls, period } = charge.rate();
-    let (mut full_at, now) = (charge.counter.full_at.lock(), Instant::now());
+    let Rate { calls, period } = charge.rate;
+    let (mut full_at, now) = (charge.counter.lock(), Instant::now());
     let owed = full_at.get(&charge.payer).map_or(Duration::ZERO, |time| *time - now);
     let owed = owed + period / calls.get();
     if owed > period {
@@ -108,21 +96,8 @@ pub(crate) fn charge_all(charges: &[Charge]) -> Result<(), Error> {
 }
 
 impl Charge<'_> {
-    pub(crate) fn rate(&self) -> Rate {
-        self.counter.rate
-    }
-
-    pub(crate) fn subject(&self) -> &str {
-        &self.limits.subject
-    }
-
-    #[cfg(feature = "redis")]
-    pub(crate) fn payer(&self) -> [&str; 3] {
-        [self.payer.issuer(), self.payer.tenant(), self.payer.user()]
-    }
-
     pub(crate) fn refusal(&self, wait: Duration) -> Error {
-        let (Rate { calls, period }, subject) = (self.rate(), self.subject());
+        let (Rate { calls, period }, subject) = (self.rate, self.subject);
         let whose = if self.payer.user().is_empty() { "tenant" } else { "user" };
         let seconds = wait.as_secs_f64().ceil().max(1.0);
         let message = format!(

@@ -117,11 +117,8 @@ impl Replicas {
         });
         let replicas = self.clone();
         background.supervise("keeps Redis connected", move || {
-            replicas
-                .stop
-                .clone()
-                .run_until_cancelled_owned(replicas.clone().stay_connected())
-                .map(drop)
+            let connecting = replicas.clone().stay_connected();
+            replicas.stop.clone().run_until_cancelled_owned(connecting).map(drop)
         });
         Ok(())
     }

@@ -47,7 +47,7 @@ impl Replicas {
     ) -> Option<Result<(), Error>> {
         let mut script = CHARGE.prepare_invoke();
         for charge in charges {
-            let rate = charge.rate();
+            let rate = charge.rate;
             let interval = (rate.period / rate.calls.get()).as_micros().max(1);
             let period = interval * u128::from(rate.calls.get());
             script.key(key(charge)).arg(interval.to_string()).arg(period.to_string());
@@ -60,9 +60,9 @@ impl Replicas {
 }
 
 /// The key is a digest, since a user's id is often a mobile number or an email address.
-fn key(charge: &Charge) -> String {
-    let rate = charge.rate();
-    let parts = (charge.subject(), charge.payer(), rate.calls, rate.period.as_millis());
+fn key(Charge { subject, rate, payer, .. }: &Charge) -> String {
+    let payer = [payer.issuer(), payer.tenant(), payer.user()];
+    let parts = (subject, payer, rate.calls, rate.period.as_millis());
     let parts = serde_json::to_vec(&parts).expect("strings and numbers always serialize");
     format!("toolgate:rate:{}", URL_SAFE_NO_PAD.encode(&digest(&SHA256, &parts).as_ref()[..18]))
 }
