@@ -87,12 +87,12 @@ impl ConnectionTimeouts {
         }
     }
 
-    fn sent(&self) {
+    fn sent(&self, at: Instant) {
         let mut phase = self.0.lock();
         match *phase {
             Phase::Serving => {}
-            Phase::Streaming(_) => *phase = Phase::Streaming(Instant::now()),
-            _ => *phase = Phase::Idle(Instant::now()),
+            Phase::Streaming(_) => *phase = Phase::Streaming(at),
+            _ => *phase = Phase::Idle(at),
         }
     }
 }
@@ -123,9 +123,11 @@ impl AsyncWrite for TimedStream<'_> {
         cx: &mut Context,
         chunks: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
+        // Read the clock first. After the write, the client may already have opened a newer connection.
+        let began = Instant::now();
         let written = Pin::new(&mut *self.stream).poll_write_vectored(cx, chunks);
         if written.is_ready() {
-            self.timeouts.sent();
+            self.timeouts.sent(began);
         }
         written
     }
