@@ -61,14 +61,11 @@ impl InFlightCalls {
 
     /// Refuses new calls and waits for the others. Each has a deadline, so the wait is bounded.
     pub(super) async fn drain(&self) {
+        self.state.lock().closed = true;
         loop {
             let emptied = self.emptied.notified();
-            {
-                let mut state = self.state.lock();
-                state.closed = true;
-                if state.by_user.is_empty() {
-                    return;
-                }
+            if self.state.lock().by_user.is_empty() {
+                return;
             }
             emptied.await;
         }

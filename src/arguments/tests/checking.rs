@@ -56,16 +56,13 @@ fn only_what_fails_is_coerced_and_only_without_loss() {
     let search = search();
     let coerced = sent(&search, r#"{"keyword":"50","page":"50","exact":"true","since":null}"#);
     assert_eq!(coerced, r#"{"keyword":"50","page":50,"exact":true}"#);
+    let with_page = |page| format!(r#"{{"keyword":"k","page":{page}}}"#);
     for (page, expected) in [("50.0", "50"), ("5e1", "50"), ("null", "1"), (r#""50.0""#, "50")] {
-        let arguments = |page| format!(r#"{{"keyword":"k","page":{page}}}"#);
-        assert_eq!(sent(&search, &arguments(page)), arguments(expected));
+        assert_eq!(sent(&search, &with_page(page)), with_page(expected));
     }
     for page in ["50.5", r#""007""#, r#""5 ""#, r#""""#, "true", "1.00000000000000000001", r#""0""#]
     {
-        assert!(
-            error_message(&search, &format!(r#"{{"keyword":"k","page":{page}}}"#))
-                .starts_with("`page`")
-        );
+        assert!(error_message(&search, &with_page(page)).starts_with("`page`"));
     }
     error_message(&search, r#"{"keyword":null}"#);
     error_message(&search, r#"{"keyword":5}"#);

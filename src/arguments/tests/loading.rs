@@ -99,15 +99,10 @@ fn exported_copies_accept_what_the_engine_accepts_and_refuse_unknown_names() {
                 shown.get("anyOf").or(shown.get("$schema")).is_some(),
                 format == Format::Mcp
             );
-            assert!(
-                jsonschema::is_valid(&shown, &json!({"id": 1, "tags": [{"name": "a"}]})),
-                "{shown}"
-            );
-            assert!(!jsonschema::is_valid(&shown, &json!({"id": 1, "other": 1})), "{shown}");
-            assert!(
-                !jsonschema::is_valid(&shown, &json!({"id": 1, "tags": [{"other": 1}]})),
-                "{shown}"
-            );
+            let accepts = |arguments| jsonschema::is_valid(&shown, &arguments);
+            assert!(accepts(json!({"id": 1, "tags": [{"name": "a"}]})), "{shown}");
+            assert!(!accepts(json!({"id": 1, "other": 1})), "{shown}");
+            assert!(!accepts(json!({"id": 1, "tags": [{"other": 1}]})), "{shown}");
         }
         let shown = parameters.exported(Format::OpenAi).to_value();
         assert_eq!(shown["properties"]["any"], json!({"type": "array", "items": {}}));

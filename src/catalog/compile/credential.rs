@@ -27,24 +27,24 @@ impl Compiler<'_> {
     ) -> Option<()> {
         // A syntax error is reported later, when the text is expanded.
         let Ok(pieces) = template::parse(text) else { return Some(()) };
-        let mut fix =
-            "write `${secret:NAME}` or `${file:PATH}`, and rotate a value that was committed"
-                .to_owned();
+        let mut variable = None;
         for piece in &pieces {
             match piece {
                 Piece::Reference(Reference::Secret(_) | Reference::File(_)) => return Some(()),
-                Piece::Reference(Reference::Environment { name, .. }) => {
-                    fix = format!("write `${{secret:{name}}}`")
-                }
+                Piece::Reference(Reference::Environment { name, .. }) => variable = Some(name),
                 _ => {}
             }
         }
-        if purpose == Purpose::Fixed {
-            fix = "tools can read `vars`: send a credential from `auth`, `headers` or `env`".into();
-        } else if purpose == Purpose::Target {
-            fix = "a Tool holds no credential: send it from the upstream's `auth` or `headers`"
-                .into();
-        }
+        let fix = match (purpose, variable) {
+            (Purpose::Fixed, _) => {
+                "tools can read `vars`: send a credential from `auth`, `headers` or `env`"
+            }
+            (Purpose::Target, _) => {
+                "a Tool holds no credential: send it from the upstream's `auth` or `headers`"
+            }
+            (_, Some(variable)) => &format!("write `${{secret:{variable}}}`"),
+            _ => "write `${secret:NAME}` or `${file:PATH}`, and rotate a value that was committed",
+        };
         let message = format!("`{name}` is a credential, so it must come from a secret");
         self.fail(Code::LiteralCredential, span, message, fix)
     }
@@ -95,15 +95,10 @@ impl Compiler<'_> {
                 }
                 None => flag.take().filter(|_| !text.starts_with('-')).zip(Some(text.as_str())),
             };
-            if let Some((name, value)) =
-                pair.filter(|(name, value)| is_credential_option(name, value))
-            {
-                self.check_suspected_credential(
-                    &format!("--{name}"),
-                    value,
-                    word.span,
-                    Purpose::Credential,
-                );
+            let Some((name, value)) = pair else { continue };
+            if is_credential_option(name, value) {
+                let option = format!("--{name}");
+                self.check_suspected_credential(&option, value, word.span, Purpose::Credential);
             }
         }
     }

@@ -59,31 +59,23 @@ impl Compiler<'_> {
     }
 
     fn header_name(&mut self, name: &str, span: Span) -> Option<HeaderName> {
-        match HeaderName::try_from(name) {
-            Ok(name) if RESERVED_HEADERS.contains(&name.as_str()) => self.fail(
-                Code::InvalidHeader,
-                span,
-                format!("toolgate sets `{name}` itself"),
-                "remove it",
-            ),
-            Ok(name) => Some(name),
-            Err(_) => {
-                let fix = "use ASCII letters, digits and `-`, with no space or colon";
-                self.fail(Code::InvalidHeader, span, "this is not a valid header name", fix)
-            }
+        let Ok(name) = HeaderName::try_from(name) else {
+            let fix = "use ASCII letters, digits and `-`, with no space or colon";
+            return self.fail(Code::InvalidHeader, span, "this is not a valid header name", fix);
+        };
+        if RESERVED_HEADERS.contains(&name.as_str()) {
+            let message = format!("toolgate sets `{name}` itself");
+            return self.fail(Code::InvalidHeader, span, message, "remove it");
         }
+        Some(name)
     }
 
     pub(super) fn header_value(&mut self, value: &str, span: Span) -> Option<()> {
-        HeaderValue::from_str(value).ok().map(drop).or_else(|| {
-            let message = "a header's value cannot hold a line break or a control character";
-            self.fail(
-                Code::InvalidHeader,
-                span,
-                message,
-                "keep it, and what it refers to, on one line",
-            )
-        })
+        if HeaderValue::from_str(value).is_ok() {
+            return Some(());
+        }
+        let message = "a header's value cannot hold a line break or a control character";
+        self.fail(Code::InvalidHeader, span, message, "keep it, and what it refers to, on one line")
     }
 
     /// Compiles the name of the header that carries a token, and the prefix before the token.

@@ -74,11 +74,8 @@ impl Compiler<'_> {
     }
 
     fn verification(&mut self, doc: &IssuerDoc, span: Span) -> Option<Verification> {
-        if !(doc.secret.is_set
-            || doc.public_key.is_set
-            || doc.jwks_url.is_set
-            || doc.userinfo.is_set)
-        {
+        let keys = [&doc.secret, &doc.public_key, &doc.jwks_url];
+        if !doc.userinfo.is_set && !keys.iter().any(|field| field.is_set) {
             let fix = format!("add one of `{}`", METHODS.join("`, `"));
             return self.fail(
                 Code::MissingKey,
@@ -99,11 +96,8 @@ impl Compiler<'_> {
         }
         if let Some(userinfo) = doc.userinfo.get() {
             let (header, prefix) = self.token_header(&userinfo.header, &userinfo.prefix);
-            return Some(Verification::Userinfo {
-                url: self.url(&userinfo.url, None)?,
-                header,
-                prefix,
-            });
+            let url = self.url(&userinfo.url, None)?;
+            return Some(Verification::Userinfo { url, header, prefix });
         }
         if let Some(secret) = self.credential("secret", &doc.secret, Purpose::Credential) {
             if !self.environment.is_offline() && current(&secret).len() < MIN_SECRET_BYTES {

@@ -10,40 +10,29 @@ impl Compiler<'_> {
             self.report.add(Code::InvalidValue, doc.cases.span, "`cases` is empty", "add a case");
         }
         for case in doc.cases.iter().filter_map(Field::get) {
-            if case
-                .expect
-                .get()
-                .is_some_and(|e| !(e.sent.is_set || e.result.is_set || e.error.is_set))
-            {
-                let message = "this case expects nothing, so it could never fail";
-                self.report.add(
-                    Code::MissingKey,
-                    case.expect.span,
-                    message,
-                    "add `result`, `error` or `sent`",
-                );
+            if let Some(expect) = case.expect.get() {
+                if !(expect.sent.is_set || expect.result.is_set || expect.error.is_set) {
+                    let message = "this case expects nothing, so it could never fail";
+                    let fix = "add `result`, `error` or `sent`";
+                    self.report.add(Code::MissingKey, case.expect.span, message, fix);
+                } else if expect.result.is_set && expect.error.is_set {
+                    let message = "a call gives a `result` or an `error`, never both";
+                    let fix = "keep one of the two";
+                    self.report.add(Code::MisplacedKey, expect.error.key, message, fix);
+                }
             }
-            if let Some(expect) = case.expect.get().filter(|e| e.result.is_set && e.error.is_set) {
-                let message = "a call gives a `result` or an `error`, never both";
-                self.report.add(
-                    Code::MisplacedKey,
-                    expect.error.key,
-                    message,
-                    "keep one of the two",
-                );
-            }
-            let Some(answer) = case.upstream.get() else { continue };
-            let contents = answer.written().into_iter().filter(|(key, _)| *key != "status");
+            let Some(response) = case.upstream.get() else { continue };
+            let contents = response.written().into_iter().filter(|(key, _)| *key != "status");
             for (_, span) in contents.skip(1) {
                 let message =
                     "the answer comes from `result`, `text`, `error` or `file`, not from two";
                 self.report.add(Code::MisplacedKey, span, message, "keep one of them");
             }
-            if answer.status.get().is_some_and(|status| !(200..600).contains(&status.get())) {
+            if response.status.get().is_some_and(|status| !(200..600).contains(&status.get())) {
                 let message = "`status` must be an HTTP status";
                 self.report.add(
                     Code::InvalidValue,
-                    answer.status.span,
+                    response.status.span,
                     message,
                     "use one from 200 to 599",
                 );

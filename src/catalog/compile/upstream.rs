@@ -13,6 +13,7 @@ use super::{Compiler, Resolved, Var, Vars};
 use crate::catalog::{
     Code, Environment, LockFile, SessionMode, SessionPolicy, Transport, Upstream,
 };
+use crate::json::Json;
 use crate::manifest::{AuthType, Choice, TransportKind, UpstreamDoc};
 use crate::projection::ResultRules;
 use crate::template::{Part, Trusted};
@@ -61,16 +62,13 @@ impl Compiler<'_> {
     fn vars(&mut self, doc: &UpstreamDoc) -> BTreeMap<String, Var> {
         let mut values: BTreeMap<_, _> =
             self.members(&doc.vars, Purpose::Fixed).into_iter().collect();
+        let is_offline = self.environment.is_offline();
+        let resolved = |value: Json| Resolved {
+            is_placeholder: is_offline && value.to_text().contains("${"),
+            value,
+        };
         let var = |(name, _): &(String, _)| {
-            let value = values.remove(name).as_ref().and_then(constant);
-            let is_offline = self.environment.is_offline();
-            (
-                name.clone(),
-                value.map(|value| Resolved {
-                    is_placeholder: is_offline && value.to_text().contains("${"),
-                    value,
-                }),
-            )
+            (name.clone(), values.remove(name).as_ref().and_then(constant).map(resolved))
         };
         doc.vars.iter().map(var).collect()
     }

@@ -82,15 +82,12 @@ impl Compiler<'_> {
 
     pub(super) fn query(&mut self, field: &Field<String>) -> Option<Query> {
         let path = self.resolved(field.get()?, field.span, Purpose::Verbatim)?.value;
-        match Query::parse(&path) {
-            Ok(query) => Some(query),
-            Err(reason) => self.fail(
-                Code::InvalidPath,
-                field.span,
-                reason.message,
-                reason.fix.unwrap_or_else(|| PATH_FIX.into()),
-            ),
-        }
+        let error = match Query::parse(&path) {
+            Ok(query) => return Some(query),
+            Err(error) => error,
+        };
+        let fix = error.fix.as_deref().unwrap_or(PATH_FIX);
+        self.fail(Code::InvalidPath, field.span, error.message, fix)
     }
 
     pub(super) fn members(

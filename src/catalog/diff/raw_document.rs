@@ -16,7 +16,7 @@ pub(super) struct RawDocument {
     /// The document. In a tool's, the upstream's `vars` have been substituted.
     pub(super) json: Json,
     /// The manifest folder, and the document's file and line.
-    place: Option<(PathBuf, Origin)>,
+    location: Option<(PathBuf, Origin)>,
     /// Whether the document is disabled in every deployment.
     pub(super) is_disabled: bool,
 }
@@ -24,11 +24,11 @@ pub(super) struct RawDocument {
 impl RawDocument {
     /// Stands in for the documents of a catalog whose references have all been resolved.
     pub(super) const NONE: &'static Self =
-        &Self { json: Json::Null, place: None, is_disabled: false };
+        &Self { json: Json::Null, location: None, is_disabled: false };
 
     #[cfg(feature = "cli")]
     pub(super) fn new(root: &Path, origin: Origin, json: Json) -> Self {
-        Self { is_disabled: is_disabled(&json), json, place: Some((root.into(), origin)) }
+        Self { is_disabled: is_disabled(&json), json, location: Some((root.into(), origin)) }
     }
 
     /// Adds to a tool's document the settings that it inherits from its upstream.
@@ -41,26 +41,26 @@ impl RawDocument {
         let scope = upstream.json.at(&["auth", "scope"]).cloned().unwrap_or_default();
         let all = own.chain([("result".into(), result), (INHERITED_SCOPE.into(), scope)]);
         let json = normalize_references(&Json::Object(all.collect()), upstream.json.get("vars"));
-        Self { is_disabled: is_disabled(&json) || upstream.is_disabled, json, place: self.place }
+        Self { is_disabled: is_disabled(&json) || upstream.is_disabled, json, ..self }
     }
 
     pub(super) fn origin(&self) -> Option<&Origin> {
-        self.place.as_ref().map(|(_, origin)| origin)
+        self.location.as_ref().map(|(_, origin)| origin)
     }
 
     /// Makes a path relative to the manifest folder, because each side has its own folder.
     pub(super) fn locate(&self, path: &Path) -> PathBuf {
-        let root = self.place.as_ref().and_then(|(root, _)| std::path::absolute(root).ok());
-        let mut place = PathBuf::new();
+        let root = self.location.as_ref().and_then(|(root, _)| std::path::absolute(root).ok());
+        let mut relative = PathBuf::new();
         for step in root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path).components()
         {
             match step {
-                Component::ParentDir if place.file_name().is_some() => _ = place.pop(),
+                Component::ParentDir if relative.file_name().is_some() => _ = relative.pop(),
                 Component::CurDir => {}
-                _ => place.push(step),
+                _ => relative.push(step),
             }
         }
-        place
+        relative
     }
 
     /// Returns the path and the current contents of the file that a `${file:PATH}` refers to.

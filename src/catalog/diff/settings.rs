@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use url::Url;
 
 use super::change::{ChangeEffect, ChangeList, quoted};
 use super::raw_document::{RawDocument, normalize_references, piece_text, reads_environment};
@@ -141,16 +140,15 @@ impl<'a> FlatSettings<'a> {
             self.text("tls.cert", cert);
             self.text("tls.key", key);
         }
-        proxy.iter().map(Url::as_str).for_each(|url| self.url("proxy", url));
+        proxy.iter().for_each(|url| self.url("proxy", url.as_str()));
     }
 
     pub(super) fn rate_limit(&mut self, limit: &RateLimit) {
         let RateLimit { per_user, per_tenant } = limit;
         for (key, rate) in [("rateLimit.perUser", per_user), ("rateLimit.perTenant", per_tenant)] {
-            self.set_optional(
-                key,
-                &rate.map(|Rate { calls, period }| format!("{calls}/{period:?}")),
-            );
+            if let Some(Rate { calls, period }) = rate {
+                self.set(key, format!("{calls}/{period:?}"));
+            }
         }
     }
 

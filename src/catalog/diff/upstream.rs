@@ -8,6 +8,7 @@ use crate::catalog::{
     Auth, Command, Credential, Ensure, Expiry, OAuth, SessionMode, SessionPolicy, Transport,
     Upstream,
 };
+use crate::json::Json;
 use crate::manifest::{AuthType, Choice, Kind};
 
 /// The session modes, from the one that shares a session least to the one that shares it most.
@@ -55,10 +56,8 @@ fn classify(difference: &Difference) -> (ChangeEffect, &'static str) {
         "headers" | "env" => (ChangeEffect::Widening, "sent-value-changed"),
         "session" => {
             let ranks = difference.values(|word| SHARING.iter().position(|it| it.word() == word));
-            (
-                ChangeEffect::widening_unless(ranks.is_some_and(|(old, new)| new < old)),
-                "session-changed",
-            )
+            let shares_less = ranks.is_some_and(|(old, new)| new < old);
+            (ChangeEffect::widening_unless(shares_less), "session-changed")
         }
         _ => difference.classify("upstream-moved"),
     }
@@ -90,10 +89,7 @@ fn settings<'a>(upstream: &Upstream, raw: &'a RawDocument) -> FlatSettings<'a> {
         Transport::Stdio(Command { argv, env, cwd }) => {
             argv.iter().for_each(|word| settings.text("command", word));
             settings.texts("env", env);
-            settings.set_optional(
-                "cwd",
-                &cwd.as_ref().map(|cwd| raw.locate(cwd).display().to_string()),
-            );
+            cwd.iter().for_each(|cwd| settings.set("cwd", raw.locate(cwd).display()));
         }
     }
     settings.set("timeout", format!("{timeout:?}"));
@@ -113,10 +109,9 @@ fn settings<'a>(upstream: &Upstream, raw: &'a RawDocument) -> FlatSettings<'a> {
     // variable, the resolved value hides that, so they are also compared as they were written.
     if settings.shown("url").is_some_and(|url| reads_environment(&url.into())) {
         for key in ["url", "resource"] {
-            let Some(value) = raw.json.at(&["auth", key]).filter(|it| it.as_str().is_some()) else {
-                continue;
-            };
-            settings.add(&format!("auth.{key}"), value, Some(value.to_text().into()));
+            if let Some(value @ Json::String(text)) = raw.json.at(&["auth", key]) {
+                settings.add(&format!("auth.{key}"), value, Some(text.clone()));
+            }
         }
     }
     settings

@@ -60,49 +60,42 @@ impl LockFile {
     ) -> Self {
         let path = manifest.with_file_name(format!("{upstream}.lock.json"));
         let before = before.filter(|before| before.path == path);
-        let nothing = Self { path, content: None, digest: Vec::new(), fingerprint: None };
+        let missing = Self { path, content: None, digest: Vec::new(), fingerprint: None };
         match folder {
-            Folder::Disk(_) => nothing.read(upstream, before),
-            Folder::Memory(files) => match files.iter().find(|(path, _)| *path == nothing.path) {
-                Some((_, text)) => nothing.holding(text.as_bytes(), upstream, before),
-                None => nothing,
+            Folder::Disk(_) => missing.read(upstream, before).unwrap_or_else(|error| {
+                let error = match error.kind() {
+                    io::ErrorKind::NotFound => None,
+                    io::ErrorKind::FileTooLarge => Some(LockError::TooLarge),
+                    _ => Some(LockError::Unreadable(error.to_string())),
+                };
+                Self { content: error.map(Err), ..missing }
+            }),
+            Folder::Memory(files) => match files.iter().find(|(path, _)| *path == missing.path) {
+                Some((_, text)) => missing.with_content(text.as_bytes(), upstream, before),
+                None => missing,
             },
-            Folder::Parsed(_) => nothing,
+            Folder::Parsed(_) => missing,
         }
     }
 
-    fn read(self, upstream: &str, before: Option<&Self>) -> Self {
-        let unreadable = |error: io::Error| {
-            let content = match error.kind() {
-                io::ErrorKind::NotFound => None,
-                io::ErrorKind::FileTooLarge => Some(LockError::TooLarge),
-                _ => Some(LockError::Unreadable(error.to_string())),
-            };
-            Self { content: content.map(Err), ..self.clone() }
-        };
-        let found = match file_metadata(&self.path, MAX_BYTES) {
-            Ok(found) => found,
-            Err(error) => return unreadable(error),
-        };
-        let fingerprint = FileFingerprint::of(&found);
-        if let Some(before) =
-            before.filter(|before| fingerprint.is_some() && before.fingerprint == fingerprint)
-        {
-            return before.clone();
+    fn read(&self, upstream: &str, before: Option<&Self>) -> io::Result<Self> {
+        let metadata = file_metadata(&self.path, MAX_BYTES)?;
+        let fingerprint = FileFingerprint::of(&metadata);
+        let is_unchanged = |it: &&Self| fingerprint.is_some() && it.fingerprint == fingerprint;
+        if let Some(before) = before.filter(is_unchanged) {
+            return Ok(before.clone());
         }
-        match read_limited(&self.path, &found, MAX_BYTES) {
-            Ok(bytes) => Self { fingerprint, ..self.holding(&bytes, upstream, before) },
-            Err(error) => unreadable(error),
-        }
+        let bytes = read_limited(&self.path, &metadata, MAX_BYTES)?;
+        Ok(Self { fingerprint, ..self.with_content(&bytes, upstream, before) })
     }
 
-    fn holding(self, bytes: &[u8], upstream: &str, before: Option<&Self>) -> Self {
+    fn with_content(&self, bytes: &[u8], upstream: &str, before: Option<&Self>) -> Self {
         let digest = digest(&SHA256, bytes).as_ref().to_vec();
         let content = match before.filter(|before| before.digest == digest) {
             Some(before) => before.content.clone(),
             None => Some(Lock::parse(upstream, bytes).map(Arc::new)),
         };
-        Self { content, digest, ..self }
+        Self { content, digest, ..self.clone() }
     }
 
     /// Returns `None` if the file is missing or cannot be used.

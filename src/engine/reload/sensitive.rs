@@ -20,12 +20,10 @@ pub(super) struct SensitiveBaseline {
 impl SensitiveBaseline {
     /// A catalog holds only the sensitive tools and upstreams that were allowed, so all are pinned.
     pub(super) fn of(catalog: &Catalog) -> Self {
-        Self {
-            stdio_upstreams: stdio_upstreams(catalog)
-                .map(|upstream| (upstream.name.clone(), upstream.clone()))
-                .collect(),
-            writes: writes(catalog).map(|tool| (tool.name.clone(), tool.clone())).collect(),
-        }
+        let commands = stdio_upstreams(catalog).map(|it| (it.name.clone(), it.clone()));
+        let writes = catalog.tools.iter().filter(|tool| !tool.read_only);
+        let writes = writes.map(|tool| (tool.name.clone(), tool.clone()));
+        Self { stdio_upstreams: commands.collect(), writes: writes.collect() }
     }
 
     /// Returns an error for each allowed name that could do something new under `next`. The error
@@ -88,10 +86,6 @@ fn sends_alike(then: &Upstream, now: &Upstream) -> bool {
 
 fn stdio_upstreams(catalog: &Catalog) -> impl Iterator<Item = &Arc<Upstream>> {
     catalog.upstreams.values().filter(|upstream| upstream.transport.is_stdio())
-}
-
-fn writes(catalog: &Catalog) -> impl Iterator<Item = &Arc<Tool>> {
-    catalog.tools.iter().filter(|tool| !tool.read_only)
 }
 
 fn needs_restart(name: &str, origin: &Origin) -> Diagnostic {

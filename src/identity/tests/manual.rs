@@ -13,11 +13,7 @@ fn examples() -> impl Iterator<Item = &'static str> {
         .filter_map(|block| block.strip_prefix("yaml"))
 }
 
-fn load(example: &str) -> Catalog {
-    load_with(example, SECRET)
-}
-
-fn load_with(example: &str, secret: &str) -> Catalog {
+fn load(example: &str, secret: &str) -> Catalog {
     let names = ["TOOLGATE_JWT_SECRET", "USER_STORE_KEY", "SALES_ASSISTANT_KEY"];
     let overrides = names.map(|name| (name.to_owned(), secret.to_owned())).into();
     let options = LoadOptions {
@@ -33,7 +29,7 @@ fn load_with(example: &str, secret: &str) -> Catalog {
 
 #[test]
 fn every_example_loads() {
-    for catalog in examples().map(load) {
+    for catalog in examples().map(|example| load(example, SECRET)) {
         match catalog.identity {
             Some(identity) => {
                 assert!(Verifier::new(identity, &Clients::default()).is_ok())
@@ -52,7 +48,8 @@ fn the_keycloak_example_reads_keycloaks_claims() {
             "realm_access": {"roles": ["sales"]},
             "resource_access": {"toolgate": {"roles": ["lead"]}, "account": {"roles": ["manage-account"]}},
         });
-        claims::caller(&load(example).identity.unwrap().issuers[0], &(&token).into(), "", None)
+        let identity = load(example, SECRET).identity.unwrap();
+        claims::caller(&identity.issuers[0], &(&token).into(), "", None)
     };
     let caller = read(example, json!({})).unwrap();
     assert_eq!(caller.tenant(), "acme");
@@ -69,7 +66,7 @@ fn an_unnamed_issuer_keeps_its_key_wherever_it_stands_and_whatever_its_secret_is
             json!({"issuer": false, "audience": false, "secret": format!("${{secret:{name}}}")})
         });
         let manifest = json!({"apiVersion": "toolgate/v1", "kind": "Identity", "issuers": issuers});
-        let identity = load_with(&manifest.to_string(), secret).identity.unwrap();
+        let identity = load(&manifest.to_string(), secret).identity.unwrap();
         identity.issuers.iter().map(|issuer| issuer.key.clone()).collect()
     };
     let before = keys(["TOOLGATE_JWT_SECRET", "USER_STORE_KEY"], SECRET);

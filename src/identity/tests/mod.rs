@@ -31,17 +31,10 @@ fn paths(paths: &[&str]) -> Claim {
 }
 
 fn issuer(verification: Verification) -> Issuer {
-    let claims = Claims {
-        tenant: paths(&["$.tenant"]),
-        user: paths(&["$.sub"]),
-        roles: paths(&["$.roles"]),
-        capabilities: paths(&["$.capabilities"]),
-        data_scopes: paths(&["$.data_scopes"]),
-        profile: vec![
-            ("mobile".into(), paths(&["$.phone_number"])),
-            ("email".into(), paths(&["$.email"])),
-        ],
-    };
+    let [tenant, user, roles, capabilities, data_scopes] =
+        Claims::DEFAULTS.map(|(_, path)| paths(&[path]));
+    let profile = Claims::DEFAULT_PROFILE.map(|(name, path)| (name.into(), paths(&[path]))).into();
+    let claims = Claims { tenant, user, roles, capabilities, data_scopes, profile };
     let audience = Some(vec!["toolgate".into()]);
     Issuer {
         key: ISSUER.into(),
@@ -59,18 +52,15 @@ fn by_secret() -> Issuer {
 }
 
 fn verifier(issuers: impl Into<Vec<Issuer>>) -> Verifier {
-    Verifier::new(
-        Arc::new(Identity { issuers: issuers.into(), profile: None }),
-        &Clients::default(),
-    )
-    .unwrap()
+    let identity = Identity { issuers: issuers.into(), profile: None };
+    Verifier::new(Arc::new(identity), &Clients::default()).unwrap()
 }
 
 fn now() -> f64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64()
 }
 
-/// Good claims with these changes; null takes one away.
+/// Returns valid claims with these changes applied. A null removes that claim.
 fn claims(changes: Value) -> Value {
     let mut claims = json!({"iss": ISSUER, "aud": "toolgate", "exp": now() as u64 + 3600, "tenant": "t", "sub": "u"});
     let members = claims.as_object_mut().unwrap();
@@ -80,12 +70,8 @@ fn claims(changes: Value) -> Value {
 }
 
 fn sign_with(secret: &str, claims: &impl serde::Serialize) -> String {
-    jsonwebtoken::encode(
-        &Header::default(),
-        claims,
-        &EncodingKey::from_secret(secret.as_bytes()).unwrap(),
-    )
-    .unwrap()
+    let key = EncodingKey::from_secret(secret.as_bytes()).unwrap();
+    jsonwebtoken::encode(&Header::default(), claims, &key).unwrap()
 }
 
 fn token(changes: Value) -> String {
@@ -129,7 +115,7 @@ impl Signer {
     }
 }
 
-/// A loopback service that gives one answer and remembers each request's path and headers.
+/// A loopback service that sends one fixed response, and records each request's path and headers.
 #[derive(Clone, Default)]
 struct Mock {
     answer: Arc<Mutex<(StatusCode, String)>>,
@@ -160,7 +146,7 @@ impl Mock {
     }
 }
 
-/// Moves the clock on, and lets it run again so that sockets do not time out at once.
+/// Advances the clock, and then resumes it so that sockets do not time out at once.
 async fn skip(seconds: u64) {
     tokio::time::pause();
     tokio::time::advance(Duration::from_secs(seconds)).await;

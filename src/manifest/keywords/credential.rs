@@ -64,10 +64,9 @@ fn last_words(name: &str) -> (String, String) {
     // Numbered names such as `token0` and `KEY_1` hold ordinary data.
     let is_numbered = before.is_empty() && name.ends_with(|c: char| c.is_ascii_digit());
     if is_numbered && matches!(&*last, "key" | "token") {
-        Default::default()
-    } else {
-        (before, last)
+        return Default::default();
     }
+    (before, last)
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! Recognises names that suggest personal data, or the caller's own ids. These guesses only cause
 //! warnings, and an ambiguous name does not count.
 
+use std::iter::successors;
+
 use super::credential::is_credential_field;
 use super::list::Keyword;
 use super::words::{among, words};
@@ -69,10 +71,7 @@ fn is_chinese_term(word: &str) -> bool {
     if word.is_ascii() || word.starts_with("是否") {
         return false;
     }
-    let shorter = |word: &&'_ str| {
-        CHINESE_ENDINGS.iter().find_map(|end| word.strip_suffix(end).map(str::len))
-    };
-    std::iter::successors(Some(word), |word| shorter(word).map(|length| &word[..length]))
+    successors(Some(word), |word| CHINESE_ENDINGS.iter().find_map(|end| word.strip_suffix(end)))
         .any(|stem| Keyword::PersonalSuffix.words().any(|term| stem.ends_with(term)))
 }
 

@@ -61,12 +61,8 @@ impl Admin {
         let visible = Visibility::to(&self.service.engine, admin);
         let history = self.recorders.activity.history.lock();
         let tenants = visible.tenants(&history).into_iter();
-        Some(
-            tenants
-                .filter_map(|tenant| tenant.last_calls.get(upstream))
-                .max_by_key(|(number, _)| *number)?
-                .1,
-        )
+        let calls = tenants.filter_map(|tenant| tenant.last_calls.get(upstream));
+        calls.max_by_key(|(number, _)| *number).map(|(_, status)| *status)
     }
 }
 

@@ -20,7 +20,7 @@ const ITEMS: &str = "*";
 enum SentValue<'a> {
     Parameter(Shape<'a>),
     Constant(&'a Json),
-    Some(Types),
+    OfTypes(Types),
     List(Vec<Self>),
     /// The flag says that members other than these can be sent.
     Object(Vec<SentMember<'a>>, bool),
@@ -33,7 +33,7 @@ struct SentMember<'a> {
 }
 
 pub(super) fn check(
-    check_result: &mut Compatibility,
+    findings: &mut Compatibility,
     tool: &Tool,
     target: &McpTarget,
     locked: &LockedTool,
@@ -44,12 +44,8 @@ pub(super) fn check(
         tool.reserved.binary_search_by(|r| r.as_str().cmp(named.name)).is_err()
     };
     members.extend(declared_members(&parameters).into_iter().filter(passes));
-    let mut check = ArgumentCheck {
-        check_result,
-        tool: &locked.name,
-        path: Vec::new(),
-        compared: HashSet::new(),
-    };
+    let mut check =
+        ArgumentCheck { findings, tool: &locked.name, path: Vec::new(), compared: HashSet::new() };
     check.members(members, tool.parameters.is_open(), &locked.input());
 }
 
@@ -91,7 +87,7 @@ impl<'a> SentValue<'a> {
     fn constant(value: &'a Json) -> Self {
         match value {
             // An environment variable that was not read may have any type.
-            Json::String(text) if text.contains("${") => Self::Some(Types::ANY),
+            Json::String(text) if text.contains("${") => Self::OfTypes(Types::ANY),
             Json::List(items) => Self::List(items.iter().map(Self::constant).collect()),
             Json::Object(members) => {
                 let named = |(name, value): &'a (String, Json)| SentMember {
@@ -109,17 +105,17 @@ impl<'a> SentValue<'a> {
         let part = |part: &Part| match part {
             Part::Argument(path) => Self::argument(path, parameters),
             Part::Trusted { value: Trusted::Roles, optional } => {
-                (Self::Some(Types::LIST), !optional)
+                (Self::OfTypes(Types::LIST), !optional)
             }
             Part::Trusted { value: Trusted::Profile(_), optional } => {
-                (Self::Some(Types::STRING | Types::LIST | Types::BOOLEAN), !optional)
+                (Self::OfTypes(Types::STRING | Types::LIST | Types::BOOLEAN), !optional)
             }
-            Part::Trusted { optional, .. } => (Self::Some(Types::STRING), !optional),
-            Part::Literal(_) | Part::Secret(_) => (Self::Some(Types::STRING), true),
+            Part::Trusted { optional, .. } => (Self::OfTypes(Types::STRING), !optional),
+            Part::Literal(_) | Part::Secret(_) => (Self::OfTypes(Types::STRING), true),
         };
         match text.parts.as_slice() {
             [only] => part(only),
-            parts => (Self::Some(Types::STRING), parts.iter().all(|one| part(one).1)),
+            parts => (Self::OfTypes(Types::STRING), parts.iter().all(|one| part(one).1)),
         }
     }
 
@@ -127,7 +123,7 @@ impl<'a> SentValue<'a> {
         let (mut shape, mut is_always_sent) = (parameters.clone(), true);
         for name in path {
             let (Member::Listed(member) | Member::Admitted(member)) = shape.member(name) else {
-                return (Self::Some(Types::ANY), true);
+                return (Self::OfTypes(Types::ANY), true);
             };
             is_always_sent &= member.has_default() || shape.required().contains(name.as_str());
             shape = member;
@@ -139,7 +135,7 @@ impl<'a> SentValue<'a> {
         match self {
             Self::Parameter(shape) => shape.non_null_types(),
             Self::Constant(value) => Types::of(value),
-            Self::Some(types) => *types,
+            Self::OfTypes(types) => *types,
             Self::List(_) => Types::LIST,
             Self::Object(..) => Types::OBJECT,
         }
@@ -155,7 +151,7 @@ impl<'a> SentValue<'a> {
 }
 
 struct ArgumentCheck<'a> {
-    check_result: &'a mut Compatibility,
+    findings: &'a mut Compatibility,
     tool: &'a str,
     path: Vec<String>,
     compared: HashSet<[Vec<usize>; 2]>,
@@ -184,9 +180,7 @@ impl ArgumentCheck<'_> {
                 _ => None,
             };
             if listed.is_some() || !names.is_empty() || self.path.len() == 1 {
-                self.check_result
-                    .used_types
-                    .insert(ManifestPart::Argument(self.path.clone()), listed);
+                self.findings.used_types.insert(ManifestPart::Argument(self.path.clone()), listed);
             }
             match member {
                 Member::Listed(shape) | Member::Admitted(shape) => self.value(value, &shape),
@@ -260,6 +254,6 @@ impl ArgumentCheck<'_> {
 
     fn add(&mut self, code: Code, problem: String, fix: impl Into<String>) {
         let message = format!("the argument `{}` {problem}", self.path.join("."));
-        self.check_result.add(code, ManifestPart::Argument(self.path.clone()), message, fix);
+        self.findings.add(code, ManifestPart::Argument(self.path.clone()), message, fix);
     }
 }
