@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{DRAFT7, Format, compile, error_message, load_errors, search, sent};
 
 #[test]
-fn what_would_check_nothing_is_a_problem_with_a_place_and_a_fix() {
+fn what_would_check_nothing_is_an_error_with_a_location_and_a_fix() {
     for (schema, path, fix) in [
         (json!({"maxLenght": 5}), "maxLenght", "`maxLength`"),
         (json!({"format": "datetime"}), "format", "`date-time`"),
@@ -99,15 +99,10 @@ fn exported_copies_accept_what_the_engine_accepts_and_refuse_unknown_names() {
                 shown.get("anyOf").or(shown.get("$schema")).is_some(),
                 format == Format::Mcp
             );
-            assert!(
-                jsonschema::is_valid(&shown, &json!({"id": 1, "tags": [{"name": "a"}]})),
-                "{shown}"
-            );
-            assert!(!jsonschema::is_valid(&shown, &json!({"id": 1, "other": 1})), "{shown}");
-            assert!(
-                !jsonschema::is_valid(&shown, &json!({"id": 1, "tags": [{"other": 1}]})),
-                "{shown}"
-            );
+            let accepts = |arguments| jsonschema::is_valid(&shown, &arguments);
+            assert!(accepts(json!({"id": 1, "tags": [{"name": "a"}]})), "{shown}");
+            assert!(!accepts(json!({"id": 1, "other": 1})), "{shown}");
+            assert!(!accepts(json!({"id": 1, "tags": [{"other": 1}]})), "{shown}");
         }
         let shown = parameters.exported(Format::OpenAi).to_value();
         assert_eq!(shown["properties"]["any"], json!({"type": "array", "items": {}}));
