@@ -132,6 +132,6 @@ impl Loaded {
     pub(crate) fn documents(
         &self,
     ) -> impl Iterator<Item = (&Arc<File>, &crate::manifest::Document)> {
-        super::assemble::documents(&self.files)
+        crate::manifest::documents(&self.files)
     }
 }

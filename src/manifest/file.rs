@@ -17,6 +17,11 @@ pub(crate) struct File {
     pub(crate) digest: Digest,
 }
 
+/// Every document of these files, with its file.
+pub(crate) fn documents(files: &[Arc<File>]) -> impl Iterator<Item = (&Arc<File>, &Document)> {
+    files.iter().flat_map(|file| file.documents.iter().map(move |document| (file, document)))
+}
+
 impl File {
     pub(crate) fn parse(path: PathBuf, bytes: &[u8]) -> Self {
         let text = match str::from_utf8(bytes) {

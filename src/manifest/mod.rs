@@ -34,7 +34,7 @@ pub use diagnostic::{Diagnostic, LoadError};
 pub(crate) use diagnostic::{Report, Source};
 pub(crate) use disk::{FileFingerprint, file_metadata, read_limited};
 pub(crate) use document::{Body, Document, Kind};
-pub(crate) use file::File;
+pub(crate) use file::{File, documents};
 pub(crate) use folder::{Folder, Scan, Scanner};
 pub(crate) use identity::{AgentDoc, ClaimsDoc, IdentityDoc, IssuerDoc, ProfileDoc};
 pub(crate) use keywords::{

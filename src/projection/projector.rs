@@ -8,7 +8,6 @@ use super::error::ProjectError;
 use super::linked::Linked;
 use super::pass::{Pass, Rules};
 use super::path::{Evaluator, Match};
-use super::plan::Plan;
 use super::policy::Policies;
 use super::raw::{MemberIndex, RawTree};
 use super::scan::Scanner;
@@ -20,7 +19,7 @@ use super::{
     Selection, Source, Step, Surroundings, View, ViewRef, Viewer, string, tool_result,
 };
 #[cfg(feature = "cli")]
-use super::{Explanation, explain};
+use super::{Explanation, explain, plan::Plan};
 use crate::error::Error;
 use crate::grants::Grants;
 use crate::json::write_string;
@@ -36,6 +35,7 @@ pub(crate) struct Projector {
 
 impl Projector {
     /// Compiles a projection that names no `View` document and is under no policy.
+    #[cfg(feature = "cli")]
     pub(crate) fn compile(
         selection: Selection,
         rules: ResultRules,
@@ -127,6 +127,7 @@ impl Projector {
     }
 
     /// Projects a response for a caller who holds no right.
+    #[cfg(feature = "cli")]
     pub(crate) fn project(&self, response: ResponseBody<'_>) -> Result<Projected, ResultError> {
         self.project_for(&Viewer::default(), response).0
     }
@@ -200,7 +201,7 @@ impl Projector {
         }
     }
 
-    /// Reports whether each leaf is kept, masked or dropped, even where [`Self::project`] fails. The
+    /// Reports whether each leaf is kept, masked or dropped, even where [`Self::project_for`] fails. The
     /// report is empty if the response has no JSON.
     #[cfg(feature = "cli")]
     pub(crate) fn explain(&self, viewer: &Viewer, response: ResponseBody<'_>) -> Explanation {

@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Assembly, documents};
+use super::Assembly;
 use crate::catalog::compile::{Compiler, DeclaredView, ToolContext};
 use crate::catalog::{Code, Environment, Policy};
 use crate::manifest::{
-    Body, Diagnostic, Document, File, Kind, PathDoc, PolicyDoc, ToolDoc, ViewDoc,
+    Body, Diagnostic, Document, File, Kind, PathDoc, PolicyDoc, ToolDoc, ViewDoc, documents,
 };
 use crate::projection::ViewRef;
 use crate::suggest::did_you_mean;

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::manifest::{
     AgentDoc, Body, Diagnostic, Document, Field, File, IdentityDoc, Kind, Report, Span, TestDoc,
-    ToolDoc, UpstreamDoc,
+    ToolDoc, UpstreamDoc, documents,
 };
 use crate::suggest::did_you_mean;
 
@@ -395,8 +395,4 @@ impl<'a> Assembly<'a> {
         report.add(code, span, message, fix);
         self.diagnostics.append(&mut report.diagnostics);
     }
-}
-
-pub(super) fn documents(files: &[Arc<File>]) -> impl Iterator<Item = (&Arc<File>, &Document)> {
-    files.iter().flat_map(|file| file.documents.iter().map(move |document| (file, document)))
 }

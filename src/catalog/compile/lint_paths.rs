@@ -3,20 +3,12 @@
 
 use std::collections::HashSet;
 
-use super::Compiler;
-use crate::catalog::{Accepted, Code};
+use super::{Compiler, ListSource};
+use crate::catalog::Code;
 use crate::manifest::keywords::{counts_items_of, looks_like_count, looks_like_cursor};
-use crate::manifest::{Span, looks_personal};
+use crate::manifest::looks_personal;
 use crate::projection::walker::{FieldPath, visit_once};
 use crate::projection::{Field, Step, View, ViewRef};
-
-/// What the lints need of a list of paths besides its compiled form.
-#[derive(Default)]
-pub(super) struct ListSource {
-    /// The position of each entry's path.
-    pub(super) spans: Vec<Span>,
-    pub(super) accepted: Accepted,
-}
 
 /// What is known of the record that a list of paths reads.
 #[derive(Clone, Copy, Default)]

@@ -28,18 +28,33 @@ mod view;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub(super) use tool::{CompiledTool, ToolContext};
 pub(super) use upstream::CompiledUpstream;
 pub(super) use view::DeclaredView;
 
-use self::view::CompiledView;
 use super::{Accepted, Code, Environment, Origin};
 use crate::json::Json;
 use crate::manifest::{Diagnostic, Document, Field, File, Mapping, Report, Span};
+use crate::projection::View;
 use crate::template::Trusted;
 
 const MAX_NAME: usize = 64;
+
+/// What the lints need of a list of paths besides its compiled form.
+#[derive(Default)]
+struct ListSource {
+    /// The position of each entry's path.
+    spans: Vec<Span>,
+    accepted: Accepted,
+}
+
+/// A view of the document, which is linted once the whole document has compiled.
+struct CompiledView {
+    view: Arc<View>,
+    source: ListSource,
+}
 
 pub(super) struct Compiler<'a> {
     file: &'a File,

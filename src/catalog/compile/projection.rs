@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::lint_paths::{ListSource, Record};
+use super::ListSource;
+use super::lint_paths::Record;
 use super::reference::Purpose;
 use super::value::constant;
 use super::{Compiler, ToolContext};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Compiler;
-use super::lint_paths::{FindView, ListSource, Record};
+use super::lint_paths::{FindView, Record};
 use super::reference::Purpose;
 use super::value::PATH_FIX;
+use super::{CompiledView, Compiler, ListSource};
 use crate::catalog::Code;
 use crate::manifest::{EntryDoc, Field, List, PathDoc, RowsDoc, Span, ViewDoc, ViewRefDoc};
 use crate::projection::walker::FieldPath;
@@ -31,11 +31,6 @@ pub(super) struct PathList<'d> {
     pub(super) fields: Vec<projection::Field>,
     pub(super) docs: Vec<&'d PathDoc>,
     pub(super) source: ListSource,
-}
-
-pub(super) struct CompiledView {
-    view: Arc<View>,
-    source: ListSource,
 }
 
 impl Compiler<'_> {

@@ -9,9 +9,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{VersionSelector, label};
-use crate::catalog::assemble::documents;
 use crate::catalog::{Catalog, Code, Loaded};
-use crate::manifest::{Body, Diagnostic, Document, File, Kind};
+use crate::manifest::{Body, Diagnostic, Document, File, Kind, documents};
 
 pub(super) type Label<'a> = (Kind, &'a str);
 
