@@ -75,7 +75,7 @@ fn text(diagnostic: &Diagnostic, renderer: &Renderer) -> String {
     let path = one_line(&diagnostic.file().to_string_lossy());
     let title = level.primary_title(one_line(diagnostic.message())).id(diagnostic.code().as_str());
     let origin = Origin::path(&path).line(diagnostic.line()).char_column(diagnostic.column());
-    let group = match diagnostic.snippet().zip(diagnostic.highlight()) {
+    let group = match diagnostic.snippet() {
         Some((line, highlight)) => {
             let is_whole = line[..highlight.start].chars().count() + 1 == diagnostic.column();
             let snippet = Snippet::source(line)

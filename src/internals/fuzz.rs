@@ -127,7 +127,7 @@ pub fn manifest(data: &[u8]) {
     let loaded = loader.load(&HashSet::new());
     for diagnostic in &loaded.diagnostics {
         assert!(diagnostic.line() >= 1 && diagnostic.column() >= 1);
-        if let Some((snippet, highlight)) = diagnostic.snippet().zip(diagnostic.highlight()) {
+        if let Some((snippet, highlight)) = diagnostic.snippet() {
             assert!(snippet.get(highlight).is_some(), "a highlight lies within its snippet");
         }
     }

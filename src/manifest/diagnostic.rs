@@ -82,16 +82,11 @@ impl Diagnostic {
         self.fix.as_deref()
     }
 
-    /// The line of the manifest, with anything that looks like a credential starred out.
+    /// The line of the manifest, with anything that looks like a credential starred out, and the
+    /// bytes of it that are at fault.
     #[cfg(feature = "cli")]
-    pub(crate) fn snippet(&self) -> Option<&str> {
-        self.snippet.as_ref().map(|snippet| &*snippet.text)
-    }
-
-    /// The bytes of [`snippet`](Self::snippet) that are at fault.
-    #[cfg(feature = "cli")]
-    pub(crate) fn highlight(&self) -> Option<std::ops::Range<usize>> {
-        self.snippet.as_ref().map(|snippet| snippet.highlight.clone())
+    pub(crate) fn snippet(&self) -> Option<(&str, std::ops::Range<usize>)> {
+        self.snippet.as_ref().map(|snippet| (&*snippet.text, snippet.highlight.clone()))
     }
 
     pub(crate) fn is_error(&self) -> bool {

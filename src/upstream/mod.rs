@@ -32,4 +32,6 @@ pub(crate) use error::{AttemptError, Cause, Effect};
 use message::RpcResult;
 pub(crate) use message::{Request, RestRequest, SendOptions, UpstreamResponse};
 pub(crate) use mock::MockUpstream;
+#[cfg(feature = "cli")]
+pub(crate) use rest::query_items;
 pub(crate) use session_pool::Lease;

@@ -53,7 +53,7 @@ impl RestRequest<'_> {
 }
 
 /// The texts that a value is sent as. Null is left out, since a query cannot express it.
-fn query_items(value: &Json) -> impl Iterator<Item = Cow<'_, str>> {
+pub(crate) fn query_items(value: &Json) -> impl Iterator<Item = Cow<'_, str>> {
     value.one_or_many().iter().filter(|item| **item != Json::Null).map(Json::to_text)
 }
 

@@ -16,18 +16,13 @@ const SHALLOW_STEPS: usize = 3;
 const MAX_REPEATS: usize = 1;
 
 impl<'a> ResultPaths<'a> {
-    /// Lists the paths of a tool's output schema, if it has one.
-    pub(crate) fn of_output(tool: &'a LockedTool) -> Option<Self> {
-        tool.output().as_ref().map(Self::of_shape)
-    }
-
     /// Lists the paths that a draft offers.
     pub(crate) fn for_draft(tool: &'a LockedTool) -> Self {
         let shape = tool.output().filter(|shape| !is_wrapped_string(shape));
         shape.as_ref().map(Self::of_shape).unwrap_or_default()
     }
 
-    pub(in crate::authoring) fn of_shape(shape: &Shape<'a>) -> Self {
+    pub(crate) fn of_shape(shape: &Shape<'a>) -> Self {
         let mut all = Vec::new();
         for max_steps in 1..=MAX_STEPS {
             let visits_left =

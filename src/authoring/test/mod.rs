@@ -18,7 +18,7 @@ pub(crate) use json_diff::{DiffLine, DiffSide};
 use self::example::{TENANT, USER};
 use self::json_diff::json_diff;
 use self::request::SentRequest;
-use self::response::{MAX_DEPTH, MockResponse};
+use self::response::{MAX_DEPTH, mock_response};
 use crate::caller::Caller;
 use crate::catalog::{Catalog, Loaded, Tool};
 use crate::engine::{Call, Engine};
@@ -99,7 +99,7 @@ impl TestCase<'_> {
             return vec![CaseFailure::plain(summary)];
         };
         let given = self.doc.upstream.get();
-        let MockResponse { status, body } = match MockResponse::of(given, tool, self.file) {
+        let (status, body) = match mock_response(given, tool, self.file) {
             Ok(response) => response,
             Err(error) => return vec![CaseFailure::plain(error)],
         };

@@ -3,21 +3,13 @@
 use http::HeaderMap;
 
 use crate::json::Json;
-use crate::upstream::Request;
+use crate::upstream::{Request, query_items};
 
 type Members = Vec<(String, Json)>;
 
 pub(super) enum SentRequest {
     Arguments(Json),
-    Rest(Rest),
-}
-
-pub(super) struct Rest {
-    method: String,
-    path: String,
-    query: Members,
-    headers: HeaderMap,
-    body: Option<Json>,
+    Rest { method: String, path: String, query: Members, headers: HeaderMap, body: Option<Json> },
 }
 
 impl SentRequest {
@@ -29,7 +21,7 @@ impl SentRequest {
                 headers.extend(request.headers.clone());
                 let (method, path) = (request.method.to_string(), request.path.clone());
                 let (query, body) = (request.joined_query(), request.body.clone());
-                Self::Rest(Rest { method, path, query, headers, body })
+                Self::Rest { method, path, query, headers, body }
             }
         }
     }
@@ -37,9 +29,11 @@ impl SentRequest {
     /// Returns the expected and the actual request in the same form. A REST case either names parts
     /// of the request, such as `path`, or lists the query and body arguments together.
     pub(super) fn align_with(self, expected: Json) -> (Json, Json) {
-        let Rest { method, path, query, headers, body } = match self {
+        let (method, path, query, headers, body) = match self {
             Self::Arguments(arguments) => return (expected, arguments),
-            Self::Rest(rest) => rest,
+            Self::Rest { method, path, query, headers, body } => {
+                (method, path, query, headers, body)
+            }
         };
         let is_part = |(name, value): &(String, Json)| match name.as_str() {
             "method" | "path" => matches!(value, Json::String(_)),
@@ -80,21 +74,12 @@ impl SentRequest {
 /// match.
 fn as_query(sent: Members, expected: &Json) -> Members {
     let spelt = sent.into_iter().filter_map(|(name, value)| {
-        match expected.get(&name).filter(|wanted| texts(wanted) == texts(&value)) {
+        match expected.get(&name).filter(|wanted| query_items(wanted).eq(query_items(&value))) {
             Some(wanted) => Some((name, wanted.clone())),
-            None => (!texts(&value).is_empty()).then_some((name, value)),
+            None => (query_items(&value).count() > 0).then_some((name, value)),
         }
     });
     spelt.collect()
-}
-
-fn texts(value: &Json) -> Vec<String> {
-    value
-        .one_or_many()
-        .iter()
-        .filter(|item| **item != Json::Null)
-        .map(|item| item.to_text().into())
-        .collect()
 }
 
 /// Returns only the headers that the case names, with null for one that was not sent.

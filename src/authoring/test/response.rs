@@ -15,11 +15,6 @@ use crate::projection::{Selection, Source};
 /// The projector returns no result that nests this deeply.
 pub(super) const MAX_DEPTH: usize = 256;
 
-pub(super) struct MockResponse {
-    pub(super) status: StatusCode,
-    pub(super) body: Bytes,
-}
-
 #[derive(Debug, thiserror::Error)]
 pub(super) enum MockError {
     #[error("`{}` cannot be read: {}", .0.display(), .1)]
@@ -37,31 +32,29 @@ enum Content {
     Nothing,
 }
 
-impl MockResponse {
-    /// `manifest` is the file that contains the case. A `file` in the case is relative to it.
-    pub(super) fn of(
-        doc: Option<&ResponseDoc>,
-        tool: &Tool,
-        manifest: &Path,
-    ) -> Result<Self, MockError> {
-        let status = doc.and_then(|doc| u16::try_from(doc.status.get()?.get()).ok());
-        let status = status.and_then(|code| StatusCode::from_u16(code).ok()).unwrap_or_default();
-        let is_prose = *tool.projector.selection() == Selection::Text;
-        let content = match doc.map(|doc| content(doc, manifest)).transpose()? {
-            Some(Content::Value(Json::String(text))) if is_prose => Content::Text(text),
-            content => content.unwrap_or(Content::Nothing),
-        };
-        let body = match (&tool.target, content) {
-            (Target::Mcp(_), content) if status.is_success() => {
-                tool_result(content, tool.projector.rules().source).to_string()
-            }
-            (Target::Rest(_), Content::Error(_)) => return Err(MockError::ErrorOverRest),
-            (_, Content::Value(value)) => value.to_string(),
-            (_, Content::Text(text) | Content::Error(text)) => text,
-            (_, Content::Nothing) => String::new(),
-        };
-        Ok(Self { status, body: body.into() })
-    }
+/// Returns the status and the body. A `file` in the case is relative to `manifest`, which holds it.
+pub(super) fn mock_response(
+    doc: Option<&ResponseDoc>,
+    tool: &Tool,
+    manifest: &Path,
+) -> Result<(StatusCode, Bytes), MockError> {
+    let status = doc.and_then(|doc| u16::try_from(doc.status.get()?.get()).ok());
+    let status = status.and_then(|code| StatusCode::from_u16(code).ok()).unwrap_or_default();
+    let is_prose = *tool.projector.selection() == Selection::Text;
+    let content = match doc.map_or(Ok(Content::Nothing), |doc| content(doc, manifest))? {
+        Content::Value(Json::String(text)) if is_prose => Content::Text(text),
+        content => content,
+    };
+    let body = match (&tool.target, content) {
+        (Target::Mcp(_), content) if status.is_success() => {
+            tool_result(content, tool.projector.rules().source).to_string()
+        }
+        (Target::Rest(_), Content::Error(_)) => return Err(MockError::ErrorOverRest),
+        (_, Content::Value(value)) => value.to_string(),
+        (_, Content::Text(text) | Content::Error(text)) => text,
+        (_, Content::Nothing) => String::new(),
+    };
+    Ok((status, body.into()))
 }
 
 fn content(doc: &ResponseDoc, manifest: &Path) -> Result<Content, MockError> {
@@ -76,10 +69,7 @@ fn content(doc: &ResponseDoc, manifest: &Path) -> Result<Content, MockError> {
 
 /// A `.json` file must parse, or a typo in it would look like a bad response from the upstream.
 fn read(path: PathBuf) -> Result<Content, MockError> {
-    let text = match read_text(&path) {
-        Ok(text) => text,
-        Err(cause) => return Err(MockError::Unreadable(path, cause)),
-    };
+    let text = read_text(&path).map_err(|cause| MockError::Unreadable(path.clone(), cause))?;
     if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
         return Ok(Content::Text(text));
     }

@@ -29,10 +29,8 @@ impl Compiler<'_> {
         let target = if is_rest {
             self.rest(doc, tool, upstream).map(Target::Rest)
         } else {
-            let (tool, arguments) = (
-                self.string(&doc.tool, Purpose::Fixed),
-                self.members(&doc.arguments, Purpose::Target),
-            );
+            let tool = self.string(&doc.tool, Purpose::Fixed);
+            let arguments = self.members(&doc.arguments, Purpose::Target);
             let locked = upstream.and_then(|it| it.lock.as_ref()?.lock()?.tool(tool.as_ref()?));
             let mirrored = locked.map(LockedTool::mirrored);
             tool.map(|tool| Target::Mcp(McpTarget { tool, arguments, mirrored }))
@@ -126,7 +124,8 @@ impl Compiler<'_> {
     }
 
     fn path(&mut self, field: &Field<String>) -> Option<Text> {
-        let mut items = self.expand(field.get()?, field.span, Purpose::Target)?;
+        let written = field.get()?;
+        let mut items = self.expand(written, field.span, Purpose::Target)?;
         for item in &mut items {
             if let ExpandedPart::Value(var) = item {
                 // Render the var like an argument, so that it is encoded as one path segment.
@@ -145,7 +144,7 @@ impl Compiler<'_> {
                 *item = ExpandedPart::Part(Part::Literal(segment));
             }
         }
-        if field.get().is_some_and(|path| !path.is_empty() && !path.starts_with('/')) {
+        if !written.is_empty() && !written.starts_with('/') {
             items.insert(0, ExpandedPart::Part(Part::Literal("/".into())));
         }
         let path = join(items);
@@ -170,7 +169,7 @@ impl Compiler<'_> {
                 "shorten the upstream's url instead",
             )
         } else {
-            let mut names = field.get()?.split('/').filter_map(|segment| segment.strip_prefix(':'));
+            let mut names = written.split('/').filter_map(|segment| segment.strip_prefix(':'));
             if let Some(name) = names.find(|name| name.starts_with(char::is_alphabetic)) {
                 self.warn_unexpanded(&format!("args.{name}"), field.span);
             }

@@ -38,26 +38,13 @@ fn grants(
     new: &BTreeSet<Permission>,
     changes: &mut ChangeList,
 ) {
-    let topic = |&(kind, name): &Permission| Topic::Grant {
-        holder: holder.into(),
-        kind,
-        name: name.into(),
-    };
-    for permission in new.difference(old) {
-        changes.add_about(
-            topic(permission),
-            ChangeEffect::Widening,
-            "grant-added",
-            format!("{who}gains {}", spell(permission)),
-        );
-    }
-    for permission in old.difference(new) {
-        changes.add_about(
-            topic(permission),
-            ChangeEffect::Breaking,
-            "grant-removed",
-            format!("{who}loses {}", spell(permission)),
-        );
+    let gained = (new.difference(old), ChangeEffect::Widening, "grant-added", "gains");
+    let lost = (old.difference(new), ChangeEffect::Breaking, "grant-removed", "loses");
+    for (permissions, effect, code, verb) in [gained, lost] {
+        for permission @ &(kind, name) in permissions {
+            let topic = Topic::Grant { holder: holder.into(), kind, name: name.into() };
+            changes.add_about(topic, effect, code, format!("{who}{verb} {}", spell(permission)));
+        }
     }
 }
 

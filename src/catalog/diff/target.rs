@@ -167,14 +167,14 @@ fn parameters(old: &Parameters, new: &Parameters, changes: &mut ChangeList) {
     let spell =
         |value: &Option<Json>| value.as_ref().map_or("none".into(), |it| quoted(&it.to_string()));
     for (gains, is_looser) in [(gained, true), (lost, false)] {
-        let (effect, usual, now) = match is_looser {
+        let (effect, usual, [may_when, held_when]) = match is_looser {
             true => (ChangeEffect::Widening, "argument-loosened", ["now", "no longer"]),
             false => (ChangeEffect::Breaking, "argument-tightened", ["no longer", "now"]),
         };
         for (place, gain) in gains {
             let (code, what) = match (gain, is_looser) {
                 (Gain::Declared, _) if place.ends_with('*') => {
-                    (usual, format!("may {} be any member that is not declared", now[0]))
+                    (usual, format!("may {may_when} be any member that is not declared"))
                 }
                 (Gain::Declared, true) => ("argument-added", "is new".into()),
                 (Gain::Declared, false) => ("argument-removed", "is removed".into()),
@@ -189,11 +189,11 @@ fn parameters(old: &Parameters, new: &Parameters, changes: &mut ChangeList) {
                 }
                 (Gain::Optional { .. } | Gain::Default { .. }, false) => continue,
                 (Gain::Values(values), _) => {
-                    (usual, format!("may {} be {}", now[0], quoted(&values)))
+                    (usual, format!("may {may_when} be {}", quoted(&values)))
                 }
-                (Gain::Kind(kind), _) => (usual, format!("may {} be {kind}", now[0])),
-                (Gain::Lifted(classify), _) => {
-                    (usual, format!("is {} held to {}", now[1], quoted(&classify)))
+                (Gain::Kind(kind), _) => (usual, format!("may {may_when} be {kind}")),
+                (Gain::Lifted(rule), _) => {
+                    (usual, format!("is {held_when} held to {}", quoted(&rule)))
                 }
             };
             changes.add(effect, code, format!("{} {what}", subject(&place)));

@@ -103,21 +103,13 @@ fn contents<'a>(
         _ => {}
     }
     let [before, after] = [old, new].map(|tool| permissions(&tool.requires));
-    for permission in before.difference(&after) {
-        changes.add_about(
-            Topic::Call,
-            ChangeEffect::Widening,
-            "requirement-dropped",
-            format!("no longer requires {}", spell(permission)),
-        );
-    }
-    for permission in after.difference(&before) {
-        changes.add_about(
-            Topic::Call,
-            ChangeEffect::Breaking,
-            "requirement-added",
-            format!("now requires {}", spell(permission)),
-        );
+    for (permissions, effect, code, when) in [
+        (before.difference(&after), ChangeEffect::Widening, "requirement-dropped", "no longer"),
+        (after.difference(&before), ChangeEffect::Breaking, "requirement-added", "now"),
+    ] {
+        for permission in permissions.map(spell) {
+            changes.add_about(Topic::Call, effect, code, format!("{when} requires {permission}"));
+        }
     }
     target::compare(sides, changes);
     projections.compare(Some(old), new, changes);

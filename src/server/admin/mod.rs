@@ -9,16 +9,16 @@ mod status;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use axum::body::to_bytes;
 use axum::extract::Request;
 use axum::response::Response;
+use http::StatusCode;
 
 use super::drift::DriftMonitor;
 use super::request::RequestContext;
 use super::{ADMIN, Service};
 use crate::caller::Caller;
 use crate::engine::Builder;
-use crate::error::{Error, ErrorCode};
+use crate::error::Error;
 use history::Activity;
 use metrics::Metrics;
 pub(super) use status::summary;
@@ -49,20 +49,17 @@ pub(super) struct Admin {
 
 impl Admin {
     /// Authenticates the request, requires the admin capability, and then runs `handler` with the
-    /// caller and the body. Every admin route that returns data goes through here.
+    /// caller and the body. It returns JSON text. Every admin route with data goes through here.
     pub(super) async fn serve(
         &self,
         request: Request,
-        handler: impl AsyncFnOnce(&Caller, &[u8]) -> Result<Response, Error>,
+        handler: impl AsyncFnOnce(&Caller, &[u8]) -> Result<String, Error>,
     ) -> Response {
         let guarded = async |caller: &Caller, body: &[u8]| {
             self.service.require(caller, ADMIN)?;
             self.service.engine.backpressure().wait_for_room(caller.id(), usize::MAX).await?;
             // The response may be large, so it must count against the user's unread responses.
-            let (head, json) = handler(caller, body).await?.into_parts();
-            let json = to_bytes(json, usize::MAX).await;
-            let json = json.map_err(|cause| Error::new(ErrorCode::Internal, cause.to_string()))?;
-            Ok(self.service.respond(caller, head.status, json))
+            Ok(self.service.respond(caller, StatusCode::OK, handler(caller, body).await?))
         };
         RequestContext::serve(&self.service, request, guarded).await
     }

@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::response::Response;
-use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::Admin;
 use crate::caller::Caller;
 use crate::engine::Status;
-use crate::server::response;
 
 pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> Response {
     let handler = async |caller: &Caller, _: &[u8]| {
@@ -25,7 +23,7 @@ pub(super) async fn show(State(admin): State<Arc<Admin>>, request: Request) -> R
         document["heldFiles"] =
             status.held_files.iter().map(|file| file.to_string_lossy()).collect();
         document["upstreams"] = upstreams.collect();
-        Ok(response::json(StatusCode::OK, document.to_string()))
+        Ok(document.to_string())
     };
     admin.serve(request, handler).await
 }

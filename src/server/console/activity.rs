@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 
-use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::route::{Asked, json, milliseconds};
+use super::route::{Asked, milliseconds};
 use crate::caller::Caller;
 use crate::catalog::Claim;
 use crate::engine::{AuditStatus, Engine};
@@ -71,7 +70,7 @@ struct ActivityQuery {
     tool: Option<String>,
 }
 
-pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
+pub(super) fn show(asked: &Asked) -> Result<Value, Error> {
     let (Asked { admin, caller, .. }, ActivityQuery { tool }) = (asked, asked.query()?);
     let (activity, visible) =
         (&admin.recorders.activity, Visibility::to(&admin.service.engine, caller));
@@ -83,7 +82,7 @@ pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
         (lines, visible.charts(&history).unwrap_or(&none).points(activity.now(), tool.as_deref()))
     };
     lines.sort_by_key(|line| Reverse(line.number));
-    json(&json!({
+    Ok(json!({
         "stepSeconds": STEP.as_secs(),
         "points": points,
         "namesCallers": activity.names_callers,

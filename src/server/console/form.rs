@@ -1,7 +1,7 @@
 //! Turns a tool's parameters into the inputs of a form. The form only helps to write JSON, which the
 //! pipeline validates as usual. A value that no simpler input can express is typed as JSON.
 
-use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::json::Json;
 use crate::schema::{Graph, Shape};
@@ -24,29 +24,14 @@ const LIMITS: [&str; 12] = [
     "uniqueItems",
 ];
 
-#[derive(Serialize)]
-struct Input<'a> {
-    name: &'a str,
-    /// The JSON Schema type, or `None` if there are several.
-    kind: Option<&'a str>,
-    required: bool,
-    description: Option<&'a str>,
-    /// The default and the options are JSON text.
-    default: Option<String>,
-    options: Vec<String>,
-    limits: Vec<String>,
-    /// An object's members.
-    inputs: Vec<Input<'a>>,
-}
-
 /// Takes the schema as it is exported for providers, because the root of that is a plain object.
-pub(super) fn inputs(schema: &Json) -> serde_json::Value {
+pub(super) fn inputs(schema: &Json) -> Vec<Value> {
     let (graph, mut room) = (Graph::lenient(schema), MAX_NESTED_INPUTS);
-    serde_json::json!(member_inputs(&graph.shape().certain(), 0, &mut room))
+    member_inputs(&graph.shape().certain(), 0, &mut room)
 }
 
 /// `room` counts how many more nested inputs the form may have.
-fn member_inputs<'a>(object: &Shape<'a>, depth: usize, room: &mut usize) -> Vec<Input<'a>> {
+fn member_inputs<'a>(object: &Shape<'a>, depth: usize, room: &mut usize) -> Vec<Value> {
     let (members, required) = (object.members(), object.requires());
     if depth > 0 {
         match room.checked_sub(members.len()).filter(|_| depth < MAX_DEPTH) {
@@ -61,16 +46,18 @@ fn member_inputs<'a>(object: &Shape<'a>, depth: usize, room: &mut usize) -> Vec<
         let types: Vec<_> = types.filter(|name| *name != "null").collect();
         let options = get("const").into_iter().chain(get("enum").into_iter().flat_map(Json::items));
         let limit = |keyword: &&str| Some(format!("{keyword} {}", get(keyword)?.to_text()));
-        Input {
-            name,
-            kind: types.first().copied().filter(|_| types.len() == 1),
-            required: required.contains(name),
-            description: get("description").or(get("title")).and_then(Json::as_str),
-            default: get("default").map(Json::to_string),
-            options: options.map(Json::to_string).collect(),
-            limits: LIMITS.iter().filter_map(limit).collect(),
-            inputs: member_inputs(&shape, depth + 1, room),
-        }
+        json!({
+            "name": name,
+            // The JSON Schema type, or null if there are several.
+            "kind": types.first().filter(|_| types.len() == 1),
+            "required": required.contains(name),
+            "description": get("description").or(get("title")).and_then(Json::as_str),
+            // The default and the options are JSON text.
+            "default": get("default").map(Json::to_string),
+            "options": Vec::from_iter(options.map(Json::to_string)),
+            "limits": Vec::from_iter(LIMITS.iter().filter_map(limit)),
+            "inputs": member_inputs(&shape, depth + 1, room),
+        })
     };
     members.into_iter().map(input).collect()
 }

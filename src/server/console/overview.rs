@@ -2,17 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::route::{Asked, json};
+use super::route::Asked;
 use super::tools::{describe_reason, source};
-use crate::caller::Caller;
-use crate::catalog::{Catalog, Target, Tool};
+use crate::catalog::{Lock, Target, Tool};
 use crate::error::Error;
 use crate::manifest::Diagnostic;
-use crate::server::admin::{Admin, summary};
+use crate::server::admin::summary;
 
 /// The page polls every few seconds, so a longer list is truncated and sent with its total.
 const MAX_LISTED: usize = 200;
@@ -23,12 +21,12 @@ struct SyncQuery {
 }
 
 /// Checks one upstream for drift now, as the requesting admin.
-pub(super) async fn sync(asked: Asked) -> Result<Response, Error> {
+pub(super) async fn sync(asked: Asked) -> Result<String, Error> {
     let SyncQuery { upstream } = asked.query()?;
-    json(&asked.admin.drift_monitor.recheck(&upstream, Some(&asked.caller)).await?)
+    Ok(json!(asked.admin.drift_monitor.recheck(&upstream, Some(&asked.caller)).await?).to_string())
 }
 
-pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Error> {
+pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Value, Error> {
     let (catalog, status) = (admin.service.engine.catalog(), admin.service.engine.status());
     let mut tools = HashMap::<&str, Vec<&Tool>>::new();
     for tool in &catalog.tools {
@@ -37,6 +35,13 @@ pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Erro
     let mut upstreams = BTreeMap::new();
     for live in &status.upstreams {
         let (name, tools) = (&live.name, tools.remove(&*live.name).unwrap_or_default());
+        let sync = catalog.locks.get(name).map(|file| {
+            sync_state(
+                json!(admin.drift_monitor.status_for(name, Some(caller))),
+                file.lock(),
+                &tools,
+            )
+        });
         let row = json!({
             "name": name,
             "source": catalog.upstream_origins.get(name).map(source),
@@ -44,7 +49,7 @@ pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Erro
             "lastCall": admin.last_call(caller, name),
             "tools": tools.len(),
             "live": live,
-            "sync": catalog.locks.contains_key(name).then(|| sync_state(admin, caller, &catalog, name, &tools)),
+            "sync": sync,
         });
         upstreams.insert(name, row);
     }
@@ -63,18 +68,10 @@ pub(super) fn show(Asked { admin, caller, .. }: &Asked) -> Result<Response, Erro
     overview["heldFiles"] =
         listed(status.held_files.iter().map(|file| file.to_string_lossy().into()));
     overview["upstreams"] = upstreams.into_values().collect();
-    json(&overview)
+    Ok(overview)
 }
 
-fn sync_state(
-    admin: &Admin,
-    caller: &Caller,
-    catalog: &Catalog,
-    name: &str,
-    tools: &[&Tool],
-) -> Value {
-    let mut sync = json!(admin.drift_monitor.status_for(name, Some(caller)));
-    let lock = catalog.locks.get(name).and_then(|file| file.lock());
+fn sync_state(mut sync: Value, lock: Option<&Lock>, tools: &[&Tool]) -> Value {
     // If no check has listed the upstream's tools, take the list from its lock file.
     if let (Some(lock), Some("never" | "failed")) = (lock, sync["state"].as_str()) {
         let called: HashSet<_> = (tools.iter())

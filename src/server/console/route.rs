@@ -4,17 +4,15 @@
 use std::sync::Arc;
 
 use axum::extract::{Query, Request, State};
-use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
-use http::{StatusCode, Uri};
-use serde::Serialize;
+use http::Uri;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::caller::Caller;
 use crate::catalog::Catalog;
 use crate::error::{Error, ErrorCode};
 use crate::server::admin::Admin;
-use crate::server::response;
 
 pub(super) struct Asked {
     pub(super) admin: Arc<Admin>,
@@ -36,7 +34,8 @@ impl Asked {
     }
 }
 
-pub(super) fn for_admins<F: Future<Output = Result<Response, Error>> + Send + 'static>(
+/// The handler returns JSON text.
+pub(super) fn for_admins<F: Future<Output = Result<String, Error>> + Send + 'static>(
     method: MethodFilter,
     handler: impl Fn(Asked) -> F + Copy + Send + Sync + 'static,
 ) -> MethodRouter<Arc<Admin>> {
@@ -52,17 +51,12 @@ pub(super) fn for_admins<F: Future<Output = Result<Response, Error>> + Send + 's
 /// Runs the handler on a blocking thread, as many tools or a large sample would delay calls.
 pub(super) fn blocking(
     method: MethodFilter,
-    handler: fn(&Asked) -> Result<Response, Error>,
+    handler: fn(&Asked) -> Result<Value, Error>,
 ) -> MethodRouter<Arc<Admin>> {
     for_admins(method, move |asked| async move {
         let permit = asked.admin.service.fair_queue.wait(asked.caller.id()).await;
-        permit.run_blocking(move || handler(&asked)).await?
+        permit.run_blocking(move || Ok(handler(&asked)?.to_string())).await?
     })
-}
-
-pub(super) fn json(value: &impl Serialize) -> Result<Response, Error> {
-    let text = serde_json::to_vec(value).expect("plain data always serializes");
-    Ok(response::json(StatusCode::OK, text))
 }
 
 pub(super) fn milliseconds(time: std::time::Duration) -> f64 {

@@ -1,10 +1,9 @@
 //! The console's list of all declared tools, and its details of one live tool.
 
-use axum::response::Response;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::route::{Asked, json};
+use super::route::Asked;
 use super::{exposure, form};
 use crate::arguments::Format;
 use crate::catalog::{Origin, Target, UnregisteredReason};
@@ -13,45 +12,30 @@ use crate::error::{Error, ErrorCode};
 /// Descriptions are truncated because the page downloads the whole list, to search it locally.
 const MAX_SUMMARY_BYTES: usize = 400;
 
-#[derive(Serialize)]
-#[serde(untagged, rename_all_fields = "camelCase")]
-enum ToolSummary<'a> {
-    Live {
-        name: &'a str,
-        title: Option<&'a str>,
-        summary: &'a str,
-        upstream: &'a str,
-        read_only: bool,
-        fields: String,
-    },
-    Unregistered {
-        name: &'a str,
-        #[serde(rename = "withheld")]
-        reason: String,
-        source: String,
-    },
-}
-
 /// Lists the live tools, then the unregistered ones.
-pub(super) fn list(asked: &Asked) -> Result<Response, Error> {
+pub(super) fn list(asked: &Asked) -> Result<Value, Error> {
     let catalog = asked.catalog();
-    let live = catalog.tools.iter().map(|tool| ToolSummary::Live {
-        name: &tool.name,
-        title: tool.title.as_deref(),
-        summary: &tool.description[..tool.description.floor_char_boundary(MAX_SUMMARY_BYTES)],
-        upstream: &tool.upstream.name,
-        read_only: tool.read_only,
-        fields: exposure::names(&tool.projector),
+    let live = catalog.tools.iter().map(|tool| {
+        json!({
+            "name": tool.name,
+            "title": tool.title,
+            "summary": tool.description[..tool.description.floor_char_boundary(MAX_SUMMARY_BYTES)],
+            "upstream": tool.upstream.name,
+            "readOnly": tool.read_only,
+            "fields": exposure::names(&tool.projector),
+        })
     });
     let mut unregistered: Vec<_> =
         catalog.unregistered.iter().filter(|off| !off.is_upstream).collect();
     unregistered.sort_by_key(|off| &off.name);
-    let unregistered = unregistered.into_iter().map(|off| ToolSummary::Unregistered {
-        name: &off.name,
-        reason: describe_reason(&off.reason),
-        source: source(&off.origin),
+    let unregistered = unregistered.into_iter().map(|off| {
+        json!({
+            "name": off.name,
+            "withheld": describe_reason(&off.reason),
+            "source": source(&off.origin),
+        })
     });
-    json(&live.chain(unregistered).collect::<Vec<_>>())
+    Ok(live.chain(unregistered).collect())
 }
 
 #[derive(Deserialize)]
@@ -59,7 +43,7 @@ struct ToolQuery {
     tool: String,
 }
 
-pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
+pub(super) fn show(asked: &Asked) -> Result<Value, Error> {
     let (catalog, ToolQuery { tool }) = (asked.catalog(), asked.query()?);
     let unknown = || Error::new(ErrorCode::UnknownTool, "no tool of this name is live");
     let tool = catalog.tool(&tool).ok_or_else(unknown)?;
@@ -67,7 +51,7 @@ pub(super) fn show(asked: &Asked) -> Result<Response, Error> {
     let mut agents: Vec<_> = bound.map(|(name, _)| name).collect();
     agents.sort();
     let policies = catalog.policies.iter().filter(|policy| policy.applies_to(&tool.name));
-    json(&json!({
+    Ok(json!({
         "name": tool.name,
         "title": tool.title,
         "description": tool.description,

@@ -2,11 +2,10 @@
 //!
 //! Only the trace's steps are returned. Its paths and a child process's stderr are unprojected.
 
-use axum::response::Response;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::route::{Asked, json, milliseconds};
+use super::route::{Asked, milliseconds};
 use crate::engine::{Call, random_request_id};
 use crate::error::{Error, ErrorCode};
 use crate::projection::Projected;
@@ -20,7 +19,7 @@ struct TrialQuery {
 }
 
 /// The body is the arguments, as a model would write them.
-pub(super) async fn run(asked: Asked) -> Result<Response, Error> {
+pub(super) async fn run(asked: Asked) -> Result<String, Error> {
     let (TrialQuery { tool, confirmed }, caller) = (asked.query()?, &asked.caller);
     let engine = &asked.admin.service.engine;
     let request_id = format!("console-{}", &random_request_id()[..12]);
@@ -40,10 +39,11 @@ pub(super) async fn run(asked: Asked) -> Result<Response, Error> {
             "tookMs": milliseconds(step.took),
         })
     });
-    json(&json!({
+    let report = json!({
         "requestId": request_id,
         "steps": steps.collect::<Vec<_>>(),
         "result": outcome.as_ref().ok().map(Projected::as_str),
         "error": outcome.as_ref().err(),
-    }))
+    });
+    Ok(report.to_string())
 }

@@ -22,8 +22,7 @@ enum SentValue<'a> {
     Constant(&'a Json),
     OfTypes(Types),
     List(Vec<Self>),
-    /// The flag says that members other than these can be sent.
-    Object(Vec<SentMember<'a>>, bool),
+    Object(Vec<SentMember<'a>>),
 }
 
 struct SentMember<'a> {
@@ -79,7 +78,7 @@ impl<'a> SentValue<'a> {
             Template::List(items) => {
                 Self::List(items.iter().map(|item| Self::of(item, parameters).0).collect())
             }
-            Template::Object(members) => Self::Object(set_members(members, parameters), false),
+            Template::Object(members) => Self::Object(set_members(members, parameters)),
         };
         (sent, true)
     }
@@ -95,7 +94,7 @@ impl<'a> SentValue<'a> {
                     value: Self::constant(value),
                     is_always_sent: true,
                 };
-                Self::Object(members.iter().map(named).collect(), false)
+                Self::Object(members.iter().map(named).collect())
             }
             _ => Self::Constant(value),
         }
@@ -137,7 +136,7 @@ impl<'a> SentValue<'a> {
             Self::Constant(value) => Types::of(value),
             Self::OfTypes(types) => *types,
             Self::List(_) => Types::LIST,
-            Self::Object(..) => Types::OBJECT,
+            Self::Object(_) => Types::OBJECT,
         }
     }
 
@@ -158,6 +157,7 @@ struct ArgumentCheck<'a> {
 }
 
 impl ArgumentCheck<'_> {
+    /// `is_open` says that members other than these can be sent.
     fn members(&mut self, members: Vec<SentMember>, is_open: bool, taken: &Shape) {
         // Some SDKs list as required an argument that has a default.
         let mut needed = taken.required();
@@ -228,7 +228,7 @@ impl ArgumentCheck<'_> {
             return;
         }
         match sent {
-            SentValue::Object(members, is_open) => self.members(members, is_open, taken),
+            SentValue::Object(members) => self.members(members, false, taken),
             SentValue::List(items) => self.items(items, taken),
             SentValue::Parameter(shape)
                 if self.compared.insert([shape.ids().into(), taken.ids().into()]) =>

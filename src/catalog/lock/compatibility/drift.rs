@@ -66,10 +66,8 @@ impl Drift {
 }
 
 fn breakages(tool: &Tool, before: Option<&Lock>, now: &Lock) -> Vec<String> {
-    let (old, new) = (
-        before.map(|lock| Compatibility::of(tool, lock)).unwrap_or_default(),
-        Compatibility::of(tool, now),
-    );
+    let old = before.map(|lock| Compatibility::of(tool, lock)).unwrap_or_default();
+    let new = Compatibility::of(tool, now);
     let known: BTreeSet<_> =
         old.findings.iter().map(|finding| (finding.code, &finding.subject)).collect();
     let fresh =

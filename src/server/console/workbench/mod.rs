@@ -4,11 +4,10 @@
 mod draft;
 mod rows;
 
-use axum::response::Response;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::route::{Asked, json};
+use super::route::Asked;
 use crate::authoring::input::parse_json;
 use crate::authoring::paths::ResultPaths;
 use crate::authoring::restrictions::Restrictions;
@@ -20,12 +19,11 @@ use crate::projection::{
     reads_like_data, source_value,
 };
 use draft::Picks;
-use rows::Row;
 
 const MAX_DEPTH: usize = 128;
 
 /// Lists, by upstream, the tools that have an output schema in a lock file.
-pub(super) fn schemas(asked: &Asked) -> Result<Response, Error> {
+pub(super) fn schemas(asked: &Asked) -> Result<Value, Error> {
     let catalog = asked.catalog();
     let locks = catalog.locks.iter().filter_map(|(upstream, file)| Some((upstream, file.lock()?)));
     let entries = locks.filter_map(|(upstream, lock)| {
@@ -33,7 +31,7 @@ pub(super) fn schemas(asked: &Asked) -> Result<Response, Error> {
         let tools: Vec<_> = tools.map(|tool| &tool.name).collect();
         (!tools.is_empty()).then(|| json!({"upstream": upstream, "tools": tools}))
     });
-    json(&entries.collect::<Vec<_>>())
+    Ok(entries.collect())
 }
 
 #[derive(Deserialize)]
@@ -43,15 +41,14 @@ struct SampleQuery {
 }
 
 /// Generates an example result from an output schema in a lock file.
-pub(super) fn sample(asked: &Asked) -> Result<Response, Error> {
+pub(super) fn sample(asked: &Asked) -> Result<Value, Error> {
     let (catalog, SampleQuery { upstream, tool }) = (asked.catalog(), asked.query()?);
     let lock = catalog.locks.get(&upstream).and_then(|file| file.lock());
-    let paths =
-        lock.and_then(|lock| ResultPaths::of_output(lock.tool(&tool)?)).ok_or_else(|| {
-            Error::new(ErrorCode::UnknownTool, "no lock file has an output schema for this tool")
-        })?;
-    let (sample, is_cut) = paths.into_example();
-    json(&json!({"sample": format!("{sample:#}"), "isCut": is_cut}))
+    let output = lock.and_then(|lock| lock.tool(&tool)?.output()).ok_or_else(|| {
+        Error::new(ErrorCode::UnknownTool, "no lock file has an output schema for this tool")
+    })?;
+    let (sample, is_cut) = ResultPaths::of_shape(&output).into_example();
+    Ok(json!({"sample": format!("{sample:#}"), "isCut": is_cut}))
 }
 
 #[derive(Deserialize)]
@@ -66,7 +63,7 @@ struct PreviewRequest {
     tool: Option<String>,
 }
 
-pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
+pub(super) fn project(asked: &Asked) -> Result<Value, Error> {
     let PreviewRequest { sample, is_mcp, picks, tool } =
         serde_json::from_slice(&asked.body).map_err(invalid)?;
     let text = without_bom(sample.as_bytes());
@@ -109,10 +106,10 @@ pub(super) fn project(asked: &Asked) -> Result<Response, Error> {
     });
     let outcome = outcome.transpose();
     let output = outcome.iter().flatten().map(Projected::as_str).next();
-    json(&json!({
+    Ok(json!({
         "isMcp": is_mcp,
         "hasPolicies": !catalog.policies.is_empty(),
-        "rows": paths.all.iter().map(|path| Row::of(path, &restrictions)).collect::<Vec<_>>(),
+        "rows": paths.all.iter().map(|path| rows::row(path, &restrictions)).collect::<Vec<_>>(),
         "isCut": paths.is_cut,
         "yaml": yaml,
         "output": output,
