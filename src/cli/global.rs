@@ -1,10 +1,15 @@
 //! The flags that every command takes.
 
+use std::iter::successors;
 use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::authoring::folder::load_once;
 use crate::catalog::{Environment, Folder, LoadOptions, Loaded};
 use crate::manifest::LoadError;
+
+const POLICY_FLAG: &str = "policy";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Manifests")]
@@ -19,14 +24,8 @@ pub(crate) struct GlobalArgs {
         default_value = "tool-manifests"
     )]
     pub(crate) manifests: PathBuf,
-    /// A file of Policy documents that apply besides those in the folder (repeat it, or separate with commas)
-    #[arg(
-        long = "policy",
-        global = true,
-        value_name = "FILE",
-        env = "TOOLGATE_POLICY",
-        value_delimiter = ','
-    )]
+    /// The files that [`policy_files`] finds.
+    #[arg(skip)]
     pub(crate) policy_files: Vec<PathBuf>,
     /// Offer this stdio upstream, or this tool with `readOnly: false` (repeat it, or separate with commas)
     #[arg(
@@ -71,4 +70,41 @@ impl GlobalArgs {
     pub(crate) fn load(&self, options: LoadOptions) -> Loaded {
         load_once(Folder::Disk(self.manifests.clone()), options)
     }
+}
+
+/// Gives a command, and each command under it, a `--policy` of its own.
+///
+/// A global flag would drop policies, because clap keeps only the values that follow the last
+/// command's name, and then ignores the variable.
+pub(super) fn with_policy_flag(command: Command) -> Command {
+    let flag = Arg::new(POLICY_FLAG)
+        .long(POLICY_FLAG)
+        .value_name("FILE")
+        .value_parser(value_parser!(PathBuf))
+        .value_delimiter(',')
+        .action(ArgAction::Append)
+        .help_heading("Manifests")
+        .help(
+            "A file of Policy documents that apply besides those in the folder and in \
+             TOOLGATE_POLICY (repeat it, or separate with commas)",
+        );
+    command.arg(flag).mut_subcommands(with_policy_flag)
+}
+
+/// Returns the files that TOOLGATE_POLICY names, and then those of every `--policy`.
+pub(super) fn policy_files(matches: &ArgMatches) -> Result<Vec<PathBuf>, &'static str> {
+    let mut files = match std::env::var_os("TOOLGATE_POLICY").map(|it| it.into_string()) {
+        Some(Ok(list)) => list.split(',').map(PathBuf::from).collect(),
+        Some(Err(path)) => vec![path.into()],
+        None => Vec::new(),
+    };
+    // An empty name usually comes from a script whose own variable was not set.
+    if files.iter().any(|file| file.as_os_str().is_empty()) {
+        return Err("TOOLGATE_POLICY holds an empty file name; name a file, or unset the variable");
+    }
+    let levels = successors(Some(matches), |level| Some(level.subcommand()?.1));
+    files.extend(
+        levels.filter_map(|level| level.get_many::<PathBuf>(POLICY_FLAG)).flatten().cloned(),
+    );
+    Ok(files)
 }

@@ -29,7 +29,8 @@ mod validate;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use exit::{CommandError, CommandStatus};
 use global::GlobalArgs;
@@ -44,6 +45,23 @@ struct Cli {
     global: GlobalArgs,
     #[command(subcommand)]
     command: Command,
+}
+
+impl Cli {
+    fn definition() -> clap::Command {
+        global::with_policy_flag(Self::command())
+    }
+
+    /// Parses the process's arguments, and exits if they are wrong or ask for help.
+    fn from_process() -> Self {
+        let mut definition = Self::definition();
+        let matches = definition.get_matches_mut();
+        let mut cli = Self::from_arg_matches(&matches)
+            .unwrap_or_else(|error| error.format(&mut definition).exit());
+        cli.global.policy_files = global::policy_files(&matches)
+            .unwrap_or_else(|message| definition.error(ErrorKind::InvalidValue, message).exit());
+        cli
+    }
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 fine; 1 findings, or the call failed; 2 wrong usage, or manifests that cannot be loaded.";
@@ -95,7 +113,7 @@ struct CompletionsArgs {
 impl CompletionsArgs {
     fn run(self, _: &GlobalArgs) -> Result<CommandStatus, CommandError> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "toolgate", &mut script);
+        clap_complete::generate(self.shell, &mut Cli::definition(), "toolgate", &mut script);
         print(String::from_utf8_lossy(&script).trim_end())?;
         Ok(CommandStatus::Success)
     }
@@ -103,7 +121,7 @@ impl CompletionsArgs {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { global, command } = Cli::from_process();
     let outcome = log::start().map_err(CommandError::from).and_then(|()| command.run(&global));
     let code = outcome.map_or_else(CommandError::report, ExitCode::from);
     log::flush();

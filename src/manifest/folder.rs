@@ -144,7 +144,7 @@ impl FolderScan<'_> {
                     io::ErrorKind::NotFound => "this policy file does not exist".into(),
                     _ => format!("this policy file cannot be read: {error}"),
                 };
-                let fix = "restore it, or name another with `--policy FILE` or TOOLGATE_POLICY";
+                let fix = "restore it, or correct its name in `--policy` or TOOLGATE_POLICY";
                 self.refuse(Diagnostic::new(Code::InvalidPolicyFile, path, 1, message, fix));
             }
         }

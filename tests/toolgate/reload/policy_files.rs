@@ -201,6 +201,24 @@ async fn a_call_obeys_each_of_several_policy_files() {
 }
 
 #[tokio::test]
+async fn the_variable_and_the_flags_on_both_sides_of_a_command_all_apply() {
+    let ((_mock, folder), other) = (two_tools().await, outside(SCRUB));
+    for name in ["a", "b", "c"] {
+        other.write(&format!("{name}.yaml"), &policy(name, "forbid: [text]"));
+    }
+    let validate = |variable| {
+        let mut program = toolgate(&folder);
+        program.current_dir(&other).env("TOOLGATE_POLICY", variable);
+        program.args(["--policy", "b.yaml", "validate", "--policy", "c.yaml,a.yaml"]);
+        program
+    };
+    let (code, said) = run(&mut validate("company.yaml,a.yaml")).await.outcome();
+    assert!(code == 0 && said.contains("4 policies"), "{said}");
+    let (code, said) = run(&mut validate("")).await.outcome();
+    assert!(code == 2 && said.contains("TOOLGATE_POLICY holds an empty file name"), "{said}");
+}
+
+#[tokio::test]
 async fn add_and_import_comment_out_what_a_policy_rules_out() {
     let ((_mock, folder), other) = (two_tools().await, outside(NO_TOTAL).file("api.yaml", OPENAPI));
     folder.remove("tools.yaml");
