@@ -104,7 +104,7 @@ impl Gap<'_> {
                 let (rule, value) = (quoted(&condition_text(old)), |it| quoted(&value_text(it)));
                 match new.and_then(|new| difference(old, new)) {
                     Some(Difference::Value(added)) => {
-                        format!("the row rule {rule} now also accepts {}", value(added))
+                        format!("the row rule {rule} now accepts {}", value(added))
                     }
                     Some(Difference::Unneeded(dropped)) => format!(
                         "the row rule {rule} now applies to callers who have no {}",
