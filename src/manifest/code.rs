@@ -125,6 +125,7 @@ codes! {
     Warning AnonymousEnsure "anonymous-ensure",
     Warning MissingScope "missing-scope",
     Warning UnknownTool "unknown-tool",
+    Warning UnlikelyName "unlikely-name",
     Warning WeakSecret "weak-secret",
 }
 

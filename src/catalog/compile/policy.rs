@@ -23,7 +23,7 @@ impl Compiler<'_> {
             true => self.strings(&doc.tools, Purpose::Verbatim),
             false => vec!["*".into()],
         };
-        let written = doc.never_return.iter().filter_map(|item| self.member_name(item)).collect();
+        let written = doc.never_return.iter().filter_map(|item| self.withheld_name(item)).collect();
         let never_return = MemberPatterns::new(written).ok().or_else(|| {
             let (message, fix) = ("`neverReturn` is too large", "split it among several policies");
             self.fail(Code::InvalidValue, doc.never_return.key, message, fix)
@@ -50,6 +50,25 @@ impl Compiler<'_> {
         Some(name)
     }
 
+    /// Warns about an entry of `neverReturn` that was probably not meant as one name. It is no
+    /// error, because a member may have any name.
+    fn withheld_name(&mut self, field: &Field<String>) -> Option<String> {
+        let name = self.member_name(field)?;
+        let (looks_like, fix) = if name.contains(',') {
+            ("several names", "give each name an entry of its own")
+        } else if name.starts_with(".*") || name.contains(['^', '|', '\\']) {
+            ("a regular expression", "write each name with only `*` for any text, as in `*secret*`")
+        } else if name.contains(['.', '[']) {
+            ("a path", "write only the last name, which then counts at any depth")
+        } else {
+            return Some(name);
+        };
+        let message = format!("`{name}` looks like {looks_like}, but is read as one member's name");
+        let fix = format!("{fix}; if a member has this very name, write `*` for its punctuation");
+        self.report.add(Code::UnlikelyName, field.span, message, fix);
+        Some(name)
+    }
+
     fn scrub(&mut self, field: &Field<ScrubDoc>) -> Option<ScrubRule> {
         let doc = field.get()?;
         if doc.find.iter().len() + doc.patterns.iter().len() == 0
@@ -61,6 +80,15 @@ impl Compiler<'_> {
         }
         let except = doc.except.iter().filter_map(|item| self.member_name(item)).collect();
         let unmask_for = self.grants(&doc.unmask_for, "unmaskFor");
+        for (name, pattern) in doc.patterns.iter() {
+            if pattern.get().is_some_and(|text| text.contains('\u{8}')) {
+                let message = format!(
+                    "the pattern `{name}` holds a backspace, which is what `\\b` means in double quotes"
+                );
+                let fix = "write the pattern in single quotes";
+                self.report.add(Code::InvalidPattern, pattern.span, message, fix);
+            }
+        }
         let kinds = doc.find.iter().filter_map(Field::get).copied();
         let patterns = doc.patterns.iter().filter_map(|(name, it)| Some((&**name, &**it.get()?)));
         let scrubber = Scrubber::new(kinds, patterns).map_err(|error| {
