@@ -14,6 +14,8 @@ use crate::upstream::{AttemptError, UserAccess};
 const MAX_SHOWN_CHARS: usize = 500;
 /// How much of a message is scrubbed. It far exceeds what is shown, since scrubbing shortens a text.
 const MAX_SCRUBBED_BYTES: usize = 16 << 10;
+/// An upstream's text is cut at 8 KiB or at the character before, so one this long may have been cut.
+const MIN_CUT_BYTES: usize = (8 << 10) - 3;
 
 /// Appends the upstream's message to the caller's error if the tool allows it. The message is never
 /// logged. Data that came with it is never shown, because no projection has filtered it.
@@ -32,7 +34,12 @@ pub(super) fn redact(
     // since removing a short one, such as a store's id, would hide a phone number from the policy.
     let secrets = secrets.iter().map(Secret::expose);
     let message = redact_values(&unescape(&message), secrets, MAX_SCRUBBED_BYTES);
-    let Some(scrubbed) = tool.projector.scrub(viewer, &message) else { return failure };
+    let Some(mut scrubbed) = tool.projector.scrub(viewer, &message) else { return failure };
+    if message.len() > MAX_SCRUBBED_BYTES
+        || failure.upstream_text.as_deref().is_some_and(is_message_cut)
+    {
+        scrubbed = format!("{}…", without_cut_end(&scrubbed)).into();
+    }
     let cleaned = redact_values(&scrubbed, profiles, 2 * MAX_SHOWN_CHARS * char::MAX.len_utf8());
     let mut shown: String = cleaned.trim().chars().take(MAX_SHOWN_CHARS).collect();
     if shown.len() < cleaned.trim().len() {
@@ -41,6 +48,25 @@ pub(super) fn redact(
     let error = &failure.error;
     let error = error.reworded(error.code(), format!("{}: {shown}", error.message()));
     AttemptError { error, ..failure }
+}
+
+/// Whether a text may have been cut, and its message runs up to the cut.
+fn is_message_cut(text: &str) -> bool {
+    // This is more than an unfinished escape, which the message leaves out anyway.
+    const PROBE_BYTES: usize = 16;
+    text.len() >= MIN_CUT_BYTES
+        && error_message(&text[..text.floor_char_boundary(text.len() - PROBE_BYTES)])
+            != error_message(text)
+}
+
+/// Removes the end of a message that was cut, where a part of a secret or of a find would not have
+/// been recognized: room for a number with spaces in it, and then the rest of a word.
+fn without_cut_end(message: &str) -> &str {
+    const MAX_SPACED_CHARS: usize = 64;
+    const MAX_WORD_BYTES: usize = 4096;
+    let end = message.char_indices().nth_back(MAX_SPACED_CHARS - 1).map_or(0, |(at, _)| at);
+    let word = message[..end].bytes().rev().take(MAX_WORD_BYTES).take_while(u8::is_ascii_graphic);
+    message[..end - word.count()].trim_end()
 }
 
 /// Decodes optional JSON and HTML escapes, which would hide a token or a URL from the search. A
@@ -114,7 +140,17 @@ pub(super) fn redact_json(value: &mut crate::json::Json, secrets: &[Secret]) {
 
 #[cfg(test)]
 mod tests {
-    use super::{redact_values, unescape};
+    use super::{is_message_cut, redact_values, unescape, without_cut_end};
+
+    #[test]
+    fn a_message_that_runs_up_to_the_cut_loses_its_end() {
+        let padding = "x".repeat(8 << 10);
+        assert!(is_message_cut(&format!(r#"{{"trace":"{padding}","message":"card 4111 11\u00"#)));
+        assert!(!is_message_cut(&format!(r#"{{"message":"declined","trace":"{padding}"#)));
+        assert!(!is_message_cut("card 4111 11"));
+        assert_eq!(without_cut_end("card 4111 1111 11"), "");
+        assert_eq!(without_cut_end(&format!("令牌 is eyJ{}", "a".repeat(300))), "令牌 is");
+    }
 
     #[test]
     fn escapes_hide_nothing_even_in_json_that_is_cut_short() {
