@@ -126,6 +126,13 @@ impl<'a> Pass<'a> {
         projected.and_then(|end| self.presence.check().map(|()| end))
     }
 
+    /// Whether row rules hid something that has a member which they read. An error envelope or an
+    /// empty value fails the rules too, but has no such member.
+    pub(super) fn has_hidden_a_record(&self) -> bool {
+        let mut slots = self.plan.views.iter().flat_map(|view| view.slots());
+        self.hidden_rows > 0 && slots.any(|slot| self.presence.is_found(slot))
+    }
+
     /// The conditions whose member no record had, each as its view and its position there.
     pub(super) fn missing_row_keys(&self) -> impl Iterator<Item = (ViewIndex, u32)> {
         self.plan.views.iter().flat_map(|view| {

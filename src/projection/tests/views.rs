@@ -1,8 +1,8 @@
 //! Row rules, `requires` and `unmaskFor`.
 
 use super::assert_unfit;
-use super::yaml::{seen, tool, viewer};
-use crate::projection::{FieldErrorKind, Projector, ResponseBody};
+use super::yaml::{seen, selection, tool, viewer};
+use crate::projection::{FieldErrorKind, Projector, ResponseBody, ResultRules};
 
 const NOT_FOUND: &str = "not_found: there is no such record, or this caller may not see it";
 
@@ -193,4 +193,16 @@ fn explain_says_which_rule_hid_how_many_rows() {
     assert_eq!(explanation.hidden_rows, hidden);
     assert_eq!(explanation.unmatched, ["$.id in the view `v`"]);
     assert_eq!(tool.project_for(&viewer, ResponseBody::Rest(body)).1, 3);
+}
+
+#[test]
+fn a_hidden_record_that_fails_the_success_condition_is_not_found() {
+    let paths = selection("[{path: $, view: {rows: {where: {t: acme}}, projection: [$.id]}}]");
+    let success = Some(super::sources::condition("$.state", "0"));
+    let rules = ResultRules { success, ..ResultRules::default() };
+    let tool = Projector::compile(paths, rules).unwrap();
+    assert_eq!(seen(&tool, "{}", r#"{"t":"other","state":1,"detail":"SECRET"}"#), NOT_FOUND);
+    for body in [r#"{"t":"acme","state":1}"#, r#"{"state":1,"message":"try later"}"#] {
+        assert_eq!(seen(&tool, "{}", body), format!("failed: {body}"));
+    }
 }
