@@ -6,9 +6,9 @@ use super::error::ProjectError;
 use super::node::ValueOptions;
 use super::output::OpenObject;
 use super::pass::Pass;
-use super::scan::End;
+use super::scan::{End, Scanner};
 use super::source::encoded_container;
-use super::string::utf8;
+use super::string::{Quoted, pass_over, utf8};
 use crate::json::write_string;
 
 impl Pass<'_> {
@@ -18,7 +18,8 @@ impl Pass<'_> {
     pub(super) fn scalar_under_policy(&mut self, at: usize, options: ValueOptions) -> End {
         let (json, policies) = (self.json, self.policies);
         // A string that holds JSON has members too, but they cannot be dropped one by one.
-        if let Some((string, _)) = encoded_container(json, at)
+        if policies.drops_members()
+            && let Some(string) = string_with_json(json, at)
             && policies.is_quoted_in(utf8(&string.decoded()?)?)
         {
             return self.leave_out(at, 0);
@@ -66,4 +67,14 @@ impl Pass<'_> {
             number => format!("{key} ({number})"),
         }))
     }
+}
+
+/// A string that may hold a JSON object anywhere in it, as a log line or JSON encoded twice does.
+pub(super) fn string_with_json(json: Scanner<'_>, at: usize) -> Option<Quoted<'_>> {
+    if json.byte(at) != b'"' {
+        return None;
+    }
+    let (string, end) = pass_over(json.0, at).ok()?;
+    let has_brace = memchr::memchr(b'{', &json.0[at..end]).is_some();
+    (has_brace || encoded_container(json, at).is_some()).then_some(string)
 }

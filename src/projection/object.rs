@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::enforce::string_with_json;
 use super::error::{FieldIndex, Kind, ProjectError};
 use super::node::{self, Coverage, Named, Node, ValueOptions};
 use super::output::OpenObject;
@@ -9,7 +10,6 @@ use super::pass::{Pass, Position};
 use super::plan::ViewPlan;
 use super::raw::MemberIndex;
 use super::scan::{End, Scanner};
-use super::source::encoded_container;
 use super::string::{Quoted, utf8};
 
 /// An object that is being projected.
@@ -189,7 +189,8 @@ impl<'a> Pass<'a> {
             self.leave_out(value, depth)?
         } else {
             object.missing.retain(|(required, _)| *required.as_bytes() != *name);
-            let is_scrubbed = is_policed && self.scrubs;
+            let (is_scrubbed, scrubbed_keys) =
+                (is_policed && self.scrubs, object.out.scrubbed_keys);
             let new_key =
                 if is_scrubbed { self.scrubbed_key(&name, &mut object.out)? } else { None };
             let member = match new_key {
@@ -202,8 +203,11 @@ impl<'a> Pass<'a> {
             let outer_name = self.member_name.replace(key);
             let end = self.value(value, nodes.end, object.options, depth)?;
             self.member_name = outer_name;
-            // A value that broke a rule is half written, and cannot be compared with another.
-            if !self.out.drop_if_unwritten(member) && self.trace.is_none() {
+            if self.out.drop_if_unwritten(member) {
+                // A gap in the numbers of scrubbed keys would count the hidden records.
+                object.out.scrubbed_keys = scrubbed_keys;
+            } else if self.trace.is_none() {
+                // An explanation skips this, since a value that broke a rule is half written.
                 self.out.end_member(&mut object.out, member, bucket)?;
             }
             end
@@ -215,8 +219,8 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// Whether a value is a string that begins like an object or a list.
+/// Whether a value is a string that may hold a JSON object.
 #[inline(never)]
 fn holds_json(json: Scanner<'_>, at: usize) -> bool {
-    encoded_container(json, at).is_some()
+    string_with_json(json, at).is_some()
 }

@@ -115,10 +115,15 @@ impl<'a> Policies<'a> {
     /// Whether a text quotes JSON, or a printed map, that has a member which is never returned.
     pub(super) fn is_quoted_in(self, text: &str) -> bool {
         static KEY: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"["']([^"'\\]+)\\*["']\s*:"#).expect("the pattern is valid")
+            Regex::new(r#"["']((?:[^"'\\]|\\+u[[:xdigit:]]{4})+)\\*["']\s*:"#)
+                .expect("the pattern is valid")
         });
+        self.drops_members()
+            && KEY.captures_iter(text).any(|key| self.never_returns(&decode_key(&key[1])))
+    }
+
+    pub(super) fn drops_members(self) -> bool {
         self.all.iter().any(|policy| !policy.never_return.written.is_empty())
-            && KEY.captures_iter(text).any(|key| self.never_returns(&key[1]))
     }
 
     pub(super) fn scrubs(self) -> bool {
@@ -164,6 +169,16 @@ impl<'a> Policies<'a> {
         self.scrubbers(member).for_each(|scrubber| scrubber.find(text, member, &mut finds));
         replace(text, &mut finds)
     }
+}
+
+/// Decodes the `\u` escapes of a quoted key. Each level of quoting has doubled their backslashes.
+fn decode_key(key: &str) -> Cow<'_, str> {
+    if !key.contains('\\') {
+        return key.into();
+    }
+    let mut chars: Vec<_> = key.chars().collect();
+    chars.dedup_by(|next, previous| (*previous, *next) == ('\\', '\\'));
+    decode_escapes(&String::from_iter(chars)).map_or(key.into(), Cow::Owned)
 }
 
 /// Returns `None` if the text has no backslash, or one that starts no JSON escape.

@@ -66,3 +66,26 @@ fn one_policy_cannot_lift_another() {
         r#"{"login":"[email]"}"#
     );
 }
+
+#[test]
+fn a_quoted_member_is_found_behind_escapes_and_after_prose() {
+    for projection in ["[{path: $, subtree: true}]", r#"["$['id','raw']"]"#] {
+        let tool = under("{neverReturn: [password, 密码]}", projection).unwrap();
+        for raw in [
+            r#""{\"\\u5bc6\\u7801\": 1}""#,
+            r#""{\"a\":\"{\\\"pass\\\\u0077ord\\\":1}\"}""#,
+            r#""\"{\\\"password\\\": 1}\"""#,
+            r#""request body: {\"password\":1}""#,
+        ] {
+            let body = format!(r#"{{"raw":{raw},"id":"a {{password}}"}}"#);
+            assert_eq!(seen(&tool, "{}", &body), r#"{"id":"a {password}"}"#, "{raw}");
+        }
+    }
+}
+
+#[test]
+fn the_numbers_of_scrubbed_keys_do_not_count_hidden_records() {
+    let map = r#"[{path: "$.*", anyKey: true, view: {rows: {where: {k: 1}}, projection: [$.k]}}]"#;
+    let body = r#"{"a@example.com":{"k":2},"b@example.com":{"k":1}}"#;
+    assert_eq!(seen(&under(SCRUB, map).unwrap(), "{}", body), r#"{"[email]":{"k":1}}"#);
+}
