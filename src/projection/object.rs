@@ -89,9 +89,17 @@ impl<'a> Pass<'a> {
         let (nodes, out) = (first..first + 1, self.out.open_object());
         let mut object =
             Object { nodes, options, depth, missing: Vec::new(), member_index: None, out };
-        let end = self.named_members(at, &view.root, &mut object, |bucket| {
-            bucket.is_none_or(|bucket| view.may_read(bucket))
-        })?;
+        let is_noted = |bucket: Option<usize>| bucket.is_none_or(|bucket| view.may_read(bucket));
+        let end = if self.is_plain {
+            self.named_members(at, &view.root, &mut object, is_noted)?
+        } else {
+            let json = self.json;
+            json.members(at, |key, value| {
+                self.noted
+                    .extend(is_noted(key.unescaped().map(node::bucket)).then_some((key, value)));
+                self.member(key, value, &mut object)
+            })?
+        };
         self.out.close_object(&object.out);
         self.reached.truncate(first);
         Ok(end)

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
-use regex::{Regex, RegexSet};
+use regex::{Captures, Regex, RegexSet};
 
 use super::escape::unescape;
 use super::fields::{FieldError, FieldErrorKind, View};
@@ -181,10 +181,17 @@ fn decode_key(key: &str) -> Cow<'_, str> {
     decode_escapes(&String::from_iter(chars)).map_or(key.into(), Cow::Owned)
 }
 
-/// Returns `None` if the text has no backslash, or one that starts no JSON escape.
+/// Decodes the JSON escapes in a text, and leaves other backslashes, such as those of a Windows path.
+/// Returns `None` if there is no escape.
 fn decode_escapes(text: &str) -> Option<String> {
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:\\u[[:xdigit:]]{4}|\\["\\/bfnrt])+"#).expect("the pattern is valid")
+    });
     memchr::memchr(b'\\', text.as_bytes())?;
-    let mut decoded = Vec::new();
-    unescape(text.as_bytes(), &mut decoded).ok()?;
-    String::from_utf8(decoded).ok()
+    let mut buffer = Vec::new();
+    let decoded = ESCAPES.replace_all(text, |run: &Captures| {
+        let is_decoded = unescape(run[0].as_bytes(), &mut buffer).is_ok();
+        if is_decoded { String::from_utf8_lossy(&buffer).into_owned() } else { run[0].to_owned() }
+    });
+    (decoded != text).then(|| decoded.into_owned())
 }

@@ -111,14 +111,15 @@ impl<'a> Pass<'a> {
         depth: usize,
     ) -> End {
         let record = Record { at, first_noted: self.noted.len() };
-        let is_usual = self.is_plain
+        let is_usual = self.trace.is_none()
             && view.root.has_only_names()
             && self.json.byte(at) == b'{'
             && (1..MAX_DEPTH).contains(&depth)
             && !self.json.is_empty(at);
         if is_usual {
             let (output, evidence) = (self.out.mark(), self.presence.mark());
-            let (reached, hidden_rows) = (self.reached.len(), self.hidden_rows);
+            let (reached, hidden_rows, member_name) =
+                (self.reached.len(), self.hidden_rows, self.member_name);
             let projected = self.noting_object(view, at, options, depth);
             if projected.is_ok() && self.hidden_by(view, record)?.is_none() {
                 self.noted.truncate(record.first_noted);
@@ -128,7 +129,7 @@ impl<'a> Pass<'a> {
             self.out.undo(output);
             self.presence.undo(evidence);
             self.reached.truncate(reached);
-            self.hidden_rows = hidden_rows;
+            (self.hidden_rows, self.member_name) = (hidden_rows, member_name);
             if let Ok(end) = projected {
                 // What the record itself shows about its conditions' members must be kept.
                 if has_new_evidence {

@@ -55,6 +55,10 @@ fn every_string_that_leaves_is_scrubbed() {
     );
     assert!(seen(&tool, "{holds: [pii]}", body).contains(r#""map":{"a@example.com":["b@"#));
     let prose = under(SCRUB, "text").unwrap();
+    assert_eq!(
+        seen(&prose, "{}", r"C:\Users li\u0040example.com"),
+        r#"{"text":"C:\\Users [email]"}"#
+    );
     assert_eq!(seen(&prose, "{}", "mail li@example.com"), r#"{"text":"mail [email]"}"#);
 }
 
