@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
+
 use super::graph::{Graph, Id, ROOT};
 use super::types::Types;
 use crate::json::Json;
@@ -12,7 +14,7 @@ const STRICT_FORMATS: [&str; 8] =
 
 impl Graph {
     /// Whether the argument at this chain of names can be, or can hold, a string that no `enum`,
-    /// anchored `pattern` or strict format limits. It is true wherever that cannot be ruled out.
+    /// strict `pattern` or strict format limits. It is true wherever that cannot be ruled out.
     pub(crate) fn allows_free_text(&self, path: &[String]) -> bool {
         let ruled_out = |from: Id, path: &[String]| {
             let endings: [&[Descent]; 5] = [
@@ -42,6 +44,29 @@ impl Graph {
             }
         }
         !schemas.iter().all(|&id| ruled_out(id, &[]))
+    }
+}
+
+/// Whether a pattern rules out the characters that end a quoted value. A pattern that is not anchored
+/// at both ends allows any text beside its match, and one that cannot be read shows nothing.
+fn excludes_quotes(pattern: &str) -> bool {
+    regex_syntax::parse(pattern).is_ok_and(|hir| {
+        hir.properties().look_set_prefix().contains(Look::Start)
+            && hir.properties().look_set_suffix().contains(Look::End)
+            && !b"'\"`\\".iter().any(|&quote| may_match(&hir, quote))
+    })
+}
+
+fn may_match(hir: &Hir, byte: u8) -> bool {
+    match hir.kind() {
+        HirKind::Literal(literal) => literal.0.contains(&byte),
+        HirKind::Class(Class::Unicode(class)) => {
+            class.iter().any(|range| (range.start()..=range.end()).contains(&char::from(byte)))
+        }
+        HirKind::Class(Class::Bytes(class)) => {
+            class.iter().any(|range| (range.start()..=range.end()).contains(&byte))
+        }
+        other => other.subs().iter().any(|part| may_match(part, byte)),
     }
 }
 
@@ -80,11 +105,8 @@ impl FreeTextSearch<'_> {
                 (Types::LIST, covers_all && items.all(|id| self.rules_out(id, rest)))
             }
             Descent::String => {
-                // A pattern that is not anchored at both ends allows any text beside its match.
-                let is_anchored =
-                    |pattern: &str| pattern.starts_with('^') && pattern.ends_with('$');
                 let is_strict = |format| STRICT_FORMATS.contains(&format);
-                let by_pattern = text("pattern").is_some_and(is_anchored);
+                let by_pattern = text("pattern").is_some_and(excludes_quotes);
                 (Types::STRING, by_pattern || text("format").is_some_and(is_strict))
             }
             Descent::Container(types) => (types, false),

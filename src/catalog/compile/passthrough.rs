@@ -125,7 +125,7 @@ impl Compiler<'_> {
                     "`{}` can be any text and shares a string with a trusted value, so a model could change what that value means",
                     path.join(".")
                 );
-                let fix = "send the two under separate keys, or give the argument an `enum`, a `pattern` of the form `^…$` \
+                let fix = "send the two under separate keys, or give the argument an `enum`, a `pattern` of the form `^…$` that allows no quote, \
                            or a type that is not text; if the upstream cannot misread it, say `accept: [unconstrained-argument]`";
                 self.report.add(Code::UnconstrainedArgument, *span, message, fix);
             }
