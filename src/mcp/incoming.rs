@@ -119,6 +119,11 @@ pub(crate) enum Continuation {
 /// Reads an `input_required` result, and returns `None` for any other. If the `resultType` is
 /// written with escapes, this misses it and the projector rejects the result.
 pub(crate) fn continuation(result: &[u8]) -> Option<Continuation> {
+    // Most results show in their first bytes that they are complete, and need not be searched.
+    if result.starts_with(br#"{"resultType":"complete""#) || result.starts_with(br#"{"content":[{"#)
+    {
+        return None;
+    }
     memchr::memmem::find(result, b"input_required")?;
     let mut reader = Jiter::new(result);
     let mut is_type = reader.next_object().ok()?? == "resultType";
