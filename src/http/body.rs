@@ -8,8 +8,10 @@ use reqwest::Response;
 use super::{HttpError, Meter, Reservation};
 use crate::json::without_bom;
 
-/// A buffer for the whole `Content-Length` is allocated only after a sixteenth has arrived.
-const ARRIVED_BEFORE_RESERVING: usize = 16;
+/// A buffer for the whole `Content-Length` is allocated only after a quarter has arrived. The budget
+/// charges each byte four times, so by then it has paid for that buffer, which is resident at once if
+/// the allocator reuses memory.
+const ARRIVED_BEFORE_RESERVING: usize = 4;
 
 /// A response body in memory, which counts against the memory budget until it is dropped.
 #[derive(Default)]
