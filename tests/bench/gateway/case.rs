@@ -91,6 +91,8 @@ pub struct Case {
     pub tools: usize,
     /// The cores that the gateway may use, as `taskset` lists them. The load has core 1.
     pub cores: &'static str,
+    /// The environment variable that names toolgate's binary.
+    pub binary: &'static str,
 }
 
 pub const USUAL: Case = Case {
@@ -106,6 +108,7 @@ pub const USUAL: Case = Case {
     users: 1,
     tools: 10,
     cores: "0",
+    binary: "TOOLGATE_BIN",
 };
 
 impl Case {

@@ -94,6 +94,10 @@ pub fn keys() -> Vec<&'static str> {
     tables().iter().flat_map(|(_, rows)| rows).map(|row| row.key).collect()
 }
 
+pub fn case(key: &str) -> Option<Case> {
+    tables().iter().flat_map(|(_, rows)| rows).find(|row| row.key == key).map(|row| row.case)
+}
+
 /// Measures the rows that `keys` name, and those that they are compared with.
 pub async fn print(keys: &[&str], sizes: &[Size]) {
     let tables = tables();

@@ -2,6 +2,7 @@
 //!
 //! The driver, its mock upstream and wrk share one core, and whatever is measured has the other.
 
+mod baseline;
 mod case;
 mod client;
 mod cpu;
@@ -46,7 +47,11 @@ async fn measure(words: &[&str]) -> ExitCode {
         .into_iter()
         .filter(|size| sizes.is_empty() || sizes.iter().any(|word| size.is_named(word)))
         .collect();
-    cpu::print(&keys, &sizes).await;
-    figures::print(&keys).await;
+    if std::env::var_os(baseline::VARIABLE).is_some() {
+        baseline::print(&keys, &sizes).await;
+    } else {
+        cpu::print(&keys, &sizes).await;
+        figures::print(&keys).await;
+    }
     ExitCode::SUCCESS
 }

@@ -76,7 +76,7 @@ impl Process {
 }
 
 pub fn toolgate(case: Case) -> Command {
-    let mut command = pinned(case, std::env::var_os("TOOLGATE_BIN").expect("TOOLGATE_BIN is set"));
+    let mut command = pinned(case, std::env::var_os(case.binary).expect(case.binary));
     if case.wire == Wire::Stdio {
         command.env("TOOLGATE_ALLOW_SENSITIVE", "crm");
     }

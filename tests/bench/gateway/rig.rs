@@ -96,27 +96,38 @@ pub async fn finish(mut wrk: Command) {
     assert!(wrk.status().await.unwrap().success(), "not every call succeeded");
 }
 
-/// Warms up until it is known how many calls fill a round, and then takes the median round.
+/// Warms up, and then takes the median round.
 async fn median_cost(process: &mut Process, make: impl AsyncFn(&mut Process, usize)) -> f64 {
-    let mut spent = async |calls| {
-        let before = process.cpu_time();
-        make(process, calls).await;
-        process.cpu_time() - before
-    };
+    let calls = warm_up(process, &make).await;
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        rounds.push(spent(process, &make, calls).await);
+    }
+    median(rounds).as_secs_f64() * 1e6 / calls as f64
+}
+
+/// Makes calls until it is known how many fill a round, and returns that number.
+pub async fn warm_up(process: &mut Process, make: &impl AsyncFn(&mut Process, usize)) -> usize {
     let mut calls = CONNECTIONS;
     let rate = loop {
-        let time = spent(calls).await;
+        let time = spent(process, make, calls).await;
         if time > ROUND / 6 {
             break calls as f64 / time.as_secs_f64();
         }
         calls *= 2;
     };
-    let calls = ((rate * ROUND.as_secs_f64()) as usize).max(2 * CONNECTIONS);
-    let mut rounds = Vec::new();
-    for _ in 0..ROUNDS {
-        rounds.push(spent(calls).await);
-    }
-    median(rounds).as_secs_f64() * 1e6 / calls as f64
+    ((rate * ROUND.as_secs_f64()) as usize).max(2 * CONNECTIONS)
+}
+
+/// The process's CPU time for so many calls.
+pub async fn spent(
+    process: &mut Process,
+    make: &impl AsyncFn(&mut Process, usize),
+    calls: usize,
+) -> Duration {
+    let before = process.cpu_time();
+    make(process, calls).await;
+    process.cpu_time() - before
 }
 
 pub fn median(mut times: Vec<Duration>) -> Duration {
