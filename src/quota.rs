@@ -3,10 +3,10 @@
 //! If each user could take a fixed quarter, four users could exhaust the resource. So a user may
 //! take a quarter of what the others have left, and each further heavy user gets less.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::caller::UserId;
@@ -30,7 +30,7 @@ pub(crate) struct QuotaPermit {
 
 impl FairQuota {
     pub(crate) fn new(total: usize, max_per_user: usize) -> Self {
-        Self(Arc::new(Mutex::new(State { free: total, max_per_user, users: HashMap::new() })))
+        Self(Arc::new(Mutex::new(State { free: total, max_per_user, users: HashMap::default() })))
     }
 
     fn empty_permit(&self, user: &UserId) -> QuotaPermit {

@@ -22,8 +22,10 @@ mod tool_patterns;
 mod unregistered;
 mod upstream;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 pub(crate) use excerpt::Excerpts;
 pub(crate) use identity::{

@@ -65,7 +65,8 @@ pub(super) fn run_service<T>(may_spread: bool, work: impl Future<Output = T>) ->
 }
 
 fn run_to_end<T>(mut builder: runtime::Builder, work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = builder.enable_all().build()?;
+    // Tokio's default of 61 interrupts a batch of ready calls to look for more, which costs CPU time.
+    let runtime = builder.enable_all().event_interval(255).build()?;
     let outcome = runtime.block_on(work);
     // A DNS lookup that hangs must not keep the process alive.
     runtime.shutdown_background();

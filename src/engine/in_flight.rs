@@ -1,9 +1,9 @@
 //! Tracks the calls in flight, so that a logout can reach them and a shutdown can wait for them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 

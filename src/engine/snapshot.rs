@@ -1,8 +1,9 @@
 //! A catalog together with the clients and limiters that serve it. A reload builds a new snapshot.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
+
+use foldhash::HashMap;
 
 use super::Core;
 use super::cache::ResultCache;
@@ -39,10 +40,10 @@ impl Snapshot {
         Self {
             catalog: Arc::default(),
             since: SystemTime::now(),
-            upstreams: HashMap::new(),
+            upstreams: HashMap::default(),
             verifier: None,
             profiles: None,
-            tool_limits: HashMap::new(),
+            tool_limits: HashMap::default(),
             results: None,
             projection_times: ProjectionTimes::default(),
             search_index: OnceLock::new(),

@@ -4,7 +4,7 @@
 //! and Rails, PHP and Express read `filter[tenant]` or `filter.tenant` as a member of `filter`. So a
 //! name is compared in the loosest form that a server might give it.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::json::Json;
 

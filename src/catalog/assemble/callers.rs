@@ -39,7 +39,7 @@ impl<'a> Assembly<'a> {
         if self.register_name(Kind::Identity, "", document.root.span_at(&["kind"]), file, document)
         {
             self.catalog.identity_origin = Some(Origin::of(file, document));
-            self.catalog.roles = roles;
+            self.catalog.roles = roles.into_iter().collect();
             self.catalog.identity = identity;
             self.catalog.gateways = gateways;
             self.catalog.requires_agent = doc.require_agent.get() == Some(&true);

@@ -8,12 +8,12 @@
 //! An embedder owns the socket, so closing it is not an option. The response stays here, where it
 //! can be dropped, and the HTTP server is handed one small chunk at a time.
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};

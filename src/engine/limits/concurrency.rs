@@ -1,10 +1,10 @@
 //! Enforces `maxConcurrency`: it limits an upstream's concurrent calls, gives each user a fair
 //! share of the slots, and keeps a bounded queue for the other calls.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 

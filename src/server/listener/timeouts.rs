@@ -22,6 +22,8 @@ pub(super) const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A client's pool may open a connection well before it has a request for it.
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(30);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+/// Up to this size, copying a response's chunks for `send` costs less than `writev` adds in the kernel.
+const JOINED_BYTES: usize = 4096;
 
 pub(super) struct ConnectionTimeouts(Mutex<Phase>);
 
@@ -145,7 +147,15 @@ impl<C: AsyncWrite + Unpin> AsyncWrite for TimedStream<'_, C> {
     ) -> Poll<io::Result<usize>> {
         // Read the clock first. After the write, the client may already have opened a newer connection.
         let began = Instant::now();
-        let written = Pin::new(&mut *self.stream).poll_write_vectored(cx, chunks);
+        let stream = Pin::new(&mut *self.stream);
+        let written = match chunks.iter().map(|chunk| chunk.len()).sum() {
+            length @ ..=JOINED_BYTES => {
+                let mut joined = Vec::with_capacity(length);
+                chunks.iter().for_each(|chunk| joined.extend_from_slice(chunk));
+                stream.poll_write(cx, &joined)
+            }
+            _ => stream.poll_write_vectored(cx, chunks),
+        };
         if written.is_ready() {
             self.timeouts.sent(began);
         }
