@@ -11,6 +11,12 @@ impl Grants {
     pub(crate) fn is_empty(&self) -> bool {
         self.capabilities.is_empty() && self.data_scopes.is_empty()
     }
+
+    /// Whether whoever holds these also holds `other`.
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        other.capabilities.iter().all(|name| self.capabilities.contains(name))
+            && other.data_scopes.iter().all(|name| self.data_scopes.contains(name))
+    }
 }
 
 /// Sorts names and drops repeats. What a caller, a role or an agent holds is kept in this form, so that

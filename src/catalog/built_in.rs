@@ -81,6 +81,7 @@ fn build(name: &str, description: &str, parameters: &str, read_only: bool) -> Ar
         cache: None,
         // Neither tool has a response of its own to project.
         projector: projector.expect("it has no paths"),
+        withheld: Default::default(),
         shows_errors: false,
         audit: None,
         page: None,

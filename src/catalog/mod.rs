@@ -21,6 +21,7 @@ mod tool;
 mod tool_patterns;
 mod unregistered;
 mod upstream;
+mod withheld;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

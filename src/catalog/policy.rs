@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Tool;
 use super::ToolPatterns;
 use crate::manifest::Forbidden;
 use crate::projection::ResultPolicy;
@@ -18,8 +19,9 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    /// Whether the policy applies to a tool, by its declared name.
+    /// Whether the policy applies to a tool, given by its declared name. A pattern that fits only the
+    /// name under which the tool is listed counts too, since that is the name its author may know.
     pub(crate) fn applies_to(&self, tool: &str) -> bool {
-        self.tools.include(tool)
+        self.tools.include(tool) || self.tools.include(&Tool::provider_name(tool))
     }
 }

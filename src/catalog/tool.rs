@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use http::Method;
 
+use super::withheld::WithheldFields;
 use super::{Code, Headers, Origin, RateLimit, Upstream};
 use crate::arguments::Parameters;
 pub(crate) use crate::grants::Grants;
@@ -54,6 +55,8 @@ pub(crate) struct Tool {
     pub(crate) cache: Option<Duration>,
     /// With no `target` it selects nothing, and only holds the policies and `result.maxBytes`.
     pub(crate) projector: Projector,
+    /// The fields that an argument may name only for a caller who gets them.
+    pub(crate) withheld: WithheldFields,
     /// With a `page`, `parameters` also has the `cursor`, and the result is wrapped.
     pub(crate) page: Option<Box<Page>>,
     /// Whether the manifest says `result.errors: show`.

@@ -203,6 +203,8 @@ pub(crate) struct Network {
     pub(crate) proxy: Option<Url>,
     /// The entries of `noProxy`, in lower case and sorted.
     pub(crate) no_proxy: Vec<String>,
+    /// It takes the place of the charset that a response declares.
+    pub(crate) charset: Option<&'static encoding_rs::Encoding>,
 }
 
 #[derive(Debug, PartialEq)]

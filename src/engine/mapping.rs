@@ -10,7 +10,8 @@ use crate::error::{Error, ErrorCode};
 use crate::http::{declared_encoding, render_headers};
 use crate::json::Json;
 use crate::template::{
-    BodyEncoding, Part, Scope, StepOutput, Template, render_members, render_query, require_valid,
+    BodyEncoding, Part, Scope, StepOutput, Template, Text, render_members, render_query,
+    require_valid,
 };
 use crate::upstream::{Request, RestRequest};
 
@@ -36,6 +37,9 @@ pub(super) fn request<'a>(
             let encoding = encoding(&headers, &backend.upstream, &scope)?;
             let mut request = rest(tool, target, headers, encoding, &scope)?;
             filter_members(tool, &mut request.query);
+            if !tool.read_only {
+                refuse_empty_lists(tool, target, &arguments)?;
+            }
             match (&target.body, &mut request.body) {
                 (Some(Template::Text(text)), Some(body)) if text.parts.len() == 1 => {
                     if !matches!(text.parts[0], Part::Literal(_)) {
@@ -59,6 +63,20 @@ pub(super) fn request<'a>(
             }
             Request::Rest(request)
         }
+    })
+}
+
+/// An empty list sends nothing in a query, so `DELETE /items?ids=…` would become `DELETE /items`.
+fn refuse_empty_lists(tool: &Tool, target: &RestTarget, arguments: &Json) -> Result<(), Error> {
+    let mut sent =
+        target.query.iter().flat_map(|(_, value)| value.texts()).flat_map(Text::arguments);
+    let is_empty = |path: &&Vec<String>| {
+        matches!(arguments.at(path), Some(Json::List(items)) if items.is_empty())
+            && matches!(&path[..], [name] if tool.parameters.required().contains(name))
+    };
+    sent.find(is_empty).map_or(Ok(()), |path| {
+        let message = format!("the argument `{}` must not be an empty list", path[0]);
+        Err(Error::new(ErrorCode::InvalidArguments, message))
     })
 }
 

@@ -39,7 +39,9 @@ impl Core {
         let in_flight = self.in_flight.begin(caller.id(), call.conversation);
         let flags = in_flight.as_ref().map(InFlightCall::flags);
         let step = mock.filter(|it| it.is_step).and_then(|_| snapshot.catalog.tool(call.tool));
-        OuterCall { core: self, snapshot, caller, flags }.run(call, step, trace, mock).await
+        OuterCall { core: self, snapshot, caller, flags, is_write: false }
+            .run(call, step, trace, mock)
+            .await
     }
 }
 
@@ -52,7 +54,7 @@ impl<'a> OuterCall<'a> {
         trace: Option<&mut Trace>,
         mock: Option<&'a MockUpstream<'_>>,
     ) -> Result<Projected, Error> {
-        let Self { core, snapshot, caller, flags } = self;
+        let Self { core, snapshot, caller, flags, is_write } = self;
         let (catalog, sent) = (&*snapshot.catalog, AtomicBool::new(false));
         let audit = &mut PendingRecord::begin(&core.audit, catalog, Some(caller), call, &sent);
         let mut ids = Correlation::new(audit.request_id(), call.trace);
@@ -67,6 +69,7 @@ impl<'a> OuterCall<'a> {
             let arguments = core.validate(caller, tool, call).await?;
             trace.validated(tool, &arguments);
             audit.validated(&arguments);
+            tool.withheld.check(&tool.parameters, &arguments, &|needed| rights.hold(needed))?;
             if tool.is_built_in() {
                 return Box::pin(core.run_built_in(caller, tool, &arguments)).await;
             }
@@ -75,8 +78,8 @@ impl<'a> OuterCall<'a> {
             let valid = ValidCall { outer: self, call, tool, rights, flags, is_step, mock };
             let _forget = (!tool.read_only).then(|| ForgetAfterWrite(core, caller.id()));
             // A Test and a trace are about the upstream's response, so they need a real one.
-            let is_observed = mock.is_some() || trace.is_recording();
-            match snapshot.results.as_ref().zip(tool.cache).filter(|_| !is_observed) {
+            let must_fetch = is_write || mock.is_some() || trace.is_recording();
+            match snapshot.results.as_ref().zip(tool.cache).filter(|_| !must_fetch) {
                 Some(cache) => Box::pin(valid.execute_cached(cache, arguments, audit, trace)).await,
                 None => valid.execute(arguments, audit, trace).await,
             }

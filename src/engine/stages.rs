@@ -62,6 +62,8 @@ pub(super) struct OuterCall<'a> {
     pub(super) caller: &'a Caller,
     /// An error if the engine was shutting down when the call came.
     pub(super) flags: Result<&'a RevocationFlags, &'a Error>,
+    /// The call is a write. Its steps guard it, so they must not be answered from the cache.
+    pub(super) is_write: bool,
 }
 
 /// A call, or a step, that is authorized and has valid arguments.

@@ -49,6 +49,7 @@ impl<'a> ValidCall<'a, '_> {
         trace: &mut Tracer<'_>,
     ) -> Result<FinishedSteps<'a>, Error> {
         let Self { outer, call, tool, rights, mock, .. } = self;
+        let outer = OuterCall { is_write: outer.is_write || !tool.read_only, ..outer };
         let (now, caller) = (Instant::now(), outer.caller);
         let limit = time_limit(tool, call.deadline, now);
         let deadline = now + limit;

@@ -23,7 +23,7 @@ pub(crate) async fn read_document(
     }
     let mut buffer = MessageBuffer::new(meter);
     announced.into_iter().for_each(|length| buffer.announce(length));
-    let charset = Charset::of(response.headers());
+    let charset = Charset::of(&response);
     release_headers(&mut response);
     while let Some(chunk) = buffer.next_chunk(&mut response).await? {
         buffer.meter.check()?;
@@ -71,6 +71,6 @@ pub(crate) async fn read_head(mut response: Response) -> Vec<u8> {
         }
     };
     let _ = tokio::time::timeout(TIMEOUT, read).await;
-    let decoded = Charset::of(response.headers()).map_or(Ok(None), |it| it.decode(&head));
+    let decoded = Charset::of(&response).map_or(Ok(None), |it| it.decode(&head));
     decoded.map_or(Vec::new(), |text| text.map_or(head, String::into_bytes))
 }

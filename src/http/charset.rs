@@ -7,6 +7,7 @@ use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 use mime::Mime;
 use regex::bytes::Regex;
+use reqwest::Response;
 
 use super::HttpError;
 
@@ -19,8 +20,12 @@ pub(super) enum Charset {
 }
 
 impl Charset {
-    /// Returns `None` if `Content-Type` names no charset.
-    pub(super) fn of(headers: &HeaderMap) -> Option<Self> {
+    /// The charset that the manifest has set for a response, or else the one in its `Content-Type`.
+    pub(super) fn of(response: &Response) -> Option<Self> {
+        response.extensions().get().copied().or_else(|| Self::in_header(response.headers()))
+    }
+
+    fn in_header(headers: &HeaderMap) -> Option<Self> {
         let content_type = headers.get(CONTENT_TYPE)?.to_str().ok();
         let media_type: Mime = content_type.filter(|value| value.contains('='))?.parse().ok()?;
         let label = media_type.get_param(mime::CHARSET)?;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use reqwest::{Request, Response};
 use url::Url;
 
+use super::charset::Charset;
 use super::error::{HttpError, root_cause};
 use super::pool::Pool;
 use super::proxy::proxy;
@@ -72,11 +73,11 @@ impl Client {
         mut headers: HeaderMap,
         may_repeat: bool,
     ) -> Result<Response, HttpError> {
-        let method = if method == Method::HEAD { Method::HEAD } else { Method::GET };
+        let retrieval = if method == Method::HEAD { Method::HEAD } else { Method::GET };
         headers.remove(CONTENT_TYPE);
         for _ in 0..MAX_REDIRECTS {
-            let Some(next) = redirect_target(&response, may_repeat) else { break };
-            response = self.send_once(method.clone(), next, headers.clone(), None).await?;
+            let Some(next) = redirect_target(&response, method, may_repeat) else { break };
+            response = self.send_once(retrieval.clone(), next, headers.clone(), None).await?;
         }
         Ok(response)
     }
@@ -93,7 +94,11 @@ impl Client {
         let mut request = Request::new(method, url);
         *request.headers_mut() = headers;
         *request.body_mut() = body.map(Into::into);
-        self.current()?.execute(request).await
+        let mut response = self.current()?.execute(request).await?;
+        if let Some(encoding) = self.network.charset {
+            response.extensions_mut().insert(Charset::Known(encoding));
+        }
+        Ok(response)
     }
 
     fn current(&self) -> Result<Arc<Pool>, HttpError> {

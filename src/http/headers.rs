@@ -15,6 +15,12 @@ pub(crate) fn render_headers(headers: &Headers, scope: &Scope) -> Result<HeaderM
     let mut map = HeaderMap::with_capacity(headers.len() + 10);
     for (name, text) in headers {
         let Some(value) = text.render(scope)? else { continue };
+        // A server trims a header's value, and would take the tenant ` south` for `south`.
+        if text.has_trusted() && value.trim_ascii() != value {
+            let message = "a value that this tool needs begins or ends with white space";
+            return Err(Error::new(ErrorCode::Forbidden, message)
+                .logged_as(format!("the header `{name}` would begin or end with white space")));
+        }
         let value = sensitive_value(value).ok_or_else(|| {
             let by_model = text
                 .parts

@@ -31,8 +31,13 @@ pub(crate) fn is_retrieval(method: &Method) -> bool {
     matches!(*method, Method::GET | Method::HEAD)
 }
 
-/// The URL to retrieve after a 303, or after another redirect of a request that `may_repeat`.
-pub(super) fn redirect_target(response: &Response, may_repeat: bool) -> Option<Url> {
+/// The URL to retrieve after a 303, or after another redirect of a request that `may_repeat`. `method`
+/// is that of the first request.
+pub(super) fn redirect_target(
+    response: &Response,
+    method: &Method,
+    may_repeat: bool,
+) -> Option<Url> {
     let is_moved = may_repeat && matches!(response.status().as_u16(), 301 | 302 | 307 | 308);
     if !is_moved && response.status() != StatusCode::SEE_OTHER {
         return None;
@@ -40,7 +45,7 @@ pub(super) fn redirect_target(response: &Response, may_repeat: bool) -> Option<U
     let location = str::from_utf8(response.headers().get(LOCATION)?.as_bytes()).ok()?;
     let mut next = response.url().join(location).ok()?;
     let dropped = dropped_pairs(response.url(), &next);
-    if is_moved && !dropped.is_empty() {
+    if (is_moved || is_retrieval(method)) && !dropped.is_empty() {
         let query = Vec::from_iter(next.query().into_iter().chain(dropped)).join("&");
         next.set_query(Some(&query));
     }

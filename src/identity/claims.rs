@@ -36,6 +36,24 @@ pub(super) fn check_times(claims: &Json) -> Result<Option<SystemTime>, Error> {
     Ok(expiry)
 }
 
+/// Refuses a refresh token and a logout token, which an issuer may sign with the key, and for the
+/// audience, of its access tokens. A refresh token would still work for days after a logout.
+pub(super) fn check_kind(claims: &Json) -> Result<(), Error> {
+    const LOGOUT_EVENT: &str = "http://schemas.openid.net/event/backchannel-logout";
+    let says = |name, kind| {
+        claims.get(name).and_then(Json::as_str).is_some_and(|it| it.eq_ignore_ascii_case(kind))
+    };
+    let is_refresh = |name| says(name, "refresh") || says(name, "refresh_token");
+    // Keycloak calls a refresh token that outlives its session `Offline`.
+    if ["typ", "type", "token_type", "token_use"].into_iter().any(is_refresh)
+        || says("typ", "offline")
+        || claims.at(&["events", LOGOUT_EVENT]).is_some()
+    {
+        return Err(refusal("the token is a refresh or logout token; send the access token"));
+    }
+    Ok(())
+}
+
 fn time(claims: &Json, name: &str) -> Result<Option<SystemTime>, Error> {
     let seconds = match claims.get(name) {
         None => return Ok(None),

@@ -129,6 +129,8 @@ mapping! {
         optional "format" format: BodyFormat,
         /// Unless this holds, the answer is an upstream_error. `none` drops the upstream's condition.
         optional "success" success: SuccessDoc,
+        /// Whether a response with no body passes `success`, as the 204 of a DELETE should. Default: false.
+        optional "allowEmpty" allow_empty: bool,
         /// If this holds, the answer counts as a 401.
         optional "unauthorized" unauthorized: ConditionDoc,
         /// If this holds, the answer counts as a 403.

@@ -77,6 +77,8 @@ mapping! {
         optional "proxy" proxy: String,
         /// The hosts that are reached without the proxy, as in NO_PROXY: names, addresses and CIDR ranges.
         optional "noProxy" no_proxy: Texts,
+        /// The charset of its responses, such as utf-8, if their `Content-Type` declares a wrong one or none.
+        optional "charset" charset: String,
         /// The MCP revision to speak. Default: auto.
         optional "protocol" protocol: Setting<Option<Revision>>,
         /// Who shares an MCP session or a child process. Default: user.

@@ -67,7 +67,8 @@ impl<'a> ResultConditions<'a> {
             && value.starts_with(b"[")
             && self.rules.success.as_ref().is_some_and(names_a_member);
         let success = self.evaluate(evaluator, &self.rules.success)?;
-        if success.is_some_and(|it| it != Match::Equal) && !is_for_errors {
+        let is_exempt = is_for_errors || (self.rules.allow_empty && value == b"null");
+        if success.is_some_and(|it| it != Match::Equal) && !is_exempt {
             let (text, value) = (tool_result::error_text(value), self.success_value(evaluator));
             return Err(ResultError::Failed { text, value });
         }

@@ -16,9 +16,9 @@ impl Pass<'_> {
     #[inline(never)]
     pub(super) fn scalar_under_policy(&mut self, at: usize, options: ValueOptions) -> End {
         let (json, policies) = (self.json, self.policies);
-        // A string that holds JSON has members too, but they cannot be dropped one by one.
+        // A string that holds data has members too, but they cannot be dropped one by one.
         if policies.drops_members()
-            && let Some(string) = string_with_json(json, at)
+            && let Some(string) = string_with_data(json, at)
             && policies.is_quoted_in(utf8(&string.decoded()?)?)
         {
             return self.leave_out(at, 0);
@@ -65,6 +65,16 @@ impl Pass<'_> {
         Ok(end)
     }
 
+    /// Whether it is the current member's name that tells the scrubber what is under this key.
+    #[inline(never)]
+    pub(super) fn is_labelled(&self, key: Quoted<'_>) -> bool {
+        let Some(inner) = ["value", "number"].into_iter().find(|it| key.is(it)) else {
+            return false;
+        };
+        let outer = self.member_name.and_then(|it| it.decoded().ok()).unwrap_or_default();
+        utf8(&outer).is_ok_and(|outer| self.policies.labels(outer, inner))
+    }
+
     /// Returns the replacement for a key that no path names, if `scrub` finds something in it. Keys
     /// after the first are numbered, so that two addresses do not become one member.
     pub(super) fn scrubbed_key(
@@ -83,12 +93,12 @@ impl Pass<'_> {
     }
 }
 
-/// A string that may hold a JSON object anywhere in it, as a log line or JSON encoded twice does.
-pub(super) fn string_with_json(json: Scanner<'_>, at: usize) -> Option<Quoted<'_>> {
+/// A string that may hold a map or XML anywhere in it, as a log line or JSON encoded twice does.
+pub(super) fn string_with_data(json: Scanner<'_>, at: usize) -> Option<Quoted<'_>> {
     if json.byte(at) != b'"' {
         return None;
     }
     let (string, end) = json.string(at).ok()?;
-    let has_brace = memchr::memchr(b'{', &json.text[at..end]).is_some();
-    (has_brace || encoded_container(json, at).is_some()).then_some(string)
+    let has_bracket = memchr::memchr2(b'{', b'<', &json.text[at..end]).is_some();
+    (has_bracket || encoded_container(json, at).is_some()).then_some(string)
 }

@@ -114,7 +114,7 @@ impl ProjectError {
             Self::MissingRowKey(view, condition) => {
                 let view = &linked.views[view as usize].view;
                 let key = view.rows.conditions().nth(condition as usize).map_or("", |it| &it.key);
-                format!("a row rule of {view} reads `{key}`, but no record has a plain value there; correct the key ({SEE_EXPLAIN}), end it in `[*]` if the member is a list, or say `optional: true` beside its `where`")
+                format!("a row rule of {view} reads `{key}`, but no record has a plain value there that it can compare; correct the key or the type of its value ({SEE_EXPLAIN}), end it in `[*]` if the member is a list, or say `optional: true` beside its `where`")
             }
             Self::NeverReturned => "the upstream's text holds a member that a policy never returns; name the tool's fields with paths in place of `projection: text`".into(),
             Self::Format(error, line) => return error.to_error(rules.format, line),

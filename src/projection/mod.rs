@@ -60,6 +60,7 @@ mod viewer;
 pub(crate) mod walker;
 mod whole;
 mod wide_objects;
+mod wrapper;
 
 use std::fmt;
 
@@ -82,6 +83,7 @@ pub(crate) use rules::{BodyFormat, Condition, Mask, ResultRules, Source};
 pub(crate) use shaping::{Shaping, ValueMap};
 pub(crate) use step_result::OutputError;
 pub(crate) use viewer::Viewer;
+pub(crate) use wrapper::is_wrapped;
 #[cfg(feature = "cli")]
 pub(crate) use {
     explain::{Explanation, reads_like_data},

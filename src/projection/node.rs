@@ -101,6 +101,10 @@ pub(super) struct Node {
     pub(super) view: Option<ViewIndex>,
     /// The call fails with `not_found` if the record here is hidden or null.
     pub(super) is_lookup: bool,
+    /// The items here are [wrappers](super::wrapper).
+    pub(super) is_wrapper: bool,
+    /// The record here takes its wrapper with it if it is hidden.
+    pub(super) is_wrapped: bool,
     /// Every path ends here, and none is hidden or has a view.
     pub(super) is_leaf: bool,
     /// Paths go on from here by names alone, and no rule applies to the object itself.
@@ -284,8 +288,12 @@ impl Node {
         self.suits = [Kind::Object, Kind::List, Kind::Scalar]
             .map(|kind| self.children.iter().all(|child| child.enters(kind)));
         self.is_leaf = self.children.is_empty() && !self.hides && self.view.is_none();
-        self.is_plain_object =
-            self.has_only_names() && self.shows && !self.hides && self.required.is_empty();
+        self.is_plain_object = self.has_only_names()
+            && self.shows
+            && !self.hides
+            && self.required.is_empty()
+            && !self.is_wrapper;
+        self.mark_wrappers();
         self.children.iter_mut().for_each(|child| child.index(next_id));
         let mut by_name = BTreeMap::<_, Vec<usize>>::new();
         for (index, child) in self

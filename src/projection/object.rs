@@ -148,7 +148,8 @@ impl<'a> Pass<'a> {
     pub(super) fn enter_member(&mut self, key: Quoted<'a>) -> Option<Quoted<'a>> {
         // It is the element's name that tells the scrubber what an XML text is.
         let is_text = self.evaluator.is_untyped && key.is("#text");
-        if is_text { self.member_name } else { self.member_name.replace(key) }
+        let keeps_outer = is_text || (self.scrubs && self.is_labelled(key));
+        if keeps_outer { self.member_name } else { self.member_name.replace(key) }
     }
 
     #[inline(never)]

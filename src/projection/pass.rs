@@ -85,6 +85,8 @@ pub(super) struct Pass<'a> {
     pub(super) hidden_rows: usize,
     /// The record of a lookup is hidden, null or missing.
     pub(super) is_not_found: bool,
+    /// The record of the innermost open wrapper is hidden.
+    pub(super) has_hidden_wrapped: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -111,6 +113,7 @@ impl<'a> Pass<'a> {
             left_out: 0,
             hidden_rows: 0,
             is_not_found: false,
+            has_hidden_wrapped: false,
         }
     }
 

@@ -8,6 +8,7 @@ use regex::{Captures, Regex, RegexSet};
 use super::escape::unescape;
 use super::fields::{FieldError, FieldErrorKind, View};
 use super::path::{Query, Step};
+use super::prose::columns;
 use crate::grants::Grants;
 use crate::scrub::{Scrubber, replace};
 
@@ -61,8 +62,8 @@ pub(crate) struct ScrubRule {
     pub(crate) unmask_for: Option<Grants>,
 }
 
-/// Patterns for member names. `*` stands for any text. Letter case, `_`, `-` and a leading `@` do
-/// not count.
+/// Patterns for member names. `*` stands for any text. Letter case, spaces, `_`, `-` and a leading `@`
+/// do not count.
 #[derive(Debug, Default)]
 pub(crate) struct MemberPatterns {
     written: Vec<String>,
@@ -89,13 +90,18 @@ impl MemberPatterns {
         &self.written
     }
 
+    /// A flattened column such as `user.password`, or a prefixed name such as `x:password`, also
+    /// matches by each of its parts.
     pub(crate) fn matches(&self, name: &str) -> bool {
-        !self.written.is_empty() && self.set.is_match(&Self::fold(name))
+        let is_match = |name| self.set.is_match(&Self::fold(name));
+        let mut parts = name.split(['.', ':']).filter(|part| part.len() < name.len());
+        !self.written.is_empty() && (is_match(name) || parts.any(is_match))
     }
 
     /// The form in which names and patterns are compared.
     pub(crate) fn fold(name: &str) -> String {
-        let counted = name.trim_start_matches('@').chars().filter(|c| !matches!(c, '_' | '-'));
+        let counted =
+            name.trim_start_matches('@').chars().filter(|c| !matches!(c, ' ' | '_' | '-'));
         counted.flat_map(char::to_lowercase).collect()
     }
 
@@ -122,14 +128,26 @@ impl<'a> Policies<'a> {
         self.all.iter().any(|policy| policy.never_return.matches(name))
     }
 
-    /// Whether a text quotes JSON, or a printed map, that has a member which is never returned.
+    /// Whether a text quotes JSON, a printed map, XML or a table that has a member which is never
+    /// returned.
     pub(super) fn is_quoted_in(self, text: &str) -> bool {
         static KEY: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"["']((?:[^"'\\]|\\+u[[:xdigit:]]{4})+)\\*["']\s*:"#)
-                .expect("the pattern is valid")
+            let quoted = r#"["']((?:[^"'\\]|\\+u[[:xdigit:]]{4})+)\\*["']\s*:"#;
+            let closing_tag = r"<\\*/([\w.:-]+)\s*>";
+            Regex::new(&format!("{quoted}|{closing_tag}")).expect("the pattern is valid")
         });
+        // JavaScript prints `{id: 1, pin: 2}`, and Java `{id=1, pin=2}`.
+        static BARE_KEY: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[{,]\s*([\w$.-]+)\s*[:=]").expect("the pattern is valid")
+        });
+        let has_key = |pattern: &Regex, text: &str| {
+            let mut keys = pattern.captures_iter(text).map(|found| found.extract::<1>().1);
+            keys.any(|[key]| self.never_returns(&decode_key(key)))
+        };
         self.drops_members()
-            && KEY.captures_iter(text).any(|key| self.never_returns(&decode_key(&key[1])))
+            && (has_key(&KEY, text)
+                || text.find('{').is_some_and(|start| has_key(&BARE_KEY, &text[start..]))
+                || columns(text).any(|name| self.never_returns(name)))
     }
 
     pub(super) fn drops_members(self) -> bool {
@@ -151,6 +169,12 @@ impl<'a> Policies<'a> {
     /// Whether a number under this member, or under any member for `None`, could be replaced.
     pub(super) fn may_scrub_numbers(self, member: Option<&str>) -> bool {
         self.scrubbers(member).any(|it| member.is_none_or(|name| it.may_replace_numbers(name)))
+    }
+
+    /// Whether a member such as `mobile` is a label, and neither it nor the one inside it is excepted.
+    pub(super) fn labels(self, member: &str, inner: &str) -> bool {
+        let is_excepted = |name| self.scrubbers(Some(name)).count() < self.scrubbers(None).count();
+        self.may_scrub_numbers(Some(member)) && !is_excepted(member) && !is_excepted(inner)
     }
 
     /// Returns the placeholder for a JSON number whose member's name says what it is.

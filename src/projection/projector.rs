@@ -12,7 +12,9 @@ use super::infer::{ResponseSchema, infer};
 use super::linked::Linked;
 use super::page::{Page, PageRequest};
 use super::pass::{Pass, Rules};
+use super::path::Query;
 use super::policy::Policies;
+use super::prose::error_message_except;
 use super::raw::MemberIndex;
 #[cfg(feature = "cli")]
 use super::raw::RawTree;
@@ -23,7 +25,7 @@ use super::tool_result::{ResponseParts, ToolResult};
 use super::viewer::Plans;
 use super::{
     BodyFormat, Field, FieldError, Projected, ResponseBody, ResultError, ResultPolicy, ResultRules,
-    Selection, Source, Step, Surroundings, View, ViewRef, Viewer, error_message, string,
+    Selection, Source, Step, Surroundings, View, ViewRef, Viewer, string,
 };
 #[cfg(feature = "cli")]
 use super::{Explanation, explain, plan::Plan};
@@ -101,7 +103,6 @@ impl Projector {
         Some(&self.linked.views[self.linked.index_of(reference)? as usize].view)
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn has_row_rules(&self) -> bool {
         self.views().any(|(_, view)| !view.rows.is_empty())
     }
@@ -177,8 +178,25 @@ impl Projector {
 
     /// The message in what the upstream said of a failure, without any data that came with it.
     pub(crate) fn error_message(&self, said: &str) -> String {
-        let in_xml = (self.rules.format == BodyFormat::Xml).then(|| xml_error_message(said));
-        error_message(in_xml.flatten().as_deref().unwrap_or(said))
+        let is_withheld = |name: &str| self.withholds(name);
+        let is_xml = self.rules.format == BodyFormat::Xml;
+        let in_xml = is_xml.then(|| xml_error_message(said, &is_withheld));
+        error_message_except(in_xml.flatten().as_deref().unwrap_or(said), &is_withheld)
+    }
+
+    /// Whether some caller may not see a member of this name at the top of a response. A failure's body
+    /// may be the record itself, whose `detail` or `message` is then one of its fields.
+    fn withholds(&self, name: &str) -> bool {
+        let is_guarded = |(index, (field, path)): (_, (&Field, &Query))| {
+            let has_rows = self.linked.view_of(index).is_some_and(|view| !view.rows.is_empty());
+            (has_rows || field.mask.is_some() || !field.requires.is_empty())
+                && path.steps().iter().flat_map(Step::names).any(|own| own == name)
+        };
+        // The top of an XML document is its root element.
+        let depth = usize::from(self.rules.format == BodyFormat::Xml);
+        Policies { all: &self.policies, lifted: &[] }.never_returns(name)
+            || (self.plans.strictest.names_from_top(depth, &|own| own == name)
+                && (0..).zip(self.linked.all_fields()).any(is_guarded))
     }
 
     /// Projects a response for a caller who holds no right.

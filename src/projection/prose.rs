@@ -12,6 +12,8 @@ use crate::json::without_bom;
 const MESSAGE_KEYS: [&str; 4] = ["message", "msg", "error", "detail"];
 /// How many objects and strings a message may be wrapped in.
 const MAX_WRAPPERS: usize = 6;
+/// What may stand between the columns of a table.
+const SEPARATORS: [u8; 4] = *b",\t;|";
 
 /// Where structured data begins in a text: JSON that may be broken, cut or escaped, a map as Python,
 /// JavaScript or Java prints it, HTML, XML or a table.
@@ -23,21 +25,29 @@ pub(super) fn data_start(text: &[u8]) -> Option<usize> {
         let markup = r"\A\s*<[A-Za-z!?]|<[A-Za-z!?](?s:.)*?(?:</[A-Za-z]|/>)";
         Regex::new(&format!("(?-u){object}|{list}|{markup}")).expect("the pattern is valid")
     });
-    if is_table(text) { Some(0) } else { DATA.find(text).map(|found| found.start()) }
+    if table_header(text).is_some() { Some(0) } else { DATA.find(text).map(|found| found.start()) }
 }
 
-/// Whether the first lines have the same number of commas or of tabs. Prose has a space after a comma.
-fn is_table(text: &[u8]) -> bool {
+/// The names in the header of a text that is a table.
+pub(super) fn columns(text: &str) -> impl Iterator<Item = &str> {
+    let header = table_header(text.as_bytes()).and_then(|header| str::from_utf8(header).ok());
+    let names = header.into_iter().flat_map(|header| header.split(SEPARATORS.map(char::from)));
+    names.map(|name| name.trim().trim_matches('"'))
+}
+
+/// The first line, if the first two have the same number of some separator. Prose has a space after one.
+fn table_header(text: &[u8]) -> Option<&[u8]> {
     let mut lines = text.trim_ascii().split(|&byte| byte == b'\n');
-    let (Some(header), Some(row)) = (lines.next(), lines.next()) else { return false };
-    [b',', b'\t'].into_iter().any(|separator| {
+    let (header, row) = (lines.next()?, lines.next()?);
+    let is_separator = |separator| {
         let count = |line: &[u8]| {
             let unquoted = line.trim_ascii_start().split(|&byte| byte == b'"').step_by(2);
             unquoted.flatten().filter(|&&byte| byte == separator).count()
         };
         let is_spaced = header.windows(2).any(|pair| pair == [separator, b' ']);
         count(header) > 0 && count(header) == count(row) && !is_spaced
-    })
+    };
+    SEPARATORS.into_iter().any(is_separator).then_some(header)
 }
 
 /// Whether a text has structured data anywhere in it.
@@ -48,22 +58,28 @@ pub(crate) fn holds_data(text: &[u8]) -> bool {
 /// The message in what an upstream said of a failure, which may have been cut short: the prose
 /// before any data, and the string that a JSON object has under one of [`MESSAGE_KEYS`].
 pub(crate) fn error_message(said: &str) -> String {
-    message_of_text(without_bom(said.as_bytes()), MAX_WRAPPERS)
+    error_message_except(said, &|_| false)
 }
 
-fn message_of_text(text: &[u8], wrappers: usize) -> String {
+/// Works like [`error_message`], but reads no member whose name `is_withheld`.
+pub(super) fn error_message_except(said: &str, is_withheld: &dyn Fn(&str) -> bool) -> String {
+    let keys = Vec::from_iter(MESSAGE_KEYS.into_iter().filter(|key| !is_withheld(key)));
+    message_of_text(without_bom(said.as_bytes()), &keys, MAX_WRAPPERS)
+}
+
+fn message_of_text(text: &[u8], keys: &[&str], wrappers: usize) -> String {
     let text = text.trim_ascii();
     let is_encoded = matches!(text, [b'"', b'{' | b'[', ..]);
     if is_encoded || Scanner::new(text).skip(0, 0) == Ok(text.len()) {
-        return message_of_value(text, wrappers);
+        return message_of_value(text, keys, wrappers);
     }
     let (prose, data) = text.split_at(data_start(text).unwrap_or(text.len()));
-    let (prose, inner) = (String::from_utf8_lossy(prose), message_of_value(data, wrappers));
+    let (prose, inner) = (String::from_utf8_lossy(prose), message_of_value(data, keys, wrappers));
     format!("{} {inner}", prose.trim_end()).trim().to_owned()
 }
 
 /// `text` begins with a JSON value, or has no message.
-fn message_of_value(text: &[u8], wrappers: usize) -> String {
+fn message_of_value(text: &[u8], keys: &[&str], wrappers: usize) -> String {
     let Some(wrappers) = wrappers.checked_sub(1) else { return String::new() };
     if text.first() == Some(&b'"') {
         // The string may have been cut, even within an escape, which is at most six bytes long.
@@ -71,9 +87,9 @@ fn message_of_value(text: &[u8], wrappers: usize) -> String {
             let closed = [&text[..text.len().checked_sub(cut)?], b"\""].concat();
             Some(Scanner::new(&closed).string(0).ok()?.0.decoded().ok()?.into_owned())
         });
-        return message_of_text(&decoded.unwrap_or_default(), wrappers);
+        return message_of_text(&decoded.unwrap_or_default(), keys, wrappers);
     }
-    let values = MESSAGE_KEYS.iter().filter_map(|key| Scanner::new(text).first_member(0, key));
-    let mut messages = values.map(|at| message_of_value(&text[at..], wrappers));
+    let values = keys.iter().filter_map(|key| Scanner::new(text).first_member(0, key));
+    let mut messages = values.map(|at| message_of_value(&text[at..], keys, wrappers));
     messages.find(|message| !message.is_empty()).unwrap_or_default()
 }

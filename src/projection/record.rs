@@ -17,7 +17,7 @@ use super::scan::{End, MAX_DEPTH};
 /// What a record has at the key of a condition.
 #[derive(Clone, Copy, Default)]
 struct Reading {
-    /// The key leads to a plain value, or meets a `null` or an empty list on its way.
+    /// The key leads to a value that can be compared, or meets a `null` or an empty list on its way.
     is_found: bool,
     holds: bool,
 }
@@ -43,14 +43,16 @@ impl<'a> Pass<'a> {
         depth: usize,
     ) -> End {
         let (mut is_shown, mut is_hidden) = (options.coverage != Coverage::None, false);
-        let mut owner = None;
+        let (mut owner, mut is_wrapper) = (None, false);
         for &node in &self.reached[nodes.clone()] {
             (is_shown, is_hidden) = (is_shown || node.shows, is_hidden || node.hides);
             owner = owner.or(node.view.map(|view| (node, view)));
+            is_wrapper |= node.is_wrapper;
         }
         match owner {
             _ if is_hidden || !is_shown => self.leave_out(at, depth),
             Some((node, view)) => self.record(node, view, at, options, depth),
+            None if is_wrapper => self.wrapper(at, nodes, options, selected, depth),
             None => self.project_checked(at, nodes, options, selected, depth),
         }
     }
@@ -81,6 +83,7 @@ impl<'a> Pass<'a> {
         if let Some(outer_root) = outer_root {
             self.evaluator.leave_root(outer_root);
         }
+        self.has_hidden_wrapped |= node.is_wrapped && self.out.text.len() == start;
         if node.is_lookup && end.is_ok() {
             self.is_not_found |= self.out.text.len() == start || self.json.is_null(at);
         }
@@ -294,11 +297,15 @@ impl<'a> Pass<'a> {
     #[inline(always)]
     fn read_scalar(&self, values: Accepted<'_>, scalar: &Scalar<'_>) -> Reading {
         let is_spelled = || self.evaluator.is_untyped && values.contains_spelled(scalar);
-        Reading { is_found: true, holds: values.contains(scalar) || is_spelled() }
+        let holds = values.contains(scalar) || is_spelled();
+        Reading { is_found: holds || !values.is_mistyped(scalar, self.evaluator.is_untyped), holds }
     }
 
     fn read_value(&self, values: Accepted<'_>, at: usize) -> Reading {
-        match self.evaluator.tree.scalar(at) {
+        // An XML element with attributes is an object, but its value is still its text.
+        let text = || self.json.first_member(at, "#text").filter(|_| self.evaluator.is_untyped);
+        let tree = &self.evaluator.tree;
+        match tree.scalar(at).or_else(|| tree.scalar(text()?)) {
             Some(scalar) => self.read_scalar(values, &scalar),
             None => Reading { is_found: self.json.is_empty(at), holds: false },
         }

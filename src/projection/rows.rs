@@ -207,6 +207,17 @@ impl Accepted<'_> {
         text.spelled().is_some_and(|value| self.contains(&value))
     }
 
+    /// Whether it accepts only booleans, and this value could never equal one, as `0` or `"false"`.
+    #[inline(never)]
+    pub(super) fn is_mistyped(self, value: &Scalar<'_>, is_untyped: bool) -> bool {
+        let sets = [self.literals, self.trusted];
+        let is_flag = |value: &Scalar<'_>| matches!(value, Scalar::Bool(_) | Scalar::Null);
+        sets.iter().any(|set| set.booleans.contains(&true))
+            && sets.iter().all(|set| set.texts.is_empty() && set.numbers.is_empty())
+            && !is_flag(value)
+            && !(is_untyped && value.spelled().as_ref().is_some_and(is_flag))
+    }
+
     /// A trusted value is never `null`.
     pub(super) fn has_null(self) -> bool {
         self.literals.has_null

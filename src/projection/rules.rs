@@ -84,6 +84,8 @@ pub(crate) struct ResultRules {
     pub(crate) root: Option<Query>,
     pub(crate) format: BodyFormat,
     pub(crate) success: Option<Condition>,
+    /// A response with no body, which reads as `null`, passes `success`.
+    pub(crate) allow_empty: bool,
     pub(crate) unauthorized: Option<Condition>,
     pub(crate) denied: Option<Condition>,
     pub(crate) max_bytes: usize,
@@ -112,6 +114,7 @@ impl Default for ResultRules {
             root: None,
             format: BodyFormat::Json,
             success: None,
+            allow_empty: false,
             unauthorized: None,
             denied: None,
             max_bytes: 1 << 20,

@@ -1,6 +1,7 @@
 //! The options that change how a value is written: `map`, `as: datetime` and `maxLength`.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -11,6 +12,14 @@ use crate::json::Json;
 /// From this size on, a Unix time is in milliseconds. As seconds it would be in the year 5138, and as
 /// milliseconds it is in 1973.
 const FIRST_MILLISECONDS: i64 = 100_000_000_000;
+/// Numbers that are more likely something else than the time which they would give.
+const AMBIGUOUS: [Range<i64>; 3] = [
+    // A date such as 20240131, and a time such as 20240131120000.
+    19_000_101..21_000_101,
+    19_000_101_000_000..21_000_101_000_000,
+    // Seconds after 2286, as in "never expires", or milliseconds around 1970, as in a date of birth.
+    FIRST_MILLISECONDS / 10..FIRST_MILLISECONDS,
+];
 /// The start of the year 0. RFC 3339 has no earlier date.
 const EARLIEST_SECOND: i64 = -62_167_219_200;
 
@@ -129,6 +138,7 @@ pub(super) fn unix_time(text: &[u8]) -> Option<Timestamp> {
         _ => return None,
     };
     let (seconds, nanoseconds) = match whole {
+        _ if AMBIGUOUS.iter().any(|range| range.contains(&whole)) => return None,
         ..FIRST_MILLISECONDS => (whole, billionths),
         _ => (whole / 1000, whole % 1000 * 1_000_000 + billionths / 1000),
     };

@@ -124,8 +124,12 @@ impl<'a> Assembly<'a> {
                 Body::Agent(doc) => all.agent(file, document, doc),
                 Body::Test(doc) => all.test(file, document, doc),
                 Body::Policy(doc) => {
-                    let named = doc.tools.iter().filter(|it| it.get().is_some_and(|it| it != "*"));
-                    named.for_each(|pattern| all.expect_tool(file, pattern));
+                    for pattern in doc.tools.iter() {
+                        if pattern.get().is_some_and(|it| it != "*" && !all.fits_provider_name(it))
+                        {
+                            all.expect_tool(file, pattern);
+                        }
+                    }
                 }
                 Body::Upstream(_) | Body::Tool(_) | Body::View(_) | Body::Unreadable => {}
             }
@@ -193,6 +197,13 @@ impl<'a> Assembly<'a> {
         if !doc.tool.get().is_some_and(|name| built_in::NAMES.contains(&name.as_str())) {
             self.expect_tool(file, &doc.tool);
         }
+    }
+
+    /// Whether a pattern with a `*` fits the name under which some tool is listed.
+    fn fits_provider_name(&self, pattern: &str) -> bool {
+        let prefix = pattern.split(['*', '_']).next().unwrap_or_default();
+        let mut names = self.tools_from(prefix).take_while(|name| name.starts_with(prefix));
+        pattern.contains('*') && names.any(|name| matches(pattern, &Tool::provider_name(name)))
     }
 
     /// Warns if a pattern matches no tool. As an error, it would make deleting a tool unsafe.

@@ -75,7 +75,7 @@ impl Compiler<'_> {
         // A name with a digit, such as `tenant1` or `user-7`, is a real id.
         let is_name =
             !name.contains(|c: char| c.is_ascii_digit() || c == '$') && among(CLAIM_NAMES, &joined);
-        if !is_name && name.len() == written.len() {
+        if !is_name && name.len() == written.len() && !name.ends_with(']') {
             return Some(());
         }
         let message = format!("`{written}` reads as a fixed value, which every caller would share");

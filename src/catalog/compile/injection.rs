@@ -56,7 +56,7 @@ impl Compiler<'_> {
                         path.join(".")
                     );
                     let fix = format!(
-                        "send the two under separate keys, or give the argument an `enum`, a `pattern` of the form `^…$` that allows no quote, \
+                        "send the two under separate keys, or give the argument an `enum`, a `pattern` of the form `^…$` that allows no quote, backquote or backslash, \
                          or a type that is not text; if the upstream cannot misread it, say `accept: [{code}]`"
                     );
                     self.report.add(code, *span, message, fix);

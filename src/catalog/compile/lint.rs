@@ -1,16 +1,12 @@
 //! Lints: warnings that a manifest may send something other than its author meant.
 
-use std::collections::HashMap;
-
 use super::Compiler;
 use super::reference::Purpose;
 use crate::arguments::Parameters;
 use crate::catalog::Code;
-use crate::manifest::keywords::words;
+use crate::catalog::withheld::WithheldFields;
 use crate::manifest::{Body, Span, looks_like_identity};
 use crate::mcp::header::invalid_annotations;
-use crate::projection::walker::FieldList;
-use crate::projection::{Projector, Step};
 
 impl Compiler<'_> {
     pub(super) fn lint_parameters(&mut self, parameters: &Parameters) {
@@ -32,29 +28,13 @@ impl Compiler<'_> {
         }
     }
 
-    /// Warns of an argument that is named after a field that `requires` withholds. A caller who can
-    /// filter by a field can work its value out from which rows come.
-    pub(super) fn lint_withheld_arguments(
-        &mut self,
-        parameters: &Parameters,
-        projector: &Projector,
-    ) {
-        let fields = FieldList::all(projector).flat_map(FieldList::fields);
-        let withheld = fields.filter(|(field, _)| !field.requires.is_empty());
-        let names = withheld.flat_map(|(field, steps)| {
-            steps.last().into_iter().flat_map(Step::names).chain(field.rename.as_deref())
-        });
-        let by_words: HashMap<_, _> = names.map(|name| (words(name), name)).collect();
-        let longest = by_words.keys().map(Vec::len).max().unwrap_or(0);
-        for name in parameters.names().iter().filter(|_| longest > 0) {
-            let own = words(name);
-            let mut runs = (1..=longest).flat_map(|length| own.windows(length));
-            let Some(field) = runs.find_map(|run| by_words.get(run)) else { continue };
+    pub(super) fn lint_withheld(&mut self, parameters: &Parameters, withheld: &WithheldFields) {
+        for (name, field) in withheld.unchecked(parameters) {
             let span = self.document.root.span_at(&["parameters", "properties", name]);
             let message = format!(
-                "`{name}` may filter by `{field}`, so a caller who lacks its `requires` could work that field out"
+                "`{name}` is sent in every call and may filter by `{field}`, so a caller who lacks its `requires` could work that field out"
             );
-            let fix = "move the argument to a tool that requires the same rights, or say \
+            let fix = "make it optional with no default, move it to a tool that requires the same rights, or say \
                        `accept: [withheld-field-argument]`";
             self.report.add(Code::WithheldFieldArgument, span, message, fix);
         }
@@ -76,16 +56,20 @@ impl Compiler<'_> {
         });
         if let Some((at, _)) = meant {
             let name = text[at..].split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next();
-            self.warn_unexpanded(name.unwrap_or_default(), span);
+            // No row would have that value, so every result would be empty.
+            let is_in_rule = purpose == Purpose::Row
+                && !self.accepted.contains(&(Code::UnexpandedReference, None));
+            let code = if is_in_rule { Code::InvalidReference } else { Code::UnexpandedReference };
+            self.report_unexpanded(code, name.unwrap_or_default(), span);
         }
     }
 
-    pub(super) fn warn_unexpanded(&mut self, meant: &str, span: Span) {
+    pub(super) fn report_unexpanded(&mut self, code: Code, meant: &str, span: Span) {
         let message = "this looks like a reference, but is used as it is written";
         let mut fix = format!("write `${{{meant}}}`");
         if matches!(self.document.body, Body::Tool(_) | Body::View(_)) {
             fix += ", or say `accept: [unexpanded-reference]`";
         }
-        self.report.add(Code::UnexpandedReference, span, message, fix);
+        self.report.add(code, span, message, fix);
     }
 }

@@ -2,6 +2,8 @@
 
 use url::Url;
 
+use encoding_rs::Encoding;
+
 use super::reference::Purpose;
 use super::value::current;
 use super::{Compiler, Resolved};
@@ -71,7 +73,7 @@ impl Compiler<'_> {
             let is_key = |pem: &str| pem.contains("PRIVATE KEY-----") && !pem.contains("ENCRYPTED");
             self.expect_pem(text, tls.key.span, "an unencrypted private key", is_key)
         });
-        Network { ca, client_identity: cert.zip(key), proxy, no_proxy: Vec::new() }
+        Network { ca, client_identity: cert.zip(key), proxy, ..Network::default() }
     }
 
     pub(super) fn upstream_network(&mut self, doc: &UpstreamDoc) -> Network {
@@ -84,7 +86,16 @@ impl Compiler<'_> {
             no_proxy.extend(lists.iter().filter_map(|list| self.no_proxy(list)).flatten());
         }
         no_proxy.sort();
-        Network { no_proxy, ..self.network(&doc.tls, &doc.proxy) }
+        let charset = self.charset(&doc.charset);
+        Network { no_proxy, charset, ..self.network(&doc.tls, &doc.proxy) }
+    }
+
+    fn charset(&mut self, field: &Field<String>) -> Option<&'static Encoding> {
+        let label = field.get()?;
+        Encoding::for_label_no_replacement(label.as_bytes()).or_else(|| {
+            let message = format!("`{label}` is not the name of a charset");
+            self.fail(Code::InvalidValue, field.span, message, "write one such as `utf-8` or `gbk`")
+        })
     }
 
     fn no_proxy(&mut self, field: &Field<String>) -> Option<Vec<String>> {

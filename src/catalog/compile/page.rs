@@ -168,7 +168,8 @@ impl Compiler<'_> {
         let has_token = |text: &&Text| text.parts.iter().any(|it| matches!(it, Part::PageToken(_)));
         let texts = Vec::from_iter(target.values().into_iter().filter(has_token));
         let is_shared = |text: &&Text| {
-            text.parts.iter().any(|it| !matches!(it, Part::PageToken(_) | Part::Literal(_)))
+            text.has_fixed_condition()
+                || text.parts.iter().any(|it| !matches!(it, Part::PageToken(_) | Part::Literal(_)))
         };
         let is_in_path = matches!(target, Target::Rest(rest) if has_token(&&rest.path));
         if first.is_none() && (is_in_path || texts.iter().any(is_shared)) {
@@ -177,11 +178,11 @@ impl Compiler<'_> {
             let fix = "give it a first value, as in `${page.token:-1}`, or a key of its own";
             self.report.add(Code::InvalidValue, *span, message, fix);
         }
-        if texts.iter().any(|text| text.has_trusted())
+        if texts.iter().any(|text| text.has_trusted() || text.has_fixed_condition())
             && !next.is_counted()
             && !self.accepted.contains(&(Code::UnconstrainedArgument, None))
         {
-            let message = "`${page.token}` can be any text and shares a string with a trusted value, so a model could change what that value means";
+            let message = "`${page.token}` can be any text and shares a string with a trusted value or a fixed condition, so a model could change what that means";
             let fix = "send the two under separate keys; if the upstream cannot misread it, say `accept: [unconstrained-argument]`";
             self.report.add(Code::UnconstrainedArgument, *span, message, fix);
         }

@@ -23,7 +23,12 @@ impl Compiler<'_> {
             true => self.strings(&doc.tools, Purpose::Verbatim),
             false => vec!["*".into()],
         };
-        let written = doc.never_return.iter().filter_map(|item| self.withheld_name(item)).collect();
+        let written = doc
+            .never_return
+            .iter()
+            .filter_map(|item| self.withheld_names(item))
+            .flatten()
+            .collect();
         let never_return = MemberPatterns::new(written).ok().or_else(|| {
             let (message, fix) = ("`neverReturn` is too large", "split it among several policies");
             self.fail(Code::InvalidValue, doc.never_return.key, message, fix)
@@ -50,23 +55,26 @@ impl Compiler<'_> {
         Some(name)
     }
 
-    /// Warns about an entry of `neverReturn` that was probably not meant as one name. It is no
-    /// error, because a member may have any name.
-    fn withheld_name(&mut self, field: &Field<String>) -> Option<String> {
+    /// An entry of `neverReturn` that was not meant as one name would silently withhold nothing. One
+    /// with a dot may be a column's name or a path, so it stands for its last part too.
+    fn withheld_names(&mut self, field: &Field<String>) -> Option<Vec<String>> {
         let name = self.member_name(field)?;
+        let last = name.rsplit_once('.').map(|(_, last)| last.to_owned());
         let (looks_like, fix) = if name.contains(',') {
             ("several names", "give each name an entry of its own")
         } else if name.starts_with(".*") || name.contains(['^', '|', '\\']) {
             ("a regular expression", "write each name with only `*` for any text, as in `*secret*`")
-        } else if name.contains(['.', '[']) {
+        } else if name.contains('[')
+            || last.as_ref().is_some_and(|it| it.trim_matches('*').is_empty())
+        {
             ("a path", "write only the last name, which then counts at any depth")
         } else {
-            return Some(name);
+            return Some([name].into_iter().chain(last).collect());
         };
-        let message = format!("`{name}` looks like {looks_like}, but is read as one member's name");
+        let message =
+            format!("`{name}` looks like {looks_like}, and this must be one member's name");
         let fix = format!("{fix}; if a member has this very name, write `*` for its punctuation");
-        self.report.add(Code::UnlikelyName, field.span, message, fix);
-        Some(name)
+        self.fail(Code::UnlikelyName, field.span, message, fix)
     }
 
     fn scrub(&mut self, field: &Field<ScrubDoc>) -> Option<ScrubRule> {

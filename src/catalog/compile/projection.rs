@@ -96,6 +96,7 @@ impl Compiler<'_> {
                 Some(own) => self.condition(own.0.as_ref()),
                 None => inherited.success,
             },
+            allow_empty: doc.allow_empty.get().copied().unwrap_or(inherited.allow_empty),
             unauthorized: self.condition(doc.unauthorized.get()).or(inherited.unauthorized),
             denied: self.condition(doc.denied.get()).or(inherited.denied),
             max_bytes: self.setting(&doc.max_bytes).map_or(inherited.max_bytes, |bytes| bytes.0),

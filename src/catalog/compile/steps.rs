@@ -48,6 +48,9 @@ impl Compiler<'_> {
         let steps: Vec<_> = doc.steps.iter().zip(&context.steps).map(compile).collect();
         let steps: Vec<_> = steps.into_iter().collect::<Option<_>>()?;
         self.refuse_cycle(doc, &steps);
+        if doc.read_only.get() == Some(&false) {
+            self.refuse_idle_guards(doc, &steps);
+        }
         if let Some(parameters) = parameters {
             let texts = steps.iter().flat_map(ToolStep::texts).collect();
             let mut mentions = self.arguments.clone();
@@ -136,6 +139,22 @@ impl Compiler<'_> {
                 let fix =
                     format!("add it to the step's `arguments`, as in `{name}: ${{args.{name}}}`");
                 self.report.add(Code::MissingKey, doc.tool.span, message, fix);
+            }
+        }
+    }
+
+    /// A list whose rows are all hidden is still a success, so only an output can stop the write.
+    fn refuse_idle_guards(&mut self, doc: &ToolDoc, steps: &[ToolStep]) {
+        for (step, field) in steps.iter().zip(doc.steps.iter()) {
+            let projector = &step.tool.projector;
+            if step.outputs.is_empty() && projector.has_row_rules() && !projector.is_lookup() {
+                let message = format!(
+                    "the step `{}` guards nothing, because `{}` succeeds even if it hides every row",
+                    step.name, step.tool.name
+                );
+                let fix =
+                    "add `outputs`, as in `{id: \"$.items[*].id\"}`, and send that in `target`";
+                self.report.add(Code::MissingKey, field.span, message, fix);
             }
         }
     }

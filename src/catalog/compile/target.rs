@@ -192,7 +192,11 @@ impl Compiler<'_> {
         } else {
             let mut names = written.split('/').filter_map(|segment| segment.strip_prefix(':'));
             if let Some(name) = names.find(|name| name.starts_with(char::is_alphabetic)) {
-                self.warn_unexpanded(&format!("args.{name}"), field.span);
+                self.report_unexpanded(
+                    Code::UnexpandedReference,
+                    &format!("args.{name}"),
+                    field.span,
+                );
             }
             return Some(path);
         };

@@ -9,6 +9,7 @@ use super::page_paths::PagedTool;
 use super::reference::Purpose;
 use super::{CompiledUpstream, Compiler, DeclaredView, Vars};
 use crate::arguments::{CURSOR, Parameters, SchemaError};
+use crate::catalog::withheld::WithheldFields;
 use crate::catalog::{Accepted, Backend, Code, Grants, Policy, Tool};
 use crate::manifest::{Field, List, ToolDoc, Value};
 use crate::projection::{Projector, RowValue};
@@ -129,11 +130,11 @@ impl<'a> Compiler<'a> {
             .map(|audit| self.audit(audit, parameters.as_ref(), projector.as_ref(), returned));
         parameters.iter().for_each(|parameters| self.lint_parameters(parameters));
         // A write may well set a field that its caller cannot read.
-        if let (Some(parameters), Some(projector), Some(true)) =
-            (&parameters, &projector, doc.read_only.get())
-        {
-            self.lint_withheld_arguments(parameters, projector);
-        }
+        let is_checked = doc.read_only.get() == Some(&true)
+            && !self.accepted.contains(&(Code::WithheldFieldArgument, None));
+        let withheld = projector.as_ref().filter(|_| is_checked).map(WithheldFields::of);
+        let withheld = withheld.unwrap_or_default();
+        parameters.iter().for_each(|parameters| self.lint_withheld(parameters, &withheld));
 
         let steps = steps.filter(|_| self.is_valid())?;
         let (backend, mut reserved, passthrough) = if doc.has_only_steps() {
@@ -186,6 +187,7 @@ impl<'a> Compiler<'a> {
             rate_limit,
             cache,
             projector,
+            withheld,
             page,
             shows_errors,
             audit,

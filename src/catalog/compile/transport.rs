@@ -58,7 +58,7 @@ impl Compiler<'_> {
                 let fix = "remove it; a child gets its settings through `env`";
                 self.forbid(
                     doc,
-                    &["url", "tenants", "headers", "auth", "tls", "proxy", "noProxy"],
+                    &["url", "tenants", "headers", "auth", "tls", "proxy", "noProxy", "charset"],
                     whose,
                     fix,
                 );

@@ -146,7 +146,8 @@ impl<'a> FlatSettings<'a> {
     }
 
     pub(super) fn network(&mut self, network: &Network) {
-        let Network { ca, client_identity, proxy, no_proxy } = network;
+        let Network { ca, client_identity, proxy, no_proxy, charset } = network;
+        self.set_optional("charset", &charset.map(|it| it.name()));
         ca.iter().for_each(|ca| self.text("tls.ca", ca));
         if let Some((cert, key)) = client_identity {
             self.text("tls.cert", cert);

@@ -11,8 +11,10 @@ use super::side::DiffSide;
 use super::{accept, audit, outputs, page, target};
 use crate::catalog::Tool;
 use crate::catalog::access::permissions;
+use crate::catalog::withheld::WithheldFields;
 use crate::manifest::{Choice, Kind, ScalarValue};
-use crate::projection::{Condition, ResultRules};
+use crate::projection::walker::FieldList;
+use crate::projection::{Condition, Field, ResultRules, Step, is_wrapped};
 
 const SHOWS_ERRORS: &str = "shows the upstream's error text (`result.errors: show`)";
 
@@ -135,6 +137,7 @@ fn contents<'a>(
     outputs::compare(old, new, changes);
     projections.compare(Some(old), new, changes);
     projections.compare_returned(old, new, changes);
+    compare_side_effects(old, new, changes);
     page::compare(Some(old), new, changes);
     audit::compare(old.audit.as_ref(), new.audit.as_ref(), changes);
     match (old.shows_errors, new.shows_errors) {
@@ -153,6 +156,29 @@ fn contents<'a>(
                 changes.other("wording-changed", format!("has another `{key}`"))
             }
             _ => difference.report_to("", classify(&difference), changes),
+        }
+    }
+}
+
+/// A path with a guard also keeps back more than its own values, so removing it can be widening.
+fn compare_side_effects(old: &Tool, new: &Tool, changes: &mut ChangeList) {
+    let [before, after] = [old, new].map(|tool| (&tool.withheld, &tool.parameters));
+    for field in WithheldFields::lifted(before, after) {
+        let message = format!("lets more callers filter or sort by {}", quoted(&field));
+        changes.widening("argument-widened", message);
+    }
+    let [before, after] = [old, new].map(|tool| {
+        let fields = FieldList::all(&tool.projector).flat_map(FieldList::fields);
+        Vec::from_iter(fields.filter(|(field, steps)| field.view.is_some() && is_wrapped(steps)))
+    });
+    for (field, steps) in before {
+        let is_same = |(own, own_steps): &(&Field, &[Step])| {
+            *own_steps == steps && field.requires.includes(&own.requires)
+        };
+        if !after.iter().any(is_same) {
+            let message =
+                format!("no longer leaves out what wraps a hidden {}", quoted(&field.path));
+            changes.widening("rows-widened", message);
         }
     }
 }
@@ -201,6 +227,7 @@ fn settings<'a>(tool: &Tool, raw: &'a RawDocument) -> FlatSettings<'a> {
         shows_errors: _,
         accepted: _,
         audit: _,
+        withheld: _,
         page: _,
         // `target::compare` compares these.
         parameters: _,
@@ -228,11 +255,21 @@ fn settings<'a>(tool: &Tool, raw: &'a RawDocument) -> FlatSettings<'a> {
     settings.set_optional("timeout", &(!is_inherited).then(|| format!("{timeout:?}")));
     settings.rate_limit(rate_limit);
     settings.set_optional("cache", &cache.map(|time| format!("{time:?}")));
-    let ResultRules { source, root, success, unauthorized, denied, max_bytes, messages, format } =
-        projector.rules();
+    let ResultRules {
+        source,
+        root,
+        success,
+        allow_empty,
+        unauthorized,
+        denied,
+        max_bytes,
+        messages,
+        format,
+    } = projector.rules();
     settings.set("result.source", source.word());
     root.iter().for_each(|root| settings.query("result.root", root));
     settings.set("result.format", format.word());
+    settings.set_optional("result.allowEmpty", &allow_empty.then_some(true));
     settings.set("result.maxBytes", max_bytes);
     for (key, message) in messages {
         settings.set(&child_key("result.messages", key), message);

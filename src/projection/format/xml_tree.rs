@@ -169,17 +169,18 @@ impl<'a> XmlTree<'a> {
         self.0[index].text.is_empty() && self.children(index).next().is_none()
     }
 
-    fn message(&self, element: usize) -> Option<&str> {
+    fn message(&self, element: usize, is_withheld: &dyn Fn(&str) -> bool) -> Option<&str> {
         const HOLDERS: [&str; 6] = ["message", "msg", "error", "detail", "faultstring", "text"];
         const WRAPPERS: [&str; 5] = ["error", "errors", "body", "fault", "reason"];
         self.children(element).find_map(|child| {
             let XmlNode { name, text, .. } = &self.0[child];
-            let name = without_prefix(name).to_ascii_lowercase();
+            let name =
+                Some(without_prefix(name)).filter(|it| !is_withheld(it))?.to_ascii_lowercase();
             let is_any = |names: &[&str]| names.contains(&name.trim_start_matches('@'));
             if is_any(&HOLDERS) && !text.is_empty() {
                 return Some(&**text);
             }
-            (element == DOCUMENT || is_any(&WRAPPERS)).then(|| self.message(child))?
+            (element == DOCUMENT || is_any(&WRAPPERS)).then(|| self.message(child, is_withheld))?
         })
     }
 }
@@ -200,6 +201,9 @@ pub(super) fn without_prefix(name: &str) -> Cow<'_, str> {
 
 /// The message of an XML error or a SOAP fault. Only the elements that wrap an error are searched, so
 /// that no record's own `message` is taken for it.
-pub(in crate::projection) fn xml_error_message(said: &str) -> Option<String> {
-    XmlTree::parse(said, usize::MAX).ok()?.message(DOCUMENT).map(str::to_owned)
+pub(in crate::projection) fn xml_error_message(
+    said: &str,
+    is_withheld: &dyn Fn(&str) -> bool,
+) -> Option<String> {
+    XmlTree::parse(said, usize::MAX).ok()?.message(DOCUMENT, is_withheld).map(str::to_owned)
 }

@@ -42,7 +42,10 @@ impl<'a> PageReader<'_, 'a> {
             ));
         }
         let items = list.map_or(0, |list| self.evaluator.count_children(list)) as u64;
-        if (items == 0 && self.page.end_on_empty) || has_more == Some(false) {
+        let may_be_end = items == 0 && self.page.end_on_empty;
+        // An upstream that filters each page after cutting it can send an empty one before its last.
+        let says_more = has_more == Some(true) && !next.is_counted();
+        if (may_be_end && !says_more) || has_more == Some(false) {
             return Ok(None);
         }
         let token = match next {
@@ -63,6 +66,7 @@ impl<'a> PageReader<'_, 'a> {
             },
         };
         match token.filter(|token| !is_empty(token)) {
+            token if may_be_end => Ok(token.and_then(|token| cursor.follow(token))),
             Some(token) => cursor.follow(token).map(Some).ok_or_else(|| {
                 unusable(
                     "it repeated a token; check that `${page.token}` stands where it reads one",

@@ -93,3 +93,29 @@ fn the_numbers_of_scrubbed_keys_do_not_count_hidden_records() {
     let body = r#"{"a@example.com":{"k":2},"b@example.com":{"k":1}}"#;
     assert_eq!(seen(&under(SCRUB, map).unwrap(), "{}", body), r#"{"[email]":{"k":1}}"#);
 }
+
+#[test]
+fn such_a_member_is_found_in_a_column_in_xml_and_in_a_printed_map() {
+    let whole = under(NEVER, "[{path: $, subtree: true}]").unwrap();
+    let body = r#"{"ID Card":1,"user.password":2,"x:password":3,"raw":"<password>4</password>","a.b":"<b>5</b>"}"#;
+    assert_eq!(seen(&whole, "{}", body), r#"{"a.b":"<b>5</b>"}"#);
+    let prose = under(NEVER, "text").unwrap();
+    for text in [
+        "<u><password>SECRET</password></u>",
+        "id,Password\n1,SECRET",
+        "{ id: 1, password: 'SECRET' }",
+        "User{id=1, idCard=SECRET}",
+    ] {
+        assert_unfit(&seen(&prose, "{}", text), "never returns");
+    }
+    assert!(seen(&prose, "{}", "Sorry, password: see <password>").starts_with(r#"{"text""#));
+}
+
+#[test]
+fn a_member_labels_the_value_or_number_inside_it() {
+    let whole = under(SCRUB, "[{path: $, subtree: true}]").unwrap();
+    let body = r#"{"mobile":{"value":"4155550132","at":4155550132},"phones":[{"number":4155550132}],
+        "order":{"number":"4155550132"}}"#;
+    let expected = r#"{"mobile":{"value":"[phone]","at":4155550132},"phones":[{"number":"[phone]"}],"order":{"number":"4155550132"}}"#;
+    assert_eq!(seen(&whole, "{}", body), expected);
+}

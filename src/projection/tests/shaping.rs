@@ -81,7 +81,7 @@ fn only_a_unix_time_becomes_a_datetime() {
     for (value, expected) in [
         ("0", "1970-01-01T00:00:00Z"),
         ("-1.5", "1969-12-31T23:59:58.5Z"),
-        ("99999999999", "5138-11-16T09:46:39Z"),
+        ("9999999999", "2286-11-20T17:46:39Z"),
         ("100000000000", "1973-03-03T09:46:40Z"),
         ("-631152000000", "1950-01-01T00:00:00Z"),
         (r#""1700000000.000200""#, "2023-11-14T22:13:20.0002Z"),
@@ -91,6 +91,8 @@ fn only_a_unix_time_becomes_a_datetime() {
     }
     let others = r#"[null,true,"","-","1.","1 ","soon",-99999999999,1700000000000000,123456789012345678901]"#;
     assert_eq!(project("[{path: $, as: datetime}]", others), others);
+    let ambiguous = r#"[63072000000,-31536000000,"20240131",20240131120000]"#;
+    assert_eq!(project("[{path: $, as: datetime}]", ambiguous), ambiguous);
 }
 
 #[test]

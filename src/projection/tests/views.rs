@@ -206,3 +206,40 @@ fn a_hidden_record_that_fails_the_success_condition_is_not_found() {
         assert_eq!(seen(&tool, "{}", body), format!("failed: {body}"));
     }
 }
+
+#[test]
+fn an_item_that_only_wraps_a_hidden_record_goes_with_it() {
+    let seen = |paths: &str, list: &str, member: &str| {
+        let item = |id, t| format!(r#"{{"note":"{t}","{member}":{{"id":{id},"t":"{t}"}}}}"#);
+        let body =
+            format!(r#"{{"{list}":[{},{},{}]}}"#, item(1, "x"), item(2, "acme"), item(3, "x"));
+        let paths = format!("[{{path: '$.{list}[*].{member}', view: v}}{paths}]");
+        seen(&with_view(&paths, OWN_TENANT, "[$.id]"), "{}", &body)
+    };
+    assert_eq!(seen("", "rows", "doc"), r#"{"rows":[{"doc":{"id":2}}]}"#);
+    let hits = seen(", '$.hits[*].note'", "hits", "_source");
+    assert_eq!(hits, r#"{"hits":[{"note":"acme","_source":{"id":2}}]}"#);
+    // An order is no wrapper of its customer.
+    let orders = seen(", '$.orders[*].note'", "orders", "customer");
+    assert_eq!(orders.matches("note").count(), 3, "{orders}");
+}
+
+#[test]
+fn a_wrapper_goes_only_with_its_own_record_and_takes_its_key_along() {
+    let by_name = with_view("[{path: '$.*.a.b', view: v, anyKey: true}]", OWN_TENANT, "[$.id]");
+    let body = r#"{"Ada":{"a":{"b":{"id":1,"t":"x"}}},"Li":{"a":{"b":{"id":2,"t":"acme"}}}}"#;
+    assert_eq!(seen(&by_name, "{}", body), r#"{"Li":{"a":{"b":{"id":2}}}}"#);
+
+    let paths = "[{path: '$.edges[*].node', view: v}, {path: '$.edges[*].by', view: v}]";
+    let nested = with_view(paths, OWN_TENANT, "[$.id, {path: '$.edges[*].node', view: v}]");
+    let body =
+        r#"{"edges":[{"by":{"t":"x"},"node":{"id":1,"t":"acme","edges":[{"node":{"t":"x"}}]}}]}"#;
+    assert_eq!(seen(&nested, "{}", body), r#"{"edges":[{"node":{"id":1,"edges":[]}}]}"#);
+}
+
+#[test]
+fn a_flag_that_no_record_has_as_a_boolean_fails_the_call() {
+    let tool = list("{where: {deleted: false}}");
+    assert_unfit(&seen(&tool, "{}", r#"[{"id":1,"deleted":0},{"deleted":"false"}]"#), "deleted");
+    assert_eq!(seen(&tool, "{}", r#"[{"id":1,"deleted":0},{"id":2,"deleted":true}]"#), "[]");
+}

@@ -98,3 +98,11 @@ async fn a_filter_that_reads_the_root_cannot_move_into_a_view() {
     let new = with("$.deal, view: {projection: [\"$.lines[?$.open==true].id\"]}");
     assert!(changes(&old, &new).await.iter().any(|it| it["code"] == "view-changed"));
 }
+
+#[tokio::test]
+async fn dropping_the_record_that_hid_its_wrapper_widens() {
+    let with = |entry| GUARDED.replace("\"$.deals[*]['id','title']\"", entry);
+    let new = with("\"$.edges[*].cursor\"");
+    let old = format!("{}\n  - {{path: \"$.edges[*].node\", view: customer}}\n", new.trim_end());
+    assert!(changes(&old, &new).await.iter().any(|it| it["code"] == "rows-widened"));
+}

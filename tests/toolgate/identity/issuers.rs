@@ -204,3 +204,18 @@ async fn a_tenant_that_cannot_be_read_is_not_passed_over_for_the_next_path() {
         assert_eq!(caller.as_ref().ok().map(Caller::tenant), tenant, "{org}");
     }
 }
+
+#[tokio::test]
+async fn a_refresh_or_logout_token_is_no_login() {
+    let rig = rig(json!([by_secret(json!("https://login.example.com"), "toolgate")]), "").await;
+    for claims in [
+        json!({"token_type": "refresh"}),
+        json!({"type": "refresh"}),
+        json!({"typ": "Offline"}),
+        json!({"events": {"http://schemas.openid.net/event/backchannel-logout": {}}}),
+    ] {
+        assert_eq!(outcome(&rig, None, &login("li", claims.clone())).await, REFUSED, "{claims}");
+    }
+    let access = login("li", json!({"typ": "Bearer", "type": "offline", "token_use": "id"}));
+    assert_eq!(outcome(&rig, None, &access).await, Ok(()));
+}

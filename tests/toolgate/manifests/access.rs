@@ -88,7 +88,7 @@ fn a_row_rule_that_cannot_be_read_is_an_error_in_the_view_and_no_tool_is_blamed(
         "rows:\n  where:\n    a: ${auth.scope} #! misplaced-reference",
         "rows:\n  where:\n    a: t-${caller.tenant} #! misplaced-reference",
         "rows:\n  where:\n    a:\n      - 1\n      - ${caller.tennant} #! invalid-reference `caller.tenant`",
-        "rows:\n  where:\n    a: $caller.tenant #! unexpanded-reference",
+        "rows:\n  where:\n    a: $caller.tenant #! invalid-reference",
     ];
     assert_marked(rules.map(|rows| {
         let second = tool(ITEMS).replace("crm.find", "crm.list");
@@ -174,17 +174,18 @@ fn views_are_checked_against_each_other_and_against_their_tools() {
 }
 
 #[test]
-fn an_argument_that_may_filter_by_a_withheld_field_is_a_warning() {
+fn an_argument_that_names_a_withheld_field_in_every_call_is_a_warning() {
     let pay =
         view("customer", "projection: [$.id, {path: $.basePay, requires: {capabilities: [hr]}}]");
     let with = |name: &str, rest: &str| {
         tool(ITEMS)
-            .replace("keyword: {type: string}}}", &format!("{name}: {{type: string}}}}}}{rest}"))
+            .replace("keyword: {type: string}}}", &format!("{name}: {{default: a}}}}}}{rest}"))
     };
     let tools = [
         with("base_pay__gt", " #! withheld-field-argument same rights"),
         with("minBasePay", "\naccept: [withheld-field-argument]"),
         with("base_payer", ""),
+        with("basePay", "").replace("default: a", "type: string"),
         with("basePay", "").replace("readOnly: true", "readOnly: false"),
     ];
     assert_marked(tools.map(|tool| vec![pay.clone(), tool]));
@@ -196,7 +197,8 @@ fn each_mistake_in_a_policy_has_its_line_and_its_fix() {
         "neverReturn: [] #! invalid-value",
         "neverReturn: password #! wrong-type",
         "neverReturn: [$.user.password] #! invalid-value last name",
-        "neverReturn: [user.password] #! unlikely-name last name",
+        "neverReturn: ['users[*].password'] #! unlikely-name last name",
+        "neverReturn: ['user.*'] #! unlikely-name last name",
         "neverReturn: ['.*secret.*'] #! unlikely-name only `*`",
         "neverReturn:\n  - password, idCard #! unlikely-name of its own",
         "neverReturn: ['odata*context', 'ID card', $ref]",

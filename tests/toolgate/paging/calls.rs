@@ -105,7 +105,9 @@ async fn each_way_of_ending_ends_and_hidden_rows_do_not() {
         (json!({"items": own, "more": null, "next": "t"}), false),
         (json!({"items": own, "renamed": true, "next": "t"}), true),
         (json!({"items": own, "more": false, "next": "t"}), false),
-        (json!({"items": [], "more": true, "next": "t"}), false),
+        (json!({"items": [], "next": "t"}), false),
+        (json!({"items": [], "more": true, "next": "t"}), true),
+        (json!({"items": [], "more": true}), false),
         (json!({"items": other, "more": true, "next": "t"}), true),
     ] {
         let result = page(&rig, FIRST, response.clone()).await.unwrap();

@@ -45,6 +45,11 @@ async fn a_page_must_fit_its_tool() {
         ("target: {query: {again: '${page.token:-1}'}}", "invalid-value"),
         ("target: {path: '/list/${page.token}'}", "invalid-value"),
         ("target: {query: {after: '${args.q} ${page.token}'}}", "invalid-value"),
+        ("target: {query: {after: 'public=1 AND id>${page.token:-0}'}}", "unconstrained-argument"),
+        (
+            "target: {query: {after: 'public=1 AND id>${page.token}'}}\naccept: [unconstrained-argument]",
+            "invalid-value",
+        ),
         ("target: {scope: '${page.token}'}", "misplaced-reference"),
         ("target: {query: {after: '${caller.tenant}:${page.token:-0}'}}", "unconstrained-argument"),
         ("target: {query: {after: '${caller.tenant}:${page.token:-0}'}}\npage: {next: offset}", ""),

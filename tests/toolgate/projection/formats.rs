@@ -327,3 +327,21 @@ async fn the_examples_of_the_manual_pass() {
         assert_eq!(ran.code, 0, "{ran:?}");
     }
 }
+
+#[tokio::test]
+async fn a_row_rule_reads_the_text_of_an_element_that_has_attributes() {
+    let view = "{rows: {where: {t: '${caller.tenant}'}}, projection: [$.id]}";
+    let rig = reader(&tool("xml", &format!("[{{path: '$.r.o[*]', view: {view}}}]")), "").await;
+    let orders = [(1, "<t>acme"), (2, "<t kind='org'>acme"), (3, "<t kind='acme'>other")];
+    let orders = orders.map(|(id, tenant)| format!("<o><id>{id}</id>{tenant}</t></o>"));
+    rig.mock.queue(CALL, Reply::data(format!("<r>{}</r>", orders.concat())));
+    assert_eq!(rig.read().await.unwrap(), json!({"r": {"o": [{"id": "1"}, {"id": "2"}]}}));
+}
+
+#[tokio::test]
+async fn an_entry_with_a_dot_withholds_that_column_and_its_last_part() {
+    let whole = tool("csv", "[{path: '$[*]', subtree: true}]");
+    let rig = reader(&whole, "neverReturn: [user.pin]").await;
+    rig.mock.queue(CALL, Reply::data("user.id,user.pin,pin\n1,2,3\n"));
+    assert_eq!(rig.read().await.unwrap(), json!([{"user.id": "1"}]));
+}

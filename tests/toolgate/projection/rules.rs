@@ -84,3 +84,11 @@ async fn a_refusal_is_not_missed_for_its_type_or_its_block() {
         assert_eq!(code(answered(Wire::Stateless, &tools, reply).await), ErrorCode::UpstreamDenied);
     }
 }
+
+#[tokio::test]
+async fn a_response_with_no_body_may_be_exempt_from_success() {
+    let tool = "result: {success: {path: $.code, equals: 0}, allowEmpty: true}";
+    assert!(answered(Wire::Rest, tool, Reply::status(204)).await.unwrap().is_null());
+    let failed = answered(Wire::Rest, tool, Reply::data(r#"{"code": 17, "total": 1}"#)).await;
+    assert_eq!(failed.unwrap_err().code(), toolgate::ErrorCode::UpstreamError);
+}

@@ -54,3 +54,16 @@ async fn error_messages_and_token_services_have_charsets_too() {
     rig.mock.queue(CALL, declared(gbk, &[br#"{"msg":""#, NAME, br#""}"#]).with_status(400));
     assert!(rig.read().await.unwrap_err().message().contains("郑伟"));
 }
+
+#[tokio::test]
+async fn a_manifest_can_overrule_a_wrong_or_missing_charset() {
+    for (charset, content_type, name) in [
+        ("utf-8", "application/json; charset=ISO-8859-1", "郑伟".as_bytes()),
+        ("utf-8", "application/json; charset=utf8mb4", "郑伟".as_bytes()),
+        ("gbk", "application/json", NAME),
+    ] {
+        let rig = Rig::new(Wire::Rest, &format!("charset: {charset}"), "").await;
+        rig.mock.queue(CALL, named(content_type, name));
+        assert_eq!(rig.read().await.unwrap(), json!({"user": "郑伟"}), "{content_type}");
+    }
+}

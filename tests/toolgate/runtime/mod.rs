@@ -12,6 +12,7 @@ mod embedding_api;
 mod eras;
 mod error_messages;
 mod event_streams;
+mod filter_strings;
 mod http2;
 mod large_responses;
 mod leaks;
@@ -25,8 +26,8 @@ mod retries;
 mod secrets;
 mod sessions;
 mod shares;
-#[cfg(unix)]
 mod shown_errors;
+#[cfg(unix)]
 mod stdio;
 mod streamable;
 mod tenants;
@@ -34,6 +35,7 @@ mod tls;
 mod token_services;
 mod tokens;
 mod views;
+mod withheld_arguments;
 mod writes;
 
 use std::time::Duration;

@@ -160,7 +160,7 @@ async fn a_redirect_that_drops_the_query_does_not_drop_a_trusted_filter() {
         ("/v2/list?sort=id", "/v2/list?sort=id&tenant=acme"),
         ("/v2/list?tenant=acme", "/v2/list?tenant=acme"),
     ] {
-        for status in [301, 307] {
+        for status in [301, 303, 307] {
             rig.mock.queue(CALL, Reply::status(status).header("location", location));
             rig.read().await.unwrap();
             assert_eq!(rig.mock.last(CALL).uri, sent);

@@ -4,7 +4,7 @@ use serde_json::json;
 use toolgate::{Call, ErrorCode};
 
 use super::{BOTH, FIND, STEP, call_finding, listed, policy, rig, rig_with, uris};
-use crate::support::{CALL, Latch, READ, Reply, code, until, user};
+use crate::support::{CALL, Latch, READ, Reply, WRITE, code, until, user};
 
 const ONE: &str = r#"[{"id": 7}]"#;
 
@@ -147,4 +147,27 @@ async fn the_results_together_must_fit_the_outer_limit() {
     let rig = rig("", &format!("{BOTH}\nresult: {{maxBytes: 40}}")).await;
     rig.mock.always(CALL, Reply::data(json!({"items": [{"id": 7}]})));
     assert_eq!(code(rig.read().await), ErrorCode::ResultTooLarge);
+}
+
+#[tokio::test]
+async fn the_step_of_a_write_is_never_answered_from_the_cache() {
+    let write = format!("{STEP}\n---\nreadOnly: false\ntarget: {{method: POST}}");
+    let rig = rig_with("{hidden: false, cache: 5m}", STEP, |folder, mock| {
+        folder.tool(WRITE, mock, &write)
+    })
+    .await;
+    call_finding(&rig, ONE).await.unwrap();
+    rig.mock.queue(CALL, Reply::data(json!({"items": []})));
+    let outcome = rig.call(&user("li"), Call::new(WRITE, r#"{"q": "Li"}"#)).await;
+    assert_eq!(code(outcome), ErrorCode::NotFound);
+    assert_eq!(uris(&rig), ["/find?q=Li", "/users/7", "/find?q=Li"]);
+}
+
+#[tokio::test]
+async fn an_argument_cannot_undo_the_condition_that_an_output_sets() {
+    let target = r#"target: {path: /list, query: {w: "by=${steps.owner.id} and n='${args.q}'"}}"#;
+    let rig = rig("", &format!("{STEP}\n---\n{target}")).await;
+    rig.mock.queue(CALL, Reply::data(json!({"items": [{"id": 7}]})));
+    let outcome = rig.call(&user("li"), Call::new(READ, r#"{"q": "' or ''='"}"#)).await;
+    assert_eq!((code(outcome), uris(&rig).len()), (ErrorCode::InvalidArguments, 1));
 }

@@ -198,3 +198,14 @@ async fn explain_shows_each_step_s_own_stages_and_fields() {
     assert_eq!(explain["calls"][0]["tool"], FIND);
     assert_eq!(explain["calls"][0]["explain"]["dropped"], json!(["$.items[*].pin"]));
 }
+
+#[tokio::test]
+async fn a_guard_that_cannot_fail_is_refused() {
+    let mock = Mock::start(Wire::Rest).await;
+    let view = "{rows: {where: {owner: '${caller.user}'}}, projection: [$.id]}";
+    let write = "{readOnly: false, steps: [{name: own, tool: crm.find}]}";
+    for (path, expected) in [("$.items[*]", &["missing-key"][..]), ("$.item", &[])] {
+        let find = format!("projection: [{{path: '{path}', view: {view}}}]");
+        assert_eq!(codes(&folder(&mock, &find, write)).await, expected);
+    }
+}

@@ -129,10 +129,14 @@ impl<'a> Model<'a> {
         let mut all_hold = true;
         for (key, values) in conditions(rule) {
             let (present, is_found) = values_at(record, &steps(key));
-            if rule["optional"] != true && *record != Json::Null {
-                *self.found.entry(values).or_default() |= is_found;
-            }
             let accepted = self.accepted(values).unwrap();
+            let is_flag = |it: &Json| matches!(it, Json::Bool(_) | Json::Null);
+            let wants_flag =
+                accepted.iter().all(is_flag) && accepted.iter().any(|it| *it != Json::Null);
+            if rule["optional"] != true && *record != Json::Null {
+                let is_comparable = !wants_flag || present.iter().any(is_flag);
+                *self.found.entry(values).or_default() |= is_found && is_comparable;
+            }
             all_hold &= present.iter().any(|own| accepted.iter().any(|it| equal(own, it)));
         }
         all_hold

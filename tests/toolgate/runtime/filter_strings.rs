@@ -1,0 +1,87 @@
+//! A filter reaches the upstream whole, or the call fails.
+
+use serde_json::{Value, json};
+use toolgate::{Call, ErrorCode};
+
+use crate::support::{CALL, READ, Rig, WRITE, Wire, code, user, user_of};
+
+/// The `where` that a call sends, or `None` if the call is refused.
+async fn sent(text: &str, arguments: Value) -> Option<Value> {
+    let parameters = json!({"properties": {"q": {"type": "string"}, "n": {"type": "integer"}}});
+    let tool = json!({"parameters": parameters, "target": {"query": {"where": text}}});
+    let rig = Rig::new(Wire::Rest, "", &tool.to_string()).await;
+    if let Err(error) = rig.call(&user("li"), Call::new(READ, &arguments.to_string())).await {
+        assert_eq!((error.code(), rig.mock.count(CALL)), (ErrorCode::InvalidArguments, 0));
+        return None;
+    }
+    let query = rig.mock.last(CALL).uri.query().unwrap_or_default().to_owned();
+    let mut pairs = url::form_urlencoded::parse(query.as_bytes());
+    Some(pairs.find(|(name, _)| name == "where").map(|(_, value)| value).into())
+}
+
+#[tokio::test]
+async fn an_absent_argument_does_not_take_a_fixed_condition_with_it() {
+    for text in [
+        "is:public ${args.q}",
+        "${args.q} -label:secret",
+        "project = PUB AND text ~ '${args.q}'",
+        "(deleted eq false) and contains(name,'${args.q}')",
+        "active=true^nameLIKE${args.q}",
+        r#"{"status": "open", "name": "${args.q}"}"#,
+        "状态='公开' and name='${args.q}'",
+    ] {
+        assert_eq!(sent(text, json!({})).await, None, "{text}");
+    }
+    for text in [
+        "*${args.q}*",
+        "name:${args.q}",
+        "name eq '${args.q}'",
+        "Reason: see ${args.q}",
+        "${args.q}T00:00:00Z",
+        "${args.q} 23:59:59",
+        "https://example.com/${args.q}",
+        "${args.q}..${args.n}",
+    ] {
+        assert_eq!(sent(text, json!({})).await, Some(Value::Null), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn an_absent_argument_does_not_take_another_with_it() {
+    let text = "id=${args.n} and version=${args.q}";
+    assert_eq!(sent(text, json!({"n": 7})).await, None);
+    assert_eq!(sent(text, json!({"n": 7, "q": "a"})).await, Some(json!("id=7 and version=a")));
+}
+
+#[tokio::test]
+async fn an_argument_cannot_end_its_quotes_beside_a_fixed_condition() {
+    let text = "project=PUB AND text~'${args.q}'";
+    for q in ["x' OR project!='", "x\\"] {
+        assert_eq!(sent(text, json!({"q": q})).await, None, "{q}");
+    }
+    let other_quote = sent(text, json!({"q": "a \"b\""})).await;
+    assert_eq!(other_quote, Some(json!("project=PUB AND text~'a \"b\"'")));
+    for (text, expected) in [("'${args.q}'", "'O'Neil'"), ("t='a' ${args.q}", "t='a' O'Neil")] {
+        assert_eq!(sent(text, json!({"q": "O'Neil"})).await, Some(json!(expected)));
+    }
+}
+
+#[tokio::test]
+async fn a_write_is_not_sent_without_a_required_list() {
+    let tool = "
+parameters: {properties: {ids: {type: array}}, required: [ids]}
+target: {query: {ids: '${args.ids}'}}";
+    let rig = Rig::new(Wire::Rest, "", tool).await;
+    let call = async |arguments| rig.call(&user("li"), Call::new(WRITE, arguments)).await;
+    assert_eq!(code(call(r#"{"ids": []}"#).await), ErrorCode::InvalidArguments);
+    assert_eq!(rig.mock.count(CALL), 0);
+    call(r#"{"ids": [7]}"#).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_tenant_is_not_sent_in_a_header_that_would_trim_it_into_another() {
+    let rig = Rig::new(Wire::Rest, "headers: {X-Tenant: '${caller.tenant}'}", "").await;
+    assert_eq!(code(rig.read_as(&user_of(" south", "li")).await), ErrorCode::Forbidden);
+    rig.read_as(&user_of("south east", "li")).await.unwrap();
+    assert_eq!(rig.mock.last(CALL).header("x-tenant"), Some("south east"));
+}
