@@ -63,7 +63,8 @@ impl Args {
                 }
                 None => tools,
             };
-            print(format_args!("{:#}", ToolInfo::list(&tools, self.format.into())))?;
+            let list = ToolInfo::list(&tools, self.format.into());
+            print(serde_json::to_string_pretty(&list).expect("a tool list serializes"))?;
             Ok(CommandStatus::Success)
         })
     }

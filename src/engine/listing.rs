@@ -1,8 +1,10 @@
 //! Lists a caller's tools, and describes each in the format that each kind of client expects.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::Engine;
@@ -220,10 +222,21 @@ impl ToolInfo {
         &self.tool
     }
 
-    /// Builds `{"tools": […]}`.
-    pub(crate) fn list(tools: &[Self], format: ListFormat) -> Json {
-        let definitions = tools.iter().map(|tool| tool.ordered_definition(format));
-        Json::object([("tools", Json::List(definitions.collect()))])
+    /// Serializes as `{"tools": […]}`.
+    pub(crate) fn list(tools: &[Self], format: ListFormat) -> impl Serialize {
+        BTreeMap::from([("tools", Definitions { tools, format })])
+    }
+}
+
+/// Builds each definition only as it is written, because thousands of them take megabytes as trees.
+struct Definitions<'a> {
+    tools: &'a [ToolInfo],
+    format: ListFormat,
+}
+
+impl Serialize for Definitions<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.tools.iter().map(|tool| tool.ordered_definition(self.format)))
     }
 }
 

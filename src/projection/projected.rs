@@ -51,8 +51,9 @@ impl Projected {
     }
 
     /// The answer of `search_tools`, which holds text from manifests and none from an upstream.
-    pub(crate) fn of_tool_list(list: &crate::json::Json) -> Self {
-        Self { text: list.to_string(), is_page: false, facts: None }
+    pub(crate) fn of_tool_list(list: &impl serde::Serialize) -> Self {
+        let text = serde_json::to_string(list).expect("a tool list serializes");
+        Self { text, is_page: false, facts: None }
     }
 
     pub(super) fn into_page(self) -> Self {

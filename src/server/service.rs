@@ -158,8 +158,9 @@ impl Service {
         format: ListFormat,
         select: impl Fn(&Engine, &Caller) -> Result<Vec<ToolInfo>, Error> + Send + 'static,
     ) -> Result<Vec<u8>, Error> {
-        let write =
-            move |tools: &[ToolInfo]| ToolInfo::list(tools, format).to_string().into_bytes();
+        let write = move |tools: &[ToolInfo]| {
+            serde_json::to_vec(&ToolInfo::list(tools, format)).expect("a tool list serializes")
+        };
         let (backpressure, user) = (self.engine.backpressure(), caller.id());
         if let Some(tools) =
             Some(select(&self.engine, caller)?).filter(|it| it.len() <= INLINE_TOOLS)

@@ -4,6 +4,7 @@ mod expected;
 mod ndjson;
 mod table;
 mod xml;
+mod xml_states;
 mod xml_tree;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::expected::Expected;
+use super::xml_states::{StateId, States, TEXT};
 use super::xml_tree::{DOCUMENT, XmlTree, without_prefix};
 use crate::json::write_string;
 use crate::projection::error::ProjectError;
@@ -15,7 +16,8 @@ use crate::projection::linked::Linked;
 use crate::projection::path::{Query, Step, member_step};
 use crate::projection::policy::{Policies, ResultPolicy};
 
-const TEXT: &str = "#text";
+/// Up to this many kinds of children are told apart by comparing each with each, and more by sorting.
+const FEW_NAMES: usize = 32;
 
 pub(super) fn to_json(
     text: &str,
@@ -27,8 +29,10 @@ pub(super) fn to_json(
         return Ok(b"null".to_vec());
     }
     let (tree, policies) = (&XmlTree::parse(text, limit)?, Policies { all: policies, lifted: &[] });
-    let mut writer = JsonWriter { tree, expected, policies, limit, out: Vec::new() };
-    writer.value(DOCUMENT, &expected.top()).map_err(|error| ProjectError::Format(error, 0))?;
+    let (mut states, out) = (States::new(expected), Vec::with_capacity(text.len()));
+    let top = states.top();
+    let mut writer = JsonWriter { tree, expected, states, policies, limit, out };
+    writer.value(DOCUMENT, top).map_err(|error| ProjectError::Format(error, 0))?;
     Ok(writer.out)
 }
 
@@ -56,50 +60,51 @@ type NamedChild<'a> = (Cow<'a, str>, usize);
 struct JsonWriter<'a> {
     tree: &'a XmlTree<'a>,
     expected: &'a Expected,
+    states: States<'a>,
     policies: Policies<'a>,
     limit: usize,
     out: Vec<u8>,
 }
 
 impl<'a> JsonWriter<'a> {
-    fn value(&mut self, index: usize, at: &[usize]) -> Result<(), FormatError> {
-        let (node, expected) = (&self.tree.0[index], self.expected);
+    fn value(&mut self, index: usize, state: StateId) -> Result<(), FormatError> {
+        let (node, expected) = (&self.tree.0[index], self.states.get(state));
         if self.out.len() > self.limit {
             return Err(FormatError::TooLargeAsJson);
         }
         // An element has one form whether or not it happens to have attributes or children.
         let is_object = self.tree.children(index).next().is_some()
-            || (node.text.is_empty() && expected.is_entered(at))
-            || expected.names(at).any(|name| name == TEXT || name.starts_with('@'));
+            || (node.text.is_empty() && expected.is_entered)
+            || expected.has_parts;
         if node.is_nil {
             self.out.extend_from_slice(b"null");
         } else if is_object {
-            self.object(index, at)?;
+            self.object(index, state)?;
         } else {
             write_string(&mut self.out, &node.text);
         }
         Ok(())
     }
 
-    fn object(&mut self, index: usize, at: &[usize]) -> Result<(), FormatError> {
-        let (text, expected) = (&self.tree.0[index].text, self.expected);
-        let mut children = self.named_children(index, at);
-        children.sort_unstable();
-        let mut members: Vec<_> = children.chunk_by(|left, right| left.0 == right.0).collect();
-        members.sort_unstable_by_key(|member| member[0].1);
+    fn object(&mut self, index: usize, state: StateId) -> Result<(), FormatError> {
+        let text = &self.tree.0[index].text;
+        let mut children = self.named_children(index, &self.states.get(state).at);
+        let members = by_name(&mut children);
         self.out.push(b'{');
         for member in &members {
-            self.member(member, &expected.member(at, &member[0].0))?;
+            let state = self.states.member(state, &member[0].0);
+            self.member(member, state)?;
         }
+        let expected = self.states.get(state);
         if !text.is_empty() {
-            self.key(TEXT);
+            write_key(&mut self.out, TEXT);
             write_string(&mut self.out, text);
             self.out.push(b',');
         } else if index != DOCUMENT {
-            for name in expected.projected_lists(at) {
+            for &name in &expected.projected_lists {
                 let is_absent = members.iter().all(|member| member[0].0 != name);
-                if is_absent && !self.may_be_replaced(name, &members, at) {
-                    self.key(name);
+                if is_absent && !self.may_be_replaced(name, &members, &expected.at) {
+                    write_key(&mut self.out, name);
                     self.out.extend_from_slice(b"[],");
                 }
             }
@@ -109,19 +114,19 @@ impl<'a> JsonWriter<'a> {
     }
 
     /// An element that repeats is a list even where no path expects one, so that none is lost.
-    fn member(&mut self, elements: &[NamedChild], at: &[usize]) -> Result<(), FormatError> {
-        let is_list = self.expected.any(at, |it| it.is_list);
-        self.key(&elements[0].0);
+    fn member(&mut self, elements: &[NamedChild], state: StateId) -> Result<(), FormatError> {
+        let expected = self.states.get(state);
+        write_key(&mut self.out, &elements[0].0);
         match elements {
-            [(_, only)] if !is_list => self.value(*only, at)?,
-            _ if !is_list && self.expected.any(at, |it| it.needs_one) => {
+            [(_, only)] if !expected.is_list => self.value(*only, state)?,
+            _ if !expected.is_list && expected.needs_one => {
                 return Err(FormatError::RepeatedElement);
             }
             _ => {
-                let items = self.expected.items(at);
+                let items = self.states.items(state);
                 self.out.push(b'[');
                 for (_, element) in elements {
-                    self.value(*element, &items)?;
+                    self.value(*element, items)?;
                     self.out.push(b',');
                 }
                 self.close(b']');
@@ -134,9 +139,10 @@ impl<'a> JsonWriter<'a> {
     fn named_children(&self, parent: usize, at: &[usize]) -> Vec<NamedChild<'a>> {
         let tree = self.tree;
         let written = tree.children(parent).map(|child| (&*tree.0[child].name, child));
-        let has_prefixes = written.clone().any(|(name, _)| name.contains(':'));
-        let siblings: HashSet<_> =
-            written.clone().filter(|_| has_prefixes).map(|(name, _)| name).collect();
+        if !written.clone().any(|(name, _)| name.bytes().any(|byte| byte == b':')) {
+            return written.map(|(name, child)| (name.into(), child)).collect();
+        }
+        let siblings = HashSet::from_iter(written.clone().map(|(name, _)| name));
         written.map(|(name, child)| (self.name(name, &siblings, at), child)).collect()
     }
 
@@ -182,13 +188,26 @@ impl<'a> JsonWriter<'a> {
         })
     }
 
-    fn key(&mut self, name: &str) {
-        write_string(&mut self.out, name);
-        self.out.push(b':');
-    }
-
     fn close(&mut self, bracket: u8) {
         self.out.pop_if(|last| *last == b',');
         self.out.push(bracket);
     }
+}
+
+/// Groups the children that have one name, in the order in which each name first comes.
+fn by_name<'c, 'a>(children: &'c mut [NamedChild<'a>]) -> Vec<&'c [NamedChild<'a>]> {
+    let is_same = |left: &NamedChild, right: &NamedChild| left.0 == right.0;
+    let runs = Vec::from_iter(children.chunk_by(is_same).map(|run| &run[0].0).take(FEW_NAMES));
+    let is_repeated = |at: usize| runs[..at].contains(&runs[at]);
+    if runs.len() == FEW_NAMES || (1..runs.len()).any(is_repeated) {
+        children.sort_unstable();
+    }
+    let mut members = Vec::from_iter(children.chunk_by(is_same));
+    members.sort_unstable_by_key(|member| member[0].1);
+    members
+}
+
+fn write_key(out: &mut Vec<u8>, name: &str) {
+    write_string(out, name);
+    out.push(b':');
 }

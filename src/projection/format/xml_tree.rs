@@ -40,6 +40,8 @@ impl<'a> XmlTree<'a> {
         let (mut reader, mut tree) = (Reader::from_str(text), Self(vec![XmlNode::default()]));
         let mut open: Vec<OpenElement> = Vec::new();
         let max_nodes = (limit / size_of::<XmlNode>()).min(u32::MAX as usize);
+        // Most elements have two tags.
+        tree.0.reserve((memchr::memchr_iter(b'<', text.as_bytes()).count() / 2 + 1).min(max_nodes));
         loop {
             let at = reader.buffer_position() as usize;
             let fail = |error| ProjectError::at(error, text, at);
