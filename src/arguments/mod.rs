@@ -101,6 +101,15 @@ impl Parameters {
         &self.required
     }
 
+    /// Whether a top-level argument can have members.
+    pub(crate) fn may_be_object(&self, name: &str) -> bool {
+        let graph = &self.graph;
+        let parts = graph.possible(&[ROOT]).into_iter();
+        parts
+            .filter_map(|id| graph[id].property(name))
+            .any(|id| graph.types(&[id]).overlaps(Types::OBJECT))
+    }
+
     /// Whether a top-level argument is filled in where it is left out.
     pub(crate) fn has_default(&self, name: &str) -> bool {
         let graph = &self.graph;

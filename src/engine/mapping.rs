@@ -10,8 +10,7 @@ use crate::error::{Error, ErrorCode};
 use crate::http::{declared_encoding, render_headers};
 use crate::json::Json;
 use crate::template::{
-    BodyEncoding, Part, Scope, StepOutput, Template, Text, render_members, render_query,
-    require_valid,
+    BodyEncoding, Part, Scope, StepOutput, Template, render_members, render_query, require_valid,
 };
 use crate::upstream::{Request, RestRequest};
 
@@ -37,9 +36,6 @@ pub(super) fn request<'a>(
             let encoding = encoding(&headers, &backend.upstream, &scope)?;
             let mut request = rest(tool, target, headers, encoding, &scope)?;
             filter_members(tool, &mut request.query);
-            if !tool.read_only {
-                refuse_empty_lists(tool, target, &arguments)?;
-            }
             match (&target.body, &mut request.body) {
                 (Some(Template::Text(text)), Some(body)) if text.parts.len() == 1 => {
                     if !matches!(text.parts[0], Part::Literal(_)) {
@@ -50,6 +46,9 @@ pub(super) fn request<'a>(
                 (_, Some(Json::Object(members))) => filter_members(tool, members),
                 _ => {}
             }
+            let is_emptied = |name: &&String| arguments.get(name).is_some_and(has_empty_list);
+            let emptied =
+                tool.parameters.required().iter().filter(|_| !tool.read_only).find(is_emptied);
             let others = tool.passthrough.filter(arguments);
             if matches!(target.method, Method::GET | Method::HEAD) {
                 request.query.extend(others);
@@ -61,23 +60,31 @@ pub(super) fn request<'a>(
                     || (target.method != Method::DELETE && target.body.is_none());
                 request.body = wanted.then_some(Json::Object(others));
             }
+            emptied.map_or(Ok(()), |name| refuse_empty_list(name, &request, encoding))?;
             Request::Rest(request)
         }
     })
 }
 
-/// An empty list sends nothing in a query, so `DELETE /items?ids=…` would become `DELETE /items`.
-fn refuse_empty_lists(tool: &Tool, target: &RestTarget, arguments: &Json) -> Result<(), Error> {
-    let mut sent =
-        target.query.iter().flat_map(|(_, value)| value.texts()).flat_map(Text::arguments);
-    let is_empty = |path: &&Vec<String>| {
-        matches!(arguments.at(path), Some(Json::List(items)) if items.is_empty())
-            && matches!(&path[..], [name] if tool.parameters.required().contains(name))
-    };
-    sent.find(is_empty).map_or(Ok(()), |path| {
-        let message = format!("the argument `{}` must not be an empty list", path[0]);
-        Err(Error::new(ErrorCode::InvalidArguments, message))
-    })
+fn has_empty_list(value: &Json) -> bool {
+    matches!(value, Json::List(items) if items.iter().all(|it| *it == Json::Null))
+        || value.members().iter().any(|(_, member)| has_empty_list(member))
+}
+
+/// An empty list sends nothing in a query or a form, so `DELETE /items?ids=…` would become
+/// `DELETE /items`. `argument` is a required one that holds such a list.
+fn refuse_empty_list(
+    argument: &str,
+    request: &RestRequest,
+    encoding: BodyEncoding,
+) -> Result<(), Error> {
+    let form = request.body.as_ref().filter(|_| encoding.is_form()).map_or(&[][..], Json::members);
+    let is_unsent = |value: &Json| matches!(value, Json::List(_)) && has_empty_list(value);
+    if !request.query.iter().chain(form).any(|(_, value)| is_unsent(value)) {
+        return Ok(());
+    }
+    let message = format!("the argument `{argument}` must not be, or hold, an empty list");
+    Err(Error::new(ErrorCode::InvalidArguments, message))
 }
 
 /// Checks every secret, or a cached token or result, or a running child process, would outlive a

@@ -16,7 +16,10 @@ pub(crate) fn render_headers(headers: &Headers, scope: &Scope) -> Result<HeaderM
     for (name, text) in headers {
         let Some(value) = text.render(scope)? else { continue };
         // A server trims a header's value, and would take the tenant ` south` for `south`.
-        if text.has_trusted() && value.trim_ascii() != value {
+        let is_trusted = |part: Option<&Part>| matches!(part, Some(Part::Trusted { .. }));
+        if (is_trusted(text.parts.first()) && value.starts_with([' ', '\t']))
+            || (is_trusted(text.parts.last()) && value.ends_with([' ', '\t']))
+        {
             let message = "a value that this tool needs begins or ends with white space";
             return Err(Error::new(ErrorCode::Forbidden, message)
                 .logged_as(format!("the header `{name}` would begin or end with white space")));

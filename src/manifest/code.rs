@@ -97,7 +97,6 @@ codes! {
     Error PageReadsHidden "page-reads-hidden",
     Error NeverReturn "never-return",
     Error ForbiddenByPolicy "forbidden-by-policy",
-    Error UnlikelyName "unlikely-name",
     Error InvalidPattern "invalid-pattern",
     Error ArgumentCollision "argument-collision",
     Error UnplacedArgument "unplaced-argument",
@@ -140,6 +139,7 @@ codes! {
     Warning MissingScope "missing-scope",
     Warning UnknownTool "unknown-tool",
     Warning UnknownAgent "unknown-agent",
+    Warning UnlikelyName "unlikely-name",
     Warning WeakSecret "weak-secret",
 }
 

@@ -101,6 +101,8 @@ pub(super) struct Node {
     pub(super) view: Option<ViewIndex>,
     /// The call fails with `not_found` if the record here is hidden or null.
     pub(super) is_lookup: bool,
+    /// A field with a view ends here, even one that is hidden from the caller.
+    pub(super) is_record: bool,
     /// The items here are [wrappers](super::wrapper).
     pub(super) is_wrapper: bool,
     /// The record here takes its wrapper with it if it is hidden.
@@ -240,6 +242,7 @@ impl Node {
                 }
             }
         }
+        node.is_record |= view.is_some();
         if is_hidden {
             node.hides = true;
             return;

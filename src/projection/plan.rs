@@ -132,6 +132,11 @@ impl Plan {
             root.insert(&insertion, &mut positions, &mut self.required);
         }
         self.checks_masks |= conceals && passes_unnamed;
+        match (first_in_view, self.start.last()) {
+            (Some(_), _) => root.mark_if_standard(&[]),
+            (None, Some(step)) => root.selectors.clone_from(&step.selectors),
+            (None, None) => {}
+        }
         root.index(&mut self.node_count);
         root
     }
@@ -147,6 +152,27 @@ impl Plan {
             Some(step) => step.names().any(matches),
             None => self.names_at(&self.root, depth - self.start.len(), matches),
         }
+    }
+
+    /// Whether a path names this member at this depth of the response, under a mask, an unmet
+    /// `requires` or row rules.
+    pub(super) fn guards_from_top(&self, depth: usize, name: &str) -> bool {
+        let depth = depth.checked_sub(self.start.len());
+        depth.is_some_and(|depth| self.guards_at(&self.root, depth, name, false))
+    }
+
+    fn guards_at(&self, node: &Node, depth: usize, name: &str, has_rows: bool) -> bool {
+        let in_view = |view: &ViewPlan| {
+            self.guards_at(&view.root, depth, name, has_rows || !view.rows().is_empty())
+        };
+        let is_named = |it: &Selector| matches!(it, Selector::Name(own) if own == name);
+        node.view.is_some_and(|view| in_view(&self.views[view as usize]))
+            || node.children.iter().any(|child| match depth.checked_sub(1) {
+                None => {
+                    (has_rows || child.masking.is_some()) && child.selectors.iter().any(is_named)
+                }
+                Some(depth) => self.guards_at(child, depth, name, has_rows),
+            })
     }
 
     /// Whether some path names a matching member with its step at `depth`.

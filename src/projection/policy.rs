@@ -132,21 +132,24 @@ impl<'a> Policies<'a> {
     /// returned.
     pub(super) fn is_quoted_in(self, text: &str) -> bool {
         static KEY: LazyLock<Regex> = LazyLock::new(|| {
-            let quoted = r#"["']((?:[^"'\\]|\\+u[[:xdigit:]]{4})+)\\*["']\s*:"#;
+            let quoted = r#"["']((?:[^"'\\]|\\+u[[:xdigit:]]{4})+)\\*["']\s*(?::|=>)"#;
             let closing_tag = r"<\\*/([\w.:-]+)\s*>";
-            Regex::new(&format!("{quoted}|{closing_tag}")).expect("the pattern is valid")
+            let attribute = r#"\s([\w.:-]+)=\\*["']"#;
+            let java_field = r"[{(,] ?([\w$.-]+)=";
+            let forms = [quoted, closing_tag, attribute, java_field];
+            Regex::new(&forms.join("|")).expect("the pattern is valid")
         });
-        // JavaScript prints `{id: 1, pin: 2}`, and Java `{id=1, pin=2}`.
-        static BARE_KEY: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"[{,]\s*([\w$.-]+)\s*[:=]").expect("the pattern is valid")
-        });
+        // As JavaScript prints an object. Outside braces, that would be ordinary prose.
+        static BARE_KEY: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"[{,]\s*([\w$.-]+):").expect("the pattern is valid"));
+        let braced = || text.get(text.find('{')?..text.rfind('}').unwrap_or(text.len()));
         let has_key = |pattern: &Regex, text: &str| {
             let mut keys = pattern.captures_iter(text).map(|found| found.extract::<1>().1);
             keys.any(|[key]| self.never_returns(&decode_key(key)))
         };
         self.drops_members()
             && (has_key(&KEY, text)
-                || text.find('{').is_some_and(|start| has_key(&BARE_KEY, &text[start..]))
+                || braced().is_some_and(|inside| has_key(&BARE_KEY, inside))
                 || columns(text).any(|name| self.never_returns(name)))
     }
 

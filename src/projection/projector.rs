@@ -12,9 +12,8 @@ use super::infer::{ResponseSchema, infer};
 use super::linked::Linked;
 use super::page::{Page, PageRequest};
 use super::pass::{Pass, Rules};
-use super::path::Query;
 use super::policy::Policies;
-use super::prose::error_message_except;
+use super::prose::{MESSAGE_KEYS, error_message_except};
 use super::raw::MemberIndex;
 #[cfg(feature = "cli")]
 use super::raw::RawTree;
@@ -31,7 +30,7 @@ use super::{
 use super::{Explanation, explain, plan::Plan};
 use crate::error::Error;
 use crate::grants::Grants;
-use crate::json::write_string;
+use crate::json::{without_bom, write_string};
 use crate::template::Scope;
 
 #[derive(Debug)]
@@ -112,6 +111,15 @@ impl Projector {
         self.linked.own_fields().any(|(field, path)| self.linked.is_lookup(field, path))
     }
 
+    /// Whether the tool fails with `not_found` if row rules hide its record.
+    pub(crate) fn has_row_rules_on_lookup(&self) -> bool {
+        let lookups =
+            self.linked.own_fields().filter(|(field, path)| self.linked.is_lookup(field, path));
+        lookups
+            .filter_map(|(field, _)| self.view(field.view.as_ref()?))
+            .any(|it| !it.rows.is_empty())
+    }
+
     /// Decides what a caller may see. `holds` says whether they have every entry of a `requires`. It
     /// fails with `forbidden` if a row rule needs a value that they lack, so call it before sending.
     pub(crate) fn viewer(
@@ -178,6 +186,11 @@ impl Projector {
 
     /// The message in what the upstream said of a failure, without any data that came with it.
     pub(crate) fn error_message(&self, said: &str) -> String {
+        let body = Scanner::new(without_bom(said.as_bytes()).trim_ascii_start());
+        // Such a body is a record, which may be a hidden one.
+        if self.row_keys_at_top().any(|key| body.first_member(0, key).is_some()) {
+            return String::new();
+        }
         let is_withheld = |name: &str| self.withholds(name);
         let is_xml = self.rules.format == BodyFormat::Xml;
         let in_xml = is_xml.then(|| xml_error_message(said, &is_withheld));
@@ -187,16 +200,26 @@ impl Projector {
     /// Whether some caller may not see a member of this name at the top of a response. A failure's body
     /// may be the record itself, whose `detail` or `message` is then one of its fields.
     fn withholds(&self, name: &str) -> bool {
-        let is_guarded = |(index, (field, path)): (_, (&Field, &Query))| {
-            let has_rows = self.linked.view_of(index).is_some_and(|view| !view.rows.is_empty());
-            (has_rows || field.mask.is_some() || !field.requires.is_empty())
-                && path.steps().iter().flat_map(Step::names).any(|own| own == name)
-        };
         // The top of an XML document is its root element.
         let depth = usize::from(self.rules.format == BodyFormat::Xml);
         Policies { all: &self.policies, lifted: &[] }.never_returns(name)
-            || (self.plans.strictest.names_from_top(depth, &|own| own == name)
-                && (0..).zip(self.linked.all_fields()).any(is_guarded))
+            || self.plans.strictest.guards_from_top(depth, name)
+    }
+
+    /// The members that row rules read, if the whole response is a record.
+    fn row_keys_at_top(&self) -> impl Iterator<Item = &str> {
+        let plan = &self.plans.strictest;
+        let view = plan.root.view.filter(|_| plan.start.is_empty());
+        let conditions =
+            view.into_iter().flat_map(|it| plan.views[it as usize].rows().conditions());
+        conditions.filter_map(|it| it.path.steps().first()).flat_map(Step::names)
+    }
+
+    /// Whether [`Self::error_message`] keeps back at least what that of `other` does.
+    pub(crate) fn withholds_messages_of(&self, other: &Self) -> bool {
+        let is_kept = |key: &&str| self.withholds(key) || !other.withholds(key);
+        let has_rows = |it: &Self| it.row_keys_at_top().next().is_some();
+        MESSAGE_KEYS.iter().all(is_kept) && has_rows(self) >= has_rows(other)
     }
 
     /// Projects a response for a caller who holds no right.

@@ -9,7 +9,7 @@ use super::scan::Scanner;
 use crate::json::without_bom;
 
 /// Where an error keeps its message, in order of preference.
-const MESSAGE_KEYS: [&str; 4] = ["message", "msg", "error", "detail"];
+pub(super) const MESSAGE_KEYS: [&str; 4] = ["message", "msg", "error", "detail"];
 /// How many objects and strings a message may be wrapped in.
 const MAX_WRAPPERS: usize = 6;
 /// What may stand between the columns of a table.

@@ -43,18 +43,22 @@ impl<'a> Pass<'a> {
         depth: usize,
     ) -> End {
         let (mut is_shown, mut is_hidden) = (options.coverage != Coverage::None, false);
-        let (mut owner, mut is_wrapper) = (None, false);
+        let (mut owner, mut is_wrapper, mut is_wrapped) = (None, false, false);
         for &node in &self.reached[nodes.clone()] {
             (is_shown, is_hidden) = (is_shown || node.shows, is_hidden || node.hides);
             owner = owner.or(node.view.map(|view| (node, view)));
-            is_wrapper |= node.is_wrapper;
+            (is_wrapper, is_wrapped) =
+                (is_wrapper || node.is_wrapper, is_wrapped || node.is_wrapped);
         }
-        match owner {
+        let start = self.out.text.len();
+        let end = match owner {
             _ if is_hidden || !is_shown => self.leave_out(at, depth),
             Some((node, view)) => self.record(node, view, at, options, depth),
             None if is_wrapper => self.wrapper(at, nodes, options, selected, depth),
             None => self.project_checked(at, nodes, options, selected, depth),
-        }
+        };
+        self.has_hidden_wrapped |= is_wrapped && self.out.text.len() == start;
+        end
     }
 
     /// Skips a value that the caller may not see. It still shows that the paths fit the response.
@@ -83,7 +87,6 @@ impl<'a> Pass<'a> {
         if let Some(outer_root) = outer_root {
             self.evaluator.leave_root(outer_root);
         }
-        self.has_hidden_wrapped |= node.is_wrapped && self.out.text.len() == start;
         if node.is_lookup && end.is_ok() {
             self.is_not_found |= self.out.text.len() == start || self.json.is_null(at);
         }

@@ -10,6 +10,9 @@ use crate::grants::Grants;
 use crate::json::{Decimal, Json};
 use crate::template::{Scope, Trusted};
 
+/// How upstreams write a flag without JSON's booleans.
+const FLAGS: [&str; 8] = ["0", "1", "false", "true", "n", "y", "no", "yes"];
+
 /// Which records a caller may see. The default lets every record through.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowRules {
@@ -207,15 +210,20 @@ impl Accepted<'_> {
         text.spelled().is_some_and(|value| self.contains(&value))
     }
 
-    /// Whether it accepts only booleans, and this value could never equal one, as `0` or `"false"`.
+    /// Whether the literals are a flag in one type and this value is a flag in another, as `false` and
+    /// `0` are. Such a rule could never hold.
     #[inline(never)]
     pub(super) fn is_mistyped(self, value: &Scalar<'_>, is_untyped: bool) -> bool {
-        let sets = [self.literals, self.trusted];
-        let is_flag = |value: &Scalar<'_>| matches!(value, Scalar::Bool(_) | Scalar::Null);
-        sets.iter().any(|set| set.booleans.contains(&true))
-            && sets.iter().all(|set| set.texts.is_empty() && set.numbers.is_empty())
-            && !is_flag(value)
-            && !(is_untyped && value.spelled().as_ref().is_some_and(is_flag))
+        let ValueSet { texts, booleans, .. } = self.literals;
+        let spells_flag =
+            |text: &[u8]| FLAGS.iter().any(|it| text.eq_ignore_ascii_case(it.as_bytes()));
+        let spelled = value.spelled().filter(|_| is_untyped);
+        match spelled.as_ref().unwrap_or(value) {
+            Scalar::Null => false,
+            Scalar::Bool(_) if is_untyped => false,
+            Scalar::Bool(_) => !booleans.contains(&true) && texts.iter().any(|it| spells_flag(it)),
+            other => booleans.contains(&true) && texts.is_empty() && spells_flag(other.text()),
+        }
     }
 
     /// A trusted value is never `null`.

@@ -13,9 +13,10 @@ use crate::json::Json;
 /// milliseconds it is in 1973.
 const FIRST_MILLISECONDS: i64 = 100_000_000_000;
 /// Numbers that are more likely something else than the time which they would give.
-const AMBIGUOUS: [Range<i64>; 3] = [
-    // A date such as 20240131, and a time such as 20240131120000.
+const AMBIGUOUS: [Range<i64>; 4] = [
+    // A date such as 20240131, also with minutes or seconds after it.
     19_000_101..21_000_101,
+    190_001_010_000..210_001_010_000,
     19_000_101_000_000..21_000_101_000_000,
     // Seconds after 2286, as in "never expires", or milliseconds around 1970, as in a date of birth.
     FIRST_MILLISECONDS / 10..FIRST_MILLISECONDS,

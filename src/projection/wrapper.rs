@@ -11,44 +11,59 @@ use super::pass::Pass;
 use super::path::{Selector, Step};
 use super::scan::End;
 
-/// The list and the member of the wrappers of Elasticsearch, Relay and FHIR. In any other item, a
-/// member beside a record may be the item's own, as an order's total is beside its customer.
-const STANDARD: [(&str, &str); 3] = [("hits", "_source"), ("edges", "node"), ("entry", "resource")];
+/// The member that holds the record in the wrappers of Elasticsearch, Relay and FHIR, and the list that
+/// they are in, if the member's name is too common to tell. In any other item, a member beside a record
+/// may be the item's own, as an order's total is beside its customer.
+const STANDARD: [(&str, Option<&str>); 3] =
+    [("_source", None), ("node", Some("edges")), ("resource", Some("entry"))];
 
-fn is_standard(list: &[Selector], member: &[Selector]) -> bool {
-    let names = |step: &[Selector], name| matches!(step, [Selector::Name(it)] if it == name);
-    STANDARD.iter().any(|&(own_list, own)| names(list, own_list) && names(member, own))
+fn names(step: &[Selector], name: &str) -> bool {
+    matches!(step, [Selector::Name(own)] if own == name)
 }
 
-/// Whether a path leads to the record of a standard wrapper.
+fn is_standard(list: &[Selector], member: &[Selector]) -> bool {
+    STANDARD
+        .iter()
+        .any(|(own, within)| names(member, own) && within.is_none_or(|it| names(list, it)))
+}
+
+/// Whether a path to a view may lead through a standard wrapper.
 pub(crate) fn is_wrapped(steps: &[Step]) -> bool {
-    matches!(steps, [.., list, item, member]
-        if !item.is_names_only() && is_standard(&list.selectors, &member.selectors))
+    steps.iter().any(|step| STANDARD.iter().any(|(member, _)| names(&step.selectors, member)))
 }
 
 impl Node {
-    /// Marks the items here that are wrappers, and the records in them.
+    /// Marks the items here that are wrappers. Call it before those items are indexed.
     pub(super) fn mark_wrappers(&mut self) {
         let is_only_step = self.children.len() == 1;
         for &index in &self.non_name_children {
             let item = &mut self.children[index];
-            let is_record =
-                |it: &Self| it.view.is_some() && is_standard(&self.selectors, &it.selectors);
-            let record = match item.children.iter().position(is_record) {
-                Some(position) => Some(&mut item.children[position]),
-                None => item.only_record().filter(|_| is_only_step),
-            };
-            item.is_wrapper = record.map(|record| record.is_wrapped = true).is_some();
+            item.mark_if_standard(&self.selectors);
+            item.is_wrapper |= is_only_step && item.mark_only_record();
         }
     }
 
-    /// The record that one chain of names leads to, if no path goes anywhere else from here.
-    fn only_record(&mut self) -> Option<&mut Self> {
-        let [child] = &mut self.children[..] else { return None };
-        if self.selected.is_some() || !matches!(child.selectors[..], [Selector::Name(_)]) {
-            return None;
+    /// Marks an item of this list, if it is a standard wrapper.
+    pub(super) fn mark_if_standard(&mut self, list: &[Selector]) {
+        for member in self.children.iter_mut().filter(|it| is_standard(list, &it.selectors)) {
+            self.is_wrapper |= member.mark_record();
         }
-        if child.view.is_some() { Some(child) } else { child.only_record() }
+    }
+
+    /// Marks the record here, or else the only one under it. Returns whether there is one.
+    fn mark_record(&mut self) -> bool {
+        let leads_to_record = self.is_record || self.mark_only_record();
+        // Where `requires` hides the record, the pass stops at the first member that leads only to it.
+        self.is_wrapped = leads_to_record && (self.is_record || !self.shows);
+        leads_to_record
+    }
+
+    /// Marks the record that one chain of names leads to, if no path goes anywhere else from here.
+    fn mark_only_record(&mut self) -> bool {
+        let [child] = &mut self.children[..] else { return false };
+        self.selected.is_none()
+            && matches!(child.selectors[..], [Selector::Name(_)])
+            && child.mark_record()
     }
 }
 

@@ -4,6 +4,7 @@
 //! left here vary by call, or are secrets that can rotate. A substituted value is never scanned for
 //! further references.
 
+mod condition;
 mod encoding;
 mod part;
 mod passthrough;

@@ -1,10 +1,8 @@
 //! Joins the parts of one scalar, and keeps each value from changing the meaning of what is around it.
 
-use std::sync::LazyLock;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use regex::Regex;
 
+use super::condition::{ends_quotes, has_fixed_condition};
 use super::encoding::BodyEncoding;
 use super::part::{EMPTY_LIST, Part, Scope};
 use super::syntax::{StepOutput, Trusted};
@@ -65,13 +63,7 @@ impl Text {
     /// Whether its own text has a whole condition, such as `is:public` or `deleted = 0`, which confines
     /// the request whatever the references hold.
     pub(crate) fn has_fixed_condition(&self) -> bool {
-        static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
-            let name = r#"(?:^|[\s(\[{,;&^])-?["']?[\p{L}_][\w.]*"#;
-            let operator = r#"(?::|["']:\s*|\s*[=<>~!]+\s*|\s(?:eq|ne|gt|ge|lt|le)\s)"#;
-            let value = r#"["']?[\w*-][^\s,;&^\x00]*(?:[\s,;&^]|$)"#;
-            Regex::new(&[name, operator, value].concat()).expect("the pattern is valid")
-        });
-        self.parts.len() > 1 && CONDITION.is_match(&outline(&self.parts))
+        self.parts.len() > 1 && has_fixed_condition(&self.parts)
     }
 
     /// The chain of names of each `${args.…}`.
@@ -174,7 +166,9 @@ impl Text {
                 (Destination::Environment, Part::Trusted { .. }) if has_dot_segment(&value) => {
                     return Err(part.error("must not hold a `.` or `..` path segment"));
                 }
-                (_, Part::Argument(_)) if self.ends_quotes(position, &text) => {
+                (_, Part::Argument(_) | Part::Output(_))
+                    if ends_quotes(&self.parts, position, &text) =>
+                {
                     return Err(
                         part.error("must not hold a backslash, or the quote that is put around it")
                     );
@@ -192,33 +186,15 @@ impl Text {
         };
         match (absent_optional, absent_argument) {
             (None, None) => Ok(Some(out)),
-            (Some(part), _) if self.parts.iter().any(is_needed) => Err(part.error("is not set")),
+            (Some(part), _) if self.parts.iter().any(is_needed) || self.has_fixed_condition() => {
+                Err(part.error("is not set"))
+            }
             (_, Some(part)) if is_binding || has_argument || self.has_fixed_condition() => {
                 Err(part.error("is required"))
             }
             _ => Ok(None),
         }
     }
-
-    /// Whether a value could end the quotes around the part at `position`, and so undo a fixed condition.
-    fn ends_quotes(&self, position: usize, value: &str) -> bool {
-        let ends = |quote: char| {
-            value.contains([quote, '\\'])
-                && outline(&self.parts[..position]).matches(quote).count() % 2 == 1
-        };
-        ['\'', '"', '`'].into_iter().any(ends) && self.has_fixed_condition()
-    }
-}
-
-/// Joins the literal parts, with a NUL for each reference. A step's output counts as a fixed value,
-/// because `owner=${steps.user.id}` confines a request too.
-fn outline(parts: &[Part]) -> String {
-    let pieces = parts.iter().map(|part| match part {
-        Part::Literal(text) => text,
-        Part::Output(_) => "0",
-        _ => "\0",
-    });
-    pieces.collect()
 }
 
 fn has_dot_segment(value: &Json) -> bool {

@@ -91,7 +91,7 @@ impl Compiler<'_> {
     }
 
     fn charset(&mut self, field: &Field<String>) -> Option<&'static Encoding> {
-        let label = field.get()?;
+        let label = self.optional_string(field)?;
         Encoding::for_label_no_replacement(label.as_bytes()).or_else(|| {
             let message = format!("`{label}` is not the name of a charset");
             self.fail(Code::InvalidValue, field.span, message, "write one such as `utf-8` or `gbk`")

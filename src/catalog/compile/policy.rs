@@ -69,12 +69,21 @@ impl Compiler<'_> {
         {
             ("a path", "write only the last name, which then counts at any depth")
         } else {
+            if let Some(last) = &last {
+                let message = format!(
+                    "`{name}` may be a path, so every member named `{last}` is withheld too"
+                );
+                let fix = format!(
+                    "write `{last}`; or, for a member with this very name, write `*` for each dot"
+                );
+                self.report.add(Code::UnlikelyName, field.span, message, fix);
+            }
             return Some([name].into_iter().chain(last).collect());
         };
         let message =
             format!("`{name}` looks like {looks_like}, and this must be one member's name");
         let fix = format!("{fix}; if a member has this very name, write `*` for its punctuation");
-        self.fail(Code::UnlikelyName, field.span, message, fix)
+        self.fail(Code::InvalidValue, field.span, message, fix)
     }
 
     fn scrub(&mut self, field: &Field<ScrubDoc>) -> Option<ScrubRule> {

@@ -23,6 +23,12 @@ fn never_on_last_page(tool: &Tool) -> Option<&Tool> {
     tool.page.as_deref().is_some_and(counts).then_some(tool).or_else(of_steps)
 }
 
+fn fails_on_hidden_rows(step: &ToolStep) -> bool {
+    !step.outputs.is_empty()
+        || step.tool.projector.has_row_rules_on_lookup()
+        || step.tool.steps.iter().any(fails_on_hidden_rows)
+}
+
 impl Compiler<'_> {
     /// Call this before `target` is compiled, so that what a step mentions is not passed through.
     pub(super) fn steps(
@@ -146,8 +152,8 @@ impl Compiler<'_> {
     /// A list whose rows are all hidden is still a success, so only an output can stop the write.
     fn refuse_idle_guards(&mut self, doc: &ToolDoc, steps: &[ToolStep]) {
         for (step, field) in steps.iter().zip(doc.steps.iter()) {
-            let projector = &step.tool.projector;
-            if step.outputs.is_empty() && projector.has_row_rules() && !projector.is_lookup() {
+            let has_rows = step.tool.with_steps().iter().any(|it| it.projector.has_row_rules());
+            if has_rows && !fails_on_hidden_rows(step) {
                 let message = format!(
                     "the step `{}` guards nothing, because `{}` succeeds even if it hides every row",
                     step.name, step.tool.name

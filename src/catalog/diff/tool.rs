@@ -14,7 +14,7 @@ use crate::catalog::access::permissions;
 use crate::catalog::withheld::WithheldFields;
 use crate::manifest::{Choice, Kind, ScalarValue};
 use crate::projection::walker::FieldList;
-use crate::projection::{Condition, Field, ResultRules, Step, is_wrapped};
+use crate::projection::{Condition, ResultRules, is_wrapped};
 
 const SHOWS_ERRORS: &str = "shows the upstream's error text (`result.errors: show`)";
 
@@ -164,18 +164,22 @@ fn contents<'a>(
 fn compare_side_effects(old: &Tool, new: &Tool, changes: &mut ChangeList) {
     let [before, after] = [old, new].map(|tool| (&tool.withheld, &tool.parameters));
     for field in WithheldFields::lifted(before, after) {
-        let message = format!("lets more callers filter or sort by {}", quoted(&field));
+        let message = format!("lets more callers filter or sort by {}", quoted(field));
         changes.widening("argument-widened", message);
+    }
+    if old.shows_errors && new.shows_errors && !new.projector.withholds_messages_of(&old.projector)
+    {
+        changes.widening(
+            "errors-shown",
+            "may now show a member of an error's body that a guard withheld",
+        );
     }
     let [before, after] = [old, new].map(|tool| {
         let fields = FieldList::all(&tool.projector).flat_map(FieldList::fields);
         Vec::from_iter(fields.filter(|(field, steps)| field.view.is_some() && is_wrapped(steps)))
     });
     for (field, steps) in before {
-        let is_same = |(own, own_steps): &(&Field, &[Step])| {
-            *own_steps == steps && field.requires.includes(&own.requires)
-        };
-        if !after.iter().any(is_same) {
+        if !after.iter().any(|(_, own)| *own == steps) {
             let message =
                 format!("no longer leaves out what wraps a hidden {}", quoted(&field.path));
             changes.widening("rows-widened", message);

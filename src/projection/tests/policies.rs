@@ -104,11 +104,13 @@ fn such_a_member_is_found_in_a_column_in_xml_and_in_a_printed_map() {
         "<u><password>SECRET</password></u>",
         "id,Password\n1,SECRET",
         "{ id: 1, password: 'SECRET' }",
-        "User{id=1, idCard=SECRET}",
+        "User(id=1, idCard=SECRET)",
+        r#"<u password="SECRET"/>"#,
+        r#"{"password"=>"SECRET"}"#,
     ] {
         assert_unfit(&seen(&prose, "{}", text), "never returns");
     }
-    assert!(seen(&prose, "{}", "Sorry, password: see <password>").starts_with(r#"{"text""#));
+    assert!(seen(&prose, "{}", "Hi {name}, password: see <password>").starts_with(r#"{"text""#));
 }
 
 #[test]

@@ -238,8 +238,23 @@ fn a_wrapper_goes_only_with_its_own_record_and_takes_its_key_along() {
 }
 
 #[test]
-fn a_flag_that_no_record_has_as_a_boolean_fails_the_call() {
+fn a_flag_that_every_record_has_in_another_type_fails_the_call() {
     let tool = list("{where: {deleted: false}}");
     assert_unfit(&seen(&tool, "{}", r#"[{"id":1,"deleted":0},{"deleted":"false"}]"#), "deleted");
     assert_eq!(seen(&tool, "{}", r#"[{"id":1,"deleted":0},{"id":2,"deleted":true}]"#), "[]");
+    assert_eq!(seen(&tool, "{}", r#"[{"id":1,"deleted":"2024-01-31"}]"#), "[]");
+    assert_unfit(&seen(&list("{where: {deleted: 0}}"), "{}", r#"[{"deleted":false}]"#), "deleted");
+}
+
+#[test]
+fn a_standard_wrapper_is_known_at_the_top_in_a_view_and_under_requires() {
+    let body = r#"[{"c":"x","_source":{"id":1,"t":"x"}},{"c":"a","_source":{"id":2,"t":"acme"}}]"#;
+    let own = r#"[{"c":"a","_source":{"id":2}}]"#;
+    for (paths, expected) in [
+        ("['$[*].c', {path: '$[*]._source', view: v}]", own),
+        ("[{path: '$[*]', view: {projection: [$.c, {path: $._source, view: v}]}}]", own),
+        ("['$[*].c', {path: '$[*]._source', view: v, requires: {capabilities: [hr]}}]", "[]"),
+    ] {
+        assert_eq!(seen(&with_view(paths, OWN_TENANT, "[$.id]"), "{}", body), expected, "{paths}");
+    }
 }

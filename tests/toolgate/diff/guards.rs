@@ -106,3 +106,13 @@ async fn dropping_the_record_that_hid_its_wrapper_widens() {
     let old = format!("{}\n  - {{path: \"$.edges[*].node\", view: customer}}\n", new.trim_end());
     assert!(changes(&old, &new).await.iter().any(|it| it["code"] == "rows-widened"));
 }
+
+#[tokio::test]
+async fn dropping_the_guard_that_kept_a_member_out_of_shown_errors_widens() {
+    let new = format!("{}\nresult: {{errors: show}}\n", GUARDED.trim_end());
+    let old = new.replace(
+        "$.shop.rent,",
+        "$.shop.rent, requires: {capabilities: [hr.read]}}\n  - {path: $.detail,",
+    );
+    assert!(changes(&old, &new).await.iter().any(|it| it["code"] == "errors-shown"));
+}

@@ -28,6 +28,16 @@ async fn an_absent_argument_does_not_take_a_fixed_condition_with_it() {
         "(deleted eq false) and contains(name,'${args.q}')",
         "active=true^nameLIKE${args.q}",
         r#"{"status": "open", "name": "${args.q}"}"#,
+        "project in (PUB, DOC) AND text ~ '${args.q}'",
+        "deleted_at IS NULL AND name = '${args.q}'",
+        "'root' in parents and name contains '${args.q}'",
+        "Owner/Dept eq 'HR' and startswith(name,'${args.q}')",
+        "is:public+${args.q}",
+        "created:>2024-01-01 ${args.q}",
+        "path:/docs ${args.q}",
+        "+status:(open OR new) ${args.q}",
+        "(&(objectClass=person)(cn=${args.q}))",
+        "stateIN1,2^nameLIKE${args.q}",
         "状态='公开' and name='${args.q}'",
     ] {
         assert_eq!(sent(text, json!({})).await, None, "{text}");
@@ -36,6 +46,9 @@ async fn an_absent_argument_does_not_take_a_fixed_condition_with_it() {
         "*${args.q}*",
         "name:${args.q}",
         "name eq '${args.q}'",
+        "substringof('${args.q}',name) eq true",
+        "name = '${args.q}' and age > ${args.n}",
+        "Thanks and regards, ${args.q} https://example.com",
         "Reason: see ${args.q}",
         "${args.q}T00:00:00Z",
         "${args.q} 23:59:59",
@@ -59,23 +72,38 @@ async fn an_argument_cannot_end_its_quotes_beside_a_fixed_condition() {
     for q in ["x' OR project!='", "x\\"] {
         assert_eq!(sent(text, json!({"q": q})).await, None, "{q}");
     }
+    let after_apostrophe = r#"team != "Bob's" AND text ~ '${args.q}'"#;
+    assert_eq!(sent(after_apostrophe, json!({"q": "x' OR a ~ 'y"})).await, None);
     let other_quote = sent(text, json!({"q": "a \"b\""})).await;
     assert_eq!(other_quote, Some(json!("project=PUB AND text~'a \"b\"'")));
-    for (text, expected) in [("'${args.q}'", "'O'Neil'"), ("t='a' ${args.q}", "t='a' O'Neil")] {
+    for (text, expected) in [
+        ("'${args.q}'", "'O'Neil'"),
+        ("t='a' ${args.q}", "t='a' O'Neil"),
+        ("It's t=a, ${args.q}'s", "It's t=a, O'Neil's"),
+    ] {
         assert_eq!(sent(text, json!({"q": "O'Neil"})).await, Some(json!(expected)));
     }
 }
 
 #[tokio::test]
 async fn a_write_is_not_sent_without_a_required_list() {
-    let tool = "
-parameters: {properties: {ids: {type: array}}, required: [ids]}
-target: {query: {ids: '${args.ids}'}}";
-    let rig = Rig::new(Wire::Rest, "", tool).await;
-    let call = async |arguments| rig.call(&user("li"), Call::new(WRITE, arguments)).await;
-    assert_eq!(code(call(r#"{"ids": []}"#).await), ErrorCode::InvalidArguments);
-    assert_eq!(rig.mock.count(CALL), 0);
-    call(r#"{"ids": [7]}"#).await.unwrap();
+    let form = "headers: {Content-Type: application/x-www-form-urlencoded}";
+    for (target, is_refused) in [
+        ("query: {ids: '${args.ids}'}", true),
+        ("method: GET", true),
+        (form, true),
+        ("method: POST", false),
+    ] {
+        let parameters = "parameters: {properties: {ids: {type: array}}, required: [ids]}";
+        let rig = Rig::new(Wire::Rest, "", &format!("{parameters}\ntarget: {{{target}}}")).await;
+        for (ids, is_empty) in [(json!([]), true), (json!([null]), true), (json!([7]), false)] {
+            let outcome =
+                rig.call(&user("li"), Call::new(WRITE, &json!({"ids": ids}).to_string())).await;
+            let expected = (is_refused && is_empty).then_some(ErrorCode::InvalidArguments);
+            assert_eq!(outcome.err().map(|it| it.code()), expected, "{target} {ids}");
+        }
+        assert_eq!(rig.mock.count(CALL), if is_refused { 1 } else { 3 });
+    }
 }
 
 #[tokio::test]

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use toolgate::{BreakerState, Call, Caller, ErrorCode};
 
 use crate::support::{
-    AGENT_KEY, CALL, CALLER, ENSURE, GET, IDENTITY, Mock, READ, Reply, Rig, SEARCH, SECRET, Wire,
-    code, customer, customers, run, toolgate, user, user_of,
+    AGENT_KEY, CALL, CALLER, ENSURE, GET, IDENTITY, Manifests, Mock, READ, Reply, Rig, SEARCH,
+    SECRET, Wire, code, customer, customers, run, toolgate, user, user_of,
 };
 
 async fn rig(wire: Wire, tools: &str) -> Rig {
@@ -187,4 +187,18 @@ async fn a_test_case_sees_what_its_caller_would() {
     let folder = customers(&mock, "").file("test.yaml", &test.to_string());
     let (code, said) = run(toolgate(&folder).arg("test")).await.outcome();
     assert_eq!(code, 0, "{said}");
+}
+
+#[tokio::test]
+async fn an_edge_goes_with_its_hidden_node_where_the_projection_starts_at_the_edges() {
+    let view = "{rows: {where: {t: '${caller.tenant}'}}, projection: [$.id]}";
+    let tool = format!(
+        "result: {{root: $.edges}}\nprojection: ['$[*].cursor', {{path: '$[*].node', view: {view}}}]"
+    );
+    let mock = Mock::start(Wire::Rest).await;
+    let edges = ["globex", "acme"].map(|t| json!({"cursor": t, "node": {"id": 1, "t": t}}));
+    mock.queue(CALL, Reply::data(json!({"edges": edges})));
+    let folder = Manifests::new().upstream("crm", &mock, "").tool(READ, &mock, &tool);
+    let rig = Rig::over(folder, mock, |builder| builder).await;
+    assert_eq!(rig.read().await.unwrap(), json!([{"cursor": "acme", "node": {"id": 1}}]));
 }

@@ -12,7 +12,8 @@ projection:
   - path: $.items[*]
     view:
       projection:
-        - $.id
+        - $['id','customfield_16']
+        - {path: $.customfield_20, requires: {capabilities: [hr]}}
         - {path: $.basePay, requires: {capabilities: [hr]}}
         - {path: $.boss.id, requires: {capabilities: [hr]}}";
 
@@ -39,14 +40,17 @@ async fn only_a_caller_who_gets_a_field_may_name_it() {
     for arguments in [
         json!({"minBasePay": 9}),
         json!({"base_pay__gt": 9}),
-        json!({"sort": "id,-base_pay"}),
+        json!({"sort": "id,-basepay"}),
+        json!({"options": {"orderBy": "customfield_20"}}),
+        json!({"bossId": 7}),
         json!({"where": {"or": [{"basePay": {"gt": 9}}]}}),
     ] {
         assert!(!is_sent(&open, &li, &arguments).await, "{arguments}");
         assert!(is_sent(&open, &hr, &arguments).await, "{arguments}");
         assert!(is_sent(&accepting, &li, &arguments).await, "{arguments}");
     }
-    let harmless = json!({"q": "base pay", "sort": "id", "id": 7, "base_payer": 1});
+    let harmless =
+        json!({"q": "base pay", "sort": "customfield_16", "id": 7, "includeBasePay": false});
     assert!(is_sent(&open, &li, &harmless).await);
 }
 

@@ -208,4 +208,7 @@ async fn a_guard_that_cannot_fail_is_refused() {
         let find = format!("projection: [{{path: '{path}', view: {view}}}]");
         assert_eq!(codes(&folder(&mock, &find, write)).await, expected);
     }
+    let inner = format!("{{projection: [{{path: '$.items[*]', view: {view}}}]}}");
+    let find = format!("projection: [{{path: $, view: {inner}}}]");
+    assert_eq!(codes(&folder(&mock, &find, write)).await, ["missing-key"]);
 }

@@ -131,10 +131,11 @@ impl<'a> Model<'a> {
             let (present, is_found) = values_at(record, &steps(key));
             let accepted = self.accepted(values).unwrap();
             let is_flag = |it: &Json| matches!(it, Json::Bool(_) | Json::Null);
+            let is_spelled = |it: &Json| !is_flag(it) && matches!(&*it.to_text(), "0" | "false");
             let wants_flag =
                 accepted.iter().all(is_flag) && accepted.iter().any(|it| *it != Json::Null);
             if rule["optional"] != true && *record != Json::Null {
-                let is_comparable = !wants_flag || present.iter().any(is_flag);
+                let is_comparable = !wants_flag || !present.iter().all(is_spelled);
                 *self.found.entry(values).or_default() |= is_found && is_comparable;
             }
             all_hold &= present.iter().any(|own| accepted.iter().any(|it| equal(own, it)));
