@@ -45,7 +45,12 @@ pub(super) async fn mint(
     let body = body.transpose()?;
     let json = service::send(client, spec.method.clone(), url, headers, body).await?;
 
-    let token = spec.token.select(&json).first().and_then(|token| token.as_str()).map(str::trim);
+    let found = spec.token.select(&json);
+    // A lookup that matches by prefix returns other users' keys too.
+    if found.iter().any(|token| *token != found[0]) {
+        return Err(rejected(format_args!("several tokens at `{}`", spec.token.as_str())));
+    }
+    let token = found.first().and_then(|token| token.as_str()).map(str::trim);
     let token = token
         .filter(|token| !token.is_empty())
         .ok_or_else(|| rejected(format_args!("no token at `{}`", spec.token.as_str())))?;

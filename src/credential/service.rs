@@ -56,7 +56,9 @@ pub(super) async fn send(
     }
     let body =
         read_limited(response, MAX_RESPONSE_BYTES).await.map_err(|failure| match failure {
-            HttpError::TooLarge(_) | HttpError::Undecodable => rejected(failure),
+            HttpError::TooLarge(_) | HttpError::Undecodable | HttpError::UrlTooLong => {
+                rejected(failure)
+            }
             _ => unavailable(failure),
         })?;
     let json = Json::parse(&body, MAX_RESPONSE_DEPTH).ok();

@@ -68,7 +68,9 @@ impl CallContext<'_, '_, '_> {
 
 /// Returns the delay before a retry, or `None` if the call must not be repeated.
 fn retry_delay(tool: &Tool, failure: &AttemptError, sent: bool) -> Option<Duration> {
-    let never_left = !sent || (failure.cause, failure.effect) == (Cause::Unreachable, Effect::None);
+    let never_left = !sent
+        || (matches!(failure.cause, Cause::Unreachable | Cause::Broken)
+            && failure.effect == Effect::None);
     let is_asked_to_wait = failure.error.retry_after().is_some();
     if is_asked_to_wait || (!tool.read_only && !never_left) {
         return None;

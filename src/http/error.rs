@@ -8,9 +8,15 @@ use rustls::InvalidMessage::InvalidContentType;
 /// Why no complete response came. The text is for the operator's log, and holds no URL.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum HttpError {
-    /// The request was never sent, or the server refused it unread.
+    /// No connection could be made.
     #[error("cannot connect: {0}")]
     Connect(String),
+    /// This one request was never sent, or the server refused it unread.
+    #[error("the request was not taken: {0}")]
+    Unread(String),
+    /// The `http` crate takes no URL of 64 KiB or more.
+    #[error("the request's URL is too long")]
+    UrlTooLong,
     /// The request may have arrived.
     #[error("the connection broke: {0}")]
     Broken(String),
@@ -22,7 +28,12 @@ pub(crate) enum HttpError {
 
 impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
-        if error.is_connect() || error.is_builder() {
+        let is_too_long = |url: &url::Url| url.as_str().len() >= usize::from(u16::MAX);
+        if error.is_builder() && error.url().is_some_and(is_too_long) {
+            Self::UrlTooLong
+        } else if error.is_builder() {
+            Self::Unread(root_cause(error))
+        } else if error.is_connect() {
             Self::Connect(root_cause(error))
         } else {
             Self::Broken(root_cause(error))
@@ -41,7 +52,7 @@ impl HttpError {
             remote_reset(&error),
             Some(Reason::REFUSED_STREAM | Reason::HTTP_1_1_REQUIRED)
         );
-        if is_left_out || is_refused { Self::Connect(root_cause(error)) } else { error.into() }
+        if is_left_out || is_refused { Self::Unread(root_cause(error)) } else { error.into() }
     }
 }
 

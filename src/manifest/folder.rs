@@ -10,6 +10,7 @@ use std::time::SystemTime;
 
 use super::{Code, Diagnostic, File, FileFingerprint, file_metadata, read_limited};
 
+const REMOVE_LINK: &str = "remove the link, or point it elsewhere";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FOLDER_DEPTH: usize = 32;
 
@@ -194,6 +195,12 @@ impl FolderScan<'_> {
     fn link(&mut self, path: &Path, link: &Path) {
         match link.canonicalize() {
             Ok(target) if target.is_dir() => self.directory(path, target),
+            // It may have led to a folder, such as a volume that is not mounted, with a Policy in it.
+            Err(error) if path.extension().is_none_or(|end| end == "d") => {
+                let message =
+                    format!("this symlink may be a folder's, and cannot be followed: {error}");
+                self.refuse(Diagnostic::new(Code::Unreadable, path, 1, message, REMOVE_LINK));
+            }
             _ if !is_manifest(path) => {}
             Ok(target) => {
                 self.scan.watch.extend(target.parent().map(Path::to_owned));
@@ -213,8 +220,7 @@ impl FolderScan<'_> {
     }
 
     fn bad_link(&mut self, code: Code, path: &Path, message: &str) {
-        let fix = "remove the link, or point it elsewhere";
-        self.scan.diagnostics.push(Diagnostic::new(code, path, 1, message, fix));
+        self.scan.diagnostics.push(Diagnostic::new(code, path, 1, message, REMOVE_LINK));
     }
 
     fn file(&mut self, path: &Path, canonical: PathBuf) {

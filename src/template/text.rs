@@ -55,6 +55,10 @@ impl Text {
         self.parts.iter().any(|part| matches!(part, Part::Trusted { .. }))
     }
 
+    pub(crate) fn has_profile(&self) -> bool {
+        self.parts.iter().any(|it| matches!(it, Part::Trusted { value: Trusted::Profile(_), .. }))
+    }
+
     /// Whether it holds a trusted value or a step's output.
     pub(crate) fn is_binding(&self) -> bool {
         self.parts.iter().any(Part::is_binding)

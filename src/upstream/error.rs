@@ -14,9 +14,9 @@ pub(crate) enum Cause {
     Unauthorized,
     /// The upstream no longer knows the session, or no longer speaks its revision.
     SessionGone,
-    /// The request was never sent.
+    /// No connection could be made, so any other request would fail too.
     Unreachable,
-    /// The request may have arrived, but no definite response came.
+    /// No definite response came. Unless its [`Effect`] says otherwise, the request may have arrived.
     Broken,
     /// The response broke the protocol. The upstream is reachable, so a retry would not help.
     Malformed,
@@ -161,6 +161,11 @@ impl From<HttpError> for AttemptError {
     fn from(failure: HttpError) -> Self {
         match failure {
             HttpError::Connect(_) => Self::unreachable(failure),
+            HttpError::Unread(_) => Self::broken(failure).without_effect(),
+            HttpError::UrlTooLong => {
+                let message = "the arguments make a URL of over 64 KiB, which cannot be sent";
+                Self::from(Error::new(ErrorCode::RequestTooLarge, message)).without_effect()
+            }
             HttpError::Broken(_) => Self::broken(failure),
             HttpError::Undecodable => Self::unexpected(failure),
             HttpError::TooLarge(limit) => {

@@ -159,6 +159,15 @@ impl From<ErrorResponse> for AttemptError {
         let detail = format!("the upstream answered with status {status}");
         let rpc_code =
             rpc.as_ref().and_then(|error| i16::try_from(error.code).ok()?.try_into().ok());
+        // A proxy sends these when it has given up waiting: nginx 499, Cloudflare 520 and 524, others
+        // 598 and 599, and one that is built on an MCP SDK the two errors.
+        let has_given_up = |it: &RpcError| {
+            let says = |words| it.message.to_ascii_lowercase().contains(words);
+            (it.code == -32001 && says("timed out"))
+                || (it.code == -32000 && says("connection closed"))
+        };
+        let is_in_doubt =
+            matches!(status, 499 | 520 | 524 | 598 | 599) || rpc.as_ref().is_some_and(has_given_up);
         let failure = match rpc {
             Some(error) if status == 200 => Self::rpc(error),
             Some(error) => {
@@ -166,6 +175,7 @@ impl From<ErrorResponse> for AttemptError {
             }
             None => Self::failed(detail, body),
         };
+        let failure = if is_in_doubt { failure.in_doubt() } else { failure };
         Self { status: (status != 200).then_some(status), rpc_code, ..failure }
     }
 }

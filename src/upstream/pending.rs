@@ -78,6 +78,8 @@ impl PendingRequests {
             Incoming::Request { .. } | Incoming::Error { id: None, .. } if is_log_line() => {
                 return None;
             }
+            // JSON-RPC's own error is an object with a code.
+            Incoming::Error { error, .. } if error.code == 0 && is_log_line() => return None,
             Incoming::Request { id, method } => return Some(mcp::response_to(&id, &method)),
             Incoming::Notification => return None,
             Incoming::Result { id, .. } if too_large => {
@@ -140,7 +142,7 @@ pub(super) fn both_ends(message: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn closed() -> AttemptError {
-    AttemptError::unreachable("the session had already ended")
+    AttemptError::broken("the session had already ended").without_effect()
 }
 
 /// Unregisters a request that is dropped before its response.

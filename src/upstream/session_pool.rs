@@ -233,6 +233,10 @@ fn profile_fingerprint(
     Ok(match &context.spec.transport {
         Transport::Stdio(command) => fingerprint(stdio::environment(command, access)?),
         _ if context.spec.session.mode == SessionMode::Shared => 0,
+        // A server may take a user's role from the handshake's headers, and keep it for the session.
+        _ if context.spec.headers.iter().any(|(_, text)| text.has_profile()) => {
+            fingerprint(&access.principal.profile)
+        }
         _ => context.credentials.profile_fingerprint(&access.principal),
     })
 }

@@ -166,6 +166,11 @@ fn compare_issuers(
             format!("the issuer {}", quoted(&name))
         })
     };
+    let remaining = new.iter().map(|(settings, _)| settings);
+    let has_catch_all =
+        remaining.clone().any(|it| has_endpoint(it) && !it.all.contains_key("tokenPrefix"));
+    let name_of = |settings: &FlatSettings| settings.all.get("issuer").map(|it| it.exact.clone());
+    let unpinned: BTreeSet<_> = remaining.filter(|it| !is_pinned(it)).filter_map(name_of).collect();
     // Two entries may share an `issuer` while a key is rotated, so equal ones are paired first.
     for is_exact in [true, false] {
         old.retain(|(before, was)| {
@@ -196,9 +201,25 @@ fn compare_issuers(
         changes.widening("issuer-added", format!("now accepts tokens of {}", label(issuer)));
     }
     for (issuer, _) in &old {
-        changes
-            .breaking("issuer-removed", format!("no longer accepts tokens of {}", label(issuer)));
+        let label = label(issuer);
+        changes.breaking("issuer-removed", format!("no longer accepts tokens of {label}"));
+        if has_catch_all && has_endpoint(issuer) {
+            let message = format!("now shows the tokens of {label} to another issuer's endpoint");
+            changes.widening("issuer-removed", message);
+        } else if is_pinned(issuer) && name_of(issuer).is_some_and(|it| unpinned.contains(&it)) {
+            let message = format!("no longer pins {label} to a tenant, so its admins may see all");
+            changes.widening("issuer-removed", message);
+        }
     }
+}
+
+fn has_endpoint(issuer: &FlatSettings) -> bool {
+    ["userinfo.url", "introspection.url"].iter().any(|key| issuer.all.contains_key(*key))
+}
+
+/// [`issuer_settings`] writes a literal as a list, and a path as its text.
+fn is_pinned(issuer: &FlatSettings) -> bool {
+    issuer.all.get("claims.tenant").is_some_and(|it| it.exact.starts_with("[\""))
 }
 
 /// A token may carry rights by its scopes. With none advertised, the issuer chooses them, so only

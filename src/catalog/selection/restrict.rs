@@ -43,7 +43,7 @@ fn to_callers_of(mut live: Node, saved: &IdentityDoc) -> Node {
         gateway.get("name").and_then(Node::text).is_some_and(|it| names.contains(it))
     };
     match live.get("gateways").map(|node| &node.value) {
-        Some(Value::List(all)) if has_issuer(saved) => {
+        Some(Value::List(all)) if has_issuer(saved) || saved.gateways.is_set => {
             live.with("gateways", Value::List(all.iter().filter(is_listed).cloned().collect()))
         }
         _ => live,

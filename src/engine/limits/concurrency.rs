@@ -1,6 +1,9 @@
 //! Enforces `maxConcurrency`: it limits an upstream's concurrent calls, gives each user a fair
-//! share of the slots, and keeps a bounded queue for the other calls.
+//! share of the slots, and keeps a bounded queue for the other calls. One tenant may use every slot,
+//! but its queued calls do not stand in front of another tenant's.
 
+use std::borrow::Borrow;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,9 +29,50 @@ pub(crate) struct ConcurrencyLimiter {
 
 #[derive(Default)]
 struct State {
-    /// The number of calls that are running or queued, in total and for each user.
+    /// The number of calls that are running or queued.
     present: usize,
-    users: HashMap<UserId, (usize, Arc<Semaphore>)>,
+    users: Shares<UserId>,
+    tenants: Shares<String>,
+}
+
+/// For each party that has calls here: their number, and the slots that they may hold or wait for.
+#[derive(Default)]
+struct Shares<K>(HashMap<K, (usize, Arc<Semaphore>)>);
+
+impl<K: Eq + Hash> Shares<K> {
+    fn present<Q: Eq + Hash + ?Sized>(&self, party: &Q) -> usize
+    where
+        K: Borrow<Q>,
+    {
+        self.0.get(party).map_or(0, |(present, _)| *present)
+    }
+
+    fn join<Q: Eq + Hash + ToOwned<Owned = K> + ?Sized>(
+        &mut self,
+        party: &Q,
+        slots: usize,
+    ) -> Arc<Semaphore>
+    where
+        K: Borrow<Q>,
+    {
+        if let Some((present, own)) = self.0.get_mut(party) {
+            *present += 1;
+            return own.clone();
+        }
+        let own = Arc::new(Semaphore::new(slots));
+        self.0.insert(party.to_owned(), (1, own.clone()));
+        own
+    }
+
+    fn leave<Q: Eq + Hash + ?Sized>(&mut self, party: &Q)
+    where
+        K: Borrow<Q>,
+    {
+        match self.0.get_mut(party) {
+            Some((present @ 2.., _)) => *present -= 1,
+            _ => drop(self.0.remove(party)),
+        }
+    }
 }
 
 impl ConcurrencyLimiter {
@@ -51,22 +95,22 @@ impl ConcurrencyLimiter {
     pub(crate) fn join<'a>(&'a self, user: &'a UserId) -> Result<Permit<'a>, Error> {
         let Self { share, queue, .. } = *self;
         let mut state = self.state.lock();
-        if state.present >= self.size + queue {
+        // A little more room is kept for the tenants that have next to nothing here.
+        let extra =
+            || if state.tenants.present(user.tenant()) < share { queue / SHARES } else { 0 };
+        if state.present >= self.size + queue && state.present >= self.size + queue + extra() {
             return Err(full(
                 "the upstream is overloaded: its `maxConcurrency` and its queue are full",
             ));
         }
-        let (present, own) =
-            state.users.entry(user.clone()).or_insert_with(|| (0, Arc::new(Semaphore::new(share))));
-        if *present >= share + queue / SHARES {
+        if state.users.present(user) >= share + queue / SHARES {
             return Err(full(
                 "this user's share of the upstream's `maxConcurrency` and of its queue is full",
             ));
         }
-        *present += 1;
-        let own = own.clone();
         state.present += 1;
-        Ok(Permit { limiter: self, user, own, permits: None })
+        let shares = [state.users.join(user, share), state.tenants.join(user.tenant(), self.size)];
+        Ok(Permit { limiter: self, user, shares: Some(shares), permits: None })
     }
 }
 
@@ -81,15 +125,18 @@ fn full(cause: &'static str) -> Error {
 pub(crate) struct Permit<'a> {
     limiter: &'a ConcurrencyLimiter,
     user: &'a UserId,
-    own: Arc<Semaphore>,
-    permits: Option<(OwnedSemaphorePermit, SemaphorePermit<'a>)>,
+    /// The user's and the tenant's, until the call waits for them.
+    shares: Option<[Arc<Semaphore>; 2]>,
+    permits: Option<([OwnedSemaphorePermit; 2], SemaphorePermit<'a>)>,
 }
 
 impl Permit<'_> {
     pub(crate) async fn wait(&mut self) {
-        // Wait for the user's own share first, so that their backlog does not delay other users.
-        let own = self.own.clone().acquire_owned().await.ok();
-        self.permits = own.zip(self.limiter.slots.acquire().await.ok());
+        let Some([user, tenant]) = self.shares.take() else { return };
+        // Wait for the user's share first, and then for the tenant's, so that the backlog of either
+        // does not delay others.
+        let own = user.acquire_owned().await.ok().zip(tenant.acquire_owned().await.ok());
+        self.permits = own.map(Into::into).zip(self.limiter.slots.acquire().await.ok());
     }
 }
 
@@ -98,11 +145,33 @@ impl Drop for Permit<'_> {
         self.permits = None;
         let mut state = self.limiter.state.lock();
         state.present -= 1;
-        if let Some((present, _)) = state.users.get_mut(self.user) {
-            *present -= 1;
-            if *present == 0 {
-                state.users.remove(self.user);
-            }
-        }
+        state.users.leave(self.user);
+        state.tenants.leave(self.user.tenant());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::{ConcurrencyLimiter, UserId};
+
+    #[test]
+    fn a_tenant_that_fills_the_queue_does_not_keep_another_from_the_next_slot() {
+        let limiter = ConcurrencyLimiter::new(4, 4);
+        let north = Vec::from_iter((0..200).map(|n| UserId::new("", "north", &n.to_string())));
+        let mut permits = Vec::from_iter(north.iter().map_while(|user| limiter.join(user).ok()));
+        assert_eq!(permits.len(), 4 + 128);
+        let mut queued = permits.split_off(4);
+        assert!(permits.iter_mut().all(|permit| permit.wait().now_or_never().is_some()));
+        let mut waits = Vec::from_iter(queued.iter_mut().map(|permit| Box::pin(permit.wait())));
+        assert!(waits.iter_mut().all(|wait| wait.now_or_never().is_none()));
+
+        let south = UserId::new("", "south", "li");
+        let mut permit = limiter.join(&south).unwrap();
+        let mut wait = Box::pin(permit.wait());
+        assert!((&mut wait).now_or_never().is_none());
+        permits.pop();
+        assert!(wait.now_or_never().is_some());
     }
 }

@@ -24,5 +24,10 @@ fn describe(admin: &Admin, caller: &Caller) -> String {
     let mut document = json!(status);
     document["upstreams"] =
         status.upstreams.iter().map(|it| admin.describe_upstream(it, caller)).collect();
+    // The quoted line of a manifest may hold another tenant's URL or vars.
+    if admin.confined_tenant(caller).is_some() {
+        let errors = document["reloadErrors"].as_array_mut().into_iter().flatten();
+        errors.for_each(|error| error["snippet"] = json!(null));
+    }
     document.to_string()
 }

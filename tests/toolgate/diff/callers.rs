@@ -71,3 +71,20 @@ async fn asking_for_other_scopes_or_verifying_another_way_is_widening() {
     check(&lines.replace("ASK", "issuers: [{introspection: {url: 'https://a.example.com'"), "")
         .await;
 }
+
+#[tokio::test]
+async fn removing_an_issuer_widens_where_another_takes_its_place() {
+    let endpoint = |name| format!("{{userinfo: {{url: 'https://{name}.example.com/me'}}}}");
+    let signer = |more| format!("{{issuer: a, audience: t, secret: '${{secret:KEY}}', {more}}}");
+    for (kept, removed, widens) in [
+        (endpoint("a"), endpoint("b"), true),
+        (signer(""), signer("claims: {tenant: south}"), true),
+        (signer(""), endpoint("b"), false),
+    ] {
+        let [old, new] = [format!("{kept}, {removed}"), kept].map(|issuers| {
+            folder(&format!("{{apiVersion: toolgate/v1, kind: Identity, issuers: [{issuers}]}}"))
+        });
+        let (status, said) = diff(old, new, &["--fail-on", "widening"]).await;
+        assert_eq!(status, i32::from(widens), "{said}");
+    }
+}

@@ -124,6 +124,19 @@ async fn a_policy_stays_while_its_link_leads_nowhere() {
     assert_eq!(note(&engine).await, SCRUBBED);
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_policy_stays_while_the_link_to_its_folder_leads_nowhere() {
+    let (_mock, folder, engine) = under(SCRUB).await;
+    folder.write(".company/policy.yaml", &folder.read("policy.yaml"));
+    folder.remove("policy.yaml");
+    std::os::unix::fs::symlink(".company", folder.path("policies")).unwrap();
+    engine.reload().await.unwrap();
+    std::fs::rename(folder.path(".company"), folder.path(".unmounted")).unwrap();
+    assert_eq!(reload(&engine).await, ["policies unreadable"]);
+    assert_eq!(note(&engine).await, SCRUBBED);
+}
+
 #[tokio::test]
 async fn a_policy_outlasts_its_folder() {
     let (_mock, folder, engine) = under(SCRUB).await;

@@ -108,3 +108,18 @@ async fn a_token_source_needs_an_upstream_whose_sessions_are_not_shared() {
     }
     assert_eq!(rig.mock.open_sessions(), 2);
 }
+
+#[tokio::test]
+async fn a_session_is_not_used_with_another_stored_profile_than_its_headers_had() {
+    let mock = Mock::start(Wire::Handshake).await;
+    let folder = Manifests::crm(&mock, "headers: {X-Mobile: '${profile.mobile}'}", "")
+        .file("agent.yaml", "{apiVersion: toolgate/v1, kind: Agent, name: bot, tools: ['*']}");
+    let rig = Rig::over(folder, mock, |builder| builder.profile_store(Counter::default())).await;
+    // The store is asked again for the agent, as it is when its answer has expired.
+    for caller in [user("li"), user("li"), user("li").with_agent("bot")] {
+        rig.read_as(&caller).await.unwrap();
+    }
+    let opened = rig.mock.received("initialize");
+    let mobiles = Vec::from_iter(opened.iter().filter_map(|it| it.header("x-mobile")));
+    assert_eq!(mobiles, ["13800000001", "13800000002"]);
+}

@@ -115,3 +115,14 @@ async fn gzip_is_inflated_and_counts_against_the_limit_afterwards() {
         assert_eq!(code(rig.read().await), ErrorCode::ResultTooLarge);
     }
 }
+
+#[tokio::test]
+async fn arguments_that_make_too_long_a_url_stop_nobody_else() {
+    let rig = Rig::new(Wire::Rest, "", "").await;
+    let arguments = json!({"q": "李".repeat(7400)}).to_string();
+    for _ in 0..10 {
+        let outcome = rig.call(&user("li"), Call::new(READ, &arguments)).await;
+        assert_eq!(code(outcome), ErrorCode::RequestTooLarge);
+    }
+    rig.read_as(&user("wu")).await.unwrap();
+}

@@ -35,13 +35,14 @@ fn is_running(pid: &str) -> bool {
 #[tokio::test]
 async fn whatever_else_a_child_prints_on_stdout_is_skipped() {
     let rig = Rig::new(Wire::Stdio, "", "").await;
-    let noise: [&[u8]; 7] = [
+    let noise: [&[u8]; 8] = [
         b"\x1b[32mServer running on stdio\x1b[0m\r\n\n",
         b"\xb7\xfe\xce\xf1\n",
         b"42\n[INFO] ready\n{unfinished\n",
         b"{\"level\":30,\"msg\":\"listening\"}\n",
         b"{\"level\":\"warn\",\"error\":\"no config file\"}\n",
         b"{\"level\":\"warn\",\"error\":{\"code\":2,\"message\":\"no cache\"}}\n",
+        b"{\"level\":\"warn\",\"id\":$ID,\"error\":\"redis timeout\"}\n",
         b"{\"level\":\"info\",\"id\":\"r-1\",\"method\":\"GET\"}\n",
     ];
     for line in noise {

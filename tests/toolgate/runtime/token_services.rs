@@ -144,3 +144,10 @@ async fn a_request_that_would_mix_up_callers_does_not_load() {
         assert_eq!(codes, expected, "{upstream}");
     }
 }
+
+#[tokio::test]
+async fn a_token_path_that_finds_several_tokens_uses_none() {
+    let rig = Rig::new(Wire::Rest, &ensure("auth: {tokenPath: '$.items[*].key'}"), "").await;
+    rig.mock.queue(TOKEN, Reply::data(json!({"items": [{"key": "of-lisa"}, {"key": "of-li"}]})));
+    assert_eq!((code(rig.read().await), rig.mock.count(CALL)), (ErrorCode::UpstreamAuthFailed, 0));
+}

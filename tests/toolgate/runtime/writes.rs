@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use toolgate::Call;
-use toolgate::ErrorCode::{OutcomeUnknown, UpstreamUnavailable};
+use toolgate::ErrorCode::{OutcomeUnknown, UpstreamError, UpstreamUnavailable};
 
 use crate::support::{CALL, ENSURE, Mock, Reply, Rig, WRITE, Wire, code, user};
 
@@ -74,4 +74,17 @@ async fn a_redirected_write_with_no_result_is_in_doubt() {
         );
     }
     assert!(elsewhere.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_proxy_that_gives_up_leaves_a_write_unknown() {
+    for (wire, reply, expected) in [
+        (Wire::Rest, Reply::status(524), OutcomeUnknown),
+        (Wire::Stateless, Reply::rpc_error(-32001, "Request timed out"), OutcomeUnknown),
+        (Wire::Stateless, Reply::rpc_error(-32001, "no such order"), UpstreamError),
+    ] {
+        let rig = Rig::new(wire, "", "").await;
+        rig.mock.always(CALL, reply);
+        assert_eq!([code(rig.write().await), code(rig.read().await)], [expected, UpstreamError]);
+    }
 }

@@ -178,3 +178,15 @@ async fn a_stream_lasts_through_reloads_until_its_gateway_is_removed_even_from_a
     assert_eq!(events.next().await, None);
     assert_eq!(send(naming(served.invoke(APP), caller("acme", "li"))).await.status, 401);
 }
+
+#[tokio::test]
+async fn the_last_gateway_can_be_revoked() {
+    let head = "apiVersion: toolgate/v1\nkind: Identity\n";
+    let served = serving(Mock::start(Wire::Stateless).await, head, "", "").await;
+    let call = || naming(served.invoke(APP), caller("acme", "li"));
+    assert_eq!(send(call()).await.status, 200);
+    served.folder.write("identity.yaml", &format!("{head}gateways: []\n"));
+    assert_eq!(eventually(call(), |got| got.status != 200).await.status, 401);
+    served.folder.write("identity.yaml", &format!("{head}{GATEWAYS}"));
+    assert_eq!(eventually(call(), |got| got.status != 401).await.status, 200);
+}

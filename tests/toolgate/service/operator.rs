@@ -19,6 +19,7 @@ async fn status_is_for_admins_and_shows_why_an_edit_is_not_live() {
     let status = served.get_admin("/status").bearer_auth(admin());
     let status = eventually(status, |got| got.json["rejectedReloads"] != 0).await.json;
     assert!(status["reloadErrors"][0]["file"].as_str().unwrap().ends_with("broken.yaml"));
+    assert!(status["reloadErrors"][0]["snippet"].is_null(), "{status}");
     assert!(status["ready"] == true && status["upstreams"][0]["openSessions"] == 1, "{status}");
     assert!(send(served.get_admin("/metrics")).await.text.contains("\ntoolgate_reload_errors 1\n"));
 }
