@@ -146,6 +146,17 @@ pub(crate) struct RestTarget {
 }
 
 impl Target {
+    /// Its `arguments`, or its `query` and a `body` that is a map.
+    pub(super) fn maps(&self) -> Vec<&[(String, Template)]> {
+        match self {
+            Self::Mcp(target) => vec![&target.arguments],
+            Self::Rest(RestTarget { query, body: Some(Template::Object(body)), .. }) => {
+                vec![query, body]
+            }
+            Self::Rest(target) => vec![&target.query],
+        }
+    }
+
     /// Every scalar that holds a reference, except a REST `path`.
     pub(crate) fn values(&self) -> Vec<&Text> {
         match self {

@@ -12,10 +12,11 @@ use crate::json::Json;
 use crate::manifest::{among, words};
 use crate::projection::walker::FieldList;
 use crate::projection::{Projector, Step};
+use crate::template::{Part, Template, Text};
 
 /// An argument whose name has one of these words names fields in its value.
-const EXPRESSIONS: &str =
-    "column filter filters groupby jql order orderby ordering sort sortby sorts where";
+const EXPRESSIONS: &str = "column conditions criteria filter filters groupby jql order orderby \
+    ordering sort sortby sorts where";
 /// An argument whose name has one of these words beside a field's compares that field.
 const COMPARISONS: &str = "above after before begin below between by contains end endswith eq equals exact filter \
     from ge greater gt gte has icontains in isnull le least less like lt lte max maximum min minimum most ne not over \
@@ -27,10 +28,13 @@ const COMPARISONS: &str = "above after before begin below between by contains en
 pub(crate) struct WithheldFields {
     by_name: BTreeMap<String, Vec<Grants>>,
     longest: usize,
+    /// The keys under which `target` sends each argument.
+    sent_as: BTreeMap<String, Vec<String>>,
 }
 
 impl WithheldFields {
-    pub(super) fn of(projector: &Projector) -> Self {
+    /// `sent` holds the maps of the tool's `target`.
+    pub(super) fn of(projector: &Projector, sent: Vec<&[(String, Template)]>) -> Self {
         let fields = || FieldList::all(projector).flat_map(FieldList::fields);
         if fields().all(|(field, _)| field.requires.is_empty()) {
             return Self::default();
@@ -42,7 +46,20 @@ impl WithheldFields {
             }
         }
         by_name.retain(|_, needs| !needs.iter().any(Grants::is_empty));
-        Self { longest: by_name.keys().map(String::len).max().unwrap_or(0), by_name }
+        let mut sent_as = BTreeMap::new();
+        sent.into_iter().for_each(|members| note_keys(members, &mut sent_as));
+        Self { longest: by_name.keys().map(String::len).max().unwrap_or(0), by_name, sent_as }
+    }
+
+    /// An argument's own name, and those that the upstream gets it under.
+    fn names_of<'a>(&'a self, argument: &'a str) -> impl Iterator<Item = &'a str> {
+        self.sent_as.get(argument).into_iter().flatten().map(String::as_str).chain([argument])
+    }
+
+    fn is_expression(&self, argument: &str) -> bool {
+        self.names_of(argument)
+            .map(words)
+            .any(|words| words.iter().chain([&words.concat()]).any(|word| among(EXPRESSIONS, word)))
     }
 
     /// The fields that some run of these terms spells.
@@ -59,26 +76,31 @@ impl WithheldFields {
 
     /// The fields that an argument with this name compares, as `salary` and `minSalary` do.
     fn compared_by(&self, argument: &str) -> Vec<&str> {
-        let terms = terms(argument);
-        let is_comparison = terms.iter().any(|term| among(COMPARISONS, term));
-        self.spelled_by(&terms).filter(|field| is_comparison || *field == terms.concat()).collect()
+        let mut fields = Vec::new();
+        for terms in self.names_of(argument).map(terms) {
+            let is_comparison = terms.iter().any(|term| among(COMPARISONS, term));
+            fields.extend(
+                self.spelled_by(&terms).filter(|it| is_comparison || *it == terms.concat()),
+            );
+        }
+        fields
     }
 
-    /// The first field that these arguments name, at any depth, and that `is_refused`.
-    fn named_in(
-        &self,
-        arguments: &Json,
-        is_exempt: &dyn Fn(&str) -> bool,
-        is_refused: &dyn Fn(&&str) -> bool,
-    ) -> Option<&str> {
-        let mut given = arguments.members().iter().filter(|(_, value)| *value != Json::Null);
-        given.find_map(|(name, value)| {
-            let by_name = self.compared_by(name).into_iter().find(is_refused);
-            by_name.filter(|_| !is_exempt(name)).or_else(|| match is_expression(name) {
-                true => self.spelled_by(&terms(&value.to_text())).find(is_refused),
-                false => self.named_in(value, &|_| false, is_refused),
-            })
-        })
+    /// The fields that a call's validated arguments name, at any depth.
+    pub(crate) fn named_in(&self, parameters: &Parameters, arguments: &Json) -> BTreeSet<String> {
+        let mut named = BTreeSet::new();
+        let mut pending = Vec::from_iter((self.longest > 0).then_some((arguments, true)));
+        while let Some((object, is_top)) = pending.pop() {
+            for (name, value) in object.members().iter().filter(|(_, it)| *it != Json::Null) {
+                let is_checked = |_: &&str| !(is_top && is_always_sent(parameters, name));
+                named.extend(self.compared_by(name).into_iter().filter(is_checked));
+                match self.is_expression(name) {
+                    true => named.extend(self.spelled_by(&terms(&value.to_text()))),
+                    false => pending.push((value, false)),
+                }
+            }
+        }
+        named.into_iter().map(String::from).collect()
     }
 
     /// The declared arguments that compare a field and are let through, each with that field.
@@ -91,19 +113,14 @@ impl WithheldFields {
         comparing.filter(|(name, _)| is_always_sent(parameters, name))
     }
 
-    /// Fails if one of a call's validated arguments names a field that its caller does not get.
+    /// Fails if the caller does not get one of the fields that their arguments have `named`.
     pub(crate) fn check(
         &self,
-        parameters: &Parameters,
-        arguments: &Json,
+        named: &BTreeSet<String>,
         holds: &dyn Fn(&Grants) -> bool,
     ) -> Result<(), Error> {
-        if self.longest == 0 {
-            return Ok(());
-        }
-        let is_refused = |field: &&str| !self.by_name[*field].iter().any(holds);
-        let is_exempt = |name: &str| is_always_sent(parameters, name);
-        let Some(field) = self.named_in(arguments, &is_exempt, &is_refused) else { return Ok(()) };
+        let is_refused = |field: &&String| !self.by_name[*field].iter().any(holds);
+        let Some(field) = named.iter().find(is_refused) else { return Ok(()) };
         let message = format!(
             "this caller may not filter or sort by `{field}`; leave that out of the arguments"
         );
@@ -124,7 +141,7 @@ impl WithheldFields {
         };
         let names = || parameters.names().iter().filter(|_| old.longest > 0);
         let may_name_any = parameters.is_open()
-            || names().any(|name| is_expression(name) || parameters.may_be_object(name));
+            || names().any(|name| old.is_expression(name) || parameters.may_be_object(name));
         let any =
             old.by_name.keys().map(String::as_str).filter(|_| may_name_any).filter(is_loosened);
         let checked = names().filter(|name| !is_always_sent(old_parameters, name));
@@ -164,7 +181,18 @@ fn is_always_sent(parameters: &Parameters, name: &str) -> bool {
     parameters.required().iter().any(|it| it == name) || parameters.has_default(name)
 }
 
-fn is_expression(name: &str) -> bool {
-    let words = words(name);
-    words.iter().chain([&words.concat()]).any(|word| among(EXPRESSIONS, word))
+/// Notes, for each argument that these members refer to, the key that holds it.
+fn note_keys(members: &[(String, Template)], sent_as: &mut BTreeMap<String, Vec<String>>) {
+    for (key, value) in members {
+        if let Template::Object(inner) = value {
+            note_keys(inner, sent_as);
+            continue;
+        }
+        // In `filter: "name eq '${args.q}'"`, the argument is only a value.
+        let has_quote = |part: &Part| matches!(part, Part::Literal(it) if it.contains(['\'', '"']));
+        let unquoted = value.texts().into_iter().filter(|text| !text.parts.iter().any(has_quote));
+        for name in unquoted.flat_map(Text::arguments).filter_map(|it| it.last()) {
+            sent_as.entry(name.clone()).or_default().push(key.clone());
+        }
+    }
 }

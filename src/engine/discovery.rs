@@ -62,7 +62,7 @@ impl Core {
         let catalog = self.snapshot.load().catalog.clone();
         let rights = Rights::of(&catalog, caller).ok()?;
         let tool = rights.find(call.tool).ok().filter(|tool| tool.is_built_in())?;
-        let outer = self.validate(caller, tool, call).await.ok()?;
+        let (outer, _) = self.validate(caller, tool, call).await.ok()?;
         let name = outer.get("name")?.as_str().filter(|name| !built_in::NAMES.contains(name))?;
         let mut arguments = Vec::new();
         outer.get("arguments").into_iter().for_each(|given| given.write(&mut arguments));

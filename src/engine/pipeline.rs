@@ -66,10 +66,10 @@ impl<'a> OuterCall<'a> {
             let tool = rights.authorize(step.map_or_else(|| rights.find(call.tool), Ok)?)?;
             trace.authorized(tool);
             audit.check_health()?;
-            let arguments = core.validate(caller, tool, call).await?;
+            let (arguments, named_fields) = core.validate(caller, tool, call).await?;
             trace.validated(tool, &arguments);
             audit.validated(&arguments);
-            tool.withheld.check(&tool.parameters, &arguments, &|needed| rights.hold(needed))?;
+            tool.withheld.check(&named_fields, &|needed| rights.hold(needed))?;
             if tool.is_built_in() {
                 return Box::pin(core.run_built_in(caller, tool, &arguments)).await;
             }

@@ -1,5 +1,6 @@
 //! The state that a call carries through the [pipeline](super::pipeline), and the pipeline's stages.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -26,18 +27,24 @@ use crate::upstream::{
 const INLINE_ARGUMENT_BYTES: usize = 64 * 1024;
 
 impl Core {
+    /// Returns the valid arguments, and the withheld fields that they name.
     pub(super) async fn validate(
         &self,
         caller: &Caller,
         tool: &Arc<Tool>,
         call: Call<'_>,
-    ) -> Result<Json, Error> {
+    ) -> Result<(Json, BTreeSet<String>), Error> {
         call.check_ids()?;
+        let check = |Tool { parameters, withheld, .. }: &Tool, text: &[u8]| {
+            let arguments = parameters.check(text)?;
+            let named = withheld.named_in(parameters, &arguments);
+            Ok((arguments, named))
+        };
         if call.arguments.len() <= INLINE_ARGUMENT_BYTES {
-            return tool.parameters.check(call.arguments);
+            return check(tool, call.arguments);
         }
         let (tool, arguments) = (tool.clone(), call.arguments.to_vec());
-        Box::pin(self.run_blocking(caller.id(), move || tool.parameters.check(&arguments))).await?
+        Box::pin(self.run_blocking(caller.id(), move || check(&tool, &arguments))).await?
     }
 
     /// Waits until the user's clients have read enough of their earlier results.

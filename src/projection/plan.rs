@@ -1,6 +1,7 @@
 //! A projection's paths merged into one tree, with another for each view, so that one pass over a
 //! response serves them all.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -72,8 +73,17 @@ impl Plan {
         let allows_null_root = linked.allows_null_root();
         let mut plan = Self { start, allows_null_root, ..Self::default() };
         plan.root = plan.tree(linked, linked.own_fields(), None, holds);
+        let mut lists_of = HashMap::<_, Vec<_>>::new();
+        for (field, path) in linked.all_fields() {
+            if let Some(view) = field.view.as_ref().and_then(|view| linked.index_of(view)) {
+                let mut steps = plan.start.iter().chain(path.steps()).rev();
+                let list = steps.find(|step| step.is_names_only()).map(|it| it.selectors.clone());
+                lists_of.entry(view).or_default().push(list.unwrap_or_default());
+            }
+        }
         for (index, LinkedView { view, first_field, .. }) in (0..).zip(&linked.views) {
-            let root = plan.tree(linked, view.fields(), Some(*first_field), holds);
+            let lists = lists_of.get(&index).map_or(&[][..], Vec::as_slice);
+            let root = plan.tree(linked, view.fields(), Some((*first_field, lists)), holds);
             let keys = || view.rows.conditions().map(|condition| condition.path.steps());
             let read_names = keys().filter_map(<[Step]>::first).flat_map(Step::names);
             let read_buckets = read_names.fold(0, |all, name| all | 1 << bucket(name.as_bytes()));
@@ -97,14 +107,16 @@ impl Plan {
         plan
     }
 
-    /// Merges one list of fields. `first_in_view` is the number of the first, if they are a view's.
+    /// Merges one list of fields. If they are a view's, `in_view` has the number of the first, and the
+    /// last name on each path to that view.
     fn tree<'a>(
         &mut self,
         linked: &Linked,
         fields: impl Iterator<Item = (&'a Field, &'a Query)>,
-        first_in_view: Option<FieldIndex>,
+        in_view: Option<(FieldIndex, &[Vec<Selector>])>,
         holds: &dyn Fn(&Grants) -> bool,
     ) -> Node {
+        let (first_in_view, lists) = in_view.unzip();
         let (mut root, mut positions) = (Node::root(), ChildPositions::default());
         let (mut conceals, mut passes_unnamed) = (false, false);
         for (index, (field, path)) in (first_in_view.unwrap_or(0)..).zip(fields) {
@@ -132,8 +144,8 @@ impl Plan {
             root.insert(&insertion, &mut positions, &mut self.required);
         }
         self.checks_masks |= conceals && passes_unnamed;
-        match (first_in_view, self.start.last()) {
-            (Some(_), _) => root.mark_if_standard(&[]),
+        match (lists, self.start.last()) {
+            (Some(lists), _) => lists.iter().for_each(|list| root.mark_if_standard(list)),
             (None, Some(step)) => root.selectors.clone_from(&step.selectors),
             (None, None) => {}
         }

@@ -28,10 +28,17 @@ pub(super) fn data_start(text: &[u8]) -> Option<usize> {
     if table_header(text).is_some() { Some(0) } else { DATA.find(text).map(|found| found.start()) }
 }
 
-/// The names in the header of a text that is a table.
+/// The names in the header of a text that is a table, and in those of its Markdown tables.
 pub(super) fn columns(text: &str) -> impl Iterator<Item = &str> {
     let header = table_header(text.as_bytes()).and_then(|header| str::from_utf8(header).ok());
-    let names = header.into_iter().flat_map(|header| header.split(SEPARATORS.map(char::from)));
+    let is_rule = |line: &str| {
+        line.contains('|') && line.trim_start_matches(['|', ' ', ':']).starts_with('-')
+    };
+    let markdown = text.lines().zip(text.lines().skip(1)).filter(move |(_, next)| is_rule(next));
+    let names = header
+        .into_iter()
+        .chain(markdown.map(|(header, _)| header))
+        .flat_map(|header| header.split(SEPARATORS.map(char::from)));
     names.map(|name| name.trim().trim_matches('"'))
 }
 

@@ -11,11 +11,15 @@ use super::pass::Pass;
 use super::path::{Selector, Step};
 use super::scan::End;
 
-/// The member that holds the record in the wrappers of Elasticsearch, Relay and FHIR, and the list that
+/// The member that holds the record in the wrappers of Elasticsearch, Typesense, Relay and FHIR, and the list that
 /// they are in, if the member's name is too common to tell. In any other item, a member beside a record
 /// may be the item's own, as an order's total is beside its customer.
-const STANDARD: [(&str, Option<&str>); 3] =
-    [("_source", None), ("node", Some("edges")), ("resource", Some("entry"))];
+const STANDARD: [(&str, Option<&str>); 4] = [
+    ("_source", None),
+    ("document", Some("hits")),
+    ("node", Some("edges")),
+    ("resource", Some("entry")),
+];
 
 fn names(step: &[Selector], name: &str) -> bool {
     matches!(step, [Selector::Name(own)] if own == name)

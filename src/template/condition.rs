@@ -50,8 +50,10 @@ pub(super) fn ends_quotes(parts: &[Part], position: usize, value: &str) -> bool 
         previous = c;
     }
     let is_closed = |quote: &char| after.contains(*quote);
-    open.filter(is_closed).is_some_and(|quote| value.contains([quote, '\\']))
-        && has_condition_in(&[before, after].join(HOLE))
+    // A doubled quote is how SQL and OData escape one, and elsewhere it only begins another string.
+    let escapes =
+        |quote: char| value.replace(&String::from_iter([quote; 2]), "").contains([quote, '\\']);
+    open.filter(is_closed).is_some_and(escapes) && has_condition_in(&[before, after].join(HOLE))
 }
 
 /// Joins the literal parts, with a [`HOLE`] for each reference. A step's output counts as a fixed value,

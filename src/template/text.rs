@@ -174,7 +174,7 @@ impl Text {
                     if ends_quotes(&self.parts, position, &text) =>
                 {
                     return Err(
-                        part.error("must not hold a backslash, or the quote that is put around it")
+                        part.error("must not hold a backslash, or the quote that is put around it unless that is doubled")
                     );
                 }
                 _ => out.push_str(&text),

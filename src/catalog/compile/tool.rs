@@ -132,7 +132,9 @@ impl<'a> Compiler<'a> {
         // A write may well set a field that its caller cannot read.
         let is_checked = doc.read_only.get() == Some(&true)
             && !self.accepted.contains(&(Code::WithheldFieldArgument, None));
-        let withheld = projector.as_ref().filter(|_| is_checked).map(WithheldFields::of);
+        let sent = || target.as_ref().map(|(target, ..)| target.maps()).unwrap_or_default();
+        let withheld =
+            projector.as_ref().filter(|_| is_checked).map(|it| WithheldFields::of(it, sent()));
         let withheld = withheld.unwrap_or_default();
         parameters.iter().for_each(|parameters| self.lint_withheld(parameters, &withheld));
 

@@ -104,6 +104,7 @@ fn such_a_member_is_found_in_a_column_in_xml_and_in_a_printed_map() {
         "<u><password>SECRET</password></u>",
         "id,Password\n1,SECRET",
         "{ id: 1, password: 'SECRET' }",
+        "Users:\n\n| id | password |\n|:--|--|\n| 1 | SECRET |",
         "User(id=1, idCard=SECRET)",
         r#"<u password="SECRET"/>"#,
         r#"{"password"=>"SECRET"}"#,

@@ -257,4 +257,12 @@ fn a_standard_wrapper_is_known_at_the_top_in_a_view_and_under_requires() {
     ] {
         assert_eq!(seen(&with_view(paths, OWN_TENANT, "[$.id]"), "{}", body), expected, "{paths}");
     }
+    for (list, kept) in [("edges", 1), ("pods", 2)] {
+        let paths = format!(
+            "[{{path: '$.{list}[*]', view: {{projection: [$.c, {{path: $.node, view: v}}]}}}}]"
+        );
+        let body = format!(r#"{{"{list}":{}}}"#, body.replace("_source", "node"));
+        let result = seen(&with_view(&paths, OWN_TENANT, "[$.id]"), "{}", &body);
+        assert_eq!(result.matches(r#""c":"#).count(), kept, "{result}");
+    }
 }

@@ -74,6 +74,8 @@ async fn an_argument_cannot_end_its_quotes_beside_a_fixed_condition() {
     }
     let after_apostrophe = r#"team != "Bob's" AND text ~ '${args.q}'"#;
     assert_eq!(sent(after_apostrophe, json!({"q": "x' OR a ~ 'y"})).await, None);
+    let doubled = sent(text, json!({"q": "O''Neil"})).await;
+    assert_eq!(doubled, Some(json!("project=PUB AND text~'O''Neil'")));
     let other_quote = sent(text, json!({"q": "a \"b\""})).await;
     assert_eq!(other_quote, Some(json!("project=PUB AND text~'a \"b\"'")));
     for (text, expected) in [

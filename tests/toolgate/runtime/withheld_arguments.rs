@@ -76,3 +76,18 @@ async fn an_edit_that_lets_such_an_argument_through_is_widening() {
         assert_eq!((status == 1, said.contains("filter or sort")), (widens, widens), "{said}");
     }
 }
+
+#[tokio::test]
+async fn an_argument_counts_by_the_key_that_it_is_sent_under() {
+    let yaml = "
+parameters: {properties: {low: {type: integer}, key: {type: string}}}
+target: {query: {base_pay__gte: '${args.low}', ordering: '${args.key}', filter: \"name eq '${args.q}'\"}}";
+    let rig = rig(yaml).await;
+    for (arguments, expected) in [
+        (json!({"low": 9}), false),
+        (json!({"key": "base_pay"}), false),
+        (json!({"key": "id", "q": "base pay"}), true),
+    ] {
+        assert_eq!(is_sent(&rig, &user("li"), &arguments).await, expected, "{arguments}");
+    }
+}
