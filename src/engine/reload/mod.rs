@@ -103,13 +103,18 @@ impl Reloader {
                 *revision != loaded.catalog.revision || *diagnostics != loaded.diagnostics
             })
         };
+        let lifts_policy = |loaded: &Loaded| {
+            let saved = HashSet::<_>::from_iter(loaded.catalog.policies.iter().map(|it| &it.name));
+            let mut live = state.serving.iter().flat_map(|it| &it.live.catalog.policies);
+            live.any(|it| !saved.contains(&it.name))
+        };
         let load = |open: &HashSet<PathBuf>| {
             let mut loader = state.loader.clone();
             (loader.load(open), loader)
         };
         let watcher = self.watcher.lock().upgrade();
         let (loaded, loader) = match watcher {
-            Some(watcher) => watcher.load_complete(load, is_new),
+            Some(watcher) => watcher.load_complete(load, is_new, lifts_policy),
             None => load(&HashSet::new()),
         };
         let is_new = is_new(&loaded);

@@ -25,6 +25,9 @@ const EVENT_LAG: Duration = Duration::from_millis(15);
 /// A rename or a swapped symlink repeats a read at most this often, so that a busy folder cannot
 /// postpone a reload for ever.
 const MAX_REREADS: usize = 3;
+/// A Policy that has gone may be on its way to another file, or its file may be about to be written
+/// anew. The folder is read again after this long, and up to [`MAX_REREADS`] more times while a file is open.
+const LIFTED_POLICY_DELAY: Duration = Duration::from_millis(500);
 
 pub(super) struct FolderWatcher {
     watcher: Mutex<RecommendedWatcher>,
@@ -124,8 +127,10 @@ impl FolderWatcher {
         &self,
         mut load: impl FnMut(&HashSet<PathBuf>) -> (Loaded, T),
         is_new: impl Fn(&Loaded) -> bool,
+        lifts_policy: impl Fn(&Loaded) -> bool,
     ) -> (Loaded, T) {
         let (mut unfinished, mut awaited, mut rereads) = (HashSet::new(), HashSet::new(), 0);
+        let mut delays = 0;
         loop {
             let mut activity = self.activity.lock();
             activity.open.retain(|_, last_write| last_write.elapsed() < ABANDONED_AFTER);
@@ -146,6 +151,13 @@ impl FolderWatcher {
             }
             if !is_new(&outcome.0) {
                 return outcome;
+            }
+            let may_delay = delays == 0 || (!unfinished.is_empty() && delays <= MAX_REREADS);
+            if may_delay && lifts_policy(&outcome.0) {
+                std::thread::sleep(LIFTED_POLICY_DELAY);
+                unfinished.clear();
+                delays += 1;
+                continue;
             }
             rereads += 1;
             std::thread::sleep(EVENT_LAG);

@@ -186,3 +186,19 @@ async fn a_call_in_flight_keeps_the_policies_that_it_started_with() {
     latch.open();
     assert_eq!(slow.await.unwrap(), SCRUBBED);
 }
+
+#[tokio::test]
+async fn a_policy_is_not_lifted_between_the_renaming_of_its_file_and_the_rewrite() {
+    let (_mock, folder, engine) = under(SCRUB).await;
+    engine.watch().unwrap();
+    engine.reload().await.unwrap();
+    let text = folder.read("policy.yaml");
+    fs::rename(folder.path("policy.yaml"), folder.path("policy.yaml~")).unwrap();
+    let rewrite = async {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        folder.write("policy.yaml", &text);
+    };
+    let (changes, ()) = tokio::join!(engine.reload(), rewrite);
+    assert!(changes.unwrap().removed.is_empty());
+    assert_eq!((engine.status().reloads, &*note(&engine).await), (0, SCRUBBED));
+}
