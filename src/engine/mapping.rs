@@ -10,7 +10,8 @@ use crate::error::{Error, ErrorCode};
 use crate::http::{declared_encoding, render_headers};
 use crate::json::Json;
 use crate::template::{
-    BodyEncoding, Part, Scope, StepOutput, Template, render_members, render_query, require_valid,
+    BodyEncoding, Part, Scope, StepOutput, Template, Text, render_members, render_query,
+    require_valid,
 };
 use crate::upstream::{Request, RestRequest};
 
@@ -46,9 +47,6 @@ pub(super) fn request<'a>(
                 (_, Some(Json::Object(members))) => filter_members(tool, members),
                 _ => {}
             }
-            let is_emptied = |name: &&String| arguments.get(name).is_some_and(has_empty_list);
-            let emptied =
-                tool.parameters.required().iter().filter(|_| !tool.read_only).find(is_emptied);
             let others = tool.passthrough.filter(arguments);
             if matches!(target.method, Method::GET | Method::HEAD) {
                 request.query.extend(others);
@@ -60,31 +58,34 @@ pub(super) fn request<'a>(
                     || (target.method != Method::DELETE && target.body.is_none());
                 request.body = wanted.then_some(Json::Object(others));
             }
-            emptied.map_or(Ok(()), |name| refuse_empty_list(name, &request, encoding))?;
+            if !tool.read_only {
+                refuse_empty_lists(tool, &backend.target, &request, encoding)?;
+            }
             Request::Rest(request)
         }
     })
 }
 
-fn has_empty_list(value: &Json) -> bool {
-    matches!(value, Json::List(items) if items.iter().all(|it| *it == Json::Null))
-        || value.members().iter().any(|(_, member)| has_empty_list(member))
-}
-
 /// An empty list sends nothing in a query or a form, so `DELETE /items?ids=…` would become
-/// `DELETE /items`. `argument` is a required one that holds such a list.
-fn refuse_empty_list(
-    argument: &str,
+/// `DELETE /items`. This fails if such a list comes from a required argument.
+fn refuse_empty_lists(
+    tool: &Tool,
+    target: &Target,
     request: &RestRequest,
     encoding: BodyEncoding,
 ) -> Result<(), Error> {
     let form = request.body.as_ref().filter(|_| encoding.is_form()).map_or(&[][..], Json::members);
-    let is_unsent = |value: &Json| matches!(value, Json::List(_)) && has_empty_list(value);
-    if !request.query.iter().chain(form).any(|(_, value)| is_unsent(value)) {
-        return Ok(());
+    let is_empty = |value: &Json| matches!(value, Json::List(items) if items.iter().all(|it| *it == Json::Null));
+    for (key, _) in request.query.iter().chain(form).filter(|(_, value)| is_empty(value)) {
+        let templates = target.maps().into_iter().flatten().filter(|(own, _)| own == key);
+        let mentioned = templates.flat_map(|(_, value)| value.texts()).flat_map(Text::arguments);
+        let mut names = mentioned.filter_map(|path| path.first()).chain([key]);
+        if let Some(name) = names.find(|name| tool.parameters.required().contains(name)) {
+            let message = format!("the argument `{name}` must not be, or hold, an empty list");
+            return Err(Error::new(ErrorCode::InvalidArguments, message));
+        }
     }
-    let message = format!("the argument `{argument}` must not be, or hold, an empty list");
-    Err(Error::new(ErrorCode::InvalidArguments, message))
+    Ok(())
 }
 
 /// Checks every secret, or a cached token or result, or a running child process, would outlive a

@@ -64,9 +64,10 @@ impl FormatError {
             Self::RepeatedColumn => ("a column's name is repeated in the header", FIX_HEADER),
             Self::LongRow => ("a row has more fields than the header has columns", FIX_UPSTREAM),
             Self::ShortRow => ("a row has fewer fields than the header has columns", FIX_UPSTREAM),
-            Self::BrokenQuotes => {
-                ("a quoted field is not closed, or goes on after its closing quote", FIX_UPSTREAM)
-            }
+            Self::BrokenQuotes => (
+                "a quoted field is not closed, or it is unclear where it begins or ends",
+                FIX_UPSTREAM,
+            ),
             Self::NoHeader => ("its only line is not the expected header", SEE_ANSWER),
             Self::MalformedXml => ("it is not well-formed", SEE_ANSWER),
             Self::UnknownEntity => (

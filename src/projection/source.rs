@@ -59,6 +59,12 @@ impl<T> SourceFinder<'_, T> {
         // if the text agrees.
         let is_absent = matches!(result.structured, Some(b"null"))
             && !result.texts_of(Block::Text).all(|text| text.is("null"));
+        // Others write `{}`, and send the data as text.
+        let has_data = |text: Quoted<'_>| text.decoded().is_ok_and(|it| starts_as_json(&it));
+        let is_absent = is_absent
+            || (self.source == Source::Auto
+                && matches!(result.structured, Some(b"{}"))
+                && result.texts_of(Block::Text).any(has_data));
         let outcome = match (structured.filter(|_| !is_absent), self.source) {
             (Some(outcome), _) => Ok(outcome),
             (None, Source::Structured) => Err(ProjectError::NoStructuredContent),
@@ -97,15 +103,20 @@ impl<T> SourceFinder<'_, T> {
     }
 
     fn only_block(&self, result: &ToolResult<'_>, block: Block) -> Result<T, ProjectError> {
-        let mut found = None;
+        let (mut found, mut has_broken) = (None, false);
         for text in result.texts_of(block) {
-            match self.document(&text.decoded().map_err(|_| ProjectError::NotAToolResult)?) {
-                Err(ProjectError::Syntax) => {}
+            let text = text.decoded().map_err(|_| ProjectError::NotAToolResult)?;
+            match self.document(&text) {
+                Err(ProjectError::Syntax) => has_broken |= starts_as_json(&text),
                 _ if found.is_some() => return Err(ProjectError::SeveralJsonBlocks),
                 outcome => found = Some(outcome?),
             }
         }
-        found.ok_or(ProjectError::NoJsonBlock)
+        match found {
+            // The broken block may be the result, and the other only a note about it.
+            Some(_) if has_broken => Err(ProjectError::UnreadableData),
+            found => found.ok_or(ProjectError::NoJsonBlock),
+        }
     }
 
     fn blocks(&self, result: &ToolResult<'_>) -> Result<T, ProjectError> {
@@ -122,6 +133,7 @@ impl<T> SourceFinder<'_, T> {
             Ok((end, ()))
         };
         let source_finder = SourceFinder { source: Source::Blocks, plan: self.plan, read: &append };
+        let (mut has_prose, mut has_scalar) = (false, false);
         for text in result.texts() {
             let (text, before) =
                 (text.decoded().map_err(|_| ProjectError::NotAToolResult)?, list.borrow().len());
@@ -130,9 +142,17 @@ impl<T> SourceFinder<'_, T> {
                 Err(ProjectError::Syntax) if data_start(text.trim_ascii_start()) == Some(0) => {
                     return Err(ProjectError::UnreadableData);
                 }
-                Err(ProjectError::Syntax) => list.borrow_mut().truncate(before),
+                Err(ProjectError::Syntax) => {
+                    has_prose |= !text.trim_ascii().is_empty();
+                    list.borrow_mut().truncate(before);
+                }
                 appended => appended?,
             }
+            has_scalar |= list.borrow().get(before).is_some_and(|it| !matches!(it, b'{' | b'['));
+        }
+        // A list of strings comes as one block for each, of which only `1001` and the like read as JSON.
+        if has_prose && has_scalar {
+            return Err(ProjectError::UnreadableData);
         }
         let mut list = list.into_inner();
         // If no block is JSON, do not return an empty list: the prose probably describes an error.
@@ -232,4 +252,10 @@ fn whole<T>(
     let json = Scanner::new(without_bom(text));
     let (end, outcome) = read(json, json.past_spaces(0))?;
     if json.past_spaces(end) == json.text.len() { Ok(outcome) } else { Err(ProjectError::Syntax) }
+}
+
+/// Whether a text begins as an object or a list that is not empty, even if it then breaks off.
+fn starts_as_json(text: &[u8]) -> bool {
+    let text = text.trim_ascii_start();
+    matches!(text, [b'{' | b'[', ..]) && data_start(text) == Some(0)
 }

@@ -33,11 +33,15 @@ fn has_condition_in(outline: &str) -> bool {
     })
 }
 
-/// Whether a value could end the quotes around the part at `position`, and so undo a fixed condition.
+/// Whether a value could end the quotes around the part at `position`, and so undo a fixed condition,
+/// or the condition in which a trusted value stands.
 pub(super) fn ends_quotes(parts: &[Part], position: usize, value: &str) -> bool {
-    if !value.contains(['\'', '"', '\\']) {
-        return false;
-    }
+    let stand_in = match parts[position] {
+        _ if !value.contains(['\'', '"', '\\']) => return false,
+        Part::Argument(_) | Part::PageToken(_) | Part::RequestId => HOLE,
+        Part::Output(_) | Part::Trusted { .. } => "0",
+        Part::Literal(_) | Part::Secret(_) => return false,
+    };
     let (mut open, mut previous) = (None, ' ');
     let (before, after) = (outline(&parts[..position]), outline(&parts[position + 1..]));
     for c in before.chars() {
@@ -51,9 +55,12 @@ pub(super) fn ends_quotes(parts: &[Part], position: usize, value: &str) -> bool 
     }
     let is_closed = |quote: &char| after.contains(*quote);
     // A doubled quote is how SQL and OData escape one, and elsewhere it only begins another string.
-    let escapes =
-        |quote: char| value.replace(&String::from_iter([quote; 2]), "").contains([quote, '\\']);
-    open.filter(is_closed).is_some_and(escapes) && has_condition_in(&[before, after].join(HOLE))
+    let escapes = |quote: char| {
+        value.replace(&String::from_iter([quote; 2]), "").contains(quote)
+            || value.contains(&String::from_iter(['\\', quote]))
+            || value.ends_with('\\')
+    };
+    open.filter(is_closed).is_some_and(escapes) && has_condition_in(&[before, after].join(stand_in))
 }
 
 /// Joins the literal parts, with a [`HOLE`] for each reference. A step's output counts as a fixed value,

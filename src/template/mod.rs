@@ -41,12 +41,7 @@ impl Template {
                 [only] => only.value(scope)?.map(Cow::into_owned),
                 _ => text.render(scope)?.map(Json::String),
             },
-            Self::List(items) => Some(Json::List(
-                items
-                    .iter()
-                    .filter_map(|item| item.render(scope).transpose())
-                    .collect::<Result<_, _>>()?,
-            )),
+            Self::List(items) => Some(render_list(items, false, scope)?),
             Self::Object(members) => Some(Json::Object(render_members(members, scope)?)),
         })
     }
@@ -78,6 +73,26 @@ impl Template {
             Self::Object(members) => members.iter().flat_map(|(_, value)| value.texts()).collect(),
         }
     }
+}
+
+/// Leaves out the absent items, unless that would move one whose position matters: a trusted value,
+/// as among a query's parameters, or any item of a list that `is_row` of another.
+fn render_list(items: &[Template], is_row: bool, scope: &Scope) -> Result<Json, Error> {
+    let (mut rendered, mut absent) = (Vec::with_capacity(items.len()), None);
+    for item in items {
+        let value = match item {
+            Template::List(row) => Some(render_list(row, true, scope)?),
+            _ => item.render(scope)?,
+        };
+        let is_trusted = matches!(item, Template::Text(text) if text.is_binding());
+        match (value, item, absent) {
+            (None, Template::Text(text), None) => absent = Some(text),
+            (None, ..) => {}
+            (Some(_), _, Some(text)) if is_row || is_trusted => return Err(text.absence(scope)),
+            (Some(value), ..) => rendered.push(value),
+        }
+    }
+    Ok(Json::List(rendered))
 }
 
 /// Fills in a map's values, leaving out the keys whose value is absent.

@@ -105,9 +105,13 @@ impl Passthrough {
 }
 
 /// Splits a name into case-folded members: `Filter[tenant][]` and `filter.tenant` are the same.
+/// Protocol Buffers' JSON takes `tenantId` for `tenant_id`, so `_` and `-` do not count either.
 fn chain(name: &str) -> Vec<String> {
     let members = name.split(['[', ']', '.', '\0']).map(str::trim);
-    members.filter(|member| !member.is_empty()).map(fold_case).collect()
+    members
+        .filter(|member| !member.is_empty())
+        .map(|it| fold_case(it).replace(['_', '-'], ""))
+        .collect()
 }
 
 /// Folds case as Unicode does, so that `uſerId` equals `USERID`. It also treats the Turkish `ı` and

@@ -111,6 +111,13 @@ impl Text {
         self.render_for(Destination::Body(encoding), scope).map(Option::unwrap_or_default)
     }
 
+    /// The error for a text that has an absent reference, and cannot be left out.
+    pub(super) fn absence(&self, scope: &Scope) -> Error {
+        let is_set =
+            |part: &&Part| part.value(scope).is_ok_and(|it| it.is_some_and(|it| *it != Json::Null));
+        self.parts.iter().find(|part| !is_set(part)).unwrap_or(&self.parts[0]).error("is not set")
+    }
+
     /// An empty list sends nothing in a query or a form, so an empty trusted list is an error there.
     pub(super) fn refuse_empty_list(&self, scope: &Scope) -> Result<(), Error> {
         match self.parts.as_slice() {
@@ -154,6 +161,14 @@ impl Text {
             if is_path && matches!(&*text, "" | "." | "..") {
                 return Err(part.error("must not be empty, `.` or `..`"));
             }
+            // A path's values are percent-encoded, and XML has quotes of its own around attributes.
+            let is_escaped = matches!(
+                destination,
+                Destination::Url | Destination::Body(BodyEncoding::Xml(_) | BodyEncoding::Ndjson)
+            );
+            if !is_escaped && ends_quotes(&self.parts, position, &text) {
+                return Err(part.error("has a quote that is not doubled, or a backslash, that would end the quotes around it"));
+            }
             match (destination, part) {
                 // The commas between items are not encoded, so that a server can tell them from an
                 // item's own.
@@ -165,17 +180,15 @@ impl Text {
                 }
                 (Destination::Url, _) => out.extend(utf8_percent_encode(&text, RESERVED)),
                 (Destination::Body(encoding), _) => {
-                    out.push_str(&encoding.escape(&text).map_err(|reason| part.error(reason))?);
+                    let escaped = encoding.escape(&text).map_err(|reason| part.error(reason))?;
+                    // A CDATA section reads no escapes, so it is closed around the value.
+                    let is_cdata = matches!(encoding, BodyEncoding::Xml(_))
+                        && out.rfind("<![CDATA[") > out.rfind("]]>");
+                    let (close, open) = if is_cdata { ("]]>", "<![CDATA[") } else { ("", "") };
+                    out.extend([close, &escaped, open]);
                 }
                 (Destination::Environment, Part::Trusted { .. }) if has_dot_segment(&value) => {
                     return Err(part.error("must not hold a `.` or `..` path segment"));
-                }
-                (_, Part::Argument(_) | Part::Output(_))
-                    if ends_quotes(&self.parts, position, &text) =>
-                {
-                    return Err(
-                        part.error("must not hold a backslash, or the quote that is put around it unless that is doubled")
-                    );
                 }
                 _ => out.push_str(&text),
             }

@@ -16,6 +16,8 @@ pub(super) struct Expected {
     positions: Vec<ExpectedValue>,
     /// Whether a mask or `requires` lies beside a path that passes members unnamed.
     pub(super) checks_masks: bool,
+    /// Whether `result.success` tells an error from an empty result.
+    pub(super) has_success: bool,
 }
 
 #[derive(Debug, Default)]
@@ -62,7 +64,7 @@ impl Expected {
         let fields = || linked.all_fields().map(|(field, _)| field);
         let checks_masks = fields().any(|it| it.mask.is_some() || !it.requires.is_empty())
             && fields().any(|it| it.subtree || it.any_key);
-        let mut expected = Self { positions, checks_masks };
+        let mut expected = Self { positions, checks_masks, has_success: rules.success.is_some() };
         for condition in rules.conditions() {
             expected.add_from_top(&condition.path);
         }

@@ -34,6 +34,12 @@ pub(super) fn to_json(
     if let Some(offset) = broken_quote.filter(|_| separator == b',') {
         return Err(fail_at(start + offset, FormatError::BrokenQuotes));
     }
+    if separator == b'\t'
+        && broken_quote.is_none()
+        && let Some(offset) = find_stray_quote(table)
+    {
+        return Err(fail_at(start + offset, FormatError::BrokenQuotes));
+    }
     let mut reader = ReaderBuilder::new()
         .delimiter(separator)
         .quoting(broken_quote.is_none())
@@ -93,6 +99,10 @@ impl Header {
         // A spreadsheet pads a title with separators, up to the width of the table.
         let is_one_cell = || self.names.iter().filter(|name| !name.is_empty()).count() == 1;
         match (has_unnamed, is_long) {
+            // The reader takes such quotes for a part of the value, which no filter would expect.
+            _ if self.is_spaced && row.iter().any(|it| it.starts_with(" \"")) => {
+                Err(FormatError::BrokenQuotes)
+            }
             _ if is_first && (is_long || (has_unnamed && is_one_cell())) => {
                 Err(FormatError::TitleRow)
             }
@@ -106,8 +116,11 @@ impl Header {
     fn write(&self, row: &StringRecord, out: &mut Vec<u8>) {
         let mut before = b'{';
         // Where `, ` separates both the names and the values, the space is no part of a value.
-        let is_padded = self.is_spaced && row.iter().skip(1).all(|value| value.starts_with(' '));
-        let values = (0..).zip(row).map(|(at, it)| if is_padded && at > 0 { &it[1..] } else { it });
+        let is_padded =
+            self.is_spaced && row.iter().skip(1).all(|it| it.is_empty() || it.starts_with(' '));
+        let values = (0..)
+            .zip(row)
+            .map(|(at, it)| it.strip_prefix(' ').filter(|_| is_padded && at > 0).unwrap_or(it));
         let columns = self.names.iter().zip(&self.keys);
         for ((_, key), value) in columns.zip(values).filter(|((name, _), _)| !name.is_empty()) {
             out.push(std::mem::replace(&mut before, b','));
@@ -169,4 +182,19 @@ fn find_broken_quote(text: &[u8], separator: u8) -> Option<usize> {
         }
     }
     None
+}
+
+/// Returns where a quoted field of TSV starts that spans lines, although every line is a whole row
+/// without quoting too. Its quotes may be the values' own, as in `"Best` and `27"`, and the rows
+/// between them would become one field.
+fn find_stray_quote(text: &[u8]) -> Option<usize> {
+    let count = |byte, line: &[u8]| memchr::memchr_iter(byte, line).count();
+    let fields = || text.split_inclusive(|byte| matches!(byte, b'\t' | b'\n'));
+    let opens = |field: &[u8]| field.starts_with(b"\"") && count(b'"', field) % 2 == 1;
+    memchr::memchr(b'"', text)?;
+    let before = fields().position(opens)?;
+    let mut widths =
+        text.trim_ascii_end().split(|&byte| byte == b'\n').map(|line| count(b'\t', line));
+    let width = widths.next().filter(|&width| width > 0)?;
+    widths.all(|own| own == width).then(|| fields().take(before).map(<[u8]>::len).sum())
 }

@@ -171,6 +171,10 @@ impl<'a> JsonWriter<'a> {
         unnamed.any(|member| {
             let (name, first) = (without_prefix(&member[0].0).to_ascii_lowercase(), member[0].1);
             let is_error = matches!(name.trim_start_matches('@'), "error" | "errors" | "fault");
+            let is_unexplained =
+                !expected.has_success && matches!(name.trim_start_matches('@'), "message" | "msg");
+            let wraps_list =
+                || tree.children(first).any(|child| without_prefix(&tree.0[child].name) == list);
             let resembles_item = || {
                 let wanted: HashSet<_> = expected.names(&item).map(without_prefix).collect();
                 let own = tree.children(first).map(|child| without_prefix(&tree.0[child].name));
@@ -181,7 +185,8 @@ impl<'a> JsonWriter<'a> {
             let could_be_masked = expected.checks_masks
                 && expected.any(&expected.member(at, list), |it| it.is_guarded)
                 && is_element(&name);
-            (is_error && !tree.is_empty(first))
+            ((is_error || is_unexplained) && !tree.is_empty(first))
+                || wraps_list()
                 || (kinds == 1 && member.len() > 1)
                 || could_be_masked
                 || resembles_item()

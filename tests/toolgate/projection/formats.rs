@@ -345,3 +345,22 @@ async fn an_entry_with_a_dot_withholds_that_column_and_its_last_part() {
     rig.mock.queue(CALL, Reply::data("user.id,user.pin,pin\n1,2,3\n"));
     assert_eq!(rig.read().await.unwrap(), json!([{"user.id": "1"}]));
 }
+
+#[tokio::test]
+async fn a_response_that_can_be_read_in_two_ways_fails() {
+    for (format, projection, body) in [
+        ("tsv", ROWS, "id\tname\n1\t\"Best\n2\tPRIVATE\n3\t27\"\n"),
+        ("csv", ROWS, "id, name\n1, \"Ann\"\n"),
+        ("xml", ORDERS, "<r><all><order><id>1</id></order></all></r>"),
+        ("xml", ORDERS, "<r><code>401</code><message>expired</message></r>"),
+    ] {
+        let outcome = answered(Wire::Rest, &tool(format, projection), Reply::data(body)).await;
+        assert_eq!(code(outcome), ErrorCode::UnexpectedResult, "{body}");
+    }
+    for (format, body, name) in
+        [("tsv", "id\tname\n1\t\"a\nb\"\n", "a\nb"), ("csv", "id, x, name\n1,, Ann\n", "Ann")]
+    {
+        let rows = answered(Wire::Rest, &tool(format, ROWS), Reply::data(body)).await;
+        assert_eq!(rows.unwrap(), json!([{"id": "1", "name": name}]));
+    }
+}

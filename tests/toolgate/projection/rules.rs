@@ -92,3 +92,16 @@ async fn a_response_with_no_body_may_be_exempt_from_success() {
     let failed = answered(Wire::Rest, tool, Reply::data(r#"{"code": 17, "total": 1}"#)).await;
     assert_eq!(failed.unwrap_err().code(), toolgate::ErrorCode::UpstreamError);
 }
+
+#[tokio::test]
+async fn no_block_of_data_is_passed_over() {
+    let text = serde_json::json!({"type": "text", "text": r#"{"total": 1}"#});
+    let beside_empty = Reply::result(format!(r#"{{"content":[{text}],"structuredContent":{{}}}}"#));
+    assert_eq!(answered(Wire::Stateless, "", beside_empty).await.unwrap()["total"], 1);
+
+    let cut = super::text_blocks(&[r#"{"total":9,"items":[1,2"#, r#"{"total":0}"#]);
+    assert_unexpected(answered(Wire::Stateless, "", cut).await, "not valid JSON");
+    let tool = "result: {source: blocks}\nprojection: ['$[*]']";
+    let strings = super::text_blocks(&["1001", "A-7"]);
+    assert_unexpected(answered(Wire::Stateless, tool, strings).await, "not valid JSON");
+}

@@ -115,3 +115,44 @@ async fn a_tenant_is_not_sent_in_a_header_that_would_trim_it_into_another() {
     rig.read_as(&user_of("south east", "li")).await.unwrap();
     assert_eq!(rig.mock.last(CALL).header("x-tenant"), Some("south east"));
 }
+
+#[tokio::test]
+async fn a_trusted_value_cannot_end_its_own_quotes() {
+    let target =
+        r#"target: {query: {f: "owner eq '${caller.user}'", by: "Sent by '${caller.user}'"}}"#;
+    let rig = Rig::new(Wire::Rest, "", target).await;
+    assert_eq!(code(rig.read_as(&user("x' or owner ne 'x")).await), ErrorCode::Forbidden);
+    rig.read_as(&user(r"CORP\nancy")).await.unwrap();
+    let prose = Rig::new(Wire::Rest, "", &target.replace("owner eq", "for")).await;
+    prose.read_as(&user("o'neil")).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_absent_item_moves_no_cell_and_no_trusted_value() {
+    for (list, expected) in [
+        ("[['a', '${args.q}', 50]]", None),
+        ("['${args.q}', '${caller.user}']", None),
+        ("[['a', '${args.q}']]", Some(json!([["a"]]))),
+        ("['${caller.user}', '${args.q}', 'tag']", Some(json!(["li", "tag"]))),
+    ] {
+        let rig =
+            Rig::new(Wire::Rest, "", &format!("target: {{method: POST, body: {{v: {list}}}}}"))
+                .await;
+        let sent = rig.read().await.map(|_| rig.mock.last(CALL).body["v"].take());
+        assert_eq!(
+            sent.map_err(|it| it.code()),
+            expected.ok_or(ErrorCode::InvalidArguments),
+            "{list}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_optional_empty_list_does_not_stop_a_write() {
+    let tool = "
+parameters: {properties: {doc: {type: object, additionalProperties: true}, cc: {type: array}}, required: [doc]}
+target: {query: {notify: '${args.cc}'}}";
+    let rig = Rig::new(Wire::Rest, "", tool).await;
+    rig.call(&user("li"), Call::new(WRITE, r#"{"doc": {"tags": []}, "cc": []}"#)).await.unwrap();
+    assert_eq!(rig.mock.last(CALL).body, json!({"doc": {"tags": []}}));
+}
