@@ -145,6 +145,9 @@ fn contents<'a>(
         (true, false) => changes.other("result-changed", "now hides the upstream's error text"),
         _ => {}
     }
+    if splits_a_message(old, new) {
+        changes.widening("result-changed", "now tells apart failures that had one message");
+    }
     for (view, effect, message) in accept::added(old, new) {
         let shared = view.and_then(|view| projections.changes_to(view, new));
         shared.unwrap_or(changes).add(effect, "accept-added", message);
@@ -158,6 +161,13 @@ fn contents<'a>(
             _ => difference.report_to("", classify(&difference), changes),
         }
     }
+}
+
+fn splits_a_message(old: &Tool, new: &Tool) -> bool {
+    let [before, after] = [old, new].map(|tool| &tool.projector.rules().messages);
+    let pairs = before.iter().filter_map(|(key, text)| Some((text, after.get(key)?)));
+    let pairs = Vec::from_iter(BTreeSet::from_iter(pairs));
+    pairs.windows(2).any(|pair| pair[0].0 == pair[1].0)
 }
 
 /// A path with a guard also keeps back more than its own values, so removing it can be widening.

@@ -84,6 +84,20 @@ async fn in_a_first_pull_request_everything_is_new() {
 }
 
 #[tokio::test]
+async fn new_words_are_widening_only_if_they_tell_two_failures_apart() {
+    let [old, reworded, split] = ["4: No., 5: No.", "4: Sorry., 5: Sorry.", "4: No., 5: Fired."]
+        .map(|messages| {
+            folder(&BASE.replace(
+                "result: {success",
+                &format!("result: {{messages: {{{messages}}}, success"),
+            ))
+        });
+    assert_eq!(diff(&old, &reworded, &["--fail-on", "widening"]).await.0, 0);
+    let (code, output) = diff(&old, &split, &["--fail-on", "widening"]).await;
+    assert!(code == 1 && output.contains("tells apart"), "{output}");
+}
+
+#[tokio::test]
 async fn a_swapped_certificate_file_is_widening() {
     let text = BASE.replace("session: user", "tls: {ca: ca.pem}");
     let [old, new] = ["one", "another"].map(|pem| folder(&text).file("ca.pem", pem));
