@@ -20,7 +20,8 @@ pub(super) struct XmlTree<'a>(pub(super) Vec<XmlNode<'a>>);
 pub(super) struct XmlNode<'a> {
     /// The name as it is written, with its prefix. That of an attribute begins with `@`.
     pub(super) name: Cow<'a, str>,
-    /// All the text that is directly in the element, without the white space around it.
+    /// All the text that is directly in the element, without the white space around it. `…` marks
+    /// each place inside it where a child has words, as in `Do <b>not</b> ship`.
     pub(super) text: Cow<'a, str>,
     /// The index after the node's last descendant.
     end: u32,
@@ -28,10 +29,13 @@ pub(super) struct XmlNode<'a> {
     pub(super) is_nil: bool,
 }
 
+#[derive(Default)]
 struct OpenElement {
     index: usize,
     /// The length of its text without the white space at the end.
     trimmed: usize,
+    /// Whether a child that is not empty has come since its last text.
+    is_interrupted: bool,
 }
 
 impl<'a> XmlTree<'a> {
@@ -56,7 +60,7 @@ impl<'a> XmlTree<'a> {
                     return Err(ProjectError::TooDeep);
                 }
                 Event::Start(ref tag) | Event::Empty(ref tag) => {
-                    let element = OpenElement { index: tree.0.len(), trimmed: 0 };
+                    let element = OpenElement { index: tree.0.len(), ..Default::default() };
                     // The event's name lives only as long as the event, so it is borrowed anew.
                     let name = text.get(at + 1..at + 1 + tag.name().into_inner().len());
                     let name = name.filter(|name| is_name(name)).ok_or_else(malformed)?;
@@ -68,7 +72,11 @@ impl<'a> XmlTree<'a> {
                     continue;
                 }
                 Event::End(_) => {
-                    tree.close(&open.pop().ok_or_else(malformed)?);
+                    let element = open.pop().ok_or_else(malformed)?;
+                    tree.close(&element);
+                    if let Some(parent) = open.last_mut().filter(|parent| parent.trimmed > 0) {
+                        parent.is_interrupted |= !tree.is_empty(element.index);
+                    }
                     continue;
                 }
                 Event::Text(piece) => (piece.xml10_content(), true),
@@ -95,7 +103,7 @@ impl<'a> XmlTree<'a> {
                 None => return Err(malformed()),
             }
         }
-        tree.close(&OpenElement { index: DOCUMENT, trimmed: 0 });
+        tree.close(&OpenElement { index: DOCUMENT, ..Default::default() });
         Ok(tree)
     }
 
@@ -139,6 +147,9 @@ impl<'a> XmlTree<'a> {
         let text = &mut self.0[element.index].text;
         let kept = if is_layout { piece.trim_ascii_end().len() } else { piece.len() };
         let spaces_after = piece.len() - kept;
+        if kept > 0 && std::mem::take(&mut element.is_interrupted) {
+            text.to_mut().push('…');
+        }
         match piece {
             _ if !text.is_empty() => text.to_mut().push_str(&piece),
             Cow::Borrowed(piece) if is_layout => *text = piece.trim_ascii_start().into(),

@@ -195,7 +195,7 @@ async fn xml_text_is_decoded() {
         <c>\n<![CDATA[ <b> ]]>\n</c><e/><n xsi:nil='true'/><m k='v'>x<i>y</i>z</m><t>2</t></r>\n";
     let expected = json!({"r": {
         "@a": "1 & 中", "t": ["a <B c", "2"], "c": " <b> ", "e": "", "n": null,
-        "m": {"@k": "v", "i": "y", "#text": "xz"},
+        "m": {"@k": "v", "i": "y", "#text": "x…z"},
     }});
     assert_eq!(read(&rig, body).await.unwrap(), expected);
 
