@@ -1,6 +1,6 @@
 //! Enforces `maxConcurrency`: it limits an upstream's concurrent calls, gives each user a fair
-//! share of the slots, and keeps a bounded queue for the other calls. One tenant may use every slot,
-//! but its queued calls do not stand in front of another tenant's.
+//! share of the slots, and keeps a bounded queue for the other calls. A tenant may use every slot only
+//! while no other has called, and its queued calls do not stand in front of another tenant's.
 
 use std::borrow::Borrow;
 use std::hash::Hash;
@@ -33,6 +33,8 @@ struct State {
     present: usize,
     users: Shares<UserId>,
     tenants: Shares<String>,
+    first_tenant: Option<String>,
+    has_several_tenants: bool,
 }
 
 /// For each party that has calls here: their number, and the slots that they may hold or wait for.
@@ -109,7 +111,15 @@ impl ConcurrencyLimiter {
             ));
         }
         state.present += 1;
-        let shares = [state.users.join(user, share), state.tenants.join(user.tenant(), self.size)];
+        let State { users, tenants, first_tenant, has_several_tenants, .. } = &mut *state;
+        let (tenant, tenant_share) = (user.tenant(), self.size - self.size / SHARES);
+        if !*has_several_tenants && first_tenant.get_or_insert_with(|| tenant.into()) != tenant {
+            *has_several_tenants = true;
+            // The calls that are here keep the old share, and later ones get the new.
+            tenants.0.values_mut().for_each(|(_, own)| *own = Semaphore::new(tenant_share).into());
+        }
+        let slots = if *has_several_tenants { tenant_share } else { self.size };
+        let shares = [users.join(user, share), tenants.join(tenant, slots)];
         Ok(Permit { limiter: self, user, shares: Some(shares), permits: None })
     }
 }
@@ -173,5 +183,16 @@ mod tests {
         assert!((&mut wait).now_or_never().is_none());
         permits.pop();
         assert!(wait.now_or_never().is_some());
+    }
+
+    #[test]
+    fn a_tenant_whose_calls_stall_leaves_slots_to_another_that_has_called() {
+        let (limiter, south) = (ConcurrencyLimiter::new(8, 8), UserId::new("", "south", "li"));
+        let north = Vec::from_iter((0..20).map(|n| UserId::new("", "north", &n.to_string())));
+        let _earlier = limiter.join(&north[0]).unwrap();
+        drop(limiter.join(&south));
+        let mut stalled = Vec::from_iter(north.iter().map(|user| limiter.join(user).unwrap()));
+        assert_eq!(stalled.iter_mut().filter_map(|it| it.wait().now_or_never()).count(), 6);
+        assert!(limiter.join(&south).unwrap().wait().now_or_never().is_some());
     }
 }
