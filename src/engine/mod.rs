@@ -12,6 +12,7 @@ mod call;
 mod core;
 mod discovery;
 #[cfg(feature = "cli")]
+mod empty_pages;
 mod eviction;
 mod in_flight;
 #[cfg(feature = "cli")]

@@ -128,6 +128,7 @@ impl ValidCall<'_, '_> {
             mock,
             audit,
             trace,
+            look_ahead: None,
         }
         .run_with_deadline(arguments, deadline)
         .await
@@ -140,9 +141,14 @@ impl<'a> CallContext<'a, '_, '_> {
         arguments: Json,
         admission: &mut Admission<'a>,
     ) -> Result<Projected, AttemptError> {
+        let paged = (self.tool.page.is_some() && self.mock.is_none()).then(|| arguments.clone());
         let (access, request, viewer) = self.map(arguments).await?;
         let _slot = self.admit(admission).await?;
-        self.attempt_with_one_retry(access, &request, &viewer).await
+        let result = self.attempt_with_one_retry(access, &request, &viewer).await?;
+        match paged.filter(|_| self.look_ahead.is_some()) {
+            Some(arguments) => Box::pin(self.skip_empty_pages(&arguments, result)).await,
+            None => Ok(result),
+        }
     }
 
     /// `lease` still holds the session of the previous attempt, if there was one.

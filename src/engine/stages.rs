@@ -1,5 +1,6 @@
 //! The state that a call carries through the [pipeline](super::pipeline), and the pipeline's stages.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -101,6 +102,8 @@ pub(super) struct CallContext<'a, 'b, 'm> {
     pub(super) mock: Option<&'a MockUpstream<'m>>,
     pub(super) audit: &'a mut PendingRecord<'b>,
     pub(super) trace: &'a mut Tracer<'b>,
+    /// Where the list may go on, if the last response was an empty page.
+    pub(super) look_ahead: Option<Box<Cursor>>,
 }
 
 impl<'a> CallContext<'a, '_, '_> {
@@ -113,7 +116,8 @@ impl<'a> CallContext<'a, '_, '_> {
         let Self { snapshot, upstream, tool, caller, rights, .. } = *self;
         let cursor = tool.page.as_ref().map(|page| {
             let given = tool.parameters.take_cursor(&mut arguments);
-            Cursor::read(given.as_ref(), &tool.name, &arguments, page).map(Box::new)
+            let read = || Cursor::read(given.as_ref(), &tool.name, &arguments, page).map(Box::new);
+            self.look_ahead.take().map_or_else(read, Ok)
         });
         let cursor = cursor.transpose()?;
         let principal =
@@ -219,11 +223,14 @@ impl<'a> CallContext<'a, '_, '_> {
             let project = move |tool: &Tool, viewer: &Viewer| {
                 let (page, headers) = (tool.page.as_deref(), &response.headers);
                 let page = page.zip(viewer.cursor.as_deref());
-                let page = page.map(|(page, cursor)| PageRequest { page, cursor, headers });
-                (tool.projector.project_for(viewer, response.body(), page, limit), response)
+                let look_ahead = &Cell::new(None);
+                let page =
+                    page.map(|(page, cursor)| PageRequest { page, cursor, headers, look_ahead });
+                let outcome = tool.projector.project_for(viewer, response.body(), page, limit);
+                (outcome, response, look_ahead.take().map(Box::new))
             };
             let outcome;
-            (outcome, response) = match limit.unwrap_or(size) {
+            (outcome, response, self.look_ahead) = match limit.unwrap_or(size) {
                 size if size < *QUEUED_SIZES.start() => project(self.tool, viewer),
                 size => Box::pin(self.project_large(size, permit.take(), viewer, project)).await?,
             };

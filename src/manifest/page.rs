@@ -20,7 +20,7 @@ mapping! {
         optional "more" more: ConditionDoc,
         /// Where the number of all items is: a `path` or a `header`.
         optional "total" total: TotalDoc,
-        /// Say false if the upstream may return an empty page before its last. Default: true.
+        /// Whether an empty page with a new token is the end. Left out: toolgate looks up to 10 pages further.
         optional "endOnEmpty" end_on_empty: bool,
     }
 }

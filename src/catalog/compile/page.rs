@@ -38,7 +38,7 @@ impl Compiler<'_> {
         let total = page.total.get().and_then(|total| self.total(total, page.total.span, tool));
         Some(Page {
             size: self.setting(&page.size),
-            end_on_empty: page.end_on_empty.get() != Some(&false),
+            end_on_empty: page.end_on_empty.get().copied(),
             list: self.main_list(tool.projector?, doc.page.key)?,
             next,
             more,

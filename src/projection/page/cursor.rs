@@ -184,7 +184,7 @@ mod tests {
 
     fn page(next: Option<Next>) -> Page {
         let list = MainList { in_response: Vec::new(), in_result: Vec::new() };
-        Page { size: None, next, more: None, total: None, end_on_empty: true, first: None, list }
+        Page { size: None, next, more: None, total: None, end_on_empty: None, first: None, list }
     }
 
     #[test]

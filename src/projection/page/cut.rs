@@ -1,5 +1,6 @@
 //! Cuts one page out of a projected response, and wraps it as `{"data": …, "next": …, "total": …}`.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use http::{HeaderName, HeaderValue};
@@ -21,6 +22,8 @@ pub(crate) struct PageRequest<'a> {
     pub(crate) page: &'a Page,
     pub(crate) cursor: &'a Cursor,
     pub(crate) headers: &'a [(HeaderName, HeaderValue)],
+    /// Is set if the page is empty and reads as the last, but the upstream offers another.
+    pub(crate) look_ahead: &'a Cell<Option<Cursor>>,
 }
 
 /// Where the parts of a projected main list are. The projector writes no spaces, so any run of items
@@ -44,13 +47,13 @@ impl<'a> PageRequest<'a> {
         projected: &[u8],
         max_bytes: usize,
     ) -> Result<Vec<u8>, Error> {
-        let Self { page, cursor, headers } = self;
+        let Self { page, cursor, headers, look_ahead } = self;
         let reader = PageReader { page, evaluator, headers, policies };
         let offset = cursor.offset as usize;
         let ListBytes { inside, start, ends } =
             ListBytes::find(Scanner::indexed(projected, &StopIndex::new(projected)), page, offset);
         // This is read on every call, so that a response that repeats gives no item twice.
-        let following = reader.following(cursor, &projected[inside.clone()])?;
+        let following = reader.following(cursor, &projected[inside.clone()], look_ahead)?;
         let total = page.total.as_ref().map(|location| match reader.total(location) {
             Some(total) => format!(r#","total":{total}"#),
             None => r#","total":null"#.into(),

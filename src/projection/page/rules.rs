@@ -18,7 +18,8 @@ pub(crate) struct Page {
     pub(crate) next: Option<Next>,
     pub(crate) more: Option<Condition>,
     pub(crate) total: Option<PageField>,
-    pub(crate) end_on_empty: bool,
+    /// `None` leaves it to the responses that follow the empty one.
+    pub(crate) end_on_empty: Option<bool>,
     /// The token of the first request, as in `${page.token:-1}`.
     pub(crate) first: Option<Json>,
     pub(crate) list: MainList,

@@ -1,5 +1,7 @@
 //! Reads a response's token and total. Both leave the engine, so policies apply to them.
 
+use std::cell::Cell;
+
 use http::{HeaderName, HeaderValue};
 
 use super::cursor::{Cursor, MAX_TOKEN_BYTES, MAX_TOKEN_DEPTH};
@@ -27,28 +29,45 @@ fn unusable(advice: &str) -> Error {
 
 impl<'a> PageReader<'_, 'a> {
     /// The start of the response after the one at `cursor`, or `None` at the upstream's end. `shown` is
-    /// the projected text of this response's items.
-    pub(super) fn following(&self, cursor: &Cursor, shown: &[u8]) -> Result<Option<Cursor>, Error> {
-        let Some(next) = &self.page.next else { return Ok(None) };
+    /// the projected text of this response's items. If the end is in doubt, `look_ahead` gets the start
+    /// of the response that would tell.
+    pub(super) fn following(
+        &self,
+        cursor: &Cursor,
+        shown: &[u8],
+        look_ahead: &Cell<Option<Cursor>>,
+    ) -> Result<Option<Cursor>, Error> {
+        let Page { next: Some(next), end_on_empty, .. } = self.page else { return Ok(None) };
         if next.is_counted() && cursor.has_shown(shown) {
             return Err(unusable(
                 "it returned the same items again; check that `${page.token}` stands where it reads one, add `page.more` if it repeats its last page, or return an id if two pages can look alike",
             ));
         }
         let (list, has_more) = (self.node(&self.page.list.in_response)?, self.has_more()?);
-        if list.is_none() && has_more == Some(true) && self.page.end_on_empty {
+        if list.is_none() && has_more == Some(true) && *end_on_empty != Some(false) {
             return Err(unusable(
                 "`page.more` holds, but the main list is missing; correct the projection's paths",
             ));
         }
         let items = list.map_or(0, |list| self.evaluator.count_children(list)) as u64;
-        let may_be_end = items == 0 && self.page.end_on_empty;
         // An upstream that filters each page after cutting it can send an empty one before its last.
-        let says_more = has_more == Some(true) && !next.is_counted();
-        if (may_be_end && !says_more) || has_more == Some(false) {
+        // Another goes on giving tokens after its last.
+        let may_be_end = items == 0 && *end_on_empty != Some(false);
+        let is_end = may_be_end
+            && match next {
+                Next::Offset => true,
+                Next::Number => has_more.is_none(),
+                _ => has_more.is_none() && *end_on_empty == Some(true),
+            };
+        if is_end || has_more == Some(false) {
             return Ok(None);
         }
+        let end_unless_found = |following| {
+            look_ahead.set(following);
+            Ok(None)
+        };
         let token = match next {
+            Next::Number if may_be_end => return end_unless_found(cursor.count_on(1, shown)),
             Next::Number => return Ok(cursor.count_on(1, shown)),
             Next::Offset => return Ok(cursor.count_on(items, shown)),
             Next::Link(param) => {
@@ -66,7 +85,10 @@ impl<'a> PageReader<'_, 'a> {
             },
         };
         match token.filter(|token| !is_empty(token)) {
-            token if may_be_end => Ok(token.and_then(|token| cursor.follow(token))),
+            token if may_be_end => match token.and_then(|token| cursor.follow(token)) {
+                following if has_more == Some(true) => Ok(following),
+                following => end_unless_found(following),
+            },
             Some(token) => cursor.follow(token).map(Some).ok_or_else(|| {
                 unusable(
                     "it repeated a token; check that `${page.token}` stands where it reads one",

@@ -134,6 +134,37 @@ async fn an_upstream_may_be_allowed_empty_pages() {
 }
 
 #[tokio::test]
+async fn empty_pages_before_the_last_lose_no_item() {
+    let by_number = [
+        "target: {query: {after: '${page.token:-0}'}}",
+        "page: {next: number, more: {path: $.has, equals: true}}",
+    ];
+    for yaml in [&[][..], &by_number] {
+        let rig = rig(Wire::Rest, yaml, None).await;
+        for n in 1..=10 {
+            rig.mock.queue(CALL, Reply::data(json!({"items": [], "has": true, "next": n})));
+        }
+        // A request that looks ahead is retried like any other.
+        rig.mock.queue(CALL, Reply::reset());
+        let result = page(&rig, FIRST, json!({"items": items(&[7]), "has": false})).await.unwrap();
+        assert_eq!(result, json!({"data": {"items": items(&[7])}, "next": null}));
+        assert_eq!(query(&rig), "after=10");
+    }
+}
+
+#[tokio::test]
+async fn an_upstream_that_gives_tokens_for_ever_ends() {
+    for (yaml, requests) in [(&[][..], 11), (&["page: {endOnEmpty: true}"], 1)] {
+        let rig = rig(Wire::Rest, yaml, None).await;
+        for n in 0..20 {
+            rig.mock.queue(CALL, Reply::data(json!({"items": [], "next": n})));
+        }
+        let result = call(&rig, READ, json!({})).await.unwrap();
+        assert_eq!((&result["next"], rig.mock.count(CALL)), (&Value::Null, requests));
+    }
+}
+
+#[tokio::test]
 async fn a_token_that_comes_back_fails_before_any_item_repeats() {
     let rig = rig(Wire::Rest, &[], None).await;
     let first = page(&rig, FIRST, json!({"items": items(&[1]), "next": "a"})).await.unwrap();
