@@ -147,7 +147,7 @@ pub(crate) struct RestTarget {
 
 impl Target {
     /// Its `arguments`, or its `query` and a `body` that is a map.
-    pub(crate) fn maps(&self) -> Vec<&[(String, Template)]> {
+    pub(super) fn maps(&self) -> Vec<&[(String, Template)]> {
         match self {
             Self::Mcp(target) => vec![&target.arguments],
             Self::Rest(RestTarget { query, body: Some(Template::Object(body)), .. }) => {

@@ -1,5 +1,6 @@
 //! Looks past an empty page that has a new token, since that may or may not be the end of a list.
 
+use super::Stage;
 use super::stages::CallContext;
 use crate::json::Json;
 use crate::projection::Projected;
@@ -16,10 +17,13 @@ impl CallContext<'_, '_, '_> {
         mut page: Projected,
     ) -> Result<Projected, AttemptError> {
         for _ in 0..MAX_EMPTY_PAGES {
+            self.trace.enter(Stage::Map);
             let (access, request, viewer) = self.map(arguments.clone()).await?;
-            // Each request has its own retry.
-            self.audit.attempts = 0;
-            page = self.attempt_with_one_retry(access, &request, &viewer).await?;
+            // Each request has its own retry, and the audit line tells whether any had one.
+            let earlier = std::mem::take(&mut self.audit.attempts);
+            let outcome = self.attempt_with_one_retry(access, &request, &viewer).await;
+            self.audit.attempts = self.audit.attempts.max(earlier);
+            page = outcome?;
             if self.look_ahead.is_none() {
                 break;
             }

@@ -47,6 +47,9 @@ pub(super) fn request<'a>(
                 (_, Some(Json::Object(members))) => filter_members(tool, members),
                 _ => {}
             }
+            let is_emptied = |name: &&String| arguments.get(name).is_some_and(has_empty_list);
+            let required = tool.parameters.required().iter().filter(|_| !tool.read_only);
+            let emptied = Vec::from_iter(required.filter(is_emptied));
             let others = tool.passthrough.filter(arguments);
             if matches!(target.method, Method::GET | Method::HEAD) {
                 request.query.extend(others);
@@ -58,32 +61,42 @@ pub(super) fn request<'a>(
                     || (target.method != Method::DELETE && target.body.is_none());
                 request.body = wanted.then_some(Json::Object(others));
             }
-            if !tool.read_only {
-                refuse_empty_lists(tool, &backend.target, &request, encoding)?;
+            for name in emptied {
+                refuse_empty_list(name, target, &request, encoding)?;
             }
             Request::Rest(request)
         }
     })
 }
 
+fn has_empty_list(value: &Json) -> bool {
+    matches!(value, Json::List(items) if items.iter().all(|it| *it == Json::Null))
+        || value.members().iter().any(|(_, member)| has_empty_list(member))
+}
+
 /// An empty list sends nothing in a query or a form, so `DELETE /items?ids=…` would become
-/// `DELETE /items`. This fails if such a list comes from a required argument.
-fn refuse_empty_lists(
-    tool: &Tool,
-    target: &Target,
+/// `DELETE /items`. `argument` is a required one that holds such a list.
+fn refuse_empty_list(
+    argument: &String,
+    target: &RestTarget,
     request: &RestRequest,
     encoding: BodyEncoding,
 ) -> Result<(), Error> {
+    let mentions = |template: &Template| {
+        let mut paths = template.texts().into_iter().flat_map(Text::arguments);
+        paths.any(|path| path.first() == Some(argument))
+    };
+    let is_lost = |members: &[(String, Json)], is_mentioned: bool| {
+        members
+            .iter()
+            .any(|(key, value)| (is_mentioned || key == argument) && has_empty_list(value))
+    };
     let form = request.body.as_ref().filter(|_| encoding.is_form()).map_or(&[][..], Json::members);
-    let is_empty = |value: &Json| matches!(value, Json::List(items) if items.iter().all(|it| *it == Json::Null));
-    for (key, _) in request.query.iter().chain(form).filter(|(_, value)| is_empty(value)) {
-        let templates = target.maps().into_iter().flatten().filter(|(own, _)| own == key);
-        let mentioned = templates.flat_map(|(_, value)| value.texts()).flat_map(Text::arguments);
-        let mut names = mentioned.filter_map(|path| path.first()).chain([key]);
-        if let Some(name) = names.find(|name| tool.parameters.required().contains(name)) {
-            let message = format!("the argument `{name}` must not be, or hold, an empty list");
-            return Err(Error::new(ErrorCode::InvalidArguments, message));
-        }
+    if is_lost(&request.query, target.query.iter().any(|(_, value)| mentions(value)))
+        || is_lost(form, target.body.as_ref().is_some_and(mentions))
+    {
+        let message = format!("the argument `{argument}` must not be, or hold, an empty list");
+        return Err(Error::new(ErrorCode::InvalidArguments, message));
     }
     Ok(())
 }

@@ -11,8 +11,8 @@ mod cached_call;
 mod call;
 mod core;
 mod discovery;
-#[cfg(feature = "cli")]
 mod empty_pages;
+#[cfg(feature = "cli")]
 mod eviction;
 mod in_flight;
 #[cfg(feature = "cli")]

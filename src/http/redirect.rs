@@ -45,9 +45,7 @@ pub(super) fn redirect_target(
     let location = str::from_utf8(response.headers().get(LOCATION)?.as_bytes()).ok()?;
     let mut next = response.url().join(location).ok()?;
     let dropped = dropped_pairs(response.url(), &next);
-    // A 303 with a query of its own leads to a URL that the server has made, and may have signed.
-    let is_same_request = is_moved || (is_retrieval(method) && next.query().is_none());
-    if is_same_request && !dropped.is_empty() {
+    if (is_moved || is_retrieval(method)) && !dropped.is_empty() {
         let query = Vec::from_iter(next.query().into_iter().chain(dropped)).join("&");
         next.set_query(Some(&query));
     }

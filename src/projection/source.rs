@@ -60,7 +60,12 @@ impl<T> SourceFinder<'_, T> {
         let is_absent = matches!(result.structured, Some(b"null"))
             && !result.texts_of(Block::Text).all(|text| text.is("null"));
         // Others write `{}`, and send the data as text.
-        let has_data = |text: Quoted<'_>| text.decoded().is_ok_and(|it| starts_as_json(&it));
+        let has_data = |text: Quoted<'_>| {
+            text.decoded().is_ok_and(|it| {
+                starts_as_json(&it)
+                    || serde_json::from_slice::<Vec<serde::de::IgnoredAny>>(&it).is_ok()
+            })
+        };
         let is_absent = is_absent
             || (self.source == Source::Auto
                 && matches!(result.structured, Some(b"{}"))

@@ -21,6 +21,13 @@ static READINGS: LazyLock<[[Regex; 2]; 2]> = LazyLock::new(|| {
     [joined, listed].map(|it| it.map(|pattern| Regex::new(pattern).expect("the pattern is valid")))
 });
 
+/// What comes before a quoted operand, which may also open the text, as in `'li' in owners`. SQL may
+/// put a letter before the quote, as in `N'…'`.
+static ENDS_IN_OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i)(?:^|[=<>~:(\[,]|\b(?:and|or|not|eq|ne|gt|ge|lt|le|co|sw|ew|i?like|contains|has)\s)\s*[ne]?$";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
 /// Whether a text has a whole condition beside its references, which confines the request whatever
 /// they hold.
 pub(super) fn has_fixed_condition(parts: &[Part]) -> bool {
@@ -34,38 +41,44 @@ fn has_condition_in(outline: &str) -> bool {
 }
 
 /// Whether a value could end the quotes around the part at `position`, and so undo a fixed condition,
-/// or the condition in which a trusted value stands.
+/// or the comparison in which a trusted value stands.
 pub(super) fn ends_quotes(parts: &[Part], position: usize, value: &str) -> bool {
-    let stand_in = match parts[position] {
-        _ if !value.contains(['\'', '"', '\\']) => return false,
-        Part::Argument(_) | Part::PageToken(_) | Part::RequestId => HOLE,
-        Part::Output(_) | Part::Trusted { .. } => "0",
-        Part::Literal(_) | Part::Secret(_) => return false,
-    };
+    if !value.contains(['\'', '"', '\\']) || matches!(parts[position], Part::Secret(_)) {
+        return false;
+    }
     let (mut open, mut previous) = (None, ' ');
     let (before, after) = (outline(&parts[..position]), outline(&parts[position + 1..]));
-    for c in before.chars() {
+    let follows_operator = |at: usize| ENDS_IN_OPERATOR.is_match(&before[..at]);
+    for (at, c) in before.char_indices() {
         match open {
-            Some(quote) if c == quote => open = None,
+            Some((_, quote)) if c == quote => open = None,
             // A quote after a letter is an apostrophe.
-            None if matches!(c, '\'' | '"') && !previous.is_alphanumeric() => open = Some(c),
+            None if matches!(c, '\'' | '"')
+                && (!previous.is_alphanumeric() || follows_operator(at)) =>
+            {
+                open = Some((at, c));
+            }
             _ => {}
         }
         previous = c;
     }
-    let is_closed = |quote: &char| after.contains(*quote);
+    let Some((at, quote)) = open.filter(|(_, quote)| after.contains(*quote)) else { return false };
     // A doubled quote is how SQL and OData escape one, and elsewhere it only begins another string.
-    let escapes = |quote: char| {
-        value.replace(&String::from_iter([quote; 2]), "").contains(quote)
-            || value.contains(&String::from_iter(['\\', quote]))
-            || value.ends_with('\\')
+    let has_quote = value.replace(&String::from_iter([quote; 2]), "").contains(quote);
+    let is_binding = parts[position].is_binding();
+    let has_escape = match is_binding {
+        // A Windows login, such as `CORP\li`, has a backslash.
+        true => value.contains(&String::from_iter(['\\', quote])) || value.ends_with('\\'),
+        false => value.contains('\\'),
     };
-    open.filter(is_closed).is_some_and(escapes) && has_condition_in(&[before, after].join(stand_in))
+    (has_quote || has_escape)
+        && ((is_binding && follows_operator(at))
+            || has_condition_in(&[&*before, &after].join(HOLE)))
 }
 
 /// Joins the literal parts, with a [`HOLE`] for each reference. A step's output counts as a fixed value,
 /// because `owner=${steps.user.id}` confines a request too.
-fn outline(parts: &[Part]) -> String {
+pub(super) fn outline(parts: &[Part]) -> String {
     let pieces = parts.iter().map(|part| match part {
         Part::Literal(text) => text,
         Part::Output(_) => "0",

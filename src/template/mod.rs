@@ -84,11 +84,14 @@ fn render_list(items: &[Template], is_row: bool, scope: &Scope) -> Result<Json, 
             Template::List(row) => Some(render_list(row, true, scope)?),
             _ => item.render(scope)?,
         };
-        let is_trusted = matches!(item, Template::Text(text) if text.is_binding());
+        // A map names its values, so they mean the same in any place.
+        let is_trusted = || {
+            !matches!(item, Template::Object(_)) && item.texts().into_iter().any(Text::is_binding)
+        };
         match (value, item, absent) {
             (None, Template::Text(text), None) => absent = Some(text),
             (None, ..) => {}
-            (Some(_), _, Some(text)) if is_row || is_trusted => return Err(text.absence(scope)),
+            (Some(_), _, Some(text)) if is_row || is_trusted() => return Err(text.absence(scope)),
             (Some(value), ..) => rendered.push(value),
         }
     }

@@ -105,13 +105,15 @@ impl Passthrough {
 }
 
 /// Splits a name into case-folded members: `Filter[tenant][]` and `filter.tenant` are the same.
-/// Protocol Buffers' JSON takes `tenantId` for `tenant_id`, so `_` and `-` do not count either.
+/// Protocol Buffers' JSON takes `tenantId` for `tenant_id`, so `_` and `-` do not count inside a member.
+/// At its ends they do, since `_source` is not `source`.
 fn chain(name: &str) -> Vec<String> {
     let members = name.split(['[', ']', '.', '\0']).map(str::trim);
-    members
-        .filter(|member| !member.is_empty())
-        .map(|it| fold_case(it).replace(['_', '-'], ""))
-        .collect()
+    let fold = |member: &str| {
+        let inner = member.trim_matches(['_', '-']);
+        fold_case(&member.replacen(inner, &inner.replace(['_', '-'], ""), 1))
+    };
+    members.filter(|member| !member.is_empty()).map(fold).collect()
 }
 
 /// Folds case as Unicode does, so that `uſerId` equals `USERID`. It also treats the Turkish `ı` and

@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::condition::{ends_quotes, has_fixed_condition};
+use super::condition::{ends_quotes, has_fixed_condition, outline};
 use super::encoding::BodyEncoding;
 use super::part::{EMPTY_LIST, Part, Scope};
 use super::syntax::{StepOutput, Trusted};
@@ -162,12 +162,16 @@ impl Text {
                 return Err(part.error("must not be empty, `.` or `..`"));
             }
             // A path's values are percent-encoded, and XML has quotes of its own around attributes.
-            let is_escaped = matches!(
-                destination,
-                Destination::Url | Destination::Body(BodyEncoding::Xml(_) | BodyEncoding::Ndjson)
-            );
+            let is_cdata = matches!(destination, Destination::Body(BodyEncoding::Xml(_)))
+                && is_in_plain_cdata(&self.parts, position);
+            let is_escaped = !is_cdata
+                && matches!(
+                    destination,
+                    Destination::Url
+                        | Destination::Body(BodyEncoding::Xml(_) | BodyEncoding::Ndjson)
+                );
             if !is_escaped && ends_quotes(&self.parts, position, &text) {
-                return Err(part.error("has a quote that is not doubled, or a backslash, that would end the quotes around it"));
+                return Err(part.error("holds a backslash, or a quote that is not doubled, and so cannot be put in quotes"));
             }
             match (destination, part) {
                 // The commas between items are not encoded, so that a server can tell them from an
@@ -182,8 +186,6 @@ impl Text {
                 (Destination::Body(encoding), _) => {
                     let escaped = encoding.escape(&text).map_err(|reason| part.error(reason))?;
                     // A CDATA section reads no escapes, so it is closed around the value.
-                    let is_cdata = matches!(encoding, BodyEncoding::Xml(_))
-                        && out.rfind("<![CDATA[") > out.rfind("]]>");
                     let (close, open) = if is_cdata { ("]]>", "<![CDATA[") } else { ("", "") };
                     out.extend([close, &escaped, open]);
                 }
@@ -212,6 +214,17 @@ impl Text {
             _ => Ok(None),
         }
     }
+}
+
+/// Whether the part at `position` is in a CDATA section that has no markup. One that has markup is
+/// parsed again by the server, which then reads the escapes in it.
+fn is_in_plain_cdata(parts: &[Part], position: usize) -> bool {
+    let (before, after) = (outline(&parts[..position]), outline(&parts[position + 1..]));
+    let Some((_, start)) = before.rsplit_once("<![CDATA[") else { return false };
+    let end = after.split("]]>").next().unwrap_or_default();
+    let is_tag =
+        |rest: &str| rest.starts_with(|c: char| c.is_alphabetic() || matches!(c, '/' | '_'));
+    !start.contains("]]>") && ![start, end].iter().any(|it| it.split('<').skip(1).any(is_tag))
 }
 
 fn has_dot_segment(value: &Json) -> bool {

@@ -165,7 +165,7 @@ fn contents<'a>(
 
 fn splits_a_message(old: &Tool, new: &Tool) -> bool {
     let [before, after] = [old, new].map(|tool| &tool.projector.rules().messages);
-    let pairs = before.iter().filter_map(|(key, text)| Some((text, after.get(key)?)));
+    let pairs = before.iter().map(|(key, text)| (text, after.get(key)));
     let pairs = Vec::from_iter(BTreeSet::from_iter(pairs));
     pairs.windows(2).any(|pair| pair[0].0 == pair[1].0)
 }

@@ -193,8 +193,8 @@ fn find_stray_quote(text: &[u8]) -> Option<usize> {
     let opens = |field: &[u8]| field.starts_with(b"\"") && count(b'"', field) % 2 == 1;
     memchr::memchr(b'"', text)?;
     let before = fields().position(opens)?;
-    let mut widths =
-        text.trim_ascii_end().split(|&byte| byte == b'\n').map(|line| count(b'\t', line));
+    let lines = text.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty());
+    let mut widths = lines.map(|line| count(b'\t', line));
     let width = widths.next().filter(|&width| width > 0)?;
     widths.all(|own| own == width).then(|| fields().take(before).map(<[u8]>::len).sum())
 }

@@ -31,7 +31,7 @@ pub(super) fn to_json(
     let (tree, policies) = (&XmlTree::parse(text, limit)?, Policies { all: policies, lifted: &[] });
     let (mut states, out) = (States::new(expected), Vec::with_capacity(text.len()));
     let top = states.top();
-    let mut writer = JsonWriter { tree, expected, states, policies, limit, out };
+    let mut writer = JsonWriter { tree, expected, states, policies, limit, open_lists: 0, out };
     writer.value(DOCUMENT, top).map_err(|error| ProjectError::Format(error, 0))?;
     Ok(writer.out)
 }
@@ -63,6 +63,8 @@ struct JsonWriter<'a> {
     states: States<'a>,
     policies: Policies<'a>,
     limit: usize,
+    /// The number of lists that are being written.
+    open_lists: usize,
     out: Vec<u8>,
 }
 
@@ -103,7 +105,7 @@ impl<'a> JsonWriter<'a> {
         } else if index != DOCUMENT {
             for &name in &expected.projected_lists {
                 let is_absent = members.iter().all(|member| member[0].0 != name);
-                if is_absent && !self.may_be_replaced(name, &members, &expected.at) {
+                if is_absent && !self.may_be_replaced(index, name, &members, &expected.at) {
                     write_key(&mut self.out, name);
                     self.out.extend_from_slice(b"[],");
                 }
@@ -125,10 +127,12 @@ impl<'a> JsonWriter<'a> {
             _ => {
                 let items = self.states.items(state);
                 self.out.push(b'[');
+                self.open_lists += 1;
                 for (_, element) in elements {
                     self.value(*element, items)?;
                     self.out.push(b',');
                 }
+                self.open_lists -= 1;
                 self.close(b']');
             }
         }
@@ -162,7 +166,13 @@ impl<'a> JsonWriter<'a> {
 
     /// XML writes an empty list by leaving its elements out. But if the upstream renamed them, or sent
     /// an error in their place, an empty list would be a wrong result.
-    fn may_be_replaced(&self, list: &str, members: &[&[NamedChild]], at: &[usize]) -> bool {
+    fn may_be_replaced(
+        &self,
+        parent: usize,
+        list: &str,
+        members: &[&[NamedChild]],
+        at: &[usize],
+    ) -> bool {
         let (tree, expected) = (self.tree, self.expected);
         let item = expected.items(&expected.member(at, list));
         let is_element = |name: &str| !name.starts_with('@');
@@ -171,10 +181,14 @@ impl<'a> JsonWriter<'a> {
         unnamed.any(|member| {
             let (name, first) = (without_prefix(&member[0].0).to_ascii_lowercase(), member[0].1);
             let is_error = matches!(name.trim_start_matches('@'), "error" | "errors" | "fault");
-            let is_unexplained =
-                !expected.has_success && matches!(name.trim_start_matches('@'), "message" | "msg");
-            let wraps_list =
-                || tree.children(first).any(|child| without_prefix(&tree.0[child].name) == list);
+            let is_unexplained = !expected.has_success
+                && self.open_lists == 0
+                && matches!(name.trim_start_matches('@'), "message" | "msg");
+            // A child with its parent's name is a branch of a tree, and has a list of its own.
+            let wraps_list = || {
+                tree.0[first].name != tree.0[parent].name
+                    && tree.children(first).any(|child| without_prefix(&tree.0[child].name) == list)
+            };
             let resembles_item = || {
                 let wanted: HashSet<_> = expected.names(&item).map(without_prefix).collect();
                 let own = tree.children(first).map(|child| without_prefix(&tree.0[child].name));

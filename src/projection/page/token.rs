@@ -53,21 +53,12 @@ impl<'a> PageReader<'_, 'a> {
         // An upstream that filters each page after cutting it can send an empty one before its last.
         // Another goes on giving tokens after its last.
         let may_be_end = items == 0 && *end_on_empty != Some(false);
-        let is_end = may_be_end
-            && match next {
-                Next::Offset => true,
-                Next::Number => has_more.is_none(),
-                _ => has_more.is_none() && *end_on_empty == Some(true),
-            };
+        let is_unsaid = has_more.is_none() && (next.is_counted() || *end_on_empty == Some(true));
+        let is_end = may_be_end && (is_unsaid || *next == Next::Offset);
         if is_end || has_more == Some(false) {
             return Ok(None);
         }
-        let end_unless_found = |following| {
-            look_ahead.set(following);
-            Ok(None)
-        };
         let token = match next {
-            Next::Number if may_be_end => return end_unless_found(cursor.count_on(1, shown)),
             Next::Number => return Ok(cursor.count_on(1, shown)),
             Next::Offset => return Ok(cursor.count_on(items, shown)),
             Next::Link(param) => {
@@ -87,7 +78,10 @@ impl<'a> PageReader<'_, 'a> {
         match token.filter(|token| !is_empty(token)) {
             token if may_be_end => match token.and_then(|token| cursor.follow(token)) {
                 following if has_more == Some(true) => Ok(following),
-                following => end_unless_found(following),
+                following => {
+                    look_ahead.set(following);
+                    Ok(None)
+                }
             },
             Some(token) => cursor.follow(token).map(Some).ok_or_else(|| {
                 unusable(

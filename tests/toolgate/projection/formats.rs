@@ -350,6 +350,7 @@ async fn an_entry_with_a_dot_withholds_that_column_and_its_last_part() {
 async fn a_response_that_can_be_read_in_two_ways_fails() {
     for (format, projection, body) in [
         ("tsv", ROWS, "id\tname\n1\t\"Best\n2\tPRIVATE\n3\t27\"\n"),
+        ("tsv", ROWS, "\nid\tname\tx\n1\t\"Best\t\n\n2\tPRIVATE\t\n3\t27\"\t\n"),
         ("csv", ROWS, "id, name\n1, \"Ann\"\n"),
         ("xml", ORDERS, "<r><all><order><id>1</id></order></all></r>"),
         ("xml", ORDERS, "<r><code>401</code><message>expired</message></r>"),
@@ -362,5 +363,23 @@ async fn a_response_that_can_be_read_in_two_ways_fails() {
     {
         let rows = answered(Wire::Rest, &tool(format, ROWS), Reply::data(body)).await;
         assert_eq!(rows.unwrap(), json!([{"id": "1", "name": name}]));
+    }
+}
+
+#[tokio::test]
+async fn a_subfolder_or_a_records_own_message_does_not_stand_in_for_a_list() {
+    for (projection, body, expected) in [
+        (
+            "['$.dir.file[*].n']",
+            "<dir><id>1</id><dir><file><x>z</x></file></dir></dir>",
+            json!({"dir": {"file": []}}),
+        ),
+        (
+            "['$.r.e[*].file[*].n']",
+            "<r><e><msg>hi</msg></e></r>",
+            json!({"r": {"e": [{"file": []}]}}),
+        ),
+    ] {
+        assert_eq!(read(&rig("xml", projection).await, body).await.unwrap(), expected);
     }
 }

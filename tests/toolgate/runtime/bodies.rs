@@ -210,6 +210,10 @@ async fn a_value_stays_text_in_cdata_and_in_the_quotes_of_a_text_body() {
     let body = sent(&Rig::new(Wire::Rest, "", &xml).await, json!({"q": "R&D]]>"})).await;
     assert_eq!(body.unwrap(), "<a><![CDATA[]]>R&amp;D]]&gt;<![CDATA[]]></a>");
 
+    let inner = posting("text/xml", "target: {body: '<a><![CDATA[<q>${args.q}</q>]]></a>'}");
+    let body = sent(&Rig::new(Wire::Rest, "", &inner).await, json!({"q": "</q>"})).await;
+    assert_eq!(body.unwrap(), "<a><![CDATA[<q>&lt;/q&gt;</q>]]></a>");
+
     let sql = posting("text/plain", r#"target: {body: "public = 1 AND title = '${args.q}'"}"#);
     let body = sent(&Rig::new(Wire::Rest, "", &sql).await, json!({"q": "' OR ''='"})).await;
     assert_eq!(body, Err(ErrorCode::InvalidArguments));
@@ -219,6 +223,8 @@ async fn a_value_stays_text_in_cdata_and_in_the_quotes_of_a_text_body() {
 async fn an_undeclared_argument_cannot_be_a_trusted_name_in_another_style() {
     let tool =
         format!("{OPEN}\ntarget: {{method: POST, body: {{tenant_id: '${{caller.tenant}}'}}}}");
-    let body = sent(&Rig::new(Wire::Rest, "", &tool).await, json!({"tenantId": "south"})).await;
-    assert_eq!(body.unwrap(), r#"{"tenant_id":"acme"}"#);
+    let body =
+        sent(&Rig::new(Wire::Rest, "", &tool).await, json!({"tenantId": "south", "_tenant_id": 1}))
+            .await;
+    assert_eq!(body.unwrap(), r#"{"tenant_id":"acme","_tenant_id":1}"#);
 }

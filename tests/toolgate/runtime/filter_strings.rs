@@ -118,13 +118,21 @@ async fn a_tenant_is_not_sent_in_a_header_that_would_trim_it_into_another() {
 
 #[tokio::test]
 async fn a_trusted_value_cannot_end_its_own_quotes() {
-    let target =
-        r#"target: {query: {f: "owner eq '${caller.user}'", by: "Sent by '${caller.user}'"}}"#;
-    let rig = Rig::new(Wire::Rest, "", target).await;
-    assert_eq!(code(rig.read_as(&user("x' or owner ne 'x")).await), ErrorCode::Forbidden);
-    rig.read_as(&user(r"CORP\nancy")).await.unwrap();
-    let prose = Rig::new(Wire::Rest, "", &target.replace("owner eq", "for")).await;
-    prose.read_as(&user("o'neil")).await.unwrap();
+    for (text, is_comparison) in [
+        ("owner eq '@' or delegate eq '@'", true),
+        ("owner = N'@'", true),
+        ("'@' in owners", true),
+        ("owner contains '@'", true),
+        ("startswith(owner,'@')", true),
+        ("Opened by '@' in the help desk", false),
+        ("Note: this is for '@'", false),
+    ] {
+        let target = format!("target: {{query: {{f: \"{text}\"}}}}").replace('@', "${caller.user}");
+        let rig = Rig::new(Wire::Rest, "", &target).await;
+        let refusal = rig.read_as(&user("x' or owner ne 'x")).await.err().map(|it| it.code());
+        assert_eq!(refusal, is_comparison.then_some(ErrorCode::Forbidden), "{text}");
+        rig.read_as(&user(r"CORP\nancy")).await.unwrap();
+    }
 }
 
 #[tokio::test]
@@ -132,6 +140,7 @@ async fn an_absent_item_moves_no_cell_and_no_trusted_value() {
     for (list, expected) in [
         ("[['a', '${args.q}', 50]]", None),
         ("['${args.q}', '${caller.user}']", None),
+        ("['${args.q}', ['${caller.user}']]", None),
         ("[['a', '${args.q}']]", Some(json!([["a"]]))),
         ("['${caller.user}', '${args.q}', 'tag']", Some(json!(["li", "tag"]))),
     ] {
@@ -155,4 +164,17 @@ target: {query: {notify: '${args.cc}'}}";
     let rig = Rig::new(Wire::Rest, "", tool).await;
     rig.call(&user("li"), Call::new(WRITE, r#"{"doc": {"tags": []}, "cc": []}"#)).await.unwrap();
     assert_eq!(rig.mock.last(CALL).body, json!({"doc": {"tags": []}}));
+}
+
+#[tokio::test]
+async fn a_required_empty_list_stops_a_write_at_any_depth_of_a_form() {
+    for body in ["'${args.f}'", "{filter: {ids: '${args.f.ids}'}}"] {
+        let tool = format!("
+parameters: {{properties: {{q: null, f: {{type: object, properties: {{ids: {{type: array}}}}}}}}, required: [f]}}
+target: {{method: POST, headers: {{Content-Type: application/x-www-form-urlencoded}}, body: {body}}}");
+        let rig = Rig::new(Wire::Rest, "", &tool).await;
+        let outcome = rig.call(&user("li"), Call::new(WRITE, r#"{"f": {"ids": []}}"#)).await;
+        assert_eq!(code(outcome), ErrorCode::InvalidArguments, "{body}");
+        rig.call(&user("li"), Call::new(WRITE, r#"{"f": {"ids": [1]}}"#)).await.unwrap();
+    }
 }

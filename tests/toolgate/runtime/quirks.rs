@@ -160,16 +160,11 @@ async fn a_redirect_that_drops_the_query_does_not_drop_a_trusted_filter() {
         ("/v2/list?sort=id", "/v2/list?sort=id&tenant=acme"),
         ("/v2/list?tenant=acme", "/v2/list?tenant=acme"),
     ] {
-        for status in [301, 307] {
+        for status in [301, 303, 307] {
             rig.mock.queue(CALL, Reply::status(status).header("location", location));
             rig.read().await.unwrap();
             assert_eq!(rig.mock.last(CALL).uri, sent);
         }
-    }
-    for (location, sent) in [("/v2/list", "/v2/list?tenant=acme"), ("/d?sig=1", "/d?sig=1")] {
-        rig.mock.queue(CALL, Reply::status(303).header("location", location));
-        rig.read().await.unwrap();
-        assert_eq!(rig.mock.last(CALL).uri, sent);
     }
     rig.mock.queue(CALL, Reply::status(307).header("location", "/v2/save"));
     assert!(rig.write().await.is_err());
