@@ -94,7 +94,13 @@ fn pinned(case: Case, program: impl AsRef<OsStr>) -> Command {
 pub async fn move_load(cores: &str) {
     let mut taskset = Command::new("taskset");
     taskset.args(["--all-tasks", "--cpu-list", "--pid", cores, &std::process::id().to_string()]);
-    assert!(taskset.output().await.unwrap().status.success());
+    // It fails if one of the mock's threads ends meanwhile, as they do after a gateway has stopped.
+    for _ in 0..100 {
+        if taskset.output().await.unwrap().status.success() {
+            return;
+        }
+    }
+    panic!("taskset cannot move the load to cores {cores}");
 }
 
 /// A child would otherwise inherit the gateway's core.
