@@ -54,6 +54,15 @@ pub(super) fn check_kind(claims: &Json) -> Result<(), Error> {
     Ok(())
 }
 
+/// Refuses a token with `cnf` (RFC 7800). It is valid only with a proof of its key, which is not
+/// checked here, so a stolen one would work.
+pub(super) fn check_unbound(claims: &Json) -> Result<(), Error> {
+    if claims.get("cnf").is_some_and(|proof| !proof.members().is_empty()) {
+        return Err(refusal("the token is bound to a key (`cnf`); send a bearer token"));
+    }
+    Ok(())
+}
+
 fn time(claims: &Json, name: &str) -> Result<Option<SystemTime>, Error> {
     let seconds = match claims.get(name) {
         None => return Ok(None),

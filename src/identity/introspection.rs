@@ -5,7 +5,7 @@ use http::{HeaderMap, Method, StatusCode};
 use url::form_urlencoded::Serializer;
 
 use super::fetch::IdentityClient;
-use super::refusal;
+use super::{claims, refusal};
 use crate::catalog::Introspection;
 use crate::credential::basic;
 use crate::error::Error;
@@ -33,16 +33,15 @@ pub(super) async fn introspect(
         Some(response) if !is_bearer_token(&response) => {
             Err(refusal("the token is not a bearer access token"))
         }
-        response => Ok(response),
+        Some(response) => claims::check_unbound(&response).map(|()| Some(response)),
+        None => Ok(None),
     }
 }
 
-/// An issuer also reports refresh and ID tokens as active, whatever the hint says. A token with `cnf`
-/// is valid only with a proof of its key, which a request to this service does not carry.
+/// An issuer also reports refresh and ID tokens as active, whatever the hint says.
 fn is_bearer_token(response: &Json) -> bool {
     // Ory Hydra says `Bearer` of every token, and gives the kind in `token_use`.
     let kinds = ["token_type", "token_use"].into_iter().filter_map(|it| response.get(it)?.as_str());
     let is_access = |kind: String| kind == "bearer" || kind == "jwt" || kind.contains("access");
     kinds.map(str::to_ascii_lowercase).all(is_access)
-        && response.get("cnf").is_none_or(|proof| proof.members().is_empty())
 }

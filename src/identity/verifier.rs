@@ -145,6 +145,7 @@ impl Verifier {
                 let issuer = &self.identity.issuers[at];
                 let outcome = generation.and_then(|generation| {
                     claims::check_kind(claims)?;
+                    claims::check_unbound(claims)?;
                     let expiry = claims::check_times(claims)?
                         .ok_or_else(|| refusal("the token has no expiry (`exp`)"))?;
                     let resource = audience::check(issuer, resources, claims)?.map(Arc::from);

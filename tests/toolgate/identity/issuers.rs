@@ -219,3 +219,15 @@ async fn a_refresh_or_logout_token_is_no_login() {
     let access = login("li", json!({"typ": "Bearer", "type": "offline", "token_use": "id"}));
     assert_eq!(outcome(&rig, None, &access).await, Ok(()));
 }
+
+#[tokio::test]
+async fn a_jwt_that_is_bound_to_a_key_is_no_bearer_token() {
+    let rig = rig(json!([by_secret(json!("https://login.example.com"), "toolgate")]), "").await;
+    for proof in [json!({"jkt": "thumbprint"}), json!({"x5t#S256": "thumbprint"})] {
+        let bound = login("li", json!({"cnf": proof}));
+        assert_eq!(outcome(&rig, None, &bound).await, REFUSED, "{proof}");
+    }
+    for unbound in [json!({"cnf": {}}), json!({"cnf": null})] {
+        assert_eq!(outcome(&rig, None, &login("li", unbound)).await, Ok(()));
+    }
+}
