@@ -47,9 +47,10 @@ pub(super) fn request<'a>(
                 (_, Some(Json::Object(members))) => filter_members(tool, members),
                 _ => {}
             }
-            let is_emptied = |name: &&String| arguments.get(name).is_some_and(has_empty_list);
             let required = tool.parameters.required().iter().filter(|_| !tool.read_only);
-            let emptied = Vec::from_iter(required.filter(is_emptied));
+            let emptied = Vec::from_iter(
+                required.filter_map(|name| Some((name, Empty::of(arguments.get(name)?)?))),
+            );
             let others = tool.passthrough.filter(arguments);
             if matches!(target.method, Method::GET | Method::HEAD) {
                 request.query.extend(others);
@@ -61,12 +62,29 @@ pub(super) fn request<'a>(
                     || (target.method != Method::DELETE && target.body.is_none());
                 request.body = wanted.then_some(Json::Object(others));
             }
-            for name in emptied {
-                refuse_empty_list(name, target, &request, encoding)?;
+            for (name, empty) in emptied {
+                refuse_empty(name, empty, target, &request, encoding)?;
             }
             Request::Rest(request)
         }
     })
+}
+
+/// A value that sends nothing in a query or a form.
+#[derive(Clone, Copy)]
+enum Empty {
+    Null,
+    /// An empty list, at any depth.
+    List,
+}
+
+impl Empty {
+    fn of(value: &Json) -> Option<Self> {
+        match value {
+            Json::Null => Some(Self::Null),
+            _ => has_empty_list(value).then_some(Self::List),
+        }
+    }
 }
 
 fn has_empty_list(value: &Json) -> bool {
@@ -74,10 +92,11 @@ fn has_empty_list(value: &Json) -> bool {
         || value.members().iter().any(|(_, member)| has_empty_list(member))
 }
 
-/// An empty list sends nothing in a query or a form, so `DELETE /items?ids=…` would become
-/// `DELETE /items`. `argument` is a required one that holds such a list.
-fn refuse_empty_list(
+/// Refuses a required `argument` that the query or the form leaves out, since `DELETE /items?ids=…`
+/// would become `DELETE /items`.
+fn refuse_empty(
     argument: &String,
+    empty: Empty,
     target: &RestTarget,
     request: &RestRequest,
     encoding: BodyEncoding,
@@ -86,16 +105,23 @@ fn refuse_empty_list(
         let mut paths = template.texts().into_iter().flat_map(Text::arguments);
         paths.any(|path| path.first() == Some(argument))
     };
-    let is_lost = |members: &[(String, Json)], is_mentioned: bool| {
-        members
+    let is_lost = |members: &[(String, Json)], is_mentioned: bool| match empty {
+        // A template that mentions it may have left out its key already.
+        Empty::Null => {
+            is_mentioned || members.iter().any(|(key, it)| key == argument && *it == Json::Null)
+        }
+        Empty::List => members
             .iter()
-            .any(|(key, value)| (is_mentioned || key == argument) && has_empty_list(value))
+            .any(|(key, value)| (is_mentioned || key == argument) && has_empty_list(value)),
     };
-    let form = request.body.as_ref().filter(|_| encoding.is_form()).map_or(&[][..], Json::members);
+    let body = request.body.as_ref().map_or(&[][..], Json::members);
     if is_lost(&request.query, target.query.iter().any(|(_, value)| mentions(value)))
-        || is_lost(form, target.body.as_ref().is_some_and(mentions))
+        || (encoding.is_form() && is_lost(body, target.body.as_ref().is_some_and(mentions)))
     {
-        let message = format!("the argument `{argument}` must not be, or hold, an empty list");
+        let message = match empty {
+            Empty::Null => format!("the argument `{argument}` must not be null"),
+            Empty::List => format!("the argument `{argument}` must not be, or hold, an empty list"),
+        };
         return Err(Error::new(ErrorCode::InvalidArguments, message));
     }
     Ok(())

@@ -178,3 +178,31 @@ target: {{method: POST, headers: {{Content-Type: application/x-www-form-urlencod
         rig.call(&user("li"), Call::new(WRITE, r#"{"f": {"ids": [1]}}"#)).await.unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_required_null_stops_a_write_that_would_leave_it_out() {
+    let form = "headers: {Content-Type: application/x-www-form-urlencoded}";
+    for (target, is_sent) in [
+        ("method: POST, query: {of: '${args.owner}'}", false),
+        ("method: POST, query: {filter: 'owner:${args.owner}'}", false),
+        ("method: GET", false),
+        (&format!("method: POST, {form}"), false),
+        (&format!("method: POST, {form}, body: {{of: '${{args.owner}}'}}"), false),
+        ("method: POST", true),
+    ] {
+        let tool = format!(
+            "
+parameters: {{properties: {{q: null, owner: {{type: [integer, 'null']}}}}, required: [owner]}}
+target: {{{target}}}"
+        );
+        let rig = Rig::new(Wire::Rest, "", &tool).await;
+        let outcome = rig.call(&user("li"), Call::new(WRITE, r#"{"owner": null}"#)).await;
+        if is_sent {
+            outcome.unwrap();
+            assert_eq!(rig.mock.last(CALL).body, json!({"owner": null}));
+        } else {
+            assert_eq!(code(outcome), ErrorCode::InvalidArguments, "{target}");
+        }
+        rig.call(&user("li"), Call::new(WRITE, r#"{"owner": 7}"#)).await.unwrap();
+    }
+}
