@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
+use crate::projection::CursorKey;
 use crate::secret::Secret;
 
 #[derive(Clone, Default)]
@@ -45,6 +46,11 @@ impl Environment {
     /// Whether a reference may resolve to a placeholder.
     pub(crate) fn is_offline(&self) -> bool {
         matches!(self, Self::Offline | Self::WithoutSecrets)
+    }
+
+    /// The secret from which the key of cursors is made, if the operator has set one.
+    pub(crate) fn cursor_secret(&self) -> Option<String> {
+        self.variable(CursorKey::VARIABLE).filter(|_| !self.is_offline())
     }
 
     /// Returns `None` if the variable is unset or empty.

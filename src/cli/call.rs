@@ -9,14 +9,17 @@ use super::session::with_engine;
 use super::{CommandError, CommandStatus, GlobalArgs, explain, note, print};
 use crate::arguments::MAX_DEPTH;
 use crate::caller::Caller;
-use crate::catalog::built_in;
+use crate::catalog::{Environment, built_in};
 use crate::engine::{Call, Engine};
 use crate::error::{Error, ErrorCode, ErrorReason};
 use crate::json::{Json, without_bom};
-use crate::projection::Projected;
+use crate::projection::{CursorKey, Projected};
 
 /// This exceeds the engine's limit, so the engine still refuses oversized arguments.
 const MAX_STDIN_BYTES: u64 = 2 * 1024 * 1024;
+/// Lets a cursor of one run work in the next. Whoever runs this command may name any caller, so nothing
+/// is hidden from them.
+const OPEN_CURSOR_SECRET: &str = "the key of `toolgate call`, which is no secret";
 
 /// Call one tool as a user, and print its projected result or the error object
 #[derive(clap::Args)]
@@ -64,7 +67,12 @@ impl Args {
             let given = Json::parse(without_bom(&arguments), MAX_DEPTH).unwrap_or_default();
             called.extend(given.get("name").and_then(Json::as_str).map(str::to_owned));
         }
-        with_engine(global, global.options_to_call(called), async |engine| {
+        let mut options = global.options_to_call(called);
+        if options.environment.cursor_secret().is_none() {
+            let overrides = [(CursorKey::VARIABLE.into(), OPEN_CURSOR_SECRET.into())].into();
+            options.environment = Environment::Process { overrides };
+        }
+        with_engine(global, options, async |engine| {
             let mut arguments = without_bom(&arguments).to_vec();
             for _ in 0..self.pages.get() {
                 let Ok(result) = self.call(engine, &caller, &arguments).await? else {

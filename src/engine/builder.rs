@@ -19,6 +19,7 @@ use crate::fair_queue::FairQueue;
 use crate::http::{Clients, MemoryBudget};
 use crate::identity::{ProfileCache, ProfileStore};
 use crate::manifest::{Diagnostic, LoadError};
+use crate::projection::CursorKey;
 use crate::quota::MemoryQuota;
 use crate::upstream::SharedResources;
 
@@ -177,6 +178,15 @@ impl Builder {
             Folder::Disk(path) => path.clone(),
             _ => PathBuf::new(),
         };
+        let refuse = |code, message: String, fix: &str| {
+            Err(LoadError::new(vec![Diagnostic::new(code, &folder, 1, message, fix)]))
+        };
+        let (secret, least) =
+            (self.options.environment.cursor_secret(), CursorKey::MIN_SECRET_BYTES);
+        if secret.as_ref().is_some_and(|secret| secret.len() < least) {
+            let message = format!("{} is shorter than {least} bytes", CursorKey::VARIABLE);
+            return refuse(Code::InvalidValue, message, "make one with `openssl rand -hex 32`");
+        }
         let core = Arc::new(Core {
             snapshot: ArcSwap::from_pointee(Snapshot::empty()),
             reloader: Reloader::new(Loader::new(self.folder, self.options)),
@@ -190,6 +200,7 @@ impl Builder {
             audit: self.audit,
             profiles: self.profiles.map(|store| Arc::new(ProfileCache::new(store))),
             cache_size: self.cache_size,
+            cursor_key: CursorKey::new(secret.as_deref()),
             token_sources: self.token_sources,
             blocking: FairQueue::with_full_shares(),
             step_memory: MemoryQuota::new(STEP_MEMORY_BYTES, "the results of steps"),
@@ -204,9 +215,6 @@ impl Builder {
         });
         let engine = Engine(core);
         engine.reload().await?;
-        let refuse = |code, message: String, fix: &str| {
-            Err(LoadError::new(vec![Diagnostic::new(code, &folder, 1, message, fix)]))
-        };
         let declared = &engine.catalog().upstream_origins;
         if let Some(name) = engine.0.token_sources.keys().find(|it| !declared.contains_key(*it)) {
             let message = format!("a token source is set for `{name}`, which is not an Upstream");

@@ -15,6 +15,7 @@ use crate::credential::TokenSource;
 use crate::error::Error;
 use crate::fair_queue::FairQueue;
 use crate::identity::ProfileCache;
+use crate::projection::CursorKey;
 use crate::quota::MemoryQuota;
 use crate::upstream::SharedResources;
 
@@ -27,6 +28,7 @@ pub(super) struct Core {
     /// The embedder's profile store, which replaces the Identity manifest's lookup.
     pub(super) profiles: Option<Arc<ProfileCache>>,
     pub(super) cache_size: usize,
+    pub(super) cursor_key: CursorKey,
     pub(super) token_sources: HashMap<String, Arc<dyn TokenSource>>,
     /// Limits how many large requests or responses are processed on blocking threads at once.
     pub(super) blocking: FairQueue,

@@ -116,7 +116,9 @@ impl<'a> CallContext<'a, '_, '_> {
         let Self { snapshot, upstream, tool, caller, rights, .. } = *self;
         let cursor = tool.page.as_ref().map(|page| {
             let given = tool.parameters.take_cursor(&mut arguments);
-            let read = || Cursor::read(given.as_ref(), &tool.name, &arguments, page).map(Box::new);
+            let key = &self.core.cursor_key;
+            let read =
+                || Cursor::read(given.as_ref(), &tool.name, &arguments, page, key).map(Box::new);
             self.look_ahead.take().map_or_else(read, Ok)
         });
         let cursor = cursor.transpose()?;

@@ -67,7 +67,7 @@ use std::fmt;
 pub(crate) use fields::{Field, FieldError, FieldErrorKind, Selection, View, ViewRef};
 pub(crate) use infer::ResponseSchema;
 pub(crate) use linked::Surroundings;
-pub(crate) use page::{Cursor, MainList, Next, Page, PageField, PageRequest};
+pub(crate) use page::{Cursor, CursorKey, MainList, Next, Page, PageField, PageRequest};
 pub(crate) use path::member_step;
 pub(crate) use path::{Query, Selector, Step, may_meet};
 pub(crate) use path_trie::{ExpandedPath, PathTrie};

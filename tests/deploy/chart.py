@@ -1,5 +1,6 @@
 """Renders the chart, and starts its toolgate container as a process."""
 
+import base64
 import json
 import re
 from collections.abc import Iterator
@@ -101,6 +102,10 @@ class Pod:
         self.deliver()
         container = pod_spec(self.objects)["containers"][0]
         env = {"PEER_URL": peer_url}
+        secrets = {each["metadata"]["name"]: each for each in of_kind(self.objects, "Secret")}
+        for each in container.get("envFrom", []):
+            for name, value in secrets[each["secretRef"]["name"]]["data"].items():
+                env[name] = base64.b64decode(value).decode()
         for each in container.get("env", []):
             source = each["valueFrom"]["secretKeyRef"]
             env[each["name"]] = self.existing[source["name"]][source["key"]]

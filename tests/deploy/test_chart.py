@@ -95,6 +95,20 @@ def test_the_grace_period_covers_the_delay_and_the_longest_call() -> None:
     assert spec["terminationGracePeriodSeconds"] == 327
 
 
+def test_replicas_share_a_cursor_key_unless_one_is_given() -> None:
+    own = {"secretRef": {"name": "variables"}}
+    values = {"replicas": 2, "redis": {"secret": "redis"}, "envFrom": [own]}
+    objects = render(values)
+    [secret] = of_kind(objects, "Secret")
+    created = {"secretRef": {"name": secret["metadata"]["name"]}}
+    assert pod_spec(objects)["containers"][0]["envFrom"] == [created, own]
+    assert of_kind(render(values), "Secret")[0]["data"] != secret["data"]
+    for other in ({"replicas": 1}, {"createCursorKey": False}):
+        objects = render(values | other)
+        assert of_kind(objects, "Secret") == []
+        assert pod_spec(objects)["containers"][0]["envFrom"] == [own]
+
+
 def test_values_stay_text() -> None:
     files = {"a.yaml": "  {{ .Release.Name }} ${A} <&> 名\n---\n\n", "1.0": "no line break"}
     [config_map] = of_kind(render({"manifests": {"files": files}}), "ConfigMap")
@@ -164,3 +178,15 @@ def test_a_real_api_server_accepts_each_upgrade_as_restricted(kubeconfig: Path) 
         assert "unknown field" not in warnings
     privileged = MINIMAL | {"securityContext": {"allowPrivilegeEscalation": True}}
     assert "PodSecurity" in install(kubeconfig, "privileged", privileged).stderr
+
+
+def test_an_upgrade_keeps_the_cursor_key(kubeconfig: Path) -> None:
+    def installed_key() -> str:
+        install(kubeconfig, "paged", EVERYTHING)
+        text = run("helm", "get", "manifest", "paged", "--kubeconfig", kubeconfig).stdout
+        [secret] = of_kind([each for each in yaml.safe_load_all(text) if each], "Secret")
+        key: str = secret["data"]["TOOLGATE_CURSOR_KEY"]
+        return key
+
+    first = installed_key()
+    assert installed_key() == first

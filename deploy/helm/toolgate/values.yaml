@@ -48,6 +48,10 @@ redis:
   # and a logout reaches only one of them.
   required: true
 
+# Several replicas get a Secret with a random TOOLGATE_CURSOR_KEY, so that each reads the others' cursors.
+# Turn it off, and set that variable yourself, if you render with `helm template` as Argo CD does.
+createCursorKey: true
+
 listenHost: 0.0.0.0 # or "[::]" in a cluster with IPv6
 service:
   type: ClusterIP

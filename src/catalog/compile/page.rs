@@ -3,7 +3,7 @@
 use http::header::SET_COOKIE;
 
 use super::Compiler;
-use super::page_paths::PagedTool;
+use super::page_paths::{PagedTool, may_tell_of_hidden};
 use super::reference::Purpose;
 use crate::arguments::CURSOR;
 use crate::catalog::{Code, Target};
@@ -37,6 +37,7 @@ impl Compiler<'_> {
         }
         let total = page.total.get().and_then(|total| self.total(total, page.total.span, tool));
         Some(Page {
+            is_encrypted: next.as_ref().zip(tool.projector).is_some_and(may_tell_of_hidden),
             size: self.setting(&page.size),
             end_on_empty: page.end_on_empty.get().copied(),
             list: self.main_list(tool.projector?, doc.page.key)?,
@@ -121,7 +122,7 @@ impl Compiler<'_> {
         let name = self.header_name(&written, header.span)?;
         if name == SET_COOKIE {
             let (message, fix) =
-                ("a cookie is a credential, and a cursor is public", "page by another value");
+                ("a cookie is a credential, and a cursor may be public", "page by another value");
             return self.fail(Code::InvalidHeader, header.span, message, fix);
         }
         Some(PageField::Header(name))

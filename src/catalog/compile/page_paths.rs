@@ -11,7 +11,7 @@ use crate::catalog::{Code, Policy, Target};
 use crate::manifest::Span;
 use crate::projection::walker::{FieldList, expand, path_text, visit_once};
 use crate::projection::{
-    MainList, Projector, Query, ResultPolicy, Selector, Step, ViewRef, may_meet,
+    MainList, Next, Projector, Query, ResultPolicy, Selector, Step, ViewRef, may_meet,
 };
 
 /// How many views the way to a main list may lead through. Views recur, so the search must end.
@@ -104,6 +104,20 @@ fn hidden_by(projector: &Projector, steps: &[Step]) -> Option<String> {
     found
 }
 
+/// Whether a token may tell of something that a row rule, a filter, a mask or `requires` hides. An offset
+/// counts hidden rows, and an upstream's own token often holds the id and the sort key of its last row.
+pub(super) fn may_tell_of_hidden((next, projector): (&Next, &Projector)) -> bool {
+    let fields = || FieldList::all(projector).flat_map(FieldList::fields);
+    let hides_rows =
+        projector.has_row_rules() || fields().any(|(_, steps)| steps.iter().any(Step::has_filter));
+    let hides_fields = fields().any(|(it, _)| it.mask.is_some() || !it.requires.is_empty());
+    match next {
+        Next::Number => false,
+        Next::Offset => hides_rows,
+        Next::Link(_) | Next::At { .. } => hides_rows || hides_fields,
+    }
+}
+
 /// Adds the path that `steps` make after `prefix`, and each path that their filters read.
 fn add_reads(prefix: &[Step], steps: &[Step], reads: &mut Vec<Vec<Step>>) {
     reads.push([prefix, steps].concat());
@@ -143,7 +157,7 @@ impl Compiler<'_> {
         self.fail(Code::InvalidValue, span, message, fix)
     }
 
-    /// Every caller can read a cursor and a total, so no right may be needed for what a path reads.
+    /// Every caller gets a cursor and a total, so no right may be needed for what a path reads.
     pub(super) fn expect_public(&mut self, path: &Query, span: Span, tool: PagedTool<'_>) {
         let mut reads = Vec::new();
         add_reads(&[], path.steps(), &mut reads);

@@ -2,7 +2,7 @@
 
 use super::change::{ChangeList, quoted};
 use crate::catalog::Tool;
-use crate::projection::Page;
+use crate::projection::{Next, Page};
 
 const CODE: &str = "page-changed";
 
@@ -21,7 +21,14 @@ pub(super) fn compare(old: Option<&Tool>, new: &Tool, changes: &mut ChangeList) 
         }
         (Some(before), Some(after)) => {
             // `first` is compared as a part of `target`, and `list` follows from the projection.
-            let Page { size, next: _, more, total, end_on_empty, first: _, list: _ } = after;
+            let Page { size, next: _, more, total, end_on_empty, first: _, list: _, is_encrypted } =
+                after;
+            if before.is_encrypted
+                && !is_encrypted
+                && after.next.as_ref().is_some_and(|it| *it != Next::Number)
+            {
+                changes.widening(CODE, "no longer encrypts the token in its cursor");
+            }
             if before.size != *size {
                 changes.other(CODE, "has another `page.size`");
             }

@@ -1,12 +1,14 @@
 //! The position of a caller in a list, and the text that a model passes back to continue there.
 //!
 //! The digest has no key, so that any replica can continue after any restart. It catches mistakes,
-//! not forgery: whatever a cursor holds is public, and is trusted no more than an argument.
+//! not forgery, so a token is trusted no more than an argument. It is also public, unless the cursor is
+//! encrypted.
 
 use aws_lc_rs::digest::{Context, SHA256};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
+use super::key::CursorKey;
 use super::rules::{Next, Page, PageField};
 use crate::error::{Error, ErrorCode};
 use crate::json::Json;
@@ -15,6 +17,8 @@ pub(super) const MAX_TOKEN_BYTES: usize = 8 << 10;
 pub(super) const MAX_TOKEN_DEPTH: usize = 16;
 const DIGEST_BYTES: usize = 8;
 const NUMBERS_BYTES: usize = 16;
+/// An encrypted cursor is padded to a multiple of this, which hides the exact length of its token.
+const PADDING_BYTES: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Cursor {
@@ -32,6 +36,8 @@ pub(crate) struct Cursor {
     checkpoint: u32,
     /// `None` only for a first request that sends no token.
     token: Option<Json>,
+    /// Is set if the text is encrypted.
+    key: Option<CursorKey>,
 }
 
 impl Cursor {
@@ -42,12 +48,14 @@ impl Cursor {
         tool: &str,
         others: &Json,
         page: &Page,
+        key: &CursorKey,
     ) -> Result<Self, Error> {
         let call = digest(&[tool.as_bytes(), b"\0", sorted(others).to_string().as_bytes()]);
+        let key = page.is_encrypted.then(|| key.clone());
         let cursor = match given {
-            Some(Json::String(text)) if !text.is_empty() => Self::decode(text, call),
+            Some(Json::String(text)) if !text.is_empty() => Self::decode(text, call, key)?,
             None | Some(Json::Null | Json::String(_)) => {
-                return Ok(Self { call, token: page.first.clone(), ..Self::default() });
+                return Ok(Self { call, token: page.first.clone(), key, ..Self::default() });
             }
             Some(_) => None,
         };
@@ -112,7 +120,8 @@ impl Cursor {
     fn after(&self, previous: u32, token: Json) -> Self {
         let responses = self.responses.saturating_add(1);
         let checkpoint = if responses.is_power_of_two() { previous } else { self.checkpoint };
-        Self { call: self.call, offset: 0, responses, previous, checkpoint, token: Some(token) }
+        let (call, token, key) = (self.call, Some(token), self.key.clone());
+        Self { call, offset: 0, responses, previous, checkpoint, token, key }
     }
 
     /// Its length does not depend on the offset, so a page can be sized before it is cut.
@@ -120,14 +129,34 @@ impl Cursor {
         let numbers = [self.offset, self.responses, self.previous, self.checkpoint];
         let mut body = whiten(&numbers.map(u32::to_be_bytes).concat(), self.call);
         self.token.iter().for_each(|token| token.write(&mut body));
+        if let Some(key) = &self.key {
+            body.resize(body.len().next_multiple_of(PADDING_BYTES), b' ');
+            key.encrypt(&self.call, &mut body);
+        }
         URL_SAFE_NO_PAD.encode([&digest::<DIGEST_BYTES>(&[&self.call, &body])[..], &body].concat())
     }
 
-    fn decode(text: &str, call: [u8; DIGEST_BYTES]) -> Option<Self> {
-        let bytes = URL_SAFE_NO_PAD.decode(text).ok()?;
-        let (claimed, body) = bytes.split_first_chunk::<DIGEST_BYTES>()?;
+    /// Returns `None` for a text that is damaged, or was made for another call.
+    fn decode(
+        text: &str,
+        call: [u8; DIGEST_BYTES],
+        key: Option<CursorKey>,
+    ) -> Result<Option<Self>, Error> {
+        let mut bytes = URL_SAFE_NO_PAD.decode(text).unwrap_or_default();
+        let body = match bytes.split_first_chunk_mut::<DIGEST_BYTES>() {
+            Some((claimed, body)) if *claimed == digest(&[&call, body]) => body,
+            _ => return Ok(None),
+        };
+        let body = match &key {
+            Some(key) => key.decrypt(&call, body).ok_or_else(of_another_key)?,
+            None => body,
+        };
+        Ok(Self::parse(body, call, key))
+    }
+
+    fn parse(body: &[u8], call: [u8; DIGEST_BYTES], key: Option<CursorKey>) -> Option<Self> {
         let (numbers, token) = body.split_at_checked(NUMBERS_BYTES)?;
-        if token.len() > MAX_TOKEN_BYTES || *claimed != digest::<DIGEST_BYTES>(&[&call, body]) {
+        if token.len() > MAX_TOKEN_BYTES {
             return None;
         }
         let numbers: [[u8; 4]; 4] = whiten(numbers, call).as_chunks().0.try_into().ok()?;
@@ -136,8 +165,17 @@ impl Cursor {
             [] => None,
             text => Some(Json::parse(text, MAX_TOKEN_DEPTH).ok()?),
         };
-        Some(Self { call, offset, responses, previous, checkpoint, token })
+        Some(Self { call, offset, responses, previous, checkpoint, token, key })
     }
+}
+
+fn of_another_key() -> Error {
+    let message = "the argument `cursor` is no longer valid: leave it out to start again";
+    let advice = format!(
+        "a cursor was not encrypted with this engine's key; for cursors to work on every replica and after a restart, give each the same {}",
+        CursorKey::VARIABLE
+    );
+    Error::new(ErrorCode::InvalidArguments, message).logged_as(advice)
 }
 
 fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
@@ -178,13 +216,22 @@ fn sorted(value: &Json) -> Json {
 
 #[cfg(test)]
 mod tests {
-    use super::Cursor;
+    use super::{Cursor, CursorKey};
     use crate::json::Json;
     use crate::projection::{MainList, Next, Page};
 
     fn page(next: Option<Next>) -> Page {
         let list = MainList { in_response: Vec::new(), in_result: Vec::new() };
-        Page { size: None, next, more: None, total: None, end_on_empty: None, first: None, list }
+        Page {
+            size: None,
+            next,
+            more: None,
+            total: None,
+            end_on_empty: None,
+            first: None,
+            list,
+            is_encrypted: false,
+        }
     }
 
     #[test]
@@ -203,9 +250,10 @@ mod tests {
     fn a_token_that_the_tool_could_not_have_given_is_refused_despite_its_digest() {
         let accepts = |next, token: &str| {
             let (page, arguments) = (page(next), Json::Object(Vec::new()));
-            let first = Cursor::read(None, "t", &arguments, &page).unwrap();
+            let key = &CursorKey::new(None);
+            let first = Cursor::read(None, "t", &arguments, &page, key).unwrap();
             let text = first.follow(Json::parse(token.as_bytes(), 4).unwrap()).unwrap().encode();
-            Cursor::read(Some(&text.into()), "t", &arguments, &page).is_ok()
+            Cursor::read(Some(&text.into()), "t", &arguments, &page, key).is_ok()
         };
         assert!(accepts(Some(Next::Number), "2"));
         for token in ["\"2 or 1=1\"", "-1", "1.5", "[2]"] {

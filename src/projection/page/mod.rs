@@ -5,10 +5,12 @@
 
 mod cursor;
 mod cut;
+mod key;
 mod link;
 mod rules;
 mod token;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use cut::PageRequest;
+pub(crate) use key::CursorKey;
 pub(crate) use rules::{MainList, Next, Page, PageField};

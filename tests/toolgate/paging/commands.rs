@@ -49,10 +49,13 @@ async fn a_test_fails_on_a_page_that_differs_or_never_comes() {
 async fn diff_and_access_show_what_a_page_adds() {
     let mock = Mock::start(Wire::Rest).await;
     let (unpaged, total) = ("page: null\ntarget: {query: null}", "page: {total: {path: $.count}}");
+    let masked = "projection: ['$.items[*].id', {path: '$.items[*].name', mask: redact}]";
     for (old, new, effects) in [
         ("", "page: {size: 9}", "other"),
         ("", total, "widening"),
         (total, "", "breaking"),
+        (masked, "", "widening"),
+        ("", masked, ""),
         ("", "page: {next: {path: $.secret}}", "widening"),
         ("", "page: {more: {path: $.level, equals: 1}}", "widening"),
         (unpaged, "page: {next: null}\ntarget: {query: null}", "breaking widening"),

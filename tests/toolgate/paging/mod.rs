@@ -2,6 +2,7 @@
 
 mod calls;
 mod commands;
+mod encryption;
 mod loading;
 mod recipes;
 

@@ -26,6 +26,11 @@ labels:
 - {{ . | replace "$" "$$" | toJson }}
 {{- end -}}
 
+{{/* It is empty if the chart creates no Secret for cursors. */}}
+{{- define "toolgate.createsCursorKey" -}}
+{{- if and .Values.createCursorKey (gt (int .Values.replicas) 1) }}true{{ end -}}
+{{- end -}}
+
 {{- define "toolgate.validate" -}}
 {{- $manifests := .Values.manifests -}}
 {{- if ne 1 (list $manifests.files $manifests.configMap $manifests.git.url | compact | len) -}}

@@ -92,7 +92,12 @@ spec:
             {{- end }}
             {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- end }}
-          {{- with .Values.envFrom }}
+          {{- $envFrom := .Values.envFrom }}
+          {{- if include "toolgate.createsCursorKey" . }}
+          {{- /* It comes first, so that a key of your own wins. */}}
+          {{- $envFrom = prepend $envFrom (dict "secretRef" (dict "name" (print $name "-cursor"))) }}
+          {{- end }}
+          {{- with $envFrom }}
           envFrom: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
