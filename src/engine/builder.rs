@@ -184,7 +184,8 @@ impl Builder {
         let (secret, least) =
             (self.options.environment.cursor_secret(), CursorKey::MIN_SECRET_BYTES);
         if secret.as_ref().is_some_and(|secret| secret.len() < least) {
-            let message = format!("{} is shorter than {least} bytes", CursorKey::VARIABLE);
+            let message =
+                format!("the variable {} is shorter than {least} bytes", CursorKey::VARIABLE);
             return refuse(Code::InvalidValue, message, "make one with `openssl rand -hex 32`");
         }
         let core = Arc::new(Core {

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 
 use crate::catalog::Tool;
 use crate::json::Json;
-use crate::projection::{Viewer, error_message};
+use crate::projection::{Cursor, Viewer, error_message};
 use crate::secret::Secret;
 use crate::upstream::{AttemptError, UserAccess};
 
@@ -27,10 +27,12 @@ pub(super) fn redact(
     access: &UserAccess,
     secrets: impl FnOnce() -> Vec<Secret>,
 ) -> AttemptError {
+    // An upstream that refuses a token may quote it, or what it decoded from it.
+    let hides_token = viewer.cursor.as_deref().is_some_and(Cursor::hides_token);
     let message = failure
         .upstream_text
         .as_deref()
-        .filter(|_| tool.shows_errors)
+        .filter(|_| tool.shows_errors && !hides_token)
         .map(|text| tool.projector.error_message(text));
     let Some(message) = message.filter(|message| !message.is_empty()) else { return failure };
     let (secrets, principal) = (secrets(), &access.principal);

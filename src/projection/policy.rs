@@ -24,6 +24,10 @@ pub(crate) struct ResultPolicy {
 }
 
 impl ResultPolicy {
+    pub(crate) fn hides_values(&self) -> bool {
+        !self.never_return.written.is_empty() || self.scrub.is_some()
+    }
+
     /// Fails if the entry at `index` names a member that is never returned, or gives one such a name.
     /// The message names `view`.
     pub(crate) fn check_path(

@@ -37,7 +37,7 @@ impl Compiler<'_> {
         }
         let total = page.total.get().and_then(|total| self.total(total, page.total.span, tool));
         Some(Page {
-            is_encrypted: next.as_ref().zip(tool.projector).is_some_and(may_tell_of_hidden),
+            is_encrypted: next.as_ref().is_some_and(|next| may_tell_of_hidden(next, tool)),
             size: self.setting(&page.size),
             end_on_empty: page.end_on_empty.get().copied(),
             list: self.main_list(tool.projector?, doc.page.key)?,

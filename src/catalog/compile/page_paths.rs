@@ -104,13 +104,16 @@ fn hidden_by(projector: &Projector, steps: &[Step]) -> Option<String> {
     found
 }
 
-/// Whether a token may tell of something that a row rule, a filter, a mask or `requires` hides. An offset
-/// counts hidden rows, and an upstream's own token often holds the id and the sort key of its last row.
-pub(super) fn may_tell_of_hidden((next, projector): (&Next, &Projector)) -> bool {
+/// Whether a token may tell of something that the tool hides. An offset counts hidden rows, and an
+/// upstream's own token often holds the id and the sort key of its last row.
+pub(super) fn may_tell_of_hidden(next: &Next, tool: PagedTool<'_>) -> bool {
+    let Some(projector) = tool.projector else { return false };
     let fields = || FieldList::all(projector).flat_map(FieldList::fields);
-    let hides_rows =
-        projector.has_row_rules() || fields().any(|(_, steps)| steps.iter().any(Step::has_filter));
-    let hides_fields = fields().any(|(it, _)| it.mask.is_some() || !it.requires.is_empty());
+    let mut selectors = fields().flat_map(|(_, steps)| steps).flat_map(|step| &step.selectors);
+    let hides_rows = projector.has_row_rules()
+        || selectors.any(|it| !matches!(it, Selector::Name(_) | Selector::Wildcard));
+    let hides_fields = fields().any(|(it, _)| it.mask.is_some() || !it.requires.is_empty())
+        || tool.policies.iter().any(|policy| policy.result.hides_values());
     match next {
         Next::Number => false,
         Next::Offset => hides_rows,
@@ -170,7 +173,7 @@ impl Compiler<'_> {
         let Some(projector) = tool.projector else { return };
         if let Some(guard) = reads.iter().find_map(|steps| hidden_by(projector, steps)) {
             let message = format!(
-                "`{}` may read what is hidden by {guard}, and `page` shows it to every caller",
+                "`{}` may read what is hidden by {guard}, but `page` works alike for every caller",
                 path.as_str()
             );
             let fix = "page by a value that is not hidden, such as the upstream's own cursor, `number` or `offset`";

@@ -2,7 +2,7 @@
 
 use super::change::{ChangeList, quoted};
 use crate::catalog::Tool;
-use crate::projection::{Next, Page};
+use crate::projection::{CursorKey, Next, Page};
 
 const CODE: &str = "page-changed";
 
@@ -28,6 +28,10 @@ pub(super) fn compare(old: Option<&Tool>, new: &Tool, changes: &mut ChangeList) 
                 && after.next.as_ref().is_some_and(|it| *it != Next::Number)
             {
                 changes.widening(CODE, "no longer encrypts the token in its cursor");
+            }
+            if *is_encrypted && !before.is_encrypted {
+                let key = CursorKey::VARIABLE;
+                changes.other(CODE, format!("now encrypts its cursor, so replicas need one {key}"));
             }
             if before.size != *size {
                 changes.other(CODE, "has another `page.size`");

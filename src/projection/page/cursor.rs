@@ -71,6 +71,11 @@ impl Cursor {
         self.token.as_ref()
     }
 
+    /// Whether the token came from a response, and is kept from the caller.
+    pub(crate) fn hides_token(&self) -> bool {
+        self.key.is_some() && self.responses > 0
+    }
+
     /// The token as a page number or an offset.
     fn count(&self) -> Option<u64> {
         match &self.token {
@@ -172,7 +177,7 @@ impl Cursor {
 fn of_another_key() -> Error {
     let message = "the argument `cursor` is no longer valid: leave it out to start again";
     let advice = format!(
-        "a cursor was not encrypted with this engine's key; for cursors to work on every replica and after a restart, give each the same {}",
+        "a cursor was made with another key, or before its tool encrypted cursors; for cursors to work on every replica and after a restart, give each the same {}",
         CursorKey::VARIABLE
     );
     Error::new(ErrorCode::InvalidArguments, message).logged_as(advice)

@@ -23,7 +23,7 @@ pub(crate) struct Page {
     /// The token of the first request, as in `${page.token:-1}`.
     pub(crate) first: Option<Json>,
     pub(crate) list: MainList,
-    /// Its cursors are encrypted, because a token may tell of what the projection hides.
+    /// Its cursors are encrypted, because a token may tell of what the tool hides.
     pub(crate) is_encrypted: bool,
 }
 

@@ -189,7 +189,7 @@ impl<'a> PageReader<'_, 'a> {
             Err(unusable("`page.next` finds a boolean, which belongs under `page.more`"))
         } else if self.is_withheld(&token, name) {
             Err(unusable(
-                "its token holds something that a policy hides, and a cursor may be public; page by another value, or name this one under `scrub.except`",
+                "its token holds something that a policy hides; page by another value, or name this one under `scrub.except`",
             ))
         } else {
             Ok(token)

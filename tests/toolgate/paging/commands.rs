@@ -55,7 +55,7 @@ async fn diff_and_access_show_what_a_page_adds() {
         ("", total, "widening"),
         (total, "", "breaking"),
         (masked, "", "widening"),
-        ("", masked, ""),
+        ("", masked, "other"),
         ("", "page: {next: {path: $.secret}}", "widening"),
         ("", "page: {more: {path: $.level, equals: 1}}", "widening"),
         (unpaged, "page: {next: null}\ntarget: {query: null}", "breaking widening"),

@@ -5,12 +5,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use toolgate::{Engine, ErrorCode};
 
-use super::{BY_PATH, OWN_ROWS, items, layers, page};
+use super::{BY_PATH, OWN_ROWS, call, items, layers, page};
 use crate::support::{CALL, CALLER, Manifests, Mock, READ, Reply, Rig, Wire, run, toolgate};
 
 const KEY: &str = "TOOLGATE_CURSOR_KEY";
 const BY_OFFSET: &str = "target: {query: {after: '${page.token:-700000}'}}\npage: {next: offset}";
 const FILTER: &str = "projection: [\"$.items[?@.owner == 'li'].id\"]";
+const SLICE: &str = "projection: ['$.items[:1].id']";
 const MASK: &str = "projection: ['$.items[*].id', {path: '$.items[*].owner', mask: redact}]";
 const REQUIRES: &str =
     "projection: ['$.items[*].id', {path: '$.items[*].owner', requires: {capabilities: [hr]}}]";
@@ -34,11 +35,17 @@ async fn first_cursor(rig: &Rig, token: &str) -> Value {
     page(rig, &Value::Null, response(token)).await.unwrap()["next"].take()
 }
 
+fn shows(cursor: &Value, token: &str) -> bool {
+    let bytes = URL_SAFE_NO_PAD.decode(cursor.as_str().unwrap()).unwrap();
+    String::from_utf8_lossy(&bytes).contains(token)
+}
+
 #[tokio::test]
 async fn a_token_can_be_read_only_if_it_tells_of_nothing_hidden() {
     for (yaml, token, is_readable) in [
         (&[OWN_ROWS][..], "wang-2", false),
         (&[FILTER], "wang-2", false),
+        (&[SLICE], "wang-2", false),
         (&[MASK], "wang-2", false),
         (&[REQUIRES], "wang-2", false),
         (&[OWN_ROWS, BY_OFFSET], "700002", false),
@@ -48,10 +55,38 @@ async fn a_token_can_be_read_only_if_it_tells_of_nothing_hidden() {
     ] {
         let rig = rig(yaml, "").await;
         let cursor = first_cursor(&rig, token).await;
-        let bytes = URL_SAFE_NO_PAD.decode(cursor.as_str().unwrap()).unwrap();
-        assert_eq!(String::from_utf8_lossy(&bytes).contains(token), is_readable, "{yaml:?}");
+        assert_eq!(shows(&cursor, token), is_readable, "{yaml:?}");
         page(&rig, &cursor, json!({"items": []})).await.unwrap();
         assert_eq!(rig.mock.last(CALL).uri.query(), Some(&*format!("after={token}")));
+    }
+}
+
+#[tokio::test]
+async fn a_token_cannot_be_read_under_a_policy_that_hides_values() {
+    for (policy, is_readable) in [
+        ("neverReturn: [owner]", false),
+        ("scrub: {find: [email]}", false),
+        ("forbid: [showErrors]", true),
+    ] {
+        let mock = Mock::start(Wire::Rest).await;
+        let policy = format!("apiVersion: toolgate/v1\nkind: Policy\nname: p\n{policy}");
+        let folder = folder(&mock, &[]).file("policy.yaml", &policy);
+        let rig = Rig::over(folder, mock, |builder| builder).await;
+        assert_eq!(shows(&first_cursor(&rig, "wang-2").await, "wang-2"), is_readable, "{policy}");
+    }
+}
+
+#[tokio::test]
+async fn a_shown_error_cannot_quote_an_encrypted_token() {
+    const SHOW: &str = "result: {errors: show}";
+    for (yaml, is_shown) in [(&[SHOW, OWN_ROWS][..], false), (&[SHOW], true)] {
+        let rig = rig(yaml, "").await;
+        let cursor = first_cursor(&rig, "wang-2").await;
+        rig.mock.always(CALL, Reply::data(json!({"message": "no row wang-2"})).with_status(400));
+        for (cursor, is_shown) in [(cursor, is_shown), (Value::Null, true)] {
+            let error = call(&rig, READ, json!({"cursor": cursor})).await.unwrap_err();
+            assert_eq!(error.message().contains("wang-2"), is_shown, "{yaml:?} {error}");
+        }
     }
 }
 
