@@ -38,7 +38,7 @@ impl ValidCall<'_, '_> {
             let lookup = timeout_at(deadline, snapshot.profile(caller, true)).await;
             profile = Some(lookup.map_err(|_| late(Stage::Map))??);
         }
-        let own = Self { call: Call { deadline: Some(deadline), ..call }, ..self };
+        let own = ValidCall { call: &Call { deadline: Some(deadline), ..*call }, ..self };
         let key = cache.key(caller, profile, call.conversation, tool, &arguments, audit.began);
         let Some(key) = key else { return Box::pin(own.execute(arguments, audit, trace)).await };
 

@@ -37,7 +37,7 @@ impl Core {
     pub(super) async fn dispatch(
         &self,
         caller: &Caller,
-        call: Call<'_>,
+        call: &Call<'_>,
         trace: Option<&mut Trace>,
         mock: Option<&MockUpstream<'_>>,
     ) -> Result<Projected, Error> {
@@ -46,7 +46,7 @@ impl Core {
             _ => None,
         };
         let call =
-            inner.as_ref().map_or(call, |(tool, arguments)| Call { tool, arguments, ..call });
+            &inner.as_ref().map_or(*call, |(tool, arguments)| Call { tool, arguments, ..*call });
         self.call(caller, call, trace, mock).await.map_err(|error| match error.code() {
             ErrorCode::UnknownTool if inner.is_some() => {
                 let message = "there is no such tool; find its name with search_tools";
@@ -58,7 +58,7 @@ impl Core {
 
     /// The name and arguments inside a `call_tool`. If there are none to run, the pipeline gets the
     /// call as it came, and refuses and audits it.
-    async fn inner_call(&self, caller: &Caller, call: Call<'_>) -> Option<(String, Vec<u8>)> {
+    async fn inner_call(&self, caller: &Caller, call: &Call<'_>) -> Option<(String, Vec<u8>)> {
         let catalog = self.snapshot.load().catalog.clone();
         let rights = Rights::of(&catalog, caller).ok()?;
         let tool = rights.find(call.tool).ok().filter(|tool| tool.is_built_in())?;

@@ -35,7 +35,7 @@ impl Engine {
         call: Call<'_>,
     ) -> (Result<Projected, Error>, Trace) {
         let mut trace = Trace::default();
-        let outcome = self.0.dispatch(caller, call, Some(&mut trace), None).await;
+        let outcome = self.0.dispatch(caller, &call, Some(&mut trace), None).await;
         (outcome, trace)
     }
 
@@ -47,7 +47,7 @@ impl Engine {
         mock: &MockUpstream<'_>,
     ) -> (Result<Projected, Error>, Trace) {
         let mut trace = Trace::default();
-        let outcome = self.0.dispatch(caller, call, Some(&mut trace), Some(mock)).await;
+        let outcome = self.0.dispatch(caller, &call, Some(&mut trace), Some(mock)).await;
         (outcome, trace)
     }
 

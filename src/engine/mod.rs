@@ -86,7 +86,7 @@ pub struct Engine(Arc<Core>);
 impl Engine {
     /// Runs one call through the pipeline. Dropping the future cancels the call upstream.
     pub async fn call(&self, caller: &Caller, call: Call<'_>) -> Result<Projected, Error> {
-        self.0.dispatch(caller, call, None, None).await
+        self.0.dispatch(caller, &call, None, None).await
     }
 
     /// Refuses new calls, waits for those in flight, closes every session and child process, and

@@ -29,7 +29,7 @@ impl Core {
     pub(super) async fn call(
         &self,
         caller: &Caller,
-        call: Call<'_>,
+        call: &Call<'_>,
         trace: Option<&mut Trace>,
         mock: Option<&MockUpstream<'_>>,
     ) -> Result<Projected, Error> {
@@ -49,7 +49,7 @@ impl<'a> OuterCall<'a> {
     /// Runs the call itself, or one of its steps. For a step, `step` is the tool that it calls.
     pub(super) async fn run(
         self,
-        call: Call<'a>,
+        call: &'a Call<'a>,
         step: Option<&'a Arc<Tool>>,
         trace: Option<&mut Trace>,
         mock: Option<&'a MockUpstream<'_>>,
@@ -94,12 +94,12 @@ impl<'a> OuterCall<'a> {
 impl ValidCall<'_, '_> {
     /// Runs the tool's steps, and then sends its `target`.
     pub(super) async fn execute<'b>(
-        self,
+        &self,
         arguments: Json,
         audit: &mut PendingRecord<'b>,
         trace: &mut Tracer<'b>,
     ) -> Result<Projected, Error> {
-        let Self { outer, call, tool, rights, flags, is_step, mock } = self;
+        let Self { outer, call, tool, rights, flags, is_step, mock } = *self;
         let OuterCall { core, snapshot, caller, .. } = outer;
         // A tenant whom the upstream does not serve is refused before any step has run.
         let upstream =

@@ -33,7 +33,7 @@ impl Core {
         &self,
         caller: &Caller,
         tool: &Arc<Tool>,
-        call: Call<'_>,
+        call: &Call<'_>,
     ) -> Result<(Json, BTreeSet<String>), Error> {
         call.check_ids()?;
         let check = |Tool { parameters, withheld, .. }: &Tool, text: &[u8]| {
@@ -78,7 +78,7 @@ pub(super) struct OuterCall<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct ValidCall<'a, 'm> {
     pub(super) outer: OuterCall<'a>,
-    pub(super) call: Call<'a>,
+    pub(super) call: &'a Call<'a>,
     pub(super) tool: &'a Arc<Tool>,
     pub(super) rights: &'a Rights<'a>,
     pub(super) flags: &'a RevocationFlags,

@@ -127,7 +127,7 @@ impl<'a> OuterCall<'a> {
         'a: 'c,
     {
         Box::pin(async move {
-            let call = Call { tool: &step.tool.name, arguments: arguments.as_bytes(), ..call };
+            let call = &Call { tool: &step.tool.name, arguments: arguments.as_bytes(), ..call };
             (step, self.run(call, Some(&step.tool), trace.as_mut(), mock).await, trace)
         })
     }

@@ -6,8 +6,11 @@ use reqwest::Response;
 use super::charset::Charset;
 use super::{Buffered, HttpError, MessageBuffer, Meter};
 
-pub(crate) async fn read_metered(response: Response, meter: Meter) -> Result<Buffered, HttpError> {
-    read_document(response, meter, false).await
+pub(crate) fn read_metered(
+    response: Response,
+    meter: Meter,
+) -> impl Future<Output = Result<Buffered, HttpError>> {
+    read_document(response, meter, false)
 }
 
 /// If `may_declare`, the body may state an encoding of its own where `Content-Type` states none.

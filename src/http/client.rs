@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use futures_util::future::Either;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Method};
 use parking_lot::Mutex;
@@ -48,21 +49,20 @@ pub(crate) struct Client {
 
 impl Client {
     /// Sends a request. A GET also follows a 301, 302 or 303 within its origin.
-    pub(crate) async fn send(
+    pub(crate) fn send(
         &self,
         method: Method,
         url: Url,
         headers: HeaderMap,
         body: Option<Vec<u8>>,
-    ) -> Result<Response, HttpError> {
+    ) -> impl Future<Output = Result<Response, HttpError>> {
         if !is_retrieval(&method) {
-            return self.send_once(method, url, headers, body).await;
+            return Either::Left(self.send_once(method, url, headers, body));
         }
-        Box::pin(async move {
+        Either::Right(Box::pin(async move {
             let response = self.send_once(method.clone(), url, headers.clone(), None).await?;
             self.follow(response, &method, headers, true).await
-        })
-        .await
+        }))
     }
 
     /// Retrieves what a 303 points to, and what any redirect does if the request `may_repeat`.
@@ -83,22 +83,27 @@ impl Client {
     }
 
     /// Sends a request, and follows only a 307 or 308, which say that it was not carried out.
-    pub(crate) async fn send_once(
+    ///
+    /// An `async fn` would keep its arguments, twice over, in the future of every call.
+    pub(crate) fn send_once(
         &self,
         method: Method,
         url: Url,
         mut headers: HeaderMap,
         body: Option<Vec<u8>>,
-    ) -> Result<Response, HttpError> {
+    ) -> impl Future<Output = Result<Response, HttpError>> {
         Correlation::read(|ids| ids.into_iter().for_each(|ids| ids.add_to(&mut headers)));
         let mut request = Request::new(method, url);
         *request.headers_mut() = headers;
         *request.body_mut() = body.map(Into::into);
-        let mut response = self.current()?.execute(request).await?;
-        if let Some(encoding) = self.network.charset {
-            response.extensions_mut().insert(Charset::Known(encoding));
+        let sending = self.current().map(|pool| pool.execute(request));
+        async move {
+            let mut response = sending?.await?;
+            if let Some(encoding) = self.network.charset {
+                response.extensions_mut().insert(Charset::Known(encoding));
+            }
+            Ok(response)
         }
-        Ok(response)
     }
 
     fn current(&self) -> Result<Arc<Pool>, HttpError> {

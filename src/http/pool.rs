@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
+use futures_util::future::Either;
 use http::HeaderValue;
 use http::header::HOST;
 use parking_lot::Mutex;
@@ -67,12 +69,15 @@ impl Pool {
         Ok(Self { proxy, tls, http1, origins: Mutex::default() })
     }
 
-    pub(super) async fn execute(&self, request: Request) -> Result<Response, HttpError> {
+    pub(super) fn execute(
+        self: Arc<Self>,
+        request: Request,
+    ) -> impl Future<Output = Result<Response, HttpError>> {
         // In HTTP/2, a server may refuse or ignore a `Host` that differs from the URL's.
         if request.url().scheme() == "https" && !request.headers().contains_key(HOST) {
-            return Box::pin(self.execute_shared(request)).await;
+            return Either::Left(Box::pin(async move { self.execute_shared(request).await }));
         }
-        Ok(self.http1.execute(request).await?)
+        Either::Right(self.http1.execute(request).err_into())
     }
 
     async fn execute_shared(&self, request: Request) -> Result<Response, HttpError> {

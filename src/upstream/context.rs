@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use http::header::CONNECTION;
 use http::{HeaderMap, HeaderValue, Method};
 use parking_lot::Mutex;
@@ -190,15 +191,15 @@ impl UpstreamContext {
         }
     }
 
-    pub(super) async fn send(
+    pub(super) fn send(
         &self,
         method: Method,
         url: Url,
         mut headers: HeaderMap,
         body: Option<Vec<u8>>,
-    ) -> Result<Response, AttemptError> {
+    ) -> impl Future<Output = Result<Response, AttemptError>> {
         self.limit_reuse(&mut headers);
-        Ok(self.client.send(method, url, headers, body).await?)
+        self.client.send(method, url, headers, body).err_into()
     }
 
     /// Sends a request in the background. It does not get the current call's ids, because a call

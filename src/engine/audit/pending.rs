@@ -20,7 +20,7 @@ use crate::projection::Projected;
 pub(in crate::engine) struct PendingRecord<'a> {
     sinks: &'a [Arc<dyn AuditSink>],
     caller: Option<&'a Caller>,
-    call: Call<'a>,
+    call: &'a Call<'a>,
     revision: &'a str,
     /// It is boxed, so that the calls of other tools do not carry its size.
     details: Option<Box<PendingDetails<'a>>>,
@@ -45,7 +45,7 @@ impl<'a> PendingRecord<'a> {
         sinks: &'a [Arc<dyn AuditSink>],
         catalog: &'a Catalog,
         caller: Option<&'a Caller>,
-        call: Call<'a>,
+        call: &'a Call<'a>,
         sent: &'a AtomicBool,
     ) -> Self {
         let tool = catalog.tool(call.tool).map(AsRef::as_ref);
@@ -216,7 +216,7 @@ impl Engine {
     /// Audits a call that an interface refused before the pipeline could run.
     pub(crate) fn record_refusal(&self, caller: Option<&Caller>, call: Call<'_>, error: &Error) {
         let (catalog, sent) = (self.catalog(), AtomicBool::new(false));
-        PendingRecord::begin(&self.0.audit, &catalog, caller, call, &sent).write(
+        PendingRecord::begin(&self.0.audit, &catalog, caller, &call, &sent).write(
             AuditStatus::Failed(error.code()),
             Some(error.for_log()),
             0,

@@ -53,7 +53,7 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
     if method == Method::OPTIONS {
         return context.finish(add_cors_headers(headers, preflight(headers)));
     }
-    let response = match context.admit(&service, agent.as_deref(), body).await {
+    let response = match &context.admit(&service, agent.as_deref(), body).await {
         Ok(admitted) => {
             let peer = Peer {
                 service: &service,
@@ -69,7 +69,7 @@ async fn serve(service: Arc<Service>, agent: Option<String>, request: Request) -
                 _ => not_allowed(),
             }
         }
-        Err(rejected) => reject(&service, &context, &rejected),
+        Err(rejected) => reject(&service, &context, rejected),
     };
     context.finish(add_cors_headers(headers, response))
 }
